@@ -1,0 +1,1 @@
+//! Executors in other processes and on other machines for the rdd engine.

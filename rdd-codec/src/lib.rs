@@ -1,0 +1,1 @@
+//! The exact record encoding and checksummed blocks of the rdd engine.

@@ -1,0 +1,1 @@
+//! The DAG scheduler and the thread backend of the rdd engine.

@@ -1,0 +1,1 @@
+//! Progress bars, event logs and web pages for the rdd engine.

@@ -1,0 +1,1 @@
+//! The hash shuffle of the rdd engine: one file per map task and reducer.

@@ -1,0 +1,1 @@
+//! The sort shuffle of the rdd engine: one data file and index per map task.

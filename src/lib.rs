@@ -1,0 +1,1 @@
+//! Spark's RDD engine in Rust.

@@ -1,0 +1,1 @@
+//! Local files as storage for the rdd engine.

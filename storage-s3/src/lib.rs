@@ -1,0 +1,1 @@
+//! S3-compatible object stores as storage for the rdd engine.
