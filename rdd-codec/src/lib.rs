@@ -1,1 +1,40 @@
-//! The exact record encoding and checksummed blocks of the rdd engine.
+//! How the rdd engine turns records into bytes: a record arrives exactly as it left, or the
+//! call fails.
+//!
+//! There are two encodings:
+//!
+//! - The *tagged* one describes itself, so it carries every serde type. It is stable, and is what
+//!   [`to_vec`] writes and checkpoints store.
+//! - The *packed* one holds nothing but the values, in order. [`encode_block`] uses it where it
+//!   has seen each shape of record in the block come back unchanged, and the tagged one elsewhere.
+//!
+//! A block holds many records, with their count and a checksum. It is for shuffles, spills and
+//! caches: only the executable that wrote a block may read it.
+//!
+//! ```
+//! use rdd_codec::{Compression, decode_block, encode_block};
+//!
+//! let records = [(1, Some(None)), (2, Some(Some('x'))), (3, None)];
+//! let block = encode_block(&records, Compression::IfItPays)?;
+//! assert_eq!(decode_block::<(i32, Option<Option<char>>)>(&block)?, records);
+//! # Ok::<(), rdd_codec::Error>(())
+//! ```
+//!
+#![doc = include_str!("../FORMAT.md")]
+
+mod block;
+mod compress;
+mod error;
+mod heap;
+mod input;
+mod nesting;
+mod packed;
+mod tagged;
+
+pub use block::{
+    Compression, block_checksum, compress_block, decode_block, encode_block, verify_block,
+};
+pub use error::{Error, Result};
+pub use heap::heap_bytes;
+pub use nesting::MAX_DEPTH;
+pub use tagged::{from_slice, from_slice_checked, to_vec};

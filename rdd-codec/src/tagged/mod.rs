@@ -1,0 +1,158 @@
+//! The stable encoding that describes itself. `FORMAT.md` defines it.
+
+mod compare;
+mod reader;
+mod writer;
+
+use std::any::type_name;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use self::reader::Reader;
+use self::writer::Writer;
+use crate::input::Input;
+use crate::nesting::{Depth, with_enough_stack};
+use crate::{Error, Result};
+
+mod tag {
+    pub const END: u8 = 0;
+    pub const UNIT: u8 = 1;
+    pub const FALSE: u8 = 2;
+    pub const TRUE: u8 = 3;
+    pub const U8: u8 = 4;
+    pub const U16: u8 = 5;
+    pub const U32: u8 = 6;
+    pub const U64: u8 = 7;
+    pub const U128: u8 = 8;
+    pub const I8: u8 = 9;
+    pub const I16: u8 = 10;
+    pub const I32: u8 = 11;
+    pub const I64: u8 = 12;
+    pub const I128: u8 = 13;
+    pub const F32: u8 = 14;
+    pub const F64: u8 = 15;
+    pub const CHAR: u8 = 16;
+    pub const STR: u8 = 17;
+    pub const BYTES: u8 = 18;
+    pub const NONE: u8 = 19;
+    pub const SOME: u8 = 20;
+    pub const SEQ: u8 = 21;
+    pub const TUPLE: u8 = 22;
+    pub const MAP: u8 = 23;
+    pub const STRUCT: u8 = 24;
+    pub const UNIT_VARIANT: u8 = 25;
+    pub const VARIANT: u8 = 26;
+}
+
+/// Encodes a value in the tagged format.
+///
+/// ```
+/// let bytes = rdd_codec::to_vec(&Some(None::<u8>))?;
+/// assert_eq!(rdd_codec::from_slice::<Option<Option<u8>>>(&bytes)?, Some(None));
+/// # Ok::<(), rdd_codec::Error>(())
+/// ```
+pub fn to_vec<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
+    with_enough_stack(|depth| {
+        let mut writer = Writer::new(Vec::with_capacity(128), depth);
+        value.serialize(&mut writer)?;
+        Ok(writer.out)
+    })
+}
+
+/// Decodes what [`to_vec`] wrote, as any type that accepts it.
+///
+/// For a user's type, prefer [`from_slice_checked`].
+pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    with_enough_stack(|depth| {
+        let mut reader = Reader::new(bytes, depth);
+        let value = T::deserialize(&mut reader)?;
+        reader.input.expect_end()?;
+        Ok(value)
+    })
+}
+
+/// As [`from_slice`], but fails unless the value serialises to what was written.
+///
+/// ```
+/// let bytes = rdd_codec::to_vec(&7_u8)?;
+/// assert_eq!(rdd_codec::from_slice::<f64>(&bytes)?, 7.0);
+/// assert!(rdd_codec::from_slice_checked::<f64>(&bytes).is_err());
+/// # Ok::<(), rdd_codec::Error>(())
+/// ```
+pub fn from_slice_checked<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    with_enough_stack(|depth| {
+        let mut reader = Reader::new(bytes, depth);
+        let mut echo = Writer::new(Vec::with_capacity(bytes.len()), depth);
+        let value = read_unchanged(&mut reader, &mut echo)?;
+        reader.input.expect_end()?;
+        Ok(value)
+    })
+}
+
+/// Writes the header, the records, and a digest of the names of the types in them.
+pub(crate) fn write_records<T: Serialize>(records: &[T], header: &[u8]) -> Result<Vec<u8>> {
+    with_enough_stack(|depth| {
+        let mut writer = Writer::new(header.to_vec(), depth);
+        records
+            .iter()
+            .try_for_each(|record| record.serialize(&mut writer))?;
+        writer.out.extend(writer.type_names.to_le_bytes());
+        Ok(writer.out)
+    })
+}
+
+pub(crate) fn read_records<T: Serialize + DeserializeOwned>(
+    bytes: &[u8],
+    count: usize,
+) -> Result<Vec<T>> {
+    with_enough_stack(|depth| {
+        let mut reader = Reader::new(bytes, depth);
+        let mut echo = Writer::new(Vec::new(), depth);
+        let mut records = crate::block::vec_for(count, bytes);
+        for _ in 0..count {
+            records.push(read_unchanged(&mut reader, &mut echo)?);
+        }
+        if u64::from_le_bytes(reader.input.array()?) != echo.type_names {
+            return Err(changed(type_name::<T>()));
+        }
+        reader.input.expect_end()?;
+        Ok(records)
+    })
+}
+
+/// Whether two shallow values serialise alike, but for the order within sets and maps.
+pub(crate) fn alike<T: Serialize>(left: &T, right: &T) -> bool {
+    let [left, right] = [left, right].map(|value| {
+        let mut writer = Writer::new(Vec::new(), Depth::SHALLOW);
+        value.serialize(&mut writer).map(|()| writer.out)
+    });
+    matches!((left, right), (Ok(left), Ok(right)) if compare::same_value(&left, &right))
+}
+
+/// Reads a value and writes it again, since serde takes the first `untagged` variant that fits,
+/// and converts numbers to make one fit.
+fn read_unchanged<T: Serialize + DeserializeOwned>(
+    reader: &mut Reader,
+    echo: &mut Writer,
+) -> Result<T> {
+    let Input(before) = reader.input;
+    let value = T::deserialize(&mut *reader)?;
+    let written = &before[..before.len() - reader.input.0.len()];
+    echo.out.clear();
+    value.serialize(&mut *echo)?;
+    if compare::same_value(written, &echo.out) {
+        Ok(value)
+    } else {
+        Err(changed(type_name::<T>()))
+    }
+}
+
+#[cold]
+fn changed(type_name: &str) -> Error {
+    Error::new(format_args!(
+        "a value read as `{type_name}` differs from the one that was written; if it was written \
+         as this type, look for an untagged enum in which an earlier variant accepts a later \
+         one's data, or a field that is serialised but not deserialised"
+    ))
+}
