@@ -1,0 +1,192 @@
+//! A process's private folder on local disk, for spills, shuffle output and cached blocks.
+//!
+//! The owner of a folder holds a lock on it for as long as it lives. The system drops the lock
+//! when a process dies, however it dies, so a folder that can be locked is one to reclaim.
+
+mod block_file;
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+
+pub(crate) use self::block_file::BlockFile;
+use crate::{Error, ErrorKind, Result};
+
+const RANDOM_CHARACTERS: usize = 12;
+
+/// A private folder for temporary files, which is made when it is first needed.
+///
+/// Clones share the folder. It is removed with the last of them, or by [`close`](Self::close).
+///
+/// ```
+/// let scratch = rdd::Scratch::new(None);
+/// let folder = scratch.path()?;
+/// std::fs::write(folder.join("notes"), "x").map_err(|error| scratch.error(error))?;
+/// drop(scratch);
+/// assert!(!folder.exists());
+/// # Ok::<(), rdd::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Scratch(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    root: PathBuf,
+    state: Mutex<State>,
+    files_named: AtomicU64,
+}
+
+#[derive(Debug)]
+enum State {
+    Unused,
+    Open(Folder),
+    Closed,
+}
+
+impl Scratch {
+    /// Scratch space under `root`, or under the system's temporary folder.
+    ///
+    /// Removes what this user's dead processes left there.
+    pub fn new(root: Option<&Path>) -> Self {
+        let root = root.map_or_else(std::env::temp_dir, Path::to_owned);
+        // The program may change its working folder later.
+        let root = std::path::absolute(&root).unwrap_or(root);
+        reclaim(&root);
+        Self(Arc::new(Shared {
+            root,
+            state: Mutex::new(State::Unused),
+            files_named: 0.into(),
+        }))
+    }
+
+    /// The folder, which only this user can enter. If it has been deleted, this is a new one.
+    pub fn path(&self) -> Result<PathBuf> {
+        let mut state = self.0.state.lock();
+        match &*state {
+            State::Closed => Err(Error::new(
+                ErrorKind::Cancelled,
+                "the scratch folder has been closed",
+            )),
+            State::Open(folder) if folder.is_in_place() => Ok(folder.path.clone()),
+            State::Open(_) | State::Unused => {
+                let folder = Folder::create(&self.0.root).map_err(|error| self.error(error))?;
+                let path = folder.path.clone();
+                *state = State::Open(folder);
+                Ok(path)
+            }
+        }
+    }
+
+    /// Removes the folder now. Any later use is an error.
+    pub fn close(&self) {
+        *self.0.state.lock() = State::Closed;
+    }
+
+    /// Explains a failure to write to the folder, and says how to choose another.
+    pub fn error(&self, error: io::Error) -> Error {
+        Error::from(error)
+            .context(format_args!(
+                "cannot write to the scratch folder {}",
+                self.0.root.display()
+            ))
+            .advice("set RDD_SCRATCH_DIR to a writable folder on a disk with enough free space")
+    }
+
+    fn unused_file_path(&self) -> Result<PathBuf> {
+        let number = self.0.files_named.fetch_add(1, Ordering::Relaxed);
+        Ok(self.path()?.join(format!("blocks-{number}")))
+    }
+}
+
+/// A folder that this process has locked, and removes on drop.
+#[derive(Debug)]
+struct Folder {
+    path: PathBuf,
+    handle: File,
+}
+
+impl Folder {
+    fn create(root: &Path) -> io::Result<Self> {
+        fs::create_dir_all(root)?;
+        // Until it is locked, another process that starts may take the folder for a dead one's.
+        for _ in 0..100 {
+            let path = tempfile::Builder::new()
+                .prefix(&prefix())
+                .rand_bytes(RANDOM_CHARACTERS)
+                .disable_cleanup(true)
+                .make_in(root, |path| DirBuilder::new().mode(0o700).create(path))?
+                .path()
+                .to_owned();
+            let folder = match File::open(&path) {
+                Ok(handle) => Self { path, handle },
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                Err(error) => return fs::remove_dir(path).and(Err(error)),
+            };
+            // Where the file system has no locks, nobody can reclaim the folder either.
+            let is_taken = matches!(folder.handle.try_lock(), Err(TryLockError::WouldBlock));
+            if !is_taken && folder.is_in_place() {
+                return Ok(folder);
+            }
+        }
+        Err(io::Error::other("something removes each new folder in it"))
+    }
+
+    /// Whether the path still leads to the folder that was locked.
+    fn is_in_place(&self) -> bool {
+        match (self.handle.metadata(), fs::symlink_metadata(&self.path)) {
+            (Ok(held), Ok(named)) => (held.dev(), held.ino()) == (named.dev(), named.ino()),
+            _ => false,
+        }
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // A task that is still running may add a file meanwhile.
+        for _ in 0..10 {
+            if !self.is_in_place() || fs::remove_dir_all(&self.path).is_ok() {
+                return;
+            }
+        }
+        tracing::warn!("cannot remove the scratch folder {}", self.path.display());
+    }
+}
+
+/// Names the host, because on a network file system other hosts do not see a folder's lock.
+fn prefix() -> String {
+    let host = sysinfo::System::host_name().unwrap_or_default();
+    format!(
+        "rdd-scratch-{}-",
+        &blake3::hash(host.as_bytes()).to_hex()[..8]
+    )
+}
+
+/// Removes this user's scratch folders that no process holds.
+fn reclaim(root: &Path) {
+    let user = rustix::process::geteuid().as_raw();
+    let prefix = prefix();
+    for entry in fs::read_dir(root).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let random = name.to_str().and_then(|name| name.strip_prefix(&prefix));
+        let is_scratch = random.is_some_and(|random| {
+            random.len() == RANDOM_CHARACTERS && random.bytes().all(|c| c.is_ascii_alphanumeric())
+        });
+        let is_private_folder =
+            |found: fs::Metadata| found.is_dir() && found.uid() == user && found.mode() & 0o77 == 0;
+        if is_scratch
+            && entry.metadata().is_ok_and(is_private_folder)
+            && let Ok(handle) = File::open(entry.path())
+            && handle.try_lock().is_ok()
+        {
+            drop(Folder {
+                path: entry.path(),
+                handle,
+            });
+        }
+    }
+}
