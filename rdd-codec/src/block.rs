@@ -10,8 +10,9 @@
 //! | | the encoded records |
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
-use bytes::Bytes;
+use bytes::{BufMut, Bytes};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -22,6 +23,14 @@ const CHECKSUM_BYTES: usize = 4;
 const HEADER_BYTES: usize = CHECKSUM_BYTES + 1 + 8 + 8;
 const TAGGED: u8 = 1;
 const COMPRESSED: u8 = 2;
+
+const KEPT_BUFFER_BYTES: usize = 2 << 20;
+
+thread_local! {
+    /// Blocks are built here and copied out: growing a fresh buffer for each one costs more in
+    /// page faults than all the encoding.
+    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// Whether to compress a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,11 +48,17 @@ pub fn encode_block<T: Serialize + DeserializeOwned>(
     records: &[T],
     compression: Compression,
 ) -> Result<Bytes> {
-    let (block, flags) = match packed::write_records(records, blank_header(size_of_val(records))) {
-        Some(block) => (block, 0),
-        None => (tagged::write_records(records, &[0; HEADER_BYTES])?, TAGGED),
+    let mut buffer = BUFFER.try_with(Cell::take).unwrap_or_default();
+    let (len, flags) = match packed::write_records(records, &mut buffer, HEADER_BYTES) {
+        Some(len) => (len, 0),
+        None => {
+            buffer.truncate(HEADER_BYTES);
+            tagged::write_records(records, &mut buffer)?;
+            (buffer.len(), TAGGED)
+        }
     };
-    Ok(finish(block, flags, records.len(), compression))
+    write_header(&mut buffer[..len], flags, records.len());
+    Ok(take_block(buffer, len, compression))
 }
 
 /// Decodes the records of a block, or fails if it is damaged or one of them has changed.
@@ -128,23 +143,29 @@ fn seal(block: &mut [u8]) {
     block[..CHECKSUM_BYTES].copy_from_slice(&checksum);
 }
 
-fn blank_header(room_after: usize) -> Vec<u8> {
-    let mut block = Vec::with_capacity(HEADER_BYTES + room_after);
-    block.resize(HEADER_BYTES, 0);
-    block
+fn write_header(block: &mut [u8], flags: u8, count: usize) {
+    let plain_len = block.len() - HEADER_BYTES;
+    let mut header = &mut block[CHECKSUM_BYTES..];
+    header.put_u8(flags);
+    header.put_u64_le(count as u64);
+    header.put_u64_le(plain_len as u64);
+    seal(block);
 }
 
-/// Fills in the blank header.
-fn finish(mut block: Vec<u8>, flags: u8, count: usize, compression: Compression) -> Bytes {
-    let plain_len = (block.len() - HEADER_BYTES) as u64;
-    block[4] = flags;
-    block[5..13].copy_from_slice(&(count as u64).to_le_bytes());
-    block[13..HEADER_BYTES].copy_from_slice(&plain_len.to_le_bytes());
-    seal(&mut block);
-    match compression {
-        Compression::Never => into_bytes(block),
-        Compression::IfItPays => into_bytes(compressed(&block).unwrap_or(block)),
+/// Takes the block at the start of the buffer, and keeps the buffer for the next one.
+fn take_block(mut buffer: Vec<u8>, len: usize, compression: Compression) -> Bytes {
+    let smaller = match compression {
+        Compression::Never => None,
+        Compression::IfItPays => compressed(&buffer[..len]),
+    };
+    if buffer.capacity() > KEPT_BUFFER_BYTES {
+        buffer.truncate(len);
+        return into_bytes(smaller.unwrap_or(buffer));
     }
+    let block = smaller.unwrap_or_else(|| buffer[..len].to_vec());
+    // This fails only while the thread is ending.
+    let _ = BUFFER.try_with(|kept| kept.set(buffer));
+    into_bytes(block)
 }
 
 /// Gives back spare capacity, since the memory budget counts a block by its length.
@@ -158,7 +179,7 @@ fn compressed(block: &[u8]) -> Option<Vec<u8>> {
         return None;
     }
     let mut smaller = [&block[..HEADER_BYTES], &block[..CHECKSUM_BYTES]].concat();
-    smaller[4] |= COMPRESSED;
+    smaller[CHECKSUM_BYTES] |= COMPRESSED;
     compress::compress(plain, &mut smaller);
     seal(&mut smaller);
     (smaller.len() < block.len()).then_some(smaller)

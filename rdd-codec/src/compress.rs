@@ -5,10 +5,10 @@ use crate::{Error, Result};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
-/// A smaller block fits in one page or packet anyway.
-const MIN_BYTES: usize = 4096;
+const SAMPLE_BYTES: usize = 1024;
 
-const SAMPLE_BYTES: usize = 2048;
+/// For a smaller block, trying the sample would cost more than encoding did.
+const MIN_BYTES: usize = 16 * SAMPLE_BYTES;
 
 /// LZ4 is quick where it finds long matches. Where it merely halves the bytes, it takes longer
 /// than writing the other half to a local disk or a fast network.

@@ -7,18 +7,29 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a value could not be encoded, or bytes could not be decoded.
 #[derive(Debug)]
-pub struct Error(Box<Cause>);
+pub struct Error(Cause);
 
+/// The causes that inner loops check for need no allocation, which keeps those loops small.
 #[derive(Debug)]
 enum Cause {
+    CutShort,
+    OutOfRange,
     TooDeep,
-    Other(String),
+    #[expect(
+        clippy::box_collection,
+        reason = "a thin pointer keeps results in registers"
+    )]
+    Other(Box<String>),
 }
 
 impl Error {
+    pub(crate) const CUT_SHORT: Self = Self(Cause::CutShort);
+    pub(crate) const OUT_OF_RANGE: Self = Self(Cause::OutOfRange);
+    pub(crate) const TOO_DEEP: Self = Self(Cause::TooDeep);
+
     #[cold]
     pub(crate) fn new(message: impl fmt::Display) -> Self {
-        Self(Box::new(Cause::Other(message.to_string())))
+        Self(Cause::Other(Box::new(message.to_string())))
     }
 
     #[cold]
@@ -28,19 +39,16 @@ impl Error {
         ))
     }
 
-    #[cold]
-    pub(crate) fn too_deep() -> Self {
-        Self(Box::new(Cause::TooDeep))
-    }
-
     pub(crate) fn is_too_deep(&self) -> bool {
-        matches!(*self.0, Cause::TooDeep)
+        matches!(self.0, Cause::TooDeep)
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &*self.0 {
+        match &self.0 {
+            Cause::CutShort => Self::malformed("they end too soon").fmt(f),
+            Cause::OutOfRange => Self::malformed("a number is out of range").fmt(f),
             Cause::TooDeep => write!(
                 f,
                 "a value nests more than {} levels deep; keep a long chain in a Vec",

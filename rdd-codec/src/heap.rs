@@ -15,6 +15,9 @@ use crate::{Error, Result};
 /// About how many elements of a long collection are walked. They stand for the rest.
 const SAMPLE: usize = 32;
 
+/// Hash tables and B-trees are both a little more than half full.
+const TABLE_SLACK: f64 = 1.75;
+
 /// Estimates the bytes of heap that a value owns: allocator overhead included, `size_of` not.
 ///
 /// Long collections are sampled. Spare capacity and fields that are not serialised are missed,
@@ -214,7 +217,12 @@ impl ser::Serializer for Walk {
         for element in elements.step_by((len / SAMPLE) | 1) {
             ser::SerializeSeq::serialize_element(&mut sample, &element)?;
         }
-        ser::SerializeSeq::end(sample)
+        // Only a slice's iterator is as small as this. Any other is likely to be a set's.
+        let is_slice = size_of::<I::IntoIter>() <= size_of::<&[u8]>();
+        sample.walk.leaf(
+            size_of::<Vec<u8>>(),
+            sample.heap(if is_slice { 1.0 } else { TABLE_SLACK }),
+        )
     }
 
     fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(
@@ -325,11 +333,10 @@ impl ser::SerializeMap for Elements {
         self.add(value)
     }
 
-    /// Hash tables and B-trees are both a little more than half full.
     fn end(self) -> Result<Size> {
         self.walk.leaf(
             size_of::<std::collections::HashMap<u8, u8>>(),
-            self.heap(1.75),
+            self.heap(TABLE_SLACK),
         )
     }
 }

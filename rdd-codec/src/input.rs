@@ -23,7 +23,7 @@ pub(crate) struct Input<'a>(pub &'a [u8]);
 impl<'a> Input<'a> {
     #[inline]
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
-        let (array, rest) = self.0.split_first_chunk().ok_or_else(cut_short)?;
+        let (array, rest) = self.0.split_first_chunk().ok_or(Error::CUT_SHORT)?;
         self.0 = rest;
         Ok(*array)
     }
@@ -59,17 +59,17 @@ impl<'a> Input<'a> {
     /// Reads a varint that must fit a narrower type.
     #[inline]
     pub fn narrow<N: TryFrom<u64>>(&mut self) -> Result<N> {
-        N::try_from(self.varint()?).map_err(|_| out_of_range())
+        N::try_from(self.varint()?).map_err(|_| Error::OUT_OF_RANGE)
     }
 
     pub fn char(&mut self) -> Result<char> {
-        char::from_u32(self.narrow()?).ok_or_else(out_of_range)
+        char::from_u32(self.narrow()?).ok_or(Error::OUT_OF_RANGE)
     }
 
     #[inline]
     pub fn bytes(&mut self) -> Result<&'a [u8]> {
         let len = self.narrow()?;
-        let (bytes, rest) = self.0.split_at_checked(len).ok_or_else(cut_short)?;
+        let (bytes, rest) = self.0.split_at_checked(len).ok_or(Error::CUT_SHORT)?;
         self.0 = rest;
         Ok(bytes)
     }
@@ -87,16 +87,6 @@ impl<'a> Input<'a> {
             Err(Error::malformed("bytes are left over"))
         }
     }
-}
-
-#[cold]
-pub(crate) fn cut_short() -> Error {
-    Error::malformed("they end too soon")
-}
-
-#[cold]
-pub(crate) fn out_of_range() -> Error {
-    Error::malformed("a number is out of range")
 }
 
 /// FNV-1a, for the short names of types and fields.

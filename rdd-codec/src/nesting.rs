@@ -20,7 +20,7 @@ impl Depth {
 
     #[inline]
     pub fn descend(&mut self) -> Result<()> {
-        self.0 = self.0.checked_sub(1).ok_or_else(Error::too_deep)?;
+        self.0 = self.0.checked_sub(1).ok_or(Error::TOO_DEEP)?;
         Ok(())
     }
 

@@ -1,10 +1,10 @@
 //! Reads the packed encoding.
 
 use serde::de::value::U32Deserializer;
-use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Visitor};
 
 use super::FieldOrder;
-use crate::input::{Input, cut_short, out_of_range};
+use crate::input::Input;
 use crate::nesting::Depth;
 use crate::{Error, Result};
 
@@ -28,12 +28,27 @@ impl<'de> Reader<'de> {
         }
     }
 
+    /// Reads a value. A `Vec<u8>` is copied in one piece, where serde would push each byte.
+    #[inline]
+    pub fn read<T: Deserialize<'de>>(&mut self) -> Result<T> {
+        if const { size_of::<T>() == size_of::<Vec<u8>>() } {
+            let mut value = None::<T>;
+            if let Ok(bytes) = castaway::cast!(&mut value, &mut Option<Vec<u8>>) {
+                *bytes = Some(self.input.bytes()?.to_vec());
+            }
+            if let Some(value) = value {
+                return Ok(value);
+            }
+        }
+        T::deserialize(self)
+    }
+
     #[inline]
     fn flag(&mut self) -> Result<bool> {
         match self.input.byte()? {
             0 => Ok(false),
             1 => Ok(true),
-            _ => Err(out_of_range()),
+            _ => Err(Error::OUT_OF_RANGE),
         }
     }
 
@@ -48,7 +63,10 @@ impl<'de> Reader<'de> {
     #[inline]
     fn collection<R>(&mut self, visit: impl FnOnce(Elements<'_, 'de>) -> Result<R>) -> Result<R> {
         let left = self.input.narrow()?;
-        self.elements_left = self.elements_left.checked_sub(left).ok_or_else(cut_short)?;
+        self.elements_left = self
+            .elements_left
+            .checked_sub(left)
+            .ok_or(Error::CUT_SHORT)?;
         self.nested(|reader| visit(Elements { reader, left }))
     }
 }
@@ -207,6 +225,15 @@ impl<'de> de::SeqAccess<'de> for Elements<'_, 'de> {
         }
         self.left -= 1;
         seed.deserialize(&mut *self.reader).map(Some)
+    }
+
+    #[inline]
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        if self.left == 0 {
+            return Ok(None);
+        }
+        self.left -= 1;
+        self.reader.read().map(Some)
     }
 
     #[inline]

@@ -1,118 +1,56 @@
 //! Writes the packed encoding, and notices records of a new shape.
 
-use std::{fmt, mem};
-
 use serde::ser::{self, Serialize};
 
-use super::FieldOrder;
-use crate::input::{put_bytes, put_varint};
-use crate::nesting::Depth;
+use super::cursor::{Cursor, Path, Stop};
 
-/// The value cannot be packed. If it cannot be written at all, the tagged writer will say why.
-#[derive(Debug)]
-pub(super) struct Unfit;
+type Result<T> = std::result::Result<T, Stop>;
 
-type Result<T> = std::result::Result<T, Unfit>;
-
-impl fmt::Display for Unfit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the value needs the tagged encoding")
+/// Writes a record at the start of `cursor`, and moves the cursor past it.
+#[inline]
+pub(super) fn write<T: Serialize>(record: &T, cursor: &mut Cursor) -> Result<()> {
+    Place {
+        cursor,
+        path: Path::ROOT,
     }
+    .write(record)
 }
 
-impl std::error::Error for Unfit {}
-
-impl ser::Error for Unfit {
-    fn custom<T: fmt::Display>(_: T) -> Self {
-        Self
-    }
-}
-
-/// A hash of the way from a record's root to a value in it. For most types the compiler works
-/// it out, so it costs nothing.
-#[derive(Clone, Copy, PartialEq)]
-struct Path(u64);
-
-impl Path {
-    const ROOT: Self = Self(1);
-
-    #[inline]
-    fn then(self, step: usize) -> Self {
-        Self((self.0.rotate_left(29) ^ step as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15))
-    }
-}
-
-pub(super) struct Writer {
-    pub out: Vec<u8>,
-    pub fields: FieldOrder,
-    depth: Depth,
-    /// Branches taken so far. One that is pushed out only costs another check.
-    branches: [Path; 256],
-    novel: bool,
-}
-
-impl Writer {
-    #[inline]
-    pub fn new(out: Vec<u8>) -> Self {
-        let branches = [Path(0); 256];
-        Self {
-            out,
-            fields: FieldOrder::IGNORED,
-            depth: Depth::SHALLOW,
-            branches,
-            novel: true,
-        }
-    }
-
-    #[inline]
-    pub fn write<T: Serialize>(&mut self, record: &T) -> Result<()> {
-        record.serialize(Place {
-            writer: self,
-            path: Path::ROOT,
-        })
-    }
-
-    /// Whether the last record was the first, or took a new branch.
-    #[inline]
-    pub fn take_novelty(&mut self) -> bool {
-        mem::take(&mut self.novel)
-    }
-}
-
-/// The writer, at one value of a record.
-struct Place<'a> {
-    writer: &'a mut Writer,
+/// The cursor, at one value of a record.
+struct Place<'a, 'out> {
+    cursor: &'a mut Cursor<'out>,
     path: Path,
 }
 
-impl<'a> Place<'a> {
+impl<'a, 'out> Place<'a, 'out> {
+    /// Writes a value. A `Vec<u8>` is copied in one piece, where serde would hand over each byte.
     #[inline]
-    fn put(self, bytes: &[u8]) -> Result<()> {
-        self.writer.out.extend_from_slice(bytes);
-        Ok(())
+    fn write<T: Serialize + ?Sized>(self, value: &T) -> Result<()> {
+        if const { std::mem::needs_drop::<T>() }
+            && let Ok(bytes) = castaway::cast!(value, &Vec<u8>)
+        {
+            return ser::Serializer::serialize_bytes(self, bytes);
+        }
+        value.serialize(self)
     }
 
     #[inline]
     fn branch(self, choice: usize) -> Self {
         let path = self.path.then(choice);
-        let slot = &mut self.writer.branches[(path.0 >> 56) as usize];
-        if *slot != path {
-            *slot = path;
-            self.writer.novel = true;
-        }
+        self.cursor.branches.take(path);
         Self { path, ..self }
     }
 
     /// Writes a choice that a recursive type could make again further down.
     #[inline]
-    fn choose(self, choice: u32) -> Result<Parts<'a>> {
-        put_varint(&mut self.writer.out, choice.into());
+    fn choose(self, choice: u32) -> Result<Parts<'a, 'out>> {
+        self.cursor.put_varint(choice.into())?;
         self.branch(choice as usize).descend()
     }
 
     #[inline]
-    fn descend(self) -> Result<Parts<'a>> {
-        self.writer.depth.descend().map_err(|_| Unfit)?;
+    fn descend(self) -> Result<Parts<'a, 'out>> {
+        self.cursor.depth.descend().map_err(|_| Stop::Unfit)?;
         Ok(Parts {
             place: self,
             written: 0,
@@ -121,7 +59,7 @@ impl<'a> Place<'a> {
     }
 
     #[inline]
-    fn parts(self) -> Result<Parts<'a>> {
+    fn parts(self) -> Result<Parts<'a, 'out>> {
         Ok(Parts {
             place: self,
             written: 0,
@@ -130,15 +68,15 @@ impl<'a> Place<'a> {
     }
 
     #[inline]
-    fn collection(self, len: Option<usize>) -> Result<Collection<'a>> {
-        let len = len.ok_or(Unfit)?;
-        put_varint(&mut self.writer.out, len as u64);
-        let start = self.writer.out.len();
+    fn collection(self, len: Option<usize>) -> Result<Collection<'a, 'out>> {
+        let len = len.ok_or(Stop::Unfit)?;
+        self.cursor.put_varint(len as u64)?;
+        let room_before = self.cursor.room.len();
         let place = if len > 0 { self.branch(0) } else { self };
         Ok(Collection {
             parts: place.descend()?,
             len,
-            start,
+            room_before,
         })
     }
 }
@@ -147,21 +85,21 @@ macro_rules! numbers {
     ($($method:ident($type:ty))*) => {$(
         #[inline]
         fn $method(self, number: $type) -> Result<()> {
-            self.put(&number.to_le_bytes())
+            self.cursor.put(&number.to_le_bytes())
         }
     )*};
 }
 
-impl<'a> ser::Serializer for Place<'a> {
+impl<'a, 'out> ser::Serializer for Place<'a, 'out> {
     type Ok = ();
-    type Error = Unfit;
-    type SerializeSeq = Collection<'a>;
-    type SerializeTuple = Parts<'a>;
-    type SerializeTupleStruct = Parts<'a>;
-    type SerializeTupleVariant = Parts<'a>;
-    type SerializeMap = Collection<'a>;
-    type SerializeStruct = Parts<'a>;
-    type SerializeStructVariant = Parts<'a>;
+    type Error = Stop;
+    type SerializeSeq = Collection<'a, 'out>;
+    type SerializeTuple = Parts<'a, 'out>;
+    type SerializeTupleStruct = Parts<'a, 'out>;
+    type SerializeTupleVariant = Parts<'a, 'out>;
+    type SerializeMap = Collection<'a, 'out>;
+    type SerializeStruct = Parts<'a, 'out>;
+    type SerializeStructVariant = Parts<'a, 'out>;
 
     numbers! {
         serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64)
@@ -171,13 +109,12 @@ impl<'a> ser::Serializer for Place<'a> {
 
     #[inline]
     fn serialize_bool(self, value: bool) -> Result<()> {
-        self.put(&[value.into()])
+        self.cursor.put(&[value.into()])
     }
 
     #[inline]
     fn serialize_char(self, value: char) -> Result<()> {
-        put_varint(&mut self.writer.out, value.into());
-        Ok(())
+        self.cursor.put_varint(value.into())
     }
 
     #[inline]
@@ -187,8 +124,8 @@ impl<'a> ser::Serializer for Place<'a> {
 
     #[inline]
     fn serialize_bytes(self, bytes: &[u8]) -> Result<()> {
-        put_bytes(&mut self.writer.out, bytes);
-        Ok(())
+        self.cursor.put_varint(bytes.len() as u64)?;
+        self.cursor.put(bytes)
     }
 
     #[inline]
@@ -218,7 +155,7 @@ impl<'a> ser::Serializer for Place<'a> {
 
     #[inline]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Result<()> {
-        value.serialize(self)
+        self.write(value)
     }
 
     #[inline]
@@ -230,22 +167,22 @@ impl<'a> ser::Serializer for Place<'a> {
         value: &T,
     ) -> Result<()> {
         let mut parts = self.choose(index)?;
-        value.serialize(parts.next())?;
+        parts.next().write(value)?;
         parts.close()
     }
 
     #[inline]
-    fn serialize_seq(self, len: Option<usize>) -> Result<Collection<'a>> {
+    fn serialize_seq(self, len: Option<usize>) -> Result<Collection<'a, 'out>> {
         self.collection(len)
     }
 
     #[inline]
-    fn serialize_tuple(self, _: usize) -> Result<Parts<'a>> {
+    fn serialize_tuple(self, _: usize) -> Result<Parts<'a, 'out>> {
         self.parts()
     }
 
     #[inline]
-    fn serialize_tuple_struct(self, _: &str, len: usize) -> Result<Parts<'a>> {
+    fn serialize_tuple_struct(self, _: &str, len: usize) -> Result<Parts<'a, 'out>> {
         self.branch(len).parts()
     }
 
@@ -256,17 +193,17 @@ impl<'a> ser::Serializer for Place<'a> {
         index: u32,
         _: &str,
         len: usize,
-    ) -> Result<Parts<'a>> {
+    ) -> Result<Parts<'a, 'out>> {
         self.branch(len).choose(index)
     }
 
     #[inline]
-    fn serialize_map(self, len: Option<usize>) -> Result<Collection<'a>> {
+    fn serialize_map(self, len: Option<usize>) -> Result<Collection<'a, 'out>> {
         self.collection(len)
     }
 
     #[inline]
-    fn serialize_struct(self, _: &str, len: usize) -> Result<Parts<'a>> {
+    fn serialize_struct(self, _: &str, len: usize) -> Result<Parts<'a, 'out>> {
         self.branch(len).parts()
     }
 
@@ -277,29 +214,29 @@ impl<'a> ser::Serializer for Place<'a> {
         index: u32,
         _: &str,
         len: usize,
-    ) -> Result<Parts<'a>> {
+    ) -> Result<Parts<'a, 'out>> {
         self.branch(len).choose(index)
     }
 }
 
 /// The parts of a tuple, struct or variant.
-struct Parts<'a> {
-    place: Place<'a>,
+struct Parts<'a, 'out> {
+    place: Place<'a, 'out>,
     written: usize,
     descended: bool,
 }
 
-impl Parts<'_> {
+impl<'out> Parts<'_, 'out> {
     #[inline]
-    fn at(&mut self, position: usize) -> Place<'_> {
+    fn at(&mut self, position: usize) -> Place<'_, 'out> {
         Place {
-            writer: self.place.writer,
+            cursor: self.place.cursor,
             path: self.place.path.then(position),
         }
     }
 
     #[inline]
-    fn next(&mut self) -> Place<'_> {
+    fn next(&mut self) -> Place<'_, 'out> {
         self.written += 1;
         self.at(self.written)
     }
@@ -307,7 +244,7 @@ impl Parts<'_> {
     #[inline]
     fn close(self) -> Result<()> {
         if self.descended {
-            self.place.writer.depth.ascend();
+            self.place.cursor.depth.ascend();
         }
         Ok(())
     }
@@ -315,9 +252,9 @@ impl Parts<'_> {
 
 macro_rules! parts {
     ($($trait:ident::$method:ident($($field:ident)?))*) => {$(
-        impl ser::$trait for Parts<'_> {
+        impl ser::$trait for Parts<'_, '_> {
             type Ok = ();
-            type Error = Unfit;
+            type Error = Stop;
 
             #[inline]
             fn $method<T: Serialize + ?Sized>(
@@ -325,8 +262,8 @@ macro_rules! parts {
                 $($field: &'static str,)?
                 value: &T,
             ) -> Result<()> {
-                $(self.place.writer.fields.note(self.written, $field);)?
-                value.serialize(self.next())
+                $(self.place.cursor.fields.note(self.written, $field);)?
+                self.next().write(value)
             }
 
             $(#[inline]
@@ -351,34 +288,34 @@ parts! {
 }
 
 /// The elements of a sequence or a map, which all share one path.
-struct Collection<'a> {
-    parts: Parts<'a>,
+struct Collection<'a, 'out> {
+    parts: Parts<'a, 'out>,
     len: usize,
-    start: usize,
+    room_before: usize,
 }
 
-impl Collection<'_> {
+impl Collection<'_, '_> {
     #[inline]
     fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         self.parts.written += 1;
-        value.serialize(self.parts.at(0))
+        self.parts.at(0).write(value)
     }
 
     #[inline]
     fn close(self) -> Result<()> {
         // The reader bounds its work by counting on a byte for each element.
-        let bytes = self.parts.place.writer.out.len() - self.start;
+        let bytes = self.room_before - self.parts.place.cursor.room.len();
         if self.parts.written == self.len && bytes >= self.len {
             self.parts.close()
         } else {
-            Err(Unfit)
+            Err(Stop::Unfit)
         }
     }
 }
 
-impl ser::SerializeSeq for Collection<'_> {
+impl ser::SerializeSeq for Collection<'_, '_> {
     type Ok = ();
-    type Error = Unfit;
+    type Error = Stop;
 
     #[inline]
     fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
@@ -391,9 +328,9 @@ impl ser::SerializeSeq for Collection<'_> {
     }
 }
 
-impl ser::SerializeMap for Collection<'_> {
+impl ser::SerializeMap for Collection<'_, '_> {
     type Ok = ();
-    type Error = Unfit;
+    type Error = Stop;
 
     #[inline]
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
@@ -402,7 +339,7 @@ impl ser::SerializeMap for Collection<'_> {
 
     #[inline]
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        value.serialize(self.parts.at(1))
+        self.parts.at(1).write(value)
     }
 
     #[inline]

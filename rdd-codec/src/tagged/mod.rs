@@ -90,15 +90,18 @@ pub fn from_slice_checked<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Resu
     })
 }
 
-/// Writes the header, the records, and a digest of the names of the types in them.
-pub(crate) fn write_records<T: Serialize>(records: &[T], header: &[u8]) -> Result<Vec<u8>> {
+/// Appends the records, and then a digest of the names of the types in them.
+pub(crate) fn write_records<T: Serialize>(records: &[T], out: &mut Vec<u8>) -> Result<()> {
+    let start = out.len();
     with_enough_stack(|depth| {
-        let mut writer = Writer::new(header.to_vec(), depth);
-        records
+        out.truncate(start);
+        let mut writer = Writer::new(std::mem::take(out), depth);
+        let written = records
             .iter()
-            .try_for_each(|record| record.serialize(&mut writer))?;
-        writer.out.extend(writer.type_names.to_le_bytes());
-        Ok(writer.out)
+            .try_for_each(|record| record.serialize(&mut writer));
+        *out = writer.out;
+        out.extend(writer.type_names.to_le_bytes());
+        written
     })
 }
 

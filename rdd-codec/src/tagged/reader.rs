@@ -4,7 +4,7 @@ use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
 use super::tag;
-use crate::input::{Input, out_of_range};
+use crate::input::Input;
 use crate::nesting::Depth;
 use crate::{Error, Result};
 
@@ -23,7 +23,7 @@ impl<'de> Reader<'de> {
 
     fn signed<N: TryFrom<i64>>(&mut self) -> Result<N> {
         let zigzag = self.input.varint()?;
-        N::try_from((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)).map_err(|_| out_of_range())
+        N::try_from((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)).map_err(|_| Error::OUT_OF_RANGE)
     }
 
     fn nested<R>(&mut self, read: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {

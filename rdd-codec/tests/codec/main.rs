@@ -1,0 +1,7 @@
+//! The codec, through its public API.
+
+mod blocks;
+mod exactness;
+mod fixture;
+mod garbage;
+mod heap;
