@@ -1,0 +1,139 @@
+//! The task's side: which partition of which RDD an addition belongs to.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::ship::{Handle, downcast};
+use crate::{CacheId, Data, RddId, Result, ShuffleId, ValueId};
+
+/// Whose closure made an addition.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Owner {
+    Rdd(RddId),
+    /// The map side of a shuffle.
+    Shuffle(ShuffleId),
+    Action,
+}
+
+/// All that one computation of one partition added to one accumulator.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub owner: Owner,
+    pub partition: usize,
+    pub accumulator: ValueId,
+    /// The accumulator itself, while the tally has not left its process.
+    #[serde(skip)]
+    pub handle: Option<Handle>,
+    pub amount: Bytes,
+    /// Whether the partition was read to its end.
+    pub complete: bool,
+    /// The cached partitions that it was computed for. They repeat it to each of their readers.
+    pub cached_in: Vec<(CacheId, usize)>,
+}
+
+/// One computation of one partition, unique within its task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct TallyScope(pub u64);
+
+struct OpenTally {
+    scope: TallyScope,
+    accumulator: Handle,
+    amount: Box<dyn Any>,
+    encode: fn(&dyn Any) -> Result<Vec<u8>>,
+}
+
+thread_local! {
+    static SCOPE: Cell<Option<TallyScope>> = const { Cell::new(None) };
+    static OPEN: RefCell<Vec<OpenTally>> = const { RefCell::new(Vec::new()) };
+}
+
+impl TallyScope {
+    /// Counts what `f`, which must not unwind, adds on this thread towards this scope.
+    pub fn during<R>(self, f: impl FnOnce() -> R) -> R {
+        let outer = SCOPE.replace(Some(self));
+        let result = f();
+        SCOPE.set(outer);
+        result
+    }
+
+    /// Takes what has been added in this scope.
+    pub fn close(self, owner: Owner, partition: usize, complete: bool) -> Result<Vec<Tally>> {
+        let closed: Vec<OpenTally> =
+            OPEN.with_borrow_mut(|open| open.extract_if(.., |tally| tally.scope == self).collect());
+        let encode = |tally: OpenTally| {
+            Ok(Tally {
+                owner,
+                partition,
+                accumulator: tally.accumulator.id(),
+                amount: (tally.encode)(&*tally.amount)?.into(),
+                handle: Some(tally.accumulator),
+                complete,
+                cached_in: Vec::new(),
+            })
+        };
+        closed.into_iter().map(encode).collect()
+    }
+}
+
+/// Adds to the current scope's tally, or gives the amount back if this thread is in no task.
+pub(super) fn add<T: Data>(
+    accumulator: &Handle,
+    amount: T,
+    zero: &T,
+    merge: &dyn Fn(&mut T, T),
+) -> Option<T> {
+    let Some(scope) = SCOPE.get() else {
+        return Some(amount);
+    };
+    OPEN.with(|open| {
+        // Borrowed already if a merge function adds to an accumulator itself.
+        let Ok(mut open) = open.try_borrow_mut() else {
+            return Some(amount);
+        };
+        let is_ours =
+            |tally: &OpenTally| tally.scope == scope && tally.accumulator.id() == accumulator.id();
+        let index = open.iter().position(is_ours).unwrap_or_else(|| {
+            open.push(OpenTally {
+                scope,
+                accumulator: accumulator.clone(),
+                amount: Box::new(zero.clone()),
+                encode: |amount| Ok(rdd_codec::to_vec(downcast::<T>(amount)?)?),
+            });
+            open.len() - 1
+        });
+        let Some(sum) = open[index].amount.downcast_mut() else {
+            return Some(amount);
+        };
+        merge(sum, amount);
+        None
+    })
+}
+
+/// The accumulators of an executor that were added to from threads that run no task.
+#[derive(Default)]
+pub(crate) struct StrayUpdates(Mutex<HashMap<ValueId, (Handle, TakeUpdate)>>);
+
+type TakeUpdate = fn(&Handle) -> Result<Vec<u8>>;
+
+impl StrayUpdates {
+    pub(super) fn note(&self, accumulator: &Handle, take: TakeUpdate) {
+        self.0
+            .lock()
+            .entry(accumulator.id())
+            .or_insert_with(|| (accumulator.clone(), take));
+    }
+
+    /// Takes the additions, which the next task to end carries to the driver.
+    pub fn take(&self) -> Result<Vec<(ValueId, Bytes)>> {
+        let noted = std::mem::take(&mut *self.0.lock());
+        noted
+            .into_iter()
+            .map(|(id, (handle, take))| Ok((id, take(&handle)?.into())))
+            .collect()
+    }
+}

@@ -1,0 +1,189 @@
+//! Folds values into one combiner for each key, in memory, and knows what that takes.
+
+use std::mem::needs_drop;
+
+use super::table::{KeyTable, MAX_KEYS, hash_batch};
+use crate::memory::{Metered, Reservation, heap_of};
+use crate::{Batches, Data, Key, TaskContext};
+
+/// Combining may stop once it has seen this many records...
+const TRIAL_RECORDS: u64 = 1 << 15;
+/// ...if fewer than one in this many was merged with another.
+const WORTHWHILE_MERGES: u64 = 8;
+
+/// How many entries are measured for an estimate, and how many of the largest are followed.
+const SAMPLED_ENTRIES: usize = 16;
+const WATCHED_ENTRIES: usize = 8;
+
+pub(super) struct Combiner<K, C> {
+    /// A combiner is `None` only while a user's function has it.
+    table: KeyTable<K, Option<C>>,
+    hashes: Vec<u32>,
+    records: u64,
+    last_merged: usize,
+    heap: HeapEstimate,
+}
+
+/// Combiners can be very unequal, and a uniform sample would miss the few that matter. So the one
+/// that was merged into last, which is likely a large one, is measured too, and then watched.
+#[derive(Default)]
+struct HeapEstimate {
+    due_at: u64,
+    typical: u64,
+    /// The size and position of the largest entries seen.
+    watched: Vec<(u64, usize)>,
+}
+
+impl<K: Key, C: Data> Combiner<K, C> {
+    pub fn new() -> Self {
+        let (hashes, heap) = Default::default();
+        Self {
+            table: KeyTable::new(),
+            hashes,
+            records: 0,
+            last_merged: 0,
+            heap,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    pub fn reserve(&mut self, keys: usize) {
+        self.table.reserve(keys);
+    }
+
+    /// Merges each record into its key's combiner. A new key starts one, unless there is a
+    /// `refused` to put it into.
+    pub fn absorb<V>(
+        &mut self,
+        batch: Vec<(K, V)>,
+        create: &impl Fn(V) -> C,
+        merge: &impl Fn(C, V) -> C,
+        mut refused: Option<&mut Vec<(K, C)>>,
+    ) {
+        let Self { table, hashes, .. } = self;
+        let mut last_merged = self.last_merged;
+        self.records += batch.len() as u64;
+        table.reserve(if refused.is_none() { batch.len() } else { 0 });
+        hash_batch(&batch, hashes);
+        for (at, ((key, value), &hash)) in batch.into_iter().zip(&*hashes).enumerate() {
+            table.look_ahead(hashes, at);
+            match (table.find(hash, &key), &mut refused) {
+                (Ok(position), _) => {
+                    let combiner = &mut table.entries[position].1;
+                    *combiner = combiner.take().map(|combiner| merge(combiner, value));
+                    last_merged = position;
+                }
+                (Err(vacancy), None) => table.insert(vacancy, hash, key, Some(create(value))),
+                (Err(_), Some(refused)) => refused.push((key, create(value))),
+            }
+        }
+        self.last_merged = last_merged;
+    }
+
+    /// Whether `reservation` covers the combiners.
+    pub fn fits(&mut self, reservation: &mut Reservation) -> bool {
+        self.len() < MAX_KEYS && reservation.try_resize(self.bytes())
+    }
+
+    pub fn bytes(&mut self) -> u64 {
+        if needs_drop::<(K, C)>() && self.records >= self.heap.due_at {
+            self.heap.due_at = self.records + self.records / 8;
+            let entries = &self.table.entries;
+            self.heap
+                .measure(entries.len(), self.last_merged, &|at| heap_of(&entries[at]));
+        }
+        let watched: u64 = self.heap.watched.iter().map(|(bytes, _)| bytes).sum();
+        let others = self.len().saturating_sub(self.heap.watched.len()) as u64;
+        self.table.bytes() + watched + self.heap.typical * others
+    }
+
+    /// Removes all but the `keep` keys that came first.
+    pub fn split_off(&mut self, keep: usize) -> impl Iterator<Item = (K, C)> + use<K, C> {
+        self.heap.due_at = 0;
+        self.table.split_off(keep).into_iter().filter_map(present)
+    }
+
+    /// The combiners, in the order in which their keys first came.
+    pub fn into_batches(self) -> Batches<(K, C)> {
+        Batches::lazily(self.table.entries.into_iter().filter_map(present))
+    }
+}
+
+fn present<K, C>((key, combiner): (K, Option<C>)) -> Option<(K, C)> {
+    Some((key, combiner?))
+}
+
+impl HeapEstimate {
+    fn measure(&mut self, entries: usize, recent: usize, heap_at: &dyn Fn(usize) -> u64) {
+        let mut candidates = Vec::from_iter(self.watched.iter().map(|&(_, at)| at).chain([recent]));
+        candidates.sort_unstable();
+        candidates.dedup();
+        candidates.retain(|&at| at < entries);
+        self.watched = candidates.iter().map(|&at| (heap_at(at), at)).collect();
+        self.watched.sort_unstable_by(|a, b| b.cmp(a));
+        self.watched.truncate(WATCHED_ENTRIES);
+
+        let stride = entries.div_ceil(SAMPLED_ENTRIES).max(1);
+        let sample = (stride / 2..entries)
+            .step_by(stride)
+            .filter(|at| !candidates.contains(at));
+        let (count, total) = sample.fold((0, 0), |(count, total), at| {
+            (count + 1, total + heap_at(at))
+        });
+        self.typical = total / count.max(1);
+    }
+}
+
+/// Whether the map side of a shuffle has to combine.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Combining {
+    /// It matters how many combiners a key starts, as with a zero that is no identity.
+    Always,
+    /// The result is the same either way, so it is done only while it shrinks the shuffle.
+    WhileItPays,
+}
+
+/// Combines the records of a map task. When memory runs out, the combiners so far are passed on
+/// and new ones are started.
+pub(crate) fn combine_for_shuffle<K: Key, V: Data, C: Data>(
+    task: &TaskContext,
+    records: Batches<(K, V)>,
+    combining: Combining,
+    create: impl Fn(V) -> C + Clone + 'static,
+    merge: impl Fn(C, V) -> C + 'static,
+) -> Batches<(K, C)> {
+    let task = task.clone();
+    let mut input = Some(Metered::new(records));
+    Batches::concat(move || {
+        let Some(mut records) = input.take() else {
+            return Ok(None);
+        };
+        let (mut combiner, mut reservation) = (Combiner::new(), Reservation::new(&task));
+        let mut on_trial = combining == Combining::WhileItPays;
+        while let Some((batch, _)) = records.next()? {
+            combiner.absorb(batch, &create, &merge, None);
+            let fits = combiner.fits(&mut reservation);
+            if on_trial && (combiner.records >= TRIAL_RECORDS || !fits) {
+                on_trial = false;
+                let merges = combiner.records - combiner.len() as u64;
+                if merges * WORTHWHILE_MERGES < combiner.records {
+                    let create = create.clone();
+                    let rest = records
+                        .rest()
+                        .map_records(move |(key, value)| (key, create(value)));
+                    return Ok(Some(
+                        combiner.into_batches().holding(reservation).chain(rest),
+                    ));
+                }
+            }
+            if !fits {
+                input = Some(records);
+                break;
+            }
+        }
+        Ok(Some(combiner.into_batches().holding(reservation)))
+    })
+}

@@ -1,0 +1,184 @@
+//! Joins two streams of any size.
+//!
+//! Both sides are read in turn until one ends; that one becomes the table. If memory runs out
+//! first, both are split by hash on disk and the parts are joined likewise. A part that splitting
+//! does not shrink, because of a key that is hot on both sides or of colliding hashes, is joined
+//! one memory-sized piece of its left side at a time.
+
+use std::cell::RefCell;
+use std::mem::needs_drop;
+use std::rc::Rc;
+
+use super::probe::{BuildSide, Wanted};
+use super::split::Splitter;
+use super::table::MAX_KEYS;
+use crate::memory::{Metered, Reservation, Spill};
+use crate::{Batches, Data, Key, Result, TaskContext};
+
+/// One kind of join, as a type, so that its loop is compiled without the others' branches.
+pub(crate) trait JoinKind<K, V, W>: 'static {
+    type Out: 'static;
+    const KEEPS: Keeps;
+
+    /// Called only for the combinations that it keeps.
+    fn emit(key: K, left: Option<V>, right: Option<W>) -> Option<Self::Out>;
+}
+
+pub(crate) struct Keeps {
+    pub matches: bool,
+    pub unmatched_left: bool,
+    pub unmatched_right: bool,
+}
+
+/// The records of one side that have been read into memory, and the rest.
+struct Side<K, V> {
+    read: Vec<Vec<(K, V)>>,
+    rest: Metered<(K, V)>,
+}
+
+impl<K: Key, V: Data> Side<K, V> {
+    fn new(records: Batches<(K, V)>) -> Self {
+        Self {
+            read: Vec::new(),
+            rest: Metered::new(records),
+        }
+    }
+
+    /// Returns `false` at the end.
+    fn read_batch(&mut self) -> Result<bool> {
+        Ok(self
+            .rest
+            .next()?
+            .map(|(batch, _)| self.read.push(batch))
+            .is_some())
+    }
+
+    fn table_bytes(&self) -> u64 {
+        self.rest.bytes() + self.rest.records() * BuildSide::<K, V>::ROW_OVERHEAD
+    }
+
+    /// Rows of the table are cloned for each match, so those that own memory count for more.
+    fn cost(&self) -> u64 {
+        self.table_bytes() * if needs_drop::<V>() { 2 } else { 1 }
+    }
+
+    fn into_batches(self) -> Batches<(K, V)> {
+        let mut read = self.read.into_iter();
+        Batches::from_fn(move |_| Ok(read.next())).chain(self.rest.rest())
+    }
+}
+
+fn fits(reservation: &mut Reservation, records: u64, bytes: u64) -> bool {
+    records < MAX_KEYS as u64 && reservation.try_resize(bytes)
+}
+
+pub(crate) fn join<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
+    task: &TaskContext,
+    left: Batches<(K, V)>,
+    right: Batches<(K, W)>,
+) -> Result<Batches<J::Out>> {
+    join_part::<K, V, W, J>(task, left, right, 0)
+}
+
+fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
+    task: &TaskContext,
+    left: Batches<(K, V)>,
+    right: Batches<(K, W)>,
+    depth: u64,
+) -> Result<Batches<J::Out>> {
+    let (mut left, mut right) = (Side::new(left), Side::new(right));
+    let mut reservation = Reservation::new(task);
+    loop {
+        if right.cost() <= left.cost() {
+            if !right.read_batch()? {
+                let wanted = Wanted {
+                    matches: J::KEEPS.matches,
+                    unmatched_build: J::KEEPS.unmatched_right,
+                    unmatched_probe: J::KEEPS.unmatched_left,
+                };
+                let emit = |key, right, left| J::emit(key, left, right);
+                let joined =
+                    BuildSide::new(right.read).probe(left.into_batches(), wanted, None, emit);
+                return Ok(joined.holding(reservation));
+            }
+        } else if !left.read_batch()? {
+            let wanted = building_left::<K, V, W, J>(true);
+            let joined =
+                BuildSide::new(left.read).probe(right.into_batches(), wanted, None, J::emit);
+            return Ok(joined.holding(reservation));
+        }
+        let records = left.rest.records() + right.rest.records();
+        if !fits(
+            &mut reservation,
+            records,
+            left.table_bytes() + right.table_bytes(),
+        ) {
+            break;
+        }
+    }
+
+    let (left, right) = (split(task, left, depth)?, split(task, right, depth)?);
+    drop(reservation);
+    let size = |left: &Spill<_>, right: &Spill<_>| left.records() + right.records();
+    let total: u64 = left
+        .iter()
+        .zip(&right)
+        .map(|(left, right)| size(left, right))
+        .sum();
+    let (task, mut parts) = (task.clone(), left.into_iter().zip(right));
+    Ok(Batches::concat(move || {
+        let Some((left, right)) = parts.next() else {
+            return Ok(None);
+        };
+        if size(&left, &right) < total {
+            join_part::<K, V, W, J>(&task, left.read(), right.read(), depth + 1).map(Some)
+        } else {
+            Ok(Some(join_in_pieces::<K, V, W, J>(&task, &left, right)))
+        }
+    }))
+}
+
+fn building_left<K, V, W, J: JoinKind<K, V, W>>(is_last_piece: bool) -> Wanted {
+    Wanted {
+        matches: J::KEEPS.matches,
+        unmatched_build: J::KEEPS.unmatched_left,
+        unmatched_probe: J::KEEPS.unmatched_right && is_last_piece,
+    }
+}
+
+fn split<K: Key, V: Data>(
+    task: &TaskContext,
+    side: Side<K, V>,
+    depth: u64,
+) -> Result<Vec<Spill<(K, V)>>> {
+    let mut splitter = Splitter::new(task, depth);
+    splitter.push_all(side.into_batches())?;
+    splitter.finish()
+}
+
+fn join_in_pieces<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
+    task: &TaskContext,
+    left: &Spill<(K, V)>,
+    right: Spill<(K, W)>,
+) -> Batches<J::Out> {
+    let task = task.clone();
+    let matched = J::KEEPS
+        .unmatched_right
+        .then(|| Rc::new(RefCell::new(vec![false; right.records() as usize])));
+    let mut unread = Some(left.read());
+    Batches::concat(move || {
+        let Some(mut piece) = unread.take().map(Side::new) else {
+            return Ok(None);
+        };
+        let mut reservation = Reservation::new(&task);
+        let mut is_last = false;
+        while !is_last && fits(&mut reservation, piece.rest.records(), piece.table_bytes()) {
+            is_last = !piece.read_batch()?;
+        }
+        unread = (!is_last).then(|| piece.rest.rest());
+        let wanted = building_left::<K, V, W, J>(is_last);
+        let joined =
+            BuildSide::new(piece.read).probe(right.read(), wanted, matched.clone(), J::emit);
+        Ok(Some(joined.holding(reservation)))
+    })
+}

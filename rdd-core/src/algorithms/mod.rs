@@ -1,0 +1,16 @@
+//! What keyed operators do inside a task: aggregate, join and sort, in memory while their
+//! reservation allows and through the disk beyond that.
+
+mod aggregate;
+mod combiner;
+mod join;
+mod prefetch;
+mod probe;
+mod sort;
+mod split;
+mod table;
+
+pub(crate) use aggregate::aggregate;
+pub(crate) use combiner::{Combining, combine_for_shuffle};
+pub(crate) use join::{JoinKind, Keeps, join};
+pub(crate) use sort::sort;

@@ -1,0 +1,137 @@
+//! The hash table behind every keyed operator.
+
+use std::hash::Hash;
+
+use super::prefetch::prefetch;
+use crate::partitioner::hash_key;
+
+/// A table with more slots than this has outgrown the CPU's nearest caches.
+const CACHED_SLOTS: usize = 1 << 14;
+
+/// Beyond this an operator spills, so that a position always fits a slot.
+pub(super) const MAX_KEYS: usize = 1 << 30;
+
+/// How many lookups ahead a slot, and then the entry that it names, is prefetched.
+const SLOT_LEAD: usize = 24;
+const ENTRY_LEAD: usize = 12;
+
+/// Entries lie in the order of their insertion, which makes an operator's output deterministic
+/// and keeps frequent keys close together. Slots are probed linearly and at most half full.
+pub(super) struct KeyTable<K, V> {
+    /// 0 if free; else the entry's position plus 1, under the bits of its hash that the slot's own
+    /// position does not tell. So a lookup seldom compares the wrong key.
+    slots: Vec<u32>,
+    hashes: Vec<u32>,
+    pub entries: Vec<(K, V)>,
+}
+
+/// The free slot at which a lookup ended.
+pub(super) struct Vacancy(usize);
+
+/// Replaces `hashes` with those of the batch's keys.
+pub(super) fn hash_batch<K: Hash, V>(batch: &[(K, V)], hashes: &mut Vec<u32>) {
+    hashes.clear();
+    hashes.extend(batch.iter().map(|(key, _)| hash_key(key) as u32));
+}
+
+impl<K: Eq, V> KeyTable<K, V> {
+    pub fn new() -> Self {
+        Self {
+            slots: Vec::new(),
+            hashes: Vec::new(),
+            entries: Vec::new(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The table's own memory, without the heap of its entries.
+    pub fn bytes(&self) -> u64 {
+        let entry = size_of::<(K, V)>() + size_of::<u32>();
+        (self.slots.len() * size_of::<u32>() + self.entries.capacity() * entry) as u64
+    }
+
+    /// Must come before any lookup, and cover all insertions until the next call.
+    pub fn reserve(&mut self, additional: usize) {
+        let slots = (2 * (self.len() + additional)).next_power_of_two().max(2);
+        if slots > self.slots.len() {
+            self.hashes.reserve_exact(slots / 2 - self.len());
+            self.entries.reserve_exact(slots / 2 - self.len());
+            self.slots = index(&self.hashes, slots);
+        }
+    }
+
+    /// Call it before the lookup of `hashes[at]`.
+    #[inline(always)]
+    pub fn look_ahead(&self, hashes: &[u32], at: usize) {
+        if self.slots.len() <= CACHED_SLOTS {
+            return;
+        }
+        let mask = self.slots.len() - 1;
+        if let Some(&hash) = hashes.get(at + SLOT_LEAD) {
+            prefetch(&self.slots[hash as usize & mask]);
+        }
+        if let Some(&hash) = hashes.get(at + ENTRY_LEAD) {
+            let position = (self.slots[hash as usize & mask] as usize & mask).saturating_sub(1);
+            if let Some(entry) = self.entries.get(position) {
+                prefetch(entry);
+            }
+        }
+    }
+
+    /// The position of the key's entry, or where to insert it.
+    #[inline(always)]
+    pub fn find(&self, hash: u32, key: &K) -> Result<usize, Vacancy> {
+        let mask = self.slots.len() - 1;
+        let mut at = hash as usize & mask;
+        loop {
+            let slot = self.slots[at];
+            if slot == 0 {
+                return Err(Vacancy(at));
+            }
+            if (slot ^ hash) as usize & !mask == 0 {
+                let position = (slot as usize & mask) - 1;
+                if self.entries[position].0 == *key {
+                    return Ok(position);
+                }
+            }
+            at = (at + 1) & mask;
+        }
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, vacancy: Vacancy, hash: u32, key: K, value: V) {
+        self.slots[vacancy.0] = slot(hash, self.len(), self.slots.len());
+        self.hashes.push(hash);
+        self.entries.push((key, value));
+    }
+
+    /// Removes the entries from `keep` on, and gives their memory back.
+    pub fn split_off(&mut self, keep: usize) -> Vec<(K, V)> {
+        let removed = self.entries.split_off(keep);
+        self.entries.shrink_to_fit();
+        self.hashes.truncate(keep);
+        self.hashes.shrink_to_fit();
+        self.slots = index(&self.hashes, (2 * keep).next_power_of_two().max(2));
+        removed
+    }
+}
+
+#[inline(always)]
+fn slot(hash: u32, position: usize, slots: usize) -> u32 {
+    (hash & !(slots - 1) as u32) | (position + 1) as u32
+}
+
+fn index(hashes: &[u32], size: usize) -> Vec<u32> {
+    let mut slots = vec![0; size];
+    for (position, &hash) in hashes.iter().enumerate() {
+        let mut at = hash as usize & (size - 1);
+        while slots[at] != 0 {
+            at = (at + 1) & (size - 1);
+        }
+        slots[at] = slot(hash, position, size);
+    }
+    slots
+}

@@ -1,0 +1,249 @@
+//! The driver: owns a context's settings and runner, and turns actions into jobs.
+
+mod job;
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use crate::engine::{Backends, Runner, Services, ShuffleLayout};
+use crate::events::{ContextInfo, Event, JobSummary, Listener, Listeners};
+use crate::shuffle::Residence;
+use crate::storage::Stores;
+use crate::{CacheId, RddId, Result, ShuffleId};
+pub use job::Job;
+pub(crate) use job::{Effects, JobState};
+
+/// A shuffle has about this many buckets, if it has fewer partitions. More would no longer fit
+/// the map side's cache, and fewer would not fit the reduce side's.
+const SHUFFLE_BUCKETS: u64 = 256;
+
+/// The budget that it takes for one more bucket to be worth its buffer.
+const MEMORY_PER_BUCKET: u64 = 256 << 10;
+
+/// The working part of a context, which its RDDs share.
+///
+/// `rdd::Context` dereferences to this, so every method here is a method of the context.
+#[derive(Clone)]
+pub struct Driver(Arc<Inner>);
+
+/// All that the facade decides about a context.
+#[doc(hidden)]
+pub struct DriverConfig {
+    pub app_name: String,
+    pub master: String,
+    /// The budget of each process that runs tasks, as far as it is known.
+    pub memory: u64,
+    pub check_captures: bool,
+    pub max_result_size: u64,
+    pub checkpoint_dir: Option<PathBuf>,
+    pub backends: Backends,
+    /// Starts the threads or executors.
+    pub start_runner: RunnerFactory,
+}
+
+type RunnerFactory = Box<dyn Fn(Arc<Services>) -> Result<Box<dyn Runner>> + Send + Sync>;
+
+struct Inner {
+    config: DriverConfig,
+    token: u64,
+    ids: Ids,
+    listeners: Arc<Listeners>,
+    epoch: Arc<AtomicU64>,
+    runtime: Mutex<Option<Arc<Runtime>>>,
+    last_job: Mutex<Option<JobSummary>>,
+}
+
+#[derive(Default)]
+struct Ids {
+    rdds: AtomicU64,
+    shuffles: AtomicU64,
+    caches: AtomicU64,
+    jobs: AtomicU64,
+}
+
+/// The threads or executors of a context, and all that they store. Running jobs keep it alive.
+struct Runtime {
+    services: Arc<Services>,
+    on_stop: Mutex<Vec<Weak<dyn Fn() + Send + Sync>>>,
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        drop(self.services.replace_runner(None));
+        self.on_stop
+            .get_mut()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .for_each(|clean_up| clean_up());
+    }
+}
+
+impl Driver {
+    #[doc(hidden)]
+    pub fn start(config: DriverConfig, listeners: Vec<Box<dyn Listener>>) -> Result<Self> {
+        let (ids, bus, epoch, runtime, last_job) = Default::default();
+        let token = RandomState::new().hash_one(0);
+        let inner = Inner {
+            config,
+            token,
+            ids,
+            listeners: bus,
+            epoch,
+            runtime,
+            last_job,
+        };
+        listeners
+            .into_iter()
+            .for_each(|listener| inner.listeners.add(listener));
+        inner.listeners.emit(|| {
+            let (app_name, master) = (inner.config.app_name.clone(), inner.config.master.clone());
+            Event::ContextStarted(ContextInfo { app_name, master })
+        });
+        let driver = Self(Arc::new(inner));
+        driver.runtime()?;
+        Ok(driver)
+    }
+
+    /// Stops the threads or executors as soon as no job runs, and deletes all that they store.
+    /// An action on an RDD that is still around starts new ones.
+    #[doc(hidden)]
+    pub fn shut_down(&self) {
+        let runtime = self.0.runtime.lock().take();
+        drop(runtime);
+    }
+
+    /// Has `clean_up` called when the context stops, unless it has been dropped by then.
+    #[doc(hidden)]
+    pub fn on_stop(&self, clean_up: Weak<dyn Fn() + Send + Sync>) {
+        if let Some(runtime) = &*self.0.runtime.lock() {
+            let mut pending = runtime.on_stop.lock();
+            pending.retain(|clean_up| clean_up.strong_count() > 0);
+            pending.push(clean_up);
+        }
+    }
+
+    fn runtime(&self) -> Result<Arc<Runtime>> {
+        let Inner {
+            config,
+            listeners,
+            epoch,
+            runtime,
+            ..
+        } = &*self.0;
+        let mut runtime = runtime.lock();
+        if let Some(runtime) = &*runtime {
+            return Ok(runtime.clone());
+        }
+        let services = Services::new(config.backends.clone(), listeners.clone(), epoch.clone());
+        services.replace_runner(Some((config.start_runner)(services.clone())?));
+        Ok(runtime
+            .insert(Arc::new(Runtime {
+                services,
+                on_stop: Mutex::default(),
+            }))
+            .clone())
+    }
+
+    /// `None` while the context is stopped.
+    pub(crate) fn services(&self) -> Option<Arc<Services>> {
+        self.0
+            .runtime
+            .lock()
+            .as_ref()
+            .map(|runtime| runtime.services.clone())
+    }
+
+    /// The name that the application was given.
+    pub fn app_name(&self) -> &str {
+        &self.0.config.app_name
+    }
+
+    /// Where tasks run, such as `local[4]`.
+    pub fn master(&self) -> &str {
+        &self.0.config.master
+    }
+
+    /// The number of cores that run tasks: the least number of partitions that keeps all busy.
+    pub fn default_parallelism(&self) -> usize {
+        let cores = self
+            .services()
+            .and_then(|s| s.with_runner(|runner| runner.parallelism()));
+        cores.unwrap_or(1).max(1)
+    }
+
+    /// The folder or URL that holds checkpoints, if one was set.
+    pub fn checkpoint_dir(&self) -> Option<&Path> {
+        self.0.config.checkpoint_dir.as_deref()
+    }
+
+    /// The stores that paths and URLs lead to.
+    pub fn stores(&self) -> &Stores {
+        self.0.config.backends.stores()
+    }
+
+    /// Has `listener` hear every event from now on.
+    pub fn add_listener(&self, listener: impl Listener) {
+        self.0.listeners.add(Box::new(listener));
+    }
+
+    /// What the action that returned last did, whether or not it succeeded.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let counts = ctx.range(0..100, 4).map(|n| (n % 3, 1)).reduce_by_key(|a, b| a + b);
+    /// counts.count()?;
+    /// counts.count()?;
+    /// let job = ctx.last_job().unwrap();
+    /// assert_eq!((job.stages_run, job.stages_skipped, job.tasks_run), (1, 1, 4));
+    /// # rdd::Result::Ok(())
+    /// ```
+    pub fn last_job(&self) -> Option<JobSummary> {
+        self.0.last_job.lock().clone()
+    }
+
+    pub(crate) fn token(&self) -> u64 {
+        self.0.token
+    }
+
+    pub(crate) fn next_rdd_id(&self) -> RddId {
+        RddId(self.0.ids.rdds.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub(crate) fn next_cache_id(&self) -> CacheId {
+        CacheId(self.0.ids.caches.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub(crate) fn new_shuffle(&self, partitions: usize, lanes: usize) -> ShuffleLayout {
+        let id = ShuffleId(self.0.ids.shuffles.fetch_add(1, Ordering::Relaxed));
+        ShuffleLayout {
+            id,
+            partitions,
+            lanes,
+        }
+    }
+
+    /// How many lanes each of `partitions` is cut into, for a reducer that can use them.
+    pub(crate) fn lanes(&self, partitions: usize) -> usize {
+        // Each bucket of a shared store costs a request over the network.
+        if self.0.config.backends.residence() == Residence::Shared {
+            return 1;
+        }
+        let buckets = (self.0.config.memory / MEMORY_PER_BUCKET).min(SHUFFLE_BUCKETS) as usize;
+        (buckets / partitions.max(1)).max(1)
+    }
+}
+
+impl fmt::Debug for Driver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Context");
+        fields
+            .field("app_name", &self.app_name())
+            .field("master", &self.master());
+        fields.finish_non_exhaustive()
+    }
+}

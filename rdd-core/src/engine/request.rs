@@ -1,0 +1,50 @@
+//! What one process asks of another.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Message, Messages};
+use crate::cache::CacheKey;
+use crate::shuffle::MapOutputId;
+use crate::{Error, Result, ValueId};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// Of the driver: one part of a handle's value.
+    Value { id: ValueId, part: usize },
+    /// Of the driver: the executors that hold a cached partition.
+    CacheHolders(CacheKey),
+    /// Of an executor: a cached partition.
+    Cached { key: CacheKey, stamp: u64 },
+    /// Of an executor: for each bucket in turn, its blocks in each of the outputs.
+    Shuffle {
+        outputs: Vec<MapOutputId>,
+        buckets: Range<usize>,
+    },
+}
+
+impl Request {
+    pub fn encode(&self) -> Result<Bytes> {
+        Ok(rdd_codec::to_vec(self)?.into())
+    }
+
+    /// Decodes a request and has `answer` answer it. A failure becomes the answer.
+    pub fn serve(bytes: &[u8], answer: impl FnOnce(Self) -> Result<Messages>) -> Messages {
+        crate::task::catch(|| answer(rdd_codec::from_slice(bytes)?))
+            .unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+    }
+
+    pub fn misdirected(&self) -> Error {
+        Error::invalid_input(format!("a request went to the wrong process: {self:?}"))
+    }
+}
+
+/// An answer of one message.
+pub(super) fn single(bytes: impl Into<Bytes>) -> Messages {
+    Box::new(std::iter::once(Ok(Message {
+        tag: 0,
+        bytes: bytes.into(),
+    })))
+}

@@ -1,0 +1,224 @@
+//! One pass of a job over some partitions of an RDD, and what the runner reports on it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::{Payload, Services, Stage, TaskFailure, TaskOutput, TaskReport};
+use crate::driver::JobState;
+use crate::events::{Event, StageEnd, StageInfo, TaskEnd, TaskInfo};
+use crate::{Error, JobId, Result, StageId};
+
+/// The stages that compute some partitions of an RDD. Most jobs are one round; `take`, a sort and
+/// a checkpoint need more, one after another.
+///
+/// Its methods are quick and never call the runner, so a runner may call them under its lock.
+pub struct Round {
+    /// The job that it is part of.
+    pub job: JobId,
+    /// Parents first; the last one is the result stage.
+    pub stages: Vec<Arc<Stage>>,
+    /// The partitions of the result stage to compute: at least one, and none twice.
+    pub partitions: Vec<usize>,
+    state: Arc<JobState>,
+    services: Arc<Services>,
+    epoch: u64,
+    progress: Mutex<Progress>,
+    changed: Condvar,
+}
+
+/// How a round ended.
+#[derive(Clone, Debug)]
+pub enum RoundEnd {
+    /// Every partition has its result.
+    Done,
+    /// It cannot be completed, or was cancelled.
+    Failed(Error),
+    /// Recovery changed a shuffle that it reads, so its results do not fit together.
+    InputChanged,
+}
+
+#[derive(Default)]
+struct Progress {
+    results: Vec<(usize, Payload)>,
+    result_bytes: u64,
+    end: Option<RoundEnd>,
+}
+
+impl Round {
+    pub(crate) fn new(
+        state: Arc<JobState>,
+        services: Arc<Services>,
+        epoch: u64,
+        stages: Vec<Arc<Stage>>,
+        partitions: Vec<usize>,
+    ) -> Self {
+        let (progress, changed) = Default::default();
+        Self {
+            job: state.id,
+            stages,
+            partitions,
+            state,
+            services,
+            epoch,
+            progress,
+            changed,
+        }
+    }
+
+    /// Whether recovery has changed a shuffle since the round was planned.
+    pub fn is_stale(&self) -> bool {
+        self.services.epoch.load(Ordering::SeqCst) != self.epoch
+    }
+
+    /// Reports the start of an attempt at a stage.
+    pub fn stage_started(&self, stage: &Stage, id: StageId, attempt: u32, tasks: usize) {
+        self.state.update(|log| {
+            log.summary.stages_run += 1;
+            log.shuffles_seen.extend(stage.shuffle);
+        });
+        self.emit(|| Event::StageStarted(self.stage_info(stage, id, attempt, tasks)));
+    }
+
+    /// Reports a stage that the round does not need.
+    pub fn stage_skipped(&self, stage: &Stage, id: StageId) {
+        // One that an earlier round of the same job ran or skipped is not skipped again.
+        let is_new = self.state.update(|log| {
+            let is_new = stage
+                .shuffle
+                .is_none_or(|shuffle| log.shuffles_seen.insert(shuffle));
+            log.summary.stages_skipped += u64::from(is_new);
+            is_new
+        });
+        if is_new {
+            self.emit(|| Event::StageSkipped(self.stage_info(stage, id, 0, stage.partitions)));
+        }
+    }
+
+    /// Reports the end of an attempt at a stage.
+    pub fn stage_ended(&self, id: StageId, attempt: u32, error: Option<&Error>) {
+        let error = error.map(Error::to_string);
+        self.emit(|| {
+            Event::StageEnded(StageEnd {
+                job: self.job,
+                stage: id,
+                attempt,
+                error,
+            })
+        });
+    }
+
+    /// Reports that a task was launched.
+    pub fn task_started(&self, info: TaskInfo) {
+        self.emit(|| Event::TaskStarted(info));
+    }
+
+    /// Reports the end of a task. `accepted` says that it is the success that counts.
+    pub fn task_ended(&self, stage: &Stage, info: TaskInfo, report: TaskReport, accepted: bool) {
+        let TaskReport {
+            outcome,
+            metrics,
+            mut notes,
+        } = report;
+        self.services.observe(info.executor, &mut notes);
+        let error = match &outcome {
+            Ok(_) | Err(TaskFailure::Cancelled) => None,
+            Err(TaskFailure::Failed(cause) | TaskFailure::InputLost { cause, .. }) => Some(cause),
+        };
+        self.state.update(|log| {
+            log.summary.tasks_run += 1;
+            log.summary.tasks_failed += u64::from(error.is_some());
+            log.summary.spilled_bytes += metrics.spilled_bytes;
+            log.ledger.enter_strays(notes.strays);
+            if accepted {
+                log.summary.shuffle_bytes_written += metrics.shuffle_bytes_written;
+                let counts = |tally: &_| stage.counts(self.job, info.partition, tally);
+                notes
+                    .tallies
+                    .into_iter()
+                    .filter(counts)
+                    .for_each(|tally| log.ledger.enter(tally));
+            }
+        });
+        self.emit(|| {
+            let cancelled = !accepted && error.is_none();
+            Event::TaskEnded(TaskEnd {
+                info,
+                error: error.map(Error::to_string),
+                cancelled,
+                metrics,
+            })
+        });
+        if accepted && let Ok(TaskOutput::Value(payload)) = outcome {
+            self.deliver(info.partition, payload, stage.pipeline.max_result_size);
+        }
+    }
+
+    /// Ends the round, and wakes the action that waits for it.
+    pub fn finish(&self, end: RoundEnd) {
+        self.progress.lock().end.get_or_insert(end);
+        self.changed.notify_all();
+    }
+
+    fn deliver(&self, partition: usize, payload: Payload, limit: u64) {
+        let mut progress = self.progress.lock();
+        if let Payload::Encoded(bytes) = &payload {
+            progress.result_bytes += bytes.len() as u64;
+        }
+        match check_result_size(progress.result_bytes, limit) {
+            Ok(()) => progress.results.push((partition, payload)),
+            Err(error) => {
+                drop(progress);
+                self.finish(RoundEnd::Failed(error));
+            }
+        }
+    }
+
+    /// Waits for the end, or until the deadline, and takes the results so far, in no order.
+    pub(crate) fn wait(
+        &self,
+        deadline: Option<Instant>,
+    ) -> (Option<RoundEnd>, Vec<(usize, Payload)>) {
+        let mut progress = self.progress.lock();
+        let running = |progress: &mut Progress| progress.end.is_none();
+        match deadline {
+            None => self.changed.wait_while(&mut progress, running),
+            Some(deadline) => drop(
+                self.changed
+                    .wait_while_until(&mut progress, running, deadline),
+            ),
+        }
+        (progress.end.clone(), std::mem::take(&mut progress.results))
+    }
+
+    fn emit(&self, event: impl FnOnce() -> Event) {
+        self.services.listeners.emit(event);
+    }
+
+    fn stage_info(&self, stage: &Stage, id: StageId, attempt: u32, tasks: usize) -> StageInfo {
+        let (site, shuffle, rdds) = (stage.site.clone(), stage.shuffle, stage.describe());
+        StageInfo {
+            job: self.job,
+            stage: id,
+            attempt,
+            site,
+            shuffle,
+            tasks,
+            rdds,
+        }
+    }
+}
+
+pub(crate) fn check_result_size(bytes: u64, limit: u64) -> Result<()> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    Err(Error::invalid_input(format!(
+        "the results exceed the driver's limit of {limit} bytes"
+    ))
+    .advice(
+        "save them with a sink, read them with `to_local_iterator`, or raise RDD_MAX_RESULT_SIZE",
+    ))
+}

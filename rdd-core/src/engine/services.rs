@@ -1,0 +1,130 @@
+//! The driver's side of a running context.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Weak};
+
+use parking_lot::RwLock;
+
+use super::request::single;
+use super::{Backends, Messages, Request, Resource, Runner, TaskNotes};
+use crate::ExecutorId;
+use crate::cache::CacheDirectory;
+use crate::events::{CacheChange, Event, ExecutorInfo, ExecutorRemoval, Listeners};
+use crate::ship::DriverValues;
+
+/// What the driver offers to a runner and its executors.
+pub struct Services {
+    pub(super) this: Weak<Self>,
+    backends: Backends,
+    pub(crate) listeners: Arc<Listeners>,
+    /// Counts the times that recovery has changed a shuffle.
+    pub(crate) epoch: Arc<AtomicU64>,
+    pub(crate) values: DriverValues,
+    pub(crate) cached: CacheDirectory,
+    runner: RwLock<Option<Box<dyn Runner>>>,
+}
+
+impl Services {
+    pub(crate) fn new(
+        backends: Backends,
+        listeners: Arc<Listeners>,
+        epoch: Arc<AtomicU64>,
+    ) -> Arc<Self> {
+        let (values, cached, runner) = Default::default();
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            backends,
+            listeners,
+            epoch,
+            values,
+            cached,
+            runner,
+        })
+    }
+
+    /// The shuffle manager and the stores.
+    pub fn backends(&self) -> &Backends {
+        &self.backends
+    }
+
+    /// Reports that an executor has joined.
+    pub fn executor_added(&self, id: ExecutorId, host: &str, cores: usize, memory: u64) {
+        let info = || ExecutorInfo {
+            executor: id,
+            host: host.to_owned(),
+            cores,
+            memory,
+        };
+        self.listeners.emit(|| Event::ExecutorAdded(info()));
+    }
+
+    /// Reports that an executor is gone, with all that it held.
+    pub fn executor_removed(&self, id: ExecutorId, reason: &str) {
+        self.cached.forget_executor(id);
+        let removal = || ExecutorRemoval {
+            executor: id,
+            reason: reason.to_owned(),
+        };
+        self.listeners.emit(|| Event::ExecutorRemoved(removal()));
+    }
+
+    /// Tells the user something, though nothing failed.
+    pub fn warn(&self, message: String) {
+        self.listeners.emit(|| Event::Warning(message));
+    }
+
+    /// Answers an executor. This may take long, as it encodes broadcast values.
+    pub fn serve(&self, request: &[u8]) -> Messages {
+        Request::serve(request, |request| match request {
+            Request::Value { id, part } => Ok(single(self.values.encode(id, part)?)),
+            Request::CacheHolders(key) => Ok(single(rdd_codec::to_vec(&self.cached.holders(key))?)),
+            request => Err(request.misdirected()),
+        })
+    }
+
+    /// Takes from a task's notes what holds whether or not the task counts.
+    pub(super) fn observe(&self, executor: ExecutorId, notes: &mut TaskNotes) {
+        for note in notes.cache.drain(..) {
+            if let Some(rdd) = self.cached.update(executor, &note) {
+                self.listeners.emit(|| {
+                    Event::CacheChanged(CacheChange {
+                        rdd,
+                        partition: note.key.partition,
+                        executor,
+                        memory_bytes: note.memory_bytes,
+                        disk_bytes: note.disk_bytes,
+                    })
+                });
+            }
+        }
+        std::mem::take(&mut notes.warnings)
+            .into_iter()
+            .for_each(|warning| self.warn(warning));
+    }
+
+    pub(super) fn release(&self, resource: Resource) {
+        match resource {
+            Resource::Shuffle(_) => {}
+            Resource::Value(id) => self.values.forget(id),
+            Resource::Cache(id) => {
+                if let Some(rdd) = self.cached.forget_cache(id) {
+                    self.listeners.emit(|| Event::Unpersisted(rdd));
+                }
+            }
+        }
+        self.with_runner(|runner| runner.release(resource));
+    }
+
+    /// `None` once the context has stopped.
+    pub(crate) fn with_runner<R>(&self, f: impl FnOnce(&dyn Runner) -> R) -> Option<R> {
+        self.runner.read_recursive().as_deref().map(f)
+    }
+
+    /// The runner that is returned must be dropped outside any lock.
+    pub(crate) fn replace_runner(
+        &self,
+        runner: Option<Box<dyn Runner>>,
+    ) -> Option<Box<dyn Runner>> {
+        std::mem::replace(&mut self.runner.write(), runner)
+    }
+}

@@ -1,0 +1,95 @@
+//! Cuts a lineage at its shuffles.
+
+use std::sync::Arc;
+
+use super::{Dependency, Lineage, Shuffle, Snapshot};
+use crate::accumulator::Owner;
+use crate::engine::{CacheStep, Input, Pipeline, Stage, Step};
+use crate::task::Routine;
+use crate::{CallSite, Result};
+
+/// What a stage does with the records of its last RDD.
+struct Sink<'a> {
+    site: &'a CallSite,
+    routine: &'a Routine,
+    shuffle: Option<&'a Arc<Shuffle>>,
+}
+
+impl Lineage {
+    /// One stage for each shuffle, parents first, and then the one that runs `action`.
+    pub fn stages(
+        &self,
+        site: &CallSite,
+        action: &Routine,
+        max_result_size: u64,
+    ) -> Result<Vec<Arc<Stage>>> {
+        let map_stages = self.shuffles().filter_map(|dependency| {
+            let shuffle = dependency.shuffle()?;
+            let sink = Sink {
+                site: &shuffle.site,
+                routine: &shuffle.write,
+                shuffle: Some(shuffle),
+            };
+            Some((self.position(dependency), sink))
+        });
+        let result_stage = (
+            self.rdds.len() - 1,
+            Sink {
+                site,
+                routine: action,
+                shuffle: None,
+            },
+        );
+        let stages = map_stages.chain([result_stage]);
+        stages
+            .map(|(last, sink)| self.stage(last, &sink, max_result_size).map(Arc::new))
+            .collect()
+    }
+
+    fn stage(&self, last: usize, sink: &Sink, max_result_size: u64) -> Result<Stage> {
+        let members = self.stage_members(last);
+        let input = |dependency: &Dependency| match dependency.shuffle() {
+            Some(shuffle) => Input::Shuffle(shuffle.layout),
+            None => {
+                let parent = self.position(dependency);
+                Input::Narrow(members.partition_point(|&member| member < parent))
+            }
+        };
+        let rdds = Vec::from_iter(members.iter().map(|&member| self.rdds[member].clone()));
+        let steps = rdds
+            .iter()
+            .map(|rdd| step(rdd, rdd.state.dependencies.iter().map(input).collect()));
+        let sink_step = Step {
+            owner: sink
+                .shuffle
+                .map_or(Owner::Action, |shuffle| Owner::Shuffle(shuffle.layout.id)),
+            site: sink.site.clone(),
+            partitions: self.rdds[last].node.partitions,
+            inputs: vec![Input::Narrow(members.len() - 1)],
+            compute: sink.routine.clone(),
+            cache: None,
+        };
+        let pipeline = Pipeline {
+            steps: steps.chain([sink_step]).collect(),
+            output: sink.shuffle.map(|shuffle| shuffle.layout),
+            max_result_size,
+        };
+        Stage::new(pipeline, rdds, sink.shuffle.cloned())
+    }
+}
+
+fn step(rdd: &Snapshot, inputs: Vec<Input>) -> Step {
+    Step {
+        owner: Owner::Rdd(rdd.node.id),
+        site: rdd.node.site.clone(),
+        partitions: rdd.node.partitions,
+        inputs,
+        compute: rdd.state.compute.clone(),
+        cache: rdd.state.persist.as_ref().map(|persist| CacheStep {
+            id: persist.id,
+            level: persist.level,
+            stamp: rdd.stamp,
+            read: persist.read.clone(),
+        }),
+    }
+}

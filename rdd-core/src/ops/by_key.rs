@@ -1,0 +1,426 @@
+//! Operators that bring the values of each key together.
+//!
+//! Each shuffles, unless the RDD has the partitioner already, and its result has that partitioner.
+//! Keys come in no promised order.
+
+use std::sync::Arc;
+
+use super::keyed::Keyed;
+use crate::algorithms::{Combining, aggregate, combine_for_shuffle};
+use crate::engine::Shared;
+use crate::partitioner::Placement;
+use crate::shuffle::Lanes;
+use crate::task::routine;
+use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Partition, Rdd, Result};
+
+impl<K: Key, V: Data> Rdd<(K, V)> {
+    pub(crate) fn default_placement(&self) -> Placement {
+        Placement::default_for(&[&self.node])
+    }
+
+    /// Moves each pair to the partition that `partitioner` gives its key. Later operators with
+    /// the same partitioner need no shuffle.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let placed = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2).partition_by(4);
+    /// assert_eq!(placed.reduce_by_key(|a, b| a + b).plan().stage_count(), 2);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn partition_by<M>(&self, partitioner: impl IntoPartitioner<K, M>) -> Self {
+        let placement = partitioner.into_partitioner().placement;
+        let keyed = Keyed::whole(self, CallSite::here("partition_by"), placement);
+        if keyed.is_placed(&self.node) {
+            return self.clone();
+        }
+        keyed.input(self).build(routine((), |_, partition| {
+            Ok(Lanes::<(K, V)>::open(partition, 0)?.joined())
+        }))
+    }
+
+    /// Merges the values of each key with `f`, which must be associative and commutative.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let sums = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2).reduce_by_key(|a, b| a + b);
+    /// assert_eq!(sums.sort_by_key().collect()?, [('a', 4), ('b', 2)]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn reduce_by_key(&self, f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static) -> Self {
+        self.reduce_at(CallSite::here("reduce_by_key"), self.default_placement(), f)
+    }
+
+    /// [`reduce_by_key`](Self::reduce_by_key) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let sums = ctx.parallelize([('a', 1), ('a', 3)], 2).reduce_by_key_with(1, |a, b| a + b);
+    /// assert_eq!(sums.glom().collect()?, [[('a', 4)]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn reduce_by_key_with<M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static,
+    ) -> Self {
+        self.reduce_at(
+            CallSite::here("reduce_by_key"),
+            partitioner.into_partitioner().placement,
+            f,
+        )
+    }
+
+    pub(crate) fn reduce_at(
+        &self,
+        site: CallSite,
+        placement: Placement,
+        f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static,
+    ) -> Self {
+        let mut keyed = Keyed::in_lanes(self, &[], site, placement);
+        keyed = match keyed.is_placed(&self.node) {
+            true => keyed.input(self),
+            false => keyed.shuffled(self, f.clone(), |f, partition, records| {
+                let f = f.clone();
+                let merge = move |a, b| f(a, b);
+                combine_for_shuffle(
+                    partition.task(),
+                    records,
+                    Combining::WhileItPays,
+                    |v| v,
+                    merge,
+                )
+            }),
+        };
+        keyed.build(routine(f, merge_lanes::<K, V, _>))
+    }
+
+    /// Folds the values of each key with `f`. `zero` enters once for each key in each input
+    /// partition, and again where memory forces a spill, so it should be an identity.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let sums = ctx.parallelize([('a', 1), ('a', 3)], 2).fold_by_key(0, |a, b| a + b);
+    /// assert_eq!(sums.collect()?, [('a', 4)]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn fold_by_key(
+        &self,
+        zero: V,
+        f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static,
+    ) -> Self {
+        self.aggregate_at(
+            CallSite::here("fold_by_key"),
+            self.default_placement(),
+            zero,
+            f.clone(),
+            f,
+        )
+    }
+
+    /// [`fold_by_key`](Self::fold_by_key) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let sums = ctx.parallelize([('a', 1), ('a', 3)], 2).fold_by_key_with(1, 0, |a, b| a + b);
+    /// assert_eq!(sums.glom().collect()?, [[('a', 4)]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn fold_by_key_with<M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        zero: V,
+        f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static,
+    ) -> Self {
+        let placement = partitioner.into_partitioner().placement;
+        self.aggregate_at(CallSite::here("fold_by_key"), placement, zero, f.clone(), f)
+    }
+
+    /// Folds the values of each key into a `U`: with `add` within an input partition, starting
+    /// from `zero`, and with `merge` across them.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let pairs = ctx.parallelize([('a', 1), ('a', 3), ('a', 2)], 2);
+    /// let counts = pairs.aggregate_by_key(0_usize, |count, _| count + 1, |a, b| a + b);
+    /// assert_eq!(counts.collect()?, [('a', 3)]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn aggregate_by_key<U: Data>(
+        &self,
+        zero: U,
+        add: impl Fn(U, V) -> U + Clone + Send + Sync + 'static,
+        merge: impl Fn(U, U) -> U + Clone + Send + Sync + 'static,
+    ) -> Rdd<(K, U)> {
+        self.aggregate_at(
+            CallSite::here("aggregate_by_key"),
+            self.default_placement(),
+            zero,
+            add,
+            merge,
+        )
+    }
+
+    /// [`aggregate_by_key`](Self::aggregate_by_key) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let pairs = ctx.parallelize([('a', 1), ('a', 3)], 2);
+    /// let counts = pairs.aggregate_by_key_with(1, 0_usize, |count, _| count + 1, |a, b| a + b);
+    /// assert_eq!(counts.glom().collect()?, [[('a', 2)]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn aggregate_by_key_with<U: Data, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        zero: U,
+        add: impl Fn(U, V) -> U + Clone + Send + Sync + 'static,
+        merge: impl Fn(U, U) -> U + Clone + Send + Sync + 'static,
+    ) -> Rdd<(K, U)> {
+        let placement = partitioner.into_partitioner().placement;
+        self.aggregate_at(
+            CallSite::here("aggregate_by_key"),
+            placement,
+            zero,
+            add,
+            merge,
+        )
+    }
+
+    fn aggregate_at<U: Data>(
+        &self,
+        site: CallSite,
+        placement: Placement,
+        zero: U,
+        add: impl Fn(U, V) -> U + Clone + Send + Sync + 'static,
+        merge: impl Fn(U, U) -> U + Clone + Send + Sync + 'static,
+    ) -> Rdd<(K, U)> {
+        let (zero, first) = (Shared::new(zero), add.clone());
+        self.combine_at(
+            site,
+            placement,
+            move |value| first(U::clone(&zero), value),
+            add,
+            merge,
+        )
+    }
+
+    /// The general form: `create` starts a key's combiner in each input partition, `add` adds a
+    /// value to it, and `merge` joins the combiners of different partitions.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let pairs = ctx.parallelize([('a', 1), ('a', 3), ('a', 2)], 2);
+    /// let ranges = pairs.combine_by_key(
+    ///     |n| (n, n),
+    ///     |(low, high), n| (n.min(low), n.max(high)),
+    ///     |a: (i32, i32), b| (a.0.min(b.0), a.1.max(b.1)),
+    /// );
+    /// assert_eq!(ranges.collect()?, [('a', (1, 3))]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn combine_by_key<C: Data>(
+        &self,
+        create: impl Fn(V) -> C + Clone + Send + Sync + 'static,
+        add: impl Fn(C, V) -> C + Clone + Send + Sync + 'static,
+        merge: impl Fn(C, C) -> C + Clone + Send + Sync + 'static,
+    ) -> Rdd<(K, C)> {
+        self.combine_at(
+            CallSite::here("combine_by_key"),
+            self.default_placement(),
+            create,
+            add,
+            merge,
+        )
+    }
+
+    /// [`combine_by_key`](Self::combine_by_key) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let pairs = ctx.parallelize([('a', 1), ('a', 3)], 2);
+    /// let counts = pairs.combine_by_key_with(1, |_| 1, |count, _| count + 1, |a, b| a + b);
+    /// assert_eq!(counts.glom().collect()?, [[('a', 2)]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn combine_by_key_with<C: Data, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        create: impl Fn(V) -> C + Clone + Send + Sync + 'static,
+        add: impl Fn(C, V) -> C + Clone + Send + Sync + 'static,
+        merge: impl Fn(C, C) -> C + Clone + Send + Sync + 'static,
+    ) -> Rdd<(K, C)> {
+        let placement = partitioner.into_partitioner().placement;
+        self.combine_at(
+            CallSite::here("combine_by_key"),
+            placement,
+            create,
+            add,
+            merge,
+        )
+    }
+
+    pub(crate) fn combine_at<C: Data>(
+        &self,
+        site: CallSite,
+        placement: Placement,
+        create: impl Fn(V) -> C + Clone + Send + Sync + 'static,
+        add: impl Fn(C, V) -> C + Clone + Send + Sync + 'static,
+        merge: impl Fn(C, C) -> C + Clone + Send + Sync + 'static,
+    ) -> Rdd<(K, C)> {
+        let keyed = Keyed::in_lanes(self, &[], site, placement);
+        if keyed.is_placed(&self.node) {
+            return keyed.input(self).build(routine(
+                (create, add, merge),
+                combine_lanes::<K, V, C, _, _, _>,
+            ));
+        }
+        let keyed = keyed.shuffled(self, (create, add), |functions, partition, records| {
+            let (creator, adder) = (functions.clone(), functions.clone());
+            let create = move |value| creator.0(value);
+            let add = move |combiner, value| adder.1(combiner, value);
+            combine_for_shuffle(partition.task(), records, Combining::Always, create, add)
+        });
+        keyed.build(routine(merge, merge_lanes::<K, C, _>))
+    }
+
+    /// The values of each key, in the order of the input. One key's values have to fit in memory.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let groups = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2).group_by_key();
+    /// assert_eq!(groups.sort_by_key().collect()?, [('a', vec![1, 3]), ('b', vec![2])]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn group_by_key(&self) -> Rdd<(K, Vec<V>)> {
+        self.group_at(CallSite::here("group_by_key"), self.default_placement())
+    }
+
+    /// [`group_by_key`](Self::group_by_key) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let groups = ctx.parallelize([('a', 1), ('a', 3)], 2).group_by_key_with(1);
+    /// assert_eq!(groups.glom().collect()?, [[('a', vec![1, 3])]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn group_by_key_with<M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+    ) -> Rdd<(K, Vec<V>)> {
+        self.group_at(
+            CallSite::here("group_by_key"),
+            partitioner.into_partitioner().placement,
+        )
+    }
+
+    fn group_at(&self, site: CallSite, placement: Placement) -> Rdd<(K, Vec<V>)> {
+        // Grouping on the map side would not make the shuffle any smaller.
+        let functions = (|value| vec![value], pushed::<V>, appended::<V>);
+        let compute = routine(functions, combine_lanes::<K, V, Vec<V>, _, _, _>);
+        Keyed::in_lanes(self, &[], site, placement)
+            .input(self)
+            .build(compute)
+    }
+}
+
+impl<T: Data> Rdd<T> {
+    /// The records that have each key. One key's records have to fit in memory.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let groups = ctx.range(0..5, 2).group_by(|n| n % 2).sort_by_key();
+    /// assert_eq!(groups.collect()?, [(0, vec![0, 2, 4]), (1, vec![1, 3])]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn group_by<K: Key>(
+        &self,
+        key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
+    ) -> Rdd<(K, Vec<T>)> {
+        self.group_by_with(self.num_partitions(), key)
+    }
+
+    /// [`group_by`](Self::group_by) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let groups = ctx.range(0..3, 2).group_by_with(1, |_| 'a');
+    /// assert_eq!(groups.glom().collect()?, [[('a', vec![0, 1, 2])]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn group_by_with<K: Key, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
+    ) -> Rdd<(K, Vec<T>)> {
+        let site = CallSite::here("group_by");
+        self.key_by_at(site.clone(), key)
+            .group_at(site, partitioner.into_partitioner().placement)
+    }
+}
+
+#[inline]
+pub(super) fn pushed<V>(mut values: Vec<V>, value: V) -> Vec<V> {
+    values.push(value);
+    values
+}
+
+pub(super) fn appended<V>(mut values: Vec<V>, mut more: Vec<V>) -> Vec<V> {
+    values.append(&mut more);
+    values
+}
+
+/// Reads combiners and merges those of each key.
+fn merge_lanes<K: Key, C: Data, F: Fn(C, C) -> C + 'static>(
+    merge: &Arc<F>,
+    partition: &Partition,
+) -> Result<Batches<(K, C)>> {
+    let mut lanes = Lanes::open(partition, 0)?;
+    let (merge, merge_spilled) = (merge.clone(), merge.clone());
+    Ok(aggregate(
+        partition,
+        move |table| {
+            lanes
+                .next()
+                .map(|lane| table.consume(lane, |first| first, &*merge))
+                .transpose()
+        },
+        move |a, b| merge_spilled(a, b),
+    ))
+}
+
+/// Reads values and combines those of each key, with the functions of `combine_by_key`.
+fn combine_lanes<K: Key, V: Data, C: Data, F, G, H>(
+    functions: &Arc<(F, G, H)>,
+    partition: &Partition,
+) -> Result<Batches<(K, C)>>
+where
+    F: Fn(V) -> C + 'static,
+    G: Fn(C, V) -> C + 'static,
+    H: Fn(C, C) -> C + 'static,
+{
+    let mut lanes = Lanes::open(partition, 0)?;
+    let (functions, for_spills) = (functions.clone(), functions.clone());
+    Ok(aggregate(
+        partition,
+        move |table| {
+            lanes
+                .next()
+                .map(|lane| table.consume(lane, &functions.0, &functions.1))
+                .transpose()
+        },
+        move |a, b| for_spills.2(a, b),
+    ))
+}

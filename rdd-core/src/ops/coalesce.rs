@@ -1,0 +1,206 @@
+//! Operators that change the number of partitions.
+
+use std::collections::BTreeMap;
+
+use super::even_slice;
+use crate::engine::{Location, Shared};
+use crate::graph::{Link, NodeSpec, Shuffle};
+use crate::partitioner::{hash_key, spread};
+use crate::shuffle::{Lanes, ShuffleWriter};
+use crate::task::routine;
+use crate::{Batches, CallSite, Data, Dependency, Rdd};
+
+/// Decides which partitions [`Rdd::coalesce_with`] joins.
+pub trait PartitionCoalescer {
+    /// The parent's partitions that make up each new one, in order. Each must appear exactly once.
+    fn coalesce(&self, input: &CoalesceInput<'_>) -> Vec<Vec<usize>>;
+}
+
+/// What a [`PartitionCoalescer`] is asked to do.
+pub struct CoalesceInput<'a> {
+    partitions: usize,
+    wanted: usize,
+    locations: &'a dyn Fn(usize) -> Vec<String>,
+}
+
+impl CoalesceInput<'_> {
+    /// The number of partitions of the parent.
+    pub fn parent_partitions(&self) -> usize {
+        self.partitions
+    }
+
+    /// The number of partitions that was asked for, at least 1.
+    pub fn wanted(&self) -> usize {
+        self.wanted
+    }
+
+    /// The hosts that a parent partition prefers, or the executors that have cached its input.
+    pub fn locations(&self, partition: usize) -> Vec<String> {
+        (self.locations)(partition)
+    }
+}
+
+/// Makes groups of nearly equal size, of partitions that are in the same place or else neighbours.
+struct Balanced;
+
+impl PartitionCoalescer for Balanced {
+    fn coalesce(&self, input: &CoalesceInput<'_>) -> Vec<Vec<usize>> {
+        let mut first_seen = BTreeMap::new();
+        let mut order = Vec::from_iter(0..input.partitions);
+        if input.wanted < input.partitions {
+            order.sort_by_cached_key(|&partition| {
+                *first_seen
+                    .entry(input.locations(partition).into_iter().next())
+                    .or_insert(partition)
+            });
+        }
+        let groups = input.wanted.min(input.partitions);
+        let group = |index| {
+            even_slice(order.len() as u64, groups, index)
+                .map(|at| order[at as usize])
+                .collect()
+        };
+        (0..groups).map(group).collect()
+    }
+}
+
+impl<T: Send + 'static> Rdd<T> {
+    /// Joins partitions, without a shuffle, until there are at most `partitions`.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// assert_eq!(ctx.range(0..3, 3).coalesce(2).glom().collect()?, [vec![0], vec![1, 2]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn coalesce(&self, partitions: usize) -> Self {
+        self.coalesce_with(Balanced, partitions)
+    }
+
+    /// As [`coalesce`](Self::coalesce), and `coalescer` decides which partitions are joined.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// struct Interleave;
+    ///
+    /// impl rdd::PartitionCoalescer for Interleave {
+    ///     fn coalesce(&self, input: &rdd::CoalesceInput) -> Vec<Vec<usize>> {
+    ///         let group = |first| (first..input.parent_partitions()).step_by(input.wanted()).collect();
+    ///         (0..input.wanted()).map(group).collect()
+    ///     }
+    /// }
+    ///
+    /// let joined = ctx.range(0..4, 4).coalesce_with(Interleave, 2);
+    /// assert_eq!(joined.glom().collect()?, [[0, 2], [1, 3]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn coalesce_with(&self, coalescer: impl PartitionCoalescer, partitions: usize) -> Self {
+        let locations = |partition| self.preferred_locations(partition);
+        let input = CoalesceInput {
+            partitions: self.num_partitions(),
+            wanted: partitions,
+            locations: &locations,
+        };
+        let groups = if partitions == 0 {
+            Vec::new()
+        } else {
+            coalescer.coalesce(&input)
+        };
+        let mut members = groups.concat();
+        members.sort_unstable();
+        let is_exact = members.into_iter().eq(0..self.num_partitions());
+
+        let groups = Shared::new(groups);
+        let compute = routine(groups.clone(), |groups, partition| {
+            let (mut group, partition) = (
+                groups[partition.index()].clone().into_iter(),
+                partition.clone(),
+            );
+            Ok(Batches::<T>::concat(move || {
+                group
+                    .next()
+                    .map(|index| partition.parent(0, index))
+                    .transpose()
+            }))
+        });
+        NodeSpec::new(
+            "CoalescedRDD",
+            CallSite::here("coalesce"),
+            groups.len(),
+            compute,
+        )
+        .reading([Dependency::narrow(self, move |index| groups[index].clone())])
+        .require_partitions()
+        .require(is_exact, || {
+            "the coalescer must put each partition into exactly one group".into()
+        })
+        .build(&self.driver)
+    }
+
+    /// Where a partition's input is now: hosts by name, and executors as `executor 3`.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let cached = ctx.range(0..4, 2).cache();
+    /// assert!(cached.preferred_locations(0).is_empty());
+    /// cached.count()?;
+    /// assert_eq!(cached.preferred_locations(0), ["executor 0"]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    pub fn preferred_locations(&self, partition: usize) -> Vec<String> {
+        let name = |location| match location {
+            Location::Executor(id) => format!("executor {id}"),
+            Location::Host(host) => host,
+        };
+        self.node
+            .locations(partition, self.driver.services().as_deref())
+            .into_iter()
+            .map(name)
+            .collect()
+    }
+}
+
+impl<T: Data> Rdd<T> {
+    /// Deals the records evenly into `partitions` partitions, with a shuffle.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let sizes = ctx.range(0..6, 1).repartition(3).glom().map(|records| records.len());
+    /// assert_eq!(sizes.collect()?, [2, 2, 2]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn repartition(&self, partitions: usize) -> Self {
+        let write = routine((), |_, partition| {
+            let mut writer = ShuffleWriter::<T>::new(partition)?;
+            let count = writer.layout().partitions;
+            // Each task starts elsewhere, or the first partitions would get all the remainders.
+            let mut turns = (0..count)
+                .cycle()
+                .skip(spread(hash_key(&partition.index()), count));
+            writer.write(partition.input()?, |batch, buckets| {
+                buckets.extend(turns.by_ref().take(batch.len()));
+                Ok(())
+            })?;
+            writer.finish()
+        });
+        let site = CallSite::here("repartition");
+        let shuffle = Shuffle::new(
+            self.driver.new_shuffle(partitions, 1),
+            site.clone(),
+            write,
+            None,
+        );
+        let compute = routine((), |_, partition| {
+            Ok(Lanes::<T>::open(partition, 0)?.joined())
+        });
+        NodeSpec::new("ShuffledRDD", site, partitions, compute)
+            .reading([Dependency {
+                parent: self.node.clone(),
+                link: Link::Shuffle(shuffle),
+            }])
+            .require_partitions()
+            .build(&self.driver)
+    }
+}

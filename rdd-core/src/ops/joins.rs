@@ -1,0 +1,320 @@
+//! Operators that match the keys of two RDDs.
+//!
+//! Each shuffles the sides that do not have the partitioner already, and its result has that
+//! partitioner. Records come in no promised order.
+
+use super::by_key::{appended, pushed};
+use super::keyed::Keyed;
+use crate::algorithms::{JoinKind, Keeps, aggregate, join};
+use crate::partitioner::Placement;
+use crate::shuffle::Lanes;
+use crate::task::routine;
+use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Rdd};
+
+/// The values that two RDDs have for one key.
+type Groups<V, W> = (Vec<V>, Vec<W>);
+
+// The result types are spelled out, as they are what a reader of the docs looks for.
+#[allow(clippy::type_complexity)]
+impl<K: Key, V: Data> Rdd<(K, V)> {
+    /// Every pair of values that share a key.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let left = ctx.parallelize([('a', 1), ('b', 2)], 2);
+    /// let right = ctx.parallelize([('b', 'x'), ('c', 'y')], 2);
+    /// let result = left.join(&right).sort_by_key().collect()?;
+    /// assert_eq!(result, [('b', (2, 'x'))]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, W))> {
+        let placement = Placement::default_for(&[&self.node, &other.node]);
+        self.join_at::<W, Inner>(CallSite::here("join"), placement, other)
+    }
+
+    /// [`join`](Self::join) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let (left, right) = (ctx.parallelize([('b', 2)], 1), ctx.parallelize([('b', 'x')], 1));
+    /// let result = left.join_with(3, &right);
+    /// assert_eq!((result.num_partitions(), result.collect()?), (3, vec![('b', (2, 'x'))]));
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn join_with<W: Data, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<(K, (V, W))> {
+        let placement = partitioner.into_partitioner().placement;
+        self.join_at::<W, Inner>(CallSite::here("join"), placement, other)
+    }
+
+    /// As [`join`](Self::join), and also the pairs of this RDD that have no partner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let left = ctx.parallelize([('a', 1), ('b', 2)], 2);
+    /// let right = ctx.parallelize([('b', 'x'), ('c', 'y')], 2);
+    /// let result = left.left_outer_join(&right).sort_by_key().collect()?;
+    /// assert_eq!(result, [('a', (1, None)), ('b', (2, Some('x')))]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn left_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, Option<W>))> {
+        let placement = Placement::default_for(&[&self.node, &other.node]);
+        self.join_at::<W, LeftOuter>(CallSite::here("left_outer_join"), placement, other)
+    }
+
+    /// [`left_outer_join`](Self::left_outer_join) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let (left, right) = (ctx.parallelize([('b', 2)], 1), ctx.parallelize([('b', 'x')], 1));
+    /// let result = left.left_outer_join_with(3, &right);
+    /// assert_eq!((result.num_partitions(), result.collect()?), (3, vec![('b', (2, Some('x')))]));
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn left_outer_join_with<W: Data, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<(K, (V, Option<W>))> {
+        let placement = partitioner.into_partitioner().placement;
+        self.join_at::<W, LeftOuter>(CallSite::here("left_outer_join"), placement, other)
+    }
+
+    /// As [`join`](Self::join), and also the pairs of `other` that have no partner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let left = ctx.parallelize([('a', 1), ('b', 2)], 2);
+    /// let right = ctx.parallelize([('b', 'x'), ('c', 'y')], 2);
+    /// let result = left.right_outer_join(&right).sort_by_key().collect()?;
+    /// assert_eq!(result, [('b', (Some(2), 'x')), ('c', (None, 'y'))]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn right_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Option<V>, W))> {
+        let placement = Placement::default_for(&[&self.node, &other.node]);
+        self.join_at::<W, RightOuter>(CallSite::here("right_outer_join"), placement, other)
+    }
+
+    /// [`right_outer_join`](Self::right_outer_join) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let (left, right) = (ctx.parallelize([('b', 2)], 1), ctx.parallelize([('b', 'x')], 1));
+    /// let result = left.right_outer_join_with(3, &right);
+    /// assert_eq!((result.num_partitions(), result.collect()?), (3, vec![('b', (Some(2), 'x'))]));
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn right_outer_join_with<W: Data, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<(K, (Option<V>, W))> {
+        let placement = partitioner.into_partitioner().placement;
+        self.join_at::<W, RightOuter>(CallSite::here("right_outer_join"), placement, other)
+    }
+
+    /// As [`join`](Self::join), and also the pairs of either side that have no partner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let left = ctx.parallelize([('a', 1), ('b', 2)], 2);
+    /// let right = ctx.parallelize([('b', 'x'), ('c', 'y')], 2);
+    /// let result = left.full_outer_join(&right).sort_by_key().collect()?;
+    /// assert_eq!(result, [('a', (Some(1), None)), ('b', (Some(2), Some('x'))), ('c', (None, Some('y')))]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn full_outer_join<W: Data>(
+        &self,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<(K, (Option<V>, Option<W>))> {
+        let placement = Placement::default_for(&[&self.node, &other.node]);
+        self.join_at::<W, FullOuter>(CallSite::here("full_outer_join"), placement, other)
+    }
+
+    /// [`full_outer_join`](Self::full_outer_join) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let (left, right) = (ctx.parallelize([('b', 2)], 1), ctx.parallelize([('b', 'x')], 1));
+    /// let result = left.full_outer_join_with(3, &right);
+    /// assert_eq!((result.num_partitions(), result.collect()?), (3, vec![('b', (Some(2), Some('x')))]));
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn full_outer_join_with<W: Data, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<(K, (Option<V>, Option<W>))> {
+        let placement = partitioner.into_partitioner().placement;
+        self.join_at::<W, FullOuter>(CallSite::here("full_outer_join"), placement, other)
+    }
+
+    /// The pairs whose key is not in `other`. Keeps this RDD's partitioner, or else its partition count.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let left = ctx.parallelize([('a', 1), ('b', 2)], 2);
+    /// let right = ctx.parallelize([('b', 'x'), ('c', 'y')], 2);
+    /// let result = left.subtract_by_key(&right).sort_by_key().collect()?;
+    /// assert_eq!(result, [('a', 1)]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn subtract_by_key<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, V)> {
+        let placement = self
+            .placement()
+            .unwrap_or_else(|| Placement::hash(self.num_partitions()));
+        self.join_at::<W, Anti>(CallSite::here("subtract_by_key"), placement, other)
+    }
+
+    /// [`subtract_by_key`](Self::subtract_by_key) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let (left, right) = (ctx.parallelize([('b', 2)], 1), ctx.parallelize([('b', 'x')], 1));
+    /// let result = left.subtract_by_key_with(3, &right);
+    /// assert_eq!((result.num_partitions(), result.collect()?), (3, vec![]));
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn subtract_by_key_with<W: Data, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<(K, V)> {
+        let placement = partitioner.into_partitioner().placement;
+        self.join_at::<W, Anti>(CallSite::here("subtract_by_key"), placement, other)
+    }
+
+    pub(super) fn join_at<W: Data, J: JoinKind<K, V, W>>(
+        &self,
+        site: CallSite,
+        placement: Placement,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<J::Out> {
+        let keyed = Keyed::in_lanes(self, &[&other.node], site, placement)
+            .input(self)
+            .input(other);
+        keyed.build(routine((), |_, partition| {
+            let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
+            let task = partition.task().clone();
+            Ok(Batches::concat(move || {
+                let lanes = left.next().zip(right.next());
+                lanes
+                    .map(|(left, right)| join::<K, V, W, J>(&task, left, right))
+                    .transpose()
+            }))
+        }))
+    }
+
+    /// For each key of either RDD, its values in both. One key's values have to fit in memory.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let (left, right) = (ctx.parallelize([('a', 1), ('a', 2)], 2), ctx.parallelize([('b', 'x')], 1));
+    /// let groups = left.cogroup(&right).sort_by_key().collect()?;
+    /// assert_eq!(groups, [('a', (vec![1, 2], vec![])), ('b', (vec![], vec!['x']))]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn cogroup<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Vec<V>, Vec<W>))> {
+        self.cogroup_at(
+            CallSite::here("cogroup"),
+            Placement::default_for(&[&self.node, &other.node]),
+            other,
+        )
+    }
+
+    /// [`cogroup`](Self::cogroup) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let (left, right) = (ctx.parallelize([('a', 1)], 2), ctx.parallelize([('a', 'x')], 2));
+    /// assert_eq!(left.cogroup_with(1, &right).glom().collect()?, [[('a', (vec![1], vec!['x']))]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn cogroup_with<W: Data, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<(K, (Vec<V>, Vec<W>))> {
+        self.cogroup_at(
+            CallSite::here("cogroup"),
+            partitioner.into_partitioner().placement,
+            other,
+        )
+    }
+
+    fn cogroup_at<W: Data>(
+        &self,
+        site: CallSite,
+        placement: Placement,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<(K, Groups<V, W>)> {
+        let keyed = Keyed::in_lanes(self, &[&other.node], site, placement)
+            .input(self)
+            .input(other);
+        keyed.build(routine((), |_, partition| {
+            let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
+            Ok(aggregate::<K, Groups<V, W>>(
+                partition,
+                move |table| {
+                    let Some((left, right)) = left.next().zip(right.next()) else {
+                        return Ok(None);
+                    };
+                    table.consume(
+                        left,
+                        |v| (vec![v], vec![]),
+                        |(vs, ws), v| (pushed(vs, v), ws),
+                    )?;
+                    table.consume(
+                        right,
+                        |w| (vec![], vec![w]),
+                        |(vs, ws), w| (vs, pushed(ws, w)),
+                    )?;
+                    Ok(Some(()))
+                },
+                |a, b| (appended(a.0, b.0), appended(a.1, b.1)),
+            ))
+        }))
+    }
+}
+
+macro_rules! join_kinds {
+    ($($kind:ident keeps $keeps:expr, |$key:pat, $left:pat, $right:pat_param| -> $out:ty $emit:block)*) => {$(
+        pub(super) struct $kind;
+
+        impl<K: 'static, V: 'static, W: 'static> JoinKind<K, V, W> for $kind {
+            type Out = $out;
+            const KEEPS: Keeps = $keeps;
+
+            #[inline]
+            fn emit($key: K, $left: Option<V>, $right: Option<W>) -> Option<$out> $emit
+        }
+    )*};
+}
+
+join_kinds! {
+    Inner keeps Keeps { matches: true, unmatched_left: false, unmatched_right: false },
+        |key, left, right| -> (K, (V, W)) { Some((key, (left?, right?))) }
+    LeftOuter keeps Keeps { matches: true, unmatched_left: true, unmatched_right: false },
+        |key, left, right| -> (K, (V, Option<W>)) { Some((key, (left?, right))) }
+    RightOuter keeps Keeps { matches: true, unmatched_left: false, unmatched_right: true },
+        |key, left, right| -> (K, (Option<V>, W)) { Some((key, (left, right?))) }
+    FullOuter keeps Keeps { matches: true, unmatched_left: true, unmatched_right: true },
+        |key, left, right| -> (K, (Option<V>, Option<W>)) { Some((key, (left, right))) }
+    Anti keeps Keeps { matches: false, unmatched_left: true, unmatched_right: false },
+        |key, left, _| -> (K, V) { Some((key, left?)) }
+}

@@ -1,0 +1,370 @@
+//! Operators that turn each partition into one new partition.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use crate::graph::NodeSpec;
+use crate::task::{Chunk, routine};
+use crate::{Batches, CallSite, Dependency, Emitter, Error, Partition, Rdd, Records, Result};
+
+/// Whether an operator leaves every key where the partitioner put it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keys {
+    Kept,
+    Changed,
+}
+
+impl<T: Send + 'static> Rdd<T> {
+    /// The node behind [`narrow`](Self::narrow), for operators that have more to say about it.
+    pub(crate) fn narrow_spec<S: Clone + Send + Sync + 'static, U: 'static>(
+        &self,
+        site: CallSite,
+        keys: Keys,
+        state: S,
+        body: impl Fn(Arc<S>, &Partition, Batches<T>) -> Result<Batches<U>>
+        + Clone
+        + Send
+        + Sync
+        + 'static,
+    ) -> NodeSpec {
+        let compute = routine(state, move |state, partition| {
+            body(state.clone(), partition, partition.input()?)
+        });
+        NodeSpec::new("MapPartitionsRDD", site, self.num_partitions(), compute)
+            .reading([Dependency::one_to_one(self)])
+            .placed(self.placement().filter(|_| keys == Keys::Kept))
+    }
+
+    /// An RDD whose partitions are `body` of this one's.
+    pub(crate) fn narrow<S: Clone + Send + Sync + 'static, U: 'static>(
+        &self,
+        site: CallSite,
+        keys: Keys,
+        state: S,
+        body: impl Fn(Arc<S>, &Partition, Batches<T>) -> Result<Batches<U>>
+        + Clone
+        + Send
+        + Sync
+        + 'static,
+    ) -> Rdd<U> {
+        self.narrow_spec(site, keys, state, body)
+            .build(&self.driver)
+    }
+
+    pub(crate) fn map_at<U: 'static>(
+        &self,
+        site: CallSite,
+        keys: Keys,
+        f: impl Fn(T) -> U + Clone + Send + Sync + 'static,
+    ) -> Rdd<U> {
+        self.narrow(site, keys, f, |f, _, input| {
+            Ok(input.map_records(move |record| f(record)))
+        })
+    }
+
+    pub(crate) fn flat_map_at<I: IntoIterator + 'static>(
+        &self,
+        site: CallSite,
+        keys: Keys,
+        f: impl Fn(T) -> I + Clone + Send + Sync + 'static,
+    ) -> Rdd<I::Item> {
+        self.narrow(site, keys, f, |f, _, input| {
+            Ok(flatten(input, move |record| f(record).into_iter()))
+        })
+    }
+
+    pub(crate) fn map_partitions_at<I: IntoIterator + 'static>(
+        &self,
+        site: CallSite,
+        keys: Keys,
+        f: impl Fn(usize, Records<T>) -> I + Clone + Send + Sync + 'static,
+    ) -> Rdd<I::Item> {
+        self.narrow(site, keys, f, |f, partition, input| {
+            Ok(Batches::lazily(
+                f(partition.index(), input.records()).into_iter(),
+            ))
+        })
+    }
+
+    /// Applies `f` to each record.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// assert_eq!(ctx.range(1..4, 2).map(|n| n * 10).collect()?, [10, 20, 30]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn map<U: Send + 'static>(
+        &self,
+        f: impl Fn(T) -> U + Clone + Send + Sync + 'static,
+    ) -> Rdd<U> {
+        self.map_at(CallSite::here("map"), Keys::Changed, f)
+    }
+
+    /// As [`map`](Self::map), but reads cached records in place, with no clone.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let words = ctx.parallelize(["one", "three"].map(String::from), 1).cache();
+    /// assert_eq!(words.map_ref(|word| word.len()).collect()?, [3, 5]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn map_ref<U: Send + 'static>(
+        &self,
+        f: impl Fn(&T) -> U + Clone + Send + Sync + 'static,
+    ) -> Rdd<U> {
+        self.narrow(
+            CallSite::here("map_ref"),
+            Keys::Changed,
+            f,
+            |f, _, input| Ok(input.map_chunks(move |chunk| Ok(chunk.iter().map(&*f).collect()))),
+        )
+    }
+
+    /// Applies `f` to each record. An `Err` fails the task, and the action returns its message.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let texts = ctx.parallelize(["1", "x"].map(String::from), 1);
+    /// let error = texts.try_map(|text| text.parse::<u8>()).collect().unwrap_err();
+    /// assert!(error.to_string().contains("invalid digit"));
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn try_map<U: Send + 'static, E: Display>(
+        &self,
+        f: impl Fn(T) -> Result<U, E> + Clone + Send + Sync + 'static,
+    ) -> Rdd<U> {
+        self.narrow(
+            CallSite::here("try_map"),
+            Keys::Changed,
+            f,
+            |f, _, input| {
+                Ok(input.map_chunks(move |chunk| {
+                    let mut mapped = Vec::with_capacity(chunk.len());
+                    for record in chunk.into_vec() {
+                        mapped.push(f(record).map_err(closure_error)?);
+                    }
+                    Ok(mapped)
+                }))
+            },
+        )
+    }
+
+    /// The records that `keep` accepts. Keeps the partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// assert_eq!(ctx.range(0..6, 2).filter(|n| n % 2 == 1).collect()?, [1, 3, 5]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn filter(&self, keep: impl Fn(&T) -> bool + Clone + Send + Sync + 'static) -> Self {
+        self.narrow(
+            CallSite::here("filter"),
+            Keys::Kept,
+            keep,
+            |keep, _, input| Ok(input.map_chunks(move |chunk| Ok(chunk.filtered(&*keep)))),
+        )
+    }
+
+    /// Applies `f` to each record, and keeps what is `Some`.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let texts = ctx.parallelize(["1", "x", "3"].map(String::from), 2);
+    /// assert_eq!(texts.filter_map(|text| text.parse::<u8>().ok()).collect()?, [1, 3]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn filter_map<U: Send + 'static>(
+        &self,
+        f: impl Fn(T) -> Option<U> + Clone + Send + Sync + 'static,
+    ) -> Rdd<U> {
+        self.narrow(
+            CallSite::here("filter_map"),
+            Keys::Changed,
+            f,
+            |f, _, input| {
+                Ok(input.map_chunks(move |chunk| {
+                    Ok(chunk.into_vec().into_iter().filter_map(&*f).collect())
+                }))
+            },
+        )
+    }
+
+    /// Replaces each record with those that `f` gives for it, which are read lazily.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// assert_eq!(ctx.range(1..4, 2).flat_map(|n| 0..n).collect()?, [0, 0, 1, 0, 1, 2]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn flat_map<I>(&self, f: impl Fn(T) -> I + Clone + Send + Sync + 'static) -> Rdd<I::Item>
+    where
+        I: IntoIterator<Item: Send> + 'static,
+    {
+        self.flat_map_at(CallSite::here("flat_map"), Keys::Changed, f)
+    }
+
+    /// As [`flat_map`](Self::flat_map), but `f` pushes its records straight into the batch. So it
+    /// can take them from a borrowed record, such as the words of a line, with no `Vec` in between.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let lines = ctx.parallelize(["to be".to_owned()], 1);
+    /// let words = lines.flat_map_into(|line, out| out.extend(line.split(' ').map(str::to_owned)));
+    /// assert_eq!(words.collect()?, ["to", "be"]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn flat_map_into<U: Send + 'static>(
+        &self,
+        f: impl Fn(&T, &mut Emitter<U>) + Clone + Send + Sync + 'static,
+    ) -> Rdd<U> {
+        self.narrow(
+            CallSite::here("flat_map_into"),
+            Keys::Changed,
+            f,
+            |f, _, mut input| {
+                let (mut chunk, mut next) = (Chunk::Owned(Vec::new()), 0);
+                Ok(Batches::emitted(move |wanted, out| {
+                    if next == chunk.len() {
+                        let Some(fresh) = input.pull(wanted)? else {
+                            return Ok(false);
+                        };
+                        (chunk, next) = (fresh, 0);
+                    }
+                    for record in &chunk[next..] {
+                        if out.len() >= wanted {
+                            break;
+                        }
+                        f(record, out);
+                        next += 1;
+                    }
+                    Ok(true)
+                }))
+            },
+        )
+    }
+
+    /// Replaces each partition with the records that `f` gives for it, which are read lazily.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let sums = ctx.range(1..5, 2).map_partitions(|numbers| [numbers.sum::<i64>()]);
+    /// assert_eq!(sums.collect()?, [3, 7]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn map_partitions<I>(
+        &self,
+        f: impl Fn(Records<T>) -> I + Clone + Send + Sync + 'static,
+    ) -> Rdd<I::Item>
+    where
+        I: IntoIterator<Item: Send> + 'static,
+    {
+        self.map_partitions_at(
+            CallSite::here("map_partitions"),
+            Keys::Changed,
+            move |_, records| f(records),
+        )
+    }
+
+    /// As [`map_partitions`](Self::map_partitions), and `f` is told the partition's index.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let tagged = ctx.range(7..9, 2).map_partitions_with_index(|i, ns| ns.map(move |n| (i, n)));
+    /// assert_eq!(tagged.collect()?, [(0, 7), (1, 8)]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn map_partitions_with_index<I>(
+        &self,
+        f: impl Fn(usize, Records<T>) -> I + Clone + Send + Sync + 'static,
+    ) -> Rdd<I::Item>
+    where
+        I: IntoIterator<Item: Send> + 'static,
+    {
+        self.map_partitions_at(
+            CallSite::here("map_partitions_with_index"),
+            Keys::Changed,
+            f,
+        )
+    }
+
+    /// Each partition as one record, which has to fit in memory.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// assert_eq!(ctx.range(0..4, 2).glom().collect()?, [[0, 1], [2, 3]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn glom(&self) -> Rdd<Vec<T>> {
+        self.narrow(CallSite::here("glom"), Keys::Changed, (), |_, _, input| {
+            Ok(Batches::from_vec(vec![input.into_vec()?]))
+        })
+    }
+
+    /// Pairs each record with its key.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// assert_eq!(ctx.range(1..3, 1).key_by(|n| n % 2).collect()?, [(1, 1), (0, 2)]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn key_by<K: Send + 'static>(
+        &self,
+        key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
+    ) -> Rdd<(K, T)> {
+        self.key_by_at(CallSite::here("key_by"), key)
+    }
+
+    pub(crate) fn key_by_at<K: 'static>(
+        &self,
+        site: CallSite,
+        key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
+    ) -> Rdd<(K, T)> {
+        self.map_at(site, Keys::Changed, move |record| (key(&record), record))
+    }
+}
+
+/// The alternate form shows the causes of errors that have them, such as `anyhow`'s.
+pub(crate) fn closure_error(error: impl Display) -> Error {
+    Error::other(format!("{error:#}"))
+}
+
+/// All records of the iterators that `expand` makes of the input's records.
+pub(crate) fn flatten<T: 'static, I: Iterator + 'static>(
+    mut input: Batches<T>,
+    mut expand: impl FnMut(T) -> I + 'static,
+) -> Batches<I::Item> {
+    let (mut records, mut current) = (Vec::new().into_iter(), None::<I>);
+    Batches::from_chunks(move |wanted| {
+        if current.is_none() && records.len() == 0 {
+            let Some(chunk) = input.pull(wanted)? else {
+                return Ok(None);
+            };
+            records = chunk.into_vec().into_iter();
+        }
+        let mut out = Vec::with_capacity(wanted);
+        while let Some(mut items) = current.take().or_else(|| records.next().map(&mut expand)) {
+            let room = wanted - out.len();
+            if items.size_hint().1.is_some_and(|most| most < room) {
+                out.extend(items);
+                continue;
+            }
+            out.extend(items.by_ref().take(room));
+            if out.len() == wanted {
+                current = Some(items);
+                break;
+            }
+        }
+        Ok(Some(Chunk::Owned(out)))
+    })
+}

@@ -1,0 +1,34 @@
+//! The operators: one file for each family, all as methods of [`Rdd`](crate::Rdd) and
+//! [`Driver`](crate::Driver).
+//!
+//! An operator's code runs in tasks, maybe in another process, so it may capture only the user's
+//! closures and handles. It passes them as the `state` of a [`routine`](crate::task::routine), and
+//! wraps any constant in a [`Shared`](crate::engine::Shared).
+
+mod actions;
+mod by_key;
+mod coalesce;
+mod custom;
+mod joins;
+mod keyed;
+mod maps;
+mod pairs;
+mod persist;
+mod ranking;
+mod sample;
+mod sets;
+mod sorts;
+mod sources;
+mod union;
+mod zips;
+
+use std::ops::Range;
+
+pub use coalesce::{CoalesceInput, PartitionCoalescer};
+pub use custom::RddImpl;
+
+/// The part of `0..length` that Spark gives to one of `slices` slices.
+pub(crate) fn even_slice(length: u64, slices: usize, slice: usize) -> Range<u64> {
+    let start = |slice: usize| (slice as u128 * u128::from(length) / slices as u128) as u64;
+    start(slice)..start(slice + 1)
+}

@@ -1,0 +1,161 @@
+//! Operators that compare whole records. Their results come in no promised order.
+
+use super::joins::Anti;
+use super::keyed::Keyed;
+use super::maps::Keys;
+use crate::algorithms::aggregate;
+use crate::partitioner::Placement;
+use crate::shuffle::Lanes;
+use crate::task::routine;
+use crate::{CallSite, IntoPartitioner, Key, Rdd};
+
+impl<T: Key> Rdd<T> {
+    fn as_keys(&self, site: &CallSite) -> Rdd<(T, ())> {
+        self.map_at(site.clone(), Keys::Changed, |record| (record, ()))
+    }
+
+    /// Each record once. Shuffles, unless the RDD has a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let unique = ctx.parallelize([2, 1, 2, 1], 2).distinct();
+    /// assert_eq!(unique.sort_by(|n| *n).collect()?, [1, 2]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn distinct(&self) -> Self {
+        self.distinct_with(self.num_partitions())
+    }
+
+    /// [`distinct`](Self::distinct) into the given number of partitions.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// assert_eq!(ctx.parallelize([7, 7], 2).distinct_with(1).glom().collect()?, [[7]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn distinct_with(&self, partitions: usize) -> Self {
+        let site = CallSite::here("distinct");
+        if self.placement().is_none() || partitions != self.num_partitions() {
+            let unique = self.as_keys(&site).reduce_at(
+                site.clone(),
+                Placement::hash(partitions),
+                |(), ()| (),
+            );
+            return unique.map_at(site, Keys::Changed, |(record, ())| record);
+        }
+        // Equal pairs have equal keys, so they are in one partition already.
+        self.narrow(site, Keys::Kept, (), |_, partition, input| {
+            let mut input = Some(input.map_records(|record| (record, ())));
+            let unique = aggregate(
+                partition,
+                move |table| {
+                    input
+                        .take()
+                        .map(|all| table.consume(all, |()| (), |(), ()| ()))
+                        .transpose()
+                },
+                |(), ()| (),
+            );
+            Ok(unique.map_records(|(record, ())| record))
+        })
+    }
+
+    /// The records that are in both RDDs, each once. Shuffles both.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let both = ctx.parallelize([1, 2, 2], 2).intersection(&ctx.parallelize([2, 3], 1));
+    /// assert_eq!(both.collect()?, [2]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn intersection(&self, other: &Self) -> Self {
+        self.intersection_with(self.num_partitions().max(other.num_partitions()), other)
+    }
+
+    /// [`intersection`](Self::intersection) with a partitioner for the records.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let both = ctx.range(0..3, 2).intersection_with(1, &ctx.range(2..5, 2));
+    /// assert_eq!(both.glom().collect()?, [[2]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn intersection_with<M>(
+        &self,
+        partitioner: impl IntoPartitioner<T, M>,
+        other: &Self,
+    ) -> Self {
+        let site = CallSite::here("intersection");
+        let (left, right) = (self.as_keys(&site), other.as_keys(&site));
+        let keyed = Keyed::in_lanes(
+            &left,
+            &[],
+            site.clone(),
+            partitioner.into_partitioner().placement,
+        );
+        let sides: Rdd<(T, (bool, bool))> =
+            keyed
+                .input(&left)
+                .input(&right)
+                .build(routine((), |_, partition| {
+                    let (mut left, mut right) =
+                        (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
+                    Ok(aggregate::<T, (bool, bool)>(
+                        partition,
+                        move |table| {
+                            let Some((left, right)) = left.next().zip(right.next()) else {
+                                return Ok(None);
+                            };
+                            table.consume(left, |()| (true, false), |sides, ()| (true, sides.1))?;
+                            table.consume(
+                                right,
+                                |()| (false, true),
+                                |sides, ()| (sides.0, true),
+                            )?;
+                            Ok(Some(()))
+                        },
+                        |a, b| (a.0 || b.0, a.1 || b.1),
+                    ))
+                }));
+        sides.flat_map_at(site, Keys::Changed, |(record, (left, right))| {
+            (left && right).then_some(record)
+        })
+    }
+
+    /// The records that are not in `other`, with their repeats. Shuffles both.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let rest = ctx.parallelize([1, 1, 2], 2).subtract(&ctx.parallelize([2, 3], 1));
+    /// assert_eq!(rest.collect()?, [1, 1]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn subtract(&self, other: &Self) -> Self {
+        self.subtract_with(self.num_partitions(), other)
+    }
+
+    /// [`subtract`](Self::subtract) with a partitioner for the records.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let rest = ctx.range(0..3, 2).subtract_with(1, &ctx.range(1..5, 2));
+    /// assert_eq!(rest.glom().collect()?, [[0]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn subtract_with<M>(&self, partitioner: impl IntoPartitioner<T, M>, other: &Self) -> Self {
+        let (site, placement) = (
+            CallSite::here("subtract"),
+            partitioner.into_partitioner().placement,
+        );
+        let rest =
+            self.as_keys(&site)
+                .join_at::<(), Anti>(site.clone(), placement, &other.as_keys(&site));
+        rest.map_at(site, Keys::Changed, |(record, ())| record)
+    }
+}

@@ -1,0 +1,126 @@
+//! RDDs and shared variables that start from the driver's own values.
+
+use std::ops::{AddAssign, Range};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::even_slice;
+use crate::engine::Shared;
+use crate::graph::NodeSpec;
+use crate::ship::Slices;
+use crate::task::routine;
+use crate::{Accumulator, Batches, Broadcast, CallSite, Data, Driver, Rdd};
+
+impl Driver {
+    /// Cuts the records into `slices` partitions of nearly equal length, in order.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let numbers = ctx.parallelize([1, 2, 3, 4, 5], 2);
+    /// assert_eq!(numbers.glom().collect()?, [vec![1, 2], vec![3, 4, 5]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn parallelize<T: Data>(
+        &self,
+        records: impl IntoIterator<Item = T>,
+        slices: usize,
+    ) -> Rdd<T> {
+        let records = Slices::new(records.into_iter().collect(), slices);
+        let compute = routine(records, |records, partition| {
+            records.read(partition.index())
+        });
+        let site = CallSite::here("parallelize");
+        NodeSpec::new("ParallelCollectionRDD", site, slices, compute)
+            .require_partitions()
+            .build(self)
+    }
+
+    /// The integers of a range, in `slices` partitions. They are never all in memory.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// assert_eq!(ctx.range(1..5, 2).glom().collect()?, [[1, 2], [3, 4]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn range(&self, range: Range<i64>, slices: usize) -> Rdd<i64> {
+        let compute = routine(Shared::new(range), |range, partition| {
+            let length = if range.is_empty() {
+                0
+            } else {
+                range.end.abs_diff(range.start)
+            };
+            let offsets = even_slice(length, partition.count(), partition.index());
+            let at = |offset| range.start.wrapping_add_unsigned(offset);
+            Ok(Batches::lazily(at(offsets.start)..at(offsets.end)))
+        });
+        let site = CallSite::here("range");
+        NodeSpec::new("RangeRDD", site, slices, compute)
+            .require_partitions()
+            .build(self)
+    }
+
+    /// An RDD with no partitions.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let nothing = ctx.empty_rdd::<String>();
+    /// assert_eq!((nothing.num_partitions(), nothing.count()?), (0, 0));
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn empty_rdd<T: Send + 'static>(&self) -> Rdd<T> {
+        let compute = routine((), |_, _| Ok(Batches::<T>::empty()));
+        NodeSpec::new("EmptyRDD", CallSite::here("empty_rdd"), 0, compute).build(self)
+    }
+
+    /// Wraps a value so that closures can capture it, also when they run in other processes.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let names = ctx.broadcast(vec!["zero".to_owned(), "one".to_owned()]);
+    /// let spelled = ctx.parallelize([1, 0], 2).map(move |n: usize| names[n].clone());
+    /// assert_eq!(spelled.collect()?, ["one", "zero"]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    pub fn broadcast<T>(&self, value: T) -> Broadcast<T>
+    where
+        T: Serialize + DeserializeOwned + Send + Sync + 'static,
+    {
+        Broadcast::new(value)
+    }
+
+    /// A value that closures add to with `+=`. Adding `zero` must change nothing.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let odd = ctx.accumulator(0_u64);
+    /// let counter = odd.clone();
+    /// ctx.range(0..10, 3).for_each(move |n| counter.add(n as u64 % 2))?;
+    /// assert_eq!(odd.value(), 5);
+    /// # rdd::Result::Ok(())
+    /// ```
+    pub fn accumulator<T: Data + AddAssign>(&self, zero: T) -> Accumulator<T> {
+        Accumulator::new(zero, |total: &mut T, amount| *total += amount)
+    }
+
+    /// A value that closures add to with `merge`. Merging `zero` must change nothing.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let highest = ctx.accumulator_with(i64::MIN, |highest, n| *highest = n.max(*highest));
+    /// let seen = highest.clone();
+    /// ctx.range(0..10, 3).for_each(move |n| seen.add(n))?;
+    /// assert_eq!(highest.value(), 9);
+    /// # rdd::Result::Ok(())
+    /// ```
+    pub fn accumulator_with<T: Data>(
+        &self,
+        zero: T,
+        merge: impl Fn(&mut T, T) + Clone + Send + Sync + 'static,
+    ) -> Accumulator<T> {
+        Accumulator::new(zero, merge)
+    }
+}

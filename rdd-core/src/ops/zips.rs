@@ -1,0 +1,215 @@
+//! Operators that pair records by their position.
+
+use std::mem::needs_drop;
+use std::sync::Arc;
+
+use super::maps::Keys;
+use crate::driver::Effects;
+use crate::engine::Shared;
+use crate::graph::{NodeSpec, Preparation};
+use crate::memory::Reservation;
+use crate::task::{Chunk, MAX_BATCH, Routine, routine};
+use crate::{Batches, CallSite, Dependency, Error, Partition, Rdd, Result};
+
+impl<T: Send + 'static> Rdd<T> {
+    /// Pairs the records of two RDDs that have equally many in each of equally many partitions.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let zipped = ctx.range(1..3, 2).zip(&ctx.parallelize(['a', 'b'], 2));
+    /// assert_eq!(zipped.collect()?, [(1, 'a'), (2, 'b')]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn zip<U: Send + 'static>(&self, other: &Rdd<U>) -> Rdd<(T, U)> {
+        let compute = routine((), |_, partition| {
+            Ok(zipped::<T, U>(
+                partition.input()?,
+                partition.parent(1, partition.index())?,
+            ))
+        });
+        self.zip_spec(CallSite::here("zip"), other, compute)
+            .build(&self.driver)
+    }
+
+    pub(crate) fn zip_spec<U>(&self, site: CallSite, other: &Rdd<U>, compute: Routine) -> NodeSpec {
+        let (left, right) = (self.num_partitions(), other.num_partitions());
+        NodeSpec::new("ZippedPartitionsRDD", site, left, compute)
+            .reading([Dependency::one_to_one(self), Dependency::one_to_one(other)])
+            .require(left == right, || {
+                format!("the RDDs have unequal numbers of partitions, {left} and {right}")
+            })
+    }
+
+    /// Numbers the records from 0, in order. The first action counts the partitions beforehand,
+    /// so the input is computed twice unless it is cached.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let numbered = ctx.parallelize(['a', 'b', 'c'], 2).zip_with_index();
+    /// assert_eq!(numbered.collect()?, [('a', 0), ('b', 1), ('c', 2)]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn zip_with_index(&self) -> Rdd<(T, u64)> {
+        let parent = self.node.clone();
+        let count = Preparation::per_input(move |job, node| {
+            let parent = Self::from_node(parent.clone(), job.driver().clone());
+            let all_but_last = (0..parent.num_partitions().saturating_sub(1)).collect();
+            let counts = job.run_on(&parent, all_but_last, Effects::None, |_, records| {
+                records.count_records()
+            })?;
+            let starts = counts.into_iter().scan(0, |end, count| {
+                *end += count;
+                Some(*end)
+            });
+            let compute = numbering::<T>(std::iter::once(0).chain(starts).collect());
+            node.update(|state| state.compute = compute);
+            Ok(())
+        });
+        NodeSpec::new(
+            "ZippedWithIndexRDD",
+            CallSite::here("zip_with_index"),
+            self.num_partitions(),
+            numbering::<T>(Vec::new()),
+        )
+        .reading([Dependency::one_to_one(self)])
+        .prepared_by(count)
+        .build(&self.driver)
+    }
+
+    /// Gives each record a number of its own, with gaps but without counting first: of `n`
+    /// partitions, partition `p` uses `p`, `p + n`, `p + 2n` and so on.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let numbered = ctx.parallelize(['a', 'b', 'c'], 2).zip_with_unique_id();
+    /// assert_eq!(numbered.collect()?, [('a', 0), ('b', 1), ('c', 3)]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn zip_with_unique_id(&self) -> Rdd<(T, u64)> {
+        self.narrow(
+            CallSite::here("zip_with_unique_id"),
+            Keys::Changed,
+            (),
+            |_, partition, input| {
+                let (mut next, step) = (partition.index() as u64, partition.count() as u64);
+                Ok(input.map_records(move |record| {
+                    next += step;
+                    (record, next - step)
+                }))
+            },
+        )
+    }
+
+    /// Every pair of a record of this RDD and one of `other`, in one partition for every pair of
+    /// partitions. Each input partition is computed several times unless it is cached.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let pairs = ctx.range(1..3, 1).cartesian(&ctx.parallelize(['a', 'b'], 1));
+    /// assert_eq!(pairs.collect()?, [(1, 'a'), (1, 'b'), (2, 'a'), (2, 'b')]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn cartesian<U: Clone + Send + 'static>(&self, other: &Rdd<U>) -> Rdd<(T, U)>
+    where
+        T: Clone,
+    {
+        let columns = other.num_partitions();
+        let compute = routine((), |_, partition| product::<T, U>(partition));
+        NodeSpec::new(
+            "CartesianRDD",
+            CallSite::here("cartesian"),
+            self.num_partitions() * columns,
+            compute,
+        )
+        .reading([
+            Dependency::narrow(self, move |index| vec![index / columns]),
+            Dependency::narrow(other, move |index| vec![index % columns]),
+        ])
+        .build(&self.driver)
+    }
+}
+
+fn zipped<T: 'static, U: 'static>(mut left: Batches<T>, mut right: Batches<U>) -> Batches<(T, U)> {
+    Batches::from_fn(move |wanted| {
+        let firsts = left.pull(wanted)?.map(Chunk::into_vec);
+        // At the end of the left side, the right one is asked for a record that it must not have.
+        let seconds = right.first_records(firsts.as_ref().map_or(1, Vec::len))?;
+        if seconds.len() != firsts.as_ref().map_or(0, Vec::len) {
+            return Err(Error::invalid_input(
+                "the RDDs have unequal numbers of records in this partition",
+            )
+            .advice("use `zip_partitions`, or join them on `zip_with_index`"));
+        }
+        Ok(firsts.map(|firsts| firsts.into_iter().zip(seconds).collect()))
+    })
+}
+
+/// `starts` has the first index of each partition.
+fn numbering<T: 'static>(starts: Vec<u64>) -> Routine {
+    routine(Shared::new(starts), |starts, partition| {
+        let (mut next, end) = (
+            starts[partition.index()],
+            starts.get(partition.index() + 1).copied(),
+        );
+        let mut input = partition.input::<T>()?;
+        Ok(Batches::from_fn(move |wanted| {
+            let batch = input.pull(wanted)?.map(Chunk::into_vec);
+            let first = next;
+            next += batch.as_ref().map_or(0, Vec::len) as u64;
+            if end.is_some_and(|end| next > end || batch.is_none() && next < end) {
+                return Err(Error::other(
+                    "the partition no longer has as many records as were counted",
+                )
+                .advice("make its input deterministic, or checkpoint it first"));
+            }
+            Ok(batch.map(|batch| Vec::from_iter(batch.into_iter().zip(first..))))
+        }))
+    })
+}
+
+fn product<T: Clone + 'static, U: Clone + 'static>(
+    partition: &Partition,
+) -> Result<Batches<(T, U)>> {
+    let columns = partition.parent_partitions(1)?;
+    let (row, column) = (partition.index() / columns, partition.index() % columns);
+    let mut firsts = partition.parent::<T>(0, row)?.records();
+    let mut reservation = Reservation::new(partition.task());
+    let kept = keep_if_small(partition.parent::<U>(1, column)?, &mut reservation)?;
+    let partition = partition.clone();
+    let pairs = Batches::concat(move || {
+        let Some(first) = firsts.next() else {
+            return Ok(None);
+        };
+        let seconds = match &kept {
+            Some(seconds) => Batches::shared(seconds.clone(), 0..seconds.len()),
+            None => partition.parent(1, column)?,
+        };
+        Ok(Some(
+            seconds.map_records(move |second| (first.clone(), second)),
+        ))
+    });
+    Ok(pairs.holding(reservation))
+}
+
+fn keep_if_small<U: 'static>(
+    mut records: Batches<U>,
+    reservation: &mut Reservation,
+) -> Result<Option<Arc<Vec<U>>>> {
+    /// Records that are not `Data` cannot be measured, so this much heap is assumed.
+    const ASSUMED_HEAP: usize = 256;
+
+    let record_bytes = size_of::<U>() + if needs_drop::<U>() { ASSUMED_HEAP } else { 0 };
+    let mut kept = Vec::new();
+    while let Some(chunk) = records.paced(MAX_BATCH)? {
+        kept.append(&mut chunk.into_vec());
+        if !reservation.try_resize((kept.capacity().saturating_mul(record_bytes)) as u64) {
+            reservation.resize(0);
+            return Ok(None);
+        }
+    }
+    Ok(Some(Arc::new(kept)))
+}

@@ -1,0 +1,170 @@
+//! A partitioner with its key type erased as well, as the lineage keeps it.
+
+use std::any::{Any, type_name};
+use std::hash::Hash;
+use std::sync::Arc;
+
+use super::{HashPartitioner, Partitioner, hash_key, spread};
+use crate::engine::{Shared, ShuffleLayout};
+use crate::graph::{Node, Preparation};
+use crate::ship::Closure;
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub(crate) enum Placement {
+    Hash(HashPartitioner),
+    Custom(Arc<Custom>),
+}
+
+pub(crate) struct Custom {
+    pub(super) name: &'static str,
+    pub(super) partitions: usize,
+    pub(super) value: Box<dyn Any + Send + Sync>,
+    pub(super) equals: fn(&dyn Any, &dyn Any) -> bool,
+    /// A [`RouterSource`] for the key type.
+    pub(super) router: Box<dyn Any + Send + Sync>,
+    pub(super) preparation: Option<Arc<Preparation>>,
+}
+
+/// Makes the router of one task. It is a handle, so that a task's closure can capture it.
+pub(crate) type RouterSource<K> = Closure<(), Result<KeyRouter<K>>>;
+
+/// Places keys in a task. The hash, which nearly every shuffle uses, is inlined.
+pub(crate) enum KeyRouter<K> {
+    Hash,
+    Custom(Box<dyn Fn(&K) -> usize>),
+}
+
+impl Placement {
+    pub fn hash(partitions: usize) -> Self {
+        Self::Hash(HashPartitioner::new(partitions))
+    }
+
+    pub(super) fn of<K: 'static, P: Partitioner<K>>(partitioner: P) -> Self {
+        if let Some(hash) = (&partitioner as &dyn Any).downcast_ref() {
+            return Self::Hash(*hash);
+        }
+        let shared = Shared::new(partitioner.clone());
+        let router: RouterSource<K> = Closure::new(move |()| {
+            let shared = shared.clone();
+            Ok(KeyRouter::Custom(Box::new(move |key| {
+                shared.partition(key)
+            })))
+        });
+        Self::Custom(Arc::new(Custom {
+            name: type_name::<P>(),
+            partitions: partitioner.num_partitions(),
+            value: Box::new(partitioner),
+            equals: |a, b| a.downcast_ref::<P>() == b.downcast_ref::<P>(),
+            router: Box::new(router),
+            preparation: None,
+        }))
+    }
+
+    /// Spark's default: the largest partitioner of the parents, unless some parent has ten times
+    /// as many partitions; else a hash over as many as the largest parent has.
+    pub fn default_for(parents: &[&Arc<Node>]) -> Self {
+        let widest = parents
+            .iter()
+            .map(|parent| parent.partitions)
+            .max()
+            .unwrap_or(0);
+        let placements = parents
+            .iter()
+            .filter_map(|parent| parent.read(|s| s.placement.clone()));
+        let largest = placements.rev().max_by_key(Self::partitions);
+        let suffices = |placement: &Self| placement.partitions().saturating_mul(10) > widest;
+        largest
+            .filter(suffices)
+            .unwrap_or_else(|| Self::hash(widest))
+    }
+
+    pub fn partitions(&self) -> usize {
+        match self {
+            Self::Hash(hash) => hash.num_partitions(),
+            Self::Custom(custom) => custom.partitions,
+        }
+    }
+
+    pub fn preparation(&self) -> Option<Arc<Preparation>> {
+        match self {
+            Self::Hash(_) => None,
+            Self::Custom(custom) => custom.preparation.clone(),
+        }
+    }
+
+    pub fn router<K: 'static>(&self) -> RouterSource<K> {
+        match self {
+            Self::Hash(_) => Closure::new(|()| Ok(KeyRouter::Hash)),
+            Self::Custom(custom) => custom.router.downcast_ref().cloned().unwrap_or_else(|| {
+                Closure::new(|()| Err(Error::invalid_input("the partitioner is for other keys")))
+            }),
+        }
+    }
+
+    pub fn as_any(&self) -> &dyn Any {
+        match self {
+            Self::Hash(hash) => hash,
+            Self::Custom(custom) => &*custom.value,
+        }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Hash(_) => "HashPartitioner",
+            Self::Custom(custom) => custom.name,
+        }
+    }
+}
+
+impl PartialEq for Placement {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Hash(a), Self::Hash(b)) => a == b,
+            (Self::Custom(a), Self::Custom(b)) => {
+                Arc::ptr_eq(a, b)
+                    || a.partitions == b.partitions && (a.equals)(&*a.value, &*b.value)
+            }
+            _ => false,
+        }
+    }
+}
+
+impl<K: Hash> KeyRouter<K> {
+    pub fn partition(&self, key: &K, partitions: usize) -> Result<usize> {
+        let partition = match self {
+            Self::Hash => spread(hash_key(key), partitions),
+            Self::Custom(partition) => partition(key),
+        };
+        if partition >= partitions {
+            return Err(Error::invalid_input(format!(
+                "the partitioner answered {partition}, which is out of range: \
+                 it has {partitions} partitions, numbered from 0"
+            )));
+        }
+        Ok(partition)
+    }
+
+    /// Appends the bucket of each record.
+    pub fn route<V>(
+        &self,
+        records: &[(K, V)],
+        layout: ShuffleLayout,
+        buckets: &mut Vec<usize>,
+    ) -> Result<()> {
+        if let Self::Hash = self {
+            let count = layout.buckets();
+            buckets.extend(records.iter().map(|(key, _)| spread(hash_key(key), count)));
+            return Ok(());
+        }
+        for (key, _) in records {
+            let lane = if layout.lanes > 1 {
+                spread(hash_key(key), layout.lanes)
+            } else {
+                0
+            };
+            buckets.push(self.partition(key, layout.partitions)? * layout.lanes + lane);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! The partition that an RDD is asked to compute, and its way to its parents.
+
+use std::any::{Any, type_name};
+use std::sync::Arc;
+
+use super::scope::Scope;
+use super::{Batches, Failure, TaskContext};
+use crate::engine::{Input, Step, TaskFailure, TaskOutput};
+use crate::ship::Closure;
+use crate::{Error, ErrorKind, Result};
+
+/// The code of one step of a stage. It returns the step's `Batches`, or the task's output.
+pub(crate) type Routine = Closure<Partition, Result<Box<dyn Any>>>;
+
+/// Makes a [`Routine`]. `state` and `body` may capture only handles if it is to travel.
+pub(crate) fn routine<S: Clone + Send + Sync + 'static, R: 'static>(
+    state: S,
+    body: impl Fn(&Arc<S>, &Partition) -> Result<R> + Clone + Send + Sync + 'static,
+) -> Routine {
+    Closure::bind(state, move |state, partition| {
+        Ok(Box::new(body(state, partition)?) as _)
+    })
+}
+
+/// One partition of one RDD, as [`RddImpl::compute`](crate::RddImpl::compute) is asked for it.
+#[derive(Clone)]
+pub struct Partition {
+    task: TaskContext,
+    step: usize,
+    index: usize,
+}
+
+impl Partition {
+    /// Which partition of the RDD this is.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// How many partitions the RDD has.
+    pub fn count(&self) -> usize {
+        self.step().partitions
+    }
+
+    /// The task that is computing it.
+    pub fn task(&self) -> &TaskContext {
+        &self.task
+    }
+
+    /// Reads partition `index` of the parent behind the RDD's `dependency`-th dependency, from
+    /// the cache if it is there. `T` must be that parent's record type.
+    pub fn parent<T: 'static>(&self, dependency: usize, index: usize) -> Result<Batches<T>> {
+        let parent = self.narrow_parent(dependency, index)?;
+        match &parent.step().cache {
+            Some(cache) => parent.open(&cache.read, false),
+            None => parent.compute(),
+        }
+    }
+
+    /// The same partition of the first parent.
+    pub(crate) fn input<T: 'static>(&self) -> Result<Batches<T>> {
+        self.parent(0, self.index)
+    }
+
+    pub(crate) fn parent_partitions(&self, dependency: usize) -> Result<usize> {
+        Ok(match self.dependency(dependency)? {
+            Input::Narrow(step) => self.task.pipeline().steps[*step].partitions,
+            Input::Shuffle(layout) => layout.partitions,
+        })
+    }
+
+    pub(crate) fn dependency(&self, dependency: usize) -> Result<&Input> {
+        let inputs = &self.step().inputs;
+        inputs.get(dependency).ok_or_else(|| {
+            let count = inputs.len();
+            Error::invalid_input(format!(
+                "dependency {dependency} was read, but there are {count}"
+            ))
+        })
+    }
+
+    fn narrow_parent(&self, dependency: usize, index: usize) -> Result<Self> {
+        let &Input::Narrow(step) = self.dependency(dependency)? else {
+            return Err(Error::invalid_input(format!(
+                "dependency {dependency} is a shuffle"
+            )));
+        };
+        let parent = Self {
+            task: self.task.clone(),
+            step,
+            index,
+        };
+        if index >= parent.count() {
+            let count = parent.count();
+            let message = format!("partition {index} of a parent was read, but it has {count}");
+            return Err(Error::invalid_input(message));
+        }
+        Ok(parent)
+    }
+
+    pub(crate) fn step(&self) -> &Step {
+        &self.task.pipeline().steps[self.step]
+    }
+
+    /// Computes this partition, without a look at the cache.
+    pub(crate) fn compute<T: 'static>(&self) -> Result<Batches<T>> {
+        self.open(&self.step().compute, self.step().inputs.is_empty())
+    }
+
+    fn open<T: 'static>(&self, routine: &Routine, is_input: bool) -> Result<Batches<T>> {
+        let (batches, scope) = self.call(routine, is_input)?;
+        match batches.downcast::<Batches<T>>() {
+            Ok(batches) => Ok(batches.within(scope)),
+            Err(_) => Err(self.wrong_type(type_name::<T>())),
+        }
+    }
+
+    fn call(&self, routine: &Routine, is_input: bool) -> Result<(Box<dyn Any>, Scope)> {
+        let scope = Scope::new(self.clone(), is_input);
+        let mut made: Box<dyn Any> = Box::new(());
+        scope.run(&mut || {
+            made = routine.call(self)?;
+            Ok(())
+        })?;
+        Ok((made, scope))
+    }
+
+    fn wrong_type(&self, asked: &str) -> Error {
+        let site = &self.step().site;
+        Error::invalid_input(format!(
+            "the records of {site} were read as {asked}, which they are not"
+        ))
+    }
+
+    /// Runs the last step of the task's stage, which reads all the others.
+    pub(crate) fn run_task(task: &TaskContext) -> Result<TaskOutput> {
+        let step = task.pipeline().steps.len() - 1;
+        let last = Self {
+            task: task.clone(),
+            step,
+            index: task.partition_id(),
+        };
+        let (output, mut scope) = last.call(&last.step().compute, false)?;
+        scope.finish();
+        output
+            .downcast()
+            .map(|output| *output)
+            .map_err(|_| last.wrong_type("a task's output"))
+    }
+
+    /// Fails the task in this operator's name, unless one further upstream has failed it already.
+    pub(super) fn blame(&self, error: Error) -> Error {
+        self.task.fail(|| {
+            if error.kind() == ErrorKind::Cancelled && self.task.check_cancelled().is_err() {
+                return Failure::Report(TaskFailure::Cancelled);
+            }
+            let place = format!("{}, partition {}", self.step().site, self.index);
+            Failure::Report(TaskFailure::Failed(error.clone().context(place)))
+        });
+        error
+    }
+}
