@@ -1,0 +1,242 @@
+//! The executors, and which of their cores are free.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use rdd_core::{ExecutorId, TaskId};
+
+use super::Time;
+
+#[derive(Default)]
+pub struct Executors {
+    all: HashMap<ExecutorId, Executor>,
+    by_host: HashMap<String, BTreeSet<ExecutorId>>,
+    cores: usize,
+    usable: Usable,
+    /// Those that are set aside, by the time of their return.
+    aside: BTreeSet<(Time, ExecutorId)>,
+    /// Those that have gained a free core, which not every ready stage has been offered yet.
+    freed: BTreeSet<ExecutorId>,
+}
+
+struct Executor {
+    host: String,
+    cores: usize,
+    running: Vec<TaskId>,
+    last_task: Option<TaskId>,
+    strikes: u32,
+    aside_until: Option<Time>,
+}
+
+impl Executor {
+    fn has_free_core(&self) -> bool {
+        self.aside_until.is_none() && self.running.len() < self.cores
+    }
+
+    /// Orders executors by load, and equally loaded ones by how long ago they got a task.
+    fn rank(&self, id: ExecutorId) -> Rank {
+        (self.running.len(), self.last_task, id)
+    }
+}
+
+type Rank = (usize, Option<TaskId>, ExecutorId);
+
+/// Sums up the executors that are not set aside.
+#[derive(Default)]
+struct Usable {
+    count: usize,
+    cores: usize,
+    busy_cores: usize,
+    with_free_core: BTreeSet<Rank>,
+}
+
+impl Usable {
+    fn add(&mut self, id: ExecutorId, executor: &Executor) {
+        if executor.aside_until.is_none() {
+            self.count += 1;
+            self.cores += executor.cores;
+            self.busy_cores += executor.running.len();
+        }
+        if executor.has_free_core() {
+            self.with_free_core.insert(executor.rank(id));
+        }
+    }
+
+    fn subtract(&mut self, id: ExecutorId, executor: &Executor) {
+        if executor.aside_until.is_none() {
+            self.count -= 1;
+            self.cores -= executor.cores;
+            self.busy_cores -= executor.running.len();
+        }
+        if executor.has_free_core() {
+            self.with_free_core.remove(&executor.rank(id));
+        }
+    }
+}
+
+impl Executors {
+    pub fn add(&mut self, id: ExecutorId, host: String, cores: usize) {
+        if cores == 0 || self.contains(id) {
+            return;
+        }
+        self.by_host.entry(host.clone()).or_default().insert(id);
+        let running = Vec::new();
+        let executor = Executor {
+            host,
+            cores,
+            running,
+            last_task: None,
+            strikes: 0,
+            aside_until: None,
+        };
+        self.cores += cores;
+        self.usable.add(id, &executor);
+        self.freed.insert(id);
+        self.all.insert(id, executor);
+    }
+
+    /// Returns the tasks that it was running, or `None` if it is not known.
+    pub fn remove(&mut self, id: ExecutorId) -> Option<Vec<TaskId>> {
+        let executor = self.all.remove(&id)?;
+        self.cores -= executor.cores;
+        self.usable.subtract(id, &executor);
+        if let Some(time) = executor.aside_until {
+            self.aside.remove(&(time, id));
+        }
+        if let Some(neighbours) = self.by_host.get_mut(&executor.host) {
+            neighbours.remove(&id);
+            if neighbours.is_empty() {
+                self.by_host.remove(&executor.host);
+            }
+        }
+        if self.usable.count == 0 {
+            self.readmit_until(Time::MAX);
+        }
+        Some(executor.running)
+    }
+
+    pub fn contains(&self, id: ExecutorId) -> bool {
+        self.all.contains_key(&id)
+    }
+
+    pub fn is_usable(&self, id: ExecutorId) -> bool {
+        self.all
+            .get(&id)
+            .is_some_and(|executor| executor.aside_until.is_none())
+    }
+
+    pub fn are_idle(&self) -> bool {
+        self.all
+            .values()
+            .all(|executor| executor.running.is_empty())
+    }
+
+    pub fn usable_count(&self) -> usize {
+        self.usable.count
+    }
+
+    pub fn cores(&self) -> usize {
+        self.cores
+    }
+
+    pub fn usable_cores(&self) -> usize {
+        self.usable.cores
+    }
+
+    pub fn free_cores(&self) -> usize {
+        self.usable.cores - self.usable.busy_cores
+    }
+
+    pub fn on_host(&self, host: &str) -> impl Iterator<Item = ExecutorId> {
+        self.by_host.get(host).into_iter().flatten().copied()
+    }
+
+    /// The host of an executor, if that has a free core.
+    pub fn host_if_free(&self, id: ExecutorId) -> Option<&str> {
+        let executor = self
+            .all
+            .get(&id)
+            .filter(|executor| executor.has_free_core())?;
+        Some(&executor.host)
+    }
+
+    /// The least busy executor with a free core that is not one to `avoid`. If that list rules out
+    /// every executor, its earliest entries are waived.
+    pub fn least_busy(&self, avoid: &[ExecutorId]) -> Option<ExecutorId> {
+        let usable = avoid.iter().rev().filter(|&&id| self.is_usable(id));
+        let avoid = usable.take(self.usable.count.saturating_sub(1));
+        let mut free = self.usable.with_free_core.iter().map(|&(.., id)| id);
+        free.find(|id| !avoid.clone().any(|avoided| avoided == id))
+    }
+
+    pub fn occupy(&mut self, id: ExecutorId, task: TaskId) {
+        self.update(id, |executor| {
+            executor.running.push(task);
+            executor.last_task = Some(task);
+        });
+    }
+
+    pub fn vacate(&mut self, id: ExecutorId, task: TaskId) {
+        self.update(id, |executor| {
+            executor.running.retain(|&other| other != task)
+        });
+        self.freed.insert(id);
+    }
+
+    pub fn freed(&self) -> impl Iterator<Item = ExecutorId> {
+        self.freed.iter().copied()
+    }
+
+    pub fn clear_freed(&mut self) {
+        self.freed.clear();
+    }
+
+    /// Returns how many it has now.
+    pub fn add_strike(&mut self, id: ExecutorId) -> u32 {
+        self.all.get_mut(&id).map_or(0, |executor| {
+            executor.strikes += 1;
+            executor.strikes
+        })
+    }
+
+    pub fn clear_strikes(&mut self, id: ExecutorId) {
+        if let Some(executor) = self.all.get_mut(&id) {
+            executor.strikes = 0;
+        }
+    }
+
+    /// Gives an executor no tasks for a while, unless it is the last. Returns whether it did so.
+    pub fn set_aside(&mut self, id: ExecutorId, until: Time) -> bool {
+        let possible = self.is_usable(id) && self.usable.count > 1;
+        if possible {
+            self.update(id, |executor| executor.aside_until = Some(until));
+            self.aside.insert((until, id));
+        }
+        possible
+    }
+
+    pub fn next_readmission(&self) -> Option<Time> {
+        self.aside.first().map(|&(time, _)| time)
+    }
+
+    /// Takes back the executors that are due by the given time.
+    pub fn readmit_until(&mut self, time: Time) {
+        while let Some(&(due, id)) = self.aside.first()
+            && due <= time
+        {
+            self.aside.pop_first();
+            self.update(id, |executor| executor.aside_until = None);
+            self.clear_strikes(id);
+            self.freed.insert(id);
+        }
+    }
+
+    /// Changes an executor, if it is still there, and keeps the sums right.
+    fn update(&mut self, id: ExecutorId, change: impl FnOnce(&mut Executor)) {
+        if let Some(executor) = self.all.get_mut(&id) {
+            self.usable.subtract(id, executor);
+            change(executor);
+            self.usable.add(id, executor);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Tracks where the map outputs of one shuffle are, and notices when one comes out differently.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use rdd_core::ExecutorId;
+use rdd_core::engine::MapLocation;
+
+/// The map outputs of one shuffle. Its size does not depend on the number of reducers.
+#[derive(Default)]
+pub struct MapOutputs {
+    locations: Vec<Option<MapLocation>>,
+    /// Kept when an output is lost, to be compared with the one that replaces it.
+    fingerprints: Vec<Option<u64>>,
+    missing: usize,
+    /// The maps that each executor wrote. Some may have moved since.
+    written_by: HashMap<ExecutorId, Vec<usize>>,
+    /// Whether anything that is still valid may have been computed from these outputs.
+    has_readers: bool,
+    /// Shared by all attempts that read the shuffle.
+    snapshot: Option<Arc<[MapLocation]>>,
+}
+
+impl MapOutputs {
+    pub fn new(maps: usize) -> Self {
+        Self {
+            locations: vec![None; maps],
+            fingerprints: vec![None; maps],
+            missing: maps,
+            ..Self::default()
+        }
+    }
+
+    pub fn maps(&self) -> usize {
+        self.locations.len()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.missing == 0
+    }
+
+    pub fn location(&self, map: usize) -> Option<MapLocation> {
+        *self.locations.get(map)?
+    }
+
+    /// Adds a missing output. Returns whether it may differ from one that was read, in which case
+    /// the caller must void the work of all readers.
+    #[must_use]
+    pub fn register(&mut self, map: usize, at: MapLocation, fingerprint: Option<u64>) -> bool {
+        debug_assert!(self.locations[map].is_none());
+        let same = fingerprint.is_some() && fingerprint == self.fingerprints[map];
+        let changed = self.has_readers && !same;
+        self.has_readers &= !changed;
+        self.locations[map] = Some(at);
+        self.fingerprints[map] = fingerprint;
+        self.missing -= 1;
+        if let Some(executor) = at.executor {
+            self.written_by.entry(executor).or_default().push(map);
+        }
+        changed
+    }
+
+    /// Drops an output, and returns where it was.
+    pub fn forget(&mut self, map: usize) -> Option<MapLocation> {
+        let location = self.locations[map].take()?;
+        self.missing += 1;
+        self.snapshot = None;
+        Some(location)
+    }
+
+    /// The maps whose outputs an executor holds. The caller must forget them.
+    pub fn take_held_by(&mut self, executor: ExecutorId) -> Vec<usize> {
+        let mut maps = self.written_by.remove(&executor).unwrap_or_default();
+        maps.retain(|&map| {
+            self.location(map)
+                .is_some_and(|at| at.executor == Some(executor))
+        });
+        maps
+    }
+
+    /// All locations of a complete shuffle, for an attempt that reads it.
+    pub fn share_with_reader(&mut self) -> Arc<[MapLocation]> {
+        debug_assert!(self.is_complete());
+        self.has_readers = true;
+        let all = || self.locations.iter().flatten().copied().collect();
+        Arc::clone(self.snapshot.get_or_insert_with(all))
+    }
+}

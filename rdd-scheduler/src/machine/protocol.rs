@@ -1,0 +1,137 @@
+//! What goes into the machine and what comes out. All of it is plain data.
+
+use std::sync::Arc;
+
+use rdd_core::engine::{Location, RoundEnd, StageInputs, TaskFailure};
+use rdd_core::events::TaskInfo;
+use rdd_core::{CallSite, Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
+
+/// Something that happened.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// A job wants some partitions computed. A job has one round at a time.
+    RoundStarted(RoundSpec),
+    /// A job no longer wants its round.
+    RoundCancelled(JobId),
+    /// A task reported. Late, repeated and unknown reports are ignored.
+    TaskEnded(TaskId, Result<Output, TaskFailure>),
+    /// An executor is ready for tasks.
+    ExecutorJoined {
+        /// An id that no executor had before.
+        executor: ExecutorId,
+        /// The name of its machine.
+        host: String,
+        /// How many tasks it runs at once.
+        cores: usize,
+    },
+    /// An executor is gone for the given reason, with its tasks and map outputs.
+    ExecutorLost(ExecutorId, String),
+    /// Nothing can read this shuffle any more.
+    ShuffleReleased(ShuffleId),
+    /// No task can run: rounds fail with this error until an executor joins.
+    Outage(Error),
+}
+
+/// The stages that lead to some partitions of a result.
+#[derive(Clone, Debug)]
+pub struct RoundSpec {
+    /// The job. Lower ids get cores first.
+    pub job: JobId,
+    /// Parents before children; the last is the result stage.
+    pub stages: Vec<StageSpec>,
+    /// The partitions of the result stage to compute.
+    pub partitions: Vec<usize>,
+}
+
+/// What the scheduler needs to know about a stage.
+#[derive(Clone, Debug)]
+pub struct StageSpec {
+    /// The shuffle that it writes; `None` for a result stage.
+    pub shuffle: Option<ShuffleId>,
+    /// Its number of partitions.
+    pub partitions: usize,
+    /// The shuffles that it reads.
+    pub parents: Vec<ShuffleId>,
+    /// Rises when an ancestor's output changes, which voids this stage's output.
+    pub stamp: u64,
+    /// Whether its tasks must all run at once.
+    pub barrier: bool,
+    /// Names it in messages.
+    pub site: CallSite,
+}
+
+/// What a task made. For a result task, the default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Output {
+    /// Whether the map output outlives its executor.
+    pub shared: bool,
+    /// Equal for two attempts only if they wrote the same; `None` if that is not known.
+    pub fingerprint: Option<u64>,
+}
+
+/// One of the stages in a running round's [`RoundSpec`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    /// The round's job.
+    pub job: JobId,
+    /// The index into the round's stages.
+    pub position: usize,
+}
+
+/// Says where one partition of a stage would best be computed.
+pub type Preferences<'a> = &'a dyn Fn(Step, usize) -> Vec<Location>;
+
+/// Something to do or to tell. Commands are carried out in order.
+#[derive(Debug)]
+pub enum Command {
+    /// An attempt at a stage begins, with the plan that the given round has for it.
+    StartAttempt {
+        /// Whose plan its tasks run.
+        step: Step,
+        /// The stage.
+        stage: StageId,
+        /// The attempt, from 0.
+        attempt: u32,
+        /// How many partitions it has to compute.
+        tasks: usize,
+        /// Where its tasks find their input.
+        inputs: Arc<StageInputs>,
+    },
+    /// An attempt launches no more tasks.
+    EndAttempt {
+        /// The stage.
+        stage: StageId,
+        /// The attempt.
+        attempt: u32,
+        /// Why the stage is not complete, if it is not.
+        error: Option<Error>,
+    },
+    /// A round does not have to run a stage.
+    SkipStage(Step, StageId),
+    /// Start a task of an attempt that is open.
+    Launch(TaskInfo),
+    /// Ask a task to stop.
+    Cancel(TaskInfo),
+    /// Comes exactly once for each launch.
+    EndTask(TaskId, Verdict),
+    /// A stage's output differs from what its readers saw, so all that was made from it is void.
+    MarkChanged(Step),
+    /// Comes exactly once for each round.
+    Finish(JobId, RoundEnd),
+    /// Tell the user.
+    Warn(String),
+}
+
+/// What became of a task.
+#[derive(Clone, Debug)]
+pub enum Verdict {
+    /// Its success is the one that counts for its partition. It is credited to the given job,
+    /// which is another than its own if that has ended in the meantime.
+    Accepted(JobId),
+    /// It failed, as its report says.
+    Failed,
+    /// Whatever it did, there is no more use for it.
+    Unwanted,
+    /// Its executor was lost before it could report.
+    Lost(Error),
+}

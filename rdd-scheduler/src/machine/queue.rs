@@ -1,0 +1,174 @@
+//! The slots of one attempt that wait for a core, sorted by where they want to run.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use rdd_core::ExecutorId;
+use rdd_core::engine::Location;
+
+use super::Time;
+use super::executors::Executors;
+use super::work::Work;
+
+/// A slot may be on several lists. It is not taken off the others when it leaves the queue, but
+/// skipped there later, so every operation takes constant time on average.
+#[derive(Default)]
+pub struct Queue {
+    states: States,
+    /// Slots that have been tried before, each with the executors that it should keep off.
+    retries: VecDeque<(usize, Vec<ExecutorId>)>,
+    anywhere: VecDeque<usize>,
+    /// Slots that prefer some place. Each is also listed under its places.
+    choosy: VecDeque<usize>,
+    by_executor: BTreeMap<ExecutorId, VecDeque<usize>>,
+    by_host: BTreeMap<String, VecDeque<usize>>,
+    is_sorted: bool,
+    /// Until when the attempt waits for better cores than those that are free.
+    deadline: Option<Time>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Absent,
+    Fresh,
+    Retry,
+}
+
+#[derive(Default)]
+struct States {
+    of_slot: Vec<State>,
+    present: usize,
+}
+
+impl States {
+    fn set(&mut self, slot: usize, state: State) {
+        self.present -= usize::from(self.of_slot[slot] != State::Absent);
+        self.present += usize::from(state != State::Absent);
+        self.of_slot[slot] = state;
+    }
+
+    fn pop_fresh(&mut self, list: &mut VecDeque<usize>) -> Option<usize> {
+        let slot = std::iter::from_fn(|| list.pop_front())
+            .find(|&slot| self.of_slot[slot] == State::Fresh)?;
+        self.set(slot, State::Absent);
+        Some(slot)
+    }
+}
+
+impl Queue {
+    pub fn of_idle_slots(work: &Work) -> Self {
+        let mut queue = Self::default();
+        queue.states.of_slot = vec![State::Absent; work.slots().len()];
+        for (slot, _) in work
+            .slots()
+            .iter()
+            .enumerate()
+            .filter(|(_, slot)| slot.is_idle())
+        {
+            match work.setbacks(slot) {
+                Some(setbacks) if setbacks.failures > 0 => {
+                    queue.push_retry(slot, setbacks.failed_on.clone());
+                }
+                _ => {
+                    queue.states.set(slot, State::Fresh);
+                    queue.anywhere.push_back(slot);
+                }
+            }
+        }
+        queue
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.states.present == 0
+    }
+
+    pub fn push_retry(&mut self, slot: usize, avoid: Vec<ExecutorId>) {
+        self.states.set(slot, State::Retry);
+        self.retries.push_back((slot, avoid));
+    }
+
+    pub fn remove(&mut self, slot: usize) {
+        self.states.set(slot, State::Absent);
+    }
+
+    /// Lists slots under the places that they prefer, and returns the executors at those places.
+    /// Does so only once, and later returns `None`.
+    pub fn sort_by_place(
+        &mut self,
+        executors: &Executors,
+        preferences: impl Fn(usize) -> Vec<Location>,
+    ) -> Option<Vec<ExecutorId>> {
+        if std::mem::replace(&mut self.is_sorted, true) {
+            return None;
+        }
+        self.anywhere.retain(|&slot| {
+            let mut is_choosy = false;
+            for place in preferences(slot) {
+                let list = match place {
+                    Location::Executor(id) if executors.is_usable(id) => {
+                        self.by_executor.entry(id).or_default()
+                    }
+                    Location::Host(host) if executors.on_host(&host).next().is_some() => {
+                        self.by_host.entry(host).or_default()
+                    }
+                    _ => continue,
+                };
+                list.push_back(slot);
+                is_choosy = true;
+            }
+            self.choosy.extend(is_choosy.then_some(slot));
+            !is_choosy
+        });
+        let on_hosts = self.by_host.keys().flat_map(|host| executors.on_host(host));
+        Some(self.by_executor.keys().copied().chain(on_hosts).collect())
+    }
+
+    /// Lets the slots that prefer an executor run anywhere.
+    pub fn drop_preference(&mut self, executor: ExecutorId) {
+        self.anywhere
+            .extend(self.by_executor.remove(&executor).unwrap_or_default());
+    }
+
+    pub fn has_choosy(&mut self) -> bool {
+        let has_left = |slot: &mut usize| self.states.of_slot[*slot] != State::Fresh;
+        while self.choosy.pop_front_if(has_left).is_some() {}
+        !self.choosy.is_empty()
+    }
+
+    /// The oldest retry and an executor for it. Later ones wait their turn, which is cheap.
+    pub fn pop_retry(&mut self, executors: &Executors) -> Option<(usize, ExecutorId)> {
+        let has_left = |(slot, _): &mut (usize, _)| self.states.of_slot[*slot] != State::Retry;
+        while self.retries.pop_front_if(has_left).is_some() {}
+        let executor = executors.least_busy(&self.retries.front()?.1)?;
+        let (slot, _) = self.retries.pop_front()?;
+        self.remove(slot);
+        Some((slot, executor))
+    }
+
+    /// A slot that prefers this executor, or else its host.
+    pub fn pop_local(&mut self, executor: ExecutorId, host: &str) -> Option<usize> {
+        let mut lists = self
+            .by_executor
+            .get_mut(&executor)
+            .into_iter()
+            .chain(self.by_host.get_mut(host));
+        lists.find_map(|list| self.states.pop_fresh(list))
+    }
+
+    pub fn pop_anywhere(&mut self) -> Option<usize> {
+        self.states.pop_fresh(&mut self.anywhere)
+    }
+
+    pub fn pop_choosy(&mut self) -> Option<usize> {
+        self.states.pop_fresh(&mut self.choosy)
+    }
+
+    /// Starts a wait, unless one has started already, and returns its end.
+    pub fn wait(&mut self, now: Time, length: Duration) -> Time {
+        *self.deadline.get_or_insert(now.saturating_add(length))
+    }
+
+    pub fn stop_waiting(&mut self) {
+        self.deadline = None;
+    }
+}

@@ -1,0 +1,190 @@
+//! The life of a task: it is launched, and then succeeds, fails or is cancelled.
+
+use rdd_core::engine::{MapLocation, TaskFailure};
+use rdd_core::events::TaskInfo;
+use rdd_core::{Error, ErrorKind, ExecutorId, StageId, TaskId};
+
+use super::work::Slot;
+use super::{Command, Machine, Output, Time, Verdict};
+
+pub struct Task {
+    pub info: TaskInfo,
+    pub slot: usize,
+    pub launched_at: Time,
+    pub state: TaskState,
+    /// Whether it has been found slow. It gets one copy at most.
+    pub copied: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum TaskState {
+    Running,
+    /// It holds a core until it reports, but is no longer part of its stage.
+    Cancelled,
+    /// It succeeded, but counts only if the rest of its barrier stage does.
+    AtBarrier(Output),
+}
+
+impl Machine {
+    pub(super) fn launch(&mut self, id: StageId, slot: usize, executor: ExecutorId) {
+        let task = TaskId(self.next_task);
+        self.next_task += 1;
+        let stage = self.stage_mut(id);
+        let mut info = TaskInfo::default();
+        info.task = task;
+        info.job = stage.attempt_mut().step.job;
+        info.stage = id;
+        info.stage_attempt = stage.attempt_mut().number;
+        info.executor = executor;
+        let progress = &stage.work().slots()[slot];
+        info.partition = progress.partition;
+        info.attempt = progress.launches;
+        info.speculative = !progress.is_idle();
+        stage.work_mut().add_task(slot, task);
+
+        self.executors.occupy(executor, task);
+        let (state, copied) = (TaskState::Running, info.speculative);
+        self.tasks.insert(
+            task,
+            Task {
+                info,
+                slot,
+                launched_at: self.now,
+                state,
+                copied,
+            },
+        );
+        self.commands.push(Command::Launch(info));
+    }
+
+    pub(super) fn task_reported(&mut self, id: TaskId, outcome: Result<Output, TaskFailure>) {
+        let Some(&Task { info, state, .. }) = self.tasks.get(&id) else {
+            return;
+        };
+        self.executors.vacate(info.executor, id);
+        match (state, outcome) {
+            (TaskState::AtBarrier(_), _) => {}
+            (TaskState::Cancelled, _) => {
+                self.end_task(id, Verdict::Unwanted);
+            }
+            (TaskState::Running, Ok(output)) if self.stages[&info.stage].barrier => {
+                self.reach_barrier(id, output);
+            }
+            (TaskState::Running, Ok(output)) => self.accept(info.stage, [(id, output)]),
+            (TaskState::Running, Err(failure)) => {
+                let task = self.end_task(id, Verdict::Failed);
+                match failure {
+                    TaskFailure::Failed(error) => self.task_failed(&task, error),
+                    TaskFailure::InputLost {
+                        output,
+                        unreachable,
+                        cause,
+                    } => {
+                        self.input_lost(&task, output, unreachable, cause);
+                    }
+                    TaskFailure::Cancelled => {
+                        let error = Error::new(ErrorKind::Cancelled, "its executor stopped it");
+                        self.task_failed(&task, error);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Counts successes of one stage: a single one, or all of a barrier stage.
+    pub(super) fn accept(
+        &mut self,
+        id: StageId,
+        successes: impl IntoIterator<Item = (TaskId, Output)>,
+    ) {
+        let mut changed = false;
+        for (task, output) in successes {
+            changed |= self.record_success(task, output);
+        }
+        let stage = &self.stages[&id];
+        let changed_step = stage
+            .users
+            .keys()
+            .next()
+            .filter(|_| changed)
+            .map(|&job| stage.step(job));
+        if stage.is_complete() {
+            self.complete_stage(id);
+        } else {
+            self.update_readiness(id);
+        }
+        if let Some(step) = changed_step {
+            self.commands.push(Command::MarkChanged(step));
+            self.restart_users(id);
+        }
+    }
+
+    /// Returns whether the output differs from one that was read.
+    fn record_success(&mut self, id: TaskId, output: Output) -> bool {
+        let Task {
+            info,
+            slot,
+            launched_at,
+            ..
+        } = self.tasks[&id];
+        let needed_by = &self.stages[&info.stage].needed_by;
+        let heir = needed_by.first().filter(|_| !needed_by.contains(&info.job));
+        self.end_task(id, Verdict::Accepted(heir.copied().unwrap_or(info.job)));
+        for copy in self.stages[&info.stage].work().slots()[slot].running() {
+            self.cancel_task(copy);
+        }
+        let duration = self.now.saturating_sub(launched_at);
+        let stage = self.stage_mut(info.stage);
+        let setbacks = stage.work_mut().succeed(slot, duration);
+        if let Some(attempt) = &mut stage.attempt {
+            attempt.queue.remove(slot);
+        }
+        let location = MapLocation {
+            task: id,
+            executor: (!output.shared).then_some(info.executor),
+        };
+        let changed =
+            stage.shuffle.is_some() && stage.outputs.register(slot, location, output.fingerprint);
+        self.judge_executors(info.executor, &setbacks.unwrap_or_default().failed_on);
+        changed
+    }
+
+    pub(super) fn cancel_tasks(&mut self, id: StageId) {
+        let Some(work) = &self.stages[&id].work else {
+            return;
+        };
+        let tasks: Vec<_> = work.slots().iter().flat_map(Slot::running).collect();
+        for task in tasks {
+            self.cancel_task(task);
+        }
+    }
+
+    fn cancel_task(&mut self, id: TaskId) {
+        let task = self.task_mut(id);
+        if let TaskState::AtBarrier(_) = task.state {
+            self.end_task(id, Verdict::Unwanted);
+            return;
+        }
+        task.state = TaskState::Cancelled;
+        let (info, slot) = (task.info, task.slot);
+        self.stage_mut(info.stage).work_mut().remove_task(slot, id);
+        self.commands.push(Command::Cancel(info));
+    }
+
+    pub(super) fn end_task(&mut self, id: TaskId, verdict: Verdict) -> Task {
+        let task = self.tasks.remove(&id).expect("a task ends once");
+        if !matches!(task.state, TaskState::Cancelled) {
+            self.stage_mut(task.info.stage)
+                .work_mut()
+                .remove_task(task.slot, id);
+        }
+        self.commands.push(Command::EndTask(id, verdict));
+        task
+    }
+
+    pub(super) fn task_mut(&mut self, id: TaskId) -> &mut Task {
+        self.tasks
+            .get_mut(&id)
+            .expect("stages and executors name only tasks that have not ended")
+    }
+}

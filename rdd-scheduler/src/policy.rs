@@ -1,0 +1,72 @@
+//! The settings that decide when the scheduler retries, waits and gives up.
+
+use std::time::Duration;
+
+use rdd_core::{Result, settings};
+
+/// When the scheduler retries, waits and gives up.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Policy {
+    /// How often a task may fail before its job does.
+    pub max_task_attempts: u32,
+    /// How often a task may find the same map output unreadable before its job fails.
+    pub max_stage_attempts: u32,
+    /// How long a stage leaves cores idle so that its tasks can run where their input is.
+    pub locality_wait: Duration,
+    /// Whether slow tasks get a second copy.
+    pub speculation: bool,
+    /// How long an executor that keeps failing gets no tasks.
+    pub exclusion: Duration,
+}
+
+impl Policy {
+    /// The defaults for executors in other processes.
+    pub fn cluster() -> Self {
+        Self {
+            max_task_attempts: 4,
+            max_stage_attempts: 4,
+            locality_wait: Duration::from_secs(1),
+            speculation: false,
+            exclusion: Duration::from_secs(60),
+        }
+    }
+
+    /// The defaults for threads, where a failure is nearly always the program's own.
+    pub fn threads() -> Self {
+        Self {
+            max_task_attempts: 1,
+            ..Self::cluster()
+        }
+    }
+
+    /// Applies the `RDD_*` variables that are set.
+    pub fn with_env(self) -> Result<Self> {
+        Ok(Self {
+            max_task_attempts: settings::positive("RDD_MAX_TASK_ATTEMPTS")?
+                .unwrap_or(self.max_task_attempts),
+            max_stage_attempts: settings::positive("RDD_MAX_STAGE_ATTEMPTS")?
+                .unwrap_or(self.max_stage_attempts),
+            locality_wait: settings::seconds("RDD_LOCALITY_WAIT")?.unwrap_or(self.locality_wait),
+            speculation: settings::flag("RDD_SPECULATION")?.unwrap_or(self.speculation),
+            exclusion: settings::seconds("RDD_EXCLUSION_TIME")?.unwrap_or(self.exclusion),
+        })
+    }
+
+    /// How many executors may die under one task before the task counts as the cause.
+    pub(crate) fn max_executor_losses(&self) -> u32 {
+        self.max_task_attempts.max(4)
+    }
+
+    /// How often one map output may be made and lost while a job waits. This is generous, since
+    /// it only has to stop a job whose executors die faster than it advances.
+    pub(crate) fn max_output_losses(&self) -> u32 {
+        self.max_stage_attempts.saturating_mul(10)
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self::cluster()
+    }
+}

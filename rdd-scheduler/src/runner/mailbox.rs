@@ -1,0 +1,95 @@
+//! Lets one thread at a time use the relay, without making the others wait.
+//!
+//! The lock guards only the queue. Listeners, backends and destructors run outside it, so any of
+//! them may call the scheduler again: the call is queued behind the one that is being served.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::{self, ThreadId};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::relay::{Input, Relay};
+
+pub struct Mailbox {
+    state: Mutex<State>,
+    relay_returned: Condvar,
+    parallelism: AtomicUsize,
+}
+
+#[derive(Default)]
+struct State {
+    inputs: VecDeque<Input>,
+    /// Absent while a thread has it, before the mailbox opens and after it closes.
+    relay: Option<Box<Relay>>,
+    holder: Option<ThreadId>,
+    closed: bool,
+}
+
+impl Mailbox {
+    pub fn new(parallelism: usize) -> Self {
+        Self {
+            state: Mutex::default(),
+            relay_returned: Condvar::new(),
+            parallelism: AtomicUsize::new(parallelism),
+        }
+    }
+
+    pub fn parallelism(&self) -> usize {
+        self.parallelism.load(Ordering::Relaxed)
+    }
+
+    pub fn open(&self, relay: Relay) {
+        let mut state = self.state.lock();
+        state.relay = Some(Box::new(relay));
+        self.serve(state);
+    }
+
+    pub fn send(&self, input: Input) {
+        let mut state = self.state.lock();
+        if !state.closed {
+            state.inputs.push_back(input);
+            self.serve(state);
+        }
+    }
+
+    /// Stops the relay and drops it. If this thread is the one using it, both happen as soon as
+    /// it has returned from there.
+    pub fn close(&self) {
+        let mut state = self.state.lock();
+        state.closed = true;
+        state.inputs.push_back(Input::Stop);
+        self.serve(state);
+
+        let mut state = self.state.lock();
+        let this_thread = thread::current().id();
+        self.relay_returned.wait_while(&mut state, |state| {
+            state.holder.is_some_and(|id| id != this_thread)
+        });
+        let relay = state.relay.take();
+        drop(state);
+        drop(relay);
+    }
+
+    /// Works off the queue, unless another thread has the relay and so will do it.
+    fn serve(&self, mut state: MutexGuard<'_, State>) {
+        let Some(mut relay) = state.relay.take() else {
+            return;
+        };
+        state.holder = Some(thread::current().id());
+        while let Some(input) = state.inputs.pop_front() {
+            MutexGuard::unlocked(&mut state, || {
+                relay.take_in(input);
+                self.parallelism
+                    .store(relay.parallelism(), Ordering::Relaxed);
+            });
+        }
+        // These may be the last handles to RDDs, and freeing those must not hold up other threads.
+        let finished = relay.take_finished();
+        state.relay = Some(relay);
+        state.holder = None;
+        self.relay_returned.notify_all();
+        drop(state);
+        drop(finished);
+    }
+}

@@ -1,0 +1,120 @@
+//! Connects the machine to jobs, to a backend and to the clock.
+//!
+//! There is no scheduler thread. Whoever has news puts it in the `mailbox` and, unless another
+//! thread is doing so already, works the mailbox off through the `relay`. So the thread that
+//! finishes a task launches the next one itself.
+
+mod alarm;
+mod mailbox;
+mod relay;
+
+use std::sync::{Arc, Weak};
+
+use rdd_core::engine::{Resource, Round, Runner, Services, TaskReport};
+use rdd_core::{Error, ExecutorId, JobId, Result, TaskId};
+
+use self::mailbox::Mailbox;
+use self::relay::{Input, Relay};
+use crate::{Backend, Policy};
+
+/// Runs a context's jobs on a [`Backend`].
+///
+/// Dropping it fails the rounds that are running, cancels their tasks and then drops the backend.
+pub struct Scheduler<B> {
+    mailbox: Arc<Mailbox>,
+    backend: Arc<B>,
+}
+
+impl<B: Backend> Scheduler<B> {
+    /// Starts a backend and a scheduler for it.
+    ///
+    /// `expected_cores` is the number of cores once all executors have joined, or 0 if that is not
+    /// known. What the backend reports while it starts is taken in when `backend` returns.
+    pub fn new(
+        services: Arc<Services>,
+        policy: Policy,
+        expected_cores: usize,
+        backend: impl FnOnce(Dispatcher) -> Result<B>,
+    ) -> Result<Self> {
+        let mailbox = Arc::new(Mailbox::new(expected_cores));
+        let dispatcher = Dispatcher(Arc::downgrade(&mailbox));
+        let backend = Arc::new(backend(dispatcher.clone())?);
+        mailbox.open(Relay::new(
+            services,
+            policy,
+            expected_cores,
+            backend.clone(),
+            dispatcher,
+        ));
+        Ok(Self { mailbox, backend })
+    }
+
+    /// The backend.
+    pub fn backend(&self) -> &B {
+        &self.backend
+    }
+}
+
+impl<B: Backend> Runner for Scheduler<B> {
+    fn start(&self, round: Arc<Round>) {
+        self.mailbox.send(Input::Start(round));
+    }
+
+    fn cancel(&self, job: JobId) {
+        self.mailbox.send(Input::Cancel(job));
+    }
+
+    fn release(&self, resource: Resource) {
+        self.mailbox.send(Input::Release(resource));
+    }
+
+    fn parallelism(&self) -> usize {
+        self.mailbox.parallelism()
+    }
+}
+
+impl<B> Drop for Scheduler<B> {
+    fn drop(&mut self) {
+        self.mailbox.close();
+    }
+}
+
+/// How a [`Backend`] tells the scheduler what happened.
+///
+/// Any thread may call it, and no call waits for another thread. Once the scheduler is gone,
+/// calls do nothing.
+#[derive(Clone)]
+pub struct Dispatcher(Weak<Mailbox>);
+
+impl Dispatcher {
+    /// An executor is ready for tasks. One that was lost and comes back needs a new id.
+    pub fn executor_joined(&self, id: ExecutorId, host: &str, cores: usize, memory: u64) {
+        self.send(Input::ExecutorJoined {
+            id,
+            host: host.to_owned(),
+            cores,
+            memory,
+        });
+    }
+
+    /// An executor is gone, with its tasks and all that it held. A repeated call does nothing.
+    pub fn executor_lost(&self, id: ExecutorId, reason: &str) {
+        self.send(Input::ExecutorLost(id, reason.to_owned()));
+    }
+
+    /// A task has ended. Late, repeated and unknown reports do nothing.
+    pub fn task_ended(&self, task: TaskId, report: TaskReport) {
+        self.send(Input::TaskEnded(task, report));
+    }
+
+    /// No executor is left or coming: fails all running jobs, and later ones until one joins.
+    pub fn fail_all(&self, error: Error) {
+        self.send(Input::FailAll(error));
+    }
+
+    fn send(&self, input: Input) {
+        if let Some(mailbox) = self.0.upgrade() {
+            mailbox.send(input);
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Drives the scheduler's state machine, with scripted stories and with a seeded simulation.
+
+mod barrier;
+mod placement;
+mod recovery;
+mod simulation;
+mod stages;
+mod story;

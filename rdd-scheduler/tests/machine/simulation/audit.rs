@@ -1,0 +1,201 @@
+//! Checks every command of a run against the promises of the scheduler.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rdd_core::engine::RoundEnd;
+use rdd_core::events::TaskInfo;
+use rdd_core::{ErrorKind, ExecutorId, JobId, ShuffleId, StageId, TaskId};
+use rdd_scheduler::machine::{Command, Event, Verdict};
+
+use super::program::Program;
+
+/// What the runs must cover between them, for the simulation to be worth anything.
+pub const HAPPENINGS: [&str; 9] = [
+    "done",
+    "cancelled",
+    "poisoned",
+    "restart",
+    "lost task",
+    "later attempt",
+    "later barrier attempt",
+    "speculation",
+    "set aside",
+];
+
+/// The content of every map output that went into something, however indirectly.
+pub type Provenance = BTreeMap<(ShuffleId, usize), u64>;
+
+/// Adds `from` to `into`. Returns whether they agree on every output that both have.
+#[must_use]
+pub fn merge(into: &mut Provenance, from: &Provenance) -> bool {
+    from.iter()
+        .all(|(&output, content)| into.entry(output).or_insert(*content) == content)
+}
+
+struct Attempt {
+    number: u32,
+    is_result: bool,
+    /// The number of its tasks, if they must start together.
+    gang: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Audit {
+    pub happenings: BTreeSet<&'static str>,
+    /// What each task that succeeded was computed from.
+    pub provenance: BTreeMap<TaskId, Provenance>,
+    /// The executors that the scheduler knows of: their cores, and the tasks yet to report.
+    executors: BTreeMap<ExecutorId, (usize, BTreeSet<TaskId>)>,
+    attempts: BTreeMap<StageId, Attempt>,
+    /// With whether each belongs to a result stage.
+    tasks: BTreeMap<TaskId, (TaskInfo, bool)>,
+    /// The accepted result tasks of each running round.
+    results: BTreeMap<JobId, BTreeMap<usize, TaskId>>,
+    cancelled: BTreeSet<JobId>,
+}
+
+impl Audit {
+    pub fn event(&mut self, event: &Event) {
+        match event {
+            Event::RoundStarted(round) => drop(self.results.insert(round.job, BTreeMap::new())),
+            Event::RoundCancelled(job) => self.cancelled.extend([job]),
+            &Event::ExecutorJoined {
+                executor, cores, ..
+            } => {
+                self.executors.insert(executor, (cores, BTreeSet::new()));
+            }
+            Event::ExecutorLost(executor, _) => drop(self.executors.remove(executor)),
+            Event::TaskEnded(task, _) => {
+                for (_, busy) in self.executors.values_mut() {
+                    busy.remove(task);
+                }
+            }
+            Event::ShuffleReleased(_) | Event::Outage(_) => {}
+        }
+    }
+
+    /// Checks the commands of one step together, since a barrier stage must start within one.
+    pub fn commands(&mut self, program: &Program, commands: &[Command]) {
+        let mut launched = BTreeMap::<_, usize>::new();
+        for command in commands {
+            self.command(program, command);
+            if let Command::Launch(info) = command {
+                *launched.entry(info.stage).or_default() += 1;
+            }
+        }
+        for (stage, tasks) in launched {
+            assert!(self.attempts[&stage].gang.is_none_or(|gang| gang == tasks));
+        }
+    }
+
+    fn command(&mut self, program: &Program, command: &Command) {
+        match command {
+            &Command::StartAttempt {
+                step,
+                stage,
+                attempt,
+                ref inputs,
+                ..
+            } => {
+                let spec = &program.stages_of(step.job)[step.position].spec;
+                assert!(inputs.keys().eq(&spec.parents));
+                for (&parent, locations) in inputs.iter() {
+                    assert_eq!(locations.len(), program.shuffle(parent).spec.partitions);
+                    let mut holders = locations.iter().filter_map(|location| location.executor);
+                    assert!(holders.all(|holder| self.executors.contains_key(&holder)));
+                }
+                let is_result = spec.shuffle.is_none();
+                let all = if is_result {
+                    program.job(step.job).partitions.len()
+                } else {
+                    spec.partitions
+                };
+                let open = Attempt {
+                    number: attempt,
+                    is_result,
+                    gang: spec.barrier.then_some(all),
+                };
+                assert!(self.attempts.insert(stage, open).is_none());
+                self.note("later attempt", attempt > 0);
+                self.note("later barrier attempt", attempt > 0 && spec.barrier);
+            }
+            Command::EndAttempt { stage, attempt, .. } => {
+                assert_eq!(self.attempts.remove(stage).unwrap().number, *attempt);
+            }
+            Command::Launch(info) => self.launch(*info),
+            Command::Cancel(info) => assert!(self.tasks.contains_key(&info.task)),
+            Command::EndTask(task, verdict) => {
+                let (info, is_result) = self.tasks.remove(task).unwrap();
+                self.note("lost task", matches!(verdict, Verdict::Lost(_)));
+                if let Verdict::Accepted(job) = verdict {
+                    let results = self
+                        .results
+                        .get_mut(job)
+                        .expect("credited to a running round");
+                    let earlier = is_result.then(|| results.insert(info.partition, *task));
+                    assert_eq!(earlier.flatten(), None, "accepted twice");
+                }
+            }
+            Command::Finish(job, end) => self.finish(program, *job, end),
+            Command::Warn(_) => self.note("set aside", true),
+            Command::SkipStage(..) | Command::MarkChanged(_) => {}
+        }
+    }
+
+    fn launch(&mut self, info: TaskInfo) {
+        let attempt = &self.attempts[&info.stage];
+        assert_eq!(attempt.number, info.stage_attempt);
+        assert!(
+            self.results.contains_key(&info.job),
+            "launched for a round that has ended"
+        );
+        assert!(
+            self.tasks
+                .insert(info.task, (info, attempt.is_result))
+                .is_none()
+        );
+        let (cores, busy) = self.executors.get_mut(&info.executor).unwrap();
+        busy.insert(info.task);
+        assert!(busy.len() <= *cores);
+        self.note("speculation", info.speculative);
+    }
+
+    fn finish(&mut self, program: &Program, job: JobId, end: &RoundEnd) {
+        let results = self.results.remove(&job).unwrap();
+        let happening = match end {
+            RoundEnd::Done => {
+                assert!(results.keys().eq(&program.job(job).partitions));
+                let mut all = Provenance::new();
+                let agree = results
+                    .values()
+                    .all(|task| merge(&mut all, &self.provenance[task]));
+                assert!(agree, "job {job} mixes two versions of a map output");
+                "done"
+            }
+            RoundEnd::InputChanged => "restart",
+            RoundEnd::Failed(error) if error.kind() == ErrorKind::Cancelled => {
+                assert!(self.cancelled.contains(&job));
+                "cancelled"
+            }
+            RoundEnd::Failed(error) => {
+                let poisoned = program.stages_of(job).iter().any(|stage| stage.poisoned);
+                assert!(poisoned, "job {job} could have succeeded: {error}");
+                "poisoned"
+            }
+        };
+        self.note(happening, true);
+    }
+
+    fn note(&mut self, happening: &'static str, happened: bool) {
+        self.happenings.extend(happened.then_some(happening));
+    }
+
+    pub fn assert_all_ended(&self) {
+        assert!(
+            self.results.is_empty(),
+            "jobs hang: {:?}",
+            self.results.keys()
+        );
+        assert!(self.attempts.is_empty() && self.tasks.is_empty());
+    }
+}

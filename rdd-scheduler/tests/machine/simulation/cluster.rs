@@ -1,0 +1,300 @@
+//! The simulated executors, network and clock.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Arguments;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rand::seq::IteratorRandom;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use rdd_core::engine::{Location, RoundEnd, StageInputs, TaskFailure};
+use rdd_core::events::TaskInfo;
+use rdd_core::shuffle::MapOutputId;
+use rdd_core::{Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
+use rdd_scheduler::Policy;
+use rdd_scheduler::machine::{Command, Event, Machine, Output, Step, Time};
+
+use super::audit::{Audit, Provenance, merge};
+use super::program::Program;
+
+/// There are fewer faults of each kind than attempts, so only a poisoned job may fail.
+const MAX_FAULTS: u32 = 6;
+const ATTEMPTS: u32 = 3 * MAX_FAULTS + 1;
+const MAX_STEPS: usize = 100_000;
+
+enum Happening {
+    Submit(JobId),
+    /// The task reads its input and writes its output.
+    Run(TaskInfo, Step, Arc<StageInputs>),
+    /// A message reaches the scheduler.
+    Deliver(Event),
+    KillExecutor,
+    DamageOutput,
+}
+
+pub struct Simulation<Trace> {
+    rng: Pcg64Mcg,
+    trace: Trace,
+    machine: Machine,
+    program: Program,
+    audit: Audit,
+    now: Time,
+    /// By time, and then by a serial number.
+    agenda: BTreeMap<(Time, u64), Happening>,
+    serial: u64,
+    cores_each: usize,
+    alive: BTreeSet<ExecutorId>,
+    next_executor: u64,
+    attempts: BTreeMap<StageId, (Step, Arc<StageInputs>)>,
+    cancelled: BTreeSet<TaskId>,
+    readable_outputs: BTreeSet<TaskId>,
+    flakes_left: u32,
+}
+
+impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
+    pub fn new(seed: u64, trace: Trace) -> Self {
+        let mut rng = Pcg64Mcg::seed_from_u64(seed);
+        let (executors, cores_each) = (rng.random_range(1..5), rng.random_range(1..4));
+        let mut policy = Policy::cluster();
+        policy.max_task_attempts = ATTEMPTS;
+        policy.max_stage_attempts = ATTEMPTS;
+        policy.speculation = rng.random();
+        policy.exclusion = Duration::from_secs(3);
+        let mut simulation = Self {
+            machine: Machine::new(policy, executors * cores_each),
+            program: Program::random(&mut rng, executors * cores_each),
+            flakes_left: rng.random_range(0..=MAX_FAULTS),
+            rng,
+            trace,
+            audit: Audit::default(),
+            now: Time::ZERO,
+            agenda: BTreeMap::new(),
+            serial: 0,
+            cores_each,
+            alive: BTreeSet::new(),
+            next_executor: 0,
+            attempts: BTreeMap::new(),
+            cancelled: BTreeSet::new(),
+            readable_outputs: BTreeSet::new(),
+        };
+        (0..executors).for_each(|_| simulation.start_executor());
+        simulation.plan_jobs_and_faults();
+        simulation
+    }
+
+    fn plan_jobs_and_faults(&mut self) {
+        for job in (0..self.program.jobs.len() as u64).map(JobId) {
+            self.within(3_000, Happening::Submit(job));
+            if self.rng.random_bool(0.15) {
+                self.within(5_000, Happening::Deliver(Event::RoundCancelled(job)));
+            }
+        }
+        for _ in 0..self.rng.random_range(0..=MAX_FAULTS) {
+            self.within(8_000, Happening::KillExecutor);
+        }
+        for _ in 0..self.rng.random_range(0..=MAX_FAULTS) {
+            self.within(8_000, Happening::DamageOutput);
+        }
+    }
+
+    /// Runs until nothing more happens, and returns which kinds of thing did.
+    pub fn run(mut self) -> BTreeSet<&'static str> {
+        for step in 0.. {
+            assert!(step < MAX_STEPS, "the run does not end");
+            let alarm = self.machine.wake_at();
+            let next = self.agenda.first_entry();
+            if let Some(next) = next.filter(|next| alarm.is_none_or(|time| next.key().0 <= time)) {
+                self.now = next.key().0;
+                let happening = next.remove();
+                self.happen(happening);
+            } else if let Some(time) = alarm {
+                self.now = time;
+                self.place();
+            } else {
+                break;
+            }
+        }
+        self.audit.assert_all_ended();
+        for shuffle in 0..self.program.shuffles.len() as u64 {
+            self.send(Event::ShuffleReleased(ShuffleId(shuffle)));
+        }
+        assert!(self.machine.is_empty());
+        self.audit.happenings
+    }
+
+    fn happen(&mut self, happening: Happening) {
+        match happening {
+            Happening::Submit(job) => self.send(Event::RoundStarted(self.program.round(job))),
+            Happening::Deliver(event) => self.send(event),
+            // A dead executor loses its tasks without a word.
+            Happening::Run(info, ..) if !self.alive.contains(&info.executor) => {}
+            Happening::Run(info, step, inputs) => {
+                let report = Event::TaskEnded(info.task, self.run_task(info, step, &inputs));
+                if self.rng.random_bool(0.1) {
+                    self.within(2_000, Happening::Deliver(report.clone()));
+                }
+                let delay = if self.rng.random_bool(0.1) { 1_500 } else { 20 };
+                self.within(delay, Happening::Deliver(report));
+            }
+            Happening::KillExecutor => {
+                let victim = self.alive.iter().copied().choose(&mut self.rng).unwrap();
+                self.alive.remove(&victim);
+                // The scheduler cannot hear of a loss before it has heard of the executor.
+                let lost = Event::ExecutorLost(victim, "it was killed".into());
+                self.after(500..2_000, Happening::Deliver(lost));
+                self.start_executor();
+            }
+            Happening::DamageOutput => {
+                if let Some(output) = self.readable_outputs.iter().copied().choose(&mut self.rng) {
+                    self.readable_outputs.remove(&output);
+                }
+            }
+        }
+    }
+
+    fn start_executor(&mut self) {
+        let executor = ExecutorId(self.next_executor);
+        self.next_executor += 1;
+        self.alive.insert(executor);
+        let (host, cores) = (format!("host{}", executor.0 % 2), self.cores_each);
+        self.within(
+            500,
+            Happening::Deliver(Event::ExecutorJoined {
+                executor,
+                host,
+                cores,
+            }),
+        );
+    }
+
+    fn run_task(
+        &mut self,
+        info: TaskInfo,
+        step: Step,
+        inputs: &StageInputs,
+    ) -> Result<Output, TaskFailure> {
+        if self.cancelled.contains(&info.task) && self.rng.random() {
+            return Err(TaskFailure::Cancelled);
+        }
+        let mut provenance = self.read(inputs)?;
+        let stage = self.program.stages_of(step.job)[step.position];
+        let flakes = self.flakes_left > 0 && self.rng.random_bool(0.1);
+        self.flakes_left -= u32::from(flakes);
+        if flakes || stage.poisoned {
+            return Err(TaskFailure::Failed(Error::other("bad record")));
+        }
+        let start = if stage.random {
+            self.rng.random()
+        } else {
+            info.partition as u64
+        };
+        let mix = |hash: u64, input: &u64| {
+            (hash ^ input)
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                .rotate_left(29)
+        };
+        let content = provenance.values().fold(start, mix);
+        if let Some(shuffle) = stage.spec.shuffle {
+            provenance.insert((shuffle, info.partition), content);
+            self.readable_outputs.insert(info.task);
+        }
+        self.audit.provenance.insert(info.task, provenance);
+        Ok(Output {
+            shared: stage.shared,
+            fingerprint: stage.fingerprinted.then_some(content),
+        })
+    }
+
+    fn read(&self, inputs: &StageInputs) -> Result<Provenance, TaskFailure> {
+        let mut provenance = Provenance::new();
+        for (&shuffle, locations) in inputs {
+            for (map, location) in locations.iter().enumerate() {
+                let unreachable = location
+                    .executor
+                    .filter(|holder| !self.alive.contains(holder));
+                if unreachable.is_some() || !self.readable_outputs.contains(&location.task) {
+                    let output = MapOutputId::new(shuffle, map, location.task);
+                    let cause = Error::other("cannot read");
+                    return Err(TaskFailure::InputLost {
+                        output,
+                        unreachable,
+                        cause,
+                    });
+                }
+                let agree = merge(&mut provenance, &self.audit.provenance[&location.task]);
+                assert!(agree, "a task was given two versions of a map output");
+            }
+        }
+        Ok(provenance)
+    }
+
+    fn send(&mut self, event: Event) {
+        (self.trace)(format_args!("{:?} {event:?}", self.now));
+        self.audit.event(&event);
+        let commands = self.machine.handle(self.now, event);
+        self.carry_out(commands);
+        self.place();
+    }
+
+    fn place(&mut self) {
+        let preferences = |step: Step, partition: usize| match (step.position + partition) % 4 {
+            0 => vec![Location::Executor(ExecutorId(partition as u64))],
+            1 => vec![
+                Location::Host("host1".into()),
+                Location::Executor(ExecutorId(0)),
+            ],
+            _ => Vec::new(),
+        };
+        let commands = self.machine.place(self.now, &preferences);
+        self.carry_out(commands);
+    }
+
+    fn carry_out(&mut self, commands: Vec<Command>) {
+        commands
+            .iter()
+            .for_each(|command| (self.trace)(format_args!("    {command:?}")));
+        self.audit.commands(&self.program, &commands);
+        for command in commands {
+            match command {
+                Command::StartAttempt {
+                    step,
+                    stage,
+                    inputs,
+                    ..
+                } => {
+                    self.attempts.insert(stage, (step, inputs));
+                }
+                Command::Launch(info) => {
+                    let (step, inputs) = self.attempts[&info.stage].clone();
+                    let duration = if self.rng.random_bool(0.05) {
+                        3_000
+                    } else {
+                        200
+                    };
+                    self.within(duration, Happening::Run(info, step, inputs));
+                }
+                Command::Cancel(info) => self.cancelled.extend([info.task]),
+                Command::MarkChanged(step) => {
+                    let shuffle = self.program.stages_of(step.job)[step.position].spec.shuffle;
+                    self.program.mark_changed(shuffle.unwrap());
+                }
+                Command::Finish(job, RoundEnd::InputChanged) => {
+                    self.within(100, Happening::Submit(job))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn within(&mut self, milliseconds: u64, happening: Happening) {
+        self.after(0..milliseconds, happening);
+    }
+
+    fn after(&mut self, milliseconds: std::ops::Range<u64>, happening: Happening) {
+        let delay = Duration::from_millis(self.rng.random_range(milliseconds));
+        self.serial += 1;
+        self.agenda
+            .insert((self.now + delay, self.serial), happening);
+    }
+}

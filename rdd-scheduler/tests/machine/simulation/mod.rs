@@ -1,0 +1,49 @@
+//! Runs random jobs on a simulated cluster that loses executors and outputs, and delays, repeats
+//! and reorders reports. `SIMULATION_SEED=N` replays one run and prints its trace.
+
+mod audit;
+mod cluster;
+mod program;
+
+use std::collections::BTreeMap;
+use std::panic::catch_unwind;
+
+use self::cluster::Simulation;
+
+const RUNS: u64 = 2_000;
+
+#[test]
+fn random_jobs_end_with_consistent_results_and_leave_no_state() {
+    if let Ok(seed) = std::env::var("SIMULATION_SEED") {
+        Simulation::new(seed.parse().unwrap(), |line| println!("{line}")).run();
+        return;
+    }
+    let mut seen = BTreeMap::<_, usize>::new();
+    for seed in 0..RUNS {
+        let Ok(happenings) = catch_unwind(|| Simulation::new(seed, |_| {}).run()) else {
+            panic!("replay this failure with SIMULATION_SEED={seed}");
+        };
+        for happening in happenings {
+            *seen.entry(happening).or_default() += 1;
+        }
+    }
+    for happening in audit::HAPPENINGS {
+        assert!(
+            seen.get(happening) >= Some(&20),
+            "too few runs had {happening:?}: {seen:?}"
+        );
+    }
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let trace = |seed| {
+        let mut lines = Vec::new();
+        Simulation::new(seed, |line| lines.push(line.to_string())).run();
+        lines
+    };
+    for seed in 0..50 {
+        assert_eq!(trace(seed), trace(seed), "seed {seed}");
+    }
+    assert_ne!(trace(0), trace(1));
+}
