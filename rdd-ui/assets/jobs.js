@@ -1,0 +1,47 @@
+// The list of jobs, and the page of one.
+
+function jobsPage(app, { jobs, findings }) {
+  const { jobs_started: started, jobs_failed: failed } = app.counts;
+  const columns = [
+    { title: 'Job', value: (job) => job.job, cell: (job) => jobLink(job.job, String(job.job)) },
+    { title: 'Action', class: 'wide', cell: jobTitle },
+    ...runColumns(app),
+    { title: 'Stages', value: (job) => job.stages_succeeded, cell: stageCount },
+    ...TOTAL_COLUMNS.slice(2),
+  ];
+  return [
+    tiles(
+      ['Jobs', [count(started), failed > 0 && html('small', 'bad', ` ${count(failed)} failed`)]],
+      ['Tasks done', count(app.totals.succeeded)],
+      ['Cores', [count(app.cores), html('small', 'muted', ` on ${plural(app.executors, 'executor')}`)]],
+      ...totalTiles(app.totals),
+      ['Cached', bytes(app.cache.memory_bytes + app.cache.disk_bytes)]),
+    findingList(findings),
+    section('Jobs', jobs.length ? table('jobs', columns, jobs) : nothing('No action has been called.'),
+      jobs.length < started && muted(`The latest ${count(jobs.length)} of ${count(started)} are kept.`)),
+  ];
+}
+
+const jobTitle = (job) => html('a', { class: 'plain', href: `#/jobs/${job.job}` },
+  job.description && html('div', '', clipped(job.description, 200)), callSite(job.site));
+
+const stageCount = (job) =>
+  [count(job.stages_succeeded), job.stages_skipped > 0 && muted(` + ${count(job.stages_skipped)} skipped`)];
+
+function jobPage(app, job) {
+  return [
+    html('div', 'title', html('h1', '', `Job ${job.job}`), badge(statusOf(app, job)),
+      job.description && html('span', '', job.description),
+      html('span', '', callSite(job.site)),
+      job.group && muted(`in group ${job.group}`)),
+    errorBox(job.error),
+    tiles(['Duration', duration(job.duration_us)], ['Tasks', taskMeter(app, job)], ...totalTiles(job.totals)),
+    findingList(job.findings),
+    job.stages.length > 0 && [
+      section('DAG', dag(app, job.stages), dagLegend()),
+      section('Timeline', timeline(job), timelineLegend(job)),
+      section('Stages', stageTable(app, job.stages),
+        job.stages_forgotten > 0 && muted(`The first ${count(job.stages_forgotten)} are no longer kept.`)),
+    ],
+  ];
+}

@@ -1,0 +1,47 @@
+// The pages of the cache, the executors and the failures.
+
+function cachePage(app, rdds) {
+  const cached = (rdd) =>
+    meter(rdd.cached_partitions, rdd.partitions, 'succeeded', `${count(rdd.cached_partitions)} / ${count(rdd.partitions)}`);
+  const columns = [
+    { title: 'RDD', value: (rdd) => rdd.rdd, cell: (rdd) => String(rdd.rdd) },
+    { title: 'Made by', class: 'wide', cell: (rdd) => [rdd.name && html('div', '', rdd.name), callSite(rdd.site)] },
+    { title: 'Level', cell: (rdd) => rdd.storage_level },
+    { title: 'Partitions cached', cell: cached },
+    numbers('In memory', (rdd) => rdd.memory_bytes, bytes),
+    numbers('On disk', (rdd) => rdd.disk_bytes, bytes),
+    numbers('Evictions', (rdd) => rdd.evictions),
+  ];
+  return [
+    tiles(['RDDs', count(rdds.length)], ['In memory', bytes(app.cache.memory_bytes)], ['On disk', bytes(app.cache.disk_bytes)]),
+    section('Cached RDDs', rdds.length ? table('cache', columns, rdds) : nothing('Nothing is cached.')),
+  ];
+}
+
+function executorsPage(app, executors) {
+  const memory = (row) => meter(row.memory_used, row.memory, 'running', `${bytes(row.memory_used)} of ${bytes(row.memory)}`);
+  const columns = [
+    { title: 'Executor', value: (row) => row.executor, cell: (row) => String(row.executor) },
+    { title: 'Host', class: 'wide', cell: (row) => [row.host, row.lost && html('div', 'bad', row.lost)] },
+    { title: 'Status', cell: (row) => badge(row.lost === null ? 'alive' : 'lost') },
+    { title: 'Busy cores', class: 'number', cell: (row) => `${row.totals.running} / ${row.cores}` },
+    { title: 'Memory', value: (row) => row.memory_used, cell: (row) => (row.lost === null ? memory(row) : muted('–')) },
+    numbers('Peak', (row) => row.peak_memory_used, bytes),
+    numbers('Cached', (row) => row.cache.memory_bytes + row.cache.disk_bytes, bytes),
+    numbers('Tasks', (row) => row.totals.succeeded),
+    numbers('Failed', (row) => row.totals.failed),
+    numbers('Task time', (row) => row.totals.task_time_us, duration),
+    ...TOTAL_COLUMNS.slice(1),
+  ];
+  return section('Executors', executors.length ? table('executors', columns, executors) : nothing('No executor has joined.'),
+    muted('Memory is the budget in use when the executor last ended a task.'));
+}
+
+const failuresPage = (app, failures) =>
+  section('Failures and warnings', failures.length ? failureTable(app, failures) : nothing('Nothing has failed.'));
+
+const failureTable = (app, failures) => table('failures', [
+  { title: 'Time', value: (failure) => failure.time_us, cell: (failure) => clockTime(app, failure.time_us) },
+  { title: 'Where', cell: ({ job, stage }) => [job !== null && jobLink(job), stage !== null && [' · ', stageLink(stage)]] },
+  { title: 'What', class: 'wide', cell: (failure) => [html('b', '', failure.what), html('pre', '', failure.message)] },
+], failures);

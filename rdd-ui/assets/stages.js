@@ -1,0 +1,69 @@
+// The list of stages, and the page of one.
+
+const MEASURES = [
+  ['Duration', 'duration_us', duration],
+  ['Records read', 'records_read', count],
+  ['Shuffle read', 'shuffle_bytes_read', bytes],
+  ['Records shuffled', 'shuffle_records_written', count],
+  ['Shuffle written', 'shuffle_bytes_written', bytes],
+  ['Spilled', 'spilled_bytes', bytes],
+  ['Peak memory', 'peak_memory', bytes],
+];
+const QUARTILES = [['Min', 'min'], ['25%', 'p25'], ['Median', 'median'], ['75%', 'p75'], ['Max', 'max']];
+
+const stagesPage = (app, stages) =>
+  section('Stages', stages.length ? stageTable(app, stages) : nothing('No stage has started.'));
+
+function stageTable(app, stages) {
+  const title = (stage) => html('a', { class: 'plain', href: `#/stages/${stage.stage}` }, callSite(stage.site), attemptNote(stage));
+  return table('stages', [
+    { title: 'Stage', value: (stage) => stage.stage, cell: (stage) => stageLink(stage.stage, String(stage.stage)) },
+    { title: 'For', class: 'wide', cell: title },
+    ...runColumns(app),
+    ...TOTAL_COLUMNS,
+  ], stages);
+}
+
+const attemptNote = ({ attempt }) => attempt > 0 && html('span', 'bad', ` retry ${attempt}`);
+
+function stagePage(app, stage) {
+  return [
+    html('div', 'title', html('h1', '', `Stage ${stage.stage}`), badge(statusOf(app, stage)),
+      html('span', '', callSite(stage.site), attemptNote(stage)), jobLink(stage.job)),
+    errorBox(stage.error),
+    stage.status !== 'skipped' &&
+      tiles(['Duration', duration(stage.duration_us)], ['Tasks', taskMeter(app, stage)], ...totalTiles(stage.totals)),
+    findingList(stage.findings),
+    html('div', 'beside',
+      section('Operators', dag(app, [stage])),
+      html('div', '',
+        section('Spread over tasks', stage.spread ? spreadTable(stage.spread) : nothing('No task has succeeded.')),
+        stage.failures.length > 0 && section('Failed tasks', failureTable(app, stage.failures)),
+        stage.slowest.length > 0 && section('Slowest tasks', taskTable(stage.slowest)))),
+  ];
+}
+
+function spreadTable(spread) {
+  const rows = MEASURES.map(([title, key, format]) => ({ title, format, ...spread[key] }));
+  return table('spread', [
+    { title: '', cell: (row) => row.title },
+    ...QUARTILES.map(([title, key]) => ({ title, class: 'number', cell: (row) => row.format(row[key]) })),
+    { title: '', class: 'wide', cell: boxPlot },
+  ], rows.filter((row, index) => index === 0 || row.max > 0));
+}
+
+function boxPlot({ min, p25, median, p75, max }) {
+  const at = (value) => percent(value, max);
+  return svg('svg', { class: 'box-plot', height: 16 },
+    svg('line', { x1: at(min), x2: at(max), y1: 8, y2: 8 }),
+    [min, max].map((end) => svg('line', { x1: at(end), x2: at(end), y1: 4, y2: 12 })),
+    svg('rect', { x: at(p25), width: at(p75 - p25), y: 2, height: 12 }),
+    svg('line', { class: 'median', x1: at(median), x2: at(median), y2: 16 }));
+}
+
+const taskTable = (tasks) => table('tasks', [
+  { title: 'Partition', value: (task) => task.partition,
+    cell: (task) => [String(task.partition), task.speculative ? muted(' speculative') : attemptNote(task)] },
+  { title: 'Executor', value: (task) => task.executor, cell: (task) => String(task.executor) },
+  ...MEASURES.map(([title, key, format]) => numbers(title, (task) => task[key], format)),
+], tasks);

@@ -1,0 +1,105 @@
+// Parts that several pages share.
+
+const FIRST_ROWS = 100;
+const FINDING_TITLES = {
+  skew: 'Skewed partition',
+  slow_task: 'Slow task',
+  spill: 'Heavy spilling',
+  recomputed: 'Computed again',
+  few_partitions: 'Too few partitions',
+};
+
+const jobLink = (id, text = `Job ${id}`) => html('a', { href: `#/jobs/${id}` }, text);
+const stageLink = (id, text = `Stage ${id}`) => html('a', { href: `#/stages/${id}` }, text);
+const muted = (...children) => html('span', 'muted', children);
+const badge = (status) => html('span', `badge ${status}`, status);
+const callSite = (site) => [html('b', '', site.operator), ' ', html('code', 'muted', place(site))];
+const errorBox = (message) => (message ? html('pre', 'error', message) : null);
+const nothing = (text) => html('p', 'nothing', text);
+
+const section = (title, body, aside) =>
+  html('section', '', html('div', 'heading', html('h2', '', title), aside), html('div', 'card', body));
+
+/** A box that scrolls, and keeps its place when the page is drawn again. */
+const scroller = (name, ...children) => html('div', { class: 'scroller', 'data-name': name }, children);
+
+const tiles = (...pairs) =>
+  html('dl', 'tiles', pairs.map(([name, value]) => html('div', '', html('dt', '', name), html('dd', '', value))));
+
+const totalTiles = (totals) => [
+  ['Task time', duration(totals.task_time_us)],
+  ['Records read', count(totals.records_read)],
+  ['Shuffle written', bytes(totals.shuffle_bytes_written)],
+  ['Spilled', bytes(totals.spilled_bytes)],
+];
+
+const meter = (part, whole, kind, ...label) =>
+  html('div', 'meter',
+    html('div', 'track', html('div', { class: kind, style: { width: percent(part, whole) } })),
+    html('span', '', label));
+
+function taskMeter(app, item) {
+  if (item.status === 'skipped') return muted('–');
+  const { succeeded, failed } = item.totals;
+  return meter(succeeded, item.tasks, statusOf(app, item), `${count(succeeded)} / ${count(item.tasks)}`,
+    failed > 0 && html('span', 'bad', ` ${count(failed)} failed`));
+}
+
+const findingList = (findings) =>
+  findings.length > 0 && html('ul', 'findings', findings.map((finding) =>
+    html('li', finding.kind,
+      html('b', '', FINDING_TITLES[finding.kind]),
+      html('div', '', finding.problem, ' ', muted(finding.advice)),
+      html('div', 'where', stageLink(finding.stage), ' ', html('code', 'muted', shortPlace(finding.site))))));
+
+/** A column of numbers, which can be sorted. */
+const numbers = (title, value, format = count) => ({
+  title,
+  value,
+  class: 'number',
+  cell: (row) => (value(row) ? format(value(row)) : muted('–')),
+});
+
+const TOTAL_COLUMNS = [
+  numbers('Records read', (row) => row.totals.records_read),
+  numbers('Shuffle read', (row) => row.totals.shuffle_bytes_read, bytes),
+  numbers('Shuffle written', (row) => row.totals.shuffle_bytes_written, bytes),
+  numbers('Spilled', (row) => row.totals.spilled_bytes, bytes),
+];
+
+/** The columns that jobs and stages share. */
+const runColumns = (app) => [
+  { title: 'Status', cell: (row) => badge(statusOf(app, row)) },
+  { title: 'Started', value: (row) => row.start_us, cell: (row) => clockTime(app, row.start_us) },
+  numbers('Duration', (row) => row.duration_us, duration),
+  { title: 'Tasks', value: (row) => row.tasks, cell: (row) => taskMeter(app, row) },
+];
+
+/** How the user has sorted and unfolded each table, by its name. */
+const tableChoices = new Map();
+
+/** A column has a `title` and a `cell`, and may have a `class` and a `value` to sort by. */
+function table(name, columns, rows) {
+  const choice = tableChoices.get(name) ?? {};
+  const choose = (change) => () => {
+    tableChoices.set(name, { ...choice, ...change });
+    element.replaceWith(table(name, columns, rows));
+  };
+  const heading = ({ title, value, class: kind }) => {
+    const isSorted = title === choice.sortBy;
+    const ascending = isSorted && !choice.ascending;
+    return html('th', { class: kind, 'aria-sort': isSorted && (choice.ascending ? 'ascending' : 'descending') },
+      value ? html('button', { onclick: choose({ sortBy: title, ascending }) }, title) : title);
+  };
+  const key = columns.find((column) => column.title === choice.sortBy)?.value;
+  const sorted = key ? [...rows].sort((a, b) => (key(a) - key(b)) * (choice.ascending ? 1 : -1)) : rows;
+  const shown = choice.all ? sorted : sorted.slice(0, FIRST_ROWS);
+  const element = html('div', { class: 'table', 'data-name': name },
+    html('table', '',
+      html('thead', '', html('tr', '', columns.map(heading))),
+      html('tbody', '', shown.map((row) =>
+        html('tr', '', columns.map((column) => html('td', column.class ?? '', column.cell(row))))))),
+    shown.length < rows.length &&
+      html('button', { class: 'more', onclick: choose({ all: true }) }, `Show all ${count(rows.length)}`));
+  return element;
+}

@@ -1,0 +1,162 @@
+//! Writes events to a file as they happen.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rdd_core::events::{Event, Listener};
+use rdd_core::{Error, Result};
+use serde::Serialize;
+
+use super::{FORMAT, Header, Line, VERSION};
+use crate::clock::Clock;
+use crate::terminal;
+use crate::ticker::Ticker;
+
+const BUFFER_BYTES: usize = 64 << 10;
+/// The most that a crash takes off the log, and then only events of tasks and the cache.
+const FLUSH_EVERY: Duration = Duration::from_millis(200);
+
+/// Records every event in a file that `rdd-report` can show.
+pub struct EventLog {
+    output: Arc<Output>,
+    clock: Clock,
+    _ticker: Ticker,
+}
+
+struct Output {
+    path: PathBuf,
+    /// `None` once a write has failed.
+    file: Mutex<Option<BufWriter<File>>>,
+}
+
+impl EventLog {
+    /// Starts a log at `path`, or in it if it is a folder.
+    ///
+    /// Nothing is overwritten: if `events.jsonl` has contents, the log is `events-2.jsonl`.
+    pub fn create(path: &Path) -> Result<Self> {
+        let is_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
+        let wanted = if is_folder {
+            path.join("events.jsonl")
+        } else {
+            path.to_owned()
+        };
+        let clock = Clock::start();
+        let started_unix_ms = clock.started_unix_ms;
+        let header = Header {
+            format: FORMAT.into(),
+            version: VERSION,
+            started_unix_ms,
+        };
+        let (path, file) = claim(&wanted, &header).map_err(|error| {
+            Error::from(error)
+                .context(format_args!(
+                    "cannot create the event log {}",
+                    wanted.display()
+                ))
+                .advice("set RDD_EVENT_LOG to a local path that can be written")
+        })?;
+        if path != wanted && !is_folder {
+            let (wanted, path) = (wanted.display(), path.display());
+            terminal::warn(&format!("{wanted} exists, so the event log is {path}"));
+        }
+        let file = Mutex::new(Some(BufWriter::with_capacity(BUFFER_BYTES, file)));
+        let output = Arc::new(Output { path, file });
+        let flushed = output.clone();
+        let ticker = Ticker::start("rdd-event-log", FLUSH_EVERY, move || flushed.flush())?;
+        Ok(Self {
+            output,
+            clock,
+            _ticker: ticker,
+        })
+    }
+
+    /// The file that is being written.
+    pub fn path(&self) -> &Path {
+        &self.output.path
+    }
+}
+
+impl Listener for EventLog {
+    fn on_event(&self, event: &Event) {
+        self.output.write(|file| {
+            write_line(
+                file,
+                &Line {
+                    time_us: self.clock.now(),
+                    event,
+                },
+            )
+        });
+        let is_frequent = matches!(
+            event,
+            Event::TaskStarted(_)
+                | Event::TaskEnded(_)
+                | Event::CacheChanged(_)
+                | Event::StageSkipped(_)
+        );
+        if !is_frequent {
+            self.output.flush();
+        }
+    }
+}
+
+impl Drop for EventLog {
+    fn drop(&mut self) {
+        self.output.flush();
+    }
+}
+
+impl Output {
+    fn flush(&self) {
+        self.write(BufWriter::flush);
+    }
+
+    /// A log that cannot be written ends there: it is no reason to fail a job.
+    fn write(&self, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) {
+        let mut file = self.file.lock();
+        if let Some(Err(error)) = file.as_mut().map(write) {
+            *file = None;
+            terminal::warn(&format!(
+                "the event log {} ends here: {error}",
+                self.path.display()
+            ));
+        }
+    }
+}
+
+fn write_line(output: &mut impl Write, line: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *output, line)?;
+    output.write_all(b"\n")
+}
+
+/// Writes the header to the first of `name.ext`, `name-2.ext` and so on that is missing or empty.
+fn claim(wanted: &Path, header: &Header) -> io::Result<(PathBuf, File)> {
+    if wanted.to_string_lossy().contains("://") {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is a URL"));
+    }
+    if let Some(folder) = wanted.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    let mut path = wanted.to_owned();
+    let mut number = 1;
+    loop {
+        let mut file = File::options().create(true).append(true).open(&path)?;
+        // Two contexts may find the same empty file. Not every file system has locks.
+        let _ = file.lock();
+        if file.metadata()?.len() == 0 {
+            write_line(&mut file, header)?;
+            let _ = file.unlock();
+            return Ok((path, file));
+        }
+        number += 1;
+        let mut name = wanted.file_stem().unwrap_or_default().to_owned();
+        name.push(format!("-{number}"));
+        path = wanted
+            .with_file_name(name)
+            .with_added_extension(wanted.extension().unwrap_or_default());
+    }
+}

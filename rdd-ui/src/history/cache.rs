@@ -1,0 +1,153 @@
+//! Which partitions are cached, and where.
+
+use std::collections::BTreeMap;
+
+use rdd_core::events::{CacheChange, RddInfo};
+use rdd_core::{CallSite, ExecutorId, RddId, StorageLevel};
+use serde::Serialize;
+
+use super::shortened;
+
+/// Beyond this many RDDs, those with nothing in the cache are forgotten.
+const MAX_RDDS: usize = 1000;
+
+#[derive(Default)]
+pub struct Cache(BTreeMap<RddId, CachedRdd>);
+
+#[derive(Serialize)]
+pub struct CachedRdd {
+    rdd: RddId,
+    name: Option<String>,
+    site: CallSite,
+    storage_level: StorageLevel,
+    partitions: usize,
+    cached_partitions: usize,
+    evictions: u64,
+    #[serde(flatten)]
+    size: Size,
+    #[serde(skip)]
+    copies: BTreeMap<(usize, ExecutorId), Size>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Size {
+    pub memory_bytes: u64,
+    pub disk_bytes: u64,
+}
+
+impl Cache {
+    /// Learns of the persisted RDDs of a stage that is about to run.
+    pub fn describe(&mut self, rdds: &[RddInfo]) {
+        if self.0.len() > MAX_RDDS {
+            self.0.retain(|_, rdd| !rdd.copies.is_empty());
+        }
+        for rdd in rdds {
+            let Some(storage_level) = rdd.storage_level else {
+                continue;
+            };
+            let cached = self.0.entry(rdd.rdd).or_insert_with(|| CachedRdd {
+                rdd: rdd.rdd,
+                name: None,
+                site: rdd.site.clone(),
+                storage_level,
+                partitions: rdd.partitions,
+                cached_partitions: 0,
+                evictions: 0,
+                size: Size::default(),
+                copies: BTreeMap::new(),
+            });
+            cached.name = rdd.name.as_deref().map(shortened);
+        }
+    }
+
+    pub fn change(&mut self, change: &CacheChange) {
+        let Some(rdd) = self.0.get_mut(&change.rdd) else {
+            return;
+        };
+        let size = Size {
+            memory_bytes: change.memory_bytes,
+            disk_bytes: change.disk_bytes,
+        };
+        rdd.evictions += u64::from(size == Size::default());
+        rdd.set(change.partition, change.executor, size);
+    }
+
+    pub fn remove(&mut self, rdd: RddId) {
+        self.0.remove(&rdd);
+    }
+
+    pub fn remove_executor(&mut self, lost: ExecutorId) {
+        for rdd in self.0.values_mut() {
+            let gone: Vec<_> = rdd
+                .copies
+                .keys()
+                .filter(|copy| copy.1 == lost)
+                .copied()
+                .collect();
+            for (partition, _) in gone {
+                rdd.set(partition, lost, Size::default());
+            }
+        }
+    }
+
+    pub fn holds_all_of(&self, rdd: &RddInfo) -> bool {
+        self.0
+            .get(&rdd.rdd)
+            .is_some_and(|cached| cached.cached_partitions >= cached.partitions)
+    }
+
+    pub fn rdds(&self) -> impl Iterator<Item = &CachedRdd> {
+        self.0.values()
+    }
+
+    pub fn size(&self) -> Size {
+        self.rdds()
+            .fold(Size::default(), |sum, rdd| sum.plus(rdd.size))
+    }
+
+    pub fn size_by_executor(&self) -> BTreeMap<ExecutorId, Size> {
+        let mut sizes = BTreeMap::<_, Size>::new();
+        for (&(_, executor), &size) in self.rdds().flat_map(|rdd| &rdd.copies) {
+            let sum = sizes.entry(executor).or_default();
+            *sum = sum.plus(size);
+        }
+        sizes
+    }
+}
+
+impl CachedRdd {
+    fn set(&mut self, partition: usize, executor: ExecutorId, size: Size) {
+        self.cached_partitions -= usize::from(self.has(partition));
+        let old = self
+            .copies
+            .remove(&(partition, executor))
+            .unwrap_or_default();
+        if size != Size::default() {
+            self.copies.insert((partition, executor), size);
+        }
+        self.cached_partitions += usize::from(self.has(partition));
+        self.size = self.size.minus(old).plus(size);
+    }
+
+    fn has(&self, partition: usize) -> bool {
+        let next = self.copies.range((partition, ExecutorId(0))..).next();
+        next.is_some_and(|(copy, _)| copy.0 == partition)
+    }
+}
+
+impl Size {
+    fn plus(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_add)
+    }
+
+    fn minus(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_sub)
+    }
+
+    fn combine(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self {
+            memory_bytes: combine(self.memory_bytes, other.memory_bytes),
+            disk_bytes: combine(self.disk_bytes, other.disk_bytes),
+        }
+    }
+}

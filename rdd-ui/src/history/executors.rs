@@ -1,0 +1,89 @@
+//! The executors that there are, and the latest that were lost.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rdd_core::ExecutorId;
+use rdd_core::events::{ExecutorInfo, ExecutorRemoval, TaskEnd, TaskInfo};
+use serde::Serialize;
+
+use super::{Totals, shortened};
+
+const MAX_LOST: usize = 100;
+
+#[derive(Default)]
+pub struct Executors {
+    all: BTreeMap<ExecutorId, Executor>,
+    /// Oldest loss first.
+    lost: VecDeque<ExecutorId>,
+}
+
+#[derive(Serialize)]
+pub struct Executor {
+    #[serde(flatten)]
+    pub info: ExecutorInfo,
+    /// Why it was lost, if it was.
+    pub lost: Option<String>,
+    /// As of its latest task.
+    pub memory_used: u64,
+    pub peak_memory_used: u64,
+    pub totals: Totals,
+}
+
+impl Executors {
+    pub fn add(&mut self, info: &ExecutorInfo) {
+        let (info, totals) = (info.clone(), Totals::default());
+        let executor = Executor {
+            info,
+            lost: None,
+            memory_used: 0,
+            peak_memory_used: 0,
+            totals,
+        };
+        self.all.insert(executor.info.executor, executor);
+    }
+
+    pub fn remove(&mut self, removal: &ExecutorRemoval) {
+        let Some(executor) = self.all.get_mut(&removal.executor) else {
+            return;
+        };
+        executor.lost = Some(shortened(&removal.reason));
+        self.lost.push_back(removal.executor);
+        if self.lost.len() > MAX_LOST
+            && let Some(oldest) = self.lost.pop_front()
+        {
+            self.all.remove(&oldest);
+        }
+    }
+
+    pub fn start_task(&mut self, info: &TaskInfo) {
+        if let Some(executor) = self.all.get_mut(&info.executor) {
+            executor.totals.running += 1;
+        }
+    }
+
+    pub fn end_task(&mut self, end: &TaskEnd) {
+        if let Some(executor) = self.all.get_mut(&end.info.executor) {
+            let used = end.metrics.executor_memory;
+            executor.totals.add(end);
+            executor.memory_used = used;
+            executor.peak_memory_used = executor
+                .peak_memory_used
+                .max(used)
+                .max(end.metrics.peak_memory);
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Executor> {
+        self.all.values()
+    }
+
+    pub fn alive(&self) -> impl Iterator<Item = &Executor> {
+        self.all().filter(|executor| executor.lost.is_none())
+    }
+
+    pub fn cores(&self) -> usize {
+        self.alive()
+            .map(|executor| executor.info.cores)
+            .fold(0, usize::saturating_add)
+    }
+}

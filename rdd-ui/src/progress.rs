@@ -1,0 +1,198 @@
+//! A progress bar for each stage, on a terminal.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
+use rdd_core::events::{Event, Listener, StageInfo, TaskEnd};
+use rdd_core::{CallSite, JobId, Result, StageId};
+
+use crate::terminal::printable;
+use crate::ticker::Ticker;
+
+/// A job that ends sooner shows nothing.
+const PATIENCE: Duration = Duration::from_millis(500);
+const REDRAW_EVERY: Duration = Duration::from_millis(100);
+const MAX_BARS: usize = 6;
+const TEMPLATE: &str = "{prefix:>10.bold} {bar:24.cyan/dim} {wide_msg}";
+
+/// Draws the stages of slow jobs on stderr, and erases them before the action returns.
+pub struct Progress {
+    shared: Arc<Shared>,
+    _ticker: Ticker,
+}
+
+/// The counts have a lock of their own, so that tasks never wait for the terminal.
+#[derive(Default)]
+struct Shared {
+    counts: Mutex<Counts>,
+    screen: Mutex<Screen>,
+}
+
+impl Progress {
+    /// Returns `None` unless stderr is a terminal that can redraw lines.
+    pub fn start() -> Result<Option<Self>> {
+        let shared = Arc::new(Shared::default());
+        if shared.screen.lock().lines.is_hidden() {
+            return Ok(None);
+        }
+        let drawn = shared.clone();
+        let ticker = Ticker::start("rdd-progress", REDRAW_EVERY, move || {
+            // Taken first, or a job could end and erase its bars just before they are drawn.
+            let mut screen = drawn.screen.lock();
+            let stages = drawn.counts.lock().visible();
+            screen.draw(&stages);
+        })?;
+        Ok(Some(Self {
+            shared,
+            _ticker: ticker,
+        }))
+    }
+}
+
+impl Listener for Progress {
+    fn on_event(&self, event: &Event) {
+        self.shared.counts.lock().apply(event);
+        // The program, or the warning, is about to print. Bars of other jobs return with the next tick.
+        if matches!(event, Event::JobEnded(_) | Event::Warning(_)) {
+            self.shared.screen.lock().draw(&[]);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Counts {
+    jobs: HashMap<JobId, Instant>,
+    stages: BTreeMap<StageId, Stage>,
+}
+
+#[derive(Clone)]
+struct Stage {
+    id: StageId,
+    job: JobId,
+    attempt: u32,
+    site: CallSite,
+    tasks: u64,
+    done: u64,
+    failed: u64,
+    started: Instant,
+    took: Option<Duration>,
+}
+
+impl Counts {
+    fn apply(&mut self, event: &Event) {
+        match event {
+            Event::JobStarted(job) => {
+                self.jobs.insert(job.job, Instant::now());
+            }
+            Event::JobEnded(job) => {
+                self.jobs.remove(&job.job);
+                self.stages.retain(|_, stage| stage.job != job.job);
+            }
+            Event::StageStarted(info) => self.start_stage(info),
+            Event::StageEnded(end) => {
+                if let Some(stage) = self.stages.get_mut(&end.stage) {
+                    stage.took = Some(stage.started.elapsed());
+                }
+            }
+            Event::TaskEnded(end) if !end.cancelled => self.end_task(end),
+            _ => {}
+        }
+    }
+
+    fn start_stage(&mut self, info: &StageInfo) {
+        let stage = Stage {
+            id: info.stage,
+            job: info.job,
+            attempt: info.attempt,
+            site: info.site.clone(),
+            tasks: info.tasks as u64,
+            done: 0,
+            failed: 0,
+            started: Instant::now(),
+            took: None,
+        };
+        self.stages.insert(info.stage, stage);
+    }
+
+    fn end_task(&mut self, end: &TaskEnd) {
+        match self.stages.get_mut(&end.info.stage) {
+            Some(stage) if stage.attempt != end.info.stage_attempt => {}
+            Some(stage) if end.error.is_some() => stage.failed += 1,
+            Some(stage) => stage.done += 1,
+            None => {}
+        }
+    }
+
+    /// The running stages of slow jobs and, if there is room, the latest finished ones.
+    fn visible(&self) -> Vec<Stage> {
+        let is_slow = |job| {
+            self.jobs
+                .get(job)
+                .is_some_and(|start| start.elapsed() >= PATIENCE)
+        };
+        let stages = self.stages.values().filter(|stage| is_slow(&stage.job));
+        let running = stages.clone().filter(|stage| stage.took.is_none());
+        let finished = stages.rev().filter(|stage| stage.took.is_some());
+        let mut visible: Vec<_> = running.chain(finished).take(MAX_BARS).cloned().collect();
+        visible.sort_by_key(|stage| stage.id);
+        visible
+    }
+}
+
+impl Stage {
+    fn caption(&self) -> String {
+        let Self {
+            done,
+            tasks,
+            failed,
+            site,
+            ..
+        } = self;
+        let count = format!("{done}/{tasks}");
+        let seconds = self
+            .took
+            .unwrap_or_else(|| self.started.elapsed())
+            .as_secs_f64();
+        let failures = if *failed > 0 {
+            format!("({failed} failed) ")
+        } else {
+            String::new()
+        };
+        printable(&format!("{count:>9} {seconds:>6.1}s  {failures}{site}"))
+    }
+}
+
+#[derive(Default)]
+struct Screen {
+    lines: MultiProgress,
+    bars: Vec<ProgressBar>,
+}
+
+impl Screen {
+    fn draw(&mut self, stages: &[Stage]) {
+        for bar in self.bars.drain(stages.len().min(self.bars.len())..) {
+            bar.finish_and_clear();
+            self.lines.remove(&bar);
+        }
+        while self.bars.len() < stages.len() {
+            let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
+            let bar = ProgressBar::hidden().with_style(style.progress_chars("━╸─"));
+            self.bars.push(self.lines.add(bar));
+        }
+        for (bar, stage) in self.bars.iter().zip(stages) {
+            bar.update(|state| {
+                state.set_len(stage.tasks);
+                state.set_pos(stage.done);
+            });
+            bar.set_prefix(format!("Stage {}", stage.id));
+            bar.set_message(stage.caption());
+        }
+        // The calls above are rate-limited, which could leave the last bars stale for good.
+        if let Some(bar) = self.bars.last() {
+            bar.force_draw();
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The live page: a listener, and a server on a thread of its own.
+
+mod metrics;
+mod requests;
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{io, mem};
+
+use parking_lot::{Mutex, MutexGuard};
+use rdd_core::events::{Event, Listener};
+use rdd_core::{Error, Result};
+use tokio::sync::oneshot;
+
+use crate::clock::{Clock, Micros};
+use crate::history::History;
+use crate::terminal;
+use crate::ticker::Ticker;
+
+const CATCH_UP_EVERY: Duration = Duration::from_millis(100);
+
+/// Serves the page, the JSON routes and the metrics until it is dropped.
+pub struct WebUi {
+    address: SocketAddr,
+    live: Arc<Live>,
+    server: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    _ticker: Ticker,
+}
+
+/// Events wait in an inbox, so that the scheduler never waits for a page to be made.
+struct Live {
+    clock: Clock,
+    /// `None` once the server has stopped.
+    inbox: Mutex<Option<Vec<(Micros, Event)>>>,
+    history: Mutex<History>,
+}
+
+impl WebUi {
+    /// Listens on `host:port`, or on a bare port of the loopback interface, and says so on stderr.
+    pub fn start(address: &str) -> Result<Self> {
+        let socket = bind(address)?;
+        let address = socket.local_addr()?;
+        let clock = Clock::start();
+        let history = Mutex::new(History::new(clock.started_unix_ms));
+        let live = Arc::new(Live {
+            clock,
+            inbox: Mutex::new(Some(Vec::new())),
+            history,
+        });
+
+        let reader = live.clone();
+        let ticker = Ticker::start("rdd-history", CATCH_UP_EVERY, move || {
+            drop(reader.history())
+        })?;
+        let (stop, stopped) = oneshot::channel();
+        let router = requests::router(live.clone(), address);
+        let thread = thread::Builder::new()
+            .name("rdd-ui".into())
+            .spawn(move || {
+                if let Err(error) = serve(socket, router, stopped) {
+                    terminal::warn(&format!("the web page has stopped: {error}"));
+                }
+            })?;
+        terminal::tell(format_args!("the web page is at http://{address}"));
+        Ok(Self {
+            address,
+            live,
+            server: Some((stop, thread)),
+            _ticker: ticker,
+        })
+    }
+
+    /// The address that was bound, with the real port if 0 was asked for.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The listener that feeds the page.
+    pub fn listener(&self) -> impl Listener + use<> {
+        self.live.clone()
+    }
+}
+
+impl Drop for WebUi {
+    fn drop(&mut self) {
+        *self.live.inbox.lock() = None;
+        if let Some((stop, thread)) = self.server.take() {
+            drop(stop);
+            // The port is free once this returns. The panic hook has reported any panic.
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Listener for Live {
+    fn on_event(&self, event: &Event) {
+        if let Some(inbox) = &mut *self.inbox.lock() {
+            inbox.push((self.clock.now(), event.clone()));
+        }
+    }
+}
+
+impl Live {
+    /// The history, with every event so far.
+    fn history(&self) -> MutexGuard<'_, History> {
+        let mut history = self.history.lock();
+        let mut inbox = self.inbox.lock();
+        let (events, now) = (inbox.as_mut().map(mem::take), self.clock.now());
+        drop(inbox);
+        for (time, event) in events.iter().flatten() {
+            history.apply(*time, event);
+        }
+        history.now = now;
+        history
+    }
+}
+
+fn bind(address: &str) -> Result<TcpListener> {
+    let bound = match address.parse::<u16>() {
+        Ok(port) => TcpListener::bind(("127.0.0.1", port)),
+        Err(_) => TcpListener::bind(address),
+    };
+    bound.map_err(|error| {
+        let advice = match error.kind() {
+            io::ErrorKind::AddrInUse => "set RDD_UI to another port, or to port 0 for any free one",
+            _ => "set RDD_UI to an address of this machine, such as 127.0.0.1:4040",
+        };
+        Error::from(error)
+            .context(format!("cannot serve the web page on {address:?}"))
+            .advice(advice)
+    })
+}
+
+/// The runtime lives and dies on this thread, so the caller may be inside another.
+fn serve(socket: TcpListener, router: axum::Router, stop: oneshot::Receiver<()>) -> io::Result<()> {
+    socket.set_nonblocking(true)?;
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let socket = tokio::net::TcpListener::from_std(socket)?;
+            tokio::select! {
+                served = axum::serve(socket, router) => served,
+                _ = stop => Ok(()),
+            }
+        })
+}
