@@ -1,1 +1,143 @@
-//! The hash shuffle of the rdd engine: one file per map task and reducer.
+//! The hash shuffle: one file for each map task and partition.
+//!
+//! A file is a partition's blocks, end to end. Their lengths stay in memory, so a file that was
+//! cut or deleted cannot pass for a partition with fewer blocks.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::RwLock;
+use rdd_core::shuffle::{
+    Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
+};
+use rdd_core::{Error, ErrorKind, Result, Scratch, ShuffleId};
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+/// A shuffle without an index. A map output that does not fit in memory becomes a scratch file for
+/// each partition that has records, so it suits shuffles with few map tasks and partitions.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct HashShuffle;
+
+impl HashShuffle {
+    /// The hash shuffle, which has no settings.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+impl ShuffleManager for HashShuffle {
+    fn residence(&self) -> Residence {
+        Residence::Overflow
+    }
+
+    fn open(&self, env: &ShuffleEnv) -> Result<Box<dyn ShuffleStore>> {
+        Ok(Box::new(Store {
+            scratch: env.scratch.clone(),
+            shuffles: Arc::default(),
+        }))
+    }
+}
+
+type Shuffle = HashMap<MapOutputId, Arc<Output>>;
+
+#[derive(Clone)]
+struct Store {
+    scratch: Scratch,
+    shuffles: Arc<RwLock<HashMap<ShuffleId, Shuffle>>>,
+}
+
+/// A folder of files, which is deleted on drop. A file is open only while one block is written or
+/// read, so no number of partitions runs out of descriptors.
+struct Output {
+    folder: TempDir,
+    block_lengths: BTreeMap<usize, Vec<usize>>,
+}
+
+impl Output {
+    fn path(&self, partition: usize) -> PathBuf {
+        self.folder.path().join(format!("partition-{partition}"))
+    }
+}
+
+impl ShuffleStore for Store {
+    fn writer(&self, id: MapOutputId, _partitions: usize) -> Result<Box<dyn MapOutputWriter>> {
+        let folder = TempDir::with_prefix_in(format!("{id}-"), self.scratch.path()?);
+        let output = Output {
+            folder: folder.map_err(|error| self.scratch.error(error))?,
+            block_lengths: BTreeMap::new(),
+        };
+        let store = self.clone();
+        Ok(Box::new(Writer { store, id, output }))
+    }
+
+    fn read(&self, id: MapOutputId, partition: usize) -> Result<Blocks> {
+        let shuffles = self.shuffles.read();
+        let output = shuffles
+            .get(&id.shuffle)
+            .and_then(|shuffle| shuffle.get(&id));
+        let output =
+            output.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{id} is gone")))?;
+        let lengths = output.block_lengths.get(&partition).cloned();
+        let (output, mut end) = (Arc::clone(output), 0);
+        Ok(Box::new(lengths.into_iter().flatten().map(move |len| {
+            let (path, start, mut block) = (output.path(partition), end, vec![0; len]);
+            end += len as u64;
+            match File::open(&path).and_then(|file| file.read_exact_at(&mut block, start)) {
+                Ok(()) => Ok(block.into()),
+                Err(error) => {
+                    Err(Error::from(error).context(format!("cannot read {}", path.display())))
+                }
+            }
+        })))
+    }
+
+    fn remove(&self, shuffle: ShuffleId) {
+        let outputs = self.shuffles.write().remove(&shuffle);
+        // The files are deleted here, after the lock is released.
+        drop(outputs);
+    }
+}
+
+struct Writer {
+    store: Store,
+    id: MapOutputId,
+    output: Output,
+}
+
+impl MapOutputWriter for Writer {
+    fn append(&mut self, partition: usize, block: Bytes) -> Result<()> {
+        File::options()
+            .append(true)
+            .create(true)
+            .open(self.output.path(partition))
+            .and_then(|mut file| file.write_all(&block))
+            .map_err(|error| self.store.scratch.error(error))?;
+        self.output
+            .block_lengths
+            .entry(partition)
+            .or_default()
+            .push(block.len());
+        Ok(())
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        let mut shuffles = self.store.shuffles.write();
+        let shuffle = shuffles.entry(self.id.shuffle).or_default();
+        shuffle.insert(self.id, Arc::new(self.output));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn conforms() -> rdd_core::Result<()> {
+        rdd_core::shuffle::conformance::check(&super::HashShuffle::new())
+    }
+}

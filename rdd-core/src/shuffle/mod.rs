@@ -1,5 +1,6 @@
 //! How records get from map tasks to reducers, and the traits for keeping them on the way.
 
+pub mod conformance;
 mod manager;
 mod outputs;
 mod reader;
