@@ -1,5 +1,6 @@
 //! The seam between the engine and the places where files and checkpoints are kept.
 
+pub mod conformance;
 mod stores;
 
 use std::io;
@@ -9,37 +10,112 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::{Error, Result};
 pub use stores::Stores;
 
 /// A store of immutable objects: input files, output files and checkpoints.
 ///
 /// Every `url` is whole and unescaped, as in `/data/a b.txt` or `s3://bucket/a b.txt`, with `/`
-/// between its parts. There is no rename, because object stores have none. The value is
-/// serialised to every executor. Errors name the URL, and a missing object is
-/// [`ErrorKind::NotFound`](crate::ErrorKind::NotFound).
+/// between its parts and none at its end. The value is serialised to every executor. Errors name
+/// the URL, and a missing object is [`ErrorKind::NotFound`](crate::ErrorKind::NotFound).
+/// [`conformance::check`] tests a store against the promises made here.
 pub trait CheckpointStorage: Send + Sync + 'static {
     /// Describes an object; `None` if there is none, or only a folder, at `url`.
     fn head(&self, url: &str) -> Result<Option<ObjectInfo>>;
 
-    /// All objects below a folder, at any depth and in any order; `None` if there is no such
-    /// folder, which in a store without folders means no such object.
-    fn list(&self, folder: &str) -> Result<Option<Vec<ObjectInfo>>>;
+    /// The objects below a folder, at any depth and in any order; `None` if there is no such
+    /// folder, which in a store without folders means no object below it.
+    ///
+    /// A store may save itself the work of listing a subfolder whose URL `wanted` turns down.
+    /// Unfinished objects may show, under names that start with `.`.
+    fn list(&self, folder: &str, wanted: &dyn Fn(&str) -> bool) -> Result<Option<Vec<ObjectInfo>>>;
 
-    /// Exactly the given bytes of an object, or an error.
-    fn read(&self, url: &str, range: Range<u64>) -> Result<Bytes>;
+    /// Streams exactly the given bytes of an object that `head` or `list` described.
+    ///
+    /// If the object was replaced since, or ends early, opening or reading fails.
+    fn open(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn io::Read + Send>>;
 
     /// Starts an object, which will replace any that has its name.
     fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>>;
 
     /// Deletes an object. A missing one is no error.
     fn delete(&self, url: &str) -> Result<()>;
+
+    /// Deletes many objects, in any order.
+    fn delete_all(&self, urls: &[String]) -> Result<()> {
+        urls.iter().try_for_each(|url| self.delete(url))
+    }
+
+    /// Deletes a folder with all that is in it. A missing one is no error.
+    fn delete_folder(&self, folder: &str) -> Result<()> {
+        let objects = self.list(folder, &|_| true)?.unwrap_or_default();
+        self.delete_all(&Vec::from_iter(
+            objects.into_iter().map(|object| object.url),
+        ))
+    }
+
+    /// Whether the store has a cheap and atomic [`rename`](Self::rename). No commit needs one, but
+    /// with it output files get plain names, such as `part-00000`.
+    fn can_rename(&self) -> bool {
+        false
+    }
+
+    /// Moves an object into an existing folder, replacing any object that has the new name.
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        Err(Error::invalid_input(format!(
+            "this store cannot rename {from} to {to}"
+        )))
+    }
+
+    /// The given bytes of an object, in one piece.
+    fn read(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Bytes> {
+        let length = range.end.min(object.size).saturating_sub(range.start);
+        let mut bytes = Vec::with_capacity(length as usize);
+        self.open(object, range)?.read_to_end(&mut bytes)?;
+        Ok(bytes.into())
+    }
+
+    /// The whole of a small object, or `None` if there is none.
+    fn get(&self, url: &str) -> Result<Option<Bytes>> {
+        // The object may be replaced or deleted between the two steps; then look again.
+        let mut found = self.head(url)?;
+        while let Some(object) = found {
+            let error = match self.read(&object, 0..object.size) {
+                Ok(bytes) => return Ok(Some(bytes)),
+                Err(error) => error,
+            };
+            found = self.head(url)?;
+            if found.as_ref() == Some(&object) {
+                return Err(error);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Writes a small object in one step.
+    fn put(&self, url: &str, bytes: &[u8], durability: Durability) -> Result<()> {
+        let mut writer = self.create(url)?;
+        writer.write_all(bytes)?;
+        writer.commit(durability)
+    }
 }
 
 /// Writes one object. Dropping it without [`commit`](Self::commit) discards what was written.
+///
+/// It need not buffer: the engine writes in large pieces.
 pub trait ObjectWriter: io::Write + Send {
     /// Publishes the object atomically: readers see all of it or what was there before.
-    fn commit(self: Box<Self>) -> Result<()>;
+    fn commit(self: Box<Self>, durability: Durability) -> Result<()>;
+}
+
+/// What a committed object has to outlive. A store may always give more than is asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Durability {
+    /// The end of the process that wrote it.
+    Process,
+    /// A power cut as well.
+    Machine,
 }
 
 /// An object in a store.
@@ -52,15 +128,44 @@ pub struct ObjectInfo {
     pub size: u64,
     /// When it was written.
     pub modified: SystemTime,
+    /// What tells it from other objects that had or will have its URL, if size and time do not.
+    pub version: Option<String>,
 }
 
 impl ObjectInfo {
     /// Describes an object.
     pub fn new(url: String, size: u64, modified: SystemTime) -> Self {
+        // Serde refuses earlier times.
+        let modified = modified.max(SystemTime::UNIX_EPOCH);
         Self {
             url,
             size,
             modified,
+            version: None,
         }
+    }
+
+    /// Sets [`version`](Self::version), to an ETag for example.
+    #[must_use]
+    pub fn with_version(mut self, version: Option<String>) -> Self {
+        self.version = version;
+        self
+    }
+
+    /// Fails unless the range lies within the object.
+    pub fn check_range(&self, range: &Range<u64>) -> Result<()> {
+        if range.start <= range.end && range.end <= self.size {
+            return Ok(());
+        }
+        let Self { url, size, .. } = self;
+        Err(Error::invalid_data(format!(
+            "cannot read bytes {range:?} of {url}, which has {size}"
+        )))
+    }
+
+    /// The error for [`CheckpointStorage::open`] to give when the object is no longer this one.
+    pub fn changed(&self) -> Error {
+        Error::invalid_data(format!("{} has changed since it was listed", self.url))
+            .advice("open it again, or work on a copy that nothing writes to")
     }
 }

@@ -108,7 +108,8 @@ impl<T: 'static> Batches<T> {
     }
 
     /// The streams that `open` gives, one after another. Each is dropped before the next is opened.
-    pub(crate) fn concat(open: impl FnMut() -> Result<Option<Self>> + 'static) -> Self {
+    #[doc(hidden)]
+    pub fn concat(open: impl FnMut() -> Result<Option<Self>> + 'static) -> Self {
         Self::concat_boxed(Box::new(open))
     }
 
