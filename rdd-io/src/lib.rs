@@ -1,1 +1,27 @@
 //! Text, CSV, JSON Lines and Parquet files, and checkpoints, for the rdd engine.
+//!
+//! [`FileSources`] and [`FileSinks`] are the way in. A source lists its files on the driver and cuts
+//! them into partitions (`input`), and each task reads its splits through the format's module. A
+//! sink has each task write a file, and commits them all with one small write (`output`).
+
+mod bad_record;
+mod binary;
+mod cell;
+mod compression;
+mod csv;
+mod input;
+mod json;
+mod object;
+mod options;
+mod output;
+mod shape;
+mod sinks;
+mod sources;
+mod text;
+mod url;
+
+pub use bad_record::BadRecord;
+pub use compression::Compression;
+pub use options::{BinaryOptions, CsvOptions, SaveOptions, TextOptions};
+pub use sinks::FileSinks;
+pub use sources::FileSources;

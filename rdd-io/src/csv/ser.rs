@@ -1,0 +1,237 @@
+//! Takes a record apart into the cells of a row.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write as _};
+use std::ops::Range;
+
+use serde::de::value::Error;
+use serde::ser::{self, Error as _, Impossible, Serialize, Serializer};
+
+/// The cells of one record. Nested tuples and structs lie side by side, unless a field holds them.
+#[derive(Default)]
+pub(super) struct Row {
+    pub cells: Vec<RowCell>,
+    pub text: String,
+    /// The name of the field whose value comes next.
+    field: Option<Cow<'static, str>>,
+}
+
+pub(super) struct RowCell {
+    pub name: Option<Cow<'static, str>>,
+    /// In [`Row::text`].
+    pub span: Range<usize>,
+    pub is_text: bool,
+}
+
+impl Row {
+    pub(super) fn fill<T: Serialize>(&mut self, record: &T) -> Result<(), Error> {
+        self.cells.clear();
+        self.text.clear();
+        record.serialize(self)
+    }
+
+    fn push(&mut self, value: fmt::Arguments<'_>, is_text: bool) -> Result<(), Error> {
+        let start = self.text.len();
+        self.text.write_fmt(value).map_err(Error::custom)?;
+        self.cells.push(RowCell {
+            name: self.field.take(),
+            span: start..self.text.len(),
+            is_text,
+        });
+        Ok(())
+    }
+
+    fn nest(&mut self, what: &str) -> Result<&mut Self, Error> {
+        if self.field.is_some() {
+            Err(self.too_deep(what))
+        } else {
+            Ok(self)
+        }
+    }
+
+    fn too_deep(&self, what: &str) -> Error {
+        let place = self
+            .field
+            .as_ref()
+            .map_or("a record".to_owned(), |name| format!("`{name}`"));
+        Error::custom(format_args!(
+            "{place} holds {what}; flatten it, or save as JSON or Parquet"
+        ))
+    }
+}
+
+macro_rules! scalars {
+    ($format:literal, $is_text:literal: $($method:ident($type:ty))*) => {$(
+        fn $method(self, value: $type) -> Result<(), Error> {
+            self.push(format_args!($format, value), $is_text)
+        }
+    )*};
+}
+
+macro_rules! containers {
+    ($($method:ident($($type:ty),*) $what:literal)*) => {$(
+        fn $method(self, $(_: $type),*) -> Result<Self, Error> {
+            self.nest($what)
+        }
+    )*};
+}
+
+type Name = &'static str;
+
+impl Serializer for &mut Row {
+    type Ok = ();
+    type Error = Error;
+    type SerializeSeq = Self;
+    type SerializeTuple = Self;
+    type SerializeTupleStruct = Self;
+    type SerializeMap = Self;
+    type SerializeStruct = Self;
+    type SerializeTupleVariant = Impossible<(), Error>;
+    type SerializeStructVariant = Impossible<(), Error>;
+
+    scalars! { "{}", false:
+        serialize_bool(bool)
+        serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64) serialize_i128(i128)
+        serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64) serialize_u128(u128)
+    }
+    scalars! { "{:?}", false: serialize_f32(f32) serialize_f64(f64) }
+    scalars! { "{}", true: serialize_char(char) serialize_str(&str) }
+
+    containers! {
+        serialize_seq(Option<usize>) "a list"
+        serialize_tuple(usize) "a tuple"
+        serialize_tuple_struct(Name, usize) "a tuple"
+        serialize_map(Option<usize>) "a map"
+        serialize_struct(Name, usize) "a struct"
+    }
+
+    fn serialize_bytes(self, bytes: &[u8]) -> Result<(), Error> {
+        self.serialize_str(str::from_utf8(bytes).map_err(|_| self.too_deep("bytes"))?)
+    }
+
+    fn serialize_none(self) -> Result<(), Error> {
+        self.serialize_unit()
+    }
+
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Error> {
+        value.serialize(self)
+    }
+
+    fn serialize_unit(self) -> Result<(), Error> {
+        self.serialize_str("")
+    }
+
+    fn serialize_unit_struct(self, _: Name) -> Result<(), Error> {
+        self.serialize_unit()
+    }
+
+    fn serialize_unit_variant(self, _: Name, _: u32, variant: Name) -> Result<(), Error> {
+        self.serialize_str(variant)
+    }
+
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        _: Name,
+        value: &T,
+    ) -> Result<(), Error> {
+        value.serialize(self)
+    }
+
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: Name,
+        _: u32,
+        _: Name,
+        _: &T,
+    ) -> Result<(), Error> {
+        Err(self.too_deep("an enum with data"))
+    }
+
+    fn serialize_tuple_variant(
+        self,
+        _: Name,
+        _: u32,
+        _: Name,
+        _: usize,
+    ) -> Result<Impossible<(), Error>, Error> {
+        Err(self.too_deep("an enum with data"))
+    }
+
+    fn serialize_struct_variant(
+        self,
+        _: Name,
+        _: u32,
+        _: Name,
+        _: usize,
+    ) -> Result<Impossible<(), Error>, Error> {
+        Err(self.too_deep("an enum with data"))
+    }
+}
+
+macro_rules! sequences {
+    ($($trait:ident::$method:ident)*) => {$(
+        impl ser::$trait for &mut Row {
+            type Ok = ();
+            type Error = Error;
+
+            fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
+                value.serialize(&mut **self)
+            }
+
+            fn end(self) -> Result<(), Error> {
+                Ok(())
+            }
+        }
+    )*};
+}
+
+sequences! {
+    SerializeSeq::serialize_element
+    SerializeTuple::serialize_element
+    SerializeTupleStruct::serialize_field
+}
+
+impl ser::SerializeStruct for &mut Row {
+    type Ok = ();
+    type Error = Error;
+
+    fn serialize_field<T: Serialize + ?Sized>(
+        &mut self,
+        name: Name,
+        value: &T,
+    ) -> Result<(), Error> {
+        self.field = Some(name.into());
+        value.serialize(&mut **self)
+    }
+
+    fn skip_field(&mut self, name: Name) -> Result<(), Error> {
+        self.serialize_field(name, &())
+    }
+
+    fn end(self) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+impl ser::SerializeMap for &mut Row {
+    type Ok = ();
+    type Error = Error;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Error> {
+        let mut name = Row::default();
+        key.serialize(&mut name)?;
+        if name.cells.len() != 1 {
+            return Err(self.too_deep("a map whose keys are not single values"));
+        }
+        self.field = Some(name.text.into());
+        Ok(())
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
+        value.serialize(&mut **self)
+    }
+
+    fn end(self) -> Result<(), Error> {
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! Writes records as CSV.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use rdd_core::{CallSite, Error, Rdd, Result, Shared};
+use serde::Serialize;
+
+use super::dialect::ascii;
+use super::ser::{Row, RowCell};
+use crate::{SaveOptions, output};
+
+pub(crate) fn save<T: Serialize + Send + 'static>(
+    site: CallSite,
+    rdd: &Rdd<T>,
+    path: &Path,
+    options: &SaveOptions,
+) -> Result<()> {
+    ascii("delimiter", options.delimiter)?;
+    let shared = Shared::new(options.clone());
+    output::save_stream(site, rdd, path, options, ".csv", move |records, file| {
+        let mut table = Table {
+            options: &shared,
+            columns: None,
+        };
+        let mut row = Row::default();
+        output::write_records(records, file, |record, buffer: &mut String| {
+            (row.fill(record).map_err(Error::invalid_data))
+                .and_then(|()| table.write(&row, buffer))
+                .map_err(|error| error.context("cannot write a record as CSV"))
+        })
+    })
+}
+
+/// One file. Its first record decides its columns.
+struct Table<'a> {
+    options: &'a SaveOptions,
+    columns: Option<Vec<Option<Cow<'static, str>>>>,
+}
+
+impl Table<'_> {
+    fn write(&mut self, row: &Row, buffer: &mut String) -> Result<()> {
+        let options = self.options;
+        let columns: &Vec<_> = self.columns.get_or_insert_with(|| {
+            if options.header {
+                let names = header(row);
+                write_line(names.iter().map(|name| (&**name, true)), options, buffer);
+            }
+            row.cells.iter().map(|cell| cell.name.clone()).collect()
+        });
+        let value = |cell: &RowCell| (&row.text[cell.span.clone()], cell.is_text);
+        let is_ragged_list = !options.header && row.cells.iter().all(|cell| cell.name.is_none());
+        if is_ragged_list || row.cells.iter().map(|cell| &cell.name).eq(columns) {
+            write_line(row.cells.iter().map(value), options, buffer);
+            return Ok(());
+        }
+        // The entries of a map come in any order, and some may be missing.
+        if !row
+            .cells
+            .iter()
+            .all(|cell| cell.name.is_some() && columns.contains(&cell.name))
+        {
+            let names = header(row).join(", ");
+            return Err(Error::invalid_data(format!(
+                "its columns ({names}) differ from the first's"
+            ))
+            .advice("give all records the same fields, or save as JSON"));
+        }
+        let cell_of = |column: &Option<_>| row.cells.iter().find(|cell| cell.name == *column);
+        let values = columns
+            .iter()
+            .map(|column| cell_of(column).map_or(("", true), value));
+        write_line(values, options, buffer);
+        Ok(())
+    }
+}
+
+/// The names of the columns. Those that have none are named as Spark names them.
+fn header(row: &Row) -> Vec<Cow<'static, str>> {
+    let unnamed = |index: usize| match row.cells.len() {
+        1 => "value".into(),
+        _ => format!("_{}", index + 1).into(),
+    };
+    let cells = row.cells.iter().enumerate();
+    cells
+        .map(|(index, cell)| cell.name.clone().unwrap_or_else(|| unnamed(index)))
+        .collect()
+}
+
+/// Each value comes with whether it is text.
+fn write_line<'a>(
+    values: impl Iterator<Item = (&'a str, bool)> + Clone,
+    options: &SaveOptions,
+    buffer: &mut String,
+) {
+    // Readers skip blank rows, but not quoted ones.
+    let is_blank = values.clone().all(|(value, _)| value.trim().is_empty());
+    for (index, (value, is_text)) in values.enumerate() {
+        if index > 0 {
+            buffer.push(options.delimiter);
+        }
+        let is_guarded = options.escape_formulas && is_text;
+        let guard = if is_guarded && is_formula(value) {
+            "'"
+        } else {
+            ""
+        };
+        // A spreadsheet may split at another delimiter, and so find a formula within the text.
+        let is_special = |byte| {
+            matches!(byte, b'"' | b'\r' | b'\n')
+                || byte == options.delimiter as u8
+                || (is_guarded && matches!(byte, b',' | b';' | b'\t'))
+        };
+        if is_blank || value.bytes().any(is_special) {
+            buffer.extend(["\"", guard, &value.replace('"', "\"\""), "\""]);
+        } else {
+            buffer.extend([guard, value]);
+        }
+    }
+    buffer.push('\n');
+}
+
+fn is_formula(text: &str) -> bool {
+    text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])
+}

@@ -1,0 +1,107 @@
+//! Deals files out to partitions of about equal work.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::InputFile;
+
+const MAX_PARTITION_BYTES: u64 = 64 << 20;
+/// Less than this is not worth a task, unless the user asks for more partitions.
+const MIN_PARTITION_BYTES: u64 = 1 << 20;
+/// What opening a file costs, in bytes that could be read meanwhile.
+const OPEN_COST: u64 = 16 << 10;
+
+/// The records of a file that start within a range of its bytes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Split {
+    pub file: InputFile,
+    pub range: Range<u64>,
+}
+
+/// Lays the files end to end, and cuts that line into equal partitions.
+///
+/// A file that is not `divisible` goes whole to the partition in which it starts.
+pub(crate) fn cut(
+    files: Vec<InputFile>,
+    min_partitions: Option<usize>,
+    cores: usize,
+    divisible: impl Fn(&InputFile) -> bool,
+) -> Vec<Vec<Split>> {
+    let weight = |file: &InputFile| u128::from(file.object.size + OPEN_COST);
+    let total: u128 = files.iter().map(weight).sum();
+    let bytes: u64 = files.iter().map(|file| file.object.size.max(1)).sum();
+    let count = u128::from(partition_count(total as u64, min_partitions, cores).min(bytes));
+
+    // Positions are scaled by `count`, so that partition `i` starts exactly at `i * total`.
+    let mut partitions = vec![Vec::new(); count as usize];
+    let mut start = 0;
+    for file in files {
+        let (size, end) = (file.object.size, start + weight(&file) * count);
+        let first = start / total;
+        if size > 0 && divisible(&file) {
+            let offset = |position: u128| {
+                ((position.clamp(start, end) - start) * u128::from(size) / (end - start)) as u64
+            };
+            for index in first..end.div_ceil(total) {
+                let range = offset(index * total)..offset((index + 1) * total);
+                if !range.is_empty() {
+                    partitions[index as usize].push(Split {
+                        file: file.clone(),
+                        range,
+                    });
+                }
+            }
+        } else {
+            partitions[first as usize].push(Split {
+                file,
+                range: 0..size,
+            });
+        }
+        start = end;
+    }
+    partitions.retain(|splits| !splits.is_empty());
+    partitions
+}
+
+fn partition_count(bytes: u64, min_partitions: Option<usize>, cores: usize) -> u64 {
+    let needed = bytes.div_ceil(MAX_PARTITION_BYTES);
+    match min_partitions {
+        Some(asked) => needed.max(asked as u64),
+        // Whole waves, so that no core idles while the last tasks run.
+        None => needed
+            .next_multiple_of(cores.max(1) as u64)
+            .min(bytes.div_ceil(MIN_PARTITION_BYTES)),
+    }
+}
+
+/// The size to aim at for at least `min_partitions` partitions.
+#[cfg(feature = "parquet")]
+pub(crate) fn partition_bytes(total_bytes: u64, min_partitions: usize) -> u64 {
+    total_bytes / partition_count(total_bytes, Some(min_partitions), 1).max(1)
+}
+
+/// Joins neighbouring pieces that cannot be cut into partitions of about `partition_bytes`.
+#[cfg(feature = "parquet")]
+pub(crate) fn pack<P>(
+    pieces: Vec<P>,
+    size: impl Fn(&P) -> u64,
+    partition_bytes: u64,
+) -> Vec<Vec<P>> {
+    let mut partitions: Vec<Vec<P>> = Vec::new();
+    let mut filled = 0;
+    for piece in pieces {
+        let bytes = size(&piece);
+        match partitions.last_mut() {
+            Some(last) if filled + bytes / 2 < partition_bytes => {
+                last.push(piece);
+                filled += bytes;
+            }
+            _ => {
+                partitions.push(vec![piece]);
+                filled = bytes;
+            }
+        }
+    }
+    partitions
+}

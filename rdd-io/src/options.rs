@@ -1,0 +1,203 @@
+//! The options of sources and sinks.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Compression;
+
+const MAX_RECORD_BYTES: usize = 64 << 20;
+/// Lower than for lines, because a task may read this far back to learn if it starts within quotes.
+const MAX_CSV_RECORD_BYTES: usize = 16 << 20;
+
+/// Defines a consuming setter for each field.
+macro_rules! setters {
+    ($options:ident { $($field:ident: $argument:ty => $value:expr,)* }) => {
+        impl $options {$(
+            #[doc = concat!("Sets [`", stringify!($field), "`](#structfield.", stringify!($field), ").")]
+            #[must_use]
+            pub fn $field(mut self, $field: $argument) -> Self {
+                self.$field = $value;
+                self
+            }
+        )*}
+    };
+}
+
+/// How to read text: lines, JSON Lines or whole files.
+///
+/// ```
+/// let options = rdd::TextOptions::default().encoding("windows-1252").min_partitions(8);
+/// assert_eq!(options.min_partitions, Some(8));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TextOptions {
+    /// The least number of partitions, as far as the input can be cut. By default there is one for
+    /// each core, but none under 1 MiB or over 64 MiB.
+    pub min_partitions: Option<usize>,
+    /// The name of the encoding, such as `windows-1252` or `utf-16le`; UTF-8 by default. A byte
+    /// order mark overrides it.
+    pub encoding: Option<String>,
+    /// Whether bytes that do not decode become U+FFFD in place of an error.
+    pub lossy: bool,
+    /// The size past which a record is refused; 64 MiB by default.
+    pub max_record_bytes: usize,
+}
+
+impl Default for TextOptions {
+    fn default() -> Self {
+        Self {
+            min_partitions: None,
+            encoding: None,
+            lossy: false,
+            max_record_bytes: MAX_RECORD_BYTES,
+        }
+    }
+}
+
+setters!(TextOptions {
+    min_partitions: usize => Some(min_partitions),
+    encoding: impl Into<String> => Some(encoding.into()),
+    lossy: bool => lossy,
+    max_record_bytes: usize => max_record_bytes,
+});
+
+/// How to read CSV.
+///
+/// ```
+/// let options = rdd::CsvOptions::default().delimiter(';').decimal_comma(true).skip_lines(1);
+/// assert_eq!(options.delimiter, Some(';'));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CsvOptions {
+    /// The ASCII character between fields; a comma by default.
+    pub delimiter: Option<char>,
+    /// Whether each file's first row names the columns, as by default. If not, fields take the
+    /// columns in order.
+    pub header: bool,
+    /// A character that escapes the next one within quotes, as `\` does in Spark's files. A doubled
+    /// quote stands for one quote with or without it.
+    pub escape: Option<char>,
+    /// How many lines, such as a title, to skip at the start of each file.
+    pub skip_lines: usize,
+    /// Whether one and a half is written `1,5`.
+    pub decimal_comma: bool,
+    /// As [`TextOptions::encoding`].
+    pub encoding: Option<String>,
+    /// As [`TextOptions::lossy`].
+    pub lossy: bool,
+    /// As [`TextOptions::min_partitions`].
+    pub min_partitions: Option<usize>,
+    /// The size past which a record is refused; 16 MiB by default.
+    pub max_record_bytes: usize,
+}
+
+impl Default for CsvOptions {
+    fn default() -> Self {
+        Self {
+            delimiter: None,
+            header: true,
+            escape: None,
+            skip_lines: 0,
+            decimal_comma: false,
+            encoding: None,
+            lossy: false,
+            min_partitions: None,
+            max_record_bytes: MAX_CSV_RECORD_BYTES,
+        }
+    }
+}
+
+setters!(CsvOptions {
+    delimiter: impl Into<char> => Some(delimiter.into()),
+    header: bool => header,
+    escape: impl Into<char> => Some(escape.into()),
+    skip_lines: usize => skip_lines,
+    decimal_comma: bool => decimal_comma,
+    encoding: impl Into<String> => Some(encoding.into()),
+    lossy: bool => lossy,
+    min_partitions: usize => Some(min_partitions),
+    max_record_bytes: usize => max_record_bytes,
+});
+
+impl CsvOptions {
+    pub(crate) fn text(&self) -> TextOptions {
+        let Self {
+            min_partitions,
+            lossy,
+            max_record_bytes,
+            ..
+        } = *self;
+        TextOptions {
+            min_partitions,
+            encoding: self.encoding.clone(),
+            lossy,
+            max_record_bytes,
+        }
+    }
+}
+
+/// How to read binary files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BinaryOptions {
+    /// As [`TextOptions::min_partitions`].
+    pub min_partitions: Option<usize>,
+    /// The size past which a record is refused; 64 MiB by default.
+    pub max_record_bytes: usize,
+}
+
+impl Default for BinaryOptions {
+    fn default() -> Self {
+        Self {
+            min_partitions: None,
+            max_record_bytes: MAX_RECORD_BYTES,
+        }
+    }
+}
+
+setters!(BinaryOptions {
+    min_partitions: usize => Some(min_partitions),
+    max_record_bytes: usize => max_record_bytes,
+});
+
+/// How to write a folder of files.
+///
+/// ```
+/// let options = rdd::SaveOptions::default().overwrite(true).compression(rdd::Compression::Zstd);
+/// assert!(options.overwrite);
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SaveOptions {
+    /// Whether to replace a folder that holds data. All that is in it goes once the job succeeds.
+    pub overwrite: bool,
+    /// By default only Parquet is compressed.
+    pub compression: Option<Compression>,
+    /// For CSV: the ASCII character between fields; a comma by default.
+    pub delimiter: char,
+    /// For CSV: whether each file starts with the names of the fields, as by default.
+    pub header: bool,
+    /// For CSV: whether to put `'` before text that a spreadsheet would run as a formula.
+    pub escape_formulas: bool,
+}
+
+impl Default for SaveOptions {
+    fn default() -> Self {
+        Self {
+            overwrite: false,
+            compression: None,
+            delimiter: ',',
+            header: true,
+            escape_formulas: false,
+        }
+    }
+}
+
+setters!(SaveOptions {
+    overwrite: bool => overwrite,
+    compression: Compression => Some(compression),
+    delimiter: impl Into<char> => delimiter.into(),
+    header: bool => header,
+    escape_formulas: bool => escape_formulas,
+});

@@ -1,0 +1,147 @@
+//! Text files, as lines or whole.
+
+mod decode;
+mod lines;
+
+use std::fmt::{Display, Write as _};
+use std::io::{Read, Write};
+use std::path::Path;
+
+use encoding_rs::UTF_8;
+use rdd_core::{Batches, CallSite, Driver, Emitter, Error, Rdd, Result, Shared};
+
+use crate::input::{self, BATCH_BYTES, InputFile, RangedReader, Split, batches};
+use crate::{Compression, TextOptions, binary, output};
+pub(crate) use lines::Lines;
+
+/// The partitions of a line-based source.
+pub(crate) fn splits(
+    driver: &Driver,
+    path: &Path,
+    options: &TextOptions,
+) -> Result<Vec<Vec<Split>>> {
+    let is_utf8 = decode::encoding(options)? == UTF_8;
+    let mut files = input::list(driver.stores(), path)?;
+    files.retain(|file| file.object.size > 0);
+    files
+        .iter()
+        .try_for_each(|file| Compression::of(&file.object.url).map(drop))?;
+    let divisible = |file: &InputFile| {
+        is_utf8 && matches!(Compression::of(&file.object.url), Ok(Compression::None))
+    };
+    Ok(input::cut(
+        files,
+        options.min_partitions,
+        driver.default_parallelism(),
+        divisible,
+    ))
+}
+
+/// A source that reads each split by giving its lines to `reader`.
+pub(crate) fn line_source<T: Send + 'static>(
+    driver: &Driver,
+    site: CallSite,
+    path: &Path,
+    options: TextOptions,
+    reader: impl Fn(Lines, &InputFile) -> Batches<T> + Clone + Send + Sync + 'static,
+) -> Result<Rdd<T>> {
+    let splits = splits(driver, path, &options)?;
+    let options = Shared::new(options);
+    Ok(input::source(driver, site, splits, move |task, split| {
+        let file = RangedReader::new(task, split.file.object.clone())?;
+        Ok(reader(
+            Lines::open(&file, split.range.clone(), &options)?,
+            &split.file,
+        ))
+    }))
+}
+
+/// Not generic, so that it is compiled once, here.
+pub(crate) fn strings(
+    driver: &Driver,
+    site: CallSite,
+    path: &Path,
+    options: TextOptions,
+) -> Result<Rdd<String>> {
+    map_lines(driver, site, path, options, str::to_owned)
+}
+
+pub(crate) fn map_lines<T: Send + 'static>(
+    driver: &Driver,
+    site: CallSite,
+    path: &Path,
+    options: TextOptions,
+    map: impl Fn(&str) -> T + Clone + Send + Sync + 'static,
+) -> Result<Rdd<T>> {
+    line_source(driver, site, path, options, move |mut lines, _| {
+        let map = map.clone();
+        batches(move || lines.read_next(|line| (map(line), line.len())))
+    })
+}
+
+pub(crate) fn flat_map_lines<T: Send + 'static>(
+    driver: &Driver,
+    site: CallSite,
+    path: &Path,
+    options: TextOptions,
+    emit: impl Fn(&str, &mut Emitter<T>) + Clone + Send + Sync + 'static,
+) -> Result<Rdd<T>> {
+    line_source(driver, site, path, options, move |mut lines, _| {
+        let emit = emit.clone();
+        Batches::emitted(move |wanted, batch| {
+            let enough = lines.next_offset() + BATCH_BYTES as u64;
+            while batch.len() < wanted && lines.next_offset() < enough {
+                if lines.read_next(|line| emit(line, batch))?.is_none() {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })
+    })
+}
+
+/// Each file's URL and text. As in Spark, the text is whole: a UTF-8 byte order mark stays.
+pub(crate) fn whole_files(
+    driver: &Driver,
+    site: CallSite,
+    path: &Path,
+    options: TextOptions,
+) -> Result<Rdd<(String, String)>> {
+    decode::encoding(&options)?;
+    let min_partitions = options.min_partitions;
+    let options = Shared::new(options);
+    binary::file_source(driver, site, path, min_partitions, move |file| {
+        let object = file.object();
+        if object.size == 0 {
+            return Ok(String::new());
+        }
+        let text = decode::decode(file.open(0..object.size)?, &object.url, &options)?;
+        let mark = if text.skipped > 0 { "\u{feff}" } else { "" };
+        let bytes = mark.as_bytes().chain(text.bytes);
+        match String::from_utf8(binary::read_whole(bytes, object, options.max_record_bytes)?) {
+            Ok(text) => Ok(text),
+            Err(error) if options.lossy => {
+                Ok(String::from_utf8_lossy(error.as_bytes()).into_owned())
+            }
+            Err(error) => {
+                let place = format!(
+                    "{}, byte offset {}",
+                    object.url,
+                    error.utf8_error().valid_up_to()
+                );
+                Err(decode::undecodable(UTF_8).context(place))
+            }
+        }
+    })
+}
+
+pub(crate) fn write<T: Display + Send + 'static>(
+    records: Batches<T>,
+    file: &mut dyn Write,
+) -> Result<()> {
+    output::write_records(records, file, |record, buffer: &mut String| {
+        write!(buffer, "{record}").map_err(|_| Error::other("a record's `Display` failed"))?;
+        buffer.push('\n');
+        Ok(())
+    })
+}

@@ -1,0 +1,74 @@
+//! Turns users' paths into the URLs that stores take.
+
+use std::path::{self, Path};
+
+use rdd_core::{Error, Result};
+
+/// The whole URL of a path, with no `/` at its end. A local one becomes an absolute path, since
+/// executors may run in other folders.
+pub(crate) fn resolve(path: &Path) -> Result<String> {
+    let text = as_text(path)?;
+    let local = match text.split_once("://") {
+        Some(("file", rest)) => rest
+            .strip_prefix("localhost")
+            .filter(is_absolute)
+            .unwrap_or(rest),
+        Some((scheme, rest)) if !scheme.contains('/') => {
+            return Ok(format!("{scheme}://{}", rest.trim_end_matches('/')));
+        }
+        _ => text
+            .strip_prefix("file:")
+            .filter(is_absolute)
+            .unwrap_or(text),
+    };
+    let absolute = path::absolute(local)
+        .map_err(|error| Error::invalid_input(format!("cannot use the path {text:?}: {error}")))?;
+    as_text(absolute.components().as_path()).map(str::to_owned)
+}
+
+fn is_absolute(path: &&str) -> bool {
+    path.starts_with('/')
+}
+
+fn as_text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| {
+        Error::invalid_input(format!("the path {} is not UTF-8", path.display()))
+            .advice("rename it")
+    })
+}
+
+pub(crate) fn is_local(url: &str) -> bool {
+    is_absolute(&url)
+}
+
+pub(crate) fn join(folder: &str, name: &str) -> String {
+    format!("{}/{name}", folder.strip_suffix('/').unwrap_or(folder))
+}
+
+/// The folder and the name of an object.
+pub(crate) fn split(url: &str) -> (&str, &str) {
+    url.rsplit_once('/').unwrap_or(("", url))
+}
+
+pub(crate) fn file_name(url: &str) -> &str {
+    split(url).1
+}
+
+/// The part of `url` that lies below `folder`.
+pub(crate) fn relative<'a>(folder: &str, url: &'a str) -> &'a str {
+    url.strip_prefix(folder)
+        .unwrap_or(url)
+        .trim_start_matches('/')
+}
+
+/// Whether a relative path leads to or through a name that starts with `_` or `.`.
+pub(crate) fn is_hidden(relative: &str) -> bool {
+    relative.split('/').any(|name| name.starts_with(['_', '.']))
+}
+
+/// Sixteen hex digits that no other writer will choose.
+pub(crate) fn unique_id() -> Result<String> {
+    let id =
+        getrandom::u64().map_err(|error| Error::other(format!("no random source: {error}")))?;
+    Ok(format!("{id:016x}"))
+}
