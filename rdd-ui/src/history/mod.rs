@@ -11,10 +11,10 @@ mod stage;
 mod tasks;
 mod timeline;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rdd_core::events::{Event, JobInfo, JobSummary, StageEnd, StageInfo, TaskEnd, TaskInfo};
-use rdd_core::{JobId, ShuffleId, StageId};
+use rdd_core::{JobId, StageId};
 use serde::Serialize;
 
 use crate::clock::Micros;
@@ -70,8 +70,6 @@ pub struct Job {
     pub stages: BTreeSet<StageId>,
     pub stages_forgotten: u64,
     pub timeline: Timeline,
-    /// The stage that stands for each shuffle, since every round of a job reports it anew.
-    writers: HashMap<ShuffleId, StageId>,
 }
 
 /// Something that went wrong, or a warning.
@@ -140,7 +138,6 @@ impl History {
             stages: BTreeSet::new(),
             stages_forgotten: 0,
             timeline: Timeline::default(),
-            writers: HashMap::new(),
         };
         self.jobs.insert(job.info.job, job);
         while self.jobs.len() > MAX_JOBS && self.forget_a_job() {}
@@ -174,13 +171,6 @@ impl History {
 
     fn skip_stage(&mut self, info: &StageInfo) {
         self.counts.stages_skipped += 1;
-        let job = self.jobs.get(&info.job);
-        if job
-            .zip(info.shuffle)
-            .is_some_and(|(job, shuffle)| job.writers.contains_key(&shuffle))
-        {
-            return;
-        }
         let graph = Graph::new(&info.rdds, &vec![false; info.rdds.len()]);
         self.stages
             .entry(info.stage)
@@ -191,9 +181,6 @@ impl History {
     fn add_to_job(&mut self, info: &StageInfo) {
         if let Some(job) = self.jobs.get_mut(&info.job) {
             job.stages.insert(info.stage);
-            if let Some(shuffle) = info.shuffle {
-                job.writers.insert(shuffle, info.stage);
-            }
         }
         while self.stages.len() > MAX_STAGES && (self.forget_a_job() || self.forget_a_stage()) {}
     }
@@ -288,7 +275,6 @@ impl History {
         if let Some(job) = self.jobs.get_mut(&stage.job) {
             job.stages.remove(&id);
             job.stages_forgotten += 1;
-            stage.shuffle.map(|shuffle| job.writers.remove(&shuffle));
         }
         true
     }
