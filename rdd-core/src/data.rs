@@ -1,4 +1,7 @@
 //! What the engine asks of records and keys.
+//!
+//! Operators name these traits in the `where` clause of each method. For a bound on the `impl`
+//! block, the compiler prints an error of its own instead of the messages below.
 
 use std::hash::Hash;
 
@@ -27,3 +30,14 @@ pub trait Key: Data + Hash + Eq {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Data + Hash + Eq> Key for T {}
+
+/// [`Data`] that records can be sorted by. Derive `Ord` and what it needs as well.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a sort key",
+    note = "add `#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]` to it",
+    note = "wrap a float key in `rdd::OrderedFloat`"
+)]
+pub trait SortKey: Data + Ord {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Data + Ord> SortKey for T {}

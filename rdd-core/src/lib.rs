@@ -40,7 +40,7 @@ mod task;
 pub use accumulator::Accumulator;
 pub use bytes::Bytes;
 pub use cache::StorageLevel;
-pub use data::{Data, Key};
+pub use data::{Data, Key, SortKey};
 pub use driver::Driver;
 #[doc(hidden)]
 pub use driver::Job;

@@ -170,7 +170,7 @@ impl<T: Send + 'static> Rdd<T> {
     }
 }
 
-impl<T: Data> Rdd<T> {
+impl<T> Rdd<T> {
     /// All records, in order, on the driver.
     ///
     /// ```
@@ -179,11 +179,17 @@ impl<T: Data> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn collect(&self) -> Result<Vec<T>> {
+    pub fn collect(&self) -> Result<Vec<T>>
+    where
+        T: Data,
+    {
         self.collect_at(CallSite::here("collect"))
     }
 
-    pub(crate) fn collect_at(&self, site: CallSite) -> Result<Vec<T>> {
+    pub(crate) fn collect_at(&self, site: CallSite) -> Result<Vec<T>>
+    where
+        T: Data,
+    {
         self.run_at(site, |_, records| records.into_vec(), concatenated)
     }
 
@@ -196,11 +202,17 @@ impl<T: Data> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn take(&self, n: usize) -> Result<Vec<T>> {
+    pub fn take(&self, n: usize) -> Result<Vec<T>>
+    where
+        T: Data,
+    {
         self.take_at(CallSite::here("take"), n)
     }
 
-    pub(crate) fn take_at(&self, site: CallSite, n: usize) -> Result<Vec<T>> {
+    pub(crate) fn take_at(&self, site: CallSite, n: usize) -> Result<Vec<T>>
+    where
+        T: Data,
+    {
         self.driver.job(site, |job| {
             crate::graph::Lineage::of(&self.node).check()?;
             let (mut taken, mut scanned) = (Vec::new(), 0);
@@ -227,7 +239,10 @@ impl<T: Data> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn first(&self) -> Result<Option<T>> {
+    pub fn first(&self) -> Result<Option<T>>
+    where
+        T: Data,
+    {
         Ok(self.take_at(CallSite::here("first"), 1)?.pop())
     }
 
@@ -239,10 +254,10 @@ impl<T: Data> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn reduce(
-        &self,
-        f: impl Fn(T, T) -> T + Clone + Send + Sync + 'static,
-    ) -> Result<Option<T>> {
+    pub fn reduce(&self, f: impl Fn(T, T) -> T + Clone + Send + Sync + 'static) -> Result<Option<T>>
+    where
+        T: Data,
+    {
         self.reduce_at_site(CallSite::here("reduce"), f)
     }
 
@@ -250,7 +265,10 @@ impl<T: Data> Rdd<T> {
         &self,
         site: CallSite,
         f: impl Fn(T, T) -> T + Clone + Send + Sync + 'static,
-    ) -> Result<Option<T>> {
+    ) -> Result<Option<T>>
+    where
+        T: Data,
+    {
         let merge = f.clone();
         self.run_at(
             site,
@@ -267,11 +285,10 @@ impl<T: Data> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn fold(
-        &self,
-        zero: T,
-        f: impl Fn(T, T) -> T + Clone + Send + Sync + 'static,
-    ) -> Result<T> {
+    pub fn fold(&self, zero: T, f: impl Fn(T, T) -> T + Clone + Send + Sync + 'static) -> Result<T>
+    where
+        T: Data,
+    {
         self.aggregate_at_site(CallSite::here("fold"), zero, f.clone(), f)
     }
 
@@ -285,7 +302,7 @@ impl<T: Data> Rdd<T> {
     #[track_caller]
     pub fn sum(&self) -> Result<T>
     where
-        T: Sum,
+        T: Data + Sum,
     {
         self.run_at(
             CallSite::here("sum"),
@@ -304,7 +321,7 @@ impl<T: Data> Rdd<T> {
     #[track_caller]
     pub fn count_by_value(&self) -> Result<HashMap<T, u64>>
     where
-        T: Key,
+        T: Data + Key,
     {
         let site = CallSite::here("count_by_value");
         self.map_at(site.clone(), Keys::Changed, |record| (record, 1))
@@ -319,7 +336,7 @@ impl<K: Key> Rdd<(K, u64)> {
     }
 }
 
-impl<K: Key, V: Send + 'static> Rdd<(K, V)> {
+impl<K, V: Send + 'static> Rdd<(K, V)> {
     /// How many pairs each key has.
     ///
     /// ```
@@ -328,14 +345,17 @@ impl<K: Key, V: Send + 'static> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn count_by_key(&self) -> Result<HashMap<K, u64>> {
+    pub fn count_by_key(&self) -> Result<HashMap<K, u64>>
+    where
+        K: Key,
+    {
         let site = CallSite::here("count_by_key");
         self.map_at(site.clone(), Keys::Kept, |(key, _)| (key, 1))
             .sum_counts(site)
     }
 }
 
-impl<K: Key, V: Data> Rdd<(K, V)> {
+impl<K, V> Rdd<(K, V)> {
     /// All pairs as a map, on the driver. Of a key's values, the last one stays.
     ///
     /// ```
@@ -344,7 +364,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn collect_as_map(&self) -> Result<HashMap<K, V>> {
+    pub fn collect_as_map(&self) -> Result<HashMap<K, V>>
+    where
+        K: Key,
+        V: Data,
+    {
         Ok(self
             .collect_at(CallSite::here("collect_as_map"))?
             .into_iter()
@@ -360,7 +384,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn lookup(&self, key: &K) -> Result<Vec<V>> {
+    pub fn lookup(&self, key: &K) -> Result<Vec<V>>
+    where
+        K: Key,
+        V: Data,
+    {
         let wanted = Shared::new(key.clone());
         let task = move |_: &TaskContext, pairs: Batches<(K, V)>| {
             let mut values = Vec::new();

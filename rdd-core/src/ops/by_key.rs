@@ -13,8 +13,12 @@ use crate::shuffle::Lanes;
 use crate::task::routine;
 use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Partition, Rdd, Result};
 
-impl<K: Key, V: Data> Rdd<(K, V)> {
-    pub(crate) fn default_placement(&self) -> Placement {
+impl<K, V> Rdd<(K, V)> {
+    pub(crate) fn default_placement(&self) -> Placement
+    where
+        K: Key,
+        V: Data,
+    {
         Placement::default_for(&[&self.node])
     }
 
@@ -28,7 +32,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn partition_by<M>(&self, partitioner: impl IntoPartitioner<K, M>) -> Self {
+    pub fn partition_by<M>(&self, partitioner: impl IntoPartitioner<K, M>) -> Self
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = partitioner.into_partitioner().placement;
         let keyed = Keyed::whole(self, CallSite::here("partition_by"), placement);
         if keyed.is_placed(&self.node) {
@@ -48,7 +56,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn reduce_by_key(&self, f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static) -> Self {
+    pub fn reduce_by_key(&self, f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static) -> Self
+    where
+        K: Key,
+        V: Data,
+    {
         self.reduce_at(CallSite::here("reduce_by_key"), self.default_placement(), f)
     }
 
@@ -65,7 +77,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         &self,
         partitioner: impl IntoPartitioner<K, M>,
         f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static,
-    ) -> Self {
+    ) -> Self
+    where
+        K: Key,
+        V: Data,
+    {
         self.reduce_at(
             CallSite::here("reduce_by_key"),
             partitioner.into_partitioner().placement,
@@ -78,7 +94,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         site: CallSite,
         placement: Placement,
         f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static,
-    ) -> Self {
+    ) -> Self
+    where
+        K: Key,
+        V: Data,
+    {
         let mut keyed = Keyed::in_lanes(self, &[], site, placement);
         keyed = match keyed.is_placed(&self.node) {
             true => keyed.input(self),
@@ -111,7 +131,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         &self,
         zero: V,
         f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static,
-    ) -> Self {
+    ) -> Self
+    where
+        K: Key,
+        V: Data,
+    {
         self.aggregate_at(
             CallSite::here("fold_by_key"),
             self.default_placement(),
@@ -135,7 +159,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         partitioner: impl IntoPartitioner<K, M>,
         zero: V,
         f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static,
-    ) -> Self {
+    ) -> Self
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = partitioner.into_partitioner().placement;
         self.aggregate_at(CallSite::here("fold_by_key"), placement, zero, f.clone(), f)
     }
@@ -156,7 +184,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         zero: U,
         add: impl Fn(U, V) -> U + Clone + Send + Sync + 'static,
         merge: impl Fn(U, U) -> U + Clone + Send + Sync + 'static,
-    ) -> Rdd<(K, U)> {
+    ) -> Rdd<(K, U)>
+    where
+        K: Key,
+        V: Data,
+    {
         self.aggregate_at(
             CallSite::here("aggregate_by_key"),
             self.default_placement(),
@@ -182,7 +214,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         zero: U,
         add: impl Fn(U, V) -> U + Clone + Send + Sync + 'static,
         merge: impl Fn(U, U) -> U + Clone + Send + Sync + 'static,
-    ) -> Rdd<(K, U)> {
+    ) -> Rdd<(K, U)>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = partitioner.into_partitioner().placement;
         self.aggregate_at(
             CallSite::here("aggregate_by_key"),
@@ -200,7 +236,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         zero: U,
         add: impl Fn(U, V) -> U + Clone + Send + Sync + 'static,
         merge: impl Fn(U, U) -> U + Clone + Send + Sync + 'static,
-    ) -> Rdd<(K, U)> {
+    ) -> Rdd<(K, U)>
+    where
+        K: Key,
+        V: Data,
+    {
         let (zero, first) = (Shared::new(zero), add.clone());
         self.combine_at(
             site,
@@ -231,7 +271,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         create: impl Fn(V) -> C + Clone + Send + Sync + 'static,
         add: impl Fn(C, V) -> C + Clone + Send + Sync + 'static,
         merge: impl Fn(C, C) -> C + Clone + Send + Sync + 'static,
-    ) -> Rdd<(K, C)> {
+    ) -> Rdd<(K, C)>
+    where
+        K: Key,
+        V: Data,
+    {
         self.combine_at(
             CallSite::here("combine_by_key"),
             self.default_placement(),
@@ -257,7 +301,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         create: impl Fn(V) -> C + Clone + Send + Sync + 'static,
         add: impl Fn(C, V) -> C + Clone + Send + Sync + 'static,
         merge: impl Fn(C, C) -> C + Clone + Send + Sync + 'static,
-    ) -> Rdd<(K, C)> {
+    ) -> Rdd<(K, C)>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = partitioner.into_partitioner().placement;
         self.combine_at(
             CallSite::here("combine_by_key"),
@@ -275,7 +323,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         create: impl Fn(V) -> C + Clone + Send + Sync + 'static,
         add: impl Fn(C, V) -> C + Clone + Send + Sync + 'static,
         merge: impl Fn(C, C) -> C + Clone + Send + Sync + 'static,
-    ) -> Rdd<(K, C)> {
+    ) -> Rdd<(K, C)>
+    where
+        K: Key,
+        V: Data,
+    {
         let keyed = Keyed::in_lanes(self, &[], site, placement);
         if keyed.is_placed(&self.node) {
             return keyed.input(self).build(routine(
@@ -291,95 +343,6 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         });
         keyed.build(routine(merge, merge_lanes::<K, C, _>))
     }
-
-    /// The values of each key, in the order of the input. One key's values have to fit in memory.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let groups = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2).group_by_key();
-    /// assert_eq!(groups.sort_by_key().collect()?, [('a', vec![1, 3]), ('b', vec![2])]);
-    /// # rdd::Result::Ok(())
-    /// ```
-    #[track_caller]
-    pub fn group_by_key(&self) -> Rdd<(K, Vec<V>)> {
-        self.group_at(CallSite::here("group_by_key"), self.default_placement())
-    }
-
-    /// [`group_by_key`](Self::group_by_key) with a partitioner.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let groups = ctx.parallelize([('a', 1), ('a', 3)], 2).group_by_key_with(1);
-    /// assert_eq!(groups.glom().collect()?, [[('a', vec![1, 3])]]);
-    /// # rdd::Result::Ok(())
-    /// ```
-    #[track_caller]
-    pub fn group_by_key_with<M>(
-        &self,
-        partitioner: impl IntoPartitioner<K, M>,
-    ) -> Rdd<(K, Vec<V>)> {
-        self.group_at(
-            CallSite::here("group_by_key"),
-            partitioner.into_partitioner().placement,
-        )
-    }
-
-    fn group_at(&self, site: CallSite, placement: Placement) -> Rdd<(K, Vec<V>)> {
-        // Grouping on the map side would not make the shuffle any smaller.
-        let functions = (|value| vec![value], pushed::<V>, appended::<V>);
-        let compute = routine(functions, combine_lanes::<K, V, Vec<V>, _, _, _>);
-        Keyed::in_lanes(self, &[], site, placement)
-            .input(self)
-            .build(compute)
-    }
-}
-
-impl<T: Data> Rdd<T> {
-    /// The records that have each key. One key's records have to fit in memory.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let groups = ctx.range(0..5, 2).group_by(|n| n % 2).sort_by_key();
-    /// assert_eq!(groups.collect()?, [(0, vec![0, 2, 4]), (1, vec![1, 3])]);
-    /// # rdd::Result::Ok(())
-    /// ```
-    #[track_caller]
-    pub fn group_by<K: Key>(
-        &self,
-        key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
-    ) -> Rdd<(K, Vec<T>)> {
-        self.group_by_with(self.num_partitions(), key)
-    }
-
-    /// [`group_by`](Self::group_by) with a partitioner.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let groups = ctx.range(0..3, 2).group_by_with(1, |_| 'a');
-    /// assert_eq!(groups.glom().collect()?, [[('a', vec![0, 1, 2])]]);
-    /// # rdd::Result::Ok(())
-    /// ```
-    #[track_caller]
-    pub fn group_by_with<K: Key, M>(
-        &self,
-        partitioner: impl IntoPartitioner<K, M>,
-        key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
-    ) -> Rdd<(K, Vec<T>)> {
-        let site = CallSite::here("group_by");
-        self.key_by_at(site.clone(), key)
-            .group_at(site, partitioner.into_partitioner().placement)
-    }
-}
-
-#[inline]
-pub(super) fn pushed<V>(mut values: Vec<V>, value: V) -> Vec<V> {
-    values.push(value);
-    values
-}
-
-pub(super) fn appended<V>(mut values: Vec<V>, mut more: Vec<V>) -> Vec<V> {
-    values.append(&mut more);
-    values
 }
 
 /// Reads combiners and merges those of each key.
@@ -402,7 +365,7 @@ fn merge_lanes<K: Key, C: Data, F: Fn(C, C) -> C + 'static>(
 }
 
 /// Reads values and combines those of each key, with the functions of `combine_by_key`.
-fn combine_lanes<K: Key, V: Data, C: Data, F, G, H>(
+pub(super) fn combine_lanes<K: Key, V: Data, C: Data, F, G, H>(
     functions: &Arc<(F, G, H)>,
     partition: &Partition,
 ) -> Result<Batches<(K, C)>>

@@ -161,7 +161,7 @@ impl<T: Send + 'static> Rdd<T> {
     }
 }
 
-impl<T: Data> Rdd<T> {
+impl<T> Rdd<T> {
     /// Deals the records evenly into `partitions` partitions, with a shuffle.
     ///
     /// ```
@@ -171,7 +171,10 @@ impl<T: Data> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn repartition(&self, partitions: usize) -> Self {
+    pub fn repartition(&self, partitions: usize) -> Self
+    where
+        T: Data,
+    {
         let write = routine((), |_, partition| {
             let mut writer = ShuffleWriter::<T>::new(partition)?;
             let count = writer.layout().partitions;

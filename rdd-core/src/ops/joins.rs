@@ -3,7 +3,7 @@
 //! Each shuffles the sides that do not have the partitioner already, and its result has that
 //! partitioner. Records come in no promised order.
 
-use super::by_key::{appended, pushed};
+use super::groups::{appended, pushed};
 use super::keyed::Keyed;
 use crate::algorithms::{JoinKind, Keeps, aggregate, join};
 use crate::partitioner::Placement;
@@ -16,7 +16,7 @@ type Groups<V, W> = (Vec<V>, Vec<W>);
 
 // The result types are spelled out, as they are what a reader of the docs looks for.
 #[allow(clippy::type_complexity)]
-impl<K: Key, V: Data> Rdd<(K, V)> {
+impl<K, V> Rdd<(K, V)> {
     /// Every pair of values that share a key.
     ///
     /// ```
@@ -28,7 +28,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, W))> {
+    pub fn join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, W))>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = Placement::default_for(&[&self.node, &other.node]);
         self.join_at::<W, Inner>(CallSite::here("join"), placement, other)
     }
@@ -47,7 +51,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         &self,
         partitioner: impl IntoPartitioner<K, M>,
         other: &Rdd<(K, W)>,
-    ) -> Rdd<(K, (V, W))> {
+    ) -> Rdd<(K, (V, W))>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = partitioner.into_partitioner().placement;
         self.join_at::<W, Inner>(CallSite::here("join"), placement, other)
     }
@@ -63,7 +71,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn left_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, Option<W>))> {
+    pub fn left_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, Option<W>))>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = Placement::default_for(&[&self.node, &other.node]);
         self.join_at::<W, LeftOuter>(CallSite::here("left_outer_join"), placement, other)
     }
@@ -82,7 +94,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         &self,
         partitioner: impl IntoPartitioner<K, M>,
         other: &Rdd<(K, W)>,
-    ) -> Rdd<(K, (V, Option<W>))> {
+    ) -> Rdd<(K, (V, Option<W>))>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = partitioner.into_partitioner().placement;
         self.join_at::<W, LeftOuter>(CallSite::here("left_outer_join"), placement, other)
     }
@@ -98,7 +114,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn right_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Option<V>, W))> {
+    pub fn right_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Option<V>, W))>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = Placement::default_for(&[&self.node, &other.node]);
         self.join_at::<W, RightOuter>(CallSite::here("right_outer_join"), placement, other)
     }
@@ -117,7 +137,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         &self,
         partitioner: impl IntoPartitioner<K, M>,
         other: &Rdd<(K, W)>,
-    ) -> Rdd<(K, (Option<V>, W))> {
+    ) -> Rdd<(K, (Option<V>, W))>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = partitioner.into_partitioner().placement;
         self.join_at::<W, RightOuter>(CallSite::here("right_outer_join"), placement, other)
     }
@@ -133,10 +157,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn full_outer_join<W: Data>(
-        &self,
-        other: &Rdd<(K, W)>,
-    ) -> Rdd<(K, (Option<V>, Option<W>))> {
+    pub fn full_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Option<V>, Option<W>))>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = Placement::default_for(&[&self.node, &other.node]);
         self.join_at::<W, FullOuter>(CallSite::here("full_outer_join"), placement, other)
     }
@@ -155,7 +180,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         &self,
         partitioner: impl IntoPartitioner<K, M>,
         other: &Rdd<(K, W)>,
-    ) -> Rdd<(K, (Option<V>, Option<W>))> {
+    ) -> Rdd<(K, (Option<V>, Option<W>))>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = partitioner.into_partitioner().placement;
         self.join_at::<W, FullOuter>(CallSite::here("full_outer_join"), placement, other)
     }
@@ -171,7 +200,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn subtract_by_key<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, V)> {
+    pub fn subtract_by_key<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, V)>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = self
             .placement()
             .unwrap_or_else(|| Placement::hash(self.num_partitions()));
@@ -192,7 +225,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         &self,
         partitioner: impl IntoPartitioner<K, M>,
         other: &Rdd<(K, W)>,
-    ) -> Rdd<(K, V)> {
+    ) -> Rdd<(K, V)>
+    where
+        K: Key,
+        V: Data,
+    {
         let placement = partitioner.into_partitioner().placement;
         self.join_at::<W, Anti>(CallSite::here("subtract_by_key"), placement, other)
     }
@@ -202,7 +239,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         site: CallSite,
         placement: Placement,
         other: &Rdd<(K, W)>,
-    ) -> Rdd<J::Out> {
+    ) -> Rdd<J::Out>
+    where
+        K: Key,
+        V: Data,
+    {
         let keyed = Keyed::in_lanes(self, &[&other.node], site, placement)
             .input(self)
             .input(other);
@@ -228,7 +269,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn cogroup<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Vec<V>, Vec<W>))> {
+    pub fn cogroup<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Vec<V>, Vec<W>))>
+    where
+        K: Key,
+        V: Data,
+    {
         self.cogroup_at(
             CallSite::here("cogroup"),
             Placement::default_for(&[&self.node, &other.node]),
@@ -249,7 +294,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         &self,
         partitioner: impl IntoPartitioner<K, M>,
         other: &Rdd<(K, W)>,
-    ) -> Rdd<(K, (Vec<V>, Vec<W>))> {
+    ) -> Rdd<(K, (Vec<V>, Vec<W>))>
+    where
+        K: Key,
+        V: Data,
+    {
         self.cogroup_at(
             CallSite::here("cogroup"),
             partitioner.into_partitioner().placement,
@@ -262,7 +311,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         site: CallSite,
         placement: Placement,
         other: &Rdd<(K, W)>,
-    ) -> Rdd<(K, Groups<V, W>)> {
+    ) -> Rdd<(K, Groups<V, W>)>
+    where
+        K: Key,
+        V: Data,
+    {
         let keyed = Keyed::in_lanes(self, &[&other.node], site, placement)
             .input(self)
             .input(other);

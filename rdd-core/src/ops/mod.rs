@@ -9,6 +9,7 @@ mod actions;
 mod by_key;
 mod coalesce;
 mod custom;
+mod groups;
 mod joins;
 mod keyed;
 mod maps;

@@ -9,7 +9,7 @@ use crate::graph::{Checkpoint, Preparation};
 use crate::partitioner::Placement;
 use crate::{Data, Error, Rdd, Result, StorageLevel};
 
-impl<T: Data> Rdd<T> {
+impl<T> Rdd<T> {
     /// Keeps each partition in memory once a job has computed it, as far as the budget allows.
     /// This marks the RDD itself, and returns another handle to it.
     ///
@@ -21,7 +21,10 @@ impl<T: Data> Rdd<T> {
     /// assert_eq!((cached.count()?, cached.count()?, calls.value()), (3, 3, 3));
     /// # rdd::Result::Ok(())
     /// ```
-    pub fn cache(&self) -> Self {
+    pub fn cache(&self) -> Self
+    where
+        T: Data,
+    {
         self.persist(StorageLevel::MemoryOnly)
     }
 
@@ -34,7 +37,10 @@ impl<T: Data> Rdd<T> {
     /// assert_eq!((kept.sum()?, kept.storage_level()), (3, Some(rdd::StorageLevel::DiskOnly)));
     /// # rdd::Result::Ok(())
     /// ```
-    pub fn persist(&self, level: StorageLevel) -> Self {
+    pub fn persist(&self, level: StorageLevel) -> Self
+    where
+        T: Data,
+    {
         self.node.update(|state| {
             if state
                 .persist

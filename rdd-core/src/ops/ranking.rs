@@ -5,14 +5,17 @@ use std::cmp::Ordering;
 use crate::engine::Shared;
 use crate::{CallSite, Data, Rdd, Result};
 
-impl<T: Data> Rdd<T> {
+impl<T> Rdd<T> {
     /// The `n` records that come first under `order`, in that order.
     fn first_by(
         &self,
         site: CallSite,
         n: usize,
         order: impl Fn(&T, &T) -> Ordering + Clone + Send + Sync + 'static,
-    ) -> Result<Vec<T>> {
+    ) -> Result<Vec<T>>
+    where
+        T: Data,
+    {
         let (count, task_order) = (Shared::new(n), order.clone());
         self.run_at(
             site,
@@ -44,7 +47,10 @@ impl<T: Data> Rdd<T> {
         &self,
         n: usize,
         compare: impl Fn(&T, &T) -> Ordering + Clone + Send + Sync + 'static,
-    ) -> Result<Vec<T>> {
+    ) -> Result<Vec<T>>
+    where
+        T: Data,
+    {
         self.first_by(CallSite::here("top_by"), n, move |a, b| compare(b, a))
     }
 
@@ -61,7 +67,10 @@ impl<T: Data> Rdd<T> {
         &self,
         n: usize,
         key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
-    ) -> Result<Vec<T>> {
+    ) -> Result<Vec<T>>
+    where
+        T: Data,
+    {
         self.first_by(CallSite::here("top_by_key"), n, move |a, b| {
             key(b).cmp(&key(a))
         })
@@ -78,7 +87,10 @@ impl<T: Data> Rdd<T> {
     pub fn min_by(
         &self,
         compare: impl Fn(&T, &T) -> Ordering + Clone + Send + Sync + 'static,
-    ) -> Result<Option<T>> {
+    ) -> Result<Option<T>>
+    where
+        T: Data,
+    {
         Ok(self.first_by(CallSite::here("min_by"), 1, compare)?.pop())
     }
 
@@ -93,14 +105,17 @@ impl<T: Data> Rdd<T> {
     pub fn max_by(
         &self,
         compare: impl Fn(&T, &T) -> Ordering + Clone + Send + Sync + 'static,
-    ) -> Result<Option<T>> {
+    ) -> Result<Option<T>>
+    where
+        T: Data,
+    {
         Ok(self
             .first_by(CallSite::here("max_by"), 1, move |a, b| compare(b, a))?
             .pop())
     }
 }
 
-impl<T: Data + Ord> Rdd<T> {
+impl<T> Rdd<T> {
     /// The `n` largest records, largest first.
     ///
     /// ```
@@ -109,7 +124,10 @@ impl<T: Data + Ord> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn top(&self, n: usize) -> Result<Vec<T>> {
+    pub fn top(&self, n: usize) -> Result<Vec<T>>
+    where
+        T: Data + Ord,
+    {
         self.first_by(CallSite::here("top"), n, descending)
     }
 
@@ -121,7 +139,10 @@ impl<T: Data + Ord> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn take_ordered(&self, n: usize) -> Result<Vec<T>> {
+    pub fn take_ordered(&self, n: usize) -> Result<Vec<T>>
+    where
+        T: Data + Ord,
+    {
         self.first_by(CallSite::here("take_ordered"), n, T::cmp)
     }
 
@@ -133,7 +154,10 @@ impl<T: Data + Ord> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn min(&self) -> Result<Option<T>> {
+    pub fn min(&self) -> Result<Option<T>>
+    where
+        T: Data + Ord,
+    {
         Ok(self.first_by(CallSite::here("min"), 1, T::cmp)?.pop())
     }
 
@@ -145,7 +169,10 @@ impl<T: Data + Ord> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn max(&self) -> Result<Option<T>> {
+    pub fn max(&self) -> Result<Option<T>>
+    where
+        T: Data + Ord,
+    {
         Ok(self.first_by(CallSite::here("max"), 1, descending)?.pop())
     }
 }

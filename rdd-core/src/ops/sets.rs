@@ -9,8 +9,11 @@ use crate::shuffle::Lanes;
 use crate::task::routine;
 use crate::{CallSite, IntoPartitioner, Key, Rdd};
 
-impl<T: Key> Rdd<T> {
-    fn as_keys(&self, site: &CallSite) -> Rdd<(T, ())> {
+impl<T> Rdd<T> {
+    fn as_keys(&self, site: &CallSite) -> Rdd<(T, ())>
+    where
+        T: Key,
+    {
         self.map_at(site.clone(), Keys::Changed, |record| (record, ()))
     }
 
@@ -23,7 +26,10 @@ impl<T: Key> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn distinct(&self) -> Self {
+    pub fn distinct(&self) -> Self
+    where
+        T: Key,
+    {
         self.distinct_with(self.num_partitions())
     }
 
@@ -35,7 +41,10 @@ impl<T: Key> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn distinct_with(&self, partitions: usize) -> Self {
+    pub fn distinct_with(&self, partitions: usize) -> Self
+    where
+        T: Key,
+    {
         let site = CallSite::here("distinct");
         if self.placement().is_none() || partitions != self.num_partitions() {
             let unique = self.as_keys(&site).reduce_at(
@@ -71,7 +80,10 @@ impl<T: Key> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn intersection(&self, other: &Self) -> Self {
+    pub fn intersection(&self, other: &Self) -> Self
+    where
+        T: Key,
+    {
         self.intersection_with(self.num_partitions().max(other.num_partitions()), other)
     }
 
@@ -88,7 +100,10 @@ impl<T: Key> Rdd<T> {
         &self,
         partitioner: impl IntoPartitioner<T, M>,
         other: &Self,
-    ) -> Self {
+    ) -> Self
+    where
+        T: Key,
+    {
         let site = CallSite::here("intersection");
         let (left, right) = (self.as_keys(&site), other.as_keys(&site));
         let keyed = Keyed::in_lanes(
@@ -135,7 +150,10 @@ impl<T: Key> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn subtract(&self, other: &Self) -> Self {
+    pub fn subtract(&self, other: &Self) -> Self
+    where
+        T: Key,
+    {
         self.subtract_with(self.num_partitions(), other)
     }
 
@@ -148,7 +166,10 @@ impl<T: Key> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn subtract_with<M>(&self, partitioner: impl IntoPartitioner<T, M>, other: &Self) -> Self {
+    pub fn subtract_with<M>(&self, partitioner: impl IntoPartitioner<T, M>, other: &Self) -> Self
+    where
+        T: Key,
+    {
         let (site, placement) = (
             CallSite::here("subtract"),
             partitioner.into_partitioner().placement,

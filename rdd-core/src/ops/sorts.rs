@@ -11,9 +11,9 @@ use crate::graph::{Link, NodeSpec, Shuffle};
 use crate::partitioner::{Order, range_placement};
 use crate::shuffle::{Lanes, ShuffleWriter};
 use crate::task::{Routine, routine};
-use crate::{Batches, CallSite, Data, Dependency, IntoPartitioner, Key, Rdd};
+use crate::{Batches, CallSite, Data, Dependency, IntoPartitioner, Key, Rdd, SortKey};
 
-impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
+impl<K, V> Rdd<(K, V)> {
     /// Sorts by key, across partitions, into as many as there are. The result has a partitioner
     /// by key range.
     ///
@@ -24,7 +24,11 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn sort_by_key(&self) -> Self {
+    pub fn sort_by_key(&self) -> Self
+    where
+        K: SortKey,
+        V: Data,
+    {
         self.sort_by_key_with(self.num_partitions())
     }
 
@@ -37,7 +41,11 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn sort_by_key_with(&self, partitions: usize) -> Self {
+    pub fn sort_by_key_with(&self, partitions: usize) -> Self
+    where
+        K: SortKey,
+        V: Data,
+    {
         self.sort_at(CallSite::here("sort_by_key"), partitions, Order::Ascending)
     }
 
@@ -50,7 +58,11 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn sort_by_key_desc(&self) -> Self {
+    pub fn sort_by_key_desc(&self) -> Self
+    where
+        K: SortKey,
+        V: Data,
+    {
         self.sort_by_key_desc_with(self.num_partitions())
     }
 
@@ -63,7 +75,11 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn sort_by_key_desc_with(&self, partitions: usize) -> Self {
+    pub fn sort_by_key_desc_with(&self, partitions: usize) -> Self
+    where
+        K: SortKey,
+        V: Data,
+    {
         self.sort_at(
             CallSite::here("sort_by_key_desc"),
             partitions,
@@ -71,7 +87,11 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
         )
     }
 
-    fn sort_at(&self, site: CallSite, partitions: usize, order: Order) -> Self {
+    fn sort_at(&self, site: CallSite, partitions: usize, order: Order) -> Self
+    where
+        K: SortKey,
+        V: Data,
+    {
         // A single partition needs no bounds, and lanes are not worth a pass to sample for them.
         let lanes = if partitions > 1 {
             self.driver.lanes(partitions)
@@ -115,7 +135,8 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
         partitioner: impl IntoPartitioner<K, M>,
     ) -> Self
     where
-        K: Key,
+        K: SortKey + Key,
+        V: Data,
     {
         let site = CallSite::here("repartition_and_sort_within_partitions");
         let keyed = Keyed::whole(self, site, partitioner.into_partitioner().placement);
@@ -126,7 +147,7 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
 }
 
 /// The lanes of a range shuffle follow each other in key order, so each is sorted on its own.
-fn sort_lanes<K: Data + Ord, V: Data>(order: Order) -> Routine {
+fn sort_lanes<K: SortKey, V: Data>(order: Order) -> Routine {
     routine(Shared::new(order), |order, partition| {
         let (order, task) = (***order, partition.task().clone());
         let mut lanes = Lanes::<(K, V)>::open(partition, 0)?;
@@ -139,7 +160,7 @@ fn sort_lanes<K: Data + Ord, V: Data>(order: Order) -> Routine {
     })
 }
 
-impl<T: Data> Rdd<T> {
+impl<T> Rdd<T> {
     /// Sorts by `key`, across partitions, into as many as there are.
     ///
     /// ```
@@ -149,10 +170,10 @@ impl<T: Data> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn sort_by<K: Data + Ord>(
-        &self,
-        key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
-    ) -> Self {
+    pub fn sort_by<K: SortKey>(&self, key: impl Fn(&T) -> K + Clone + Send + Sync + 'static) -> Self
+    where
+        T: Data,
+    {
         self.sort_by_with(self.num_partitions(), key)
     }
 
@@ -165,11 +186,14 @@ impl<T: Data> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn sort_by_with<K: Data + Ord>(
+    pub fn sort_by_with<K: SortKey>(
         &self,
         partitions: usize,
         key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
-    ) -> Self {
+    ) -> Self
+    where
+        T: Data,
+    {
         self.sort_by_at(CallSite::here("sort_by"), partitions, Order::Ascending, key)
     }
 
@@ -181,10 +205,13 @@ impl<T: Data> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn sort_by_desc<K: Data + Ord>(
+    pub fn sort_by_desc<K: SortKey>(
         &self,
         key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
-    ) -> Self {
+    ) -> Self
+    where
+        T: Data,
+    {
         self.sort_by_desc_with(self.num_partitions(), key)
     }
 
@@ -196,11 +223,14 @@ impl<T: Data> Rdd<T> {
     /// # rdd::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn sort_by_desc_with<K: Data + Ord>(
+    pub fn sort_by_desc_with<K: SortKey>(
         &self,
         partitions: usize,
         key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
-    ) -> Self {
+    ) -> Self
+    where
+        T: Data,
+    {
         self.sort_by_at(
             CallSite::here("sort_by_desc"),
             partitions,
@@ -209,13 +239,16 @@ impl<T: Data> Rdd<T> {
         )
     }
 
-    fn sort_by_at<K: Data + Ord>(
+    fn sort_by_at<K: SortKey>(
         &self,
         site: CallSite,
         partitions: usize,
         order: Order,
         key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
-    ) -> Self {
+    ) -> Self
+    where
+        T: Data,
+    {
         let sorted = self
             .key_by_at(site.clone(), key)
             .sort_at(site.clone(), partitions, order);
