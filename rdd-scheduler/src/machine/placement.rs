@@ -31,7 +31,7 @@ impl Machine {
     }
 
     fn place_stage(&mut self, id: StageId, preferences: Preferences<'_>) {
-        while self.launch_next(id, Queue::pop_retry) {}
+        self.place_retries(id);
 
         // One task for each executor in turn, so that those of one host share its tasks.
         let mut candidates = self.local_candidates(id, preferences);
@@ -55,6 +55,28 @@ impl Machine {
             } else {
                 self.spread(id, Queue::pop_choosy);
             }
+        }
+    }
+
+    /// A retry waits for an executor where it has not failed, but not for ever: the others may be
+    /// busy with tasks that only its failure will stop.
+    fn place_retries(&mut self, id: StageId) {
+        // One failing task is probably at fault itself. Several point to their executor, which
+        // must not use up their attempts while the healthy ones are busy.
+        let blames_executor = self.stages[&id].work().slots_with_setbacks() > 1;
+        let patience = if blames_executor {
+            self.policy.exclusion
+        } else {
+            self.policy.locality_wait
+        };
+        let now = self.now;
+        while self.launch_next(id, |queue, executors| {
+            queue.pop_retry(executors, now, patience)
+        }) {}
+        if let Some(since) = self.stage_mut(id).attempt_mut().queue.retry_waiting_since()
+            && self.executors.free_cores() > 0
+        {
+            self.wake_by(since.saturating_add(patience));
         }
     }
 

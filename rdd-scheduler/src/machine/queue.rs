@@ -15,8 +15,7 @@ use super::work::Work;
 #[derive(Default)]
 pub struct Queue {
     states: States,
-    /// Slots that have been tried before, each with the executors that it should keep off.
-    retries: VecDeque<(usize, Vec<ExecutorId>)>,
+    retries: VecDeque<Retry>,
     anywhere: VecDeque<usize>,
     /// Slots that prefer some place. Each is also listed under its places.
     choosy: VecDeque<usize>,
@@ -25,6 +24,14 @@ pub struct Queue {
     is_sorted: bool,
     /// Until when the attempt waits for better cores than those that are free.
     deadline: Option<Time>,
+}
+
+/// A slot that has been tried before.
+struct Retry {
+    slot: usize,
+    avoid: Vec<ExecutorId>,
+    /// When it first passed up a free core.
+    waiting_since: Option<Time>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,7 +91,11 @@ impl Queue {
 
     pub fn push_retry(&mut self, slot: usize, avoid: Vec<ExecutorId>) {
         self.states.set(slot, State::Retry);
-        self.retries.push_back((slot, avoid));
+        self.retries.push_back(Retry {
+            slot,
+            avoid,
+            waiting_since: None,
+        });
     }
 
     pub fn remove(&mut self, slot: usize) {
@@ -135,14 +146,28 @@ impl Queue {
         !self.choosy.is_empty()
     }
 
-    /// The oldest retry and an executor for it. Later ones wait their turn, which is cheap.
-    pub fn pop_retry(&mut self, executors: &Executors) -> Option<(usize, ExecutorId)> {
-        let has_left = |(slot, _): &mut (usize, _)| self.states.of_slot[*slot] != State::Retry;
+    /// The oldest retry and an executor for it, which is one that it avoids only after `patience`.
+    /// Later retries wait their turn, so that this takes constant time.
+    pub fn pop_retry(
+        &mut self,
+        executors: &Executors,
+        now: Time,
+        patience: Duration,
+    ) -> Option<(usize, ExecutorId)> {
+        let has_left = |retry: &mut Retry| self.states.of_slot[retry.slot] != State::Retry;
         while self.retries.pop_front_if(has_left).is_some() {}
-        let executor = executors.least_busy(&self.retries.front()?.1)?;
-        let (slot, _) = self.retries.pop_front()?;
+        let retry = self.retries.front_mut()?;
+        let executor = executors.least_busy(&retry.avoid).or_else(|| {
+            let fallback = executors.least_busy(&[])?;
+            (now - *retry.waiting_since.get_or_insert(now) >= patience).then_some(fallback)
+        })?;
+        let slot = self.retries.pop_front()?.slot;
         self.remove(slot);
         Some((slot, executor))
+    }
+
+    pub fn retry_waiting_since(&self) -> Option<Time> {
+        self.retries.front()?.waiting_since
     }
 
     /// A slot that prefers this executor, or else its host.

@@ -95,6 +95,10 @@ impl Work {
             .filter(|_| enough)
     }
 
+    pub fn slots_with_setbacks(&self) -> usize {
+        self.setbacks.len()
+    }
+
     pub fn setbacks(&self, slot: usize) -> Option<&Setbacks> {
         self.setbacks.get(&slot)
     }

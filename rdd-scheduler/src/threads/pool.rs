@@ -1,5 +1,7 @@
 //! Runs the tasks of one process, be it the driver or an executor.
 
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -90,9 +92,11 @@ impl TaskPool {
 impl Shared {
     fn sweep(&self) {
         let _sweeping = self.sweeping.lock();
-        let resources = std::mem::take(&mut *self.released.lock());
+        let resources = mem::take(&mut *self.released.lock());
         for resource in resources {
-            self.worker.release(resource);
+            // This runs users' destructors. The panic hook reports a panic, and the task that
+            // happens to be sweeping must still run.
+            let _ = catch_unwind(AssertUnwindSafe(|| self.worker.release(resource)));
         }
     }
 }

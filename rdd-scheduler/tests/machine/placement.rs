@@ -107,6 +107,37 @@ fn a_retry_waits_for_an_executor_where_it_has_not_just_failed() {
     story.end();
 }
 
+#[test]
+fn a_task_that_always_fails_ends_its_job_though_the_other_executor_stays_busy() {
+    let mut story = Story::new(&[1, 1]);
+    story.submit(1, &[stage('R', 2, "")]);
+    for _ in 0..4 {
+        story.fail("R0");
+        story.wait(1.0);
+    }
+    story.assert_failed(1, &["4 attempts"]);
+    story.end();
+}
+
+#[test]
+fn a_broken_executor_does_not_use_up_attempts_while_the_other_runs_long_tasks() {
+    let mut story = Story::new(&[1, 1]);
+    story.submit(1, &[stage('R', 5, "")]);
+    ["R0", "R2", "R3", "R4"]
+        .into_iter()
+        .for_each(|task| story.fail(task));
+    for task in ["R1", "R0", "R2", "R3", "R4"] {
+        story.wait(30.0);
+        assert_eq!(
+            (story.running().as_str(), story.executor_of(task)),
+            (task, 1)
+        );
+        story.succeed(task);
+    }
+    story.assert_done(1);
+    story.end();
+}
+
 /// Executor 0 fails every task that it gets, until it is set aside.
 fn with_executor_0_set_aside() -> Story {
     let mut story = Story::new(&[1, 1]);
