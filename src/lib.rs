@@ -1,1 +1,57 @@
-//! Spark's RDD engine in Rust.
+//! Spark's RDD engine in Rust: lazy datasets with lineage, written as plain closures, that run on
+//! a laptop with no set-up and on a cluster with no change.
+//!
+//! ```
+//! use rdd::prelude::*;
+//!
+//! fn main() -> rdd::Result<()> {
+//!     let ctx = Context::from_env()?;
+//!     let counts = ctx
+//!         .parallelize(["to be or", "not to be"].map(String::from), 2)
+//!         .flat_map(|line| line.split(' ').map(String::from).collect::<Vec<_>>())
+//!         .map(|word| (word, 1_u64))
+//!         .reduce_by_key(|a, b| a + b);
+//!     assert_eq!(counts.lookup(&"be".to_owned())?, [2]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Start at [`Context`], which makes RDDs through the methods of [`Driver`], and at [`Rdd`], which
+//! has the transformations and actions. This crate only wires the engine's parts together.
+//!
+//! | Feature | Default | Brings |
+//! |---|---|---|
+//! | `shuffle-sort` | yes | the sort shuffle |
+//! | `storage-local` | yes | local files |
+//! | `parquet` | yes | Parquet, Arrow and checkpoints |
+//! | `cluster` | yes | executors in other processes |
+//! | `shuffle-hash` | no | the hash shuffle |
+//! | `storage-s3` | no | S3-compatible stores |
+//! | `ray`, `slurm` | no | executors that Ray or Slurm start |
+//! | `ui` | no | the live web page |
+//! | `full` | no | all of the above |
+
+mod builder;
+mod context;
+mod master;
+pub mod shuffle;
+pub mod storage;
+
+pub use builder::ContextBuilder;
+pub use context::Context;
+pub use rdd_core::events;
+pub use rdd_core::events::{JobSummary, Listener};
+pub use rdd_core::{
+    Accumulator, AnyPartitioner, Batches, Broadcast, Bytes, CallSite, CoalesceInput, Data,
+    Dependency, DependencyKind, Driver, Emitter, Error, ErrorKind, ExecutorId, HashPartitioner,
+    IntoPartitioner, JobId, Key, OrderedFloat, Partition, PartitionCoalescer, Partitioner, Plan,
+    Rdd, RddId, RddImpl, Records, Result, ShuffleId, StageId, StorageLevel, TaskContext, TaskId,
+};
+
+/// What nearly every program needs: `use rdd::prelude::*;`.
+pub mod prelude {
+    pub use crate::{
+        Accumulator, Broadcast, Context, Data, HashPartitioner, Key, Partitioner, Rdd,
+        StorageLevel, TaskContext,
+    };
+}

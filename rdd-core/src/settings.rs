@@ -1,6 +1,7 @@
 //! Reads `RDD_*` variables, so that every bad value gets the same kind of message.
 
 use std::env::{self, VarError};
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -61,4 +62,9 @@ pub fn seconds(name: &str) -> Result<Option<Duration>> {
     parsed(name, "a number of seconds, such as 30 or 0.5", |text| {
         Duration::try_from_secs_f64(text.parse().ok()?).ok()
     })
+}
+
+/// A path, which need not be UTF-8.
+pub fn path(name: &str) -> Result<Option<PathBuf>> {
+    Ok(env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from))
 }

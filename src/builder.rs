@@ -1,0 +1,189 @@
+//! Settles a context's settings, from code, then the environment, then the defaults.
+
+use std::path::{Path, PathBuf};
+
+use rdd_core::engine::{Backends, DriverConfig, default_memory};
+use rdd_core::shuffle::ShuffleManager;
+use rdd_core::storage::{CheckpointStorage, Stores};
+use rdd_core::{Scratch, settings};
+use rdd_scheduler::Policy;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Context, Driver, Error, Listener, Result, master, shuffle, storage};
+
+const DEFAULT_MAX_RESULT_SIZE: u64 = 2 << 30;
+
+/// Describes a [`Context`]. A setting made here overrides its `RDD_*` variable.
+///
+/// ```
+/// let ctx = rdd::Context::builder().app_name("demo").master("local[2]").memory(64 << 20).build()?;
+/// assert_eq!(ctx.app_name(), "demo");
+/// # rdd::Result::Ok(())
+/// ```
+#[derive(Default)]
+#[must_use = "call `build` to get the context"]
+pub struct ContextBuilder {
+    app_name: Option<String>,
+    master: Option<String>,
+    memory: Option<u64>,
+    scratch_dir: Option<PathBuf>,
+    checkpoint_dir: Option<PathBuf>,
+    max_task_attempts: Option<u32>,
+    speculation: Option<bool>,
+    check_captures: Option<bool>,
+    max_result_size: Option<u64>,
+    shuffle: Option<BackendsWith>,
+    stores: Stores,
+    listeners: Vec<Box<dyn Listener>>,
+}
+
+type BackendsWith = Box<dyn FnOnce(Stores) -> Result<Backends> + Send>;
+
+impl ContextBuilder {
+    /// The name under which logs and pages show the application. By default the executable's.
+    pub fn app_name(mut self, name: &str) -> Self {
+        self.app_name = Some(name.to_owned());
+        self
+    }
+
+    /// Where tasks run (`RDD_MASTER`): `local[*]`, which is the default, `local[THREADS]`,
+    /// `local-cluster[EXECUTORS,CORES]`, `listen://ADDRESS`, `ray://HOST:PORT` or `slurm`.
+    pub fn master(mut self, master: &str) -> Self {
+        self.master = Some(master.to_owned());
+        self
+    }
+
+    /// The budget of each process for cache, shuffles and operators (`RDD_MEMORY`). By default
+    /// half of the machine's memory, or of its container's.
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.memory = Some(bytes);
+        self
+    }
+
+    /// The folder for spills and shuffle files (`RDD_SCRATCH_DIR`). By default the system's
+    /// temporary folder. Nothing is left in it when the context is dropped.
+    pub fn scratch_dir(mut self, folder: impl AsRef<Path>) -> Self {
+        self.scratch_dir = Some(folder.as_ref().to_owned());
+        self
+    }
+
+    /// The folder or URL for checkpoints (`RDD_CHECKPOINT_DIR`).
+    pub fn checkpoint_dir(mut self, folder: impl AsRef<Path>) -> Self {
+        self.checkpoint_dir = Some(folder.as_ref().to_owned());
+        self
+    }
+
+    /// How often a failing task is tried before its job fails (`RDD_MAX_TASK_ATTEMPTS`). By
+    /// default once on threads, and 4 times across processes.
+    pub fn max_task_attempts(mut self, attempts: u32) -> Self {
+        self.max_task_attempts = Some(attempts);
+        self
+    }
+
+    /// Whether a task that is much slower than the others of its stage is started a second time
+    /// on another executor (`RDD_SPECULATION`). Off by default.
+    pub fn speculation(mut self, enabled: bool) -> Self {
+        self.speculation = Some(enabled);
+        self
+    }
+
+    /// Whether to refuse on threads the closures that a cluster would refuse
+    /// (`RDD_CHECK_CAPTURES`). Off by default.
+    pub fn check_captures(mut self, enabled: bool) -> Self {
+        self.check_captures = Some(enabled);
+        self
+    }
+
+    /// The most that executor processes may send to the driver for one pass of an action
+    /// (`RDD_MAX_RESULT_SIZE`). By default 2 GiB.
+    pub fn max_result_size(mut self, bytes: u64) -> Self {
+        self.max_result_size = Some(bytes);
+        self
+    }
+
+    /// Where shuffle blocks are kept (`RDD_SHUFFLE`). See [`shuffle`].
+    pub fn shuffle(mut self, manager: impl ShuffleManager + Serialize + DeserializeOwned) -> Self {
+        self.shuffle = Some(Box::new(|stores| Backends::new(manager, stores)));
+        self
+    }
+
+    /// Has `store` serve the paths that start with `url_prefix`. See [`storage`].
+    pub fn storage(
+        mut self,
+        url_prefix: impl AsRef<str>,
+        store: impl CheckpointStorage + Serialize + DeserializeOwned,
+    ) -> Self {
+        self.stores.add(url_prefix.as_ref(), store);
+        self
+    }
+
+    /// Has `listener` hear every event of the context.
+    pub fn listener(mut self, listener: impl Listener) -> Self {
+        self.listeners.push(Box::new(listener));
+        self
+    }
+
+    /// Starts the context.
+    ///
+    /// In an executor process, the first call for a master other than `local[..]` serves tasks
+    /// and never returns. So build the context first thing in `main`.
+    pub fn build(self) -> Result<Context> {
+        let master = or_env(self.master, "RDD_MASTER", settings::text)?;
+        let master = master.as_deref().map_or("local[*]", str::trim).to_owned();
+        let Some(threads) = master::local_threads(&master)? else {
+            return Err(Error::invalid_input(format!("the master (RDD_MASTER) is {master:?}, but it must be local[N]")));
+        };
+
+        let memory = or_env(positive(self.memory, "memory")?, "RDD_MEMORY", settings::bytes)?;
+        let scratch_dir = or_env(self.scratch_dir, "RDD_SCRATCH_DIR", settings::path)?;
+        let mut policy = Policy::threads().with_env()?;
+        policy.max_task_attempts = positive(self.max_task_attempts, "max_task_attempts")?
+            .unwrap_or(policy.max_task_attempts);
+        policy.speculation = self.speculation.unwrap_or(policy.speculation);
+        let check_captures = or_env(self.check_captures, "RDD_CHECK_CAPTURES", settings::flag)?;
+        let max_result_size = or_env(self.max_result_size, "RDD_MAX_RESULT_SIZE", settings::bytes)?;
+        let mut stores = storage::default_stores()?;
+        stores.extend(self.stores);
+
+        let memory = memory.unwrap_or_else(default_memory);
+        let config = DriverConfig {
+            app_name: self.app_name.unwrap_or_else(executable_name),
+            master,
+            memory,
+            check_captures: check_captures.unwrap_or(false),
+            max_result_size: max_result_size.unwrap_or(DEFAULT_MAX_RESULT_SIZE),
+            checkpoint_dir: or_env(self.checkpoint_dir, "RDD_CHECKPOINT_DIR", settings::path)?,
+            backends: match self.shuffle {
+                Some(backends_with) => backends_with(stores)?,
+                None => shuffle::backends_from_env(stores)?,
+            },
+            start_runner: Box::new(move |services| {
+                let scratch = Scratch::new(scratch_dir.as_deref());
+                rdd_scheduler::threads(services, policy.clone(), threads, memory, scratch)
+            }),
+        };
+        Driver::start(config, self.listeners).map(Context::new)
+    }
+}
+
+/// A variable is not read, and so cannot be wrong, where code has made the setting.
+pub(crate) fn or_env<T>(
+    set: Option<T>,
+    variable: &str,
+    read: impl FnOnce(&str) -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    set.map_or_else(|| read(variable), |value| Ok(Some(value)))
+}
+
+pub(crate) fn positive<T: Default + PartialEq>(set: Option<T>, name: &str) -> Result<Option<T>> {
+    if set == Some(T::default()) {
+        return Err(Error::invalid_input(format!("{name} is 0, but it must be at least 1")));
+    }
+    Ok(set)
+}
+
+fn executable_name() -> String {
+    let path = std::env::current_exe().unwrap_or_default();
+    path.file_stem().map_or("rdd".into(), |name| name.to_string_lossy().into_owned())
+}
