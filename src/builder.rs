@@ -132,10 +132,16 @@ impl ContextBuilder {
         let master = or_env(self.master, "RDD_MASTER", settings::text)?;
         let master = master.as_deref().map_or("local[*]", str::trim).to_owned();
         let Some(threads) = master::local_threads(&master)? else {
-            return Err(Error::invalid_input(format!("the master (RDD_MASTER) is {master:?}, but it must be local[N]")));
+            return Err(Error::invalid_input(format!(
+                "the master (RDD_MASTER) is {master:?}, but it must be local[N]"
+            )));
         };
 
-        let memory = or_env(positive(self.memory, "memory")?, "RDD_MEMORY", settings::bytes)?;
+        let memory = or_env(
+            positive(self.memory, "memory")?,
+            "RDD_MEMORY",
+            settings::bytes,
+        )?;
         let scratch_dir = or_env(self.scratch_dir, "RDD_SCRATCH_DIR", settings::path)?;
         let mut policy = Policy::threads().with_env()?;
         policy.max_task_attempts = positive(self.max_task_attempts, "max_task_attempts")?
@@ -178,12 +184,15 @@ pub(crate) fn or_env<T>(
 
 pub(crate) fn positive<T: Default + PartialEq>(set: Option<T>, name: &str) -> Result<Option<T>> {
     if set == Some(T::default()) {
-        return Err(Error::invalid_input(format!("{name} is 0, but it must be at least 1")));
+        return Err(Error::invalid_input(format!(
+            "{name} is 0, but it must be at least 1"
+        )));
     }
     Ok(set)
 }
 
 fn executable_name() -> String {
     let path = std::env::current_exe().unwrap_or_default();
-    path.file_stem().map_or("rdd".into(), |name| name.to_string_lossy().into_owned())
+    path.file_stem()
+        .map_or("rdd".into(), |name| name.to_string_lossy().into_owned())
 }

@@ -13,7 +13,9 @@ pub(crate) fn local_threads(master: &str) -> Result<Option<usize>> {
     if master == "local" {
         return Ok(Some(1));
     }
-    let Some(rest) = master.strip_prefix("local[") else { return Ok(None) };
+    let Some(rest) = master.strip_prefix("local[") else {
+        return Ok(None);
+    };
     let threads = match rest.strip_suffix(']').map(str::trim) {
         Some("*") => Some(std::thread::available_parallelism().map_or(1, NonZero::get)),
         count => count.and_then(|count| count.parse().ok()),

@@ -66,5 +66,7 @@ pub fn seconds(name: &str) -> Result<Option<Duration>> {
 
 /// A path, which need not be UTF-8.
 pub fn path(name: &str) -> Result<Option<PathBuf>> {
-    Ok(env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from))
+    Ok(env::var_os(name)
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from))
 }

@@ -1,0 +1,61 @@
+//! Contexts and assertions that the test binaries share.
+#![allow(dead_code, reason = "each test binary uses its own part of this")]
+
+use std::fmt::Debug;
+
+use rdd::prelude::*;
+use rdd::{ContextBuilder, Result};
+
+/// A budget under which every shuffle, and nearly every operator, goes to disk.
+pub const TINY_BUDGET: u64 = 64;
+
+/// Two threads, whatever the environment says.
+pub fn threads() -> ContextBuilder {
+    Context::builder().master("local[2]")
+}
+
+/// Two executor processes with one core each.
+///
+/// An executor runs the test again up to this context, so build it before anything else.
+pub fn processes() -> ContextBuilder {
+    Context::builder().master("local-cluster[2,1]")
+}
+
+pub fn local() -> Context {
+    threads().check_captures(true).build().unwrap()
+}
+
+/// Runs `test` across processes, and then on threads.
+pub fn everywhere(test: impl Fn(&Context) -> Result<()>) {
+    #[cfg(feature = "cluster")]
+    test(&processes().build().unwrap()).expect("across processes");
+    test(&local()).expect("on threads");
+}
+
+/// Runs `test` under each shuffle manager: with the default budget, and with one that spills.
+pub fn with_each_shuffle(builder: fn() -> ContextBuilder, test: impl Fn(&Context) -> Result<()>) {
+    let managers: &[(&str, fn(ContextBuilder) -> ContextBuilder)] = &[
+        ("sort", |builder| builder.shuffle(rdd::shuffle::SortShuffle)),
+        #[cfg(feature = "shuffle-hash")]
+        ("hash", |builder| builder.shuffle(rdd::shuffle::HashShuffle)),
+    ];
+    for (name, choose) in managers {
+        test(&choose(builder()).build().unwrap()).unwrap_or_else(|error| panic!("{name}: {error}"));
+        let spilling = choose(builder()).memory(TINY_BUDGET).build().unwrap();
+        test(&spilling).unwrap_or_else(|error| panic!("{name}, spilling: {error}"));
+    }
+}
+
+pub fn sorted<T: Ord>(mut records: Vec<T>) -> Vec<T> {
+    records.sort();
+    records
+}
+
+/// Asserts that `result` is an error whose message has all of `parts`.
+#[track_caller]
+pub fn assert_fails<T: Debug>(result: Result<T>, parts: &[&str]) {
+    let message = result.expect_err("expected an error").to_string();
+    for part in parts {
+        assert!(message.contains(part), "{part:?} is not in: {message}");
+    }
+}

@@ -1,0 +1,4 @@
+//! The operators, the scheduler and memory, through the public API.
+
+#[path = "../common/mod.rs"]
+mod common;
