@@ -47,11 +47,15 @@ pub use rdd_core::{
     IntoPartitioner, JobId, Key, OrderedFloat, Partition, PartitionCoalescer, Partitioner, Plan,
     Rdd, RddId, RddImpl, Records, Result, ShuffleId, StageId, StorageLevel, TaskContext, TaskId,
 };
+pub use rdd_io::{
+    BadRecord, BinaryOptions, Compression, CsvOptions, FileSinks, FileSources, SaveOptions,
+    TextOptions,
+};
 
 /// What nearly every program needs: `use rdd::prelude::*;`.
 pub mod prelude {
     pub use crate::{
-        Accumulator, Broadcast, Context, Data, HashPartitioner, Key, Partitioner, Rdd,
-        StorageLevel, TaskContext,
+        Accumulator, Broadcast, Context, Data, FileSinks, FileSources, HashPartitioner, Key,
+        Partitioner, Rdd, StorageLevel, TaskContext,
     };
 }

@@ -2,8 +2,28 @@
 
 use rdd_core::Result;
 pub use rdd_core::storage::*;
+#[cfg(feature = "storage-local")]
+pub use rdd_storage_local::LocalStorage;
+#[cfg(feature = "storage-s3")]
+pub use rdd_storage_s3::S3Storage;
 
 /// The stores that a context has unless it is given others.
 pub(crate) fn default_stores() -> Result<Stores> {
-    Ok(Stores::default())
+    let mut stores = Stores::default();
+    #[cfg(feature = "storage-local")]
+    stores.add("", LocalStorage::new());
+    #[cfg(not(feature = "storage-local"))]
+    stores.refuse(
+        "",
+        "local files need the `storage-local` feature of `rdd-rs`",
+    );
+
+    // Spark programs spell it `s3a`.
+    for scheme in ["s3://", "s3a://"] {
+        #[cfg(feature = "storage-s3")]
+        stores.add(scheme, S3Storage::from_env()?);
+        #[cfg(not(feature = "storage-s3"))]
+        stores.refuse(scheme, "S3 needs the `storage-s3` feature of `rdd-rs`");
+    }
+    Ok(stores)
 }
