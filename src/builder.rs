@@ -36,6 +36,7 @@ pub struct ContextBuilder {
     shuffle: Option<BackendsWith>,
     stores: Stores,
     listeners: Vec<Box<dyn Listener>>,
+    pub(crate) ui: crate::ui::Settings,
 }
 
 type BackendsWith = Box<dyn FnOnce(Stores) -> Result<Backends> + Send>;
@@ -169,7 +170,9 @@ impl ContextBuilder {
                 rdd_scheduler::threads(services, policy.clone(), threads, memory, scratch)
             }),
         };
-        Driver::start(config, self.listeners).map(Context::new)
+        let mut listeners = self.listeners;
+        let ui = self.ui.start(&mut listeners)?;
+        Ok(Context::new(Driver::start(config, listeners)?, ui))
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use crate::ui::Ui;
 use crate::{ContextBuilder, Driver, Result};
 
 /// A running engine: its threads or executors, its memory and its scratch folder.
@@ -16,6 +17,7 @@ pub struct Context(Arc<Owner>);
 
 struct Owner {
     driver: Driver,
+    ui: Ui,
 }
 
 impl Drop for Owner {
@@ -45,8 +47,12 @@ impl Context {
         ContextBuilder::default()
     }
 
-    pub(crate) fn new(driver: Driver) -> Self {
-        Self(Arc::new(Owner { driver }))
+    pub(crate) fn new(driver: Driver, ui: Ui) -> Self {
+        Self(Arc::new(Owner { driver, ui }))
+    }
+
+    pub(crate) fn ui(&self) -> &Ui {
+        &self.0.ui
     }
 }
 

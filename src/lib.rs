@@ -36,6 +36,7 @@ mod context;
 mod master;
 pub mod shuffle;
 pub mod storage;
+mod ui;
 
 pub use builder::ContextBuilder;
 pub use context::Context;
@@ -45,7 +46,8 @@ pub use rdd_core::{
     Accumulator, AnyPartitioner, Batches, Broadcast, Bytes, CallSite, CoalesceInput, Data,
     Dependency, DependencyKind, Driver, Emitter, Error, ErrorKind, ExecutorId, HashPartitioner,
     IntoPartitioner, JobId, Key, OrderedFloat, Partition, PartitionCoalescer, Partitioner, Plan,
-    Rdd, RddId, RddImpl, Records, Result, ShuffleId, StageId, StorageLevel, TaskContext, TaskId,
+    Rdd, RddId, RddImpl, Records, Result, ShuffleId, SortKey, StageId, StorageLevel, TaskContext,
+    TaskId,
 };
 pub use rdd_io::{
     BadRecord, BinaryOptions, Compression, CsvOptions, FileSinks, FileSources, SaveOptions,
