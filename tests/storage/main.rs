@@ -1,0 +1,22 @@
+//! Sources, sinks, stores and checkpoints, through the public API.
+#![cfg(feature = "storage-local")]
+
+mod binary;
+mod commit;
+#[path = "../common/mod.rs"]
+mod common;
+mod csv_input;
+mod csv_output;
+mod files;
+mod json;
+mod listing;
+#[cfg(feature = "storage-s3")]
+#[path = "../common/s3.rs"]
+mod minio;
+mod own_store;
+#[cfg(feature = "storage-s3")]
+mod proxy;
+#[cfg(feature = "storage-s3")]
+mod s3;
+mod sinks;
+mod text;

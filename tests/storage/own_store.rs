@@ -1,0 +1,181 @@
+//! A store as a user would write one, from public items only.
+
+use std::io::{Read, Write};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use rdd::prelude::*;
+use rdd::storage::{
+    CheckpointStorage, Durability, LocalStorage, ObjectInfo, ObjectWriter, conformance,
+};
+use rdd::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::files::{Files, assert_every_format_round_trips, assert_fails};
+
+const SCHEME: &str = "vault://";
+
+/// Keeps `vault://NAME` in a local folder.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Vault {
+    root: String,
+    pub renames: bool,
+    /// If set, how many more changes succeed. After that it is as if the process had been killed.
+    #[serde(skip)]
+    pub changes_left: Option<Arc<AtomicI64>>,
+}
+
+impl Vault {
+    pub fn new(files: &Files) -> Self {
+        Self::at(files.path("").display().to_string())
+    }
+
+    /// `root` ends with a slash.
+    pub fn at(root: String) -> Self {
+        Self {
+            root,
+            renames: false,
+            changes_left: None,
+        }
+    }
+
+    pub fn context(&self, master: &str) -> Context {
+        Context::builder()
+            .master(master)
+            .storage(SCHEME, self.clone())
+            .build()
+            .unwrap()
+    }
+
+    fn path(&self, url: &str) -> String {
+        url.replacen(SCHEME, &self.root, 1)
+    }
+
+    fn outside(&self, mut object: ObjectInfo) -> ObjectInfo {
+        object.url = object.url.replacen(&self.root, SCHEME, 1);
+        object
+    }
+
+    fn change(&self) -> Result<LocalStorage> {
+        match &self.changes_left {
+            Some(left) if left.fetch_sub(1, Ordering::SeqCst) <= 0 => Err(Error::other("killed")),
+            _ => Ok(LocalStorage::new()),
+        }
+    }
+}
+
+impl CheckpointStorage for Vault {
+    fn head(&self, url: &str) -> Result<Option<ObjectInfo>> {
+        Ok(LocalStorage::new()
+            .head(&self.path(url))?
+            .map(|object| self.outside(object)))
+    }
+
+    fn list(&self, folder: &str, _: &dyn Fn(&str) -> bool) -> Result<Option<Vec<ObjectInfo>>> {
+        let objects = LocalStorage::new()
+            .list(&self.path(folder), &|_| true)?
+            .unwrap_or_default();
+        let objects: Vec<_> = objects
+            .into_iter()
+            .map(|object| self.outside(object))
+            .collect();
+        Ok(Some(objects).filter(|objects| !objects.is_empty()))
+    }
+
+    fn open(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
+        let mut inside = object.clone();
+        inside.url = self.path(&object.url);
+        LocalStorage::new()
+            .open(&inside, range)
+            .map_err(|error| error.context(&object.url))
+    }
+
+    fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>> {
+        Ok(Box::new(VaultWriter(
+            self.clone(),
+            LocalStorage::new().create(&self.path(url))?,
+        )))
+    }
+
+    fn delete(&self, url: &str) -> Result<()> {
+        self.change()?.delete(&self.path(url))
+    }
+
+    fn can_rename(&self) -> bool {
+        self.renames
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        self.change()?.rename(&self.path(from), &self.path(to))
+    }
+}
+
+struct VaultWriter(Vault, Box<dyn ObjectWriter>);
+
+impl Write for VaultWriter {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.1.write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.1.flush()
+    }
+}
+
+impl ObjectWriter for VaultWriter {
+    fn commit(self: Box<Self>, _: Durability) -> Result<()> {
+        self.0.change()?;
+        self.1.commit(Durability::Process)
+    }
+}
+
+#[test]
+fn the_local_store_conforms() {
+    let files = Files::new();
+    conformance::check(&LocalStorage::new(), files.path("suite").to_str().unwrap()).unwrap();
+}
+
+#[test]
+fn a_users_store_conforms_and_serves_every_format() {
+    let files = Files::new();
+    let vault = Vault::new(&files);
+    conformance::check(&vault, "vault://suite").unwrap();
+    assert_every_format_round_trips(&vault.context("local[2]"), "vault://all");
+}
+
+#[test]
+fn the_suite_catches_a_store_that_breaks_a_promise() {
+    /// Writes in place, so that readers see an object before it is committed.
+    #[derive(Serialize, Deserialize)]
+    struct Hasty(LocalStorage);
+
+    impl CheckpointStorage for Hasty {
+        fn head(&self, url: &str) -> Result<Option<ObjectInfo>> {
+            self.0.head(url)
+        }
+        fn list(
+            &self,
+            url: &str,
+            wanted: &dyn Fn(&str) -> bool,
+        ) -> Result<Option<Vec<ObjectInfo>>> {
+            self.0.list(url, wanted)
+        }
+        fn open(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
+            self.0.open(object, range)
+        }
+        fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>> {
+            self.0.put(url, b"", Durability::Process)?;
+            self.0.create(url)
+        }
+        fn delete(&self, url: &str) -> Result<()> {
+            self.0.delete(url)
+        }
+    }
+    let files = Files::new();
+    let result = conformance::check(
+        &Hasty(LocalStorage::new()),
+        files.path("suite").to_str().unwrap(),
+    );
+    assert_fails(result, &["a dropped writer must leave nothing"]);
+}

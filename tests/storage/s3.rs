@@ -1,0 +1,238 @@
+//! The S3 store, against MinIO.
+
+use std::net::TcpListener;
+use std::process::Command;
+use std::time::Duration;
+
+use rdd::prelude::*;
+use rdd::storage::{CheckpointStorage, Durability, S3Storage, conformance};
+
+use crate::files::{assert_every_format_round_trips, assert_fails, overwrite};
+use crate::minio::Bucket;
+use crate::proxy::{self, Fault};
+
+fn context(store: S3Storage) -> Context {
+    Context::builder()
+        .master("local[2]")
+        .storage("s3://", store)
+        .build()
+        .unwrap()
+}
+
+/// 20 MB in one partition: three parts of an upload.
+fn large(ctx: &Context) -> Rdd<String> {
+    ctx.range(0..2_000, 1)
+        .map(|number| format!("{number:05}").repeat(2_000))
+}
+
+fn unfinished_uploads(bucket: &Bucket) -> usize {
+    bucket
+        .request("GET", "?uploads=")
+        .matches("<Upload>")
+        .count()
+}
+
+#[test]
+fn the_s3_store_conforms() {
+    let Some(bucket) = Bucket::new() else { return };
+    conformance::check(&bucket.storage(), &bucket.url("suite")).unwrap();
+    assert_eq!(unfinished_uploads(&bucket), 0);
+}
+
+#[test]
+fn every_format_round_trips_even_within_an_async_runtime() {
+    let Some(bucket) = Bucket::new() else { return };
+    tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap()
+        .block_on(async {
+            assert_every_format_round_trips(
+                &context(bucket.storage()),
+                &bucket.url("a b/100%25 é+"),
+            );
+        });
+}
+
+#[test]
+fn refusals_and_cut_answers_change_no_result() {
+    let Some(bucket) = Bucket::new() else { return };
+    let unreliable = proxy::start(&bucket.endpoint, |request, _| match request % 7 {
+        2 => Fault::Unavailable,
+        5 => Fault::Cut,
+        _ => Fault::None,
+    });
+    let ctx = context(bucket.storage().endpoint(&unreliable));
+    assert_every_format_round_trips(&ctx, &bucket.url("all"));
+    large(&ctx).save_as_text_file(bucket.url("large")).unwrap();
+    let read = ctx.text_file(bucket.url("large")).unwrap();
+    assert_eq!(read.num_partitions(), 2);
+    assert!(read.collect().unwrap() == large(&ctx).collect().unwrap());
+}
+
+#[test]
+fn an_upload_whose_last_answer_is_lost_still_succeeds() {
+    let Some(bucket) = Bucket::new() else { return };
+    let cut_once = std::sync::Once::new();
+    let unreliable = proxy::start(&bucket.endpoint, move |_, line| {
+        let mut fault = Fault::None;
+        if line.starts_with("POST") && line.contains("uploadId") {
+            cut_once.call_once(|| fault = Fault::Cut);
+        }
+        fault
+    });
+    let ctx = context(bucket.storage().endpoint(&unreliable));
+    large(&ctx).save_as_text_file(bucket.url("out")).unwrap();
+    assert_eq!(
+        ctx.text_file(bucket.url("out")).unwrap().count().unwrap(),
+        2_000
+    );
+}
+
+#[test]
+fn a_failed_overwrite_aborts_its_upload_and_leaves_the_old_data() {
+    let Some(bucket) = Bucket::new() else { return };
+    let second_part_fails = proxy::start(&bucket.endpoint, |_, line| {
+        if line.contains("partNumber=2") {
+            Fault::Unavailable
+        } else {
+            Fault::None
+        }
+    });
+    let ctx = context(bucket.storage().endpoint(&second_part_fails));
+    let out = bucket.url("out");
+    ctx.range(0..2, 2).save_as_text_file(&out).unwrap();
+    assert_fails(
+        large(&ctx).save_as_text_file_with(&out, overwrite()),
+        &["cannot write", &out, "503"],
+    );
+    assert_eq!(unfinished_uploads(&bucket), 0);
+    assert_eq!(ctx.text_file(&out).unwrap().collect().unwrap(), ["0", "1"]);
+}
+
+#[test]
+fn a_bucket_and_folders_made_by_consoles_read_as_folders() {
+    let Some(bucket) = Bucket::new() else { return };
+    let ctx = context(bucket.storage());
+    assert_eq!(ctx.text_file(bucket.url("")).unwrap().count().unwrap(), 0);
+    bucket.request("PUT", "/d/");
+    bucket.request("PUT", "/d/sub/");
+    bucket
+        .storage()
+        .put(&bucket.url("d/sub/f"), b"1", Durability::Process)
+        .unwrap();
+    for path in ["", "d/", "*/sub"] {
+        let files = ctx
+            .whole_text_files(bucket.url(path))
+            .unwrap()
+            .collect()
+            .unwrap();
+        assert_eq!(files, [(bucket.url("d/sub/f"), "1".to_owned())]);
+    }
+    assert_fails(ctx.text_file(bucket.url("d/su")), &["d/su does not exist"]);
+}
+
+#[test]
+fn a_missing_bucket_or_a_wrong_key_is_named_without_secrets() {
+    let Some(bucket) = Bucket::new() else { return };
+    let ctx = context(bucket.storage());
+    assert_fails(
+        ctx.text_file("s3://no-such-bucket/f"),
+        &["s3://no-such-bucket", "create the bucket"],
+    );
+    assert_fails(
+        ctx.range(0..1, 1)
+            .save_as_text_file("s3://no-such-bucket/f"),
+        &["NoSuchBucket"],
+    );
+
+    let wrong = bucket.storage().credentials(&bucket.key_id, "wrong-secret");
+    for store in [wrong.clone(), wrong.session_token("secret-token")] {
+        for url in [bucket.url("f"), bucket.url("")] {
+            let error = context(store.clone()).text_file(&url).err().unwrap();
+            let shown = format!("{error:?} {store:?}");
+            assert!(
+                !shown.contains("wrong-secret") && !shown.contains("secret-token"),
+                "{shown}"
+            );
+            assert_fails(
+                Err::<(), _>(error),
+                &[&bucket.name, "AWS_SECRET_ACCESS_KEY"],
+            );
+        }
+    }
+}
+
+#[test]
+fn a_silent_or_closing_endpoint_is_an_error() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let closing = TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoints =
+        [&silent, &closing].map(|server| format!("http://{}", server.local_addr().unwrap()));
+    std::thread::spawn(move || closing.incoming().for_each(drop));
+    for endpoint in endpoints {
+        let store = S3Storage::new()
+            .endpoint(&endpoint)
+            .credentials("id", "secret");
+        let ctx = context(store.timeout(Duration::from_millis(300)));
+        assert_fails(
+            ctx.text_file("s3://bucket/f"),
+            &["s3://bucket/f", &endpoint],
+        );
+    }
+}
+
+/// Runs one test of this file in a process that has only these variables.
+fn run_with(test: &str, variables: &[(&str, &str)]) {
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child
+        .args(["--exact", &format!("s3::{test}")])
+        .env_clear()
+        .envs(variables.iter().copied());
+    let output = child.output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("1 passed"),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn the_usual_variables_configure_the_store() {
+    if let Ok(url) = std::env::var("CHILD_WRITES_TO") {
+        return Context::local(1)
+            .unwrap()
+            .range(5..6, 1)
+            .save_as_text_file(url)
+            .unwrap();
+    }
+    let Some(bucket) = Bucket::new() else { return };
+    let url = bucket.url("out");
+    let variables = [&bucket.variables()[..], &[("CHILD_WRITES_TO", &url)]].concat();
+    run_with("the_usual_variables_configure_the_store", &variables);
+    assert_eq!(
+        context(bucket.storage())
+            .text_file(url)
+            .unwrap()
+            .collect()
+            .unwrap(),
+        ["5"]
+    );
+}
+
+#[test]
+fn without_credentials_nothing_is_asked() {
+    if std::env::var("CHILD_HAS_NO_KEYS").is_ok() {
+        let result = Context::local(1).unwrap().text_file("s3://bucket/f");
+        return assert_fails(result, &["AWS_ACCESS_KEY_ID", "RDD_S3_INSTANCE_ROLE"]);
+    }
+    // Stands in for both the store and the metadata service.
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", server.local_addr().unwrap());
+    let variables = [
+        ("CHILD_HAS_NO_KEYS", "1"),
+        ("AWS_ENDPOINT_URL", &url),
+        ("AWS_METADATA_ENDPOINT", &url),
+    ];
+    run_with("without_credentials_nothing_is_asked", &variables);
+    server.set_nonblocking(true).unwrap();
+    assert!(server.accept().is_err());
+}
