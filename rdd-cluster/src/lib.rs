@@ -1,1 +1,35 @@
-//! Executors in other processes and on other machines for the rdd engine.
+//! Runs the tasks of the rdd engine in other processes, on this machine or on others.
+//!
+//! An executor is the driver's own executable, started again by a [`Launcher`]. Its `main` runs
+//! until it builds a context; there it finds that it has a ticket, dials the driver and serves
+//! tasks until the driver is gone. Nothing is shared but the connections.
+//!
+//! One task, from end to end:
+//!
+//! 1. The scheduler picks an executor. `driver::roster` sends it the stage's plan, unless it has
+//!    that, and the task, over the executor's control stream (`protocol`, `net::link`).
+//! 2. `executor::tasks` runs it on one of its threads. What the task lacks, be it a broadcast
+//!    value, a map output or a cached partition, it asks for through `net::fetcher`.
+//! 3. The report travels back, and `driver::events` hands it to the scheduler.
+//!
+//! If the stream breaks or falls silent instead, `driver::session` says that the executor is lost.
+//! The scheduler recomputes what it held, and `driver::supervisor` has it replaced.
+
+mod config;
+mod driver;
+mod executable;
+mod executor;
+mod launcher;
+mod net;
+mod protocol;
+mod secret;
+mod variables;
+
+#[doc(hidden)]
+pub use config::{Options, Source};
+#[doc(hidden)]
+pub use driver::start;
+#[doc(hidden)]
+pub use executor::{is_told_to_join, serve_if_executor};
+pub use launcher::{Deployment, ExecutorSpec, Launcher};
+pub use secret::Secret;

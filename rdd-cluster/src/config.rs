@@ -1,0 +1,135 @@
+//! What a user can choose about a cluster.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rdd_core::{Error, Result, settings};
+
+use crate::variables::{
+    DRIVER_ADDRESS, EXECUTOR_CORES, EXECUTOR_MEMORY, EXECUTOR_TIMEOUT, EXECUTOR_WAIT, EXECUTORS,
+};
+use crate::{Launcher, Secret};
+
+pub const DEFAULT_WAIT: Duration = Duration::from_secs(120);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const MIN_TIMEOUT: Duration = Duration::from_millis(100);
+/// Longer times mean "for ever", and would overflow the clock.
+const MAX_TIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+/// Where the executors come from.
+#[derive(Clone)]
+pub enum Source {
+    /// Child processes of the driver.
+    Children {
+        /// How many.
+        executors: usize,
+        /// How many tasks each runs at once.
+        cores: usize,
+    },
+    /// Something else starts them, and they dial this address.
+    Listen(String),
+    /// An engine starts them.
+    Launcher(Arc<dyn Launcher>),
+}
+
+/// The choices made in code. A variable, or else a default, stands in for each `None`.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The name of the application.
+    pub app_name: String,
+    /// How many executors to ask for.
+    pub executors: Option<usize>,
+    /// How many tasks each executor runs at once.
+    pub cores: Option<usize>,
+    /// The budget of each executor.
+    pub executor_memory: Option<u64>,
+    /// The budget of any process, if the user chose one.
+    pub memory: Option<u64>,
+    /// Where executors keep their files.
+    pub scratch_dir: Option<PathBuf>,
+    /// The address that executors dial.
+    pub driver_address: Option<String>,
+    /// How long the driver goes on without any executor.
+    pub wait: Option<Duration>,
+    /// How long a process may be silent before it counts as lost.
+    pub timeout: Option<Duration>,
+    /// The secret for [`Source::Listen`].
+    pub secret: Option<String>,
+}
+
+impl Options {
+    /// The budget that was chosen for executors in particular.
+    pub fn executor_memory(&self) -> Result<Option<u64>> {
+        or_variable(self.executor_memory, settings::bytes, EXECUTOR_MEMORY)
+    }
+}
+
+/// [`Options`], completed and checked.
+#[derive(Clone)]
+pub struct Config {
+    pub app_name: String,
+    pub executors: Option<usize>,
+    pub cores: Option<usize>,
+    pub memory: Option<u64>,
+    pub scratch_dir: Option<PathBuf>,
+    pub driver_address: Option<String>,
+    pub wait: Duration,
+    pub timeout: Duration,
+    pub secret: Secret,
+}
+
+impl Config {
+    pub fn new(options: Options, source: &Source) -> Result<Self> {
+        let secret = match (source, &options.secret) {
+            (Source::Listen(_), Some(text)) => Secret::new(text)?,
+            (Source::Listen(_), None) => Secret::from_env()?,
+            _ => Secret::random()?,
+        };
+        let wait = or_variable(options.wait, settings::seconds, EXECUTOR_WAIT)?;
+        let timeout = or_variable(options.timeout, settings::seconds, EXECUTOR_TIMEOUT)?;
+        let memory = options.executor_memory()?;
+        let mut config = Self {
+            app_name: options.app_name,
+            executors: or_variable(options.executors, settings::positive, EXECUTORS)?,
+            cores: or_variable(options.cores, settings::positive, EXECUTOR_CORES)?,
+            memory: memory.or(options.memory),
+            scratch_dir: options.scratch_dir,
+            driver_address: or_variable(options.driver_address, settings::text, DRIVER_ADDRESS)?,
+            wait: wait.unwrap_or(DEFAULT_WAIT).min(MAX_TIME),
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT).min(MAX_TIME),
+            secret,
+        };
+        if let Source::Children { executors, cores } = *source {
+            let share = || rdd_core::engine::default_memory() / executors.max(1) as u64;
+            config.executors = Some(executors);
+            config.cores = Some(cores);
+            config.memory = Some(config.memory.unwrap_or_else(share));
+            config.driver_address = None;
+        }
+        config.check()?;
+        Ok(config)
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.executors == Some(0) || self.cores == Some(0) || self.memory == Some(0) {
+            return Err(Error::invalid_input(
+                "the number of executors, and the cores and memory of each, must be above 0",
+            ));
+        }
+        if self.timeout < MIN_TIMEOUT {
+            return Err(Error::invalid_input(format!(
+                "the executor timeout ({EXECUTOR_TIMEOUT}) must be at least {MIN_TIMEOUT:?}"
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn or_variable<T>(
+    chosen: Option<T>,
+    read: fn(&str) -> Result<Option<T>>,
+    name: &str,
+) -> Result<Option<T>> {
+    chosen.map_or_else(|| read(name), |value| Ok(Some(value)))
+}

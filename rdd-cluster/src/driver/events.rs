@@ -1,0 +1,86 @@
+//! Tells the scheduler what the executors do, in order and off the network threads: a slow
+//! listener or a large result must not hold up heartbeats.
+
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use bytes::Bytes;
+use rdd_core::{Error, ExecutorId, Result};
+use rdd_scheduler::Dispatcher;
+
+use super::roster::Roster;
+use super::supervisor::Notice;
+use crate::net::link::Outbox;
+use crate::protocol::{Profile, Report};
+
+pub enum Event {
+    Joined(ExecutorId, Profile, Outbox),
+    /// An encoded [`Report`].
+    Reported(ExecutorId, Bytes),
+    Lost {
+        executor: ExecutorId,
+        name: Option<String>,
+        reason: String,
+    },
+    /// No executor is left or expected.
+    Hopeless(Error),
+}
+
+/// Starts a thread, which ends with the last sender.
+pub fn start(
+    roster: Arc<Roster>,
+    dispatcher: Dispatcher,
+    notices: mpsc::Sender<Notice>,
+) -> Result<mpsc::Sender<Event>> {
+    let (sender, events) = mpsc::channel();
+    let handle = move |event| match event {
+        Event::Joined(
+            executor,
+            Profile {
+                host,
+                cores,
+                memory,
+                address,
+                ..
+            },
+            outbox,
+        ) => {
+            roster.add(executor, address, outbox);
+            dispatcher.executor_joined(executor, &host, cores, memory);
+            let _ = notices.send(Notice::Joined);
+        }
+        Event::Reported(executor, bytes) => match rdd_codec::from_slice(&bytes) {
+            Ok(Report { task, report }) => {
+                drop(bytes);
+                dispatcher.task_ended(task, report);
+            }
+            // Nobody knows which task has ended, so all of that executor's must run again.
+            Err(error) => {
+                dispatcher.executor_lost(executor, &format!("its report is damaged: {error}"));
+                roster.dismiss(executor);
+            }
+        },
+        Event::Lost {
+            executor,
+            name,
+            reason,
+        } => {
+            roster.remove(executor);
+            dispatcher.executor_lost(executor, &reason);
+            let _ = notices.send(Notice::Lost {
+                executor,
+                name,
+                reason,
+            });
+        }
+        Event::Hopeless(error) if roster.is_empty() => dispatcher.fail_all(error),
+        // One has joined while the supervisor was looking for an explanation.
+        Event::Hopeless(_) => {}
+    };
+    // Results and accumulators are decoded here, and can be deeply nested.
+    let thread = thread::Builder::new()
+        .name("rdd-events".into())
+        .stack_size(16 << 20);
+    thread.spawn(move || events.into_iter().for_each(handle))?;
+    Ok(sender)
+}

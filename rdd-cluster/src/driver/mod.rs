@@ -1,0 +1,231 @@
+//! The driver's side of a cluster.
+//!
+//! Three kinds of thread share the work. The network threads run a [`session`] for each executor
+//! and never wait for anything else. The thread of [`events`] calls the scheduler, and with it
+//! users' listeners. The [`supervisor`] calls the launcher, and owns the other two.
+
+mod arguments;
+mod children;
+mod events;
+mod listen;
+mod roster;
+mod session;
+mod spec;
+mod supervisor;
+
+use std::net::Ipv4Addr;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+
+use rdd_core::engine::{Resource, Round, Runner, Services};
+use rdd_core::{Error, JobId, Result};
+use rdd_scheduler::{Policy, Scheduler};
+
+use self::children::ChildLauncher;
+use self::listen::NoLauncher;
+use self::roster::{Roster, RosterBackend};
+use self::session::Sessions;
+use self::supervisor::{Notice, Supervisor};
+use crate::config::{Config, Options, Source};
+use crate::net::handshake::Gate;
+use crate::net::{self, Address, grpc};
+use crate::variables::DRIVER_ADDRESS;
+use crate::{Launcher, secret};
+
+/// Starts a cluster, and returns when it can run tasks.
+pub fn start(
+    services: Arc<Services>,
+    policy: Policy,
+    source: Source,
+    options: Options,
+) -> Result<Box<dyn Runner>> {
+    let config = Config::new(options, &source)?;
+    // Only this thread knows which test it belongs to.
+    let arguments = match source {
+        Source::Listen(_) => Vec::new(),
+        _ => arguments::for_executors(),
+    };
+    let (notices, inbox) = mpsc::channel();
+    let (started, outcome) = mpsc::channel();
+    let startup = Startup {
+        services,
+        policy,
+        source,
+        config,
+        arguments,
+        notices: notices.clone(),
+    };
+    let thread = thread::Builder::new()
+        .name("rdd-supervisor".into())
+        .spawn(move || {
+            let ready = startup.run(inbox).and_then(|(mut supervisor, scheduler)| {
+                supervisor.await_executors()?;
+                Ok((supervisor, scheduler))
+            });
+            match ready {
+                Ok((supervisor, scheduler)) => {
+                    let _ = started.send(Ok((scheduler, supervisor.expected_cores())));
+                    supervisor.run();
+                }
+                Err(error) => drop(started.send(Err(error))),
+            }
+        })?;
+    let _supervisor = SupervisorThread {
+        notices,
+        thread: Some(thread),
+    };
+    let (scheduler, expected_cores) = outcome
+        .recv()
+        .map_err(|_| Error::other("the launcher panicked"))??;
+    Ok(Box::new(Cluster {
+        scheduler,
+        expected_cores,
+        _supervisor,
+    }))
+}
+
+/// What the supervisor's thread needs to set everything up.
+struct Startup {
+    services: Arc<Services>,
+    policy: Policy,
+    source: Source,
+    config: Config,
+    arguments: Vec<std::ffi::OsString>,
+    notices: mpsc::Sender<Notice>,
+}
+
+impl Startup {
+    fn run(self, inbox: mpsc::Receiver<Notice>) -> Result<(Supervisor, Scheduler<RosterBackend>)> {
+        let Self {
+            services,
+            policy,
+            source,
+            config,
+            arguments,
+            notices,
+        } = self;
+        let (listener, address) = listen(&source, &config)?;
+        let build = rdd_core::engine::executable_id()?;
+        let roster = Arc::new(Roster::default());
+        let scheduler = Scheduler::new(services.clone(), policy, 0, |dispatcher| {
+            Ok(RosterBackend::new(
+                roster.clone(),
+                services.clone(),
+                dispatcher,
+            ))
+        })?;
+        let dispatcher = scheduler.backend().dispatcher().clone();
+        let events = events::start(roster, dispatcher, notices.clone())?;
+        let sessions = Arc::new(Sessions::new(
+            services.clone(),
+            &config,
+            build,
+            events.clone(),
+            notices,
+        )?);
+        let runtime = net::runtime()?;
+        let gate = Arc::new(Gate::new(&config.secret)?);
+        runtime
+            .block_on(async { grpc::serve(listener, gate, config.timeout, sessions.clone()) })?;
+
+        let awaited = if matches!(source, Source::Children { .. }) {
+            config.executors
+        } else {
+            None
+        };
+        let launcher: Arc<dyn Launcher> = match source {
+            Source::Children { .. } => Arc::new(ChildLauncher::new(&address, &config)),
+            Source::Listen(_) => Arc::new(NoLauncher::new(&address)),
+            Source::Launcher(launcher) => launcher,
+        };
+        let spec = spec::new(&config, &address, secret::hex(&build), arguments)?;
+        let deployment = launcher
+            .launch(&spec)
+            .map_err(|error| error.context("starting executors"))?;
+        let asked_for = config
+            .executors
+            .unwrap_or(0)
+            .saturating_mul(config.cores.unwrap_or(1));
+        let plan = supervisor::Expectation {
+            address,
+            wait: config.wait,
+            executors: awaited.unwrap_or(1),
+            cores: deployment.total_cores().unwrap_or(asked_for),
+        };
+        let parts = supervisor::Parts {
+            deployment,
+            sessions,
+            runtime,
+        };
+        Ok((
+            Supervisor::new(parts, plan, inbox, services, events),
+            scheduler,
+        ))
+    }
+}
+
+/// The driver's socket, and the address that executors are told to dial.
+fn listen(source: &Source, config: &Config) -> Result<(std::net::TcpListener, Address)> {
+    let chosen = config
+        .driver_address
+        .as_deref()
+        .map(Address::parse)
+        .transpose();
+    let chosen = chosen.map_err(|error| error.context(DRIVER_ADDRESS))?;
+    let engine = match (source, chosen) {
+        (Source::Listen(address), _) => return Address::parse(address)?.listen(),
+        (_, Some(chosen)) => return chosen.listen_as_advertised(),
+        (Source::Launcher(launcher), None) => launcher.engine_host()?,
+        (Source::Children { .. }, None) => None,
+    };
+    let address = match engine {
+        Some(host) => Address::parse(&host)?.local_end().map_err(|error| {
+            error.advice(format_args!(
+                "set {DRIVER_ADDRESS} to an address that executors can reach"
+            ))
+        })?,
+        None => Address::any_port(Ipv4Addr::LOCALHOST.into()),
+    };
+    address.listen()
+}
+
+/// Dropping it fails the running jobs, and then stops the executors.
+struct Cluster {
+    scheduler: Scheduler<RosterBackend>,
+    expected_cores: usize,
+    _supervisor: SupervisorThread,
+}
+
+impl Runner for Cluster {
+    fn start(&self, round: Arc<Round>) {
+        self.scheduler.start(round);
+    }
+
+    fn cancel(&self, job: JobId) {
+        self.scheduler.cancel(job);
+    }
+
+    fn release(&self, resource: Resource) {
+        self.scheduler.release(resource);
+    }
+
+    fn parallelism(&self) -> usize {
+        self.scheduler.parallelism().max(self.expected_cores)
+    }
+}
+
+struct SupervisorThread {
+    notices: mpsc::Sender<Notice>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for SupervisorThread {
+    fn drop(&mut self) {
+        let _ = self.notices.send(Notice::Stop);
+        // A listener that hears the supervisor's warning may drop the last handle to the context.
+        let elsewhere = |thread: &JoinHandle<()>| thread.thread().id() != thread::current().id();
+        if let Some(thread) = self.thread.take().filter(elsewhere) {
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The executors that are in the cluster, and the scheduler's way to them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rdd_core::engine::{Resource, Services, TaskFailure, TaskReport};
+use rdd_core::{ExecutorId, Result, StageId, TaskId};
+use rdd_scheduler::{Backend, Dispatcher, Launch};
+
+use crate::net::Address;
+use crate::net::link::Outbox;
+use crate::protocol::{Command, StageAttempt, encode};
+
+#[derive(Default)]
+pub struct Roster(Mutex<BTreeMap<ExecutorId, Member>>);
+
+struct Member {
+    outbox: Outbox,
+    address: Address,
+}
+
+impl Roster {
+    /// Introduces the executor and the others to each other.
+    pub fn add(&self, executor: ExecutorId, address: Address, outbox: Outbox) {
+        self.send_to_all(&Command::AddPeer(executor, address.clone()));
+        let mut members = self.0.lock();
+        for (&peer, member) in members.iter() {
+            outbox.send(encode_plain(&Command::AddPeer(
+                peer,
+                member.address.clone(),
+            )));
+        }
+        members.insert(executor, Member { outbox, address });
+    }
+
+    pub fn remove(&self, executor: ExecutorId) {
+        self.0.lock().remove(&executor);
+        self.send_to_all(&Command::RemovePeer(executor));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
+    /// Tells the executor to exit, after which it counts as lost.
+    pub fn dismiss(&self, executor: ExecutorId) {
+        if let Some(member) = self.0.lock().get(&executor) {
+            member.outbox.say_goodbye();
+        }
+    }
+
+    fn send(&self, executor: ExecutorId, command: Bytes) {
+        if let Some(member) = self.0.lock().get(&executor) {
+            member.outbox.send(command);
+        }
+    }
+
+    fn send_to_all(&self, command: &Command) {
+        let command = encode_plain(command);
+        for member in self.0.lock().values() {
+            member.outbox.send(command.clone());
+        }
+    }
+}
+
+fn encode_plain(command: &Command) -> Bytes {
+    encode(command).expect("a command holds only numbers, text and bytes")
+}
+
+/// Turns the scheduler's decisions into commands.
+pub struct RosterBackend {
+    roster: Arc<Roster>,
+    services: Arc<Services>,
+    dispatcher: Dispatcher,
+    stages: Mutex<HashMap<StageAttempt, PackedStage>>,
+}
+
+struct PackedStage {
+    /// An encoded [`Command::AddStage`].
+    command: Bytes,
+    holders: HashSet<ExecutorId>,
+}
+
+impl RosterBackend {
+    pub fn new(roster: Arc<Roster>, services: Arc<Services>, dispatcher: Dispatcher) -> Self {
+        Self {
+            roster,
+            services,
+            dispatcher,
+            stages: Mutex::default(),
+        }
+    }
+
+    pub fn dispatcher(&self) -> &Dispatcher {
+        &self.dispatcher
+    }
+
+    /// Sends the task's stage to its executor, unless that has it.
+    fn send_stage(
+        &self,
+        Launch {
+            info,
+            stage,
+            inputs,
+        }: &Launch,
+    ) -> Result<()> {
+        let attempt = StageAttempt::of(info);
+        if !self.stages.lock().contains_key(&attempt) {
+            // Packing runs users' code, so no lock is held. Calls come one at a time.
+            let plan = stage.pack(&self.services)?;
+            let inputs = inputs
+                .iter()
+                .map(|(&shuffle, maps)| (shuffle, maps.to_vec()))
+                .collect();
+            let command = encode_plain(&Command::AddStage {
+                attempt,
+                plan,
+                inputs,
+            });
+            self.stages.lock().insert(
+                attempt,
+                PackedStage {
+                    command,
+                    holders: HashSet::new(),
+                },
+            );
+        }
+        if let Some(packed) = self.stages.lock().get_mut(&attempt)
+            && packed.holders.insert(info.executor)
+        {
+            self.roster.send(info.executor, packed.command.clone());
+        }
+        Ok(())
+    }
+}
+
+impl Backend for RosterBackend {
+    fn launch(&self, launch: Launch) {
+        let info = launch.info;
+        match self.send_stage(&launch) {
+            Ok(()) => self
+                .roster
+                .send(info.executor, encode_plain(&Command::Run(info))),
+            Err(error) => {
+                self.dispatcher
+                    .task_ended(info.task, TaskReport::failed(TaskFailure::Failed(error)));
+            }
+        }
+    }
+
+    fn cancel(&self, executor: ExecutorId, task: TaskId) {
+        self.roster
+            .send(executor, encode_plain(&Command::Cancel(task)));
+    }
+
+    fn attempt_ended(&self, stage: StageId, attempt: u32) {
+        let attempt = StageAttempt(stage, attempt);
+        let Some(packed) = self.stages.lock().remove(&attempt) else {
+            return;
+        };
+        let command = encode_plain(&Command::RemoveStage(attempt));
+        for executor in packed.holders {
+            self.roster.send(executor, command.clone());
+        }
+    }
+
+    fn release(&self, resource: Resource) {
+        self.roster.send_to_all(&Command::Release(resource));
+    }
+}

@@ -1,0 +1,209 @@
+//! Keeps the launcher at work, notices when there are no executors, and ends the cluster.
+
+use std::net::IpAddr;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use rdd_core::engine::Services;
+use rdd_core::{Error, ExecutorId, Result};
+use tokio::runtime::Runtime;
+
+use super::events::Event;
+use super::session::Sessions;
+use crate::Deployment;
+use crate::net::Address;
+use crate::variables::EXECUTOR_WAIT;
+
+const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(100);
+/// How long the first executor of `local-cluster` waits for the others.
+const GATHERING_TIME: Duration = Duration::from_secs(10);
+/// How long executors have to remove their files and exit, and the network threads to end.
+const EXIT_TIME: Duration = Duration::from_secs(5);
+
+pub enum Notice {
+    Joined,
+    Lost {
+        executor: ExecutorId,
+        name: Option<String>,
+        reason: String,
+    },
+    /// A process with the secret could not become an executor.
+    Rejected(String),
+    WrongSecret(IpAddr),
+    Stop,
+}
+
+/// What is stopped when the supervisor is dropped.
+pub struct Parts {
+    pub deployment: Box<dyn Deployment>,
+    pub sessions: Arc<Sessions>,
+    pub runtime: Runtime,
+}
+
+pub struct Expectation {
+    /// Where executors should arrive.
+    pub address: Address,
+    /// How long to go on without any.
+    pub wait: Duration,
+    /// How many are worth a short wait at the start.
+    pub executors: usize,
+    /// The cores of all that were asked for.
+    pub cores: usize,
+}
+
+pub struct Supervisor {
+    /// `None` only during the drop.
+    parts: Option<Parts>,
+    expected: Expectation,
+    notices: mpsc::Receiver<Notice>,
+    services: Arc<Services>,
+    events: mpsc::Sender<Event>,
+    executors: usize,
+    /// When the cluster started or last lost an executor.
+    last_loss: Instant,
+    next_maintenance: Instant,
+    /// Why the launcher starts no more executors.
+    launcher_failure: Option<Error>,
+    /// The latest reason why an executor left or could not join.
+    last_problem: Option<String>,
+}
+
+impl Supervisor {
+    pub fn new(
+        parts: Parts,
+        expected: Expectation,
+        notices: mpsc::Receiver<Notice>,
+        services: Arc<Services>,
+        events: mpsc::Sender<Event>,
+    ) -> Self {
+        Self {
+            parts: Some(parts),
+            expected,
+            notices,
+            services,
+            events,
+            executors: 0,
+            last_loss: Instant::now(),
+            next_maintenance: Instant::now(),
+            launcher_failure: None,
+            last_problem: None,
+        }
+    }
+
+    pub fn expected_cores(&self) -> usize {
+        self.expected.cores
+    }
+
+    pub fn await_executors(&mut self) -> Result<()> {
+        let mut first_arrival = None;
+        while self.executors < self.expected.executors {
+            self.step();
+            if self.is_hopeless() {
+                return Err(self.explain("no executor arrived"));
+            }
+            if self.executors > 0
+                && first_arrival.get_or_insert_with(Instant::now).elapsed() > GATHERING_TIME
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns once the cluster has been told to stop, and has stopped.
+    pub fn run(mut self) {
+        let mut was_hopeless = false;
+        while self.step() {
+            let is_hopeless = self.is_hopeless();
+            if is_hopeless && !was_hopeless {
+                let error = self.explain("all executors were lost, and no other arrived");
+                let _ = self.events.send(Event::Hopeless(error));
+            }
+            was_hopeless = is_hopeless;
+        }
+    }
+
+    /// Waits for a notice or for the time to maintain the deployment. `false` means stop.
+    fn step(&mut self) -> bool {
+        let Some(Parts { deployment, .. }) = &mut self.parts else {
+            return false;
+        };
+        let until_maintenance = self
+            .next_maintenance
+            .saturating_duration_since(Instant::now());
+        match self.notices.recv_timeout(until_maintenance) {
+            Ok(Notice::Joined) => self.executors += 1,
+            Ok(Notice::Lost {
+                executor,
+                name,
+                reason,
+            }) => {
+                self.executors -= 1;
+                self.last_loss = Instant::now();
+                self.last_problem = Some(format!("executor {executor} was lost: {reason}"));
+                if let Some(name) = name {
+                    deployment.executor_lost(&name);
+                }
+                self.next_maintenance = Instant::now();
+            }
+            Ok(Notice::Rejected(problem)) => {
+                self.services.warn(problem.clone());
+                self.last_problem = Some(problem);
+            }
+            // No warning, or a stranger could fill the log.
+            Ok(Notice::WrongSecret(from)) => {
+                self.last_problem =
+                    Some(format!("a connection from {from} had a different secret"));
+            }
+            Ok(Notice::Stop) | Err(mpsc::RecvTimeoutError::Disconnected) => return false,
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+        }
+        if self.next_maintenance <= Instant::now() {
+            if self.launcher_failure.is_none() {
+                self.launcher_failure = deployment.maintain().err();
+            }
+            self.next_maintenance = Instant::now() + MAINTENANCE_INTERVAL;
+        }
+        true
+    }
+
+    fn is_hopeless(&self) -> bool {
+        self.executors == 0
+            && (self.launcher_failure.is_some() || self.last_loss.elapsed() > self.expected.wait)
+    }
+
+    fn explain(&mut self, what: &str) -> Error {
+        let Expectation { address, wait, .. } = &self.expected;
+        let mut lines = vec![match &self.launcher_failure {
+            Some(failure) => format!("{what} at {address}: {failure}"),
+            None => format!("{what} at {address} within {wait:?} ({EXECUTOR_WAIT})"),
+        }];
+        lines.extend(
+            self.last_problem
+                .iter()
+                .map(|problem| format!("Most recently, {problem}.")),
+        );
+        lines.extend(self.parts.as_mut().map(|parts| parts.deployment.report()));
+        Error::other(lines.join("\n").trim_end())
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        let Some(Parts {
+            deployment,
+            sessions,
+            runtime,
+        }) = self.parts.take()
+        else {
+            return;
+        };
+        // Whoever does not make it in time is ended by the launcher.
+        let _ = runtime.block_on(async { tokio::time::timeout(EXIT_TIME, sessions.close()).await });
+        runtime.shutdown_timeout(EXIT_TIME);
+        if let Err(error) = deployment.stop() {
+            self.services
+                .warn(format!("executors may still be running: {error}"));
+        }
+    }
+}

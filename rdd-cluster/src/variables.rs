@@ -1,0 +1,26 @@
+//! The names of the variables that drivers and executors read. `docs/configuration.md` has their
+//! meanings.
+
+pub const MASTER: &str = "RDD_MASTER";
+pub const MEMORY: &str = "RDD_MEMORY";
+pub const SCRATCH_DIR: &str = "RDD_SCRATCH_DIR";
+
+pub const DRIVER_ADDRESS: &str = "RDD_DRIVER_ADDRESS";
+pub const EXECUTORS: &str = "RDD_EXECUTORS";
+pub const EXECUTOR_CORES: &str = "RDD_EXECUTOR_CORES";
+pub const EXECUTOR_MEMORY: &str = "RDD_EXECUTOR_MEMORY";
+pub const EXECUTOR_TIMEOUT: &str = "RDD_EXECUTOR_TIMEOUT";
+pub const EXECUTOR_WAIT: &str = "RDD_EXECUTOR_WAIT";
+
+pub const JOIN: &str = "RDD_JOIN";
+pub const SECRET: &str = "RDD_SECRET";
+pub const SECRET_FILE: &str = "RDD_SECRET_FILE";
+pub const EXECUTOR_ADDRESS: &str = "RDD_EXECUTOR_ADDRESS";
+pub const EXECUTOR_NAME: &str = "RDD_EXECUTOR_NAME";
+
+/// Set by the engine: the driver was listening before this executor started, so a refused
+/// connection means that it is gone.
+pub const DRIVER_STARTED: &str = "RDD_DRIVER_STARTED";
+/// Set by the engine: the process id of the driver that started this process, or an ancestor of
+/// it, as its child.
+pub const PARENT_DRIVER: &str = "RDD_PARENT_DRIVER";
