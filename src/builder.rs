@@ -1,16 +1,17 @@
 //! Settles a context's settings, from code, then the environment, then the defaults.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use rdd_core::engine::{Backends, DriverConfig, default_memory};
+use rdd_core::engine::{Backends, DriverConfig};
 use rdd_core::shuffle::ShuffleManager;
 use rdd_core::storage::{CheckpointStorage, Stores};
 use rdd_core::{Scratch, settings};
-use rdd_scheduler::Policy;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Driver, Error, Listener, Result, master, shuffle, storage};
+use crate::master::Target;
+use crate::{Context, Driver, Error, Listener, Result, cluster, master, shuffle, storage};
 
 const DEFAULT_MAX_RESULT_SIZE: u64 = 2 << 30;
 
@@ -31,12 +32,14 @@ pub struct ContextBuilder {
     checkpoint_dir: Option<PathBuf>,
     max_task_attempts: Option<u32>,
     speculation: Option<bool>,
+    locality_wait: Option<Duration>,
     check_captures: Option<bool>,
     max_result_size: Option<u64>,
     shuffle: Option<BackendsWith>,
     stores: Stores,
     listeners: Vec<Box<dyn Listener>>,
     pub(crate) ui: crate::ui::Settings,
+    pub(crate) cluster: cluster::Choices,
 }
 
 type BackendsWith = Box<dyn FnOnce(Stores) -> Result<Backends> + Send>;
@@ -89,6 +92,13 @@ impl ContextBuilder {
         self
     }
 
+    /// How long cores stay idle so that tasks can run where their input is cached
+    /// (`RDD_LOCALITY_WAIT`). By default one second.
+    pub fn locality_wait(mut self, wait: Duration) -> Self {
+        self.locality_wait = Some(wait);
+        self
+    }
+
     /// Whether to refuse on threads the closures that a cluster would refuse
     /// (`RDD_CHECK_CAPTURES`). Off by default.
     pub fn check_captures(mut self, enabled: bool) -> Self {
@@ -131,11 +141,14 @@ impl ContextBuilder {
     /// and never returns. So build the context first thing in `main`.
     pub fn build(self) -> Result<Context> {
         let master = or_env(self.master, "RDD_MASTER", settings::text)?;
-        let master = master.as_deref().map_or("local[*]", str::trim).to_owned();
-        let Some(threads) = master::local_threads(&master)? else {
-            return Err(Error::invalid_input(format!(
-                "the master (RDD_MASTER) is {master:?}, but it must be local[N]"
-            )));
+        let master = self
+            .cluster
+            .implied_master(master.as_deref())
+            .or(master.as_deref());
+        let master = master.map_or("local[*]", str::trim).to_owned();
+        let target = match master::local_threads(&master)? {
+            Some(threads) => Target::Threads(threads),
+            None => Target::Cluster(Box::new(self.cluster.into_cluster(&master)?)),
         };
 
         let memory = or_env(
@@ -144,21 +157,22 @@ impl ContextBuilder {
             settings::bytes,
         )?;
         let scratch_dir = or_env(self.scratch_dir, "RDD_SCRATCH_DIR", settings::path)?;
-        let mut policy = Policy::threads().with_env()?;
+        let mut policy = target.default_policy().with_env()?;
         policy.max_task_attempts = positive(self.max_task_attempts, "max_task_attempts")?
             .unwrap_or(policy.max_task_attempts);
         policy.speculation = self.speculation.unwrap_or(policy.speculation);
+        policy.locality_wait = self.locality_wait.unwrap_or(policy.locality_wait);
         let check_captures = or_env(self.check_captures, "RDD_CHECK_CAPTURES", settings::flag)?;
         let max_result_size = or_env(self.max_result_size, "RDD_MAX_RESULT_SIZE", settings::bytes)?;
         let mut stores = storage::default_stores()?;
         stores.extend(self.stores);
 
-        let memory = memory.unwrap_or_else(default_memory);
+        let app_name = self.app_name.unwrap_or_else(executable_name);
         let config = DriverConfig {
-            app_name: self.app_name.unwrap_or_else(executable_name),
+            app_name: app_name.clone(),
             master,
-            memory,
-            check_captures: check_captures.unwrap_or(false),
+            memory: target.task_memory(memory)?,
+            check_captures: check_captures == Some(true) || matches!(target, Target::Cluster(_)),
             max_result_size: max_result_size.unwrap_or(DEFAULT_MAX_RESULT_SIZE),
             checkpoint_dir: or_env(self.checkpoint_dir, "RDD_CHECKPOINT_DIR", settings::path)?,
             backends: match self.shuffle {
@@ -166,8 +180,19 @@ impl ContextBuilder {
                 None => shuffle::backends_from_env(stores)?,
             },
             start_runner: Box::new(move |services| {
-                let scratch = Scratch::new(scratch_dir.as_deref());
-                rdd_scheduler::threads(services, policy.clone(), threads, memory, scratch)
+                let (policy, scratch_dir) = (policy.clone(), scratch_dir.clone());
+                match &target {
+                    &Target::Threads(threads) => {
+                        let (memory, scratch) = (
+                            target.task_memory(memory)?,
+                            Scratch::new(scratch_dir.as_deref()),
+                        );
+                        rdd_scheduler::threads(services, policy, threads, memory, scratch)
+                    }
+                    Target::Cluster(cluster) => {
+                        cluster.start(services, policy, app_name.clone(), memory, scratch_dir)
+                    }
+                }
             }),
         };
         let mut listeners = self.listeners;

@@ -32,6 +32,11 @@
 //! | `full` | no | all of the above |
 
 mod builder;
+#[cfg(feature = "cluster")]
+pub mod cluster;
+#[cfg(not(feature = "cluster"))]
+#[path = "no_cluster.rs"]
+mod cluster;
 mod context;
 mod master;
 pub mod shuffle;

@@ -2,10 +2,37 @@
 
 use std::num::NonZero;
 
+use rdd_core::engine::default_memory;
 use rdd_core::{Error, Result};
+use rdd_scheduler::Policy;
+
+use crate::cluster::Cluster;
 
 /// More threads than this are surely a mistake, and would take long to start.
 const MAX_THREADS: usize = 4096;
+
+pub(crate) enum Target {
+    Threads(usize),
+    Cluster(Box<Cluster>),
+}
+
+impl Target {
+    pub fn default_policy(&self) -> Policy {
+        match self {
+            Self::Threads(_) => Policy::threads(),
+            Self::Cluster(_) => Policy::cluster(),
+        }
+    }
+
+    /// The budget of a process that runs tasks, as far as the driver knows it.
+    pub fn task_memory(&self, chosen: Option<u64>) -> Result<u64> {
+        let for_executors = match self {
+            Self::Threads(_) => None,
+            Self::Cluster(cluster) => cluster.executor_memory()?,
+        };
+        Ok(for_executors.or(chosen).unwrap_or_else(default_memory))
+    }
+}
 
 /// The number of threads if `master` is `local`, `local[N]` or `local[*]`; else `None`.
 pub(crate) fn local_threads(master: &str) -> Result<Option<usize>> {

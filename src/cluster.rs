@@ -1,0 +1,164 @@
+//! Executors in other processes, and the trait for starting them on an engine of your own.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use rdd_cluster::{Deployment, ExecutorSpec, Launcher, Secret};
+use rdd_cluster::{Options, Source};
+use rdd_core::engine::{Runner, Services};
+use rdd_scheduler::Policy;
+
+use crate::{ContextBuilder, Error, Result};
+
+/// Settings for executors in other processes. A context on threads ignores them.
+impl ContextBuilder {
+    /// How many executors to ask the engine for (`RDD_EXECUTORS`). `local-cluster` has its own
+    /// number.
+    pub fn executors(mut self, count: usize) -> Self {
+        self.cluster.options.executors = Some(count);
+        self
+    }
+
+    /// How many tasks each executor runs at once (`RDD_EXECUTOR_CORES`). `local-cluster` has its
+    /// own number.
+    pub fn executor_cores(mut self, cores: usize) -> Self {
+        self.cluster.options.cores = Some(cores);
+        self
+    }
+
+    /// The memory budget of each executor (`RDD_EXECUTOR_MEMORY`), if it is to differ from
+    /// [`memory`](Self::memory).
+    pub fn executor_memory(mut self, bytes: u64) -> Self {
+        self.cluster.options.executor_memory = Some(bytes);
+        self
+    }
+
+    /// How long the driver goes on without any executor before `build` or a job fails
+    /// (`RDD_EXECUTOR_WAIT`). By default two minutes.
+    pub fn executor_wait(mut self, wait: Duration) -> Self {
+        self.cluster.options.wait = Some(wait);
+        self
+    }
+
+    /// How long an executor may be frozen or cut off before it counts as lost
+    /// (`RDD_EXECUTOR_TIMEOUT`). By default 10 seconds. A task may take any time.
+    pub fn executor_timeout(mut self, timeout: Duration) -> Self {
+        self.cluster.options.timeout = Some(timeout);
+        self
+    }
+
+    /// The `HOST` or `HOST:PORT` that a launcher's executors dial (`RDD_DRIVER_ADDRESS`). By
+    /// default a free port on the interface that reaches the engine.
+    pub fn driver_address(mut self, address: &str) -> Self {
+        self.cluster.options.driver_address = Some(address.to_owned());
+        self
+    }
+
+    /// The secret that executors of a `listen://` master must have (`RDD_SECRET` or
+    /// `RDD_SECRET_FILE`). With any other master the context makes one of its own.
+    pub fn secret(mut self, secret: &str) -> Self {
+        self.cluster.options.secret = Some(secret.to_owned());
+        self
+    }
+
+    /// Has `launcher` start the executors, whatever the master says.
+    pub fn launcher(mut self, launcher: impl Launcher) -> Self {
+        self.cluster.launcher = Some(Arc::new(launcher));
+        self
+    }
+}
+
+/// What the builder was told about executors.
+#[derive(Default)]
+pub(crate) struct Choices {
+    options: Options,
+    launcher: Option<Arc<dyn Launcher>>,
+}
+
+impl Choices {
+    /// The master, where something other than the user's word decides it.
+    pub fn implied_master(&self, master: Option<&str>) -> Option<&'static str> {
+        match master {
+            _ if self.launcher.is_some() => Some("launcher"),
+            None if rdd_cluster::is_told_to_join() => Some("executor"),
+            _ => None,
+        }
+    }
+
+    /// In an executor process this serves tasks instead, and never returns.
+    pub fn into_cluster(self, master: &str) -> Result<Cluster> {
+        rdd_cluster::serve_if_executor()?;
+        let source = self
+            .launcher
+            .map_or_else(|| source(master), |own| Ok(Source::Launcher(own)))?;
+        Ok(Cluster {
+            source,
+            options: self.options,
+        })
+    }
+}
+
+/// Executors that are ready to be started.
+pub(crate) struct Cluster {
+    source: Source,
+    options: Options,
+}
+
+impl Cluster {
+    pub fn executor_memory(&self) -> Result<Option<u64>> {
+        self.options.executor_memory()
+    }
+
+    pub fn start(
+        &self,
+        services: Arc<Services>,
+        policy: Policy,
+        app_name: String,
+        memory: Option<u64>,
+        scratch_dir: Option<PathBuf>,
+    ) -> Result<Box<dyn Runner>> {
+        let options = Options {
+            app_name,
+            memory,
+            scratch_dir,
+            ..self.options.clone()
+        };
+        rdd_cluster::start(services, policy, self.source.clone(), options)
+    }
+}
+
+fn source(master: &str) -> Result<Source> {
+    let must_be = |form: &str| {
+        Error::invalid_input(format!(
+            "the master (RDD_MASTER) is {master:?}, but it must be {form}"
+        ))
+    };
+    let lowercase = master.to_ascii_lowercase();
+    if let Some(size) = lowercase.strip_prefix("local-cluster") {
+        return children(size)
+            .ok_or_else(|| must_be("local-cluster[EXECUTORS,CORES], with both numbers above 0"));
+    }
+    let (scheme, address) = lowercase.split_once("://").unwrap_or((&lowercase, ""));
+    match scheme {
+        "listen" => Ok(Source::Listen(address.to_owned())),
+        _ => Err(must_be(
+            "local[*], local[THREADS], local-cluster[EXECUTORS,CORES], listen://HOST:PORT, \
+             ray://HOST:PORT or slurm",
+        )),
+    }
+}
+
+/// Reads `[EXECUTORS,CORES]`.
+fn children(size: &str) -> Option<Source> {
+    let (executors, cores) = size
+        .trim()
+        .strip_prefix('[')?
+        .strip_suffix(']')?
+        .split_once(',')?;
+    let number = |text: &str| text.trim().parse().ok().filter(|&number| number > 0);
+    Some(Source::Children {
+        executors: number(executors)?,
+        cores: number(cores)?,
+    })
+}
