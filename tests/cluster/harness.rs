@@ -1,0 +1,95 @@
+//! A cluster starts from wherever a program or a test builds its context.
+
+use std::{process, thread};
+
+use rdd::prelude::*;
+
+use crate::support::{Cluster, assert_mentions, distinct, processes};
+
+fn assert_runs_on_children(master: &str, children: usize) {
+    let ctx = Context::builder().master(master).build().unwrap();
+    let processes = distinct(processes(&ctx, 2 * children));
+    assert_eq!(processes.len(), children);
+    assert!(!processes.contains(&process::id()));
+}
+
+#[test]
+fn tasks_spread_over_all_executors() {
+    assert_runs_on_children("local-cluster[3,1]", 3);
+}
+
+#[test]
+fn spawned_thread_builds_a_cluster() {
+    thread::spawn(|| assert_runs_on_children("local-cluster[1,1]", 1))
+        .join()
+        .unwrap();
+}
+
+#[tokio::test]
+async fn async_test_builds_and_drops_a_cluster() {
+    assert_runs_on_children("local-cluster[1,1]", 1);
+}
+
+#[test]
+fn several_threads_build_clusters_at_once() {
+    thread::scope(|scope| {
+        scope.spawn(|| assert_runs_on_children("local-cluster[1,2]", 1));
+        scope.spawn(|| assert_runs_on_children("local-cluster[2,1]", 2));
+    });
+}
+
+#[test]
+fn executors_take_their_settings_from_their_own_driver() {
+    assert_eq!(Context::local(1).unwrap().range(0..4, 2).sum().unwrap(), 6);
+    let first = Cluster::with(1, |builder| builder.memory(64 << 20));
+    let second = Cluster::with(1, |builder| {
+        builder.master("local-cluster[1,2]").memory(96 << 20)
+    });
+    let resources = |cluster: &Cluster| {
+        let executor = &cluster.log.joined()[0];
+        (executor.cores, executor.memory)
+    };
+    assert_eq!(resources(&first), (1, 64 << 20));
+    assert_eq!(resources(&second), (2, 96 << 20));
+    assert_ne!(processes(&first, 1), processes(&second, 1));
+}
+
+#[test]
+fn executors_share_the_default_budget() {
+    let (one, two) = (Cluster::new(1), Cluster::new(2));
+    assert_eq!(two.log.joined()[0].memory, one.log.joined()[0].memory / 2);
+}
+
+#[test]
+fn a_malformed_master_is_explained() {
+    for master in [
+        "local-cluster",
+        "local-cluster[2]",
+        "local-cluster[0,1]",
+        "local-cluster[a,b]",
+    ] {
+        let error = Context::builder().master(master).build().err().unwrap();
+        assert_mentions(&error, &[master, "local-cluster[EXECUTORS,CORES]"]);
+    }
+}
+
+#[test]
+fn executors_that_never_build_a_context_are_explained() {
+    if std::env::var_os("RDD_PARENT_DRIVER").is_some() {
+        println!("the input is used up");
+        process::exit(7);
+    }
+    let error = Context::builder()
+        .master("local-cluster[1,1]")
+        .build()
+        .err()
+        .unwrap();
+    assert_mentions(
+        &error,
+        &[
+            "no executor arrived",
+            "exit status: 7",
+            "the input is used up",
+        ],
+    );
+}

@@ -1,0 +1,12 @@
+//! Executors as real processes: what travels to them, and what happens when they or their driver
+//! are killed, frozen or cut off.
+
+#![cfg(feature = "cluster")]
+
+mod harness;
+mod joining;
+mod lifetime;
+mod placement;
+mod recovery;
+mod shipping;
+mod support;
