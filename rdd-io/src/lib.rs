@@ -7,6 +7,8 @@
 mod bad_record;
 mod binary;
 mod cell;
+#[cfg(feature = "parquet")]
+mod checkpoint;
 mod compression;
 mod csv;
 mod input;
@@ -14,6 +16,8 @@ mod json;
 mod object;
 mod options;
 mod output;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod shape;
 mod sinks;
 mod sources;
@@ -21,7 +25,11 @@ mod text;
 mod url;
 
 pub use bad_record::BadRecord;
+#[cfg(feature = "parquet")]
+pub use checkpoint::{CheckpointCatalog, CheckpointInfo, Checkpointing};
 pub use compression::Compression;
 pub use options::{BinaryOptions, CsvOptions, SaveOptions, TextOptions};
+#[cfg(feature = "parquet")]
+pub use parquet::{Batch, BatchSinks, ParquetSinks, ParquetSources, arrow};
 pub use sinks::FileSinks;
 pub use sources::FileSources;

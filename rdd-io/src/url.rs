@@ -72,3 +72,8 @@ pub(crate) fn unique_id() -> Result<String> {
         getrandom::u64().map_err(|error| Error::other(format!("no random source: {error}")))?;
     Ok(format!("{id:016x}"))
 }
+
+#[cfg(feature = "parquet")]
+pub(crate) fn is_unique_id(text: &str) -> bool {
+    text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

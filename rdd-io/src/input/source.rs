@@ -1,14 +1,12 @@
 //! Makes an RDD out of splits and a way to read one.
 
-use rdd_core::{Batches, CallSite, Driver, Partition, Rdd, Result, Shared, TaskContext};
-
-use super::Split;
+use rdd_core::{Batches, CallSite, Data, Driver, Partition, Rdd, Result, Shared, TaskContext};
 
 /// A batch ends early once its records took this much input.
 pub(crate) const BATCH_BYTES: usize = 1 << 20;
 
 /// An RDD whose partitions read their splits in turn. `open` may capture only handles.
-pub(crate) fn source<T: Send + 'static>(
+pub(crate) fn source<T: Send + 'static, Split: Data>(
     driver: &Driver,
     site: CallSite,
     partitions: Vec<Vec<Split>>,

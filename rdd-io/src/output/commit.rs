@@ -68,26 +68,28 @@ impl FolderWrite {
         Ok(write)
     }
 
-    /// Writes the file of one attempt at a task.
+    /// Writes the file of one attempt at a task, unless `fill` returns `false`.
     pub(super) fn write_part(
         &self,
         task: &TaskContext,
-        fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
-    ) -> Result<Part> {
+        fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<bool>,
+    ) -> Result<Option<Part>> {
         let store = task.stores().get(&self.folder)?;
         self.check_open(&*store)
             .map_err(|error| explain_missing(error, &self.folder, task))?;
         let part = self.part(task, store.can_rename());
         let url = url::join(&self.folder, &part.written);
         let mut writer = store.create(&url)?;
-        fill(&mut writer)?;
+        if !fill(&mut writer)? {
+            return Ok(None);
+        }
         task.check_cancelled()?;
         writer.commit(durability(self.replaces))?;
         // The driver closes the write before it looks for stray files. So either it sees this one,
         // or this attempt sees that it came too late.
         self.check_open(&*store)
             .or_else(|error| store.delete(&url).and(Err(error)))?;
-        Ok(part)
+        Ok(Some(part))
     }
 
     /// Makes the accepted parts the folder's data, or else aborts.

@@ -14,14 +14,15 @@ use commit::FolderWrite;
 /// Sinks hand the store pieces of about this size, which are still in the CPU's cache.
 pub(crate) const WRITE_BYTES: usize = 256 << 10;
 
-/// Saves each partition as a file that `write` fills. It may capture only handles.
+/// Saves each partition as a file that `write` fills, or as none if `write` returns `false`. It
+/// may capture only handles.
 pub(crate) fn save<T: Send + 'static>(
     site: CallSite,
     rdd: &Rdd<T>,
     path: &Path,
     options: &SaveOptions,
     extension: &str,
-    write: impl Fn(Batches<T>, &mut (dyn Write + Send)) -> Result<()> + Clone + Send + Sync + 'static,
+    write: impl Fn(Batches<T>, &mut (dyn Write + Send)) -> Result<bool> + Clone + Send + Sync + 'static,
 ) -> Result<()> {
     let driver = rdd.context();
     let folder = url::resolve(path)?;
@@ -38,7 +39,8 @@ pub(crate) fn save<T: Send + 'static>(
         shared.write_part(task, |file| write(batches, file))
     };
     let parts = driver.job(site, |job| job.run(rdd, task.clone()));
-    output.commit(&*store, parts.inspect_err(|_| output.abort(&*store))?)
+    let parts = parts.inspect_err(|_| output.abort(&*store))?;
+    output.commit(&*store, parts.into_iter().flatten().collect())
 }
 
 /// As [`save`], for a format whose files are compressed as a whole if the options say so.
@@ -58,7 +60,11 @@ pub(crate) fn save_stream<T: Send + 'static>(
         path,
         options,
         &extension,
-        move |batches, file| compression.compress(file, |file| write(batches, file)),
+        move |batches, file| {
+            compression
+                .compress(file, |file| write(batches, file))
+                .map(|()| true)
+        },
     )
 }
 

@@ -1,0 +1,218 @@
+//! Writes and reads the files of one partition, within a task.
+
+use std::fmt;
+use std::io::BufWriter;
+use std::marker::PhantomData;
+
+use parquet::basic::Compression;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use rdd_core::storage::{Durability, ObjectInfo, ObjectWriter};
+use rdd_core::{Batches, Data, Error, ErrorKind, Result, TaskContext};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+use super::checksum::{Summing, read_checked};
+use super::manifest::{DataFile, Encoding};
+use crate::input::{RangedReader, explain_missing};
+use crate::output::WRITE_BYTES;
+use crate::parquet::encode::{Encoder, Fidelity, pieces};
+use crate::parquet::fetch::Source;
+use crate::parquet::file::ParquetFile;
+use crate::parquet::rows::Rows;
+use crate::parquet::shape::{Scalar, Shape};
+use crate::parquet::writer::FileWriter;
+use crate::url;
+
+/// Small enough for a reader to fetch and check a row group in one piece.
+const ROW_GROUP_BYTES: usize = 8 << 20;
+const BINARY: Shape = Shape::Scalar(Scalar::Bytes);
+
+/// Typed columns if the type has any.
+pub(super) fn best_encoding(shape: &Shape) -> Encoding {
+    Encoder::new(shape, Fidelity::Exact).map_or(Encoding::Binary, |_| Encoding::Columns)
+}
+
+/// Writes one file, or two: from the first record that typed columns would not give back exactly,
+/// the rest goes to a binary one.
+pub(super) fn write<T: Data>(
+    task: &TaskContext,
+    folder: &str,
+    encoding: Encoding,
+    durability: Durability,
+    records: Batches<T>,
+) -> Result<Vec<DataFile>> {
+    let start = |encoding| Writer::new(task, folder, encoding, &shape::<T>(encoding));
+    let mut writer = start(encoding)?;
+    let mut files = Vec::new();
+    records.try_for_each_slice(|records| {
+        for records in pieces(records) {
+            if writer.encoding == Encoding::Columns {
+                if let Ok(batch) = writer.encoder.encode(records) {
+                    writer.write(&batch)?;
+                    continue;
+                }
+                let typed = std::mem::replace(&mut writer, start(Encoding::Binary)?);
+                files.push(typed.commit(task, Durability::Process)?);
+            }
+            let batch = writer
+                .encoder
+                .encode(&Vec::from_iter(records.iter().map(Encoded)))?;
+            writer.write(&batch)?;
+        }
+        Ok(())
+    })?;
+    files.push(writer.commit(task, durability)?);
+    Ok(files)
+}
+
+fn shape<T: Data>(encoding: Encoding) -> Shape {
+    match encoding {
+        Encoding::Columns => Shape::of::<T>(),
+        Encoding::Binary => BINARY,
+    }
+}
+
+struct Writer {
+    name: String,
+    encoding: Encoding,
+    encoder: Encoder,
+    file: FileWriter<BufWriter<Summing<Box<dyn ObjectWriter>>>>,
+    rows: u64,
+}
+
+impl Writer {
+    fn new(task: &TaskContext, folder: &str, encoding: Encoding, shape: &Shape) -> Result<Self> {
+        let name = format!(
+            "part-{:05}-{}.parquet",
+            task.partition_id(),
+            url::unique_id()?
+        );
+        let encoder = Encoder::new(shape, Fidelity::Exact)?;
+        task.check_cancelled()?;
+        let object = task
+            .stores()
+            .get(folder)?
+            .create(&url::join(folder, &name))?;
+        // With no page index, a full read passes through every block, and so finds any damage.
+        let properties = WriterProperties::builder()
+            .set_statistics_enabled(EnabledStatistics::None)
+            .set_offset_index_disabled(true)
+            .set_dictionary_enabled(false)
+            .set_compression(Compression::SNAPPY)
+            .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
+        let buffered = BufWriter::with_capacity(WRITE_BYTES, Summing::new(object));
+        let file = FileWriter::new(buffered, encoder.schema(), properties)?;
+        Ok(Self {
+            name,
+            encoding,
+            encoder,
+            file,
+            rows: 0,
+        })
+    }
+
+    fn write(&mut self, batch: &arrow_array::RecordBatch) -> Result<()> {
+        self.rows += batch.num_rows() as u64;
+        self.file.write(batch)
+    }
+
+    fn commit(self, task: &TaskContext, durability: Durability) -> Result<DataFile> {
+        let summing = self
+            .file
+            .finish()?
+            .into_inner()
+            .map_err(|error| error.into_error())?;
+        let (object, bytes, crc32) = summing.finish();
+        task.check_cancelled()?;
+        object.commit(durability)?;
+        Ok(DataFile {
+            name: self.name,
+            encoding: self.encoding,
+            rows: self.rows,
+            bytes,
+            crc32,
+        })
+    }
+}
+
+pub(super) fn read<T: Data>(
+    task: &TaskContext,
+    folder: &str,
+    file: &DataFile,
+) -> Result<Batches<T>> {
+    let mut rows = Rows::new(
+        open_checked(task, folder, file)?,
+        None,
+        &[],
+        &shape::<T>(file.encoding),
+    )?;
+    let decoded =
+        |records: Vec<Encoded<T>>| records.into_iter().map(|Encoded(record)| record).collect();
+    Ok(match file.encoding {
+        Encoding::Columns => rows.into_records(),
+        Encoding::Binary => Batches::from_fn(move |wanted| Ok(rows.read(wanted)?.map(decoded))),
+    })
+}
+
+fn open_checked(task: &TaskContext, folder: &str, file: &DataFile) -> Result<ParquetFile> {
+    let url = url::join(folder, &file.name);
+    let found = task.stores().get(&url)?.head(&url)?;
+    let object =
+        check_size(&url, file, found).map_err(|error| explain_missing(error, &url, task))?;
+    let (reader, sums) = (RangedReader::new(task, object.clone())?, file.crc32.clone());
+    ParquetFile::open(
+        Source::new(&object, move |range| read_checked(&reader, &sums, range)).with_large_reads(),
+    )
+}
+
+/// Fails unless `found` could be `file`.
+pub(super) fn check_size(
+    url: &str,
+    file: &DataFile,
+    found: Option<ObjectInfo>,
+) -> Result<ObjectInfo> {
+    match found {
+        Some(object) if object.size == file.bytes => Ok(object),
+        Some(ObjectInfo { size, .. }) => Err(Error::invalid_data(format!(
+            "the checkpoint file {url} is damaged: it has {size} bytes instead of {}",
+            file.bytes
+        ))),
+        None => Err(Error::new(
+            ErrorKind::NotFound,
+            format!("the checkpoint file {url} is missing"),
+        )),
+    }
+}
+
+/// A record that serde sees as the bytes of its encoding.
+struct Encoded<T>(T);
+
+impl<T: Data> Serialize for Encoded<&T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let bytes = rdd_codec::to_vec(self.0).map_err(ser::Error::custom)?;
+        // A checkpoint that cannot be read must not replace one that can.
+        rdd_codec::from_slice_checked::<T>(&bytes).map_err(ser::Error::custom)?;
+        serializer.serialize_bytes(&bytes)
+    }
+}
+
+impl<'de, T: Data> Deserialize<'de> for Encoded<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer
+            .deserialize_bytes(Decoding(PhantomData))
+            .map(Self)
+    }
+}
+
+struct Decoding<T>(PhantomData<T>);
+
+impl<T: Data> de::Visitor<'_> for Decoding<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an encoded record")
+    }
+
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<T, E> {
+        rdd_codec::from_slice_checked(bytes).map_err(E::custom)
+    }
+}

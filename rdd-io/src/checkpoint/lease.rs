@@ -1,0 +1,95 @@
+//! An empty file that tells all processes that a generation is in use.
+//!
+//! Its name holds the generation and the process, so that one on the same machine can tell when the
+//! holder was killed. A lease from elsewhere counts until somebody declares it too old.
+
+use std::collections::HashSet;
+use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rdd_core::Result;
+use rdd_core::storage::{CheckpointStorage, Durability};
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+
+use crate::url;
+
+const PREFIX: &str = "_lease.";
+
+pub(super) struct Lease {
+    store: Arc<dyn CheckpointStorage>,
+    url: String,
+    released: AtomicBool,
+}
+
+impl Lease {
+    pub fn take(store: &Arc<dyn CheckpointStorage>, root: &str, generation: &str) -> Result<Self> {
+        let machine = this_machine().unwrap_or_else(|| "unknown".into());
+        let name = format!(
+            "{PREFIX}{generation}.{machine}.{}.{}",
+            std::process::id(),
+            url::unique_id()?
+        );
+        let url = url::join(root, &name);
+        store.put(&url, b"", Durability::Process)?;
+        Ok(Self {
+            store: Arc::clone(store),
+            url,
+            released: AtomicBool::new(false),
+        })
+    }
+
+    /// Returns whether this call ended the lease.
+    pub fn release(&self) -> bool {
+        !self.released.swap(true, Ordering::AcqRel) && self.store.delete(&self.url).is_ok()
+    }
+}
+
+/// The generations in use. Deletes the leases of dead processes, and those from other machines that
+/// are at least `expiry` old.
+pub(super) fn leased(
+    store: &dyn CheckpointStorage,
+    root: &str,
+    expiry: Duration,
+) -> Result<HashSet<String>> {
+    let here = this_machine();
+    let mut generations = HashSet::new();
+    for object in store.list(root, &|_| false)?.unwrap_or_default() {
+        let Some(name) = url::relative(root, &object.url).strip_prefix(PREFIX) else {
+            continue;
+        };
+        let [generation, machine, process, _] = name.split('.').collect::<Vec<_>>()[..] else {
+            continue;
+        };
+        let has_ended = match here.as_deref() == Some(machine) {
+            true => is_dead(process),
+            false => object.modified.elapsed().unwrap_or_default() >= expiry,
+        };
+        if has_ended {
+            store.delete(&object.url)?;
+        } else {
+            generations.insert(generation.to_owned());
+        }
+    }
+    Ok(generations)
+}
+
+/// Names the space in which process ids mean the same: one boot of one kernel, and one container.
+/// Only Linux tells.
+fn this_machine() -> Option<String> {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    let container = fs::read_link("/proc/self/ns/pid").ok()?;
+    let name = format!("{boot}{}", container.display());
+    Some(name.chars().filter(char::is_ascii_alphanumeric).collect())
+}
+
+fn is_dead(process: &str) -> bool {
+    let id = process
+        .parse()
+        .ok()
+        .filter(|id| *id > 0)
+        .and_then(Pid::from_raw);
+    id.is_some_and(|id| test_kill_process(id) == Err(Errno::SRCH))
+}

@@ -1,0 +1,94 @@
+//! `checkpoint` and `checkpoint_as`.
+
+use std::any::TypeId;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use rdd_core::engine::executable_id;
+use rdd_core::{CallSite, Data, Rdd, Result};
+
+use super::generation::Generation;
+use super::home::Home;
+use super::manifest::Manifest;
+use crate::parquet::shape::Shape;
+
+/// Stores an RDD in the context's checkpoint folder, with its partitions and their order.
+pub trait Checkpointing: Sized {
+    /// Marks this RDD: the next job that uses it computes it once, stores it and cuts its lineage,
+    /// which frees the shuffles of its ancestors. It keeps its partitioner.
+    ///
+    /// The files are deleted with the last handle to the RDD, or with the context.
+    ///
+    /// ```
+    /// use rdd::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// let ctx = Context::builder().master("local[2]").checkpoint_dir(folder.path()).build()?;
+    /// let squares = ctx.range(1..4, 2).map(|n| n * n).checkpoint()?;
+    /// assert!(!squares.is_checkpointed());
+    /// assert_eq!(squares.sum()?, 14);
+    /// assert!(squares.is_checkpointed());
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    fn checkpoint(&self) -> Result<Self>;
+
+    /// Stores this RDD now under `name`, for any later process to load, and returns an RDD that
+    /// reads the stored records. That has no lineage, and has this RDD's partitioner.
+    ///
+    /// An earlier checkpoint of the name is replaced atomically. Handles to it keep reading it.
+    ///
+    /// ```
+    /// use rdd::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// let ctx = Context::builder().master("local[2]").checkpoint_dir(folder.path()).build()?;
+    /// let first = ctx.range(1..4, 2).checkpoint_as("state")?;
+    /// let second = first.map(|n| n * 10).checkpoint_as("state")?;
+    /// assert_eq!((first.sum()?, second.sum()?), (6, 60));
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    fn checkpoint_as(&self, name: &str) -> Result<Self>;
+}
+
+impl<T: Data> Checkpointing for Rdd<T> {
+    #[track_caller]
+    fn checkpoint(&self) -> Result<Self> {
+        let site = CallSite::here("checkpoint");
+        let home = Home::unnamed(self.context())?;
+        Ok(self.truncate_with(move |job, rdd| {
+            Ok(Generation::write(job, rdd, &home, &site)?.into_rdd(rdd.context(), site.clone()))
+        }))
+    }
+
+    #[track_caller]
+    fn checkpoint_as(&self, name: &str) -> Result<Self> {
+        let site = CallSite::here("checkpoint_as");
+        let driver = self.context();
+        let home = Home::named(driver, name)?;
+        let generation = driver.job(site.clone(), |job| {
+            Generation::write(job, self, &home, &site)
+        })?;
+        home.commit(&Manifest {
+            generation: generation.id.clone(),
+            record_type: Shape::of::<T>().to_string(),
+            hashed_by: self.hash_partitions().and_then(|_| hasher_id::<T>()),
+            files: generation.files.clone(),
+        })?;
+        // The checkpoint stands even if its predecessor cannot be deleted.
+        let _ = home.sweep();
+        Ok(generation
+            .into_rdd(driver, site)
+            .assume_partitioned_as(self))
+    }
+}
+
+/// Equal only for the very same type in the very same executable. Anything else may hash a key
+/// differently, however alike serde finds it.
+pub(super) fn hasher_id<T: 'static>() -> Option<String> {
+    let executable: String = executable_id()
+        .ok()?
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    let record = BuildHasherDefault::<DefaultHasher>::new().hash_one(TypeId::of::<T>());
+    Some(format!("{executable}-{record:016x}"))
+}

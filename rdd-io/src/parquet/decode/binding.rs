@@ -1,0 +1,262 @@
+//! Settles which columns of a file go to which parts of a record.
+
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field as ArrowField, Fields};
+
+use crate::parquet::schema::{FileSchema, Folder, Leaf};
+use crate::parquet::shape::{Field, Shape, Struct};
+use crate::parquet::value_error::ValueError;
+
+static ANYTHING: Shape = Shape::Opaque(String::new());
+
+type Result<T> = std::result::Result<T, ValueError>;
+
+/// Where a part of a record comes from.
+pub(crate) enum Binding {
+    Leaf(Leaf),
+    /// A list, or a map as a list of pairs.
+    List(Box<Binding>),
+    Group {
+        members: Vec<Member>,
+        /// Whether `members` are exactly the fields of a struct that takes them in order.
+        positional: bool,
+    },
+    /// The only column of the file is the record.
+    Single(Box<Member>),
+    /// The value of a `key=value` folder.
+    Folder(Option<Arc<str>>),
+}
+
+pub(crate) struct Member {
+    pub label: Arc<Label>,
+    /// Its place among the children that are read from the file.
+    pub slot: usize,
+    pub binding: Binding,
+}
+
+pub(crate) struct Label {
+    /// The name in the file.
+    pub column: String,
+    /// The name that the record knows.
+    pub key: String,
+    pub has_default: bool,
+}
+
+/// Returns the binding of a record, and the leaf columns that it needs.
+pub(crate) fn bind(
+    shape: &Shape,
+    schema: &FileSchema,
+    folders: &[Folder],
+) -> Result<(Binding, Vec<usize>)> {
+    let mut binder = Binder {
+        schema,
+        next_leaf: 0,
+        needed: Vec::new(),
+    };
+    let columns = &schema.fields;
+    let only_a_map =
+        matches!(&columns[..], [only] if matches!(only.data_type(), DataType::Map(..)));
+    let binding = match shape.bare() {
+        Shape::Tuple(items) if items.len() == columns.len() => {
+            binder.group(shape.bare(), columns, &[])?
+        }
+        Shape::Struct(_) | Shape::Tuple(_) | Shape::Opaque(_) => {
+            binder.group(shape.bare(), columns, folders)?
+        }
+        Shape::Map(_) if !only_a_map => binder.group(shape.bare(), columns, folders)?,
+        _ => binder.single(shape, columns)?,
+    };
+    Ok((binding, binder.needed))
+}
+
+struct Binder<'a> {
+    schema: &'a FileSchema,
+    /// Parquet numbers its leaf columns depth first, as this walk meets them.
+    next_leaf: usize,
+    needed: Vec<usize>,
+}
+
+/// What a record wants of one column of a group.
+struct Use<'a> {
+    order: usize,
+    shape: &'a Shape,
+    field: Option<&'a Field>,
+}
+
+impl Binder<'_> {
+    fn single(&mut self, shape: &Shape, columns: &Fields) -> Result<Binding> {
+        let [only] = &columns[..] else {
+            return Err(wrong_count(shape, 1, &names_of(columns, &[])));
+        };
+        let binding = self.column(shape, only)?;
+        let label = label(only.name(), None);
+        Ok(Binding::Single(Box::new(Member {
+            label,
+            slot: 0,
+            binding,
+        })))
+    }
+
+    fn column(&mut self, shape: &Shape, column: &ArrowField) -> Result<Binding> {
+        let binding = match column.data_type() {
+            DataType::Struct(children) => self.nested_group(shape.present(), children),
+            DataType::List(item) | DataType::Map(item, _) => {
+                let item = self.column(&item_shape(shape.present()), item);
+                item.map(|item| Binding::List(Box::new(item)))
+            }
+            _ => {
+                self.needed.push(self.next_leaf);
+                self.next_leaf += 1;
+                Ok(Binding::Leaf(self.schema.leaf(self.next_leaf - 1)))
+            }
+        };
+        binding.map_err(|error| error.within(column.name()))
+    }
+
+    fn nested_group(&mut self, shape: &Shape, children: &Fields) -> Result<Binding> {
+        let (first_leaf, needed) = (self.next_leaf, self.needed.len());
+        let binding = self.group(shape, children, &[])?;
+        // Only its leaves tell whether a group is null, so it cannot be read without any.
+        if self.needed.len() == needed {
+            self.needed.extend(first_leaf..self.next_leaf);
+        }
+        Ok(binding)
+    }
+
+    fn group(&mut self, shape: &Shape, columns: &Fields, folders: &[Folder]) -> Result<Binding> {
+        let names = names_of(columns, folders);
+        let mut members = Vec::new();
+        for (index, wanted) in uses(shape, &names)?.into_iter().enumerate() {
+            let Some(wanted) = wanted else {
+                self.next_leaf += columns.get(index).map_or(0, |column| count_leaves(column));
+                continue;
+            };
+            let binding = match columns.get(index) {
+                Some(column) => self.column(wanted.shape, column)?,
+                None => Binding::Folder(folders[index - columns.len()].1.as_deref().map(Arc::from)),
+            };
+            let label = label(names[index], wanted.field);
+            members.push((
+                wanted.order,
+                Member {
+                    label,
+                    slot: members.len(),
+                    binding,
+                },
+            ));
+        }
+        members.sort_by_key(|(order, _)| *order);
+        let positional = matches!(shape, Shape::Struct(record) if record.positional && record.fields.len() == members.len());
+        let members = members.into_iter().map(|(_, member)| member).collect();
+        Ok(Binding::Group {
+            members,
+            positional,
+        })
+    }
+}
+
+fn uses<'a>(shape: &'a Shape, names: &[&str]) -> Result<Vec<Option<Use<'a>>>> {
+    let unnamed = |order, shape| {
+        Some(Use {
+            order,
+            shape,
+            field: None,
+        })
+    };
+    match shape {
+        Shape::Struct(record) => uses_by_name(record, names),
+        Shape::Tuple(items) if items.len() != names.len() => {
+            Err(wrong_count(shape, items.len(), names))
+        }
+        Shape::Tuple(items) => Ok(items
+            .iter()
+            .enumerate()
+            .map(|(i, item)| unnamed(i, item))
+            .collect()),
+        Shape::Map(entry) => Ok((0..names.len()).map(|i| unnamed(i, &entry[1])).collect()),
+        _ => Ok((0..names.len()).map(|i| unnamed(i, &ANYTHING)).collect()),
+    }
+}
+
+/// Exact names are served first, so that a loose match never takes another field's column.
+fn uses_by_name<'a>(record: &'a Struct, names: &[&str]) -> Result<Vec<Option<Use<'a>>>> {
+    let mut uses: Vec<Option<Use<'_>>> = names.iter().map(|_| None).collect();
+    let mut unserved: Vec<_> = record.fields.iter().enumerate().collect();
+    for spelling in [str::to_owned, loose_spelling] {
+        let spelled: Vec<_> = names.iter().map(|name| spelling(name)).collect();
+        for (order, field) in std::mem::take(&mut unserved) {
+            let keys: Vec<_> = field
+                .aliases
+                .iter()
+                .chain([&field.name])
+                .map(|key| spelling(key))
+                .collect();
+            let mut found =
+                (0..names.len()).filter(|&i| uses[i].is_none() && keys.contains(&spelled[i]));
+            match (found.next(), found.next()) {
+                (None, _) => unserved.push((order, field)),
+                (Some(i), None) => {
+                    uses[i] = Some(Use {
+                        order,
+                        shape: &field.shape,
+                        field: Some(field),
+                    })
+                }
+                (Some(i), Some(j)) => {
+                    return Err(ValueError::new(format_args!(
+                        "the columns `{}` and `{}` both match the field `{}`; choose one with #[serde(rename)]",
+                        names[i], names[j], field.name
+                    )));
+                }
+            }
+        }
+    }
+    Ok(uses)
+}
+
+fn loose_spelling(name: &str) -> String {
+    let kept = name
+        .chars()
+        .filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'));
+    kept.flat_map(char::to_lowercase).collect()
+}
+
+fn item_shape(shape: &Shape) -> Shape {
+    match shape {
+        Shape::List(item) | Shape::Set(item) => Shape::clone(item),
+        Shape::Map(entry) => Shape::Tuple(entry.to_vec()),
+        _ => ANYTHING.clone(),
+    }
+}
+
+fn count_leaves(column: &ArrowField) -> usize {
+    match column.data_type() {
+        DataType::Struct(children) => children.iter().map(|child| count_leaves(child)).sum(),
+        DataType::List(item) | DataType::Map(item, _) => count_leaves(item),
+        _ => 1,
+    }
+}
+
+fn names_of<'a>(columns: &'a Fields, folders: &'a [Folder]) -> Vec<&'a str> {
+    let columns = columns.iter().map(|column| column.name().as_str());
+    columns
+        .chain(folders.iter().map(|(key, _)| key.as_str()))
+        .collect()
+}
+
+fn label(column: &str, field: Option<&Field>) -> Arc<Label> {
+    Arc::new(Label {
+        column: column.to_owned(),
+        key: field.map_or(column, |field| field.name).to_owned(),
+        has_default: field.is_some_and(|field| field.has_default),
+    })
+}
+
+fn wrong_count(shape: &Shape, wanted: usize, names: &[&str]) -> ValueError {
+    ValueError::new(format_args!(
+        "there are {} columns ({}) but {shape} takes {wanted}; read a struct to choose columns by name",
+        names.len(),
+        names.join(", ")
+    ))
+}

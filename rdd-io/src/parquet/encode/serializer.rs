@@ -1,0 +1,326 @@
+//! A column builder as a serde serializer that takes only what the column can give back.
+
+use arrow_array::types::{Decimal128Type, DecimalType};
+use serde::ser::{self, Impossible, Serialize, Serializer};
+
+use super::builder::{Builder, Ends, Values};
+use crate::parquet::value_error::ValueError;
+
+type Result<T = ()> = std::result::Result<T, ValueError>;
+
+#[cold]
+fn unexpected(what: &str) -> ValueError {
+    ValueError::new(format_args!(
+        "the type serializes {what} here, but does not deserialize it"
+    ))
+}
+
+impl Builder {
+    #[inline]
+    fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        value
+            .serialize(&mut *self)
+            .map_err(|error| error.within(&self.name))
+    }
+}
+
+macro_rules! numbers {
+    ($($method:ident($type:ty) => $variant:ident,)*) => {$(
+        #[inline]
+        fn $method(self, value: $type) -> Result {
+            let Values::$variant(values) = &mut self.values else {
+                return Err(unexpected(stringify!($type)));
+            };
+            values.push(value);
+            self.nulls.append_non_null();
+            Ok(())
+        }
+    )*};
+}
+
+impl<'a> Serializer for &'a mut Builder {
+    type Ok = ();
+    type Error = ValueError;
+    type SerializeSeq = List<'a>;
+    type SerializeTuple = Group<'a>;
+    type SerializeTupleStruct = Group<'a>;
+    type SerializeStruct = Group<'a>;
+    type SerializeMap = Map<'a>;
+    type SerializeTupleVariant = Impossible<(), ValueError>;
+    type SerializeStructVariant = Impossible<(), ValueError>;
+
+    numbers! {
+        serialize_bool(bool) => Bool,
+        serialize_i8(i8) => I8, serialize_i16(i16) => I16,
+        serialize_i32(i32) => I32, serialize_i64(i64) => I64,
+        serialize_u8(u8) => U8, serialize_u16(u16) => U16,
+        serialize_u32(u32) => U32, serialize_u64(u64) => U64,
+        serialize_f32(f32) => F32, serialize_f64(f64) => F64,
+    }
+
+    fn serialize_i128(self, value: i128) -> Result {
+        let Values::Decimal(values) = &mut self.values else {
+            return Err(unexpected("a 128-bit integer"));
+        };
+        if !Decimal128Type::is_valid_decimal_precision(value, Decimal128Type::MAX_PRECISION) {
+            return Err(ValueError::new(
+                "the integer has more than the 38 digits of a decimal column",
+            ));
+        }
+        values.push(value);
+        self.nulls.append_non_null();
+        Ok(())
+    }
+
+    fn serialize_u128(self, value: u128) -> Result {
+        self.serialize_i128(value.try_into().unwrap_or(i128::MAX))
+    }
+
+    fn serialize_char(self, value: char) -> Result {
+        self.serialize_str(value.encode_utf8(&mut [0; 4]))
+    }
+
+    #[inline]
+    fn serialize_str(self, value: &str) -> Result {
+        let Values::Text(ends, bytes) = &mut self.values else {
+            return Err(unexpected("a string"));
+        };
+        bytes.extend_from_slice(value.as_bytes());
+        self.nulls.append_non_null();
+        ends.push(bytes.len())
+    }
+
+    fn serialize_bytes(self, value: &[u8]) -> Result {
+        let Values::Bytes(ends, bytes) = &mut self.values else {
+            return Err(unexpected("bytes"));
+        };
+        bytes.extend_from_slice(value);
+        self.nulls.append_non_null();
+        ends.push(bytes.len())
+    }
+
+    fn serialize_none(self) -> Result {
+        if !self.is_option {
+            return Err(unexpected("None"));
+        }
+        self.push_null();
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result {
+        let row = self.nulls.len();
+        value.serialize(&mut *self)?;
+        if !self.nulls.is_valid(row) {
+            return Err(ValueError::new("a column cannot tell Some(None) from None"));
+        }
+        Ok(())
+    }
+
+    fn serialize_unit(self) -> Result {
+        Err(unexpected("()"))
+    }
+
+    fn serialize_unit_struct(self, name: &'static str) -> Result {
+        Err(unexpected(name))
+    }
+
+    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Result {
+        self.serialize_str(variant)
+    }
+
+    #[inline]
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Result {
+        value.serialize(self)
+    }
+
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: &T,
+    ) -> Result {
+        Err(unexpected(variant))
+    }
+
+    fn serialize_tuple_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: usize,
+    ) -> Result<Self::SerializeTupleVariant> {
+        Err(unexpected(variant))
+    }
+
+    fn serialize_struct_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: usize,
+    ) -> Result<Self::SerializeStructVariant> {
+        Err(unexpected(variant))
+    }
+
+    #[inline]
+    fn serialize_seq(self, _: Option<usize>) -> Result<List<'a>> {
+        let (Values::List(ends, items) | Values::ByteList(ends, items)) = &mut self.values else {
+            return Err(unexpected("a sequence"));
+        };
+        self.nulls.append_non_null();
+        Ok(List { ends, items })
+    }
+
+    fn serialize_map(self, _: Option<usize>) -> Result<Map<'a>> {
+        let Values::Map(ends, entry) = &mut self.values else {
+            return Err(unexpected("a map"));
+        };
+        self.nulls.append_non_null();
+        Ok(Map { ends, entry })
+    }
+
+    #[inline]
+    fn serialize_tuple(self, _: usize) -> Result<Group<'a>> {
+        let Values::Group(children) = &mut self.values else {
+            return Err(unexpected("a struct or tuple"));
+        };
+        self.nulls.append_non_null();
+        Ok(Group(children.iter_mut()))
+    }
+
+    #[inline]
+    fn serialize_tuple_struct(self, _: &'static str, length: usize) -> Result<Group<'a>> {
+        self.serialize_tuple(length)
+    }
+
+    #[inline]
+    fn serialize_struct(self, _: &'static str, length: usize) -> Result<Group<'a>> {
+        self.serialize_tuple(length)
+    }
+}
+
+pub(super) struct List<'a> {
+    ends: &'a mut Ends,
+    items: &'a mut Builder,
+}
+
+impl ser::SerializeSeq for List<'_> {
+    type Ok = ();
+    type Error = ValueError;
+
+    #[inline]
+    fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        self.items.push(value)
+    }
+
+    #[inline]
+    fn end(self) -> Result {
+        self.ends.push(self.items.nulls.len())
+    }
+}
+
+pub(super) struct Map<'a> {
+    ends: &'a mut Ends,
+    entry: &'a mut [Builder; 2],
+}
+
+impl ser::SerializeMap for Map<'_> {
+    type Ok = ();
+    type Error = ValueError;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result {
+        self.entry[0].push(key)
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        self.entry[1].push(value)
+    }
+
+    fn end(self) -> Result {
+        self.ends.push(self.entry[0].nulls.len())
+    }
+}
+
+/// The children of a struct or tuple that have no value for this row yet.
+pub(super) struct Group<'a>(std::slice::IterMut<'a, Builder>);
+
+impl Group<'_> {
+    #[inline]
+    fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        self.0
+            .next()
+            .ok_or_else(|| unexpected("a longer tuple"))?
+            .push(value)
+    }
+
+    #[inline]
+    fn skip_rest(mut self) -> Result {
+        self.0.try_for_each(skip)
+    }
+}
+
+fn skip(child: &mut Builder) -> Result {
+    if !child.skippable {
+        return Err(
+            ValueError::new("the field is not serialized and has no default").within(&child.name),
+        );
+    }
+    child.push_null();
+    Ok(())
+}
+
+impl ser::SerializeStruct for Group<'_> {
+    type Ok = ();
+    type Error = ValueError;
+
+    #[inline]
+    fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result {
+        while let Some(child) = self.0.next() {
+            if child.name == key {
+                return child.push(value);
+            }
+            if self.0.as_slice().iter().all(|later| later.name != key) {
+                break;
+            }
+            skip(child)?;
+        }
+        Err(unexpected("a field").within(key))
+    }
+
+    #[inline]
+    fn end(self) -> Result {
+        self.skip_rest()
+    }
+}
+
+impl ser::SerializeTuple for Group<'_> {
+    type Ok = ();
+    type Error = ValueError;
+
+    #[inline]
+    fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        self.push(value)
+    }
+
+    #[inline]
+    fn end(self) -> Result {
+        self.skip_rest()
+    }
+}
+
+impl ser::SerializeTupleStruct for Group<'_> {
+    type Ok = ();
+    type Error = ValueError;
+
+    #[inline]
+    fn serialize_field<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        self.push(value)
+    }
+
+    #[inline]
+    fn end(self) -> Result {
+        self.skip_rest()
+    }
+}

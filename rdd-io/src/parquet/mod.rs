@@ -1,0 +1,29 @@
+//! Parquet files as records and as Arrow batches.
+//!
+//! Reading: `splits` deals row groups out to partitions, `fetch` and `file` turn their bytes into
+//! Arrow batches, and `rows` and `decode` turn those into records. Writing: `encode` turns records
+//! into batches, and `writer` those into a file. Both go by the `shape` of the record type.
+
+mod batch;
+mod batches;
+mod decode;
+pub(crate) mod encode;
+pub(crate) mod fetch;
+pub(crate) mod file;
+pub(crate) mod rows;
+mod schema;
+pub(crate) mod shape;
+mod sinks;
+mod sources;
+mod splits;
+mod value_error;
+pub(crate) mod writer;
+
+pub use batch::Batch;
+pub use sinks::{BatchSinks, ParquetSinks};
+pub use sources::ParquetSources;
+
+/// The Arrow crates whose types a [`Batch`] holds, in the version that this engine uses.
+pub mod arrow {
+    pub use {arrow_array as array, arrow_buffer as buffer, arrow_schema as schema};
+}

@@ -1,0 +1,350 @@
+//! A deserializer that walks to one part of a type, asks it one question, and returns the answer
+//! as its error. No value is built on the way, but for the earlier elements of a tuple and the key
+//! of a map, so types that validate their input do not hide their neighbours.
+
+use std::any::type_name;
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::value::StrDeserializer;
+use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
+
+use super::Scalar;
+use super::sample::{Sample, Texts};
+
+type Names = &'static [&'static str];
+
+#[derive(Clone, Copy)]
+pub(super) enum Question<'a> {
+    Kind,
+    /// Can the struct be built from these keys?
+    ByName(&'a [&'static str]),
+    /// How many elements of a sequence of this length does the struct take?
+    ByPosition(usize),
+}
+
+#[derive(Debug)]
+pub(super) enum Finding {
+    /// What the part asked for, and its Rust name.
+    Kind(Kind, &'static str),
+    /// It takes any value.
+    Any,
+    /// It is the name of a field.
+    Identifier,
+    /// The struct was built from this many values.
+    Built(usize),
+    Duplicate(&'static str),
+    Missing,
+    /// A sample was not accepted.
+    Refused,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kind {
+    Unit,
+    Scalar(Scalar),
+    Option,
+    Sequence,
+    Map,
+    Tuple(usize),
+    Newtype(&'static str),
+    /// The name is empty for the fields of an enum's variant.
+    Struct(&'static str, Names),
+    Enum(&'static str, Names),
+}
+
+impl Kind {
+    pub fn is_named(self) -> bool {
+        matches!(self, Self::Newtype(name) | Self::Struct(name, _) | Self::Enum(name, _) if !name.is_empty())
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Finding {}
+
+impl de::Error for Finding {
+    fn custom<M: fmt::Display>(_: M) -> Self {
+        Self::Refused
+    }
+
+    fn duplicate_field(name: &'static str) -> Self {
+        Self::Duplicate(name)
+    }
+
+    fn missing_field(_: &'static str) -> Self {
+        Self::Missing
+    }
+}
+
+/// What the probes that carry one question share.
+pub(super) struct Trip<'a> {
+    question: Question<'a>,
+    texts: Texts,
+    last_type: Cell<&'static str>,
+}
+
+impl<'a> Trip<'a> {
+    pub fn new(question: Question<'a>) -> Self {
+        Self {
+            question,
+            texts: Texts::default(),
+            last_type: Cell::new(""),
+        }
+    }
+
+    pub fn start(&'a self, path: &'a [usize]) -> Probe<'a> {
+        Probe { trip: self, path }
+    }
+
+    /// Returns whether another attempt could end differently.
+    pub fn try_other_samples(&self) -> bool {
+        self.texts.change_last()
+    }
+
+    pub fn last_type(&self) -> &'static str {
+        self.last_type.get()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Probe<'a> {
+    trip: &'a Trip<'a>,
+    path: &'a [usize],
+}
+
+impl<'a> Probe<'a> {
+    pub fn enter<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Finding> {
+        self.trip.last_type.set(type_name::<S::Value>());
+        seed.deserialize(self)
+    }
+
+    /// The next step inside a `T`, or at the end of the path its kind.
+    fn step<T>(self, kind: Kind) -> Result<Step<'a>, Finding> {
+        let (&index, path) = self
+            .path
+            .split_first()
+            .ok_or(Finding::Kind(kind, type_name::<T>()))?;
+        Ok(Step {
+            index,
+            name: None,
+            probe: Self { path, ..self },
+        })
+    }
+
+    fn sample(self) -> Sample<'a> {
+        Sample::new(&self.trip.texts)
+    }
+}
+
+macro_rules! scalars {
+    ($($method:ident => $scalar:ident,)*) => {$(
+        fn $method<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Finding> {
+            Err(Finding::Kind(Kind::Scalar(Scalar::$scalar), ""))
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Probe<'_> {
+    type Error = Finding;
+
+    scalars! {
+        deserialize_bool => Bool, deserialize_char => Char,
+        deserialize_i8 => I8, deserialize_i16 => I16, deserialize_i32 => I32,
+        deserialize_i64 => I64, deserialize_i128 => I128,
+        deserialize_u8 => U8, deserialize_u16 => U16, deserialize_u32 => U32,
+        deserialize_u64 => U64, deserialize_u128 => U128,
+        deserialize_f32 => F32, deserialize_f64 => F64,
+        deserialize_str => String, deserialize_string => String,
+        deserialize_bytes => Bytes, deserialize_byte_buf => Bytes,
+    }
+
+    serde::forward_to_deserialize_any!(ignored_any);
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Finding> {
+        Err(Finding::Any)
+    }
+
+    fn deserialize_identifier<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Finding> {
+        Err(Finding::Identifier)
+    }
+
+    fn deserialize_unit<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Finding> {
+        Err(Finding::Kind(Kind::Unit, ""))
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        self.deserialize_unit(visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
+        visitor.visit_some(self.step::<V::Value>(Kind::Option)?.probe)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        visitor.visit_newtype_struct(self.step::<V::Value>(Kind::Newtype(name))?.probe)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
+        visitor.visit_seq(self.step::<V::Value>(Kind::Sequence)?)
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        visitor.visit_seq(self.step::<V::Value>(Kind::Tuple(length))?)
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        self.deserialize_tuple(length, visitor)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
+        visitor.visit_map(self.step::<V::Value>(Kind::Map)?)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        keys: Names,
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        let taken = match (self.path, self.trip.question) {
+            ([], Question::ByName(keys)) => {
+                self.sample().by_name(keys, visitor).map(|_| keys.len())
+            }
+            ([], Question::ByPosition(length)) => self
+                .sample()
+                .by_position(length, visitor)
+                .map(|(_, taken)| taken),
+            _ => {
+                return visitor
+                    .visit_map(self.step::<V::Value>(Kind::Struct(name, keys))?.among(keys));
+            }
+        };
+        Err(Finding::Built(taken?))
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        variants: Names,
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        visitor.visit_enum(
+            self.step::<V::Value>(Kind::Enum(name, variants))?
+                .among(variants),
+        )
+    }
+}
+
+/// Leads a probe to one child of a container.
+struct Step<'a> {
+    /// How many values still come before the child.
+    index: usize,
+    name: Option<&'static str>,
+    probe: Probe<'a>,
+}
+
+impl Step<'_> {
+    fn among(self, names: Names) -> Self {
+        Self {
+            index: 0,
+            name: names.get(self.index).copied(),
+            ..self
+        }
+    }
+
+    fn next<'de, S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Finding> {
+        if let Some(name) = self.name.take() {
+            return seed.deserialize(StrDeserializer::new(name));
+        }
+        if self.index > 0 {
+            self.index -= 1;
+            return seed.deserialize(self.probe.sample());
+        }
+        // A type that swallows errors would otherwise ask for elements for ever.
+        self.probe.enter(seed).and(Err(Finding::Any))
+    }
+}
+
+impl<'de> de::SeqAccess<'de> for Step<'_> {
+    type Error = Finding;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Finding> {
+        self.next(seed).map(Some)
+    }
+}
+
+impl<'de> de::MapAccess<'de> for Step<'_> {
+    type Error = Finding;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Finding> {
+        self.next(seed).map(Some)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Finding> {
+        self.next(seed)
+    }
+}
+
+impl<'de, 'a> de::EnumAccess<'de> for Step<'a> {
+    type Error = Finding;
+    type Variant = Probe<'a>;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(
+        mut self,
+        seed: S,
+    ) -> Result<(S::Value, Probe<'a>), Finding> {
+        Ok((self.next(seed)?, self.probe))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for Probe<'_> {
+    type Error = Finding;
+
+    fn unit_variant(self) -> Result<(), Finding> {
+        Err(Finding::Kind(Kind::Unit, ""))
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Finding> {
+        self.enter(seed)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(
+        self,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        self.deserialize_tuple(length, visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(self, keys: Names, visitor: V) -> Result<V::Value, Finding> {
+        self.deserialize_struct("", keys, visitor)
+    }
+}

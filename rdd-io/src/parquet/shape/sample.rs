@@ -1,0 +1,231 @@
+//! A deserializer that makes up a small value of any type, for a probe to get past it.
+
+use std::cell::{Cell, RefCell};
+
+use serde::de::value::{MapDeserializer, SeqDeserializer, StrDeserializer};
+use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
+
+use super::probe::Finding;
+
+/// An enum whose first variant contains the enum has no smallest value.
+const MAX_DEPTH: usize = 16;
+
+/// Types that parse a string take one of these, as a rule.
+const TEXTS: [&str; 8] = [
+    "1",
+    "2000-01-01T00:00:00Z",
+    "2000-01-01T00:00:00",
+    "2000-01-01",
+    "00:00:00",
+    "00000000-0000-0000-0000-000000000000",
+    "0.0.0.0",
+    "a://a",
+];
+
+/// Which of [`TEXTS`] to give for each string that is asked for, in order.
+#[derive(Default)]
+pub(super) struct Texts {
+    choices: RefCell<Vec<usize>>,
+    given: Cell<usize>,
+}
+
+impl Texts {
+    fn next(&self) -> &'static str {
+        let index = self.given.replace(self.given.get() + 1);
+        let mut choices = self.choices.borrow_mut();
+        if choices.len() == index {
+            choices.push(0);
+        }
+        TEXTS[choices[index]]
+    }
+
+    /// Starts again with another text in place of the last one given, if there is another.
+    pub fn change_last(&self) -> bool {
+        let Some(last) = self.given.take().checked_sub(1) else {
+            return false;
+        };
+        let choice = &mut self.choices.borrow_mut()[last];
+        *choice += 1;
+        *choice < TEXTS.len()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Sample<'a> {
+    texts: &'a Texts,
+    depth: usize,
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(texts: &'a Texts) -> Self {
+        Self { texts, depth: 0 }
+    }
+
+    pub fn by_name<'de, V: Visitor<'de>>(
+        self,
+        keys: &[&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        let value = self.deeper()?;
+        visitor.visit_map(MapDeserializer::new(keys.iter().map(|key| (*key, value))))
+    }
+
+    /// Also returns how many of the `length` elements were taken.
+    pub fn by_position<'de, V: Visitor<'de>>(
+        self,
+        length: usize,
+        visitor: V,
+    ) -> Result<(V::Value, usize), Finding> {
+        let mut elements = std::iter::repeat_n(self.deeper()?, length);
+        let value = visitor.visit_seq(SeqDeserializer::new(&mut elements))?;
+        Ok((value, length - elements.len()))
+    }
+
+    fn deeper(self) -> Result<Self, Finding> {
+        if self.depth == MAX_DEPTH {
+            return Err(Finding::Any);
+        }
+        Ok(Self {
+            depth: self.depth + 1,
+            ..self
+        })
+    }
+}
+
+macro_rules! constants {
+    ($($($method:ident)* => $visit:ident $arguments:tt,)*) => {$($(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
+            visitor.$visit $arguments
+        }
+    )*)*};
+}
+
+impl<'de> Deserializer<'de> for Sample<'_> {
+    type Error = Finding;
+
+    constants! {
+        deserialize_any => visit_unit(),
+        deserialize_option => visit_none(),
+        deserialize_bool => visit_bool(false),
+        deserialize_char => visit_char('1'),
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128 => visit_i64(1),
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 => visit_u64(1),
+        deserialize_f32 deserialize_f64 => visit_f64(1.0),
+        deserialize_bytes deserialize_byte_buf => visit_bytes(&[]),
+    }
+
+    serde::forward_to_deserialize_any!(unit unit_struct identifier ignored_any);
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
+        visitor.visit_str(self.texts.next())
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        visitor.visit_newtype_struct(self.deeper()?)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
+        self.deserialize_tuple(0, visitor)
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        self.by_position(length, visitor).map(|(value, _)| value)
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        self.deserialize_tuple(length, visitor)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
+        self.by_name(&[], visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        keys: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        self.deserialize_tuple(keys.len(), visitor)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        let name = variants.first().ok_or(Finding::Any)?;
+        visitor.visit_enum(Variant {
+            name,
+            sample: self.deeper()?,
+        })
+    }
+}
+
+impl IntoDeserializer<'_, Finding> for Sample<'_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+struct Variant<'a> {
+    name: &'static str,
+    sample: Sample<'a>,
+}
+
+impl<'de> de::EnumAccess<'de> for Variant<'_> {
+    type Error = Finding;
+    type Variant = Self;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Finding> {
+        Ok((seed.deserialize(StrDeserializer::new(self.name))?, self))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for Variant<'_> {
+    type Error = Finding;
+
+    fn unit_variant(self) -> Result<(), Finding> {
+        Ok(())
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Finding> {
+        seed.deserialize(self.sample)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(
+        self,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        self.sample.deserialize_tuple(length, visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        keys: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Finding> {
+        self.sample.deserialize_tuple(keys.len(), visitor)
+    }
+}

@@ -1,0 +1,163 @@
+//! Builds a [`Shape`] by sending one [`Probe`] to each part of a type.
+
+use super::probe::{Finding, Kind, Probe, Question, Trip};
+use super::{Field, Shape, Struct};
+
+/// Types that refer to each other, such as syntax trees, unfold to an exponential size.
+const MAX_PARTS: usize = 10_000;
+const MAX_DEPTH: usize = 32;
+
+/// Hands a probe to the `Deserialize` of the type that is being traced.
+type Launch = fn(Probe<'_>) -> Result<(), Finding>;
+
+pub(super) fn trace(launch: Launch) -> Shape {
+    Tracer {
+        launch,
+        path: Vec::new(),
+        enclosing: Vec::new(),
+        parts: 0,
+    }
+    .shape()
+}
+
+struct Tracer {
+    launch: Launch,
+    /// The way from the record to the current part, as the index of a child at each level.
+    path: Vec<usize>,
+    /// The Rust names of the named types along that way.
+    enclosing: Vec<&'static str>,
+    parts: usize,
+}
+
+impl Tracer {
+    fn shape(&mut self) -> Shape {
+        self.parts += 1;
+        let (finding, declared) = self.ask(Question::Kind);
+        let Finding::Kind(kind, rust_name) = finding else {
+            return opaque(declared);
+        };
+        if self.parts > MAX_PARTS || self.path.len() > MAX_DEPTH {
+            return opaque(declared);
+        }
+        if !kind.is_named() {
+            return self.unfold(kind, rust_name);
+        }
+        if self.enclosing.contains(&rust_name) {
+            return opaque(rust_name);
+        }
+        self.enclosing.push(rust_name);
+        let shape = self.unfold(kind, rust_name);
+        self.enclosing.pop();
+        shape
+    }
+
+    fn unfold(&mut self, kind: Kind, rust_name: &str) -> Shape {
+        match kind {
+            Kind::Unit => Shape::Unit,
+            Kind::Scalar(scalar) => Shape::Scalar(scalar),
+            Kind::Option => Shape::Option(self.child(0).into()),
+            // Serde does not tell sets from lists, but a set would drop a list's duplicates.
+            Kind::Sequence if is_set(rust_name) => Shape::Set(self.child(0).into()),
+            Kind::Sequence => Shape::List(self.child(0).into()),
+            Kind::Map if self.has_flattened_fields() => opaque(rust_name),
+            Kind::Map => Shape::Map([self.child(0), self.child(1)].into()),
+            Kind::Tuple(length) => Shape::Tuple((0..length).map(|i| self.child(i)).collect()),
+            Kind::Newtype(name) => Shape::Newtype(name, self.child(0).into()),
+            Kind::Struct(name, keys) => Shape::Struct(self.unfold_struct(name, keys)),
+            Kind::Enum(name, variants) => {
+                let variants = variants.iter().enumerate();
+                Shape::Enum(
+                    name,
+                    variants.map(|(i, name)| (*name, self.child(i))).collect(),
+                )
+            }
+        }
+    }
+
+    /// `keys` holds the names of the fields mixed with their aliases.
+    fn unfold_struct(&mut self, name: &'static str, keys: &'static [&'static str]) -> Struct {
+        let owners: Vec<_> = keys.iter().map(|key| self.field_called(key)).collect();
+        let mut names = owners.clone();
+        names.dedup();
+        let mut fields = Vec::new();
+        for &name in &names {
+            let shape = self.child(owners.iter().take_while(|owner| **owner != name).count());
+            let aliases = keys
+                .iter()
+                .zip(&owners)
+                .filter(|(key, owner)| **owner == name && key != owner);
+            let others: Vec<_> = names
+                .iter()
+                .copied()
+                .filter(|other| *other != name)
+                .collect();
+            let has_default = !shape.is_option()
+                && matches!(self.ask(Question::ByName(&others)).0, Finding::Built(_));
+            let aliases = aliases.map(|(key, _)| *key).collect();
+            fields.push(Field {
+                name,
+                aliases,
+                has_default,
+                shape,
+            });
+        }
+        let (finding, _) = self.ask(Question::ByPosition(keys.len()));
+        let positional = matches!(finding, Finding::Built(taken) if taken == fields.len());
+        Struct {
+            name,
+            fields,
+            positional,
+        }
+    }
+
+    /// Given a key twice, a struct complains under the field's proper name.
+    fn field_called(&self, key: &'static str) -> &'static str {
+        match self.ask(Question::ByName(&[key, key])).0 {
+            Finding::Duplicate(name) => name,
+            _ => key,
+        }
+    }
+
+    /// A struct with `flatten` poses as a map whose keys are identifiers.
+    fn has_flattened_fields(&mut self) -> bool {
+        self.within(0, |key| {
+            matches!(key.ask(Question::Kind).0, Finding::Identifier)
+        })
+    }
+
+    fn child(&mut self, index: usize) -> Shape {
+        self.within(index, Self::shape)
+    }
+
+    fn within<R>(&mut self, index: usize, look: impl FnOnce(&mut Self) -> R) -> R {
+        self.path.push(index);
+        let result = look(self);
+        self.path.pop();
+        result
+    }
+
+    /// The answer of the current part, and the Rust name of the last type reached on the way.
+    fn ask(&self, question: Question<'_>) -> (Finding, &'static str) {
+        let trip = Trip::new(question);
+        loop {
+            let finding = (self.launch)(trip.start(&self.path))
+                .err()
+                .unwrap_or(Finding::Refused);
+            if !matches!(finding, Finding::Refused) || !trip.try_other_samples() {
+                return (finding, trip.last_type());
+            }
+        }
+    }
+}
+
+fn is_set(rust_name: &str) -> bool {
+    rust_name
+        .split('<')
+        .next()
+        .is_some_and(|name| name.ends_with("Set"))
+}
+
+fn opaque(rust_name: &str) -> Shape {
+    let words = rust_name.split_inclusive(['<', '>', '(', ')', '[', ']', ',', ';', ' ']);
+    Shape::Opaque(words.filter_map(|word| word.rsplit("::").next()).collect())
+}

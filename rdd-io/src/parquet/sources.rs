@@ -1,0 +1,99 @@
+//! `parquet_file` and `parquet_batches`.
+
+use std::path::Path;
+
+use rdd_core::{Batches, CallSite, Driver, Rdd, Result, Shared, TaskContext};
+use serde::de::DeserializeOwned;
+
+use super::Batch;
+use super::batches::{BatchReader, text_keys};
+use super::rows::Rows;
+use super::shape::Shape;
+use super::splits::{self, Split};
+use crate::input;
+
+/// Reads Parquet files. A path is a file, a folder or a glob.
+pub trait ParquetSources {
+    /// Reads each row as a `T`, and only the columns that `T` names.
+    ///
+    /// A struct takes columns and `key=value` folders by name, a tuple takes all columns in order,
+    /// and any other type takes the only column.
+    ///
+    /// ```
+    /// use rdd::prelude::*;
+    ///
+    /// #[derive(serde::Deserialize)]
+    /// struct Price {
+    ///     #[serde(rename = "_2")]
+    ///     cents: i64,
+    /// }
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("prices");
+    /// let ctx = Context::local(2)?;
+    /// ctx.parallelize([('a', 250_u16), ('b', 100)], 2).save_as_parquet(&path)?;
+    /// assert_eq!(ctx.parquet_file::<Price>(&path)?.map(|price| price.cents).sum()?, 350);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    fn parquet_file<T: DeserializeOwned + Send + 'static>(
+        &self,
+        path: impl AsRef<Path>,
+    ) -> Result<Rdd<T>>;
+
+    /// Reads all columns as Arrow batches of up to 8,192 rows.
+    ///
+    /// ```
+    /// use rdd::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("numbers");
+    /// let ctx = Context::local(2)?;
+    /// ctx.range(0..100, 2).save_as_parquet(&path)?;
+    /// assert_eq!(ctx.parquet_batches(&path)?.map(|batch| batch.num_rows()).sum()?, 100);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    fn parquet_batches(&self, path: impl AsRef<Path>) -> Result<Rdd<Batch>>;
+}
+
+impl ParquetSources for Driver {
+    #[track_caller]
+    fn parquet_file<T: DeserializeOwned + Send + 'static>(
+        &self,
+        path: impl AsRef<Path>,
+    ) -> Result<Rdd<T>> {
+        let partitions = splits::plan(self, path.as_ref())?;
+        let open = |task: &TaskContext, split: &Split| {
+            let rows = Rows::new(
+                split.open(task)?,
+                split.groups.clone(),
+                &split.file.columns,
+                &Shape::of::<T>(),
+            )?;
+            Ok(rows.into_records())
+        };
+        Ok(input::source(
+            self,
+            CallSite::here("parquet_file"),
+            partitions,
+            open,
+        ))
+    }
+
+    #[track_caller]
+    fn parquet_batches(&self, path: impl AsRef<Path>) -> Result<Rdd<Batch>> {
+        let partitions = splits::plan(self, path.as_ref())?;
+        let text_keys = Shared::new(text_keys(&partitions));
+        let open = move |task: &TaskContext, split: &Split| {
+            let mut reader = BatchReader::new(task, split, &text_keys)?;
+            Ok(Batches::from_fn(move |_| {
+                Ok(reader.next()?.map(|batch| vec![batch]))
+            }))
+        };
+        Ok(input::source(
+            self,
+            CallSite::here("parquet_batches"),
+            partitions,
+            open,
+        ))
+    }
+}

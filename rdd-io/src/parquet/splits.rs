@@ -1,0 +1,84 @@
+//! Deals the row groups of files out to partitions.
+
+use std::ops::Range;
+use std::path::Path;
+
+use rdd_core::{Driver, Result, TaskContext};
+use serde::{Deserialize, Serialize};
+
+use super::fetch::Source;
+use super::file::ParquetFile;
+use crate::input::{self, InputFile, RangedReader};
+
+/// Neighbouring row groups of one file.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Split {
+    pub file: InputFile,
+    /// `None` for the whole file.
+    pub groups: Option<Range<usize>>,
+    bytes: u64,
+}
+
+impl Split {
+    pub fn open(&self, task: &TaskContext) -> Result<ParquetFile> {
+        let reader = RangedReader::new(task, self.file.object.clone())?;
+        ParquetFile::open(Source::new(&self.file.object, move |range| {
+            reader.read(range)
+        }))
+    }
+}
+
+/// Reads the footers only of files that are too large for one partition, as there may be very many
+/// small ones.
+pub(super) fn plan(driver: &Driver, path: &Path) -> Result<Vec<Vec<Split>>> {
+    let files = input::list(driver.stores(), path)?;
+    let total = files.iter().map(|file| file.object.size).sum();
+    let partition_bytes = input::partition_bytes(total, driver.default_parallelism());
+    let mut splits = Vec::new();
+    for file in files {
+        if file.object.size > partition_bytes {
+            splits.extend(row_groups(driver, &file)?);
+        } else {
+            splits.push(Split {
+                bytes: file.object.size,
+                file,
+                groups: None,
+            });
+        }
+    }
+    let mut partitions = input::pack(splits, |split| split.bytes, partition_bytes);
+    partitions.iter_mut().for_each(join_neighbours);
+    Ok(partitions)
+}
+
+fn row_groups(driver: &Driver, file: &InputFile) -> Result<Vec<Split>> {
+    let (store, object) = (driver.stores().get(&file.object.url)?, file.object.clone());
+    let parquet = ParquetFile::open(Source::new(&file.object, move |range| {
+        store.read(&object, range)
+    }))?;
+    // Shares of the whole file, footer included, so that they add up to the total.
+    let sizes = parquet.row_groups().iter().map(|group| {
+        group
+            .columns()
+            .iter()
+            .map(|chunk| chunk.compressed_size().max(1) as f64)
+            .sum::<f64>()
+    });
+    let scale = file.object.size as f64 / sizes.clone().sum::<f64>();
+    let split = |(index, size): (usize, f64)| Split {
+        file: file.clone(),
+        groups: Some(index..index + 1),
+        bytes: (size * scale) as u64,
+    };
+    Ok(sizes.enumerate().map(split).collect())
+}
+
+fn join_neighbours(splits: &mut Vec<Split>) {
+    splits.dedup_by(|next, last| match (&mut last.groups, &next.groups) {
+        (Some(groups), Some(more)) if last.file.object == next.file.object => {
+            groups.end = more.end;
+            true
+        }
+        _ => false,
+    });
+}

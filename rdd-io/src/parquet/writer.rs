@@ -1,0 +1,131 @@
+//! Writes Arrow batches, or records, as one Parquet file.
+
+use std::io::{self, Write};
+
+use arrow_array::RecordBatch;
+use arrow_schema::{FieldRef, SchemaRef};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression as Codec;
+use parquet::errors::ParquetError;
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use rdd_core::{Batches, Error, Result};
+use serde::Serialize;
+
+use super::Batch;
+use super::encode::{Encoder, pieces};
+use super::file::guarded;
+use crate::Compression;
+
+/// A task holds one row group in memory.
+const ROW_GROUP_BYTES: usize = 32 << 20;
+
+pub(crate) struct FileWriter<W: Write + Send> {
+    writer: ArrowWriter<W>,
+}
+
+impl<W: Write + Send> FileWriter<W> {
+    pub fn new(file: W, schema: SchemaRef, properties: WriterPropertiesBuilder) -> Result<Self> {
+        let writer = attempt(|| ArrowWriter::try_new(file, schema, Some(properties.build())))?;
+        Ok(Self { writer })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        attempt(|| self.writer.write(batch))
+    }
+
+    pub fn finish(self) -> Result<W> {
+        attempt(|| self.writer.into_inner())
+    }
+}
+
+/// Gives back a failure of the store as it was.
+fn attempt<T>(step: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
+    let result = guarded(|| match step() {
+        Err(ParquetError::External(cause)) => match cause.downcast::<io::Error>() {
+            Ok(failure) => Ok(Err(Error::from(*failure))),
+            Err(cause) => Err(ParquetError::External(cause)),
+        },
+        other => other.map(Ok),
+    });
+    result.map_err(|error| error.context("cannot write Parquet"))?
+}
+
+fn properties(compression: Option<Compression>) -> WriterPropertiesBuilder {
+    let codec = match compression {
+        None => Codec::SNAPPY,
+        Some(Compression::None) => Codec::UNCOMPRESSED,
+        Some(Compression::Gzip) => Codec::GZIP(Default::default()),
+        Some(Compression::Zstd) => Codec::ZSTD(Default::default()),
+    };
+    WriterProperties::builder()
+        .set_compression(codec)
+        .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
+}
+
+pub(super) fn write_records<T: Serialize + Send + 'static>(
+    records: Batches<T>,
+    mut encoder: Encoder,
+    file: &mut (dyn Write + Send),
+    compression: Option<Compression>,
+) -> Result<()> {
+    let mut writer = FileWriter::new(file, encoder.schema(), properties(compression))?;
+    records.try_for_each_slice(|records| {
+        pieces(records).try_for_each(|records| writer.write(&encoder.encode(records)?))
+    })?;
+    writer.finish().map(drop)
+}
+
+/// Returns whether there is a file: without a batch, its columns are not known.
+pub(super) fn write_batches(
+    batches: Batches<Batch>,
+    file: &mut (dyn Write + Send),
+    compression: Option<Compression>,
+) -> Result<bool> {
+    let mut batches = batches.flat_map(|group| match group {
+        Ok(group) => group.into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    });
+    let Some(first) = batches.next().transpose()? else {
+        return Ok(false);
+    };
+    let schema = nullable(first.schema_ref());
+    let mut writer = FileWriter::new(file, schema.clone(), properties(compression))?;
+    for batch in [Ok(first)].into_iter().chain(batches) {
+        let batch = batch?;
+        if nullable(batch.schema_ref()).fields() != schema.fields() {
+            return Err(Error::invalid_data(format!(
+                "the batches of a partition have different columns: {} and {}",
+                describe(&schema),
+                describe(batch.schema_ref())
+            )));
+        }
+        writer.write(
+            &RecordBatch::try_new(schema.clone(), batch.columns().to_vec())
+                .map_err(Error::invalid_data)?,
+        )?;
+    }
+    writer.finish().map(|_| true)
+}
+
+/// Arrow often infers from a batch's values whether a column is nullable, so that may vary.
+fn nullable(schema: &SchemaRef) -> SchemaRef {
+    let fields: Vec<_> = schema
+        .fields()
+        .iter()
+        .map(|field| field.as_ref().clone().with_nullable(true))
+        .collect();
+    arrow_schema::Schema::new_with_metadata(fields, schema.metadata().clone()).into()
+}
+
+fn describe(schema: &SchemaRef) -> String {
+    let column = |field: &FieldRef| format!("{}: {}", field.name(), field.data_type());
+    format!(
+        "({})",
+        schema
+            .fields()
+            .iter()
+            .map(column)
+            .collect::<Vec<_>>()
+            .join(", ")
+    )
+}
