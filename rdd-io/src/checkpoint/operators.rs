@@ -12,7 +12,7 @@ use super::manifest::Manifest;
 use crate::parquet::shape::Shape;
 
 /// Stores an RDD in the context's checkpoint folder, with its partitions and their order.
-pub trait Checkpointing: Sized {
+pub trait Checkpointing<T> {
     /// Marks this RDD: the next job that uses it computes it once, stores it and cuts its lineage,
     /// which frees the shuffles of its ancestors. It keeps its partitioner.
     ///
@@ -29,7 +29,9 @@ pub trait Checkpointing: Sized {
     /// assert!(squares.is_checkpointed());
     /// # Ok::<(), rdd::Error>(())
     /// ```
-    fn checkpoint(&self) -> Result<Self>;
+    fn checkpoint(&self) -> Result<Rdd<T>>
+    where
+        T: Data;
 
     /// Stores this RDD now under `name`, for any later process to load, and returns an RDD that
     /// reads the stored records. That has no lineage, and has this RDD's partitioner.
@@ -46,12 +48,17 @@ pub trait Checkpointing: Sized {
     /// assert_eq!((first.sum()?, second.sum()?), (6, 60));
     /// # Ok::<(), rdd::Error>(())
     /// ```
-    fn checkpoint_as(&self, name: &str) -> Result<Self>;
+    fn checkpoint_as(&self, name: &str) -> Result<Rdd<T>>
+    where
+        T: Data;
 }
 
-impl<T: Data> Checkpointing for Rdd<T> {
+impl<T> Checkpointing<T> for Rdd<T> {
     #[track_caller]
-    fn checkpoint(&self) -> Result<Self> {
+    fn checkpoint(&self) -> Result<Rdd<T>>
+    where
+        T: Data,
+    {
         let site = CallSite::here("checkpoint");
         let home = Home::unnamed(self.context())?;
         Ok(self.truncate_with(move |job, rdd| {
@@ -60,7 +67,10 @@ impl<T: Data> Checkpointing for Rdd<T> {
     }
 
     #[track_caller]
-    fn checkpoint_as(&self, name: &str) -> Result<Self> {
+    fn checkpoint_as(&self, name: &str) -> Result<Rdd<T>>
+    where
+        T: Data,
+    {
         let site = CallSite::here("checkpoint_as");
         let driver = self.context();
         let home = Home::named(driver, name)?;

@@ -13,7 +13,7 @@ use crate::{SaveOptions, output};
 const EXTENSION: &str = ".parquet";
 
 /// Saves records as Parquet.
-pub trait ParquetSinks {
+pub trait ParquetSinks<T> {
     /// Writes a folder with one Snappy-compressed file for each partition, and then `_SUCCESS`.
     ///
     /// The fields of a struct become columns of their names, those of a tuple `_1`, `_2` and so
@@ -30,7 +30,10 @@ pub trait ParquetSinks {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
-    fn save_as_parquet(&self, path: impl AsRef<Path>) -> Result<()> {
+    fn save_as_parquet(&self, path: impl AsRef<Path>) -> Result<()>
+    where
+        T: Data,
+    {
         self.save_as_parquet_with(path, SaveOptions::default())
     }
 
@@ -47,12 +50,17 @@ pub trait ParquetSinks {
     /// assert_eq!(ctx.parquet_file::<i64>(&path)?.collect()?, [0, 1, 2]);
     /// # Ok::<(), rdd::Error>(())
     /// ```
-    fn save_as_parquet_with(&self, path: impl AsRef<Path>, options: SaveOptions) -> Result<()>;
+    fn save_as_parquet_with(&self, path: impl AsRef<Path>, options: SaveOptions) -> Result<()>
+    where
+        T: Data;
 }
 
-impl<T: Data> ParquetSinks for Rdd<T> {
+impl<T> ParquetSinks<T> for Rdd<T> {
     #[track_caller]
-    fn save_as_parquet_with(&self, path: impl AsRef<Path>, options: SaveOptions) -> Result<()> {
+    fn save_as_parquet_with(&self, path: impl AsRef<Path>, options: SaveOptions) -> Result<()>
+    where
+        T: Data,
+    {
         // Refuses an unfit type before any work is done.
         encoder(&Shape::of::<T>())?;
         let compression = Shared::new(options.compression);
