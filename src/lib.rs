@@ -58,6 +58,11 @@ pub use rdd_io::{
     BadRecord, BinaryOptions, Compression, CsvOptions, FileSinks, FileSources, SaveOptions,
     TextOptions,
 };
+#[cfg(feature = "parquet")]
+pub use rdd_io::{
+    Batch, BatchSinks, CheckpointCatalog, CheckpointInfo, Checkpointing, ParquetSinks,
+    ParquetSources, arrow,
+};
 
 /// What nearly every program needs: `use rdd::prelude::*;`.
 pub mod prelude {
@@ -65,4 +70,6 @@ pub mod prelude {
         Accumulator, Broadcast, Context, Data, FileSinks, FileSources, HashPartitioner, Key,
         Partitioner, Rdd, StorageLevel, TaskContext,
     };
+    #[cfg(feature = "parquet")]
+    pub use crate::{BatchSinks, CheckpointCatalog, Checkpointing, ParquetSinks, ParquetSources};
 }
