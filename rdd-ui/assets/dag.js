@@ -76,8 +76,8 @@ function shuffleEdges(reader, isDetailed) {
 function stageBox(app, { stage, x, y, height }, isDetailed) {
   const status = statusOf(app, stage);
   const isSkipped = status === 'skipped';
-  const done = status === 'succeeded' ? '' : `${count(stage.totals.succeeded)} of `;
-  const tasks = isSkipped ? 'its output is not needed, or exists' : done + plural(stage.tasks, 'task');
+  const done = () => (status === 'succeeded' ? '' : `${count(stage.totals.succeeded)} of `);
+  const tasks = isSkipped ? 'no task needed' : done() + plural(stage.tasks, 'task');
   const right = DAG.width - DAG.pad;
   return svg('a', { class: `stage ${status}`, href: `#/stages/${stage.stage}`, transform: `translate(${x},${y})` },
     svg('rect', { class: 'box', width: DAG.width, height, rx: 8 }),
@@ -85,7 +85,7 @@ function stageBox(app, { stage, x, y, height }, isDetailed) {
     svg('text', { class: 'outcome', x: right, y: 21 }, status === 'succeeded' ? duration(stage.duration_us) : status),
     svg('text', { class: 'small', x: DAG.pad, y: 37 }, tasks),
     isDetailed
-      ? stage.graph.map((node, index) => [parentEdges(node, index), rddNode(node, index)])
+      ? stage.graph.map((node, index) => [parentEdges(node, index), rddNode(node, index, isSkipped)])
       : svg('text', { class: 'small', x: DAG.pad, y: 58 }, clipped(`${stage.site.operator} ${shortPlace(stage.site)}`, 32)));
 }
 
@@ -100,13 +100,13 @@ function parentEdges(node, index) {
   }));
 }
 
-function rddNode(node, index) {
+function rddNode(node, index, isSkipped) {
   const isRun = node.rdds > 1;
   const isCached = !isRun && node.storage_level !== null;
   const title = isRun ? `${count(node.rdds)} more operators` : node.site.operator + (node.name ? ` · ${node.name}` : '');
   const details = [node.name, `RDD ${node.rdd}: ${node.site.operator} at ${place(node.site)}`,
     plural(node.partitions, 'partition'), node.storage_level];
-  const kinds = ['rdd', isCached && 'cached', !node.computed && 'unneeded'].filter(Boolean).join(' ');
+  const kinds = ['rdd', isCached && 'cached', (isSkipped || !node.computed) && 'unneeded'].filter(Boolean).join(' ');
   const width = DAG.width - 2 * DAG.pad;
   return svg('g', { class: kinds, transform: `translate(${DAG.pad},${nodeTop(index)})` },
     svg('title', '', details.filter(Boolean).join('\n')),

@@ -6,12 +6,12 @@ function jobsPage(app, { jobs, findings }) {
     { title: 'Job', value: (job) => job.job, cell: (job) => jobLink(job.job, String(job.job)) },
     { title: 'Action', class: 'wide', cell: jobTitle },
     ...runColumns(app),
-    { title: 'Stages', value: (job) => job.stages_succeeded, cell: stageCount },
+    { title: 'Stages', value: (job) => job.stages_run, cell: stageCount },
     ...TOTAL_COLUMNS.slice(2),
   ];
   return [
     tiles(
-      ['Jobs', [count(started), failed > 0 && html('small', 'bad', ` ${count(failed)} failed`)]],
+      ['Jobs', [count(started), failed > 0 && html('small', 'bad', ` (${count(failed)} failed)`)]],
       ['Tasks done', count(app.totals.succeeded)],
       ['Cores', [count(app.cores), html('small', 'muted', ` on ${plural(app.executors, 'executor')}`)]],
       ...totalTiles(app.totals),
@@ -26,9 +26,11 @@ const jobTitle = (job) => html('a', { class: 'plain', href: `#/jobs/${job.job}` 
   job.description && html('div', '', clipped(job.description, 200)), callSite(job.site));
 
 const stageCount = (job) =>
-  [count(job.stages_succeeded), job.stages_skipped > 0 && muted(` + ${count(job.stages_skipped)} skipped`)];
+  [count(job.stages_run), job.stages_skipped > 0 && muted(` + ${count(job.stages_skipped)} skipped`)];
 
 function jobPage(app, job) {
+  const stages = job.stages_run + job.stages_skipped;
+  const ran = job.stages.filter((stage) => stage.status !== 'skipped');
   return [
     html('div', 'title', html('h1', '', `Job ${job.job}`), badge(statusOf(app, job)),
       job.description && html('span', '', job.description),
@@ -37,11 +39,9 @@ function jobPage(app, job) {
     errorBox(job.error),
     tiles(['Duration', duration(job.duration_us)], ['Tasks', taskMeter(app, job)], ...totalTiles(job.totals)),
     findingList(job.findings),
-    job.stages.length > 0 && [
-      section('DAG', dag(app, job.stages), dagLegend()),
-      section('Timeline', timeline(job), timelineLegend(job)),
-      section('Stages', stageTable(app, job.stages),
-        job.stages_forgotten > 0 && muted(`The first ${count(job.stages_forgotten)} are no longer kept.`)),
-    ],
+    job.stages.length > 0 && section('DAG', dag(app, job.stages),
+      [job.stages.length < stages && muted(`${count(job.stages.length)} of ${plural(stages, 'stage')}`), dagLegend()]),
+    section('Timeline', timeline(job), timelineLegend(ran, job.totals)),
+    ran.length > 0 && section('Stages that ran', stageTable(app, ran)),
   ];
 }

@@ -36,12 +36,11 @@ function timeline(job) {
   return scroller('timeline', html('div', 'timeline', html('span', ''), axis, job.timeline.map(band)));
 }
 
-function timelineLegend(job) {
-  const stages = job.stages.filter((stage) => stage.status !== 'skipped');
+function timelineLegend(stages, totals) {
   return html('div', 'legend',
     stages.length <= MAX_LEGEND_STAGES &&
       stages.map(({ stage }) => html('span', `key ${stageColour(stage)}`, `Stage ${stage}`)),
-    job.totals.failed > 0 && html('span', 'key failed', 'failed'));
+    totals.failed > 0 && html('span', 'key failed', 'failed'));
 }
 
 function describeBar(bar, length, isRunning) {

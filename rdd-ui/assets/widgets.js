@@ -42,7 +42,7 @@ function taskMeter(app, item) {
   if (item.status === 'skipped') return muted('–');
   const { succeeded, failed } = item.totals;
   return meter(succeeded, item.tasks, statusOf(app, item), `${count(succeeded)} / ${count(item.tasks)}`,
-    failed > 0 && html('span', 'bad', ` ${count(failed)} failed`));
+    failed > 0 && html('small', 'bad', ` (${count(failed)} failed)`));
 }
 
 const findingList = (findings) =>

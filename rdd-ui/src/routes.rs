@@ -67,17 +67,9 @@ fn jobs(history: &History) -> Value {
 }
 
 fn job_row(history: &History, job: &Job) -> Value {
-    let stages = history.stages_of(job);
-    let count = |status| {
-        stages
-            .clone()
-            .filter(|stage| stage.run.status == status)
-            .count()
-    };
-    // Counted from what is left, since the stages that were forgotten had ended.
-    let left = stages
-        .clone()
-        .map(|stage| stage.tasks.saturating_sub(stage.totals.succeeded));
+    // Counted from what is left to do, since the stages that were forgotten had ended.
+    let stages = job.ran(&history.stages);
+    let left = stages.map(|stage| stage.tasks.saturating_sub(stage.totals.succeeded));
     json!({
         "job": job.info.job,
         "site": job.info.site,
@@ -87,24 +79,34 @@ fn job_row(history: &History, job: &Job) -> Value {
         "error": job.run.error,
         "start_us": job.run.start,
         "duration_us": job.run.duration(history.now),
-        "stages_succeeded": count(Status::Succeeded),
-        "stages_skipped": count(Status::Skipped),
-        "stages_forgotten": job.stages_forgotten,
+        "stages_run": job.stages_run,
+        "stages_skipped": job.stages_skipped,
         "tasks": left.fold(job.totals.succeeded, u64::saturating_add),
         "totals": job.totals,
     })
 }
 
 fn job(history: &History, job: &Job) -> Value {
-    let stages = history.stages_of(job);
+    let skipped = job.skipped(&history.stages).into_iter().map(skipped_stage);
+    let ran = job
+        .ran(&history.stages)
+        .map(|stage| stage_with_graph(history, stage));
     let mut view = job_row(history, job);
-    view["stages"] = stages
-        .clone()
-        .map(|stage| stage_with_graph(history, stage))
-        .collect();
-    view["findings"] = json!(findings(history, stages));
+    view["stages"] = skipped.chain(ran).collect();
+    view["findings"] = json!(findings(history, job.ran(&history.stages)));
     view["timeline"] = job.timeline.to_json();
     view
+}
+
+/// Without what the stage did for an earlier job.
+fn skipped_stage(stage: &Stage) -> Value {
+    json!({
+        "stage": stage.id,
+        "site": stage.site,
+        "shuffle": stage.shuffle,
+        "status": Status::Skipped,
+        "graph": stage.graph,
+    })
 }
 
 fn stage_row(history: &History, stage: &Stage) -> Value {

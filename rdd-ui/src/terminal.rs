@@ -5,8 +5,9 @@ use std::io::{self, Write};
 
 /// Prints one line on stderr.
 pub fn tell(message: impl Display) {
+    let line = format!("rdd: {}\n", printable(&message.to_string()));
     // With stderr closed there is nobody to tell.
-    let _ = writeln!(io::stderr(), "rdd: {}", printable(&message.to_string()));
+    let _ = io::stderr().write_all(line.as_bytes());
 }
 
 /// Logs a warning, or prints it if no `tracing` subscriber would show it.

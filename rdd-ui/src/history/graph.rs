@@ -14,7 +14,7 @@ const KEPT_AT_EACH_END: usize = 3;
 const MAX_LANDMARKS: usize = 4;
 
 /// Parents come before children.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Graph(Vec<Node>);
 
 /// One RDD, or a run of them that is described by its first.
@@ -56,6 +56,11 @@ impl Graph {
             places.insert(rdd.rdd, place);
         }
         Self(nodes)
+    }
+
+    /// The shuffles that the stage reads.
+    pub fn shuffles(&self) -> impl Iterator<Item = ShuffleId> {
+        self.0.iter().flat_map(|node| node.shuffles.iter().copied())
     }
 }
 

@@ -6,12 +6,13 @@
 mod cache;
 mod executors;
 mod graph;
+mod job;
 mod repeats;
 mod stage;
 mod tasks;
 mod timeline;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use rdd_core::events::{Event, JobInfo, JobSummary, StageEnd, StageInfo, TaskEnd, TaskInfo};
 use rdd_core::{JobId, StageId};
@@ -21,10 +22,10 @@ use crate::clock::Micros;
 use cache::Cache;
 use executors::Executors;
 use graph::Graph;
+pub use job::Job;
 use repeats::Repeats;
 pub use stage::{Run, Stage, Status};
 pub use tasks::{Task, Totals};
-use timeline::Timeline;
 
 const MAX_JOBS: usize = 200;
 const MAX_STAGES: usize = 2000;
@@ -60,16 +61,6 @@ pub struct Counts {
     pub stages_run: u64,
     pub stages_skipped: u64,
     pub executors_lost: u64,
-}
-
-pub struct Job {
-    pub info: JobInfo,
-    pub run: Run,
-    pub totals: Totals,
-    /// Those that are still remembered.
-    pub stages: BTreeSet<StageId>,
-    pub stages_forgotten: u64,
-    pub timeline: Timeline,
 }
 
 /// Something that went wrong, or a warning.
@@ -123,24 +114,10 @@ impl History {
         }
     }
 
-    pub fn stages_of<'a>(&'a self, job: &'a Job) -> impl Iterator<Item = &'a Stage> + Clone {
-        job.stages.iter().filter_map(|id| self.stages.get(id))
-    }
-
     fn start_job(&mut self, info: &JobInfo) {
         self.counts.jobs_started += 1;
-        let mut info = info.clone();
-        info.description = info.description.as_deref().map(shortened);
-        let job = Job {
-            info,
-            run: Run::start(self.now),
-            totals: Totals::default(),
-            stages: BTreeSet::new(),
-            stages_forgotten: 0,
-            timeline: Timeline::default(),
-        };
-        self.jobs.insert(job.info.job, job);
-        while self.jobs.len() > MAX_JOBS && self.forget_a_job() {}
+        self.jobs.insert(info.job, Job::new(info, self.now));
+        forget_oldest(&mut self.jobs, MAX_JOBS, |job| &job.run);
     }
 
     fn end_job(&mut self, summary: &JobSummary) {
@@ -160,29 +137,31 @@ impl History {
         self.counts.stages_run += 1;
         let computed = graph::computed(&info.rdds, |rdd| self.cache.holds_all_of(rdd));
         self.cache.describe(&info.rdds);
-        let stage = self.stages.entry(info.stage).or_insert_with(|| {
-            let mut stage = Stage::new(info, Graph::new(&info.rdds, &computed), self.now);
+        let stage = self
+            .stages
+            .entry(info.stage)
+            .or_insert_with(|| Stage::new(info, self.now));
+        if stage.run.status == Status::Skipped {
+            stage.graph = Graph::new(&info.rdds, &computed);
             stage.repeat = self.repeats.observe(info, &computed);
-            stage
-        });
+        }
         stage.start_attempt(info, self.executors.cores(), self.now);
-        self.add_to_job(info);
+        if let Some(job) = self.jobs.get_mut(&info.job) {
+            job.run_stage(info.stage);
+        }
+        forget_oldest(&mut self.stages, MAX_STAGES, |stage| &stage.run);
     }
 
     fn skip_stage(&mut self, info: &StageInfo) {
         self.counts.stages_skipped += 1;
-        let graph = Graph::new(&info.rdds, &vec![false; info.rdds.len()]);
-        self.stages
-            .entry(info.stage)
-            .or_insert_with(|| Stage::new(info, graph, self.now));
-        self.add_to_job(info);
-    }
-
-    fn add_to_job(&mut self, info: &StageInfo) {
+        self.stages.entry(info.stage).or_insert_with(|| Stage {
+            graph: Graph::new(&info.rdds, &vec![false; info.rdds.len()]),
+            ..Stage::new(info, self.now)
+        });
         if let Some(job) = self.jobs.get_mut(&info.job) {
-            job.stages.insert(info.stage);
+            job.skip_stage(info.stage);
         }
-        while self.stages.len() > MAX_STAGES && (self.forget_a_job() || self.forget_a_stage()) {}
+        forget_oldest(&mut self.stages, MAX_STAGES, |stage| &stage.run);
     }
 
     fn end_stage(&mut self, end: &StageEnd) {
@@ -247,37 +226,13 @@ impl History {
             message,
         });
     }
+}
 
-    /// Forgets the oldest job that has ended, if there is one.
-    fn forget_a_job(&mut self) -> bool {
-        let ended = self
-            .jobs
-            .extract_if(.., |_, job| job.run.status != Status::Running)
-            .next();
-        let Some((id, job)) = ended else { return false };
-        for stage in &job.stages {
-            if self.stages.get(stage).is_some_and(|stage| stage.job == id) {
-                self.stages.remove(stage);
-            }
-        }
-        true
-    }
-
-    /// Forgets the oldest stage that is not running, for jobs that alone exceed the limit.
-    fn forget_a_stage(&mut self) -> bool {
-        let ended = self
-            .stages
-            .extract_if(.., |_, stage| stage.run.status != Status::Running)
-            .next();
-        let Some((id, stage)) = ended else {
-            return false;
-        };
-        if let Some(job) = self.jobs.get_mut(&stage.job) {
-            job.stages.remove(&id);
-            job.stages_forgotten += 1;
-        }
-        true
-    }
+/// Brings jobs or stages down to `limit`, but keeps all that are running.
+fn forget_oldest<K: Ord, V>(items: &mut BTreeMap<K, V>, limit: usize, run: fn(&V) -> &Run) {
+    let excess = items.len().saturating_sub(limit);
+    let ended = items.extract_if(.., |_, item| run(item).status != Status::Running);
+    ended.take(excess).for_each(drop);
 }
 
 impl Failure {

@@ -78,14 +78,14 @@ pub struct Stage {
 
 impl Stage {
     /// A stage counts as skipped until an attempt starts.
-    pub fn new(info: &StageInfo, graph: Graph, now: Micros) -> Self {
+    pub fn new(info: &StageInfo, now: Micros) -> Self {
         let partitions = info.rdds.last().map_or(info.tasks, |rdd| rdd.partitions);
         Self {
             id: info.stage,
             job: info.job,
             site: info.site.clone(),
             shuffle: info.shuffle,
-            graph,
+            graph: Graph::default(),
             run: Run {
                 status: Status::Skipped,
                 ..Run::start(now)

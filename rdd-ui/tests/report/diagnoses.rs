@@ -1,0 +1,108 @@
+//! Each problem is told when it is there, and only then.
+
+use serde_json::{Value, json};
+
+use crate::log::{Log, Task, chain, task};
+use crate::{answers, items};
+
+fn problems(log: &Log) -> Vec<String> {
+    let problem = |finding: &Value| finding["problem"].as_str().unwrap().to_owned();
+    items(&answers(log)["jobs"]["findings"])
+        .iter()
+        .map(problem)
+        .collect()
+}
+
+fn problems_of_stage(tasks: &[Task]) -> Vec<String> {
+    problems(Log::new().job(|log| log.stage(&chain(2, tasks.len()), tasks)))
+}
+
+#[test]
+fn an_even_stage_has_no_problem() {
+    let tasks = [
+        task(900, 500_000),
+        task(1000, 600_000),
+        task(1300, 900_000),
+        task(800, 400_000),
+    ];
+    assert!(problems_of_stage(&tasks).is_empty());
+}
+
+#[test]
+fn a_skewed_partition_is_named_unless_it_is_trivial() {
+    let tasks = [
+        task(10, 1000),
+        task(10, 1100),
+        task(900, 90_000),
+        task(10, 1200),
+    ];
+    assert_eq!(
+        problems_of_stage(&tasks),
+        ["Partition 2 read 90,000 records; the median is 1,100."]
+    );
+    assert!(problems_of_stage(&[task(1, 1), task(1, 1), task(9, 900), task(1, 1)]).is_empty());
+}
+
+#[test]
+fn a_slow_task_with_a_usual_share_of_records_is_not_called_skew() {
+    let tasks = [task(100, 50), task(3000, 50), task(100, 50), task(100, 50)];
+    let expected = "Partition 1 took 3.00 s on executor 0; the median is 0.10 s.";
+    assert_eq!(problems_of_stage(&tasks), [expected]);
+}
+
+#[test]
+fn spilling_is_heavy_in_proportion_to_the_shuffle() {
+    let spilling = |shuffled| {
+        [Task {
+            spilled: 8 << 20,
+            shuffled,
+            ..task(10, 10)
+        }; 4]
+    };
+    let expected = "Tasks ran out of memory budget and spilled 32.00 MiB to disk.";
+    assert_eq!(problems_of_stage(&spilling(10 << 20)), [expected]);
+    assert!(problems_of_stage(&spilling(1 << 30)).is_empty());
+}
+
+#[test]
+fn too_few_partitions_matter_for_slow_tasks() {
+    let expected = "The stage has partitions for only 2 of 4 cores.";
+    assert_eq!(problems_of_stage(&[task(2000, 10); 2]), [expected]);
+    assert!(problems_of_stage(&[task(2, 10); 2]).is_empty());
+}
+
+#[test]
+fn the_last_shared_rdd_is_the_one_to_cache() {
+    let mut log = Log::new();
+    for length in [3, 5] {
+        log.job(|log| log.stage(&chain(length, 4), &[task(500, 10); 4]));
+    }
+    assert_eq!(
+        problems(&log),
+        ["The RDD from map at src/main.rs:2 was computed 2 times."]
+    );
+}
+
+#[test]
+fn what_lies_behind_a_cached_rdd_is_not_computed_again() {
+    let mut rdds = chain(3, 4);
+    rdds[2]["storage_level"] = json!("MemoryOnly");
+    let mut log = Log::new();
+    for _ in 0..2 {
+        log.job(|log| log.stage(&rdds, &[task(500, 10); 4]));
+        (0..4).for_each(|partition| log.cache(2, partition, 0, [100, 0]));
+    }
+    assert!(problems(&log).is_empty());
+    let answers = answers(&log);
+    let computed = items(&answers["stages/2"]["graph"])
+        .iter()
+        .map(|node| &node["computed"]);
+    assert!(computed.eq([false, false, true].iter()));
+}
+
+#[test]
+fn the_rounds_of_a_take_are_neither_repeats_nor_too_narrow() {
+    let mut log = Log::new();
+    log.job(|log| (1..3).for_each(|tasks| log.stage(&chain(2, 8), &vec![task(900, 10); tasks])));
+    assert!(problems(&log).is_empty());
+}

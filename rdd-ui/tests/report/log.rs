@@ -1,0 +1,153 @@
+//! Composes event logs, so that tests choose times and sizes freely.
+
+use serde_json::{Value, json};
+
+pub struct Log {
+    text: String,
+    now_us: u64,
+    job: u64,
+    stage: u64,
+    next_task: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Task {
+    pub millis: u64,
+    pub records: u64,
+    pub shuffled: u64,
+    pub spilled: u64,
+    pub error: Option<&'static str>,
+}
+
+pub fn task(millis: u64, records: u64) -> Task {
+    Task {
+        millis,
+        records,
+        ..Task::default()
+    }
+}
+
+fn site(operator: &str, line: u64) -> Value {
+    json!({ "operator": operator, "file": "src/main.rs", "line": line })
+}
+
+/// A `range`, RDD 0, and maps on top of it, each on the line of its id.
+pub fn chain(length: u64, partitions: usize) -> Vec<Value> {
+    let rdd = |id: u64| {
+        json!({
+            "rdd": id, "name": null, "site": site(if id == 0 { "range" } else { "map" }, id),
+            "partitions": partitions, "storage_level": null,
+            "parents": Vec::from_iter(id.checked_sub(1)), "shuffles": [],
+        })
+    };
+    (0..length).map(rdd).collect()
+}
+
+fn duration(millis: u64) -> Value {
+    json!({ "secs": millis / 1000, "nanos": millis % 1000 * 1_000_000 })
+}
+
+impl Log {
+    /// A context with one executor of four cores. Jobs and stages count from 1.
+    pub fn new() -> Self {
+        let text = "{\"format\":\"rdd-event-log\",\"version\":1}\n".into();
+        let mut log = Self {
+            text,
+            now_us: 0,
+            job: 0,
+            stage: 0,
+            next_task: 0,
+        };
+        log.event(
+            "context_started",
+            json!({ "app_name": "test", "master": "local[4]" }),
+        );
+        log.event(
+            "executor_added",
+            json!({ "executor": 0, "host": "a", "cores": 4, "memory": 99 }),
+        );
+        log
+    }
+
+    pub fn event(&mut self, name: &str, body: Value) {
+        self.text += &format!(
+            "{{\"time_us\":{},\"event\":{{\"{name}\":{body}}}}}\n",
+            self.now_us
+        );
+    }
+
+    pub fn job(&mut self, body: impl FnOnce(&mut Self)) -> &mut Self {
+        self.job += 1;
+        self.event(
+            "job_started",
+            json!({ "job": self.job, "site": site("count", 99) }),
+        );
+        body(self);
+        let summary = json!({
+            "job": self.job, "stages_run": 0, "stages_skipped": 0, "tasks_run": 0, "tasks_failed": 0,
+            "shuffle_bytes_written": 0, "spilled_bytes": 0, "duration": duration(0),
+        });
+        self.event("job_ended", summary);
+        self
+    }
+
+    /// Runs a stage's tasks, one after another.
+    pub fn stage(&mut self, rdds: &[Value], tasks: &[Task]) {
+        self.stage += 1;
+        let (job, stage) = (self.job, self.stage);
+        let site = site("count", 99);
+        let info = json!({
+            "job": job, "stage": stage, "attempt": 0, "site": site, "tasks": tasks.len(), "rdds": rdds,
+        });
+        self.event("stage_started", info);
+        for (partition, task) in tasks.iter().enumerate() {
+            self.task(partition, task);
+        }
+        self.event(
+            "stage_ended",
+            json!({ "job": job, "stage": stage, "attempt": 0 }),
+        );
+    }
+
+    /// Skips a stage that writes the shuffle of the same id.
+    pub fn skip(&mut self, id: u64) {
+        let info = json!({
+            "job": self.job, "stage": id, "attempt": 0, "site": site("join", 9), "shuffle": id,
+            "tasks": 1, "rdds": chain(1, 1),
+        });
+        self.event("stage_skipped", info);
+    }
+
+    pub fn cache(&mut self, rdd: u64, partition: usize, executor: u64, [memory, disk]: [u64; 2]) {
+        let change = json!({
+            "rdd": rdd, "partition": partition, "executor": executor,
+            "memory_bytes": memory, "disk_bytes": disk,
+        });
+        self.event("cache_changed", change);
+    }
+
+    fn task(&mut self, partition: usize, task: &Task) {
+        self.next_task += 1;
+        let info = json!({
+            "task": self.next_task, "job": self.job, "stage": self.stage, "stage_attempt": 0,
+            "partition": partition, "attempt": 0, "executor": 0, "speculative": false,
+        });
+        let metrics = json!({
+            "duration": duration(task.millis), "records_read": task.records,
+            "shuffle_bytes_read": task.shuffled, "shuffle_records_written": 0,
+            "shuffle_bytes_written": 0, "spilled_bytes": task.spilled,
+            "peak_memory": 0, "executor_memory": 0,
+        });
+        self.event("task_started", info.clone());
+        self.now_us += task.millis * 1000;
+        let end =
+            json!({ "info": info, "error": task.error, "cancelled": false, "metrics": metrics });
+        self.event("task_ended", end);
+    }
+}
+
+impl AsRef<[u8]> for Log {
+    fn as_ref(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+}
