@@ -73,7 +73,8 @@ impl Settings {
     pub(crate) fn start(self, listeners: &mut Vec<Box<dyn Listener>>) -> Result<Ui> {
         let mut ui = Ui::default();
         // An executor runs the program up to its first cluster context, local ones included.
-        if settings::text("RDD_JOIN")?.is_some() {
+        #[cfg(feature = "cluster")]
+        if rdd_cluster::is_told_to_join() {
             return Ok(ui);
         }
         // The bars come before the logs, so that they are erased before a warning is printed.

@@ -1,0 +1,40 @@
+//! What a user sees: the web page, the event log, the terminal and the compiler's errors.
+//!
+//! Tests that need Chromium or tmux are ignored here, and run by `./scripts/test ui`.
+
+#![cfg(feature = "shuffle-sort")]
+
+mod child;
+mod compiler_errors;
+mod event_log;
+mod logs;
+#[cfg(feature = "ui")]
+mod page;
+mod terminal;
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rdd::prelude::*;
+
+/// A job of two stages, with four tasks and then two.
+fn count_by_remainder(ctx: &Context) -> Rdd<(i64, i64)> {
+    let counts = ctx
+        .range(0..1000, 4)
+        .map(|n| (n % 10, 1))
+        .reduce_by_key_with(2, |a, b| a + b);
+    assert_eq!(counts.count().unwrap(), 10);
+    counts
+}
+
+#[track_caller]
+fn wait_until(mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(
+            start.elapsed() < Duration::from_secs(180),
+            "it never happened"
+        );
+        thread::sleep(Duration::from_millis(20));
+    }
+}

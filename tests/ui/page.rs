@@ -1,0 +1,191 @@
+//! The server of the live page, as an HTTP client meets it.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use rdd::prelude::*;
+use serde_json::{Value, json};
+
+use crate::{count_by_remainder, wait_until};
+
+fn serving() -> (Context, SocketAddr) {
+    let ctx = Context::builder()
+        .master("local[2]")
+        .app_name("shop")
+        .ui("127.0.0.1:0");
+    let ctx = ctx.build().unwrap();
+    let address = ctx.ui_address().unwrap();
+    (ctx, address)
+}
+
+/// The whole response, status line and headers included.
+fn request(address: SocketAddr, method: &str, path: &str, host: &str) -> String {
+    let mut stream = TcpStream::connect(address).unwrap();
+    let request = format!("{method} {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n");
+    stream.write_all(request.as_bytes()).unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    response
+}
+
+fn get(address: SocketAddr, path: &str) -> String {
+    let response = request(address, "GET", path, &address.to_string());
+    assert!(response.starts_with("HTTP/1.1 200"), "{response}");
+    response.split_once("\r\n\r\n").unwrap().1.to_owned()
+}
+
+fn api(address: SocketAddr, route: &str) -> Value {
+    serde_json::from_str(&get(address, &format!("/api/{route}"))).unwrap()
+}
+
+fn latest_job(address: SocketAddr) -> Value {
+    api(
+        address,
+        &format!("jobs/{}", api(address, "jobs")["jobs"][0]["job"]),
+    )
+}
+
+#[test]
+fn a_job_shows_its_stages_linked_by_their_shuffle() {
+    let (ctx, address) = serving();
+    let counts = count_by_remainder(&ctx);
+    let job = latest_job(address);
+    assert_eq!(
+        [&job["status"], &job["site"]["file"]],
+        ["succeeded", "tests/ui/main.rs"]
+    );
+    let [map, result] = [&job["stages"][0], &job["stages"][1]];
+    assert_eq!(
+        [
+            &map["tasks"],
+            &map["totals"]["records_read"],
+            &result["tasks"]
+        ],
+        [4, 1000, 2]
+    );
+    assert_eq!(result["graph"][0]["shuffles"], json!([map["shuffle"]]));
+
+    counts.count().unwrap();
+    assert_eq!(latest_job(address)["stages"][0]["status"], "skipped");
+}
+
+#[test]
+fn a_job_shows_while_it_runs() {
+    let (ctx, address) = serving();
+    let gate = Arc::new(Mutex::new(()));
+    thread::scope(|scope| {
+        let _closed = gate.lock();
+        let gate = gate.clone();
+        let numbers = ctx
+            .range(0..3, 3)
+            .filter(move |&n| n != 1 || gate.lock().is_ok());
+        scope.spawn(move || numbers.count().unwrap());
+        wait_until(|| api(address, "app")["totals"]["succeeded"] == 2);
+        let job = latest_job(address);
+        assert_eq!(job["status"], "running");
+        assert_eq!([&job["tasks"], &job["totals"]["running"]], [3, 1]);
+    });
+    assert_eq!(latest_job(address)["status"], "succeeded");
+}
+
+#[test]
+fn the_cache_shows_an_rdd_for_as_long_as_it_lives() {
+    let (ctx, address) = serving();
+    let numbers = ctx.range(0..1000, 4).cache();
+    numbers.count().unwrap();
+    let cached = &api(address, "cache")[0];
+    assert_eq!(cached["cached_partitions"], 4);
+    assert!(cached["memory_bytes"].as_u64().unwrap() >= 8000);
+    assert_eq!(
+        api(address, "executors")[0]["cache"]["memory_bytes"],
+        cached["memory_bytes"]
+    );
+    drop(numbers);
+    wait_until(|| api(address, "cache") == json!([]));
+}
+
+#[test]
+fn metrics_agree_with_the_summary_of_the_job() {
+    let (ctx, address) = serving();
+    let _counts = count_by_remainder(&ctx);
+    let written = ctx.last_job().unwrap().shuffle_bytes_written;
+    let metrics = get(address, "/metrics");
+    for line in [
+        "# TYPE rdd_tasks_total counter",
+        r#"rdd_tasks_total{outcome="succeeded"} 6"#,
+        r#"rdd_jobs_total{outcome="succeeded"} 1"#,
+        &format!(r#"rdd_shuffle_bytes_total{{direction="written"}} {written}"#),
+        "# TYPE rdd_cores gauge",
+        "rdd_cores 2",
+        "rdd_tasks_running 0",
+    ] {
+        assert!(
+            metrics.lines().any(|found| found == line),
+            "no {line} in {metrics}"
+        );
+    }
+}
+
+#[test]
+fn only_reading_by_a_local_name_is_answered() {
+    let (_ctx, address) = serving();
+    for (method, path, host, status) in [
+        ("GET", "/", "localhost:9999", 200),
+        ("GET", "/app.js", "[::1]:4040", 200),
+        ("GET", "/api/jobs", "elsewhere.test", 403),
+        ("GET", "/metrics", "localhost.elsewhere.test", 403),
+        ("POST", "/api/jobs", "localhost", 405),
+        ("DELETE", "/api/jobs/0", "localhost", 405),
+        ("GET", "/api/jobs/7", "localhost", 404),
+        ("GET", "/api/stages/seven", "localhost", 404),
+        ("GET", "/../Cargo.toml", "localhost", 404),
+    ] {
+        let response = request(address, method, path, host);
+        assert!(
+            response.starts_with(&format!("HTTP/1.1 {status}")),
+            "{path}: {response}"
+        );
+    }
+    let page = request(address, "GET", "/", "localhost");
+    assert!(page.contains("content-security-policy: default-src 'none'; script-src 'self';"));
+}
+
+#[test]
+fn an_address_that_cannot_be_used_is_an_error() {
+    let (_ctx, busy) = serving();
+    for (address, advice) in [
+        (busy.to_string(), "another port"),
+        ("yes".into(), "127.0.0.1:4040"),
+    ] {
+        let error = Context::builder()
+            .ui(&address)
+            .build()
+            .err()
+            .unwrap()
+            .to_string();
+        assert!(
+            error.contains(&address) && error.contains(advice),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn a_bare_port_is_on_loopback_and_no_port_is_no_server() {
+    let ctx = Context::builder().ui("0").build().unwrap();
+    assert!(ctx.ui_address().unwrap().ip().is_loopback());
+    assert_eq!(Context::local(1).unwrap().ui_address(), None);
+}
+
+#[tokio::test]
+async fn the_server_stops_with_the_context_even_inside_a_runtime() {
+    let (ctx, address) = serving();
+    let mut idle = TcpStream::connect(address).unwrap();
+    assert_eq!(api(address, "app")["name"], "shop");
+    drop(ctx);
+    assert_eq!(idle.read(&mut [0]).unwrap_or(0), 0);
+    // A process that another test is starting holds a copy of the socket for a moment.
+    wait_until(|| TcpListener::bind(address).is_ok());
+}

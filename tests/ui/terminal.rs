@@ -1,0 +1,155 @@
+//! Progress bars, on a terminal and off it.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, thread};
+
+use rdd::prelude::*;
+
+use crate::{child, wait_until};
+
+/// Longer than the bars wait before they appear.
+const SLOW: Duration = Duration::from_millis(900);
+
+#[test]
+fn nothing_is_drawn_into_a_pipe() {
+    let mut program = child::running(|| {
+        Context::local(1)
+            .unwrap()
+            .range(0..1, 1)
+            .for_each(|_| thread::sleep(SLOW))
+            .unwrap();
+    });
+    assert_eq!(
+        child::stderr(program.env("RDD_PROGRESS", "true").env("TERM", "xterm")),
+        ""
+    );
+}
+
+#[test]
+fn a_bad_setting_is_an_error_that_names_it() {
+    let mut program = child::running(|| eprint!("{}", Context::local(1).err().unwrap()));
+    assert!(child::stderr(program.env("RDD_PROGRESS", "maybe")).contains("RDD_PROGRESS"));
+}
+
+#[cfg(not(feature = "ui"))]
+#[test]
+fn the_page_needs_its_feature() {
+    let error = Context::builder()
+        .ui("127.0.0.1:0")
+        .build()
+        .err()
+        .unwrap()
+        .to_string();
+    assert!(error.contains("`ui` feature"), "{error}");
+}
+
+/// A program in a tmux server of its own, which ends with the program.
+struct Terminal(tempfile::TempDir);
+
+impl Terminal {
+    fn run(program: &Command) -> Self {
+        let terminal = Self(tempfile::tempdir().unwrap());
+        let mut tmux = terminal.tmux();
+        tmux.envs(
+            program
+                .get_envs()
+                .map(|(name, value)| (name, value.unwrap())),
+        );
+        tmux.args(["new-session", "-d", "-x100", "-y24"]);
+        child::stderr(tmux.arg(program.get_program()).args(program.get_args()));
+        terminal
+    }
+
+    fn tmux(&self) -> Command {
+        let mut tmux = Command::new("tmux");
+        tmux.current_dir(&self.0)
+            .args(["-f", "/dev/null", "-S"])
+            .arg(self.0.path().join("socket"));
+        tmux
+    }
+
+    /// Waits for a text to appear, and returns the whole screen.
+    fn showing(&self, text: &str) -> String {
+        let mut screen = String::new();
+        wait_until(|| {
+            let captured = self.tmux().args(["capture-pane", "-p"]).output().unwrap();
+            assert!(
+                captured.status.success(),
+                "the program ended after showing:\n{screen}"
+            );
+            screen = String::from_utf8(captured.stdout).unwrap();
+            screen.contains(text)
+        });
+        screen
+    }
+
+    fn allow(&self, step: &str) {
+        fs::write(self.0.path().join(step), "").unwrap();
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = self.tmux().arg("kill-server").output();
+    }
+}
+
+fn wait_to_be_allowed(step: &str) {
+    wait_until(|| Path::new(step).exists());
+}
+
+/// Stops in the second task of its second stage, and again after it has printed its result.
+fn pausing_program() {
+    let ctx = Context::local(1).unwrap();
+    let sums = ctx
+        .range(0..100, 4)
+        .map(|n| (n, n))
+        .reduce_by_key_with(2, |a, b| a + b);
+    let paused = sums.map_partitions_with_index(|index, records| {
+        if index == 1 {
+            wait_to_be_allowed("finish");
+        }
+        records
+    });
+    println!("counting");
+    println!("counted {}", paused.count().unwrap());
+    wait_to_be_allowed("exit");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn each_stage_has_a_bar_until_the_action_returns() {
+    let terminal = Terminal::run(&child::running(pausing_program));
+    let screen = terminal.showing(" 1/2 ");
+    println!("{screen}");
+    let bars: Vec<_> = screen
+        .lines()
+        .filter(|line| line.contains("Stage"))
+        .collect();
+    assert!(
+        bars[0].contains(" 4/4 ") && bars[0].contains("reduce_by_key"),
+        "{screen}"
+    );
+    assert!(
+        bars[1].contains("count at tests/ui/terminal.rs:"),
+        "{screen}"
+    );
+
+    terminal.allow("finish");
+    let screen = terminal.showing("counted");
+    assert!(
+        screen.trim_end().ends_with("counting\ncounted 100"),
+        "{screen}"
+    );
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn bars_can_be_switched_off() {
+    let terminal = Terminal::run(child::running(pausing_program).env("RDD_PROGRESS", "off"));
+    terminal.showing("counting");
+    thread::sleep(SLOW);
+    assert!(!terminal.showing("counting").contains("Stage"));
+}
