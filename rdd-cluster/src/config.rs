@@ -34,7 +34,7 @@ pub enum Source {
 }
 
 /// The choices made in code. A variable, or else a default, stands in for each `None`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// The name of the application.
     pub app_name: String,

@@ -4,7 +4,7 @@ use std::{process, thread};
 
 use rdd::prelude::*;
 
-use crate::support::{Cluster, assert_mentions, distinct, processes};
+use crate::support::{Cluster, assert_mentions, distinct, processes, this_test};
 
 fn assert_runs_on_children(master: &str, children: usize) {
     let ctx = Context::builder().master(master).build().unwrap();
@@ -28,6 +28,27 @@ fn spawned_thread_builds_a_cluster() {
 #[tokio::test]
 async fn async_test_builds_and_drops_a_cluster() {
     assert_runs_on_children("local-cluster[1,1]", 1);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn tokio_worker_builds_a_cluster() {
+    // Its executors run every test that is running, so it gets a process to itself.
+    if std::env::var_os("TEST_ALONE").is_none() {
+        let mut alone = this_test(&std::env::current_exe().unwrap());
+        return assert!(alone.env("TEST_ALONE", "1").status().unwrap().success());
+    }
+    tokio::spawn(async { assert_runs_on_children("local-cluster[1,1]", 1) })
+        .await
+        .unwrap();
+}
+
+#[test]
+fn a_cluster_inside_a_task_is_an_error() {
+    let cluster = Cluster::new(1);
+    let nested = cluster
+        .range(0..1, 1)
+        .try_map(|_| Context::builder().master("local-cluster[1,1]").build());
+    assert_mentions(&nested.count().unwrap_err(), &["inside a task"]);
 }
 
 #[test]

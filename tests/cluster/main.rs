@@ -3,9 +3,11 @@
 
 #![cfg(feature = "cluster")]
 
+mod chaos;
 mod harness;
 mod joining;
 mod lifetime;
+mod own_shuffle;
 mod placement;
 mod recovery;
 mod shipping;

@@ -3,10 +3,7 @@
 use std::process;
 
 use rdd::prelude::*;
-use rdd::shuffle::{
-    Blocks, MapOutputId, MapOutputWriter, ShuffleEnv, ShuffleManager, ShuffleStore,
-};
-use rdd::{Batches, Partition, RddImpl, ShuffleId};
+use rdd::{Batches, Partition, RddImpl};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::support::*;
@@ -123,60 +120,6 @@ fn a_users_partitioner_travels() {
         placed.values().glom().collect().unwrap(),
         [vec![0], vec![1, 2, 3], vec![4, 5]]
     );
-}
-
-/// A user's shuffle manager, which loses all that it is given.
-#[derive(Clone, Serialize, Deserialize)]
-struct Forgetful {
-    excuse: String,
-}
-
-impl ShuffleManager for Forgetful {
-    fn open(&self, _: &ShuffleEnv) -> rdd::Result<Box<dyn ShuffleStore>> {
-        Ok(Box::new(self.clone()))
-    }
-}
-
-impl ShuffleStore for Forgetful {
-    fn writer(&self, _: MapOutputId, _: usize) -> rdd::Result<Box<dyn MapOutputWriter>> {
-        Ok(Box::new(self.clone()))
-    }
-
-    fn read(&self, _: MapOutputId, _: usize) -> rdd::Result<Blocks> {
-        Err(rdd::Error::other(self.excuse.clone()))
-    }
-
-    fn remove(&self, _: ShuffleId) {}
-}
-
-impl MapOutputWriter for Forgetful {
-    fn append(&mut self, _: usize, _: rdd::Bytes) -> rdd::Result<()> {
-        Ok(())
-    }
-
-    fn commit(self: Box<Self>) -> rdd::Result<()> {
-        Ok(())
-    }
-}
-
-#[test]
-fn a_users_shuffle_manager_travels_and_one_that_never_heals_ends_the_job() {
-    let manager = Forgetful {
-        excuse: "the dog ate it".into(),
-    };
-    let cluster = Cluster::with(2, |builder| builder.shuffle(manager));
-    let error = cluster.range(0..100, 2).repartition(2).count().unwrap_err();
-    assert_mentions(
-        &error,
-        &[
-            "the dog ate it",
-            "shuffle",
-            "task",
-            "executor",
-            "4 attempts",
-        ],
-    );
-    assert_eq!(cluster.range(0..100, 2).count().unwrap(), 100);
 }
 
 /// Text that does not compress, in whole multiples of 128 KiB.

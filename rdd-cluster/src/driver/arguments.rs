@@ -44,8 +44,7 @@ pub fn for_executors() -> Vec<OsString> {
 /// The tests that may have started this thread. An unnamed thread has, in the kernel, the name of
 /// the one that started it; failing that, any test whose thread is alive may be the one.
 fn running(tests: &[String]) -> Vec<&String> {
-    // With `--exact`, as under nextest, the process's own arguments name the test.
-    if tests.is_empty() || env::args_os().any(|argument| argument == "--exact") {
+    if tests.is_empty() {
         return Vec::new();
     }
     let named = |names: &[Vec<u8>]| -> Vec<&String> {

@@ -173,7 +173,16 @@ fn listen(source: &Source, config: &Config) -> Result<(std::net::TcpListener, Ad
         .transpose();
     let chosen = chosen.map_err(|error| error.context(DRIVER_ADDRESS))?;
     let engine = match (source, chosen) {
-        (Source::Listen(address), _) => return Address::parse(address)?.listen(),
+        (Source::Listen(address), _) => {
+            let address = Address::parse(address)?;
+            if address.port == 0 {
+                return Err(
+                    Error::invalid_input("executors need to know the driver's port")
+                        .advice("write listen://HOST:PORT, such as listen://0.0.0.0:7077"),
+                );
+            }
+            return address.listen();
+        }
         (_, Some(chosen)) => return chosen.listen_as_advertised(),
         (Source::Launcher(launcher), None) => launcher.engine_host()?,
         (Source::Children { .. }, None) => None,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::{env, process, thread};
 
 use parking_lot::Mutex;
-use rdd_core::{Error, Result};
+use rdd_core::{Error, Result, TaskContext};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::joining::Member;
@@ -25,6 +25,11 @@ pub const JOINED: &[u8] = b"\0rdd: the executor has joined\0\n";
 
 /// In an executor process this serves tasks and never returns. Elsewhere it does nothing.
 pub fn serve_if_executor() -> Result<()> {
+    if TaskContext::get().is_some_and(|task| task.is_remote()) {
+        return Err(Error::invalid_input(
+            "a cluster cannot be started inside a task",
+        ));
+    }
     // An executor never lets go of this, so that no other thread goes on to be a driver.
     static ROLE: Mutex<()> = Mutex::new(());
     let _role = ROLE.lock();

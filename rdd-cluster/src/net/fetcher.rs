@@ -129,13 +129,19 @@ impl Pool {
     }
 
     async fn client(&self, gate: &Gate, window: u32, timeout: Duration) -> Result<Client> {
-        let mut clients = self.clients.lock().await;
-        if let Some(client) = clients.get(&window).filter(|client| !client.is_closed()) {
-            return Ok(client.clone());
-        }
-        let client = Client::new(gate.connect(&self.address).await?, window, Some(timeout)).await?;
-        clients.insert(window, client.clone());
-        Ok(client)
+        let connected = async {
+            let mut clients = self.clients.lock().await;
+            if let Some(client) = clients.get(&window).filter(|client| !client.is_closed()) {
+                return Ok(client.clone());
+            }
+            let client =
+                Client::new(gate.connect(&self.address).await?, window, Some(timeout)).await?;
+            clients.insert(window, client.clone());
+            Ok(client)
+        };
+        // The wait for the lock counts too, or each task would wait out the others' attempts.
+        let connected = tokio::time::timeout(timeout, connected).await;
+        connected.map_err(|_| broken(format!("no connection within {timeout:?}")))?
     }
 }
 

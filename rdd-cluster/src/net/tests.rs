@@ -123,6 +123,17 @@ fn answers_arrive_whole_and_in_order() {
 }
 
 #[test]
+#[ignore = "needs 5 GiB of memory"]
+fn a_message_may_exceed_4_gib() {
+    let (network, size) = (Network::new(), (4 << 30) + 1);
+    let message = network
+        .order(&Order::Zeros { messages: 1, size }, 1)
+        .next()
+        .unwrap();
+    assert_eq!(message.unwrap().bytes.len(), size);
+}
+
+#[test]
 fn an_answer_that_fails_does_not_pass_for_a_short_one() {
     let network = Network::new();
     let answer: Result<Vec<_>> = network.order(&Order::FailAfterOne, 1).collect();
