@@ -50,9 +50,9 @@ pub use rdd_core::events::{JobSummary, Listener};
 pub use rdd_core::{
     Accumulator, AnyPartitioner, Batches, Broadcast, Bytes, CallSite, CoalesceInput, Data,
     Dependency, DependencyKind, Driver, Emitter, Error, ErrorKind, ExecutorId, HashPartitioner,
-    IntoPartitioner, JobId, Key, OrderedFloat, Partition, PartitionCoalescer, Partitioner, Plan,
-    Rdd, RddId, RddImpl, Records, Result, ShuffleId, SortKey, StageId, StorageLevel, TaskContext,
-    TaskId,
+    IntoPartitioner, JobFuture, JobId, Key, LocalIterator, OrderedFloat, Partition,
+    PartitionCoalescer, Partitioner, Plan, Rdd, RddBarrier, RddId, RddImpl, Records, Result,
+    ShuffleId, SortKey, StageId, StorageLevel, TaskContext, TaskId,
 };
 pub use rdd_io::{
     BadRecord, BinaryOptions, Compression, CsvOptions, FileSinks, FileSources, SaveOptions,

@@ -1,5 +1,6 @@
 //! What a context is doing, as a stream of events.
 
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -103,6 +104,9 @@ pub struct JobInfo {
     pub description: Option<String>,
     /// The group that the user put it in.
     pub group: Option<String>,
+    /// The tags that the user gave it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub tags: BTreeSet<String>,
 }
 
 /// What one job did.

@@ -41,15 +41,15 @@ pub use accumulator::Accumulator;
 pub use bytes::Bytes;
 pub use cache::StorageLevel;
 pub use data::{Data, Key, SortKey};
-pub use driver::Driver;
 #[doc(hidden)]
 pub use driver::Job;
+pub use driver::{Driver, JobFuture};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{Dependency, DependencyKind, Plan};
 #[doc(hidden)]
 pub use ids::{CacheId, ValueId};
 pub use ids::{ExecutorId, JobId, RddId, ShuffleId, StageId, TaskId};
-pub use ops::{CoalesceInput, PartitionCoalescer, RddImpl};
+pub use ops::{CoalesceInput, LocalIterator, PartitionCoalescer, RddBarrier, RddImpl};
 pub use ordered_float::OrderedFloat;
 pub use partitioner::{AnyPartitioner, HashPartitioner, IntoPartitioner, Partitioner};
 pub use rdd::Rdd;

@@ -2,21 +2,18 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use parking_lot::Mutex;
-
-use super::{Driver, Runtime};
-use crate::accumulator::Ledger;
+use super::state::JobLog;
+use super::{Driver, JobState, Runtime};
 use crate::engine::{Payload, Round, RoundEnd, Services, TaskOutput, check_result_size};
-use crate::events::{Event, JobInfo, JobSummary};
+use crate::events::{Event, JobSummary};
 use crate::graph::{Lineage, Node};
 use crate::memory::Block;
 use crate::task::{Routine, catch, routine};
-use crate::{Batches, CallSite, Data, Error, JobId, Rdd, Result, ShuffleId, TaskContext};
+use crate::{Batches, CallSite, Data, Error, ErrorKind, Rdd, Result, TaskContext};
 
 /// How often an action starts again because recovery changed its input.
 const MAX_RESTARTS: usize = 10;
@@ -24,32 +21,14 @@ const MAX_RESTARTS: usize = 10;
 /// A running action. It reads RDDs in rounds, one at a time.
 pub struct Job {
     driver: Driver,
-    site: CallSite,
     runtime: Arc<Runtime>,
     state: Arc<JobState>,
+    start: Instant,
+    /// When it stops waiting for tasks, if ever.
+    deadline: Cell<Option<Instant>>,
     /// The epoch in which the action last started from scratch.
     epoch: Cell<u64>,
     must_restart: Cell<bool>,
-}
-
-/// The part of a job that its rounds write to.
-pub(crate) struct JobState {
-    pub id: JobId,
-    log: Mutex<JobLog>,
-}
-
-#[derive(Default)]
-pub(crate) struct JobLog {
-    pub summary: JobSummary,
-    pub ledger: Ledger,
-    /// The shuffles whose stages have been counted as run or skipped.
-    pub shuffles_seen: HashSet<ShuffleId>,
-}
-
-impl JobState {
-    pub fn update<R>(&self, f: impl FnOnce(&mut JobLog) -> R) -> R {
-        f(&mut self.log.lock())
-    }
 }
 
 /// Whether what a round's tasks do can be taken back by dropping their results.
@@ -63,67 +42,84 @@ impl Driver {
     /// Runs `body` as one job. If recovery changes what it has read, it is called again, so it
     /// must start from scratch each time.
     #[doc(hidden)]
-    pub fn job<R>(&self, site: CallSite, mut body: impl FnMut(&Job) -> Result<R>) -> Result<R> {
-        let mut result = None;
-        self.supervise(site, &mut |job| {
-            result = Some(body(job)?);
-            Ok(())
-        })?;
-        result.ok_or_else(|| Error::other("a job ended without a result"))
+    pub fn job<R>(&self, site: CallSite, body: impl FnMut(&Job) -> Result<R>) -> Result<R> {
+        self.open_job(site)?.complete(body)
     }
 
-    fn supervise(&self, site: CallSite, body: &mut dyn FnMut(&Job) -> Result<()>) -> Result<()> {
+    /// Starts a job, which its owner must [`close`](Job::close).
+    pub(crate) fn open_job(&self, site: CallSite) -> Result<Job> {
         if TaskContext::get().is_some() {
             return Err(Error::invalid_input(format!(
                 "{site}: an action cannot run inside a task"
             ))
             .advice("run it first and `broadcast` its result, or use a join"));
         }
-        let start = Instant::now();
-        let id = JobId(self.0.ids.jobs.fetch_add(1, Ordering::Relaxed));
         let job = Job {
+            start: Instant::now(),
             driver: self.clone(),
-            runtime: self.runtime()?,
-            state: Arc::new(JobState {
-                id,
-                log: Mutex::default(),
-            }),
-            site: site.clone(),
+            runtime: self.runtime().map_err(|error| error.context(&site))?,
+            state: self.register_job(site),
+            deadline: Cell::new(None),
             epoch: Cell::new(0),
             must_restart: Cell::new(false),
         };
-        let info = || JobInfo {
-            job: id,
-            site,
-            description: None,
-            group: None,
-        };
-        self.0.listeners.emit(|| Event::JobStarted(info()));
+        self.0
+            .listeners
+            .emit(|| Event::JobStarted(job.state.info.clone()));
+        Ok(job)
+    }
+}
 
-        let result = job.run_until_stable(body);
-        let JobLog {
-            summary, ledger, ..
-        } = job.state.update(std::mem::take);
-        let result = result.and(catch(|| ledger.settle(&job.services().values)));
-        let result = result.map_err(|error| error.context(format!("{} failed", job.site)));
-
-        let error = result.as_ref().err().map(Error::to_string);
-        let summary = JobSummary {
-            job: id,
-            duration: start.elapsed(),
-            error,
-            ..summary
-        };
-        *self.0.last_job.lock() = Some(summary.clone());
-        self.0.listeners.emit(|| Event::JobEnded(summary));
-        result
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.driver.0.jobs.remove(self.state.info.job);
     }
 }
 
 impl Job {
+    pub(super) fn complete<R>(self, body: impl FnMut(&Self) -> Result<R>) -> Result<R> {
+        let result = self.until_stable(body);
+        self.close(result)
+    }
+
+    /// Ends the job with `result`, and adds to its accumulators.
+    pub(crate) fn close<R>(self, result: Result<R>) -> Result<R> {
+        self.report_end(result.as_ref().err().cloned()).and(result)
+    }
+
+    fn report_end(self, error: Option<Error>) -> Result<()> {
+        let JobLog {
+            summary, ledger, ..
+        } = self.state.update(std::mem::take);
+        let settled = catch(|| ledger.settle(&self.services().values));
+        let result = error.map_or(settled, Err);
+        let result = result.map_err(|error| error.context(format!("{} failed", self.site())));
+
+        let summary = JobSummary {
+            job: self.state.info.job,
+            duration: self.start.elapsed(),
+            error: result.as_ref().err().map(Error::to_string),
+            ..summary
+        };
+        *self.driver.0.last_job.lock() = Some(summary.clone());
+        self.driver.0.listeners.emit(|| Event::JobEnded(summary));
+        result
+    }
+
+    /// Calls `body`, and again while recovery changes what it has read.
+    pub(crate) fn until_stable<R>(&self, mut body: impl FnMut(&Self) -> Result<R>) -> Result<R> {
+        let mut result = None;
+        self.run_until_stable(&mut |job| {
+            result = Some(body(job)?);
+            Ok(())
+        })?;
+        result.ok_or_else(|| Error::other("a job ended without a result"))
+    }
+
     fn run_until_stable(&self, body: &mut dyn FnMut(&Self) -> Result<()>) -> Result<()> {
         let mut restarts = 0;
         loop {
+            self.state.check_cancelled()?;
             self.epoch.set(self.services().epoch.load(Ordering::SeqCst));
             let result = catch(|| body(self));
             if !self.must_restart.take() || restarts == MAX_RESTARTS {
@@ -155,16 +151,48 @@ impl Job {
         effects: Effects,
         task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
     ) -> Result<Vec<U>> {
-        let action = routine(task, |task, partition| {
-            result_of(
-                partition.task(),
-                task(partition.task(), partition.input()?)?,
-            )
-        });
-        self.round(&rdd.node, partitions, effects, &action)?
-            .into_iter()
-            .map(open)
-            .collect()
+        let wanted = partitions.len();
+        let results = self.round(&rdd.node, partitions, effects, &action(task))?;
+        if results.len() < wanted {
+            return Err(overdue());
+        }
+        results.into_iter().map(open).collect()
+    }
+
+    /// As [`run`](Self::run), but at the deadline it cancels what is left and returns the results
+    /// so far.
+    pub(crate) fn run_until<T: 'static, U: Data>(
+        &self,
+        deadline: Option<Instant>,
+        rdd: &Rdd<T>,
+        task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
+    ) -> Result<Vec<U>> {
+        self.deadline.set(deadline);
+        let all = (0..rdd.num_partitions()).collect();
+        match self.round(&rdd.node, all, Effects::None, &action(task)) {
+            Ok(results) => results.into_iter().map(open).collect(),
+            // The time ran out while the lineage was being prepared.
+            Err(error) if error.kind() == ErrorKind::Cancelled && self.is_overdue() => {
+                self.state.check_cancelled().map(|()| Vec::new())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn is_overdue(&self) -> bool {
+        self.deadline
+            .get()
+            .is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// Fails if the job should stop waiting.
+    pub(crate) fn check_running(&self) -> Result<()> {
+        self.state.check_cancelled()?;
+        if self.is_overdue() {
+            Err(overdue())
+        } else {
+            Ok(())
+        }
     }
 
     /// Does the sampling, counting and checkpointing that the lineage of `node` is waiting for.
@@ -207,6 +235,7 @@ impl Job {
             .try_for_each(|(site, routine)| check_captures(site, routine))
     }
 
+    /// The results in partition order. Only a deadline can leave some out.
     fn round(
         &self,
         node: &Arc<Node>,
@@ -216,36 +245,36 @@ impl Job {
     ) -> Result<Vec<Payload>> {
         let (config, services) = (&self.driver.0.config, self.services());
         if config.check_captures {
-            check_captures(&self.site, action)?;
+            check_captures(self.site(), action)?;
         }
         let lineage = self.prepare(node)?;
         self.check_captures(&lineage)?;
         if partitions.is_empty() {
             return Ok(Vec::new());
         }
-        let stages = lineage.stages(&self.site, action, config.max_result_size)?;
+        let stages = lineage.stages(self.site(), action, config.max_result_size, services)?;
         stages.iter().for_each(|stage| stage.grant_leases(services));
+        let computed = match stages.last().filter(|stage| stage.barrier) {
+            Some(stage) => whole_gang(stage.partitions, partitions.len(), effects)?,
+            None => partitions.clone(),
+        };
         let (state, epoch) = (self.state.clone(), self.epoch.get());
-        let round = Arc::new(Round::new(
-            state,
-            services.clone(),
-            epoch,
-            stages,
-            partitions,
-        ));
+        let round = Arc::new(Round::new(state, services.clone(), epoch, stages, computed));
+        self.state.enter(&round)?;
         services.with_runner(|runner| runner.start(round.clone()));
 
-        let (end, mut results) = round.wait(None);
+        let (end, mut results) = round.wait(self.deadline.get());
+        if matches!(end, None | Some(RoundEnd::Failed(_))) {
+            // The runner does not know of a deadline, a cancellation or results that are too large.
+            services.with_runner(|runner| runner.cancel(self.state.info.job));
+        }
         match end {
             Some(RoundEnd::Done) | None => {
+                results.retain(|(partition, _)| partitions.binary_search(partition).is_ok());
                 results.sort_unstable_by_key(|(partition, _)| *partition);
                 Ok(results.into_iter().map(|(_, payload)| payload).collect())
             }
-            Some(RoundEnd::Failed(error)) => {
-                // The round may have ended itself, over the size of its results.
-                services.with_runner(|runner| runner.cancel(self.state.id));
-                Err(error)
-            }
+            Some(RoundEnd::Failed(error)) => Err(error),
             Some(RoundEnd::InputChanged) => {
                 let finished = if effects == Effects::Lasting {
                     results.len()
@@ -256,6 +285,14 @@ impl Job {
                 Err(input_changed(finished))
             }
         }
+    }
+
+    fn site(&self) -> &CallSite {
+        &self.state.info.site
+    }
+
+    pub(super) fn state(&self) -> &Arc<JobState> {
+        &self.state
     }
 
     fn services(&self) -> &Arc<Services> {
@@ -274,6 +311,20 @@ fn check_captures(site: &CallSite, routine: &Routine) -> Result<()> {
         .map_err(|error| error.context(site))
 }
 
+/// All partitions of a barrier stage, whose tasks cannot run without each other.
+fn whole_gang(partitions: usize, wanted: usize, effects: Effects) -> Result<Vec<usize>> {
+    if wanted < partitions && effects == Effects::Lasting {
+        return Err(Error::invalid_input(
+            "a barrier stage cannot run on only some of its partitions",
+        ));
+    }
+    Ok((0..partitions).collect())
+}
+
+fn overdue() -> Error {
+    Error::new(ErrorKind::Cancelled, "the job's time is up")
+}
+
 fn input_changed(finished: usize) -> Error {
     let cause = "lost map output came out differently when it was computed again";
     let consequence = match finished {
@@ -284,6 +335,17 @@ fn input_changed(finished: usize) -> Error {
     };
     Error::other(format!("{cause}, {consequence}"))
         .advice("make the closures before the shuffle deterministic, or checkpoint their result")
+}
+
+fn action<T: 'static, U: Data>(
+    task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
+) -> Routine {
+    routine(task, |task, partition| {
+        result_of(
+            partition.task(),
+            task(partition.task(), partition.input()?)?,
+        )
+    })
 }
 
 fn result_of<U: Data>(task: &TaskContext, value: U) -> Result<TaskOutput> {

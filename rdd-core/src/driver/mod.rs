@@ -1,6 +1,9 @@
 //! The driver: owns a context's settings and runner, and turns actions into jobs.
 
+mod control;
+mod future;
 mod job;
+mod state;
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
@@ -15,8 +18,11 @@ use crate::events::{ContextInfo, Event, JobSummary, Listener, Listeners};
 use crate::shuffle::Residence;
 use crate::storage::Stores;
 use crate::{CacheId, RddId, Result, ShuffleId};
+use control::ActiveJobs;
+pub use future::JobFuture;
+pub(crate) use job::Effects;
 pub use job::Job;
-pub(crate) use job::{Effects, JobState};
+pub(crate) use state::JobState;
 
 /// A shuffle has about this many buckets, if it has fewer partitions. More would no longer fit
 /// the map side's cache, and fewer would not fit the reduce side's.
@@ -55,6 +61,7 @@ struct Inner {
     listeners: Arc<Listeners>,
     epoch: Arc<AtomicU64>,
     runtime: Mutex<Option<Arc<Runtime>>>,
+    jobs: ActiveJobs,
     last_job: Mutex<Option<JobSummary>>,
 }
 
@@ -63,7 +70,6 @@ struct Ids {
     rdds: AtomicU64,
     shuffles: AtomicU64,
     caches: AtomicU64,
-    jobs: AtomicU64,
 }
 
 /// The threads or executors of a context, and all that they store. Running jobs keep it alive.
@@ -86,7 +92,7 @@ impl Drop for Runtime {
 impl Driver {
     #[doc(hidden)]
     pub fn start(config: DriverConfig, listeners: Vec<Box<dyn Listener>>) -> Result<Self> {
-        let (ids, bus, epoch, runtime, last_job) = Default::default();
+        let (ids, bus, epoch, runtime, jobs, last_job) = Default::default();
         let token = RandomState::new().hash_one(0);
         let inner = Inner {
             config,
@@ -95,6 +101,7 @@ impl Driver {
             listeners: bus,
             epoch,
             runtime,
+            jobs,
             last_job,
         };
         listeners

@@ -4,6 +4,7 @@
 //! task runs where and when, and has a [`Worker`] run it, on a thread or in another process.
 
 mod backends;
+mod gangs;
 mod lease;
 mod notes;
 mod pipeline;
@@ -23,6 +24,7 @@ pub use crate::memory::default_memory;
 pub use crate::ship::{Shared, executable_id};
 pub use backends::Backends;
 pub(crate) use backends::{PackedBackend, Portable};
+pub(crate) use gangs::Member;
 pub(crate) use lease::Lease;
 pub use lease::Resource;
 pub(crate) use notes::{CacheNote, TaskNotes};

@@ -1,7 +1,10 @@
 //! The plan of one stage: all that a worker needs to run its tasks.
 
+use std::sync::Weak;
+
 use serde::{Deserialize, Serialize};
 
+use super::Services;
 use crate::accumulator::Owner;
 use crate::task::Routine;
 use crate::{CacheId, CallSite, Result, ShuffleId, StorageLevel};
@@ -16,6 +19,11 @@ pub(crate) struct Pipeline<R = Routine> {
     pub output: Option<ShuffleLayout>,
     /// The most that a task may send to the driver.
     pub max_result_size: u64,
+    /// The first step that makes this a barrier stage.
+    pub first_barrier: Option<usize>,
+    /// Leads nowhere in an executor process.
+    #[serde(skip)]
+    pub driver: Weak<Services>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,6 +103,8 @@ impl<R> Pipeline<R> {
             steps: self.steps.iter().map(convert_step).collect::<Result<_>>()?,
             output: self.output,
             max_result_size: self.max_result_size,
+            first_barrier: self.first_barrier,
+            driver: self.driver.clone(),
         })
     }
 }

@@ -5,17 +5,27 @@ use std::ops::Range;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Message, Messages};
+use super::{Member, Message, Messages};
 use crate::cache::CacheKey;
 use crate::shuffle::MapOutputId;
 use crate::{Error, Result, ValueId};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
     /// Of the driver: one part of a handle's value.
     Value { id: ValueId, part: usize },
     /// Of the driver: the executors that hold a cached partition.
     CacheHolders(CacheKey),
+    /// Of the driver: whether this partition is cached while another of its RDD is not.
+    OthersUncached { key: CacheKey, partitions: usize },
+    /// Of the driver: the messages of all tasks of a barrier stage, once they have come.
+    Meet {
+        member: Member,
+        meeting: u64,
+        message: Option<Bytes>,
+    },
+    /// To the driver: a task of a barrier stage has ended.
+    Leave(Member),
     /// Of an executor: a cached partition.
     Cached { key: CacheKey, stamp: u64 },
     /// Of an executor: for each bucket in turn, its blocks in each of the outputs.

@@ -57,7 +57,7 @@ impl Round {
     ) -> Self {
         let (progress, changed) = Default::default();
         Self {
-            job: state.id,
+            job: state.info.job,
             stages,
             partitions,
             state,
@@ -78,7 +78,11 @@ impl Round {
         self.state.update(|log| {
             log.summary.stages_run += 1;
             log.shuffles_seen.extend(stage.shuffle);
+            log.running_stages.insert(id);
         });
+        if stage.barrier {
+            self.services.gangs.form((id, attempt), stage.partitions);
+        }
         self.emit(|| Event::StageStarted(self.stage_info(stage, id, attempt, tasks)));
     }
 
@@ -99,6 +103,8 @@ impl Round {
 
     /// Reports the end of an attempt at a stage.
     pub fn stage_ended(&self, id: StageId, attempt: u32, error: Option<&Error>) {
+        self.state.update(|log| log.running_stages.remove(&id));
+        self.services.gangs.disband((id, attempt));
         let error = error.map(Error::to_string);
         self.emit(|| {
             Event::StageEnded(StageEnd {

@@ -3,14 +3,17 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
 
+use bytes::Bytes;
 use parking_lot::RwLock;
+use rdd_codec::to_vec;
 
+use super::gangs::Gangs;
 use super::request::single;
 use super::{Backends, Messages, Request, Resource, Runner, TaskNotes};
-use crate::ExecutorId;
-use crate::cache::CacheDirectory;
+use crate::cache::{CacheDirectory, CacheKey};
 use crate::events::{CacheChange, Event, ExecutorInfo, ExecutorRemoval, Listeners};
 use crate::ship::DriverValues;
+use crate::{ExecutorId, Result};
 
 /// What the driver offers to a runner and its executors.
 pub struct Services {
@@ -21,6 +24,7 @@ pub struct Services {
     pub(crate) epoch: Arc<AtomicU64>,
     pub(crate) values: DriverValues,
     pub(crate) cached: CacheDirectory,
+    pub(super) gangs: Gangs,
     runner: RwLock<Option<Box<dyn Runner>>>,
 }
 
@@ -30,7 +34,7 @@ impl Services {
         listeners: Arc<Listeners>,
         epoch: Arc<AtomicU64>,
     ) -> Arc<Self> {
-        let (values, cached, runner) = Default::default();
+        let (values, cached, gangs, runner) = Default::default();
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             backends,
@@ -38,6 +42,7 @@ impl Services {
             epoch,
             values,
             cached,
+            gangs,
             runner,
         })
     }
@@ -75,11 +80,34 @@ impl Services {
 
     /// Answers an executor. This may take long, as it encodes broadcast values.
     pub fn serve(&self, request: &[u8]) -> Messages {
-        Request::serve(request, |request| match request {
-            Request::Value { id, part } => Ok(single(self.values.encode(id, part)?)),
-            Request::CacheHolders(key) => Ok(single(rdd_codec::to_vec(&self.cached.holders(key))?)),
-            request => Err(request.misdirected()),
-        })
+        Request::serve(request, |request| self.answer(request).map(single))
+    }
+
+    pub(crate) fn answer(&self, request: Request) -> Result<Bytes> {
+        let answer = match request {
+            Request::Value { id, part } => return self.values.encode(id, part),
+            Request::CacheHolders(key) => to_vec(&self.cached.holders(key)),
+            Request::OthersUncached { key, partitions } => {
+                let is_cached = |partition| {
+                    !self
+                        .cached
+                        .holders(CacheKey { partition, ..key })
+                        .is_empty()
+                };
+                to_vec(&(is_cached(key.partition) && !(0..partitions).all(is_cached)))
+            }
+            Request::Meet {
+                member,
+                meeting,
+                message,
+            } => to_vec(&self.gangs.meet(member, meeting, message)?),
+            Request::Leave(member) => {
+                self.gangs.leave(member);
+                to_vec(&())
+            }
+            request => return Err(request.misdirected()),
+        };
+        Ok(answer?.into())
     }
 
     /// Takes from a task's notes what holds whether or not the task counts.

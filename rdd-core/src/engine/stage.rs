@@ -61,7 +61,7 @@ impl Stage {
             partitions: last.partitions,
             parents,
             stamp: rdds.last().map_or(0, |rdd| rdd.stamp),
-            barrier: rdds.iter().any(|rdd| rdd.node.barrier),
+            barrier: pipeline.first_barrier.is_some(),
             site: last.site.clone(),
             may_have_preferences: rdds.iter().any(|rdd| rdd.state.is_located()),
             pipeline: Arc::new(pipeline),

@@ -88,7 +88,8 @@ impl Worker {
         let mut runs = 0;
         loop {
             let (output, mut log) = TaskContext::run(setup.clone(), |task| {
-                let output = catch(|| Partition::run_task(task));
+                let output = catch(|| Partition::run_task(task))
+                    .and_then(|output| task.leave_gang().map(|()| output));
                 let strays = catch(|| self.0.values.strays.take())?;
                 task.update(|log| log.notes.strays = strays);
                 output

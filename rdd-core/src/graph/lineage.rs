@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use foldhash::HashMap;
 
 use super::node::State;
-use super::{Dependency, Node, Preparation};
+use super::{Checkpoint, Dependency, Node, Preparation};
 use crate::Result;
 
 /// An RDD as it was when a round was planned.
@@ -18,6 +18,11 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
+    /// Whether computing it makes a stage a barrier stage.
+    pub fn is_barrier(&self) -> bool {
+        self.node.barrier && self.state.checkpoint != Checkpoint::Stored
+    }
+
     /// The work that must be done before the RDD is computed, in order.
     pub fn preparations(&self) -> impl Iterator<Item = &Arc<Preparation>> {
         let shuffles = self
@@ -79,6 +84,11 @@ impl Lineage {
 
     pub fn parent(&self, dependency: &Dependency) -> &Arc<Snapshot> {
         &self.rdds[self.position(dependency)]
+    }
+
+    /// The last epoch in which recovery changed a shuffle that the RDD reads.
+    pub fn stamp(&self) -> u64 {
+        self.rdds.last().map_or(0, |rdd| rdd.stamp)
     }
 
     /// Reports the first misuse in the lineage.

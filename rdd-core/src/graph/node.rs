@@ -115,6 +115,11 @@ impl NodeSpec {
         self
     }
 
+    pub fn in_barrier_stage(mut self) -> Self {
+        self.barrier = true;
+        self
+    }
+
     /// Makes every action on the RDD fail with `problem`, unless `holds`.
     pub fn require(mut self, holds: bool, problem: impl FnOnce() -> String) -> Self {
         if !holds && self.state.defect.is_none() {

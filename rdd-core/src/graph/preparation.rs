@@ -4,12 +4,16 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::ReentrantMutex;
 
 use super::Node;
 use crate::Result;
 use crate::driver::Job;
+
+/// How often a job that waits for another's work looks whether it should stop.
+const CANCELLATION_CHECK: Duration = Duration::from_millis(20);
 
 /// The lock makes a second job wait for the result. It is re-entrant because the work runs
 /// rounds, which may meet this same preparation.
@@ -51,7 +55,12 @@ impl Preparation {
 
     /// Does the work for `node`, unless it is done or this job is in the middle of it.
     pub fn ensure(&self, job: &Job, node: &Arc<Node>, stamp: u64) -> Result<()> {
-        let progress = self.0.lock();
+        let progress = loop {
+            match self.0.try_lock_for(CANCELLATION_CHECK) {
+                Some(progress) => break progress,
+                None => job.check_running()?,
+            }
+        };
         if progress
             .done_at
             .get()

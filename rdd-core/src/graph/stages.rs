@@ -1,12 +1,13 @@
 //! Cuts a lineage at its shuffles.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Dependency, Lineage, Shuffle, Snapshot};
+use super::{Dependency, DependencyKind, Lineage, Shuffle, Snapshot};
 use crate::accumulator::Owner;
-use crate::engine::{CacheStep, Input, Pipeline, Stage, Step};
+use crate::engine::{CacheStep, Input, Pipeline, Services, Stage, Step};
 use crate::task::Routine;
-use crate::{CallSite, Result};
+use crate::{CallSite, Error, Result};
 
 /// What a stage does with the records of its last RDD.
 struct Sink<'a> {
@@ -22,6 +23,7 @@ impl Lineage {
         site: &CallSite,
         action: &Routine,
         max_result_size: u64,
+        services: &Arc<Services>,
     ) -> Result<Vec<Arc<Stage>>> {
         let map_stages = self.shuffles().filter_map(|dependency| {
             let shuffle = dependency.shuffle()?;
@@ -42,11 +44,20 @@ impl Lineage {
         );
         let stages = map_stages.chain([result_stage]);
         stages
-            .map(|(last, sink)| self.stage(last, &sink, max_result_size).map(Arc::new))
+            .map(|(last, sink)| {
+                self.stage(last, &sink, max_result_size, services)
+                    .map(Arc::new)
+            })
             .collect()
     }
 
-    fn stage(&self, last: usize, sink: &Sink, max_result_size: u64) -> Result<Stage> {
+    fn stage(
+        &self,
+        last: usize,
+        sink: &Sink,
+        max_result_size: u64,
+        services: &Arc<Services>,
+    ) -> Result<Stage> {
         let members = self.stage_members(last);
         let input = |dependency: &Dependency| match dependency.shuffle() {
             Some(shuffle) => Input::Shuffle(shuffle.layout),
@@ -73,8 +84,37 @@ impl Lineage {
             steps: steps.chain([sink_step]).collect(),
             output: sink.shuffle.map(|shuffle| shuffle.layout),
             max_result_size,
+            first_barrier: self.first_barrier(&members)?,
+            driver: Arc::downgrade(services),
         };
         Stage::new(pipeline, rdds, sink.shuffle.cloned())
+    }
+
+    /// The position among a stage's members of the first that needs a barrier. Each task must
+    /// compute its own partition of such an RDD, or the tasks would not meet.
+    fn first_barrier(&self, members: &[usize]) -> Result<Option<usize>> {
+        let mut after_barrier = HashSet::new();
+        for &member in members {
+            let rdd = &self.rdds[member];
+            let dependencies = rdd.state.dependencies.iter();
+            let mut reads = dependencies
+                .filter(|d| d.shuffle().is_none() && after_barrier.contains(&self.position(d)))
+                .peekable();
+            let follows = reads.peek().is_some();
+            if reads.any(|d| d.kind() != DependencyKind::OneToOne) {
+                return Err(
+                    Error::invalid_input("a barrier stage cannot regroup its partitions")
+                        .context(&rdd.node.site)
+                        .advice("do that before `barrier`, or after a shuffle or a checkpoint"),
+                );
+            }
+            if follows || rdd.is_barrier() {
+                after_barrier.insert(member);
+            }
+        }
+        Ok(members
+            .iter()
+            .position(|member| after_barrier.contains(member)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::iter::Sum;
 
 use super::maps::{Keys, closure_error};
-use crate::driver::Effects;
+use crate::driver::{Effects, Job};
 use crate::engine::Shared;
 use crate::{Batches, CallSite, Data, Key, Rdd, Records, Result, TaskContext};
 
@@ -89,7 +89,7 @@ impl<T: Send + 'static> Rdd<T> {
         self.aggregate_at_site(CallSite::here("aggregate"), zero, add, merge)
     }
 
-    fn aggregate_at_site<U: Data>(
+    pub(super) fn aggregate_at_site<U: Data>(
         &self,
         site: CallSite,
         zero: U,
@@ -213,22 +213,27 @@ impl<T> Rdd<T> {
     where
         T: Data,
     {
-        self.driver.job(site, |job| {
-            crate::graph::Lineage::of(&self.node).check()?;
-            let (mut taken, mut scanned) = (Vec::new(), 0);
-            while taken.len() < n && scanned < self.num_partitions() {
-                let missing = Shared::new(n - taken.len());
-                let end = self
-                    .num_partitions()
-                    .min(scanned + partitions_to_scan(scanned, taken.len(), *missing));
-                let task =
-                    move |_: &TaskContext, mut records: Batches<T>| records.first_records(*missing);
-                let found = job.run_on(self, (scanned..end).collect(), Effects::None, task)?;
-                taken.extend(found.into_iter().flatten().take(n - taken.len()));
-                scanned = end;
-            }
-            Ok(taken)
-        })
+        self.driver.job(site, |job| self.take_in(job, n))
+    }
+
+    pub(super) fn take_in(&self, job: &Job, n: usize) -> Result<Vec<T>>
+    where
+        T: Data,
+    {
+        crate::graph::Lineage::of(&self.node).check()?;
+        let (mut taken, mut scanned) = (Vec::new(), 0);
+        while taken.len() < n && scanned < self.num_partitions() {
+            let missing = Shared::new(n - taken.len());
+            let end = self
+                .num_partitions()
+                .min(scanned + partitions_to_scan(scanned, taken.len(), *missing));
+            let task =
+                move |_: &TaskContext, mut records: Batches<T>| records.first_records(*missing);
+            let found = job.run_on(self, (scanned..end).collect(), Effects::None, task)?;
+            taken.extend(found.into_iter().flatten().take(n - taken.len()));
+            scanned = end;
+        }
+        Ok(taken)
     }
 
     /// The first record, if there is one.
@@ -425,7 +430,7 @@ impl<K, V> Rdd<(K, V)> {
     }
 }
 
-fn concatenated<T>(parts: std::vec::IntoIter<Vec<T>>) -> Vec<T> {
+pub(super) fn concatenated<T>(parts: std::vec::IntoIter<Vec<T>>) -> Vec<T> {
     let mut all = Vec::with_capacity(parts.as_slice().iter().map(Vec::len).sum());
     parts.for_each(|mut part| all.append(&mut part));
     all

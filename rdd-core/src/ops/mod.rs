@@ -6,12 +6,16 @@
 //! wraps any constant in a [`Shared`](crate::engine::Shared).
 
 mod actions;
+mod background;
+mod barrier;
 mod by_key;
 mod coalesce;
 mod custom;
 mod groups;
+mod jobs;
 mod joins;
 mod keyed;
+mod local_iterator;
 mod maps;
 mod pairs;
 mod persist;
@@ -20,13 +24,16 @@ mod sample;
 mod sets;
 mod sorts;
 mod sources;
+mod streamed_groups;
 mod union;
 mod zips;
 
 use std::ops::Range;
 
+pub use barrier::RddBarrier;
 pub use coalesce::{CoalesceInput, PartitionCoalescer};
 pub use custom::RddImpl;
+pub use local_iterator::LocalIterator;
 
 /// The part of `0..length` that Spark gives to one of `slices` slices.
 pub(crate) fn even_slice(length: u64, slices: usize, slice: usize) -> Range<u64> {

@@ -50,6 +50,8 @@ pub(crate) struct TaskLog {
     pub notes: TaskNotes,
     /// The bytes that its operators have reserved.
     pub reserved: u64,
+    /// How often it has come to a barrier.
+    pub meetings: u64,
     /// Its first failure, which stands even if a closure catches it.
     pub failure: Option<Failure>,
 }

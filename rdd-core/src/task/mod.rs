@@ -1,5 +1,6 @@
 //! What a running task sees: its context, the partition to compute, and streams of records.
 
+mod barrier;
 mod batches;
 mod chunk;
 mod context;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::scope::Scope;
 use super::{Batches, Failure, TaskContext};
+use crate::cache::CacheKey;
 use crate::engine::{Input, Step, TaskFailure, TaskOutput};
 use crate::ship::Closure;
 use crate::{Error, ErrorKind, Result};
@@ -50,9 +51,15 @@ impl Partition {
     /// the cache if it is there. `T` must be that parent's record type.
     pub fn parent<T: 'static>(&self, dependency: usize, index: usize) -> Result<Batches<T>> {
         let parent = self.narrow_parent(dependency, index)?;
+        let key = |cache| CacheKey {
+            cache,
+            partition: index,
+        };
         match &parent.step().cache {
-            Some(cache) => parent.open(&cache.read, false),
-            None => parent.compute(),
+            Some(cache) if !self.task.must_recompute(parent.step, key(cache.id))? => {
+                parent.open(&cache.read, false)
+            }
+            _ => parent.compute(),
         }
     }
 

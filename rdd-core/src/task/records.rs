@@ -22,6 +22,13 @@ impl<T: 'static> Records<T> {
         }
     }
 
+    pub(crate) fn of(records: Vec<T>) -> Self {
+        Self {
+            batch: records.into_iter(),
+            rest: Batches::empty(),
+        }
+    }
+
     fn next_batch(&mut self) -> Option<Vec<T>> {
         self.rest.next().transpose().unwrap_or_else(|error| {
             if cfg!(panic = "abort") {

@@ -1,0 +1,78 @@
+//! The part of a running job that other threads reach: its rounds write to it, and anyone may
+//! cancel it.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use crate::accumulator::Ledger;
+use crate::engine::{Round, RoundEnd};
+use crate::events::{JobInfo, JobSummary};
+use crate::{Error, ErrorKind, Result, ShuffleId, StageId};
+
+pub(crate) struct JobState {
+    pub info: JobInfo,
+    log: Mutex<JobLog>,
+    course: Mutex<Course>,
+}
+
+#[derive(Default)]
+pub(crate) struct JobLog {
+    pub summary: JobSummary,
+    pub ledger: Ledger,
+    /// The shuffles whose stages have been counted as run or skipped.
+    pub shuffles_seen: HashSet<ShuffleId>,
+    pub running_stages: HashSet<StageId>,
+}
+
+enum Course {
+    /// With its latest round.
+    Running(Weak<Round>),
+    Cancelled(Error),
+}
+
+impl JobState {
+    pub fn new(info: JobInfo) -> Arc<Self> {
+        Arc::new(Self {
+            info,
+            log: Mutex::default(),
+            course: Mutex::new(Course::Running(Weak::new())),
+        })
+    }
+
+    pub fn update<R>(&self, f: impl FnOnce(&mut JobLog) -> R) -> R {
+        f(&mut self.log.lock())
+    }
+
+    /// Ends the job's round and refuses it any other. The action's own thread stops the tasks.
+    pub fn cancel(&self, how: &str) {
+        let error = Error::new(ErrorKind::Cancelled, format!("the job was cancelled {how}"));
+        let mut course = self.course.lock();
+        let Course::Running(round) = &*course else {
+            return;
+        };
+        let round = round.upgrade();
+        *course = Course::Cancelled(error.clone());
+        drop(course);
+        if let Some(round) = round {
+            round.finish(RoundEnd::Failed(error));
+        }
+    }
+
+    pub fn check_cancelled(&self) -> Result<()> {
+        match &*self.course.lock() {
+            Course::Running(_) => Ok(()),
+            Course::Cancelled(error) => Err(error.clone()),
+        }
+    }
+
+    /// Makes `round` the one that cancelling ends, unless it is too late for that.
+    pub fn enter(&self, round: &Arc<Round>) -> Result<()> {
+        match &mut *self.course.lock() {
+            Course::Running(latest) => *latest = Arc::downgrade(round),
+            Course::Cancelled(error) => return Err(error.clone()),
+        }
+        Ok(())
+    }
+}
