@@ -49,10 +49,11 @@ pub use rdd_core::events;
 pub use rdd_core::events::{JobSummary, Listener};
 pub use rdd_core::{
     Accumulator, AnyPartitioner, Batches, Broadcast, Bytes, CallSite, CoalesceInput, Data,
-    Dependency, DependencyKind, Driver, Emitter, Error, ErrorKind, ExecutorId, HashPartitioner,
-    IntoPartitioner, JobFuture, JobId, Key, LocalIterator, OrderedFloat, Partition,
-    PartitionCoalescer, Partitioner, Plan, Rdd, RddBarrier, RddId, RddImpl, Records, Result,
-    ShuffleId, SortKey, StageId, StorageLevel, TaskContext, TaskId,
+    Dependency, DependencyKind, Driver, Emitter, Error, ErrorKind, Estimate, ExecutorId,
+    HashPartitioner, IntoPartitioner, JobFuture, JobId, Key, LocalIterator, Number, OrderedFloat,
+    Partition, PartitionCoalescer, Partitioner, PersistentRdd, Plan, Rdd, RddBarrier, RddId,
+    RddImpl, Records, Result, ShuffleId, SortKey, StageId, StatCounter, StorageInfo, StorageLevel,
+    TaskContext, TaskId,
 };
 pub use rdd_io::{
     BadRecord, BinaryOptions, Compression, CsvOptions, FileSinks, FileSources, SaveOptions,

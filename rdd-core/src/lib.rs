@@ -34,6 +34,7 @@ pub mod settings;
 mod ship;
 pub mod shuffle;
 mod site;
+mod stats;
 pub mod storage;
 mod task;
 
@@ -43,7 +44,7 @@ pub use cache::StorageLevel;
 pub use data::{Data, Key, SortKey};
 #[doc(hidden)]
 pub use driver::Job;
-pub use driver::{Driver, JobFuture};
+pub use driver::{Driver, JobFuture, PersistentRdd, StorageInfo};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{Dependency, DependencyKind, Plan};
 #[doc(hidden)]
@@ -58,4 +59,5 @@ pub use ship::Broadcast;
 #[doc(hidden)]
 pub use ship::Shared;
 pub use site::CallSite;
+pub use stats::{Estimate, Number, StatCounter};
 pub use task::{Batches, Emitter, Partition, Records, TaskContext};

@@ -44,6 +44,27 @@ impl<T> Rdd<T> {
         self.node.id
     }
 
+    /// Names the RDD for debug strings, logs and pages. Returns another handle to it.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let lines = ctx.range(0..3, 1).set_name("lines");
+    /// assert_eq!(lines.name().unwrap(), "lines");
+    /// assert!(lines.to_string().starts_with("lines RangeRDD"));
+    /// # rdd::Result::Ok(())
+    /// ```
+    pub fn set_name(&self, name: impl AsRef<str>) -> Self {
+        let name = Some(name.as_ref().into());
+        self.node.update(|state| state.name = name);
+        self.clone()
+    }
+
+    /// The name that it was given.
+    pub fn name(&self) -> Option<String> {
+        self.node
+            .read(|state| state.name.as_deref().map(str::to_owned))
+    }
+
     /// The operator that made it, and where that was called.
     pub fn call_site(&self) -> &CallSite {
         &self.node.site
@@ -122,6 +143,15 @@ impl<T> Clone for Rdd<T> {
 
 impl<T> fmt::Debug for Rdd<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl<T> fmt::Display for Rdd<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(name) = self.name() {
+            write!(f, "{name} ")?;
+        }
         write!(
             f,
             "{}[{}] from {}",

@@ -14,7 +14,21 @@ pub(crate) struct CacheDirectory(Mutex<HashMap<CacheId, Cached>>);
 
 struct Cached {
     rdd: RddId,
-    holders: HashMap<usize, Vec<ExecutorId>>,
+    holders: HashMap<usize, Vec<Holder>>,
+}
+
+struct Holder {
+    executor: ExecutorId,
+    memory_bytes: u64,
+    disk_bytes: u64,
+}
+
+/// How much of one RDD is cached, in all copies.
+#[derive(Default)]
+pub(crate) struct Usage {
+    pub partitions: usize,
+    pub memory_bytes: u64,
+    pub disk_bytes: u64,
 }
 
 impl CacheDirectory {
@@ -30,9 +44,13 @@ impl CacheDirectory {
         let mut caches = self.0.lock();
         let cached = caches.get_mut(&note.key.cache)?;
         let holders = cached.holders.entry(note.key.partition).or_default();
-        holders.retain(|&holder| holder != executor);
+        holders.retain(|holder| holder.executor != executor);
         if note.memory_bytes + note.disk_bytes > 0 {
-            holders.push(executor);
+            holders.push(Holder {
+                executor,
+                memory_bytes: note.memory_bytes,
+                disk_bytes: note.disk_bytes,
+            });
         }
         Some(cached.rdd)
     }
@@ -42,7 +60,28 @@ impl CacheDirectory {
         let holders = caches
             .get(&key.cache)
             .and_then(|cached| cached.holders.get(&key.partition));
-        holders.cloned().unwrap_or_default()
+        holders
+            .into_iter()
+            .flatten()
+            .map(|holder| holder.executor)
+            .collect()
+    }
+
+    pub fn usage(&self, cache: CacheId) -> Usage {
+        let (caches, mut usage) = (self.0.lock(), Usage::default());
+        for holders in caches
+            .get(&cache)
+            .iter()
+            .flat_map(|cached| cached.holders.values())
+        {
+            usage.partitions += usize::from(!holders.is_empty());
+            usage.memory_bytes += holders
+                .iter()
+                .map(|holder| holder.memory_bytes)
+                .sum::<u64>();
+            usage.disk_bytes += holders.iter().map(|holder| holder.disk_bytes).sum::<u64>();
+        }
+        usage
     }
 
     pub fn forget_executor(&self, executor: ExecutorId) {
@@ -51,7 +90,7 @@ impl CacheDirectory {
             .values_mut()
             .flat_map(|cached| cached.holders.values_mut())
         {
-            holders.retain(|&holder| holder != executor);
+            holders.retain(|holder| holder.executor != executor);
         }
     }
 

@@ -1,15 +1,18 @@
 //! The driver: owns a context's settings and runner, and turns actions into jobs.
 
+mod about;
 mod control;
 mod future;
 mod job;
+mod persisted;
 mod state;
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
@@ -17,11 +20,13 @@ use crate::engine::{Backends, Runner, Services, ShuffleLayout};
 use crate::events::{ContextInfo, Event, JobSummary, Listener, Listeners};
 use crate::shuffle::Residence;
 use crate::storage::Stores;
-use crate::{CacheId, RddId, Result, ShuffleId};
+use crate::{CacheId, Error, RddId, Result, ShuffleId};
 use control::ActiveJobs;
 pub use future::JobFuture;
 pub(crate) use job::Effects;
 pub use job::Job;
+use persisted::Persisted;
+pub use persisted::{PersistentRdd, StorageInfo};
 pub(crate) use state::JobState;
 
 /// A shuffle has about this many buckets, if it has fewer partitions. More would no longer fit
@@ -62,6 +67,11 @@ struct Inner {
     epoch: Arc<AtomicU64>,
     runtime: Mutex<Option<Arc<Runtime>>>,
     jobs: ActiveJobs,
+    persisted: Persisted,
+    start_time: SystemTime,
+    /// Overrides the one in `config`.
+    checkpoint_dir: OnceLock<PathBuf>,
+    is_stopped: AtomicBool,
     last_job: Mutex<Option<JobSummary>>,
 }
 
@@ -102,6 +112,10 @@ impl Driver {
             epoch,
             runtime,
             jobs,
+            persisted: Persisted::default(),
+            start_time: SystemTime::now(),
+            checkpoint_dir: OnceLock::new(),
+            is_stopped: AtomicBool::new(false),
             last_job,
         };
         listeners
@@ -143,6 +157,11 @@ impl Driver {
             ..
         } = &*self.0;
         let mut runtime = runtime.lock();
+        if self.is_stopped() {
+            return Err(
+                Error::invalid_input("the context has been stopped").advice("build a new one")
+            );
+        }
         if let Some(runtime) = &*runtime {
             return Ok(runtime.clone());
         }
@@ -185,7 +204,9 @@ impl Driver {
 
     /// The folder or URL that holds checkpoints, if one was set.
     pub fn checkpoint_dir(&self) -> Option<&Path> {
-        self.0.config.checkpoint_dir.as_deref()
+        let set = self.0.checkpoint_dir.get();
+        set.or(self.0.config.checkpoint_dir.as_ref())
+            .map(PathBuf::as_path)
     }
 
     /// The stores that paths and URLs lead to.

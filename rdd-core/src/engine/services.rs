@@ -1,10 +1,11 @@
 //! The driver's side of a running context.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use rdd_codec::to_vec;
 
 use super::gangs::Gangs;
@@ -24,6 +25,7 @@ pub struct Services {
     pub(crate) epoch: Arc<AtomicU64>,
     pub(crate) values: DriverValues,
     pub(crate) cached: CacheDirectory,
+    pub(crate) executors: Mutex<BTreeMap<ExecutorId, ExecutorInfo>>,
     pub(super) gangs: Gangs,
     runner: RwLock<Option<Box<dyn Runner>>>,
 }
@@ -34,7 +36,7 @@ impl Services {
         listeners: Arc<Listeners>,
         epoch: Arc<AtomicU64>,
     ) -> Arc<Self> {
-        let (values, cached, gangs, runner) = Default::default();
+        let (values, cached, executors, gangs, runner) = Default::default();
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             backends,
@@ -42,6 +44,7 @@ impl Services {
             epoch,
             values,
             cached,
+            executors,
             gangs,
             runner,
         })
@@ -54,17 +57,19 @@ impl Services {
 
     /// Reports that an executor has joined.
     pub fn executor_added(&self, id: ExecutorId, host: &str, cores: usize, memory: u64) {
-        let info = || ExecutorInfo {
+        let info = ExecutorInfo {
             executor: id,
             host: host.to_owned(),
             cores,
             memory,
         };
-        self.listeners.emit(|| Event::ExecutorAdded(info()));
+        self.executors.lock().insert(id, info.clone());
+        self.listeners.emit(|| Event::ExecutorAdded(info));
     }
 
     /// Reports that an executor is gone, with all that it held.
     pub fn executor_removed(&self, id: ExecutorId, reason: &str) {
+        self.executors.lock().remove(&id);
         self.cached.forget_executor(id);
         let removal = || ExecutorRemoval {
             executor: id,

@@ -306,7 +306,7 @@ impl<K, V> Rdd<(K, V)> {
         )
     }
 
-    fn cogroup_at<W: Data>(
+    pub(super) fn cogroup_at<W: Data>(
         &self,
         site: CallSite,
         placement: Placement,

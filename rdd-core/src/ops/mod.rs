@@ -6,26 +6,37 @@
 //! wraps any constant in a [`Shared`](crate::engine::Shared).
 
 mod actions;
+mod approximate;
 mod background;
 mod barrier;
+mod broadcast_join;
 mod by_key;
 mod coalesce;
+mod cogroups;
 mod custom;
+mod exact_samples;
 mod groups;
 mod jobs;
 mod joins;
+mod key_ranges;
 mod keyed;
+mod local_checkpoint;
 mod local_iterator;
 mod maps;
+mod numbers;
 mod pairs;
 mod persist;
+mod pipe;
 mod ranking;
 mod sample;
 mod sets;
 mod sorts;
 mod sources;
+mod strata;
 mod streamed_groups;
+mod trees;
 mod union;
+mod zip_partitions;
 mod zips;
 
 use std::ops::Range;

@@ -53,6 +53,7 @@ impl<T> Rdd<T> {
                 )));
             }
         });
+        self.driver.note_persisted(&self.node);
         self.clone()
     }
 }

@@ -5,6 +5,7 @@ use rand_distr::{Distribution, Poisson};
 use rand_pcg::Pcg64Mcg;
 
 use super::maps::{Keys, flatten};
+use super::strata::require_fractions;
 use crate::engine::Shared;
 use crate::partitioner::hash_key;
 use crate::{CallSite, Error, Partition, Rdd};
@@ -43,15 +44,7 @@ impl<T: Clone + Send + 'static> Rdd<T> {
                 }))
             },
         );
-        let (most, allowed) = if with_replacement {
-            (f64::MAX, "0 or more")
-        } else {
-            (1.0, "from 0 to 1")
-        };
-        spec.require((0.0..=most).contains(&fraction), || {
-            format!("the fraction is {fraction}, but it must be {allowed}")
-        })
-        .build(&self.driver)
+        require_fractions(spec, with_replacement, [fraction]).build(&self.driver)
     }
 }
 

@@ -62,6 +62,35 @@ impl Driver {
             .build(self)
     }
 
+    /// The integers from `start` towards `end`, which is left out, `step` apart.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// assert_eq!(ctx.range_step(10, 0, -3, 2).glom().collect()?, [[10, 7], [4, 1]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn range_step(&self, start: i64, end: i64, step: i64, slices: usize) -> Rdd<i64> {
+        let length = match step != 0 && (end > start) == (step > 0) {
+            true => end.abs_diff(start).div_ceil(step.unsigned_abs()),
+            false => 0,
+        };
+        let compute = routine(Shared::new((start, step, length)), |range, partition| {
+            let (start, step, length) = ***range;
+            let offsets = even_slice(length, partition.count(), partition.index());
+            // Only the product can overflow, and the sum wraps back into the range.
+            Ok(Batches::lazily(offsets.map(move |offset| {
+                start.wrapping_add(step.wrapping_mul(offset.cast_signed()))
+            })))
+        });
+        NodeSpec::new("RangeRDD", CallSite::here("range_step"), slices, compute)
+            .require_partitions()
+            .require(step != 0, || {
+                "the step is 0, so the range would never end".into()
+            })
+            .build(self)
+    }
+
     /// An RDD with no partitions.
     ///
     /// ```

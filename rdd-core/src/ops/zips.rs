@@ -4,6 +4,7 @@ use std::mem::needs_drop;
 use std::sync::Arc;
 
 use super::maps::Keys;
+use super::zip_partitions::zip_spec;
 use crate::driver::Effects;
 use crate::engine::Shared;
 use crate::graph::{NodeSpec, Preparation};
@@ -28,17 +29,7 @@ impl<T: Send + 'static> Rdd<T> {
                 partition.parent(1, partition.index())?,
             ))
         });
-        self.zip_spec(CallSite::here("zip"), other, compute)
-            .build(&self.driver)
-    }
-
-    pub(crate) fn zip_spec<U>(&self, site: CallSite, other: &Rdd<U>, compute: Routine) -> NodeSpec {
-        let (left, right) = (self.num_partitions(), other.num_partitions());
-        NodeSpec::new("ZippedPartitionsRDD", site, left, compute)
-            .reading([Dependency::one_to_one(self), Dependency::one_to_one(other)])
-            .require(left == right, || {
-                format!("the RDDs have unequal numbers of partitions, {left} and {right}")
-            })
+        zip_spec(CallSite::here("zip"), &self.node, &[&other.node], compute).build(&self.driver)
     }
 
     /// Numbers the records from 0, in order. The first action counts the partitions beforehand,

@@ -10,6 +10,9 @@ use crate::graph::{Node, Preparation};
 use crate::ship::Closure;
 use crate::{Error, Result};
 
+/// No user's partitioner has this name, as theirs begin with a path.
+pub(super) const RANGE_PARTITIONER: &str = "RangePartitioner";
+
 #[derive(Clone)]
 pub(crate) enum Placement {
     Hash(HashPartitioner),
@@ -84,6 +87,11 @@ impl Placement {
             Self::Hash(hash) => hash.num_partitions(),
             Self::Custom(custom) => custom.partitions,
         }
+    }
+
+    /// Whether it comes from a sort, so that each partition has a range of the keys.
+    pub fn is_range(&self) -> bool {
+        self.name() == RANGE_PARTITIONER
     }
 
     pub fn preparation(&self) -> Option<Arc<Preparation>> {

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use serde::{Deserialize, Serialize};
 
-use super::placement::{Custom, KeyRouter, Placement, RouterSource};
+use super::placement::{Custom, KeyRouter, Placement, RANGE_PARTITIONER, RouterSource};
 use crate::engine::Shared;
 use crate::graph::Preparation;
 use crate::ship::{Closure, Deferred};
@@ -95,7 +95,7 @@ pub(crate) fn range_placement<K: Data + Ord, V: 'static>(
         })))
     });
     let custom = Custom {
-        name: "RangePartitioner",
+        name: RANGE_PARTITIONER,
         partitions,
         value: Box::new(bounds.clone()),
         equals: |_, _| false,

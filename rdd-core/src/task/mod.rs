@@ -8,6 +8,7 @@ mod emitter;
 mod partition;
 mod records;
 mod scope;
+mod subprocess;
 
 pub use batches::Batches;
 pub(crate) use batches::MAX_BATCH;
@@ -19,3 +20,4 @@ pub use partition::Partition;
 pub(crate) use partition::{Routine, routine};
 pub use records::Records;
 pub(crate) use scope::catch;
+pub(crate) use subprocess::Subprocess;

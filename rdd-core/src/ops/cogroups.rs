@@ -1,0 +1,144 @@
+//! Groups of three and four RDDs. They are groups of groups: what has the partitioner already is
+//! not shuffled again, so each input is shuffled at most once.
+
+use super::maps::Keys;
+use crate::partitioner::Placement;
+use crate::{AnyPartitioner, CallSite, Data, IntoPartitioner, Key, Rdd};
+
+// The result types are spelled out, as they are what a reader of the docs looks for.
+#[allow(clippy::type_complexity)]
+impl<K, V> Rdd<(K, V)> {
+    /// The same as [`cogroup`](Self::cogroup).
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let (left, right) = (ctx.parallelize([('a', 1)], 1), ctx.parallelize([('a', 'x')], 1));
+    /// assert_eq!(left.group_with(&right).collect()?, [('a', (vec![1], vec!['x']))]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn group_with<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Vec<V>, Vec<W>))>
+    where
+        K: Key,
+        V: Data,
+    {
+        self.cogroup(other)
+    }
+
+    /// [`cogroup`](Self::cogroup) of three RDDs.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let [a, b, c] = [('a', 1), ('a', 2), ('b', 3)].map(|pair| ctx.parallelize([pair], 2));
+    /// let groups = a.cogroup3(&b, &c).sort_by_key().collect()?;
+    /// assert_eq!(groups, [('a', (vec![1], vec![2], vec![])), ('b', (vec![], vec![], vec![3]))]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn cogroup3<W: Data, X: Data>(
+        &self,
+        second: &Rdd<(K, W)>,
+        third: &Rdd<(K, X)>,
+    ) -> Rdd<(K, (Vec<V>, Vec<W>, Vec<X>))>
+    where
+        K: Key,
+        V: Data,
+    {
+        let placement = Placement::default_for(&[&self.node, &second.node, &third.node]);
+        self.cogroup3_with(AnyPartitioner::new(placement), second, third)
+    }
+
+    /// [`cogroup3`](Self::cogroup3) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let [a, b, c] = [1, 2, 3].map(|n| ctx.parallelize([('a', n)], 2));
+    /// assert_eq!(a.cogroup3_with(1, &b, &c).glom().collect()?, [[('a', (vec![1], vec![2], vec![3]))]]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn cogroup3_with<W: Data, X: Data, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        second: &Rdd<(K, W)>,
+        third: &Rdd<(K, X)>,
+    ) -> Rdd<(K, (Vec<V>, Vec<W>, Vec<X>))>
+    where
+        K: Key,
+        V: Data,
+    {
+        let (site, placement) = (
+            CallSite::here("cogroup3"),
+            partitioner.into_partitioner().placement,
+        );
+        self.cogroup_at(site.clone(), placement.clone(), second)
+            .cogroup_at(site.clone(), placement, third)
+            .map_at(site, Keys::Kept, |(key, (mut front, xs))| {
+                let (vs, ws) = front.pop().unwrap_or_default();
+                (key, (vs, ws, xs))
+            })
+    }
+
+    /// [`cogroup`](Self::cogroup) of four RDDs.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let [a, b, c, d] = [1, 2, 3, 4].map(|n| ctx.parallelize([('a', n)], 2));
+    /// assert_eq!(a.cogroup4(&b, &c, &d).collect()?, [('a', (vec![1], vec![2], vec![3], vec![4]))]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn cogroup4<W: Data, X: Data, Y: Data>(
+        &self,
+        second: &Rdd<(K, W)>,
+        third: &Rdd<(K, X)>,
+        fourth: &Rdd<(K, Y)>,
+    ) -> Rdd<(K, (Vec<V>, Vec<W>, Vec<X>, Vec<Y>))>
+    where
+        K: Key,
+        V: Data,
+    {
+        let placement =
+            Placement::default_for(&[&self.node, &second.node, &third.node, &fourth.node]);
+        self.cogroup4_with(AnyPartitioner::new(placement), second, third, fourth)
+    }
+
+    /// [`cogroup4`](Self::cogroup4) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let pairs = ctx.parallelize([('a', 1)], 2);
+    /// assert_eq!(pairs.cogroup4_with(5, &pairs, &pairs, &pairs).num_partitions(), 5);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn cogroup4_with<W: Data, X: Data, Y: Data, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        second: &Rdd<(K, W)>,
+        third: &Rdd<(K, X)>,
+        fourth: &Rdd<(K, Y)>,
+    ) -> Rdd<(K, (Vec<V>, Vec<W>, Vec<X>, Vec<Y>))>
+    where
+        K: Key,
+        V: Data,
+    {
+        let (site, placement) = (
+            CallSite::here("cogroup4"),
+            partitioner.into_partitioner().placement,
+        );
+        let front = self.cogroup_at(site.clone(), placement.clone(), second);
+        let back = third.cogroup_at(site.clone(), placement.clone(), fourth);
+        front.cogroup_at(site.clone(), placement, &back).map_at(
+            site,
+            Keys::Kept,
+            |(key, (mut front, mut back))| {
+                let ((vs, ws), (xs, ys)) = (
+                    front.pop().unwrap_or_default(),
+                    back.pop().unwrap_or_default(),
+                );
+                (key, (vs, ws, xs, ys))
+            },
+        )
+    }
+}

@@ -1,0 +1,55 @@
+//! Picks a range of keys, without reading the partitions that cannot have any.
+
+use std::borrow::Borrow;
+
+use crate::engine::Shared;
+use crate::graph::NodeSpec;
+use crate::partitioner::{KeyRouter, Placement};
+use crate::task::routine;
+use crate::{Batches, CallSite, Dependency, Rdd, SortKey};
+
+impl<K, V: Send + 'static> Rdd<(K, V)> {
+    /// The pairs with keys from `lower` to `upper`, both included. Keeps the partitioner. After a
+    /// sort, the partitions that lie outside the range are left empty and are not computed.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let sorted = ctx.range(0..100, 4).key_by(|n| *n).sort_by_key();
+    /// assert_eq!(sorted.filter_by_range(10, 12).keys().collect()?, [10, 11, 12]);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn filter_by_range(&self, lower: impl Borrow<K>, upper: impl Borrow<K>) -> Self
+    where
+        K: SortKey,
+    {
+        let range = Shared::new(lower.borrow().clone()..=upper.borrow().clone());
+        let placement = self.placement();
+        // Any other partitioner tells as little of a range as a hash does.
+        let router = placement
+            .clone()
+            .filter(Placement::is_range)
+            .unwrap_or(Placement::hash(1))
+            .router::<K>();
+        let compute = routine((range, router), |state, partition| {
+            let range = state.0.clone();
+            if let KeyRouter::Custom(partition_of) = state.1.call(&())? {
+                let (a, b) = (partition_of(range.start()), partition_of(range.end()));
+                if range.is_empty() || !(a.min(b)..=a.max(b)).contains(&partition.index()) {
+                    return Ok(Batches::empty());
+                }
+            }
+            let pairs = partition.input::<(K, V)>()?;
+            Ok(pairs.map_chunks(move |pairs| Ok(pairs.filtered(|(key, _)| range.contains(key)))))
+        });
+        NodeSpec::new(
+            "PartitionPruningRDD",
+            CallSite::here("filter_by_range"),
+            self.num_partitions(),
+            compute,
+        )
+        .reading([Dependency::one_to_one(self)])
+        .placed(placement)
+        .build(&self.driver)
+    }
+}

@@ -1,0 +1,60 @@
+//! Cuts a lineage, and keeps the records on the executors alone.
+
+use std::sync::Arc;
+
+use super::maps::Keys;
+use crate::cache::Persist;
+use crate::graph::{Checkpoint, NodeSpec};
+use crate::task::routine;
+use crate::{Batches, CallSite, Data, Dependency, Error, Rdd, Result, StorageLevel};
+
+impl<T> Rdd<T> {
+    /// Marks the RDD: the next job that uses it computes it once, keeps it in the executors' memory
+    /// or scratch folders, and cuts its lineage. That is quicker than `checkpoint` and needs no
+    /// folder, but if an executor is lost, so is the RDD: its actions then fail.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let sums = ctx.range(0..10, 2).map(|n| (n % 2, n)).reduce_by_key(|a, b| a + b).local_checkpoint();
+    /// assert_eq!(sums.count()?, 2);
+    /// assert!(sums.is_checkpointed() && sums.plan().stage_count() == 1);
+    /// # rdd::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn local_checkpoint(&self) -> Self
+    where
+        T: Data,
+    {
+        let site = CallSite::here("local_checkpoint");
+        self.truncate_with(move |job, rdd| {
+            // The copy has an RDD of its own, which `persist` and `unpersist` cannot reach.
+            let compute = routine((), |_, partition| partition.input::<T>());
+            let copy = NodeSpec::new(
+                "LocalCheckpointRDD",
+                site.clone(),
+                rdd.num_partitions(),
+                compute,
+            )
+            .reading([Dependency::one_to_one(rdd)])
+            .build::<T>(&rdd.driver);
+            let persist =
+                Persist::new::<T>(rdd.driver.next_cache_id(), StorageLevel::MemoryAndDisk);
+            copy.node
+                .update(|state| state.persist = Some(Arc::new(persist)));
+            job.run(&copy, |_, records| records.count_records())?;
+            copy.node.update(|state| {
+                state.dependencies = Arc::default();
+                state.compute = routine((), |_, _| lost::<T>());
+                state.checkpoint = Checkpoint::Stored;
+            });
+            Ok(copy.narrow(site.clone(), Keys::Changed, (), |_, _, records| Ok(records)))
+        })
+    }
+}
+
+fn lost<T>() -> Result<Batches<T>> {
+    Err(
+        Error::other("the only copy of this partition was lost, with its executor or its file")
+            .advice("use `checkpoint`, which outlives executors"),
+    )
+}

@@ -1,0 +1,10 @@
+//! The arithmetic behind the statistical actions: summaries that tasks build and the driver merges.
+
+mod counter;
+mod estimate;
+mod sketch;
+
+pub use counter::{Number, StatCounter};
+pub use estimate::Estimate;
+pub(crate) use estimate::{Part, Survey};
+pub(crate) use sketch::{Precision, Sketch};
