@@ -5,6 +5,7 @@ use rdd_core::engine::Backends;
 pub use rdd_core::shuffle::*;
 use rdd_core::storage::Stores;
 use rdd_core::{Error, Result, settings};
+pub use rdd_io::StorageShuffle;
 #[cfg(feature = "shuffle-hash")]
 pub use rdd_shuffle_hash::HashShuffle;
 #[cfg(feature = "shuffle-sort")]
@@ -13,22 +14,27 @@ pub use rdd_shuffle_sort::SortShuffle;
 /// The backends with the manager that `RDD_SHUFFLE` names, or else with the default one.
 pub(crate) fn backends_from_env(stores: Stores) -> Result<Backends> {
     let only_hash = cfg!(feature = "shuffle-hash") && !cfg!(feature = "shuffle-sort");
-    let name = settings::parsed("RDD_SHUFFLE", "sort or hash", |name| {
-        ["sort", "hash"]
+    let expected = "sort, hash, or the URL or absolute path of a shared folder";
+    let choice = settings::parsed("RDD_SHUFFLE", expected, |text| {
+        let is_folder = text.contains("://") || text.starts_with('/');
+        let name = ["sort", "hash"]
             .into_iter()
-            .find(|known| name.eq_ignore_ascii_case(known))
+            .find(|name| text.eq_ignore_ascii_case(name));
+        name.or(is_folder.then_some(text)).map(str::to_owned)
     })?;
-    match name.unwrap_or(if only_hash { "hash" } else { "sort" }) {
+    match choice
+        .as_deref()
+        .unwrap_or(if only_hash { "hash" } else { "sort" })
+    {
         #[cfg(feature = "shuffle-sort")]
         "sort" => Backends::new(SortShuffle, stores),
         #[cfg(feature = "shuffle-hash")]
         "hash" => Backends::new(HashShuffle, stores),
+        folder if folder.contains('/') => Backends::new(StorageShuffle::new(folder), stores),
         name => {
-            drop(stores);
-            Err(Error::invalid_input(format!(
-                "the {name} shuffle (RDD_SHUFFLE) was not compiled in"
-            ))
-            .advice(format!("enable the `shuffle-{name}` feature of `rdd-rs`")))
+            let missing = format!("the {name} shuffle (RDD_SHUFFLE) was not compiled in");
+            Err(Error::invalid_input(missing)
+                .advice(format!("enable the `shuffle-{name}` feature of `rdd-rs`")))
         }
     }
 }

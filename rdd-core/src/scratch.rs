@@ -24,7 +24,7 @@ const RANDOM_CHARACTERS: usize = 12;
 /// Clones share the folder. It is removed with the last of them, or by [`close`](Self::close).
 ///
 /// ```
-/// let scratch = rdd::Scratch::new(None);
+/// let scratch = rdd::shuffle::Scratch::new(None);
 /// let folder = scratch.path()?;
 /// std::fs::write(folder.join("notes"), "x").map_err(|error| scratch.error(error))?;
 /// drop(scratch);

@@ -19,6 +19,7 @@ mod output;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod shape;
+mod shuffle;
 mod sinks;
 mod sources;
 mod text;
@@ -31,5 +32,6 @@ pub use compression::Compression;
 pub use options::{BinaryOptions, CsvOptions, SaveOptions, TextOptions};
 #[cfg(feature = "parquet")]
 pub use parquet::{Batch, BatchSinks, ParquetSinks, ParquetSources, arrow};
+pub use shuffle::StorageShuffle;
 pub use sinks::FileSinks;
 pub use sources::FileSources;

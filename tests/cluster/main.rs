@@ -8,7 +8,13 @@ mod harness;
 mod joining;
 mod lifetime;
 mod own_shuffle;
+#[cfg(feature = "storage-s3")]
+#[path = "../common/s3.rs"]
+#[allow(dead_code, reason = "the storage tests use the rest")]
+mod minio;
 mod placement;
 mod recovery;
+#[cfg(feature = "storage-local")]
+mod shared_shuffle;
 mod shipping;
 mod support;

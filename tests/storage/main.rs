@@ -18,5 +18,6 @@ mod own_store;
 mod proxy;
 #[cfg(feature = "storage-s3")]
 mod s3;
+mod shuffle;
 mod sinks;
 mod text;

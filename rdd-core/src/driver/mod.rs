@@ -91,6 +91,10 @@ struct Runtime {
 impl Drop for Runtime {
     fn drop(&mut self) {
         drop(self.services.replace_runner(None));
+        if let Err(error) = self.services.backends().clean_up_shuffles() {
+            self.services
+                .warn(format!("shuffle output is left behind: {error}"));
+        }
         self.on_stop
             .get_mut()
             .iter()

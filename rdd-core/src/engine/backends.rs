@@ -129,4 +129,10 @@ impl Backends {
             context_id,
         })
     }
+
+    pub(crate) fn clean_up_shuffles(&self) -> Result<()> {
+        self.shuffle
+            .backend
+            .clean_up(&self.stores, &self.context_id)
+    }
 }

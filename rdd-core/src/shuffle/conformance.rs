@@ -44,8 +44,10 @@ pub fn check_with(manager: &dyn ShuffleManager, stores: Stores) -> Result<()> {
     for (name, check) in checks {
         let subject = Subject::open(manager, stores.clone())?;
         let result = check(&subject);
-        SHUFFLES.into_iter().for_each(|id| subject.store.remove(id));
-        result.map_err(|error| error.context(format_args!("the check that {name} failed")))?;
+        drop(subject.store);
+        let cleaned = manager.clean_up(&stores, &subject.env.context_id);
+        let failed = |error: Error| error.context(format_args!("checking that {name}"));
+        result.and(cleaned).map_err(failed)?;
     }
     Ok(())
 }
@@ -278,6 +280,12 @@ fn shared_outputs_outlive_writers(subject: &Subject) -> Result<()> {
     let output = Output::typical(0, 0, 0)?.write(&*subject.peer()?)?;
     output.expect_in(&*subject.store)?;
     subject.store.remove(output.id.shuffle);
+    output.expect_absent_from(&*subject.peer()?)?;
+
+    let output = Output::typical(1, 0, 1)?.write(&*subject.peer()?)?;
+    subject
+        .manager
+        .clean_up(&subject.env.stores, &subject.env.context_id)?;
     output.expect_absent_from(&*subject.peer()?)
 }
 

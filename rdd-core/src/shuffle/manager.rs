@@ -21,6 +21,12 @@ pub trait ShuffleManager: Send + Sync + 'static {
     fn residence(&self) -> Residence {
         Residence::Local
     }
+
+    /// Deletes what the context has left outside the scratch folders. The driver calls this once
+    /// its executors have stopped, and reports an error as a warning.
+    fn clean_up(&self, _stores: &Stores, _context_id: &str) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// What a [`ShuffleStore`] may use.
@@ -42,6 +48,7 @@ pub trait ShuffleStore: Send + Sync + 'static {
 
     /// Reads one partition of a committed output: exactly the blocks that were appended to it,
     /// in order, or else an error. The engine answers an error by running the map task again.
+    /// It also verifies each block, so a store need only see to it that none is left out.
     fn read(&self, output: MapOutputId, partition: usize) -> Result<Blocks>;
 
     /// Discards all outputs of a shuffle. The shuffle may have none here.

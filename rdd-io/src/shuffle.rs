@@ -1,0 +1,234 @@
+//! A shuffle that keeps its blocks in a store which all executors reach.
+//!
+//! A map output is one object, `FOLDER/CONTEXT/SHUFFLE/OUTPUT`. It holds the blocks as they were
+//! appended, then their index as one more block, then the index's length in eight bytes.
+
+use std::collections::HashMap;
+use std::io::{BufWriter, IntoInnerError, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use parking_lot::Mutex;
+use rdd_codec::{Compression, decode_block, encode_block};
+use rdd_core::shuffle::{
+    Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
+};
+use rdd_core::storage::{CheckpointStorage, Durability, ObjectInfo, ObjectWriter, Stores};
+use rdd_core::{Error, ErrorKind, Result, ShuffleId};
+use serde::{Deserialize, Serialize};
+
+use crate::url;
+
+const TRAILER_BYTES: u64 = 8;
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// Neighbouring blocks are fetched in one request, up to this size.
+const REQUEST_BYTES: u64 = 4 << 20;
+
+/// A shuffle through a shared folder or an object store. Losing an executor loses no map output.
+///
+/// Each reducer makes a request to the store for each map task that has records for it, so this
+/// suits executors that come and go better than it suits small partitions. A context deletes its
+/// objects when it is done with them, unless its driver is killed.
+///
+/// ```
+/// let folder = tempfile::tempdir()?; // Or "s3://bucket/shuffles".
+/// let shuffle = rdd::shuffle::StorageShuffle::new(folder.path());
+/// let ctx = rdd::Context::builder().master("local[2]").shuffle(shuffle).build()?;
+/// assert_eq!(ctx.range(0..100, 4).map(|n| n % 7).distinct().count()?, 7);
+/// # rdd::Result::Ok(())
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StorageShuffle {
+    folder: Result<String>,
+}
+
+impl StorageShuffle {
+    /// Keeps blocks below a path or URL, which several contexts may share.
+    pub fn new(folder: impl AsRef<Path>) -> Self {
+        Self {
+            folder: url::resolve(folder.as_ref()),
+        }
+    }
+
+    fn store(&self, stores: &Stores, context_id: &str) -> Result<Store> {
+        let parent = self.folder.clone()?;
+        Ok(Store {
+            storage: stores.get(&parent)?,
+            folder: url::join(&parent, &format!("rdd-shuffle-{context_id}")),
+            outputs: Mutex::default(),
+        })
+    }
+}
+
+impl ShuffleManager for StorageShuffle {
+    fn residence(&self) -> Residence {
+        Residence::Shared
+    }
+
+    fn open(&self, env: &ShuffleEnv) -> Result<Box<dyn ShuffleStore>> {
+        Ok(Box::new(self.store(&env.stores, &env.context_id)?))
+    }
+
+    fn clean_up(&self, stores: &Stores, context_id: &str) -> Result<()> {
+        // A folder that no store serves has been refused already, and holds nothing.
+        let Ok(store) = self.store(stores, context_id) else {
+            return Ok(());
+        };
+        store.storage.delete_folder(&store.folder)
+    }
+}
+
+struct Store {
+    storage: Arc<dyn CheckpointStorage>,
+    folder: String,
+    /// The outputs that this process has read from.
+    outputs: Mutex<HashMap<MapOutputId, Arc<Output>>>,
+}
+
+struct Output {
+    object: ObjectInfo,
+    /// Ordered by partition, and then by position.
+    index: Vec<Entry>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Entry {
+    partition: usize,
+    start: u64,
+    end: u64,
+}
+
+impl Store {
+    fn shuffle_url(&self, shuffle: ShuffleId) -> String {
+        url::join(&self.folder, &shuffle.to_string())
+    }
+
+    fn output_url(&self, id: MapOutputId) -> String {
+        url::join(&self.shuffle_url(id.shuffle), &id.to_string())
+    }
+
+    fn output(&self, id: MapOutputId) -> Result<Arc<Output>> {
+        if let Some(output) = self.outputs.lock().get(&id) {
+            return Ok(output.clone());
+        }
+        let url = self.output_url(id);
+        let missing = || Error::new(ErrorKind::NotFound, format!("{url} does not exist"));
+        let object = self.storage.head(&url)?.ok_or_else(missing)?;
+        let index = self.read_index(&object);
+        let index = index.map_err(|error| error.context(format!("reading the index of {url}")))?;
+        let output = Arc::new(Output { object, index });
+        self.outputs.lock().insert(id, output.clone());
+        Ok(output)
+    }
+
+    fn read_index(&self, object: &ObjectInfo) -> Result<Vec<Entry>> {
+        let damaged = || Error::invalid_data("the object is damaged");
+        let end = object.size.checked_sub(TRAILER_BYTES).ok_or_else(damaged)?;
+        let len = self
+            .storage
+            .read(object, end..object.size)?
+            .try_get_u64_le();
+        let start = len
+            .ok()
+            .and_then(|len| end.checked_sub(len))
+            .ok_or_else(damaged)?;
+        let index: Vec<Entry> = decode_block(&self.storage.read(object, start..end)?)?;
+        let is_inside = |entry: &Entry| entry.start <= entry.end && entry.end <= start;
+        index
+            .iter()
+            .all(is_inside)
+            .then_some(index)
+            .ok_or_else(damaged)
+    }
+}
+
+impl ShuffleStore for Store {
+    fn writer(&self, id: MapOutputId, _partitions: usize) -> Result<Box<dyn MapOutputWriter>> {
+        let object = self.storage.create(&self.output_url(id))?;
+        let object = BufWriter::with_capacity(BUFFER_BYTES, object);
+        Ok(Box::new(Writer {
+            object,
+            index: Vec::new(),
+        }))
+    }
+
+    fn read(&self, id: MapOutputId, partition: usize) -> Result<Blocks> {
+        let output = self.output(id)?;
+        let storage = self.storage.clone();
+        let first = output
+            .index
+            .partition_point(|entry| entry.partition < partition);
+        let entries = output.index[first..]
+            .iter()
+            .take_while(|entry| entry.partition == partition);
+        Ok(Box::new(requests(entries).into_iter().flat_map(
+            move |entries| {
+                let range = entries[0].start..entries[entries.len() - 1].end;
+                match storage.read(&output.object, range) {
+                    Ok(mut bytes) => {
+                        let cut =
+                            |entry: &Entry| Ok(bytes.split_to((entry.end - entry.start) as usize));
+                        entries.iter().map(cut).collect()
+                    }
+                    Err(error) => vec![Err(error)],
+                }
+            },
+        )))
+    }
+
+    fn remove(&self, shuffle: ShuffleId) {
+        self.outputs.lock().retain(|id, _| id.shuffle != shuffle);
+        // If this fails, the objects go when the context stops.
+        let _ = self.storage.delete_folder(&self.shuffle_url(shuffle));
+    }
+}
+
+/// Groups blocks that can be fetched together.
+fn requests<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Vec<Entry>> {
+    let mut requests: Vec<Vec<Entry>> = Vec::new();
+    for &entry in entries {
+        match requests.last_mut() {
+            Some(request)
+                if request[request.len() - 1].end == entry.start
+                    && entry.end - request[0].start <= REQUEST_BYTES =>
+            {
+                request.push(entry);
+            }
+            _ => requests.push(vec![entry]),
+        }
+    }
+    requests
+}
+
+struct Writer {
+    object: BufWriter<Box<dyn ObjectWriter>>,
+    index: Vec<Entry>,
+}
+
+impl MapOutputWriter for Writer {
+    fn append(&mut self, partition: usize, block: Bytes) -> Result<()> {
+        let start = self.index.last().map_or(0, |entry| entry.end);
+        let end = start + block.len() as u64;
+        self.index.push(Entry {
+            partition,
+            start,
+            end,
+        });
+        Ok(self.object.write_all(&block)?)
+    }
+
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        self.index.sort_by_key(|entry| entry.partition);
+        let index = encode_block(&self.index, Compression::Never)?;
+        self.object.write_all(&index)?;
+        self.object.write_all(&(index.len() as u64).to_le_bytes())?;
+        // An output that a power cut damages is computed again.
+        let object = self
+            .object
+            .into_inner()
+            .map_err(IntoInnerError::into_error)?;
+        object.commit(Durability::Process)
+    }
+}
