@@ -35,6 +35,17 @@ impl Extent {
     }
 }
 
+/// One bit for each partition.
+pub(crate) struct PartitionSet(Vec<u8>);
+
+impl PartitionSet {
+    pub fn contains(&self, partition: usize) -> bool {
+        self.0
+            .get(partition / 8)
+            .is_some_and(|bits| bits >> (partition % 8) & 1 == 1)
+    }
+}
+
 /// Follows the blocks as they are appended to the data file.
 pub(crate) struct IndexBuilder {
     partitions: usize,
@@ -49,8 +60,13 @@ impl IndexBuilder {
         }
     }
 
-    pub fn partitions(&self) -> usize {
-        self.partitions
+    /// The partitions that have blocks.
+    pub fn occupied(&self) -> PartitionSet {
+        let mut bits = vec![0; self.partitions.div_ceil(8)];
+        for (partition, _) in &self.blocks {
+            bits[partition / 8] |= 1 << (partition % 8);
+        }
+        PartitionSet(bits)
     }
 
     pub fn add(&mut self, partition: usize, len: u64) -> Result<()> {

@@ -22,7 +22,7 @@ use rdd_core::{Error, ErrorKind, Result, Scratch, ShuffleId};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
-use crate::index::{Extent, IndexBuilder};
+use crate::index::{Extent, IndexBuilder, PartitionSet};
 
 /// Small blocks are gathered into writes of this size.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -62,7 +62,8 @@ struct Store {
 struct Output {
     data: TempPath,
     index: TempPath,
-    partitions: usize,
+    /// Most partitions of a wide shuffle are empty, and this spares them a look at the index.
+    occupied: PartitionSet,
 }
 
 impl Store {
@@ -87,14 +88,11 @@ impl ShuffleStore for Store {
 
     fn read(&self, id: MapOutputId, partition: usize) -> Result<Blocks> {
         let output = self.committed.lock().get(&id).cloned();
-        let output = output
-            .filter(|output| partition < output.partitions)
-            .ok_or_else(|| {
-                Error::new(
-                    ErrorKind::NotFound,
-                    format!("there is no partition {partition} of {id}"),
-                )
-            })?;
+        let output =
+            output.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{id} is gone")))?;
+        if !output.occupied.contains(partition) {
+            return Ok(Box::new(std::iter::empty()));
+        }
         let extents = File::open(&output.index)
             .and_then(|file| index::look_up(&file, partition))
             .map_err(|error| unreadable(&output.index, error))?;
@@ -142,7 +140,7 @@ impl MapOutputWriter for Writer {
 
     fn commit(mut self: Box<Self>) -> Result<()> {
         let (mut index_file, index) = self.store.create(self.output, "index")?;
-        let partitions = self.index.partitions();
+        let occupied = self.index.occupied();
         index_file
             .write_all(&self.index.finish())
             .and(self.file.flush())
@@ -150,7 +148,7 @@ impl MapOutputWriter for Writer {
         let output = Output {
             data: self.data,
             index,
-            partitions,
+            occupied,
         };
         self.store
             .committed
