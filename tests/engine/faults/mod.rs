@@ -1,0 +1,4 @@
+//! Faults of the local disk.
+
+mod damage;
+mod scratch;

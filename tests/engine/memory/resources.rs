@@ -1,0 +1,71 @@
+//! What a process holds: descriptors, memory and files. Each test is alone in its process.
+
+use std::fs;
+
+use rdd::prelude::*;
+
+use crate::bounded::{AMPLE, Bounded, TINY, in_child, record};
+
+#[test]
+fn a_wide_shuffle_needs_few_descriptors() {
+    in_child("ulimit -n 256", || {
+        for ctx in Bounded::with_each_shuffle(TINY) {
+            let pairs = ctx.range(0..20_000, 200).map(record).partition_by(5000);
+            let expected = (0..20_000).map(|n| record(n).0).fold(0, i64::wrapping_add);
+            assert_eq!(pairs.keys().fold(0, i64::wrapping_add).unwrap(), expected);
+            assert!(ctx.spilled() > 0 && ctx.files().len() > 256);
+        }
+    });
+}
+
+#[test]
+fn a_long_merge_needs_few_descriptors() {
+    in_child("ulimit -n 32", || {
+        let ctx = Bounded::new(TINY);
+        let keys = ctx
+            .range(0..60_000, 2)
+            .map(record)
+            .sort_by_key()
+            .keys()
+            .collect()
+            .unwrap();
+        assert!(keys.len() == 60_000 && keys.is_sorted());
+    });
+}
+
+fn resident_kib() -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let kib = status
+        .lines()
+        .find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
+    kib.unwrap().trim().parse().unwrap()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_thousand_jobs_stay_flat() {
+    in_child("", || {
+        for memory in [AMPLE, 16 << 10] {
+            let ctx = Bounded::new(memory);
+            let mut warm_kib = 0;
+            for job in 0..1000 {
+                let ballast = ctx.broadcast("x".repeat(20_000));
+                let pairs = ctx
+                    .range(0..100, 2)
+                    .map(move |n| (n, ballast[..200].to_owned()));
+                let reduced = pairs
+                    .persist(StorageLevel::MemoryAndDisk)
+                    .reduce_by_key(|a, _| a);
+                assert_eq!(reduced.cache().count().unwrap(), 100);
+                assert_eq!(ctx.spilled() > 0, memory != AMPLE);
+                if job == 200 {
+                    warm_kib = resident_kib();
+                }
+            }
+            ctx.wait_for_no_files();
+            // Keeping any one of a job's broadcast, caches or shuffle would add 16 MiB.
+            let grown_kib = resident_kib().saturating_sub(warm_kib);
+            assert!(grown_kib < 2048, "grew by {grown_kib} KiB");
+        }
+    });
+}
