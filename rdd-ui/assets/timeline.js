@@ -40,7 +40,8 @@ function timelineLegend(stages, totals) {
   return html('div', 'legend',
     stages.length <= MAX_LEGEND_STAGES &&
       stages.map(({ stage }) => html('span', `key ${stageColour(stage)}`, `Stage ${stage}`)),
-    totals.failed > 0 && html('span', 'key failed', 'failed'));
+    totals.failed > 0 && html('span', 'key failed', 'failed'),
+    totals.cancelled > 0 && html('span', 'key cancelled', 'cancelled'));
 }
 
 function describeBar(bar, length, isRunning) {

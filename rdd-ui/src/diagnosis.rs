@@ -39,11 +39,15 @@ pub struct Finding<'a> {
 
 impl<'a> Finding<'a> {
     fn new(kind: Kind, stage: &'a Stage, problem: String, advice: impl Into<String>) -> Self {
+        let site = match kind {
+            Kind::Skew | Kind::FewPartitions => stage.graph.input(),
+            _ => None,
+        };
         Self {
             kind,
             job: stage.job,
             stage: stage.id,
-            site: &stage.site,
+            site: site.unwrap_or(&stage.site),
             problem,
             advice: advice.into(),
         }

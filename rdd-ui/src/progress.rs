@@ -78,7 +78,6 @@ struct Stage {
     done: u64,
     failed: u64,
     started: Instant,
-    took: Option<Duration>,
 }
 
 impl Counts {
@@ -93,9 +92,7 @@ impl Counts {
             }
             Event::StageStarted(info) => self.start_stage(info),
             Event::StageEnded(end) => {
-                if let Some(stage) = self.stages.get_mut(&end.stage) {
-                    stage.took = Some(stage.started.elapsed());
-                }
+                self.stages.remove(&end.stage);
             }
             Event::TaskEnded(end) if !end.cancelled => self.end_task(end),
             _ => {}
@@ -112,7 +109,6 @@ impl Counts {
             done: 0,
             failed: 0,
             started: Instant::now(),
-            took: None,
         };
         self.stages.insert(info.stage, stage);
     }
@@ -126,7 +122,8 @@ impl Counts {
         }
     }
 
-    /// The running stages of slow jobs and, if there is room, the latest finished ones.
+    /// The running stages of slow jobs. Finished ones do not stay: redrawing several lines moves
+    /// the cursor up, over whatever tasks have printed since.
     fn visible(&self) -> Vec<Stage> {
         let is_slow = |job| {
             self.jobs
@@ -134,11 +131,7 @@ impl Counts {
                 .is_some_and(|start| start.elapsed() >= PATIENCE)
         };
         let stages = self.stages.values().filter(|stage| is_slow(&stage.job));
-        let running = stages.clone().filter(|stage| stage.took.is_none());
-        let finished = stages.rev().filter(|stage| stage.took.is_some());
-        let mut visible: Vec<_> = running.chain(finished).take(MAX_BARS).cloned().collect();
-        visible.sort_by_key(|stage| stage.id);
-        visible
+        stages.take(MAX_BARS).cloned().collect()
     }
 }
 
@@ -152,10 +145,7 @@ impl Stage {
             ..
         } = self;
         let count = format!("{done}/{tasks}");
-        let seconds = self
-            .took
-            .unwrap_or_else(|| self.started.elapsed())
-            .as_secs_f64();
+        let seconds = self.started.elapsed().as_secs_f64();
         let failures = if *failed > 0 {
             format!("({failed} failed) ")
         } else {

@@ -100,49 +100,45 @@ fn wait_to_be_allowed(step: &str) {
     wait_until(|| Path::new(step).exists());
 }
 
-/// Stops in the second task of its second stage, and again after it has printed its result.
+/// Stops in the second task of each stage, and again after it has printed its result.
 fn pausing_program() {
-    let ctx = Context::local(1).unwrap();
-    let sums = ctx
-        .range(0..100, 4)
-        .map(|n| (n, n))
-        .reduce_by_key_with(2, |a, b| a + b);
-    let paused = sums.map_partitions_with_index(|index, records| {
-        if index == 1 {
-            wait_to_be_allowed("finish");
-        }
-        records
+    let ctx = Context::local(2).unwrap();
+    let pausing = |partitions| {
+        ctx.range(0..partitions, partitions as usize).key_by(move |&n| {
+            if n == 1 {
+                wait_to_be_allowed("join");
+            }
+            n
+        })
+    };
+    let printing = pausing(2).join_with(1, &pausing(3)).filter(|_| {
+        wait_to_be_allowed("print");
+        println!("a task speaks");
+        thread::sleep(SLOW);
+        true
     });
     println!("counting");
-    println!("counted {}", paused.count().unwrap());
+    println!("counted {}", printing.count().unwrap());
     wait_to_be_allowed("exit");
 }
 
 #[test]
 #[ignore = "needs tmux"]
-fn each_stage_has_a_bar_until_the_action_returns() {
+fn each_running_stage_has_a_bar_until_the_action_returns() {
     let terminal = Terminal::run(&child::running(pausing_program));
-    let screen = terminal.showing(" 1/2 ");
-    println!("{screen}");
-    let bars: Vec<_> = screen
-        .lines()
-        .filter(|line| line.contains("Stage"))
-        .collect();
-    assert!(
-        bars[0].contains(" 4/4 ") && bars[0].contains("reduce_by_key"),
-        "{screen}"
-    );
-    assert!(
-        bars[1].contains("count at tests/ui/terminal.rs:"),
-        "{screen}"
-    );
+    let screen = terminal.showing(" 1/3 ");
+    let bars: Vec<_> = screen.lines().filter(|line| line.contains("Stage")).collect();
+    assert!(bars[0].contains(" 1/2 ") && bars[1].contains("at tests/ui/terminal.rs:"), "{screen}");
 
-    terminal.allow("finish");
+    terminal.allow("join");
+    let screen = terminal.showing("count at");
+    assert_eq!(screen.matches("Stage").count(), 1, "{screen}");
+
+    terminal.allow("print");
     let screen = terminal.showing("counted");
-    assert!(
-        screen.trim_end().ends_with("counting\ncounted 100"),
-        "{screen}"
-    );
+    assert_eq!(screen.matches("a task speaks").count(), 2, "{screen}");
+    assert!(screen.contains("counting\n"), "{screen}");
+    assert!(screen.trim_end().ends_with("a task speaks\ncounted 2"), "{screen}");
 }
 
 #[test]

@@ -58,6 +58,12 @@ impl Graph {
         Self(nodes)
     }
 
+    /// The operator that decides the stage's partitions: the last to read a shuffle, or a source.
+    pub fn input(&self) -> Option<&CallSite> {
+        let reader = self.0.iter().rfind(|node| !node.shuffles.is_empty());
+        reader.or(self.0.first()).map(|node| &node.site)
+    }
+
     /// The shuffles that the stage reads.
     pub fn shuffles(&self) -> impl Iterator<Item = ShuffleId> {
         self.0.iter().flat_map(|node| node.shuffles.iter().copied())
