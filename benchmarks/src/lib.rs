@@ -1,1 +1,60 @@
-//! Benchmarks of the rdd engine.
+//! The yardstick's workloads as a user would write them, and the contract that its runner expects.
+
+mod digest;
+//P pub mod kmeans;
+pub mod pagerank;
+//P pub mod relational;
+pub mod tasks;
+pub mod text;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Instant;
+
+pub use digest::Summary;
+use rdd::{Context, Error, Result};
+
+/// The number of rounds of the iterative workloads.
+const ITERATIONS: usize = 10;
+
+/// Takes the input and output folders, and returns the digest.
+pub type Workload = fn(&Context, &Path, &Path) -> Result<String>;
+
+/// Runs the workload that the command line names, and reports on it.
+///
+/// It runs on `YARDSTICK_THREADS` threads, unless `RDD_MASTER` is set.
+pub fn serve(workloads: &[(&str, Workload)]) -> ExitCode {
+    match run(workloads) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(workloads: &[(&str, Workload)]) -> Result<()> {
+    let names = Vec::from_iter(workloads.iter().map(|(name, _)| *name));
+    let usage = || Error::other(format!("arguments: {} DATA_DIR OUT_DIR", names.join("|")));
+    let [_, name, data, out] = &Vec::from_iter(std::env::args())[..] else {
+        return Err(usage());
+    };
+    let (_, workload) = workloads
+        .iter()
+        .find(|(known, _)| known == name)
+        .ok_or_else(usage)?;
+    let ctx = match (
+        std::env::var("RDD_MASTER"),
+        std::env::var("YARDSTICK_THREADS"),
+    ) {
+        (Err(_), Ok(threads)) => Context::builder()
+            .master(&format!("local[{threads}]"))
+            .build()?,
+        _ => Context::from_env()?,
+    };
+
+    let start = Instant::now();
+    let digest = workload(&ctx, Path::new(data), Path::new(out))?;
+    println!("digest {digest}\nseconds {}", start.elapsed().as_secs_f64());
+    Ok(())
+}

@@ -1,49 +1,67 @@
-//! Reduces records to exactly one for each key, however many keys there are.
+//! Folds the values of each key into exactly one combiner, however many keys there are.
 //!
 //! When memory runs out, the later half of the keys is moved to disk and no new key is admitted.
 //! The keys that stay are finished in memory; each spilled part is then aggregated in the same
-//! way. Every pass finishes at least one key, so this ends even if all hashes collide.
+//! way. Every pass finishes at least one key, so this ends even if all hashes collide. A key's
+//! values are always added one by one and in order, so a spill never changes the result.
 
-use std::rc::Rc;
+use serde::{Deserialize, Serialize};
 
 use super::combiner::Combiner;
 use super::split::Splitter;
 use crate::memory::{Metered, Reservation, Spill};
 use crate::{Batches, Data, Key, Partition, Result};
 
-/// One pass over records that contain all there is of their keys.
-pub(crate) struct Aggregation<K, C> {
+/// A combiner is spilled at most once in a pass, and before any value of its key.
+#[derive(Clone, Serialize, Deserialize)]
+enum Spilled<V, C> {
+    Combiner(C),
+    Value(V),
+}
+
+/// Spilled records that have all there is of their keys, and how often those have been split.
+type Part<K, V, C> = (Spill<(K, Spilled<V, C>)>, u64);
+
+/// Aggregates the streams that `next_lane` gives, which must share no key, one after another.
+pub(crate) fn aggregate<K: Key, V: Data, C: Data>(
+    partition: &Partition,
+    mut next_lane: impl FnMut() -> Option<Batches<(K, V)>> + 'static,
+    create: impl Fn(V) -> C + 'static,
+    add: impl Fn(C, V) -> C + 'static,
+) -> Batches<(K, C)> {
+    let partition = partition.clone();
+    // A stack, not recursion: colliding hashes make as many levels as there are passes.
+    let mut parts: Vec<Part<K, V, C>> = Vec::new();
+    let mut expected_keys = 0;
+    Batches::concat(move || {
+        if let Some((part, depth)) = parts.pop() {
+            let mut pass = Pass::new(&partition, depth);
+            pass.resume(&part, &create, &add)?;
+            return pass.end(&mut parts).map(Some);
+        }
+        let Some(lane) = next_lane() else {
+            return Ok(None);
+        };
+        let mut pass = Pass::new(&partition, 0);
+        if expected_keys > 0 {
+            pass.combiner.reserve(expected_keys);
+        }
+        pass.consume(lane, &create, &add, Spilled::Value)?;
+        // Lanes are alike, so the next table need not grow step by step.
+        expected_keys = pass.combiner.len();
+        pass.end(&mut parts).map(Some)
+    })
+}
+
+struct Pass<K, V, C> {
     partition: Partition,
     depth: u64,
     combiner: Combiner<K, C>,
     reservation: Reservation,
-    overflow: Option<Splitter<K, C>>,
+    overflow: Option<Splitter<K, Spilled<V, C>>>,
 }
 
-/// Aggregates lane after lane. `fill` gives an aggregation the records of the next lane, or
-/// returns `None` if there is none. `merge` joins combiners that a spill has kept apart.
-pub(crate) fn aggregate<K: Key, C: Data>(
-    partition: &Partition,
-    mut fill: impl FnMut(&mut Aggregation<K, C>) -> Result<Option<()>> + 'static,
-    merge: impl Fn(C, C) -> C + 'static,
-) -> Batches<(K, C)> {
-    let (partition, merge) = (partition.clone(), Rc::new(merge) as Rc<dyn Fn(C, C) -> C>);
-    let mut expected_keys = 0;
-    Batches::concat(move || {
-        let mut aggregation = Aggregation::new(&partition, 0);
-        if expected_keys > 0 {
-            aggregation.combiner.reserve(expected_keys);
-        }
-        if fill(&mut aggregation)?.is_none() {
-            return Ok(None);
-        }
-        // Lanes are alike, so the next table need not grow step by step.
-        expected_keys = aggregation.combiner.len();
-        aggregation.finish(merge.clone()).map(Some)
-    })
-}
-
-impl<K: Key, C: Data> Aggregation<K, C> {
+impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
     fn new(partition: &Partition, depth: u64) -> Self {
         Self {
             partition: partition.clone(),
@@ -54,79 +72,68 @@ impl<K: Key, C: Data> Aggregation<K, C> {
         }
     }
 
-    pub fn consume<V: Data>(
+    fn resume(
         &mut self,
-        records: Batches<(K, V)>,
-        create: impl Fn(V) -> C,
-        merge: impl Fn(C, V) -> C,
+        part: &Spill<(K, Spilled<V, C>)>,
+        create: &dyn Fn(V) -> C,
+        add: &dyn Fn(C, V) -> C,
+    ) -> Result<()> {
+        let create = |first| match first {
+            Spilled::Combiner(combiner) => combiner,
+            Spilled::Value(value) => create(value),
+        };
+        let add = |combiner, later| match later {
+            Spilled::Value(value) => add(combiner, value),
+            Spilled::Combiner(_) => unreachable!("two keys are equal that were not before a spill"),
+        };
+        self.consume(part.read(), &create, &add, |spilled| spilled)
+    }
+
+    fn consume<In: Data>(
+        &mut self,
+        records: Batches<(K, In)>,
+        create: &impl Fn(In) -> C,
+        add: &impl Fn(C, In) -> C,
+        to_spilled: fn(In) -> Spilled<V, C>,
     ) -> Result<()> {
         let mut records = Metered::new(records);
         let mut refused = Vec::new();
         while let Some((batch, _)) = records.next()? {
             let is_closed = self.overflow.is_some();
             self.combiner
-                .absorb(batch, &create, &merge, is_closed.then_some(&mut refused));
-            if is_closed {
-                self.spill(&mut refused.drain(..))?;
+                .absorb(batch, create, add, is_closed.then_some(&mut refused));
+            for (key, value) in refused.drain(..) {
+                self.spill(key, to_spilled(value))?;
             }
             self.keep_within_budget()?;
         }
         Ok(())
     }
 
-    fn spill(&mut self, mut combiners: &mut dyn Iterator<Item = (K, C)>) -> Result<()> {
+    fn spill(&mut self, key: K, spilled: Spilled<V, C>) -> Result<()> {
         let start = || Splitter::new(self.partition.task(), self.depth);
-        let overflow = self.overflow.get_or_insert_with(start);
-        Iterator::try_for_each(&mut combiners, |(key, combiner)| {
-            overflow.push(key, combiner)
-        })
+        self.overflow.get_or_insert_with(start).push(key, spilled)
     }
 
     fn keep_within_budget(&mut self) -> Result<()> {
         while !self.combiner.fits(&mut self.reservation) {
             if self.combiner.len() <= 1 {
-                self.hold_oversized_key();
+                hold_oversized_key(
+                    &self.partition,
+                    &mut self.reservation,
+                    self.combiner.bytes(),
+                );
                 break;
             }
-            let mut evicted = self.combiner.split_off(self.combiner.len() / 2);
-            self.spill(&mut evicted)?;
+            for (key, combiner) in self.combiner.split_off(self.combiner.len() / 2) {
+                self.spill(key, Spilled::Combiner(combiner))?;
+            }
         }
         Ok(())
     }
 
-    fn hold_oversized_key(&mut self) {
-        let bytes = self.combiner.bytes();
-        self.reservation.resize(bytes);
-        let (task, site) = (self.partition.task(), &self.partition.step().site);
-        if bytes > task.worker().budget().task_share().max(1 << 16) {
-            task.warn(format!(
-                "{site}: the values of one key exceed a task's share of the memory budget, and are \
-                 held in memory all the same; stream them with `group_by_key_streaming`, reduce \
-                 them, or raise RDD_MEMORY"
-            ));
-        }
-    }
-
-    fn finish(self, merge: Rc<dyn Fn(C, C) -> C>) -> Result<Batches<(K, C)>> {
-        let partition = self.partition.clone();
-        // A stack, not recursion: colliding hashes make as many levels as there are passes.
-        let mut parts = Vec::new();
-        let finished = self.end_pass(&mut parts)?;
-        if parts.is_empty() {
-            return Ok(finished);
-        }
-        Ok(finished.chain(Batches::concat(move || {
-            let Some((part, depth)) = parts.pop() else {
-                return Ok(None);
-            };
-            let mut aggregation = Self::new(&partition, depth);
-            aggregation.consume(part.read(), |combiner| combiner, &*merge)?;
-            aggregation.end_pass(&mut parts).map(Some)
-        })))
-    }
-
-    /// Returns the keys that are finished, and adds the spilled parts, with their depth, to `parts`.
-    fn end_pass(self, parts: &mut Vec<(Spill<(K, C)>, u64)>) -> Result<Batches<(K, C)>> {
+    /// Returns the keys that are finished, and adds what was spilled to `parts`.
+    fn end(self, parts: &mut Vec<Part<K, V, C>>) -> Result<Batches<(K, C)>> {
         let spilled = self
             .overflow
             .map(Splitter::finish)
@@ -139,5 +146,20 @@ impl<K: Key, C: Data> Aggregation<K, C> {
                 .map(|part| (part, self.depth + 1)),
         );
         Ok(self.combiner.into_batches().holding(self.reservation))
+    }
+}
+
+fn hold_oversized_key(partition: &Partition, reservation: &mut Reservation, bytes: u64) {
+    /// Under a budget so small that this exceeds it, nothing is wrong with the key.
+    const HARMLESS: u64 = 64 << 10;
+
+    reservation.resize(bytes);
+    let (task, site) = (partition.task(), &partition.step().site);
+    if bytes > task.worker().budget().task_share().max(HARMLESS) {
+        task.warn(format!(
+            "{site}: the values of one key exceed a task's share of the memory budget, and are \
+             held in memory all the same; stream them with `group_by_key_streaming`, reduce them, \
+             or raise RDD_MEMORY"
+        ));
     }
 }

@@ -61,7 +61,7 @@ impl<K: Key, C: Data> Combiner<K, C> {
         batch: Vec<(K, V)>,
         create: &impl Fn(V) -> C,
         merge: &impl Fn(C, V) -> C,
-        mut refused: Option<&mut Vec<(K, C)>>,
+        mut refused: Option<&mut Vec<(K, V)>>,
     ) {
         let Self { table, hashes, .. } = self;
         let mut last_merged = self.last_merged;
@@ -77,7 +77,7 @@ impl<K: Key, C: Data> Combiner<K, C> {
                     last_merged = position;
                 }
                 (Err(vacancy), None) => table.insert(vacancy, hash, key, Some(create(value))),
-                (Err(_), Some(refused)) => refused.push((key, create(value))),
+                (Err(_), Some(refused)) => refused.push((key, value)),
             }
         }
         self.last_merged = last_merged;
@@ -137,24 +137,13 @@ impl HeapEstimate {
     }
 }
 
-/// Whether the map side of a shuffle has to combine.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Combining {
-    /// It matters how many combiners a key starts, as with a zero that is no identity.
-    Always,
-    /// The result is the same either way, so it is done only while it shrinks the shuffle.
-    WhileItPays,
-}
-
-/// Combines the records of a map task. When memory runs out, the combiners so far are passed on
-/// and new ones are started.
-pub(crate) fn combine_for_shuffle<K: Key, V: Data, C: Data>(
+/// Merges the records of a map task, as far as that shrinks the shuffle. When memory runs out, the
+/// totals so far are passed on and new ones are started.
+pub(crate) fn reduce_for_shuffle<K: Key, V: Data>(
     task: &TaskContext,
     records: Batches<(K, V)>,
-    combining: Combining,
-    create: impl Fn(V) -> C + Clone + 'static,
-    merge: impl Fn(C, V) -> C + 'static,
-) -> Batches<(K, C)> {
+    merge: impl Fn(V, V) -> V + 'static,
+) -> Batches<(K, V)> {
     let task = task.clone();
     let mut input = Some(Metered::new(records));
     Batches::concat(move || {
@@ -162,21 +151,16 @@ pub(crate) fn combine_for_shuffle<K: Key, V: Data, C: Data>(
             return Ok(None);
         };
         let (mut combiner, mut reservation) = (Combiner::new(), Reservation::new(&task));
-        let mut on_trial = combining == Combining::WhileItPays;
+        let mut on_trial = true;
         while let Some((batch, _)) = records.next()? {
-            combiner.absorb(batch, &create, &merge, None);
+            combiner.absorb(batch, &|first| first, &merge, None);
             let fits = combiner.fits(&mut reservation);
             if on_trial && (combiner.records >= TRIAL_RECORDS || !fits) {
                 on_trial = false;
                 let merges = combiner.records - combiner.len() as u64;
                 if merges * WORTHWHILE_MERGES < combiner.records {
-                    let create = create.clone();
-                    let rest = records
-                        .rest()
-                        .map_records(move |(key, value)| (key, create(value)));
-                    return Ok(Some(
-                        combiner.into_batches().holding(reservation).chain(rest),
-                    ));
+                    let totals = combiner.into_batches().holding(reservation);
+                    return Ok(Some(totals.chain(records.rest())));
                 }
             }
             if !fits {

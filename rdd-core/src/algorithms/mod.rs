@@ -11,6 +11,6 @@ mod split;
 mod table;
 
 pub(crate) use aggregate::aggregate;
-pub(crate) use combiner::{Combining, combine_for_shuffle};
+pub(crate) use combiner::reduce_for_shuffle;
 pub(crate) use join::{JoinKind, Keeps, join};
 pub(crate) use sort::sort;

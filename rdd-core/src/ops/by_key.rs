@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::keyed::Keyed;
-use crate::algorithms::{Combining, aggregate, combine_for_shuffle};
+use crate::algorithms::{aggregate, reduce_for_shuffle};
 use crate::engine::Shared;
 use crate::partitioner::Placement;
 use crate::shuffle::Lanes;
@@ -104,21 +104,14 @@ impl<K, V> Rdd<(K, V)> {
             true => keyed.input(self),
             false => keyed.shuffled(self, f.clone(), |f, partition, records| {
                 let f = f.clone();
-                let merge = move |a, b| f(a, b);
-                combine_for_shuffle(
-                    partition.task(),
-                    records,
-                    Combining::WhileItPays,
-                    |v| v,
-                    merge,
-                )
+                reduce_for_shuffle(partition.task(), records, move |a, b| f(a, b))
             }),
         };
         keyed.build(routine(f, merge_lanes::<K, V, _>))
     }
 
     /// Folds the values of each key with `f`. `zero` enters once for each key in each input
-    /// partition, and again where memory forces a spill, so it should be an identity.
+    /// partition, so it should be an identity.
     ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
@@ -330,16 +323,12 @@ impl<K, V> Rdd<(K, V)> {
     {
         let keyed = Keyed::in_lanes(self, &[], site, placement);
         if keyed.is_placed(&self.node) {
-            return keyed.input(self).build(routine(
-                (create, add, merge),
-                combine_lanes::<K, V, C, _, _, _>,
-            ));
+            return keyed
+                .input(self)
+                .build(routine((create, add), combine_lanes::<K, V, C, _, _>));
         }
         let keyed = keyed.shuffled(self, (create, add), |functions, partition, records| {
-            let (creator, adder) = (functions.clone(), functions.clone());
-            let create = move |value| creator.0(value);
-            let add = move |combiner, value| adder.1(combiner, value);
-            combine_for_shuffle(partition.task(), records, Combining::Always, create, add)
+            combine(functions, partition, Lanes::Narrow(Some(records)))
         });
         keyed.build(routine(merge, merge_lanes::<K, C, _>))
     }
@@ -350,40 +339,36 @@ fn merge_lanes<K: Key, C: Data, F: Fn(C, C) -> C + 'static>(
     merge: &Arc<F>,
     partition: &Partition,
 ) -> Result<Batches<(K, C)>> {
-    let mut lanes = Lanes::open(partition, 0)?;
-    let (merge, merge_spilled) = (merge.clone(), merge.clone());
+    let (mut lanes, merge) = (Lanes::open(partition, 0)?, merge.clone());
     Ok(aggregate(
         partition,
-        move |table| {
-            lanes
-                .next()
-                .map(|lane| table.consume(lane, |first| first, &*merge))
-                .transpose()
-        },
-        move |a, b| merge_spilled(a, b),
+        move || lanes.next(),
+        |first| first,
+        move |a, b| merge(a, b),
     ))
 }
 
-/// Reads values and combines those of each key, with the functions of `combine_by_key`.
-pub(super) fn combine_lanes<K: Key, V: Data, C: Data, F, G, H>(
-    functions: &Arc<(F, G, H)>,
-    partition: &Partition,
-) -> Result<Batches<(K, C)>>
-where
+/// Reads values and combines those of each key.
+pub(super) fn combine_lanes<
+    K: Key,
+    V: Data,
+    C: Data,
     F: Fn(V) -> C + 'static,
     G: Fn(C, V) -> C + 'static,
-    H: Fn(C, C) -> C + 'static,
-{
-    let mut lanes = Lanes::open(partition, 0)?;
-    let (functions, for_spills) = (functions.clone(), functions.clone());
-    Ok(aggregate(
-        partition,
-        move |table| {
-            lanes
-                .next()
-                .map(|lane| table.consume(lane, &functions.0, &functions.1))
-                .transpose()
-        },
-        move |a, b| for_spills.2(a, b),
-    ))
+>(
+    functions: &Arc<(F, G)>,
+    partition: &Partition,
+) -> Result<Batches<(K, C)>> {
+    Ok(combine(functions, partition, Lanes::open(partition, 0)?))
+}
+
+fn combine<K: Key, V: Data, C: Data>(
+    functions: &Arc<(impl Fn(V) -> C + 'static, impl Fn(C, V) -> C + 'static)>,
+    partition: &Partition,
+    mut lanes: Lanes<(K, V)>,
+) -> Batches<(K, C)> {
+    let (first, later) = (functions.clone(), functions.clone());
+    let create = move |value| first.0(value);
+    let add = move |combiner, value| later.1(combiner, value);
+    aggregate(partition, move || lanes.next(), create, add)
 }

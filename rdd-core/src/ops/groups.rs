@@ -50,8 +50,8 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         // Grouping on the map side would not make the shuffle any smaller.
-        let functions = (|value| vec![value], pushed::<V>, appended::<V>);
-        let compute = routine(functions, combine_lanes::<K, V, Vec<V>, _, _, _>);
+        let functions = (|value| vec![value], pushed::<V>);
+        let compute = routine(functions, combine_lanes::<K, V, Vec<V>, _, _>);
         Keyed::in_lanes(self, &[], site, placement)
             .input(self)
             .build(compute)
@@ -104,10 +104,5 @@ impl<T> Rdd<T> {
 #[inline]
 pub(super) fn pushed<V>(mut values: Vec<V>, value: V) -> Vec<V> {
     values.push(value);
-    values
-}
-
-pub(super) fn appended<V>(mut values: Vec<V>, mut more: Vec<V>) -> Vec<V> {
-    values.append(&mut more);
     values
 }

@@ -3,13 +3,15 @@
 //! Each shuffles the sides that do not have the partitioner already, and its result has that
 //! partitioner. Records come in no promised order.
 
-use super::groups::{appended, pushed};
+use serde::{Deserialize, Serialize};
+
+use super::groups::pushed;
 use super::keyed::Keyed;
 use crate::algorithms::{JoinKind, Keeps, aggregate, join};
 use crate::partitioner::Placement;
 use crate::shuffle::Lanes;
 use crate::task::routine;
-use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Rdd};
+use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Partition, Rdd, Result};
 
 /// The values that two RDDs have for one key.
 type Groups<V, W> = (Vec<V>, Vec<W>);
@@ -320,29 +322,39 @@ impl<K, V> Rdd<(K, V)> {
             .input(self)
             .input(other);
         keyed.build(routine((), |_, partition| {
-            let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
-            Ok(aggregate::<K, Groups<V, W>>(
+            let add = |(vs, ws), side| match side {
+                Side::Left(v) => (pushed(vs, v), ws),
+                Side::Right(w) => (vs, pushed(ws, w)),
+            };
+            let lanes = both_sides::<K, V, W>(partition)?;
+            Ok(aggregate(
                 partition,
-                move |table| {
-                    let Some((left, right)) = left.next().zip(right.next()) else {
-                        return Ok(None);
-                    };
-                    table.consume(
-                        left,
-                        |v| (vec![v], vec![]),
-                        |(vs, ws), v| (pushed(vs, v), ws),
-                    )?;
-                    table.consume(
-                        right,
-                        |w| (vec![], vec![w]),
-                        |(vs, ws), w| (vs, pushed(ws, w)),
-                    )?;
-                    Ok(Some(()))
-                },
-                |a, b| (appended(a.0, b.0), appended(a.1, b.1)),
+                lanes,
+                move |side| add(Groups::default(), side),
+                add,
             ))
         }))
     }
+}
+
+/// A value of one of two parents.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Side<V, W> {
+    Left(V),
+    Right(W),
+}
+
+type SideBatches<K, V, W> = Batches<(K, Side<V, W>)>;
+
+/// The lanes of two parents, each with the first parent's records before the second's.
+pub(super) fn both_sides<K: Key, V: Data, W: Data>(
+    partition: &Partition,
+) -> Result<impl FnMut() -> Option<SideBatches<K, V, W>> + use<K, V, W>> {
+    let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
+    Ok(move || {
+        let left = left.next()?.map_records(|(key, v)| (key, Side::Left(v)));
+        Some(left.chain(right.next()?.map_records(|(key, w)| (key, Side::Right(w)))))
+    })
 }
 
 macro_rules! join_kinds {

@@ -1,11 +1,10 @@
 //! Operators that compare whole records. Their results come in no promised order.
 
-use super::joins::Anti;
+use super::joins::{Anti, Side, both_sides};
 use super::keyed::Keyed;
 use super::maps::Keys;
 use crate::algorithms::aggregate;
 use crate::partitioner::Placement;
-use crate::shuffle::Lanes;
 use crate::task::routine;
 use crate::{CallSite, IntoPartitioner, Key, Rdd};
 
@@ -57,16 +56,7 @@ impl<T> Rdd<T> {
         // Equal pairs have equal keys, so they are in one partition already.
         self.narrow(site, Keys::Kept, (), |_, partition, input| {
             let mut input = Some(input.map_records(|record| (record, ())));
-            let unique = aggregate(
-                partition,
-                move |table| {
-                    input
-                        .take()
-                        .map(|all| table.consume(all, |()| (), |(), ()| ()))
-                        .transpose()
-                },
-                |(), ()| (),
-            );
+            let unique = aggregate(partition, move || input.take(), |()| (), |(), ()| ());
             Ok(unique.map_records(|(record, ())| record))
         })
     }
@@ -112,30 +102,20 @@ impl<T> Rdd<T> {
             site.clone(),
             partitioner.into_partitioner().placement,
         );
-        let sides: Rdd<(T, (bool, bool))> =
-            keyed
-                .input(&left)
-                .input(&right)
-                .build(routine((), |_, partition| {
-                    let (mut left, mut right) =
-                        (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
-                    Ok(aggregate::<T, (bool, bool)>(
-                        partition,
-                        move |table| {
-                            let Some((left, right)) = left.next().zip(right.next()) else {
-                                return Ok(None);
-                            };
-                            table.consume(left, |()| (true, false), |sides, ()| (true, sides.1))?;
-                            table.consume(
-                                right,
-                                |()| (false, true),
-                                |sides, ()| (sides.0, true),
-                            )?;
-                            Ok(Some(()))
-                        },
-                        |a, b| (a.0 || b.0, a.1 || b.1),
-                    ))
-                }));
+        let compute = routine((), |_, partition| {
+            let add = |(left, right), side| match side {
+                Side::Left(()) => (true, right),
+                Side::Right(()) => (left, true),
+            };
+            let lanes = both_sides::<T, (), ()>(partition)?;
+            Ok(aggregate(
+                partition,
+                lanes,
+                move |side| add((false, false), side),
+                add,
+            ))
+        });
+        let sides: Rdd<(T, (bool, bool))> = keyed.input(&left).input(&right).build(compute);
         sides.flat_map_at(site, Keys::Changed, |(record, (left, right))| {
             (left && right).then_some(record)
         })

@@ -1,0 +1,21 @@
+//! The yardstick's workloads on this engine. `benchmarks/yardstick/README.md` defines them.
+
+use std::process::ExitCode;
+
+use rdd_benchmarks::{kmeans, pagerank, relational, serve, tasks, text};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    serve(&[
+        ("wordcount", text::wordcount),
+        ("sort", text::sort),
+        //P ("aggregate", relational::aggregate),
+        //P ("group", relational::group),
+        //P ("join", relational::join),
+        ("pagerank", pagerank::run),
+        //P ("kmeans", kmeans::run),
+        ("tasks", tasks::run),
+    ])
+}
