@@ -27,24 +27,36 @@ struct Totals {
 impl Totals {
     fn add(&mut self, cluster: usize, size: u64, sum: &Point) {
         self.sizes[cluster] += size;
-        self.sums[cluster].iter_mut().zip(sum).for_each(|(total, x)| *total += x);
+        self.sums[cluster]
+            .iter_mut()
+            .zip(sum)
+            .for_each(|(total, x)| *total += x);
     }
 }
 
 fn nearest(point: &Point, axes: &Axes) -> usize {
     let mut distances = [0.0; CLUSTERS];
     for (x, axis) in point.iter().zip(axes) {
-        distances.iter_mut().zip(axis).for_each(|(distance, centre)| *distance += (x - centre).powi(2));
+        distances
+            .iter_mut()
+            .zip(axis)
+            .for_each(|(distance, centre)| *distance += (x - centre).powi(2));
     }
     let closer = |best: (usize, f64), next: (usize, f64)| if next.1 < best.1 { next } else { best };
-    distances.into_iter().enumerate().fold((0, f64::INFINITY), closer).0
+    distances
+        .into_iter()
+        .enumerate()
+        .fold((0, f64::INFINITY), closer)
+        .0
 }
 
 /// Moves ten centres to the means of their points.
 pub fn run(ctx: &Context, data: &Path, _out: &Path) -> Result<String> {
     let points = ctx.parquet_file::<Point>(data)?;
     let first = points.take(CLUSTERS)?;
-    let mut centres: [Point; CLUSTERS] = first.try_into().map_err(|_| Error::other("too few points"))?;
+    let mut centres: [Point; CLUSTERS] = first
+        .try_into()
+        .map_err(|_| Error::other("too few points"))?;
     let points = points.cache();
     let mut totals = Box::<Totals>::default();
     for _ in 0..ITERATIONS {
@@ -66,5 +78,9 @@ pub fn run(ctx: &Context, data: &Path, _out: &Path) -> Result<String> {
             }
         }
     }
-    Ok(format!("{} {:.6}", spaced(totals.sizes), centres.as_flattened().iter().sum::<f64>()))
+    Ok(format!(
+        "{} {:.6}",
+        spaced(totals.sizes),
+        centres.as_flattened().iter().sum::<f64>()
+    ))
 }

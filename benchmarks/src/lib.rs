@@ -1,9 +1,9 @@
 //! The yardstick's workloads as a user would write them, and the contract that its runner expects.
 
 mod digest;
-//P pub mod kmeans;
+pub mod kmeans;
 pub mod pagerank;
-//P pub mod relational;
+pub mod relational;
 pub mod tasks;
 pub mod text;
 

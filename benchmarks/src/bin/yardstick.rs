@@ -11,11 +11,11 @@ fn main() -> ExitCode {
     serve(&[
         ("wordcount", text::wordcount),
         ("sort", text::sort),
-        //P ("aggregate", relational::aggregate),
-        //P ("group", relational::group),
-        //P ("join", relational::join),
+        ("aggregate", relational::aggregate),
+        ("group", relational::group),
+        ("join", relational::join),
         ("pagerank", pagerank::run),
-        //P ("kmeans", kmeans::run),
+        ("kmeans", kmeans::run),
         ("tasks", tasks::run),
     ])
 }
