@@ -14,7 +14,6 @@ use crate::{AnyPartitioner, CallSite, Dependency, Driver, Plan, RddId};
 /// follows from others. Actions such as [`collect`](Self::collect) run a job. A clone is another
 /// handle to the same RDD; with its last handle, and that of every RDD made from it, its cached
 /// partitions and shuffle outputs are freed.
-#[must_use = "nothing runs until an action such as `collect` is called"]
 pub struct Rdd<T> {
     pub(crate) node: Arc<Node>,
     pub(crate) driver: Driver,

@@ -1,0 +1,96 @@
+"""The peers: which workloads each one runs, and how it is built and started."""
+
+import hashlib
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from layout import WORKLOADS
+
+SOURCES = Path(__file__).resolve().parent / "peers"
+WORKSPACE = Path(__file__).resolve().parents[2]
+RELATIONAL = ("wordcount", "sort", "aggregate", "group", "join")
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    command: list[str]
+    workloads: tuple[str, ...] = WORKLOADS
+
+
+@dataclass(frozen=True)
+class Peer:
+    workloads: tuple[str, ...]
+    build: Callable[[Path], list[str]]
+    """Builds the peer under the given folder, if need be, and returns its command."""
+
+
+def build_spark(build: Path) -> list[str]:
+    pyspark = importlib.util.find_spec("pyspark")
+    if pyspark is None or pyspark.origin is None:
+        raise FileNotFoundError("the spark peer needs pyspark: see requirements.txt")
+    jars = Path(pyspark.origin).parent / "jars"
+    source = SOURCES / "spark" / "SparkPeer.scala"
+    jar_names = " ".join(sorted(jar.name for jar in jars.iterdir()))
+    fingerprint = hashlib.sha256(source.read_bytes() + jar_names.encode()).hexdigest()
+    classes = build / f"spark-{fingerprint[:16]}"
+    if not classes.exists():
+        print(f"compiling {source.name}", file=sys.stderr)
+        staging = build / "spark.partial"
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir(parents=True)
+        scalac = ["java", "-cp", str(jars / "*"), "scala.tools.nsc.Main", "-usejavacp"]
+        subprocess.run(
+            [*scalac, "-deprecation", "-d", str(staging), str(source)], check=True
+        )
+        staging.rename(classes)
+    options = SOURCES / "spark" / "jvm.options"
+    classpath = os.pathsep.join([str(classes), str(jars / "*")])
+    return ["java", f"@{options}", "-cp", classpath, "SparkPeer"]
+
+
+def build_rust(binary: str, build: Path) -> list[str]:
+    target = build / "rust"
+    cargo = ["cargo", "build", "--release", "--locked", "--workspace", "--bin", binary]
+    subprocess.run(
+        [*cargo, "--target-dir", str(target)], cwd=SOURCES / "rust", check=True
+    )
+    return [str(target / "release" / binary)]
+
+
+def build_untuned(_build: Path) -> list[str]:
+    cargo = ["cargo", "build", "--release", "--locked", "-p", "rdd-benchmarks"]
+    subprocess.run([*cargo, "--bin", "untuned"], cwd=WORKSPACE, check=True)
+    return [str(WORKSPACE / "target" / "release" / "untuned")]
+
+
+def python_script(name: str, _build: Path) -> list[str]:
+    return [sys.executable, "-B", str(SOURCES / "python" / name)]
+
+
+PEERS = {
+    "spark": Peer(WORKLOADS, build_spark),
+    "renoir": Peer(
+        ("wordcount", "aggregate", "group", "join", "pagerank", "kmeans"),
+        partial(build_rust, "yardstick-renoir"),
+    ),
+    "duckdb": Peer(RELATIONAL, partial(python_script, "duckdb_peer.py")),
+    "polars": Peer(RELATIONAL, partial(python_script, "polars_peer.py")),
+    "handwritten": Peer(
+        (*RELATIONAL, "pagerank", "kmeans"),
+        partial(build_rust, "yardstick-handwritten"),
+    ),
+    "rdd-untuned": Peer(("wordcount",), build_untuned),
+}
+
+
+def build_peer(name: str, build: Path) -> Engine:
+    peer = PEERS[name]
+    return Engine(name, peer.build(build), peer.workloads)
