@@ -7,11 +7,11 @@ mod chaos;
 mod harness;
 mod joining;
 mod lifetime;
-mod own_shuffle;
 #[cfg(feature = "storage-s3")]
 #[path = "../common/s3.rs"]
 #[allow(dead_code, reason = "the storage tests use the rest")]
 mod minio;
+mod own_shuffle;
 mod placement;
 mod recovery;
 #[cfg(feature = "storage-local")]

@@ -1,6 +1,8 @@
 //! Contexts and assertions that the test binaries share.
 #![allow(dead_code, reason = "each test binary uses its own part of this")]
 
+pub mod example;
+
 use std::fmt::Debug;
 
 use rdd::prelude::*;

@@ -250,3 +250,15 @@ fn an_rdd_outlives_its_context() -> Result<()> {
     assert!(is_empty());
     Ok(())
 }
+
+#[test]
+fn names_stay_text_in_diagrams() {
+    let named = local().range(0..1, 1).set_name("a \"<b>\"\n");
+    assert!(named.plan().to_dot().contains(r#"a \"<b>\"\n"#));
+    assert!(
+        named
+            .plan()
+            .to_mermaid()
+            .contains("a #34;#60;b#62;#34;#10;")
+    );
+}

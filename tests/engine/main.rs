@@ -4,13 +4,15 @@ mod bounded;
 #[path = "../common/mod.rs"]
 mod common;
 mod faults;
-mod memory;
-mod records;
-mod scheduling;
-mod shuffles;
+#[cfg(feature = "storage-local")]
+mod first_examples;
 mod lineage;
+mod memory;
 mod misuse;
 mod programs;
 mod recordings;
+mod records;
 mod scheduling;
+mod scheduling;
+mod shuffles;
 mod textbook;

@@ -104,12 +104,13 @@ fn wait_to_be_allowed(step: &str) {
 fn pausing_program() {
     let ctx = Context::local(2).unwrap();
     let pausing = |partitions| {
-        ctx.range(0..partitions, partitions as usize).key_by(move |&n| {
-            if n == 1 {
-                wait_to_be_allowed("join");
-            }
-            n
-        })
+        ctx.range(0..partitions, partitions as usize)
+            .key_by(move |&n| {
+                if n == 1 {
+                    wait_to_be_allowed("join");
+                }
+                n
+            })
     };
     let printing = pausing(2).join_with(1, &pausing(3)).filter(|_| {
         wait_to_be_allowed("print");
@@ -127,8 +128,14 @@ fn pausing_program() {
 fn each_running_stage_has_a_bar_until_the_action_returns() {
     let terminal = Terminal::run(&child::running(pausing_program));
     let screen = terminal.showing(" 1/3 ");
-    let bars: Vec<_> = screen.lines().filter(|line| line.contains("Stage")).collect();
-    assert!(bars[0].contains(" 1/2 ") && bars[1].contains("at tests/ui/terminal.rs:"), "{screen}");
+    let bars: Vec<_> = screen
+        .lines()
+        .filter(|line| line.contains("Stage"))
+        .collect();
+    assert!(
+        bars[0].contains(" 1/2 ") && bars[1].contains("at tests/ui/terminal.rs:"),
+        "{screen}"
+    );
 
     terminal.allow("join");
     let screen = terminal.showing("count at");
@@ -138,7 +145,10 @@ fn each_running_stage_has_a_bar_until_the_action_returns() {
     let screen = terminal.showing("counted");
     assert_eq!(screen.matches("a task speaks").count(), 2, "{screen}");
     assert!(screen.contains("counting\n"), "{screen}");
-    assert!(screen.trim_end().ends_with("a task speaks\ncounted 2"), "{screen}");
+    assert!(
+        screen.trim_end().ends_with("a task speaks\ncounted 2"),
+        "{screen}"
+    );
 }
 
 #[test]

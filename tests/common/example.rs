@@ -1,0 +1,44 @@
+//! Runs the programs in `examples/` as a user would.
+
+use std::process::{Command, Output};
+
+/// A command for an example, which `cargo test` builds unless it is told to build only one test.
+pub fn example(name: &str) -> Command {
+    let test = std::env::current_exe().unwrap();
+    let path = test.ancestors().nth(2).unwrap().join("examples").join(name);
+    assert!(
+        path.exists(),
+        "{} is missing; add `--examples` to `cargo test`",
+        path.display()
+    );
+    let mut command = Command::new(path);
+    command
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .env("RDD_MASTER", "local[2]");
+    command
+}
+
+/// The standard output of a command that has to succeed.
+#[track_caller]
+pub fn stdout(command: &mut Command) -> String {
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
+    assert!(
+        status.success(),
+        "{status}: {}",
+        String::from_utf8_lossy(&stderr)
+    );
+    String::from_utf8(stdout).unwrap()
+}
+
+/// The standard error of a command that has to fail, and not by a panic.
+#[track_caller]
+pub fn failure(command: &mut Command) -> String {
+    let Output { status, stderr, .. } = command.output().unwrap();
+    let message = String::from_utf8(stderr).unwrap();
+    assert_eq!(status.code(), Some(1), "{message}");
+    message
+}
