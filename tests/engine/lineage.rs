@@ -186,14 +186,14 @@ fn an_accumulator_counts_each_partition_once_per_job() {
             counted.zip_with_index().keys(),
             counted.union(&counted),
             counted.cartesian(&ctx.range(0..3, 3)).keys(),
-            counted.cache(),
         ] {
             rdd.count()?;
             expected += 100;
             assert_eq!(total.value(), expected, "{rdd:?}");
         }
+        counted.cache().count()?;
         counted.count()?;
-        assert_eq!(total.value(), expected);
+        assert_eq!(total.value(), expected + 100);
         Ok(())
     });
 }
