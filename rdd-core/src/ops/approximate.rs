@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::maps::Keys;
 use super::numbers::stats_of;
-use crate::algorithms::{Combining, combine_for_shuffle};
+use crate::algorithms::reduce_for_shuffle;
 use crate::engine::Shared;
 use crate::partitioner::{Placement, hash_key};
 use crate::stats::{Part, Precision, Sketch, Survey};
@@ -134,19 +134,12 @@ impl<T: Send + 'static> Rdd<T> {
         T: Key,
     {
         let (survey, partitions) = self.survey(site, timeout, confidence, |task, records| {
-            let marks = records.map_records(|record| (record, ()));
-            combine_for_shuffle(
-                task,
-                marks,
-                Combining::Always,
-                |()| 1_u64,
-                |count, ()| count + 1,
-            )
-            .into_vec()
+            let ones = records.map_records(|record| (record, 1_u64));
+            reduce_for_shuffle(task, ones, |a, b| a + b).into_vec()
         })?;
         let mut parts = HashMap::<T, Vec<Part>>::new();
         for counts in partitions {
-            // A task that ran out of memory reports a record more than once.
+            // A task may report a record more than once.
             let mut totals = HashMap::new();
             counts
                 .into_iter()

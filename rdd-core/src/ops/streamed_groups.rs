@@ -90,18 +90,9 @@ fn groups<K: Key, V: Data>(
     shelf: &Rc<Shelf>,
 ) -> Result<Batches<(K, Group<V>)>> {
     let mut lanes = Lanes::<(K, V)>::open(partition, 0)?;
-    let (shelf, for_spills) = (shelf.clone(), shelf.clone());
-    Ok(aggregate(
-        partition,
-        move |table| {
-            let add = |group, value| shelf.add(group, value);
-            lanes
-                .next()
-                .map(|lane| table.consume(lane, Group::of, add))
-                .transpose()
-        },
-        move |earlier, later| for_spills.merge(earlier, later),
-    ))
+    let shelf = shelf.clone();
+    let add = move |group, value| shelf.add(group, value);
+    Ok(aggregate(partition, move || lanes.next(), Group::of, add))
 }
 
 /// The values of one key: first those on the shelf, then the recent ones.
@@ -147,17 +138,6 @@ impl Shelf {
             self.shelve(&mut group);
         }
         group
-    }
-
-    fn merge<V: Data>(&self, mut earlier: Group<V>, mut later: Group<V>) -> Group<V> {
-        if !later.shelved.is_empty() {
-            self.shelve(&mut earlier);
-            earlier.shelved.append(&mut later.shelved);
-        }
-        later
-            .recent
-            .into_iter()
-            .fold(earlier, |group, value| self.add(group, value))
     }
 
     fn shelve<V: Data>(&self, group: &mut Group<V>) {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keyed::Keyed;
 use super::maps::Keys;
-use crate::algorithms::{Combining, combine_for_shuffle};
+use crate::algorithms::reduce_for_shuffle;
 use crate::engine::Shared;
 use crate::shuffle::Lanes;
 use crate::task::routine;
@@ -187,10 +187,7 @@ impl<K, V> Rdd<(K, V)> {
         let in_task = f.clone();
         self.run_at(
             CallSite::here("reduce_by_key_locally"),
-            move |task, pairs| {
-                combine_for_shuffle(task, pairs, Combining::Always, |v| v, in_task.clone())
-                    .into_vec()
-            },
+            move |task, pairs| reduce_for_shuffle(task, pairs, in_task.clone()).into_vec(),
             |parts| {
                 let mut all = HashMap::new();
                 for (key, value) in parts.flatten() {
