@@ -2,6 +2,8 @@
 #![cfg(feature = "storage-local")]
 
 mod binary;
+#[cfg(feature = "parquet")]
+mod checkpoint;
 mod commit;
 #[path = "../common/mod.rs"]
 mod common;
@@ -14,6 +16,8 @@ mod listing;
 #[path = "../common/s3.rs"]
 mod minio;
 mod own_store;
+#[cfg(feature = "parquet")]
+mod parquet;
 #[cfg(feature = "storage-s3")]
 mod proxy;
 #[cfg(feature = "storage-s3")]

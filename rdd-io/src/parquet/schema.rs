@@ -127,12 +127,13 @@ fn note<'a>(file: &'a FileMetaData, key: &str) -> Option<&'a str> {
 }
 
 fn has_julian_calendar(file: &FileMetaData, kind: LeafKind) -> bool {
-    let marker = match kind {
-        LeafKind::Int96 { .. } => "org.apache.spark.legacyINT96",
-        _ => "org.apache.spark.legacyDateTime",
+    // Later releases of Spark leave a marker if they were told to use the old calendar.
+    let (marker, old_releases): (_, &[_]) = match kind {
+        LeafKind::Int96 { .. } => ("org.apache.spark.legacyINT96", &["2.", "3.0."]),
+        _ => ("org.apache.spark.legacyDateTime", &["2."]),
     };
-    note(file, marker).is_some()
-        || note(file, "org.apache.spark.version").is_some_and(|version| version.starts_with("2."))
+    let release = note(file, "org.apache.spark.version").unwrap_or_default();
+    note(file, marker).is_some() || old_releases.iter().any(|old| release.starts_with(old))
 }
 
 fn written_fields(file: &FileMetaData) -> Result<Fields> {

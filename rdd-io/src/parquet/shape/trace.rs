@@ -1,5 +1,7 @@
 //! Builds a [`Shape`] by sending one [`Probe`] to each part of a type.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use super::probe::{Finding, Kind, Probe, Question, Trip};
 use super::{Field, Shape, Struct};
 
@@ -140,9 +142,12 @@ impl Tracer {
     fn ask(&self, question: Question<'_>) -> (Finding, &'static str) {
         let trip = Trip::new(question);
         loop {
-            let finding = (self.launch)(trip.start(&self.path))
-                .err()
-                .unwrap_or(Finding::Refused);
+            // A type may panic on a sample, since that is no value that it ever wrote.
+            let finding =
+                match catch_unwind(AssertUnwindSafe(|| (self.launch)(trip.start(&self.path)))) {
+                    Ok(Err(finding)) => finding,
+                    Ok(Ok(())) | Err(_) => Finding::Any,
+                };
             if !matches!(finding, Finding::Refused) || !trip.try_other_samples() {
                 return (finding, trip.last_type());
             }

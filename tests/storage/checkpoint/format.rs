@@ -1,0 +1,67 @@
+//! Checkpoints of format version 1, which every later release must load.
+
+use std::path::{Path, PathBuf};
+
+use rdd::prelude::*;
+
+use super::records::{Point, Tree, point};
+use super::{context_in, files, fresh, load};
+
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/storage/fixtures/checkpoints-v1")
+}
+
+fn trees() -> Vec<Tree> {
+    vec![
+        Tree::Empty,
+        Tree::Fork(vec![Tree::Leaf { weight: u128::MAX }]),
+    ]
+}
+
+fn store(ctx: &Context) {
+    let _ = ctx
+        .parallelize((0..3).map(point), 2)
+        .checkpoint_as("columns")
+        .unwrap();
+    let _ = ctx.parallelize(trees(), 1).checkpoint_as("binary").unwrap();
+    let _ = ctx
+        .parallelize([(1_i64, 2_i64)], 1)
+        .partition_by(2)
+        .checkpoint_as("hashed")
+        .unwrap();
+}
+
+#[test]
+fn version_1_loads() {
+    // Loading writes a lease, so it gets a copy.
+    let (folder, ctx) = fresh();
+    for file in files(fixtures()) {
+        let copy = folder.path().join(file.strip_prefix(fixtures()).unwrap());
+        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        std::fs::copy(file, copy).unwrap();
+    }
+    assert_eq!(
+        load::<Point>(&ctx, "columns").unwrap(),
+        Vec::from_iter((0..3).map(point))
+    );
+    assert_eq!(load::<Tree>(&ctx, "binary").unwrap(), trees());
+    let hashed = ctx
+        .load_checkpoint::<(i64, i64)>("hashed")
+        .unwrap()
+        .unwrap();
+    assert_eq!(hashed.collect().unwrap(), [(1, 2)]);
+    assert!(
+        hashed.partitioner().is_none(),
+        "another executable placed its keys"
+    );
+}
+
+#[test]
+#[ignore = "writes the fixtures, once for each format version"]
+fn write_fixtures() {
+    assert!(
+        !fixtures().exists(),
+        "the fixtures of a released version never change"
+    );
+    store(&context_in(fixtures()));
+}

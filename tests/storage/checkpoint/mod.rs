@@ -1,0 +1,62 @@
+//! Named and unnamed checkpoints.
+
+mod damage;
+mod format;
+mod lifetime;
+mod lineage;
+mod processes;
+mod records;
+
+use std::path::{Path, PathBuf};
+
+use rdd::prelude::*;
+use tempfile::TempDir;
+
+fn context_in(folder: impl AsRef<Path>) -> Context {
+    Context::builder()
+        .master("local[2]")
+        .checkpoint_dir(folder)
+        .build()
+        .unwrap()
+}
+
+fn fresh() -> (TempDir, Context) {
+    let folder = tempfile::tempdir().unwrap();
+    let ctx = context_in(folder.path());
+    (folder, ctx)
+}
+
+fn load<T: Data>(ctx: &Context, name: &str) -> rdd::Result<Vec<T>> {
+    ctx.load_checkpoint(name)?
+        .expect("a committed checkpoint")
+        .collect()
+}
+
+/// All files below a folder, in name order.
+fn files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let paths = folder
+        .as_ref()
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = paths
+        .flat_map(|path| {
+            if path.is_dir() {
+                files(path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect();
+    files.sort();
+    files
+}
+
+fn data_files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let mut files = files(folder);
+    files.retain(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "parquet")
+    });
+    files
+}

@@ -1,0 +1,131 @@
+//! What `save_as_parquet` writes, `parquet_file` reads.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use rdd::prelude::*;
+use rdd::{Compression, SaveOptions};
+use serde::{Deserialize, Serialize};
+
+use super::{context, convert, fixture, read};
+use crate::common::assert_fails;
+use crate::files::Files;
+use crate::own_store::Vault;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Host {
+    address: Ipv4Addr,
+    #[serde(alias = "a")]
+    load: (f32, bool, char),
+    traffic: i128,
+    key: Vec<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<Box<(u64, Vec<String>)>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    ports: BTreeMap<u16, Option<String>>,
+}
+
+fn host(n: u32) -> Host {
+    Host {
+        address: n.into(),
+        load: (n as f32 / 3.0, n.is_multiple_of(2), 'é'),
+        traffic: -i128::from(n) << 90,
+        key: n.to_string().into_bytes(),
+        parent: n
+            .is_multiple_of(3)
+            .then(|| (u64::MAX, vec![n.to_string(); n as usize % 4]).into()),
+        ports: (0..n as u16 % 3)
+            .map(|port| (port, (port > 0).then(|| "ssh".into())))
+            .collect(),
+    }
+}
+
+#[test]
+fn nested_records_in_each_compression() {
+    let hosts: Vec<_> = (0..5_000).map(host).collect();
+    let mut sizes = Vec::new();
+    for compression in [Compression::None, Compression::Gzip, Compression::Zstd] {
+        let folder = tempfile::tempdir().unwrap();
+        let options = SaveOptions::default().compression(compression);
+        context()
+            .parallelize(hosts.clone(), 2)
+            .save_as_parquet_with(folder.path(), options)
+            .unwrap();
+        assert_eq!(read::<Host>(folder.path()).unwrap(), hosts);
+        sizes.push(
+            folder
+                .path()
+                .join("part-00001.parquet")
+                .metadata()
+                .unwrap()
+                .len(),
+        );
+    }
+    assert!(sizes[1] < sizes[0] && sizes[2] < sizes[0], "{sizes:?}");
+}
+
+#[test]
+fn empty_partitions_have_the_columns_too() {
+    let folder = tempfile::tempdir().unwrap();
+    context()
+        .parallelize([(1_i64, 2_i64); 0], 4)
+        .save_as_parquet(folder.path())
+        .unwrap();
+    assert_eq!(read::<(i64, i64)>(folder.path()).unwrap(), []);
+    assert_fails(read::<i64>(folder.path()), &["(_1, _2)"]);
+}
+
+#[test]
+fn a_file_is_split_by_row_group_and_small_files_share_a_partition() {
+    let orders = context()
+        .parquet_batches(fixture("pyarrow/orders.parquet"))
+        .unwrap();
+    let rows = orders
+        .map(|batch| batch.num_rows())
+        .glom()
+        .collect()
+        .unwrap();
+    assert_eq!(rows, [[2], [1]]);
+
+    let folder = tempfile::tempdir().unwrap();
+    context()
+        .range(0..400, 40)
+        .save_as_parquet(folder.path())
+        .unwrap();
+    let numbers = context().parquet_file::<i64>(folder.path()).unwrap();
+    assert!(numbers.num_partitions() <= 3);
+    assert_eq!(numbers.collect().unwrap(), Vec::from_iter(0..400));
+}
+
+#[test]
+fn what_has_no_columns_is_refused() {
+    assert_fails(
+        convert::<_, i64>([(1, Ok::<i64, i64>(2))]),
+        &["`_2`", "no Parquet type"],
+    );
+    assert_fails(convert::<_, i64>([Some(None::<i64>)]), &["Some(None)"]);
+    assert_fails(convert::<_, i64>([u128::MAX]), &["38 digits"]);
+}
+
+/// One row group of 24 MiB, which is more than a task fetches at once from any store.
+#[test]
+fn a_large_row_group_is_read_in_pieces() {
+    let files = Files::new();
+    let ctx = Vault::new(&files).context("local[2]");
+    let record = |n: i64| (n, format!("{n:08}").repeat(1_024));
+    let options = SaveOptions::default().compression(Compression::None);
+    ctx.range(0..3_000, 1)
+        .map(record)
+        .save_as_parquet_with("vault://large", options)
+        .unwrap();
+    for path in ["vault://large".into(), files.path("large")] {
+        let records = ctx.parquet_file::<(i64, String)>(path).unwrap();
+        assert!(
+            records
+                .collect()
+                .unwrap()
+                .into_iter()
+                .eq((0..3_000).map(record))
+        );
+    }
+}
