@@ -48,7 +48,17 @@ impl<'a> Cell<'a> {
 
     fn integer<N: FromStr<Err: Display>>(self) -> Result<N, Error> {
         let word = self.word()?;
-        word.parse().map_err(|cause| unreadable::<N>(word, cause))
+        // pandas writes 7.0 in a column with gaps. Three zeros may mean a thousand.
+        let mark = if self.decimal_comma { ',' } else { '.' };
+        let whole = || {
+            word.split_once(mark)
+                .filter(|(_, zeros)| matches!(*zeros, "0" | "00"))
+        };
+        word.parse().or_else(|cause| {
+            whole()
+                .and_then(|(whole, _)| whole.parse().ok())
+                .ok_or_else(|| unreadable::<N>(word, cause))
+        })
     }
 
     fn float<N: FromStr<Err: Display>>(self) -> Result<N, Error> {

@@ -8,7 +8,7 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde::{Serialize, forward_to_deserialize_any};
 
-use crate::cell::{Cell, find_name};
+use crate::cell::{Cell, excerpt, find_name};
 use crate::input::{InputFile, batches};
 use crate::shape::Shape;
 use crate::text::{self, Lines};
@@ -93,7 +93,9 @@ fn parse<T: DeserializeOwned>(lines: &mut Lines, columns: &Columns) -> Result<T,
 fn faulty_field<T: DeserializeOwned>(line: &str) -> Option<String> {
     let mut json = serde_json::Deserializer::from_str(line);
     let error = serde_path_to_error::deserialize::<_, T>(&mut json).err()?;
-    (error.inner().is_data() && error.path().iter().len() > 0).then(|| error.path().to_string())
+    let path = error.path();
+    let is_known = |segment: &_| !matches!(segment, serde_path_to_error::Segment::Unknown);
+    (path.iter().len() > 0 && path.iter().all(is_known)).then(|| path.to_string())
 }
 
 fn explain(error: &serde_json::Error, line: &str) -> String {
@@ -105,8 +107,10 @@ fn explain(error: &serde_json::Error, line: &str) -> String {
         format!("{message}; if the file is UTF-16, set the option `encoding`")
     } else if matches!(line, "[" | "{") || line.starts_with("[{") || line.ends_with(',') {
         format!("{message}; JSON Lines has one whole value on each line and no array around them")
-    } else {
+    } else if error.is_data() {
         message
+    } else {
+        format!("{message}, so {} is not JSON", excerpt(line))
     }
 }
 

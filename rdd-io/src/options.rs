@@ -82,6 +82,8 @@ pub struct CsvOptions {
     pub skip_lines: usize,
     /// Whether one and a half is written `1,5`.
     pub decimal_comma: bool,
+    /// Whether to drop the spaces around text too, and not only those around numbers.
+    pub trim: bool,
     /// As [`TextOptions::encoding`].
     pub encoding: Option<String>,
     /// As [`TextOptions::lossy`].
@@ -100,6 +102,7 @@ impl Default for CsvOptions {
             escape: None,
             skip_lines: 0,
             decimal_comma: false,
+            trim: false,
             encoding: None,
             lossy: false,
             min_partitions: None,
@@ -114,6 +117,7 @@ setters!(CsvOptions {
     escape: impl Into<char> => Some(escape.into()),
     skip_lines: usize => skip_lines,
     decimal_comma: bool => decimal_comma,
+    trim: bool => trim,
     encoding: impl Into<String> => Some(encoding.into()),
     lossy: bool => lossy,
     min_partitions: usize => Some(min_partitions),

@@ -39,6 +39,7 @@ fn files_as_people_save_them_read_like_clean_ones() {
         format!("\n,,\n{}", clean.replace('\n', "\n\n,,\n  \n")),
         format!("{clean}\"\",\"\",\"\"\n"),
         clean.replace('\n', ",\n"),
+        clean.replace("1,", "1.0,"),
         " Unit Price ,extra,NAME, \"Id\"\n 1.5 ,x,thé, 1\n,y,\"a \"\"b\"\"\",\"2\"\n".to_owned(),
     ];
     let files = Files::new();
@@ -242,6 +243,18 @@ fn splits_far_from_any_quote_know_whether_one_is_open() {
             read::<(u32, String)>(&files, &text, options.min_partitions(11)).unwrap() == expected
         );
     }
+}
+
+#[test]
+fn spaces_around_text_stay_unless_trimmed() {
+    let files = Files::new();
+    let row = |options| read::<(u8, String)>(&files, "n, city\n 1, Oslo \n", options).unwrap();
+    assert_eq!(row(plain()), [(1, " Oslo ".to_owned())]);
+    assert_eq!(row(plain().trim(true)), [(1, "Oslo".to_owned())]);
+    assert_fails(
+        read::<u32>(&files, "n\n1.000\n", plain()),
+        &["\"1.000\" as u32"],
+    );
 }
 
 #[test]

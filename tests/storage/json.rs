@@ -49,6 +49,10 @@ fn a_bad_line_is_placed_exactly_or_given_as_a_value() {
         [Ok(item(1, "a", None)), Err(3), Err(4), Err(5)]
     );
 
+    let nan = files.write("nan.json", r#"{"unit_price":NaN}"#);
+    let parts = ["line 1, column `unit_price`", "NaN", "is not JSON"];
+    assert_fails(files.ctx.json_file::<Item>(nan).unwrap().count(), &parts);
+
     let array = files.write("array.json", "[\n  {\"id\": 1}\n]\n");
     assert_fails(
         files.ctx.json_file::<Item>(array).unwrap().count(),

@@ -85,6 +85,7 @@ impl<'a> Row<'a> {
         read: impl FnOnce(Cell<'a>) -> Result<T, de::value::Error>,
     ) -> Result<T, RowError> {
         let text = self.fields.get(index).ok_or(RowError::Width)?;
+        let text = if self.layout.trim { text.trim() } else { text };
         read(Cell::new(Some(text)).with_decimal_comma(self.layout.decimal_comma))
             .map_err(|error| in_column(self.layout.column_name(index), &error))
     }

@@ -22,6 +22,7 @@ pub(super) struct Layout {
     /// How many fields each row must have, if that is known.
     pub width: Option<usize>,
     pub decimal_comma: bool,
+    pub trim: bool,
 }
 
 impl Layout {
@@ -69,6 +70,7 @@ impl Layout {
             named,
             width,
             decimal_comma: options.decimal_comma,
+            trim: options.trim,
         })
     }
 
