@@ -98,6 +98,28 @@ fn of_two_jobs_that_write_one_folder_one_whole_result_stands() {
 }
 
 #[test]
+fn an_attempt_that_ends_after_its_job_takes_its_file_back() {
+    let files = Files::new();
+    let (mut vault, gate) = (Vault::new(&files), Arc::new(Barrier::new(2)));
+    vault.gate = Some(gate.clone());
+    let ctx = vault.context("local[2]");
+    let other_is_publishing = gate.clone();
+    let failing = ctx.range(0..2, 2).try_map(move |number| match number {
+        0 => Ok(number),
+        _ => Err((other_is_publishing.wait(), "no ones").1),
+    });
+    assert_fails(failing.save_as_text_file("vault://out"), &["no ones"]);
+    gate.wait();
+    // Waits for the late task.
+    drop(ctx);
+    let left = names(&files.path("out"));
+    assert!(
+        matches!(&left[..], [marker] if marker.starts_with("_rdd-aborted-")),
+        "{left:?}"
+    );
+}
+
+#[test]
 fn the_file_of_an_attempt_that_outlived_its_job_is_no_data() {
     let files = Files::new();
     let ctx = Vault::new(&files).context("local[2]");

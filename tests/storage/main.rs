@@ -18,6 +18,8 @@ mod minio;
 mod own_store;
 #[cfg(feature = "parquet")]
 mod parquet;
+#[cfg(feature = "cluster")]
+mod processes;
 #[cfg(feature = "storage-s3")]
 mod proxy;
 #[cfg(feature = "storage-s3")]

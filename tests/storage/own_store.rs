@@ -2,8 +2,8 @@
 
 use std::io::{Read, Write};
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Barrier};
 
 use rdd::prelude::*;
 use rdd::storage::{
@@ -24,6 +24,9 @@ pub struct Vault {
     /// If set, how many more changes succeed. After that it is as if the process had been killed.
     #[serde(skip)]
     pub changes_left: Option<Arc<AtomicI64>>,
+    /// If set, a part file waits here twice before it is published.
+    #[serde(skip)]
+    pub gate: Option<Arc<Barrier>>,
 }
 
 impl Vault {
@@ -37,6 +40,7 @@ impl Vault {
             root,
             renames: false,
             changes_left: None,
+            gate: None,
         }
     }
 
@@ -92,10 +96,13 @@ impl CheckpointStorage for Vault {
     }
 
     fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>> {
-        Ok(Box::new(VaultWriter(
-            self.clone(),
-            LocalStorage::new().create(&self.path(url))?,
-        )))
+        let mut vault = self.clone();
+        vault.gate = vault.gate.filter(|_| url.contains("/part-"));
+        Ok(Box::new(VaultWriter {
+            vault,
+            path: self.path(url),
+            bytes: Vec::new(),
+        }))
     }
 
     fn delete(&self, url: &str) -> Result<()> {
@@ -111,22 +118,32 @@ impl CheckpointStorage for Vault {
     }
 }
 
-struct VaultWriter(Vault, Box<dyn ObjectWriter>);
+/// Like a request to an object store, it leaves no trace before it is committed.
+struct VaultWriter {
+    vault: Vault,
+    path: String,
+    bytes: Vec<u8>,
+}
 
 impl Write for VaultWriter {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.1.write(bytes)
+        self.bytes.write(bytes)
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
-        self.1.flush()
+        Ok(())
     }
 }
 
 impl ObjectWriter for VaultWriter {
     fn commit(self: Box<Self>, _: Durability) -> Result<()> {
-        self.0.change()?;
-        self.1.commit(Durability::Process)
+        if let Some(gate) = &self.vault.gate {
+            gate.wait();
+            gate.wait();
+        }
+        self.vault
+            .change()?
+            .put(&self.path, &self.bytes, Durability::Process)
     }
 }
 

@@ -105,7 +105,7 @@ fn overwriting_replaces_everything_even_the_jobs_own_input() {
 #[cfg(unix)]
 fn overwriting_does_not_reach_through_links() {
     let files = Files::new();
-    files.write("out/old", "old");
+    files.write("out/part-00000/old", "old");
     files.write("elsewhere/precious", "kept");
     std::os::unix::fs::symlink(files.path("elsewhere"), files.path("out/link")).unwrap();
     files

@@ -193,7 +193,7 @@ fn complete(store: &dyn CheckpointStorage, folder: &str, manifest: &Manifest) ->
     store.delete(&inside(&started))?;
     store.delete(&inside(SUCCESS))?;
 
-    delete_all_but(store, folder, manifest, [&committed, &staging, SUCCESS])?;
+    delete_all_but(store, folder, manifest, &committed, &staging)?;
 
     let mut summary = Vec::new();
     if store.can_rename() {
@@ -214,25 +214,26 @@ fn complete(store: &dyn CheckpointStorage, folder: &str, manifest: &Manifest) ->
 }
 
 /// Deletes what other attempts and other writes left and, if the write replaces it, everything
-/// else, but for the manifest's parts and the given markers.
+/// else, but for the manifest's parts and its own markers.
 fn delete_all_but(
     store: &dyn CheckpointStorage,
     folder: &str,
     manifest: &Manifest,
-    markers: [&str; 3],
+    committed: &str,
+    staging: &str,
 ) -> Result<()> {
     let kept: HashSet<&str> = manifest
         .parts
         .iter()
         .map(|part| &*part.name)
-        .chain(markers)
+        .chain([committed, SUCCESS])
         .collect();
     let (mut files, mut subfolders) = (Vec::new(), BTreeSet::new());
     for object in store.list(folder, &|_| true)?.unwrap_or_default() {
         let path = url::relative(folder, &object.url);
         let name = path.split('/').next().unwrap_or(path);
         let is_debris = markers::is_marker(name) || markers::attempt(name).is_some();
-        if kept.contains(name) || !(manifest.replaces || is_debris) {
+        if kept.contains(path) || name == staging || !(manifest.replaces || is_debris) {
             continue;
         } else if name == path {
             files.push(object.url);
