@@ -1,4 +1,42 @@
 //! Executors in other processes, and the trait for starting them on an engine of your own.
+//!
+//! A launcher that starts one executor on this machine, and does not replace it:
+//!
+//! ```
+//! use std::process::{Child, Command};
+//!
+//! use rdd::cluster::{Deployment, ExecutorSpec, Launcher};
+//! use rdd::{Context, Error, Result};
+//!
+//! struct Here;
+//! struct Process(Child);
+//!
+//! impl Launcher for Here {
+//!     fn launch(&self, spec: &ExecutorSpec) -> Result<Box<dyn Deployment>> {
+//!         let mut command = Command::new(spec.executable());
+//!         command.args(spec.arguments()).envs(spec.variables().to_vec());
+//!         Ok(Box::new(Process(command.env("RDD_SECRET", spec.secret().expose()).spawn()?)))
+//!     }
+//! }
+//!
+//! impl Deployment for Process {
+//!     fn maintain(&mut self) -> Result<()> {
+//!         self.0.try_wait()?.map_or(Ok(()), |status| Err(Error::other(status.to_string())))
+//!     }
+//!
+//!     fn report(&mut self) -> String {
+//!         format!("The executor is process {}.", self.0.id())
+//!     }
+//!
+//!     fn stop(mut self: Box<Self>) -> Result<()> {
+//!         Ok(self.0.kill().and_then(|()| self.0.wait()).map(drop)?)
+//!     }
+//! }
+//!
+//! let ctx = Context::builder().launcher(Here).build()?;
+//! assert_ne!(ctx.range(0..1, 1).map(|_| std::process::id()).collect()?, [std::process::id()]);
+//! # Result::Ok(())
+//! ```
 
 use std::path::PathBuf;
 use std::sync::Arc;

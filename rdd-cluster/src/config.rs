@@ -14,6 +14,8 @@ use crate::{Launcher, Secret};
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(120);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const MIN_TIMEOUT: Duration = Duration::from_millis(100);
+/// More threads than this are surely a mistake, and would take long to start.
+const MAX_CORES: usize = 4096;
 /// Longer times mean "for ever", and would overflow the clock.
 const MAX_TIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
@@ -116,6 +118,11 @@ impl Config {
             return Err(Error::invalid_input(
                 "the number of executors, and the cores and memory of each, must be above 0",
             ));
+        }
+        if self.cores > Some(MAX_CORES) {
+            return Err(Error::invalid_input(format!(
+                "an executor runs at most {MAX_CORES} tasks at once"
+            )));
         }
         if self.timeout < MIN_TIMEOUT {
             return Err(Error::invalid_input(format!(

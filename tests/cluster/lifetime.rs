@@ -103,6 +103,29 @@ fn dropping_the_context_ends_executors_even_frozen_ones() {
 }
 
 #[test]
+fn a_driver_that_was_suspended_keeps_its_executors() {
+    if let Some(folder) = env::var_os(DRIVER_FOLDER) {
+        let cluster = Cluster::with(1, |builder| builder.executor_timeout(SHORT_TIMEOUT));
+        let (before, notes) = (processes(&cluster, 1), Notes(folder.into()));
+        notes.add("ready", 0);
+        wait_until("it was resumed", || !notes.read("resumed").is_empty());
+        return assert_eq!(processes(&cluster, 1), before);
+    }
+    let folder = Folder::new();
+    let (notes, mut command) = (
+        Notes(folder.to_path_buf()),
+        this_test(&env::current_exe().unwrap()),
+    );
+    let mut driver = Running(command.env(DRIVER_FOLDER, &*folder).spawn().unwrap());
+    wait_until("the driver is ready", || !notes.read("ready").is_empty());
+    signal(driver.0.id(), Signal::STOP);
+    thread::sleep(SHORT_TIMEOUT.mul_f64(1.5));
+    signal(driver.0.id(), Signal::CONT);
+    notes.add("resumed", 0);
+    assert_eq!(driver.exit_code(), Some(0));
+}
+
+#[test]
 fn a_killed_executor_is_replaced_and_its_files_are_removed() {
     let cluster = Cluster::new(1);
     let _on_disk = fill_scratch(&cluster);

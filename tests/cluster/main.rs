@@ -4,6 +4,8 @@
 #![cfg(feature = "cluster")]
 
 mod chaos;
+#[path = "../common/mod.rs"]
+mod common;
 mod harness;
 mod joining;
 mod lifetime;

@@ -15,6 +15,8 @@ use rdd::prelude::*;
 use rdd::{ContextBuilder, Listener};
 use rustix::process::{Pid, Signal, kill_process};
 
+pub use crate::common::sorted;
+
 /// Short enough to wait out, and long enough for a loaded machine.
 pub const SHORT_TIMEOUT: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -227,11 +229,6 @@ pub fn sleep_for_ever() -> ! {
     loop {
         thread::park();
     }
-}
-
-pub fn sorted<T: Ord>(mut values: Vec<T>) -> Vec<T> {
-    values.sort();
-    values
 }
 
 pub fn distinct<T: Ord>(values: Vec<T>) -> Vec<T> {

@@ -89,6 +89,7 @@ pub async fn join(ticket: &Ticket, gate: &Arc<Gate>) -> Result<Option<Member>> {
             }))
         }
         Err(error) => {
+            scratch.close();
             link.outbox.send(encode(&Err::<Profile, _>(&error))?);
             // The driver hangs up when it has read that.
             let _ = link.receive().await;

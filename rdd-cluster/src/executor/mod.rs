@@ -1,6 +1,7 @@
 //! The executor's side of a cluster: from `build()` to the end of the process.
 
 mod joining;
+mod signals;
 mod tasks;
 mod ticket;
 mod unpack;
@@ -12,9 +13,9 @@ use std::{env, process, thread};
 
 use parking_lot::Mutex;
 use rdd_core::{Error, Result, TaskContext};
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::joining::Member;
+use self::signals::StopSignal;
 pub use self::ticket::{ChildTicket, is_told_to_join};
 use self::ticket::{Origin, Ticket};
 use crate::net::handshake::{Failure, Gate};
@@ -70,14 +71,15 @@ fn serve(ticket: &Ticket) -> Result<()> {
     let runtime = net::runtime()?;
     let gate = Arc::new(Gate::new(&ticket.secret)?);
     let served = runtime.block_on(async {
-        let Some(member) = joining::join(ticket, &gate).await? else {
+        let stop = StopSignal::install(ticket.origin)?;
+        let Some(member) = stop.unless_raised(joining::join(ticket, &gate)).await?? else {
             return Ok(());
         };
-        match work(member, ticket.origin).await? {
+        match work(member, ticket.origin, stop.clone()).await? {
             End::Dismissed => Ok(()),
             // The driver replaces its own children.
             End::Disconnected(_) if ticket.origin == Origin::Child => Ok(()),
-            End::Disconnected(error) => rejoin(ticket, &gate, &error).await,
+            End::Disconnected(cause) => stop.unless_raised(rejoin(ticket, &gate, &cause)).await?,
         }
     });
     runtime.shutdown_background();
@@ -90,23 +92,19 @@ enum End {
 }
 
 /// Obeys the driver for as long as there is one, and then removes the executor's files.
-async fn work(member: Member, origin: Origin) -> Result<End> {
+async fn work(member: Member, origin: Origin, stop: StopSignal) -> Result<End> {
     let Member {
         mut link,
         mut tasks,
         scratch,
         timeout,
     } = member;
-    let is_child = origin == Origin::Child;
-    let stop_signal = stop_signal(is_child)?;
     // On a network thread, where the bytes arrive.
     let obeying = tokio::spawn(async move {
         // A child's connection cannot be cut, so a silent driver is one that sits in a debugger.
-        let commands = link.receive_all(timeout, is_child, |command| tasks.obey(&command));
-        let end = tokio::select! {
-            end = commands => Ok(end.map_or_else(End::Disconnected, |()| End::Dismissed)),
-            error = stop_signal => Err(error),
-        };
+        let patient = origin == Origin::Child;
+        let commands = link.receive_all(timeout, patient, |command| tasks.obey(&command));
+        let end = stop.unless_raised(commands).await;
         if end.is_err() {
             // Or the driver would blame the tasks for failing once their files are gone.
             link.outbox.say_goodbye();
@@ -116,35 +114,14 @@ async fn work(member: Member, origin: Origin) -> Result<End> {
     let ended = obeying.await;
     scratch.close();
     // A driver that is closing waits for the link to end, and so for the files to be gone.
-    ended.map_err(Error::other).and_then(|(end, _link)| end)
-}
-
-/// Takes over the signals that would end the process with its files in place.
-///
-/// Ctrl-C also reaches the children of a driver. They leave it to the driver, and follow if it
-/// exits.
-fn stop_signal(is_child: bool) -> Result<impl Future<Output = Error>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        let name = tokio::select! {
-            _ = interrupt.recv(), if !is_child => "SIGINT",
-            _ = hangup.recv(), if !is_child => "SIGHUP",
-            _ = terminate.recv() => "SIGTERM",
-        };
-        Error::other(format!("it got {name}"))
-    })
+    let (end, _link) = ended.map_err(Error::other)?;
+    Ok(end?.map_or_else(End::Disconnected, |()| End::Dismissed))
 }
 
 /// Waits until the driver is back in reach, and then starts the process afresh: nothing else
 /// gets rid of a task that is stuck in a closure.
 async fn rejoin(ticket: &Ticket, gate: &Gate, cause: &Error) -> Result<()> {
-    let reached = tokio::select! {
-        reached = joining::dial(ticket, gate, true) => reached,
-        error = stop_signal(false)? => return Err(error),
-    };
-    match reached {
+    match joining::dial(ticket, gate, true).await {
         // With another secret, it is the next driver on that port.
         Err(Failure::NobodyListens | Failure::WrongSecret) => Ok(()),
         Err(Failure::Other(error)) => {
