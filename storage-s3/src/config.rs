@@ -48,7 +48,12 @@ impl Config {
             }
         }
         config.instance_role = settings::flag("RDD_S3_INSTANCE_ROLE")?.unwrap_or(false);
-        config.timeout = settings::seconds("RDD_S3_TIMEOUT")?.unwrap_or(config.timeout);
+        let timeout = settings::parsed("RDD_S3_TIMEOUT", "a number of seconds above 0", |text| {
+            Duration::try_from_secs_f64(text.parse().ok()?)
+                .ok()
+                .filter(|time| !time.is_zero())
+        })?;
+        config.timeout = timeout.unwrap_or(config.timeout);
         Ok(config)
     }
 

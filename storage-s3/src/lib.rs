@@ -33,7 +33,7 @@ use config::Config;
 ///
 /// let minio = S3Storage::new().endpoint("http://127.0.0.1:9000").credentials("ada", "hunter22");
 /// assert!(!format!("{minio:?}").contains("hunter22"));
-/// let ctx = rdd::Context::builder().master("local[1]").storage("s3://lab", minio).build()?;
+/// let ctx = rdd::Context::builder().master("local[1]").storage("s3://lab/", minio).build()?;
 /// # Ok::<(), rdd::Error>(())
 /// ```
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -112,7 +112,11 @@ fn a_failed_overwrite_aborts_its_upload_and_leaves_the_old_data() {
 #[test]
 fn a_bucket_and_folders_made_by_consoles_read_as_folders() {
     let Some(bucket) = Bucket::new() else { return };
-    let ctx = context(bucket.storage());
+    let builder = crate::common::threads().storage("s3://", S3Storage::new());
+    let ctx = builder
+        .storage(bucket.url(""), bucket.storage())
+        .build()
+        .unwrap();
     assert_eq!(ctx.text_file(bucket.url("")).unwrap().count().unwrap(), 0);
     bucket.request("PUT", "/d/");
     bucket.request("PUT", "/d/sub/");

@@ -44,7 +44,10 @@ impl Stores {
     /// The store with the longest prefix of `url`.
     pub fn get(&self, url: &str) -> Result<Arc<dyn CheckpointStorage>> {
         let is_local = std::path::Path::new(url).is_absolute() || !url.contains("://");
-        let serves = |prefix: &str| url.starts_with(prefix) && (is_local || !prefix.is_empty());
+        // A folder's URL has no slash at its end, but a prefix may.
+        let with_slash = format!("{url}/");
+        let serves =
+            |prefix: &str| with_slash.starts_with(prefix) && (is_local || !prefix.is_empty());
         // Of two prefixes of one URL, the longer sorts later.
         match self.0.iter().rev().find(|(prefix, _)| serves(prefix)) {
             Some((_, Ok(store))) => Ok(store.backend.clone()),

@@ -9,6 +9,8 @@ use super::InputFile;
 const MAX_PARTITION_BYTES: u64 = 64 << 20;
 /// Less than this is not worth a task, unless the user asks for more partitions.
 const MIN_PARTITION_BYTES: u64 = 1 << 20;
+/// Asking for more partitions would only fill the driver's memory.
+const MAX_ASKED_PARTITIONS: u64 = 1 << 20;
 /// What opening a file costs, in bytes that could be read meanwhile.
 const OPEN_COST: u64 = 16 << 10;
 
@@ -67,7 +69,7 @@ pub(crate) fn cut(
 fn partition_count(bytes: u64, min_partitions: Option<usize>, cores: usize) -> u64 {
     let needed = bytes.div_ceil(MAX_PARTITION_BYTES);
     match min_partitions {
-        Some(asked) => needed.max(asked as u64),
+        Some(asked) => needed.max(MAX_ASKED_PARTITIONS.min(asked as u64)),
         // Whole waves, so that no core idles while the last tasks run.
         None => needed
             .next_multiple_of(cores.max(1) as u64)
