@@ -35,7 +35,7 @@
 //!
 //! let ctx = Context::builder().launcher(Here).build()?;
 //! assert_ne!(ctx.range(0..1, 1).map(|_| std::process::id()).collect()?, [std::process::id()]);
-//! # Result::Ok(())
+//! # Ok::<(), Error>(())
 //! ```
 
 use std::path::PathBuf;
