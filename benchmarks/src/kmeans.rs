@@ -42,12 +42,14 @@ fn nearest(point: &Point, axes: &Axes) -> usize {
             .zip(axis)
             .for_each(|(distance, centre)| *distance += (x - centre).powi(2));
     }
-    let closer = |best: (usize, f64), next: (usize, f64)| if next.1 < best.1 { next } else { best };
-    distances
+    let least = distances
         .into_iter()
+        .fold(f64::INFINITY, |a, b| if b < a { b } else { a });
+    let is_least = distances
+        .iter()
         .enumerate()
-        .fold((0, f64::INFINITY), closer)
-        .0
+        .map(|(at, &distance)| u32::from(distance == least) << at);
+    is_least.sum::<u32>().trailing_zeros() as usize % CLUSTERS
 }
 
 /// Moves ten centres to the means of their points.

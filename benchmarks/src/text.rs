@@ -22,18 +22,14 @@ pub fn wordcount(ctx: &Context, data: &Path, _out: &Path) -> Result<String> {
         .to_string())
 }
 
-/// Sorts lines by their first ten bytes, and saves them.
+/// Sorts lines, which start with their keys, and saves them.
 pub fn sort(ctx: &Context, data: &Path, out: &Path) -> Result<String> {
     let written = ctx.accumulator(0_u64);
     let counter = written.clone();
     ctx.text_file(data)?
-        .sort_by(|line| {
-            line.as_bytes()
-                .first_chunk::<10>()
-                .copied()
-                .unwrap_or_default()
-        })
-        .map(move |line| {
+        .map(|line| (line, ()))
+        .sort_by_key()
+        .map(move |(line, ())| {
             counter.add(1);
             line
         })

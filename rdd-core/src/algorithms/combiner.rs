@@ -2,7 +2,7 @@
 
 use std::mem::needs_drop;
 
-use super::table::{KeyTable, MAX_KEYS, hash_batch};
+use super::table::{KeyTable, MAX_KEYS};
 use crate::memory::{Metered, Reservation, heap_of};
 use crate::{Batches, Data, Key, TaskContext};
 
@@ -16,8 +16,9 @@ const SAMPLED_ENTRIES: usize = 16;
 const WATCHED_ENTRIES: usize = 8;
 
 pub(super) struct Combiner<K, C> {
-    /// A combiner is `None` only while a user's function has it.
-    table: KeyTable<K, Option<C>>,
+    table: KeyTable<K, C>,
+    /// Stands in the table while a user's function has a combiner that owns memory.
+    stand_in: Option<C>,
     hashes: Vec<u32>,
     records: u64,
     last_merged: usize,
@@ -39,6 +40,7 @@ impl<K: Key, C: Data> Combiner<K, C> {
         let (hashes, heap) = Default::default();
         Self {
             table: KeyTable::new(),
+            stand_in: None,
             hashes,
             records: 0,
             last_merged: 0,
@@ -63,20 +65,25 @@ impl<K: Key, C: Data> Combiner<K, C> {
         merge: &impl Fn(C, V) -> C,
         mut refused: Option<&mut Vec<(K, V)>>,
     ) {
-        let Self { table, hashes, .. } = self;
+        let Self {
+            table,
+            hashes,
+            stand_in,
+            ..
+        } = self;
         let mut last_merged = self.last_merged;
         self.records += batch.len() as u64;
         table.reserve(if refused.is_none() { batch.len() } else { 0 });
-        hash_batch(&batch, hashes);
+        table.hash_batch(&batch, hashes);
         for (at, ((key, value), &hash)) in batch.into_iter().zip(&*hashes).enumerate() {
             table.look_ahead(hashes, at);
             match (table.find(hash, &key), &mut refused) {
                 (Ok(position), _) => {
                     let combiner = &mut table.entries[position].1;
-                    *combiner = combiner.take().map(|combiner| merge(combiner, value));
+                    update(combiner, stand_in, |combiner| merge(combiner, value));
                     last_merged = position;
                 }
-                (Err(vacancy), None) => table.insert(vacancy, hash, key, Some(create(value))),
+                (Err(vacancy), None) => table.insert(vacancy, hash, key, create(value)),
                 (Err(_), Some(refused)) => refused.push((key, value)),
             }
         }
@@ -103,17 +110,25 @@ impl<K: Key, C: Data> Combiner<K, C> {
     /// Removes all but the `keep` keys that came first.
     pub fn split_off(&mut self, keep: usize) -> impl Iterator<Item = (K, C)> + use<K, C> {
         self.heap.due_at = 0;
-        self.table.split_off(keep).into_iter().filter_map(present)
+        self.table.split_off(keep).into_iter()
     }
 
     /// The combiners, in the order in which their keys first came.
     pub fn into_batches(self) -> Batches<(K, C)> {
-        Batches::lazily(self.table.entries.into_iter().filter_map(present))
+        Batches::lazily(self.table.entries.into_iter())
     }
 }
 
-fn present<K, C>((key, combiner): (K, Option<C>)) -> Option<(K, C)> {
-    Some((key, combiner?))
+/// Passes a combiner through `f` by value.
+#[inline(always)]
+fn update<C: Clone>(combiner: &mut C, stand_in: &mut Option<C>, f: impl FnOnce(C) -> C) {
+    if needs_drop::<C>() {
+        let filler = stand_in.take().unwrap_or_else(|| combiner.clone());
+        let updated = f(std::mem::replace(combiner, filler));
+        *stand_in = Some(std::mem::replace(combiner, updated));
+    } else {
+        *combiner = f(combiner.clone());
+    }
 }
 
 impl HeapEstimate {

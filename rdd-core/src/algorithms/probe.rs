@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::table::{KeyTable, hash_batch};
+use super::table::KeyTable;
 use crate::task::Chunk;
 use crate::{Batches, Data, Key, Result};
 
@@ -38,14 +38,14 @@ pub(super) type Matched = Rc<RefCell<Vec<bool>>>;
 
 impl<K: Key, B: Data> BuildSide<K, B> {
     /// What a row costs in the table, beyond its own size.
-    pub const ROW_OVERHEAD: u64 = 32;
+    pub const ROW_OVERHEAD: u64 = 48;
 
     pub fn new(batches: Vec<Vec<(K, B)>>) -> Self {
         let (mut table, mut more, mut hashes) =
             (KeyTable::<K, Rows<B>>::new(), Vec::new(), Vec::new());
         table.reserve(batches.iter().map(Vec::len).sum());
         for batch in batches {
-            hash_batch(&batch, &mut hashes);
+            table.hash_batch(&batch, &mut hashes);
             for (at, ((key, row), &hash)) in batch.into_iter().zip(&hashes).enumerate() {
                 table.look_ahead(&hashes, at);
                 match table.find(hash, &key) {
@@ -134,7 +134,7 @@ impl<K: Key, B: Data, P: Data> Probe<K, B, P> {
         if self.batch.len() == 0 && self.pending.is_none() {
             match self.rows.pull(limit)? {
                 Some(chunk) => {
-                    hash_batch(&chunk, &mut self.hashes);
+                    self.build.table.hash_batch(&chunk, &mut self.hashes);
                     self.batch = chunk.into_vec().into_iter();
                 }
                 None => return Ok(self.next_leftovers(limit, emit)),

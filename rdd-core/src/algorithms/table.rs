@@ -1,6 +1,7 @@
 //! The hash table behind every keyed operator.
 
 use std::hash::Hash;
+use std::hint::select_unpredictable;
 
 use super::prefetch::prefetch;
 use crate::partitioner::hash_key;
@@ -8,15 +9,17 @@ use crate::partitioner::hash_key;
 /// A table with more slots than this has outgrown the CPU's nearest caches.
 const CACHED_SLOTS: usize = 1 << 14;
 
-/// Beyond this an operator spills, so that a position always fits a slot.
-pub(super) const MAX_KEYS: usize = 1 << 30;
+/// So few slots are taken that a lookup nearly always ends at the first, as the CPU predicts.
+const SLOTS_PER_ENTRY: usize = 4;
 
-/// How many lookups ahead a slot, and then the entry that it names, is prefetched.
-const SLOT_LEAD: usize = 24;
-const ENTRY_LEAD: usize = 12;
+/// Beyond this an operator spills, so that a position always fits a slot.
+pub(super) const MAX_KEYS: usize = 1 << 29;
+
+/// How many lookups ahead an entry is prefetched.
+const LEAD: usize = 16;
 
 /// Entries lie in the order of their insertion, which makes an operator's output deterministic
-/// and keeps frequent keys close together. Slots are probed linearly and at most half full.
+/// and keeps frequent keys close together. Slots are probed linearly.
 pub(super) struct KeyTable<K, V> {
     /// 0 if free; else the entry's position plus 1, under the bits of its hash that the slot's own
     /// position does not tell. So a lookup seldom compares the wrong key.
@@ -28,13 +31,7 @@ pub(super) struct KeyTable<K, V> {
 /// The free slot at which a lookup ended.
 pub(super) struct Vacancy(usize);
 
-/// Replaces `hashes` with those of the batch's keys.
-pub(super) fn hash_batch<K: Hash, V>(batch: &[(K, V)], hashes: &mut Vec<u32>) {
-    hashes.clear();
-    hashes.extend(batch.iter().map(|(key, _)| hash_key(key) as u32));
-}
-
-impl<K: Eq, V> KeyTable<K, V> {
+impl<K: Hash + Eq, V> KeyTable<K, V> {
     pub fn new() -> Self {
         Self {
             slots: Vec::new(),
@@ -55,29 +52,64 @@ impl<K: Eq, V> KeyTable<K, V> {
 
     /// Must come before any lookup, and cover all insertions until the next call.
     pub fn reserve(&mut self, additional: usize) {
-        let slots = (2 * (self.len() + additional)).next_power_of_two().max(2);
+        let slots = (SLOTS_PER_ENTRY * (self.len() + additional))
+            .next_power_of_two()
+            .max(2);
         if slots > self.slots.len() {
-            self.hashes.reserve_exact(slots / 2 - self.len());
-            self.entries.reserve_exact(slots / 2 - self.len());
+            self.hashes
+                .reserve_exact(slots / SLOTS_PER_ENTRY - self.len());
+            self.entries
+                .reserve_exact(slots / SLOTS_PER_ENTRY - self.len());
             self.slots = index(&self.hashes, slots);
         }
+    }
+
+    /// Replaces `hashes` with those of the batch's keys, and starts to load their slots.
+    pub fn hash_batch<R>(&self, batch: &[(K, R)], hashes: &mut Vec<u32>) {
+        let mask = self.slots.len() - 1;
+        hashes.clear();
+        hashes.extend(batch.iter().map(|(key, _)| {
+            let hash = hash_key(key) as u32;
+            prefetch(&self.slots[hash as usize & mask]);
+            hash
+        }));
+        if self.is_large() {
+            hashes
+                .iter()
+                .take(LEAD)
+                .for_each(|&hash| self.prefetch_entry(hash));
+        }
+    }
+
+    #[inline(always)]
+    fn is_large(&self) -> bool {
+        self.slots.len() > CACHED_SLOTS
     }
 
     /// Call it before the lookup of `hashes[at]`.
     #[inline(always)]
     pub fn look_ahead(&self, hashes: &[u32], at: usize) {
-        if self.slots.len() <= CACHED_SLOTS {
-            return;
+        if self.is_large()
+            && let Some(&hash) = hashes.get(at + LEAD)
+        {
+            self.prefetch_entry(hash);
         }
+    }
+
+    #[inline(always)]
+    fn prefetch_entry(&self, hash: u32) {
         let mask = self.slots.len() - 1;
-        if let Some(&hash) = hashes.get(at + SLOT_LEAD) {
-            prefetch(&self.slots[hash as usize & mask]);
-        }
-        if let Some(&hash) = hashes.get(at + ENTRY_LEAD) {
-            let position = (self.slots[hash as usize & mask] as usize & mask).saturating_sub(1);
-            if let Some(entry) = self.entries.get(position) {
-                prefetch(entry);
-            }
+        let [home, next] = [0, 1].map(|step| self.slots[(hash as usize + step) & mask]);
+        let slot = select_unpredictable((home ^ hash) as usize & !mask == 0, home, next);
+        let entry = self
+            .entries
+            .as_ptr()
+            .wrapping_add(slot as usize & mask)
+            .wrapping_sub(1);
+        prefetch(entry);
+        if !size_of::<(K, V)>().is_power_of_two() {
+            // It may reach into the next cache line.
+            prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
         }
     }
 
@@ -114,7 +146,10 @@ impl<K: Eq, V> KeyTable<K, V> {
         self.entries.shrink_to_fit();
         self.hashes.truncate(keep);
         self.hashes.shrink_to_fit();
-        self.slots = index(&self.hashes, (2 * keep).next_power_of_two().max(2));
+        self.slots = index(
+            &self.hashes,
+            (SLOTS_PER_ENTRY * keep).next_power_of_two().max(2),
+        );
         removed
     }
 }

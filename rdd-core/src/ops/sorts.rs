@@ -100,10 +100,10 @@ impl<K, V> Rdd<(K, V)> {
         };
         let (placement, bounds) = range_placement(self, partitions, lanes, order);
         let write = routine(bounds, |bounds, partition| {
-            let bounds = bounds.get();
+            let mut route = bounds.get().router();
             let mut writer = ShuffleWriter::<(K, V)>::new(partition)?;
             writer.write(partition.input()?, |batch, buckets| {
-                buckets.extend(batch.iter().map(|(key, _)| bounds.bucket(key)));
+                route(batch, buckets);
                 Ok(())
             })?;
             writer.finish()

@@ -1,17 +1,20 @@
 //! Which partition a key belongs to.
 
+mod hash;
 mod placement;
+mod prefix;
 mod range;
 
 use std::fmt;
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 use std::marker::PhantomData;
 
-use foldhash::quality::FixedState;
 use serde::{Deserialize, Serialize};
 
 use crate::Data;
+pub(crate) use hash::{hash_key, spread};
 pub(crate) use placement::{KeyRouter, Placement};
+pub(crate) use prefix::SPARE_BITS;
 pub(crate) use range::{Order, range_placement};
 
 /// Places keys into partitions.
@@ -72,19 +75,6 @@ impl<K: Hash> Partitioner<K> for HashPartitioner {
     fn partition(&self, key: &K) -> usize {
         spread(hash_key(key), self.partitions)
     }
-}
-
-/// The high half of the hash places a key in a shuffle, and the low half in a table.
-#[inline]
-pub(crate) fn hash_key<K: Hash>(key: &K) -> u64 {
-    FixedState::default().hash_one(key)
-}
-
-/// Maps a hash onto `0..count`. `spread(h, a * b) / b` is `spread(h, a)`, so cutting partitions
-/// into lanes moves no key to another partition.
-#[inline]
-pub(crate) fn spread(hash: u64, count: usize) -> usize {
-    ((u128::from(hash) * count as u128) >> 64) as usize
 }
 
 /// The partitioner of an RDD, whatever its type. Pass it to an operator to place keys alike.

@@ -8,6 +8,7 @@ use rand_pcg::Pcg64Mcg;
 use serde::{Deserialize, Serialize};
 
 use super::placement::{Custom, KeyRouter, Placement, RANGE_PARTITIONER, RouterSource};
+use super::prefix::{SPARE_BITS, prefix};
 use crate::engine::Shared;
 use crate::graph::Preparation;
 use crate::ship::{Closure, Deferred};
@@ -31,6 +32,15 @@ impl Order {
             Self::Descending => b.cmp(a),
         }
     }
+
+    /// A number that very likely rises with the key's place in this order.
+    #[inline]
+    pub fn prefix<K: Serialize>(self, key: &K) -> u128 {
+        match self {
+            Self::Ascending => prefix(key),
+            Self::Descending => !prefix(key) >> SPARE_BITS << SPARE_BITS,
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,15 +51,38 @@ pub(crate) struct RangeBounds<K> {
     order: Order,
 }
 
-impl<K: Ord> RangeBounds<K> {
-    #[inline]
-    pub fn bucket(&self, key: &K) -> usize {
-        self.bounds
-            .partition_point(|bound| self.order.compare(bound, key).is_lt())
+impl<K: Ord + Serialize> RangeBounds<K> {
+    pub fn partition(&self, key: &K) -> usize {
+        self.search(key, &self.bounds) / self.lanes
     }
 
-    pub fn partition(&self, key: &K) -> usize {
-        self.bucket(key) / self.lanes
+    #[inline]
+    fn search(&self, key: &K, bounds: &[K]) -> usize {
+        bounds.partition_point(|bound| self.order.compare(bound, key).is_lt())
+    }
+
+    /// Gives each record of a batch its bucket: by its prefix if two comparisons confirm that.
+    pub fn router<V>(&self) -> impl FnMut(&[(K, V)], &mut Vec<usize>) {
+        let short_prefix = |key| (self.order.prefix(key) >> u64::BITS) as u64;
+        let prefixes = Vec::from_iter(self.bounds.iter().map(short_prefix));
+        let is_telling = prefixes.is_sorted() && prefixes.first() != prefixes.last();
+        move |batch, buckets| {
+            let keys = batch.iter().map(|(key, _)| key);
+            if !is_telling {
+                return buckets.extend(keys.map(|key| self.search(key, &self.bounds)));
+            }
+            buckets.extend(keys.map(|key| {
+                let own = (self.order.prefix(key) >> u64::BITS) as u64;
+                let guess = prefixes.partition_point(|&bound| bound < own);
+                let is_after = |bound| self.order.compare(bound, key).is_lt();
+                let (before, after) = self.bounds.split_at(guess);
+                if before.last().is_none_or(is_after) && !after.first().is_some_and(is_after) {
+                    guess
+                } else {
+                    self.search(key, &self.bounds)
+                }
+            }));
+        }
     }
 }
 

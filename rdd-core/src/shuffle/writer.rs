@@ -16,6 +16,9 @@ const MAX_BLOCK_BYTES: u64 = 256 << 10;
 const MIN_BLOCK_BYTES: u64 = 16 << 10;
 const OPEN_BYTES: u64 = 4 << 20;
 
+/// Up to this size, a record's allocations cost more than its bytes.
+const SMALL_RECORD_BYTES: u64 = 1 << 10;
+
 pub(crate) struct ShuffleWriter<R> {
     /// A bucket is sealed when it has no capacity left, so none is ever copied to grow.
     buckets: Vec<Vec<R>>,
@@ -114,6 +117,10 @@ impl<R: Data> ShuffleWriter<R> {
         let capacity = if length < block_records {
             (length * 4).max(4).min(block_records)
         } else {
+            // Many small allocations, scattered over all buckets, are dearer to keep and to read
+            // back than their bytes.
+            let owns_memory = self.bytes_per_record() > size_of::<R>() as u64;
+            self.sealed.must_encode |= owns_memory && self.bytes_per_record() <= SMALL_RECORD_BYTES;
             self.seal(bucket)?;
             block_records
         };
@@ -133,7 +140,8 @@ impl<R: Data> ShuffleWriter<R> {
             self.sealed
                 .push(bucket, encoded.len() as u64, Block::Encoded(encoded));
         } else {
-            self.open_capacity -= records.capacity() as u64;
+            // A vector of records without size claims a capacity that was never counted.
+            self.open_capacity = self.open_capacity.saturating_sub(records.capacity() as u64);
             records.shrink_to_fit();
             self.sealed
                 .push(bucket, bytes, Block::typed(std::mem::take(records)));

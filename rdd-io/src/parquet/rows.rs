@@ -67,18 +67,23 @@ impl Rows {
 
     /// Up to `wanted` records, or `None` at the end.
     pub fn read<T: DeserializeOwned>(&mut self, wanted: usize) -> Result<Option<Vec<T>>> {
-        let Some(rows) = self.take_rows(wanted)? else {
+        let Some(mut rows) = self.take_rows(wanted)? else {
             return Ok(None);
         };
         let mut records = Vec::with_capacity(rows.len());
-        for row in rows {
-            match T::deserialize(Cell {
-                column: &self.column,
-                row,
-            }) {
-                Ok(record) => records.push(record),
-                Err(error) => return Err(self.locate(error, row)),
+        let column = &self.column;
+        let read = |row| T::deserialize(Cell { column, row });
+        // Moving a record right after its fields were stored one by one stalls the CPU.
+        while rows.len() >= 4 {
+            let row = rows.start;
+            match (read(row), read(row + 1), read(row + 2), read(row + 3)) {
+                (Ok(a), Ok(b), Ok(c), Ok(d)) => records.extend([a, b, c, d]),
+                _ => break,
             }
+            rows.start += 4;
+        }
+        for row in rows {
+            records.push(read(row).map_err(|error| self.locate(error, row))?);
         }
         Ok(Some(records))
     }
