@@ -37,7 +37,7 @@ const REQUEST_BYTES: u64 = 4 << 20;
 /// let shuffle = rdd::shuffle::StorageShuffle::new(folder.path());
 /// let ctx = rdd::Context::builder().master("local[2]").shuffle(shuffle).build()?;
 /// assert_eq!(ctx.range(0..100, 4).map(|n| n % 7).distinct().count()?, 7);
-/// # rdd::Result::Ok(())
+/// # Ok::<(), rdd::Error>(())
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StorageShuffle {
