@@ -20,7 +20,7 @@ const DEFAULT_MAX_RESULT_SIZE: u64 = 2 << 30;
 /// ```
 /// let ctx = rdd::Context::builder().app_name("demo").master("local[2]").memory(64 << 20).build()?;
 /// assert_eq!(ctx.app_name(), "demo");
-/// # rdd::Result::Ok(())
+/// # Ok::<(), rdd::Error>(())
 /// ```
 #[derive(Default)]
 #[must_use = "call `build` to get the context"]

@@ -36,7 +36,7 @@ impl Context {
     ///
     /// ```
     /// assert_eq!(rdd::Context::local(3)?.default_parallelism(), 3);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn local(threads: usize) -> Result<Self> {
         Self::builder().master(&format!("local[{threads}]")).build()

@@ -61,7 +61,7 @@ impl Context {
     /// let ctx = rdd::Context::builder().event_log(&folder).build()?;
     /// ctx.range(0..10, 2).count()?;
     /// assert!(std::fs::read_to_string(ctx.event_log_path().unwrap())?.contains("job_ended"));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn event_log_path(&self) -> Option<&Path> {
         self.ui().event_log.as_deref()

@@ -50,7 +50,7 @@ impl<T> Rdd<T> {
     /// let lines = ctx.range(0..3, 1).set_name("lines");
     /// assert_eq!(lines.name().unwrap(), "lines");
     /// assert!(lines.to_string().starts_with("lines RangeRDD"));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn set_name(&self, name: impl AsRef<str>) -> Self {
         let name = Some(name.as_ref().into());
@@ -74,7 +74,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..10, 3).num_partitions(), 3);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn num_partitions(&self) -> usize {
         self.node.partitions
@@ -86,7 +86,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let shuffled = ctx.parallelize([(1, 'a')], 1).group_by_key();
     /// assert_eq!(shuffled.dependencies()[0].kind(), rdd::DependencyKind::Shuffle);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn dependencies(&self) -> Vec<Dependency> {
         self.node.read(|state| state.dependencies.to_vec())
@@ -99,7 +99,7 @@ impl<T> Rdd<T> {
     /// let text = ctx.range(0..10, 2).repartition(3).to_debug_string();
     /// assert!(text.starts_with("(3) ShuffledRDD[1] from repartition at "));
     /// assert!(text.contains(" +-(2) RangeRDD[0] from range at "));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn to_debug_string(&self) -> String {
         debug_string(&Lineage::of(&self.node))
@@ -112,7 +112,7 @@ impl<T> Rdd<T> {
     /// let plan = ctx.range(0..10, 2).map(|n| (n % 3, n)).group_by_key().plan();
     /// assert_eq!(plan.stage_count(), 2);
     /// assert!(plan.to_dot().starts_with("digraph"));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn plan(&self) -> Plan {
         Plan::new(&Lineage::of(&self.node))
@@ -127,7 +127,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let pairs = ctx.parallelize([(1, 'a'), (2, 'b')], 1);
     /// assert!(pairs.partitioner().is_none());
     /// assert_eq!(pairs.partition_by(4).partitioner().unwrap().num_partitions(), 4);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn partitioner(&self) -> Option<AnyPartitioner<K>> {
         self.placement().map(AnyPartitioner::new)

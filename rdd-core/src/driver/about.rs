@@ -29,7 +29,7 @@ impl Driver {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert!(ctx.is_local());
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn is_local(&self) -> bool {
         self.master()
@@ -48,7 +48,7 @@ impl Driver {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(Vec::from_iter(ctx.executors().iter().map(|executor| executor.cores)), [2]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn executors(&self) -> Vec<ExecutorInfo> {
         self.services().map_or_else(Vec::new, |services| {
@@ -63,7 +63,7 @@ impl Driver {
     /// # let ctx = rdd::Context::local(2)?;
     /// ctx.set_checkpoint_dir("checkpoints")?;
     /// assert_eq!(ctx.checkpoint_dir(), Some("checkpoints".as_ref()));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn set_checkpoint_dir(&self, folder: impl AsRef<Path>) -> Result<()> {
         let set = self
@@ -88,7 +88,7 @@ impl Driver {
     /// let numbers = ctx.range(0..3, 1);
     /// ctx.stop();
     /// assert!(ctx.is_stopped() && numbers.count().is_err());
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn stop(&self) {
         self.0.is_stopped.store(true, Ordering::SeqCst);

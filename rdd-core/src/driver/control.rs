@@ -47,7 +47,7 @@ impl Driver {
     /// # let ctx = rdd::Context::local(2)?;
     /// ctx.set_job_description("count the orders");
     /// assert_eq!(ctx.job_description().unwrap(), "count the orders");
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn set_job_description(&self, description: impl Into<String>) {
         self.with_labels(|labels| labels.description = Some(description.into()));
@@ -66,7 +66,7 @@ impl Driver {
     /// ctx.set_job_group("reports", "the monthly report");
     /// let _count = ctx.range(0..i64::MAX, 1).count_async();
     /// assert_eq!(ctx.active_jobs()[0].group.as_deref(), Some("reports"));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn set_job_group(&self, group: impl Into<String>, description: impl Into<String>) {
         self.set_job_description(description);
@@ -86,7 +86,7 @@ impl Driver {
     /// ctx.add_job_tag("low priority");
     /// ctx.remove_job_tag("eu");
     /// assert_eq!(Vec::from_iter(ctx.job_tags()), ["low priority", "nightly"]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn add_job_tag(&self, tag: impl Into<String>) {
         self.add_job_tags([tag]);
@@ -138,7 +138,7 @@ impl Driver {
     /// let count = ctx.range(0..i64::MAX, 1).count_async();
     /// ctx.cancel_job(ctx.active_jobs()[0].job);
     /// assert_eq!(count.wait().unwrap_err().kind(), rdd::ErrorKind::Cancelled);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn cancel_job(&self, job: JobId) {
         self.cancel_where("by its id", &|state| state.info.job == job);
@@ -160,7 +160,7 @@ impl Driver {
     /// ctx.cancel_job_group("reports");
     /// assert!(count.wait().is_err());
     /// assert_eq!(ctx.range(0..3, 1).count()?, 3);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn cancel_job_group(&self, group: impl AsRef<str>) {
         let group = group.as_ref();
@@ -176,7 +176,7 @@ impl Driver {
     /// ctx.cancel_job_group_and_future_jobs("reports");
     /// ctx.set_job_group("reports", "the monthly report");
     /// assert!(ctx.range(0..3, 1).count().is_err());
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn cancel_job_group_and_future_jobs(&self, group: impl AsRef<str>) {
         self.0
@@ -196,7 +196,7 @@ impl Driver {
     /// let count = ctx.range(0..i64::MAX, 1).count_async();
     /// ctx.cancel_jobs_with_tag("nightly");
     /// assert!(count.wait().is_err());
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn cancel_jobs_with_tag(&self, tag: impl AsRef<str>) {
         let tag = tag.as_ref();
@@ -212,7 +212,7 @@ impl Driver {
     /// let count = ctx.range(0..i64::MAX, 1).count_async();
     /// ctx.cancel_all_jobs();
     /// assert!(count.wait().is_err());
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn cancel_all_jobs(&self) {
         self.cancel_where("with all others", &|_| true);

@@ -232,7 +232,7 @@ impl Driver {
     /// counts.count()?;
     /// let job = ctx.last_job().unwrap();
     /// assert_eq!((job.stages_run, job.stages_skipped, job.tasks_run), (1, 1, 4));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn last_job(&self) -> Option<JobSummary> {
         self.0.last_job.lock().clone()

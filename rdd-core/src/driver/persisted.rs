@@ -68,7 +68,7 @@ impl Driver {
     /// assert!(ctx.persistent_rdds().contains_key(&numbers.id()));
     /// ctx.persistent_rdds().values().for_each(|rdd| rdd.unpersist());
     /// assert_eq!(numbers.storage_level(), None);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn persistent_rdds(&self) -> BTreeMap<RddId, PersistentRdd> {
         let nodes = Vec::from_iter(self.0.persisted.0.lock().values().filter_map(Weak::upgrade));
@@ -88,7 +88,7 @@ impl Driver {
     /// numbers.first()?;
     /// let stored = &ctx.rdd_storage_info()[0];
     /// assert_eq!((stored.name.as_deref(), stored.cached_partitions), (Some("numbers"), 1));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn rdd_storage_info(&self) -> Vec<StorageInfo> {
         let info = |PersistentRdd(rdd)| {

@@ -44,7 +44,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..5, 2).count()?, 5);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn count(&self) -> Result<u64> {
@@ -60,7 +60,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert!(ctx.range(0..5, 2).filter(|n| *n > 9).is_empty()?);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn is_empty(&self) -> Result<bool> {
@@ -77,7 +77,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let words = ctx.parallelize(["a", "bcd"].map(String::from), 2);
     /// assert_eq!(words.aggregate(0, |total, word| total + word.len(), |a, b| a + b)?, 4);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn aggregate<U: Data>(
@@ -110,7 +110,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let words = ctx.parallelize(["a", "bcd"].map(String::from), 2).cache();
     /// assert_eq!(words.aggregate_ref(0, |total, word| total + word.len(), |a, b| a + b)?, 4);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn aggregate_ref<U: Data>(
@@ -141,7 +141,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// let seen = sum.clone();
     /// ctx.range(1..4, 2).for_each(move |n| seen.add(n))?;
     /// assert_eq!(sum.value(), 6);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn for_each(&self, f: impl Fn(T) + Clone + Send + Sync + 'static) -> Result<()> {
@@ -157,7 +157,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let result = ctx.range(0..4, 2).try_for_each_partition(|_| Err("no connection"));
     /// assert!(result.unwrap_err().to_string().contains("no connection"));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn try_for_each_partition<E: Display>(
@@ -176,7 +176,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..3, 2).collect()?, [0, 1, 2]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn collect(&self) -> Result<Vec<T>>
@@ -199,7 +199,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..1_000_000, 100).take(3)?, [0, 1, 2]);
     /// assert_eq!(ctx.last_job().unwrap().tasks_run, 1);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn take(&self, n: usize) -> Result<Vec<T>>
@@ -241,7 +241,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(5..9, 2).first()?, Some(5));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn first(&self) -> Result<Option<T>>
@@ -256,7 +256,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(1..5, 2).reduce(|a, b| a * b)?, Some(24));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn reduce(&self, f: impl Fn(T, T) -> T + Clone + Send + Sync + 'static) -> Result<Option<T>>
@@ -287,7 +287,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(1..5, 2).fold(0, |a, b| a + b)?, 10);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn fold(&self, zero: T, f: impl Fn(T, T) -> T + Clone + Send + Sync + 'static) -> Result<T>
@@ -302,7 +302,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([0.5, 1.5], 2).sum()?, 2.0);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sum(&self) -> Result<T>
@@ -321,7 +321,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize(['a', 'b', 'a'], 2).count_by_value()?, [('a', 2), ('b', 1)].into());
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn count_by_value(&self) -> Result<HashMap<T, u64>>
@@ -347,7 +347,7 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([('a', 7), ('a', 8)], 2).count_by_key()?, [('a', 2)].into());
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn count_by_key(&self) -> Result<HashMap<K, u64>>
@@ -366,7 +366,7 @@ impl<K, V> Rdd<(K, V)> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([('a', 1), ('a', 2)], 2).collect_as_map()?, [('a', 2)].into());
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn collect_as_map(&self) -> Result<HashMap<K, V>>
@@ -386,7 +386,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let pairs = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2);
     /// assert_eq!(pairs.lookup(&'a')?, [1, 3]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn lookup(&self, key: &K) -> Result<Vec<V>>

@@ -25,7 +25,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let count = ctx.range(0..100_000, 4).map(|n| n % 10_000).count_approx_distinct(0.01)?;
     /// assert!((9_600..10_400).contains(&count));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn count_approx_distinct(&self, relative_sd: f64) -> Result<u64>
@@ -59,7 +59,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let count = ctx.range(0..1000, 4).count_approx(std::time::Duration::from_secs(600), 0.95)?;
     /// assert!(count.is_exact() && count.mean == 1000.0);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn count_approx(&self, timeout: Duration, confidence: f64) -> Result<Estimate> {
@@ -74,7 +74,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(1..5, 2).sum_approx(std::time::Duration::from_secs(600), 0.95)?.mean, 10.0);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sum_approx(&self, timeout: Duration, confidence: f64) -> Result<Estimate>
@@ -91,7 +91,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(1..5, 2).mean_approx(std::time::Duration::from_secs(600), 0.95)?.mean, 2.5);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn mean_approx(&self, timeout: Duration, confidence: f64) -> Result<Estimate>
@@ -110,7 +110,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let timeout = std::time::Duration::from_secs(600);
     /// assert_eq!(ctx.parallelize(['a', 'b', 'a'], 2).count_by_value_approx(timeout, 0.95)?[&'a'].mean, 2.0);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn count_by_value_approx(
@@ -179,7 +179,7 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let timeout = std::time::Duration::from_secs(600);
     /// assert_eq!(ctx.parallelize([('a', 7), ('a', 8)], 2).count_by_key_approx(timeout, 0.95)?[&'a'].mean, 2.0);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn count_by_key_approx(
@@ -202,7 +202,7 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let visits = ctx.parallelize([('a', 1), ('a', 2), ('a', 1)], 2);
     /// assert_eq!(visits.count_approx_distinct_by_key(0.05).collect()?, [('a', 2)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn count_approx_distinct_by_key(&self, relative_sd: f64) -> Rdd<(K, u64)>
@@ -222,7 +222,7 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let visits = ctx.parallelize([('a', 1), ('a', 2)], 2);
     /// assert_eq!(visits.count_approx_distinct_by_key_with(1, 0.05).glom().collect()?, [[('a', 2)]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn count_approx_distinct_by_key_with<M>(

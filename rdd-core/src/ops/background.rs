@@ -32,7 +32,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..3, 2).collect_async().wait()?, [0, 1, 2]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn collect_async(&self) -> JobFuture<Vec<T>>
@@ -53,7 +53,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..100, 2).take_async(2).wait()?, [0, 1]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn take_async(&self, n: usize) -> JobFuture<Vec<T>>
@@ -73,7 +73,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// let seen = sum.clone();
     /// ctx.range(1..4, 2).for_each_async(move |n| seen.add(n)).wait()?;
     /// assert_eq!(sum.value(), 6);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn for_each_async(&self, f: impl Fn(T) + Clone + Send + Sync + 'static) -> JobFuture<()> {
@@ -90,7 +90,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// let seen = partitions.clone();
     /// ctx.range(0..9, 3).for_each_partition_async(move |_| seen.add(1)).wait()?;
     /// assert_eq!(partitions.value(), 3);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn for_each_partition_async(

@@ -20,7 +20,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sums = ctx.range(1..5, 2).barrier().map_partitions(|numbers| [numbers.sum::<i64>()]);
     /// assert_eq!(sums.collect()?, [3, 7]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn barrier(&self) -> RddBarrier<T> {
         RddBarrier(self.clone())
@@ -46,7 +46,7 @@ impl<T: Send + 'static> RddBarrier<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let indexes = ctx.range(0..9, 2).barrier().map_partitions_with_index(|index, _| [index]);
     /// assert_eq!(indexes.collect()?, [0, 1]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn map_partitions_with_index<I>(

@@ -20,7 +20,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let joined = orders.broadcast_join(&ctx.parallelize([('a', 'x')], 1));
     /// assert_eq!(joined.collect()?, [('a', (1, 'x')), ('a', (3, 'x'))]);
     /// assert_eq!(joined.plan().stage_count(), 1);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn broadcast_join<W: Data>(&self, small: &Rdd<(K, W)>) -> Rdd<(K, (V, W))>

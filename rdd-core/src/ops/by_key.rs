@@ -29,7 +29,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let placed = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2).partition_by(4);
     /// assert_eq!(placed.reduce_by_key(|a, b| a + b).plan().stage_count(), 2);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn partition_by<M>(&self, partitioner: impl IntoPartitioner<K, M>) -> Self
@@ -53,7 +53,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sums = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2).reduce_by_key(|a, b| a + b);
     /// assert_eq!(sums.sort_by_key().collect()?, [('a', 4), ('b', 2)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn reduce_by_key(&self, f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static) -> Self
@@ -70,7 +70,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sums = ctx.parallelize([('a', 1), ('a', 3)], 2).reduce_by_key_with(1, |a, b| a + b);
     /// assert_eq!(sums.glom().collect()?, [[('a', 4)]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn reduce_by_key_with<M>(
@@ -117,7 +117,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sums = ctx.parallelize([('a', 1), ('a', 3)], 2).fold_by_key(0, |a, b| a + b);
     /// assert_eq!(sums.collect()?, [('a', 4)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn fold_by_key(
@@ -144,7 +144,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sums = ctx.parallelize([('a', 1), ('a', 3)], 2).fold_by_key_with(1, 0, |a, b| a + b);
     /// assert_eq!(sums.glom().collect()?, [[('a', 4)]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn fold_by_key_with<M>(
@@ -169,7 +169,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let pairs = ctx.parallelize([('a', 1), ('a', 3), ('a', 2)], 2);
     /// let counts = pairs.aggregate_by_key(0_usize, |count, _| count + 1, |a, b| a + b);
     /// assert_eq!(counts.collect()?, [('a', 3)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn aggregate_by_key<U: Data>(
@@ -198,7 +198,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let pairs = ctx.parallelize([('a', 1), ('a', 3)], 2);
     /// let counts = pairs.aggregate_by_key_with(1, 0_usize, |count, _| count + 1, |a, b| a + b);
     /// assert_eq!(counts.glom().collect()?, [[('a', 2)]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn aggregate_by_key_with<U: Data, M>(
@@ -256,7 +256,7 @@ impl<K, V> Rdd<(K, V)> {
     ///     |a: (i32, i32), b| (a.0.min(b.0), a.1.max(b.1)),
     /// );
     /// assert_eq!(ranges.collect()?, [('a', (1, 3))]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn combine_by_key<C: Data>(
@@ -285,7 +285,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let pairs = ctx.parallelize([('a', 1), ('a', 3)], 2);
     /// let counts = pairs.combine_by_key_with(1, |_| 1, |count, _| count + 1, |a, b| a + b);
     /// assert_eq!(counts.glom().collect()?, [[('a', 2)]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn combine_by_key_with<C: Data, M>(

@@ -70,7 +70,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..3, 3).coalesce(2).glom().collect()?, [vec![0], vec![1, 2]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn coalesce(&self, partitions: usize) -> Self {
@@ -92,7 +92,7 @@ impl<T: Send + 'static> Rdd<T> {
     ///
     /// let joined = ctx.range(0..4, 4).coalesce_with(Interleave, 2);
     /// assert_eq!(joined.glom().collect()?, [[0, 2], [1, 3]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn coalesce_with(&self, coalescer: impl PartitionCoalescer, partitions: usize) -> Self {
@@ -146,7 +146,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// assert!(cached.preferred_locations(0).is_empty());
     /// cached.count()?;
     /// assert_eq!(cached.preferred_locations(0), ["executor 0"]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn preferred_locations(&self, partition: usize) -> Vec<String> {
         let name = |location| match location {
@@ -168,7 +168,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sizes = ctx.range(0..6, 1).repartition(3).glom().map(|records| records.len());
     /// assert_eq!(sizes.collect()?, [2, 2, 2]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn repartition(&self, partitions: usize) -> Self

@@ -14,7 +14,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let (left, right) = (ctx.parallelize([('a', 1)], 1), ctx.parallelize([('a', 'x')], 1));
     /// assert_eq!(left.group_with(&right).collect()?, [('a', (vec![1], vec!['x']))]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn group_with<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Vec<V>, Vec<W>))>
@@ -32,7 +32,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let [a, b, c] = [('a', 1), ('a', 2), ('b', 3)].map(|pair| ctx.parallelize([pair], 2));
     /// let groups = a.cogroup3(&b, &c).sort_by_key().collect()?;
     /// assert_eq!(groups, [('a', (vec![1], vec![2], vec![])), ('b', (vec![], vec![], vec![3]))]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn cogroup3<W: Data, X: Data>(
@@ -54,7 +54,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let [a, b, c] = [1, 2, 3].map(|n| ctx.parallelize([('a', n)], 2));
     /// assert_eq!(a.cogroup3_with(1, &b, &c).glom().collect()?, [[('a', (vec![1], vec![2], vec![3]))]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn cogroup3_with<W: Data, X: Data, M>(
@@ -85,7 +85,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let [a, b, c, d] = [1, 2, 3, 4].map(|n| ctx.parallelize([('a', n)], 2));
     /// assert_eq!(a.cogroup4(&b, &c, &d).collect()?, [('a', (vec![1], vec![2], vec![3], vec![4]))]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn cogroup4<W: Data, X: Data, Y: Data>(
@@ -109,7 +109,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let pairs = ctx.parallelize([('a', 1)], 2);
     /// assert_eq!(pairs.cogroup4_with(5, &pairs, &pairs, &pairs).num_partitions(), 5);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn cogroup4_with<W: Data, X: Data, Y: Data, M>(

@@ -50,7 +50,7 @@ impl Driver {
     /// }
     ///
     /// assert_eq!(ctx.rdd(Squares(4)).collect()?, [0, 1, 4, 9]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn rdd<R: RddImpl>(&self, rdd: R) -> Rdd<R::Item> {
@@ -76,7 +76,7 @@ impl Driver {
     ///
     /// let reads = rdd::Dependency::narrow(&ctx.range(0..4, 2), |index| vec![1 - index]);
     /// assert_eq!(ctx.rdd_with(Backwards(2), [reads]).collect()?, [2, 3, 0, 1]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn rdd_with<R: RddImpl>(

@@ -32,7 +32,7 @@ impl<T> Rdd<T> {
     /// let numbers = ctx.range(0..100, 4);
     /// assert_eq!(numbers.take_sample(false, 5, 42)?.len(), 5);
     /// assert_eq!(numbers.take_sample(false, 500, 42)?.len(), 100);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn take_sample(&self, with_replacement: bool, n: usize, seed: u64) -> Result<Vec<T>>
@@ -126,7 +126,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let pairs = ctx.range(0..200, 4).key_by(|n| n % 2 == 0);
     /// let sample = pairs.sample_by_key_exact(false, [(true, 0.25), (false, 0.5)], 42);
     /// assert_eq!(sample.count_by_key()?, [(true, 25), (false, 50)].into());
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sample_by_key_exact(

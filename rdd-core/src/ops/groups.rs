@@ -13,7 +13,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let groups = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2).group_by_key();
     /// assert_eq!(groups.sort_by_key().collect()?, [('a', vec![1, 3]), ('b', vec![2])]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn group_by_key(&self) -> Rdd<(K, Vec<V>)>
@@ -30,7 +30,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let groups = ctx.parallelize([('a', 1), ('a', 3)], 2).group_by_key_with(1);
     /// assert_eq!(groups.glom().collect()?, [[('a', vec![1, 3])]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn group_by_key_with<M>(&self, partitioner: impl IntoPartitioner<K, M>) -> Rdd<(K, Vec<V>)>
@@ -65,7 +65,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let groups = ctx.range(0..5, 2).group_by(|n| n % 2).sort_by_key();
     /// assert_eq!(groups.collect()?, [(0, vec![0, 2, 4]), (1, vec![1, 3])]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn group_by<K: Key>(
@@ -84,7 +84,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let groups = ctx.range(0..3, 2).group_by_with(1, |_| 'a');
     /// assert_eq!(groups.glom().collect()?, [[('a', vec![0, 1, 2])]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn group_by_with<K: Key, M>(

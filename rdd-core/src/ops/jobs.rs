@@ -9,7 +9,7 @@ impl Driver {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.run_job(&ctx.range(1..5, 2), |numbers| numbers.sum::<i64>())?, [3, 7]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn run_job<T: Send + 'static, U: Data>(
@@ -25,7 +25,7 @@ impl Driver {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.run_job_with(&ctx.range(0..8, 4), [3, 0], Vec::from_iter)?, [[6, 7], [0, 1]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn run_job_with<T: Send + 'static, U: Data>(
@@ -45,7 +45,7 @@ impl Driver {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.submit_job(&ctx.range(0..5, 2), Iterator::count).wait()?, [2, 3]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn submit_job<T: Send + 'static, U: Data>(
@@ -61,7 +61,7 @@ impl Driver {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.submit_job_with(&ctx.range(0..5, 2), [1], Iterator::count).wait()?, [3]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn submit_job_with<T: Send + 'static, U: Data>(
@@ -86,7 +86,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// let seen = sum.clone();
     /// ctx.range(1..4, 2).for_each_partition(move |numbers| seen.add(numbers.sum()))?;
     /// assert_eq!(sum.value(), 6);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn for_each_partition(

@@ -27,7 +27,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let right = ctx.parallelize([('b', 'x'), ('c', 'y')], 2);
     /// let result = left.join(&right).sort_by_key().collect()?;
     /// assert_eq!(result, [('b', (2, 'x'))]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, W))>
@@ -46,7 +46,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let (left, right) = (ctx.parallelize([('b', 2)], 1), ctx.parallelize([('b', 'x')], 1));
     /// let result = left.join_with(3, &right);
     /// assert_eq!((result.num_partitions(), result.collect()?), (3, vec![('b', (2, 'x'))]));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn join_with<W: Data, M>(
@@ -70,7 +70,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let right = ctx.parallelize([('b', 'x'), ('c', 'y')], 2);
     /// let result = left.left_outer_join(&right).sort_by_key().collect()?;
     /// assert_eq!(result, [('a', (1, None)), ('b', (2, Some('x')))]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn left_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, Option<W>))>
@@ -89,7 +89,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let (left, right) = (ctx.parallelize([('b', 2)], 1), ctx.parallelize([('b', 'x')], 1));
     /// let result = left.left_outer_join_with(3, &right);
     /// assert_eq!((result.num_partitions(), result.collect()?), (3, vec![('b', (2, Some('x')))]));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn left_outer_join_with<W: Data, M>(
@@ -113,7 +113,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let right = ctx.parallelize([('b', 'x'), ('c', 'y')], 2);
     /// let result = left.right_outer_join(&right).sort_by_key().collect()?;
     /// assert_eq!(result, [('b', (Some(2), 'x')), ('c', (None, 'y'))]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn right_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Option<V>, W))>
@@ -132,7 +132,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let (left, right) = (ctx.parallelize([('b', 2)], 1), ctx.parallelize([('b', 'x')], 1));
     /// let result = left.right_outer_join_with(3, &right);
     /// assert_eq!((result.num_partitions(), result.collect()?), (3, vec![('b', (Some(2), 'x'))]));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn right_outer_join_with<W: Data, M>(
@@ -156,7 +156,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let right = ctx.parallelize([('b', 'x'), ('c', 'y')], 2);
     /// let result = left.full_outer_join(&right).sort_by_key().collect()?;
     /// assert_eq!(result, [('a', (Some(1), None)), ('b', (Some(2), Some('x'))), ('c', (None, Some('y')))]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn full_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Option<V>, Option<W>))>
@@ -175,7 +175,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let (left, right) = (ctx.parallelize([('b', 2)], 1), ctx.parallelize([('b', 'x')], 1));
     /// let result = left.full_outer_join_with(3, &right);
     /// assert_eq!((result.num_partitions(), result.collect()?), (3, vec![('b', (Some(2), Some('x')))]));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn full_outer_join_with<W: Data, M>(
@@ -199,7 +199,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let right = ctx.parallelize([('b', 'x'), ('c', 'y')], 2);
     /// let result = left.subtract_by_key(&right).sort_by_key().collect()?;
     /// assert_eq!(result, [('a', 1)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn subtract_by_key<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, V)>
@@ -220,7 +220,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let (left, right) = (ctx.parallelize([('b', 2)], 1), ctx.parallelize([('b', 'x')], 1));
     /// let result = left.subtract_by_key_with(3, &right);
     /// assert_eq!((result.num_partitions(), result.collect()?), (3, vec![]));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn subtract_by_key_with<W: Data, M>(
@@ -268,7 +268,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let (left, right) = (ctx.parallelize([('a', 1), ('a', 2)], 2), ctx.parallelize([('b', 'x')], 1));
     /// let groups = left.cogroup(&right).sort_by_key().collect()?;
     /// assert_eq!(groups, [('a', (vec![1, 2], vec![])), ('b', (vec![], vec!['x']))]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn cogroup<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Vec<V>, Vec<W>))>
@@ -289,7 +289,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let (left, right) = (ctx.parallelize([('a', 1)], 2), ctx.parallelize([('a', 'x')], 2));
     /// assert_eq!(left.cogroup_with(1, &right).glom().collect()?, [[('a', (vec![1], vec!['x']))]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn cogroup_with<W: Data, M>(

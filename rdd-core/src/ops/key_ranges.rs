@@ -16,7 +16,7 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sorted = ctx.range(0..100, 4).key_by(|n| *n).sort_by_key();
     /// assert_eq!(sorted.filter_by_range(10, 12).keys().collect()?, [10, 11, 12]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn filter_by_range(&self, lower: impl Borrow<K>, upper: impl Borrow<K>) -> Self

@@ -18,7 +18,7 @@ impl<T> Rdd<T> {
     /// let sums = ctx.range(0..10, 2).map(|n| (n % 2, n)).reduce_by_key(|a, b| a + b).local_checkpoint();
     /// assert_eq!(sums.count()?, 2);
     /// assert!(sums.is_checkpointed() && sums.plan().stage_count() == 1);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn local_checkpoint(&self) -> Self

@@ -31,7 +31,7 @@ impl<T> Rdd<T> {
     ///     sum += number?;
     /// }
     /// assert_eq!(sum, 10);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn to_local_iterator(&self) -> Result<LocalIterator<T>>

@@ -91,7 +91,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(1..4, 2).map(|n| n * 10).collect()?, [10, 20, 30]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn map<U: Send + 'static>(
@@ -107,7 +107,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let words = ctx.parallelize(["one", "three"].map(String::from), 1).cache();
     /// assert_eq!(words.map_ref(|word| word.len()).collect()?, [3, 5]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn map_ref<U: Send + 'static>(
@@ -129,7 +129,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// let texts = ctx.parallelize(["1", "x"].map(String::from), 1);
     /// let error = texts.try_map(|text| text.parse::<u8>()).collect().unwrap_err();
     /// assert!(error.to_string().contains("invalid digit"));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn try_map<U: Send + 'static, E: Display>(
@@ -157,7 +157,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..6, 2).filter(|n| n % 2 == 1).collect()?, [1, 3, 5]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn filter(&self, keep: impl Fn(&T) -> bool + Clone + Send + Sync + 'static) -> Self {
@@ -175,7 +175,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let texts = ctx.parallelize(["1", "x", "3"].map(String::from), 2);
     /// assert_eq!(texts.filter_map(|text| text.parse::<u8>().ok()).collect()?, [1, 3]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn filter_map<U: Send + 'static>(
@@ -199,7 +199,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(1..4, 2).flat_map(|n| 0..n).collect()?, [0, 0, 1, 0, 1, 2]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn flat_map<I>(&self, f: impl Fn(T) -> I + Clone + Send + Sync + 'static) -> Rdd<I::Item>
@@ -217,7 +217,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// let lines = ctx.parallelize(["to be".to_owned()], 1);
     /// let words = lines.flat_map_into(|line, out| out.extend(line.split(' ').map(str::to_owned)));
     /// assert_eq!(words.collect()?, ["to", "be"]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn flat_map_into<U: Send + 'static>(
@@ -256,7 +256,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sums = ctx.range(1..5, 2).map_partitions(|numbers| [numbers.sum::<i64>()]);
     /// assert_eq!(sums.collect()?, [3, 7]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn map_partitions<I>(
@@ -279,7 +279,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let tagged = ctx.range(7..9, 2).map_partitions_with_index(|i, ns| ns.map(move |n| (i, n)));
     /// assert_eq!(tagged.collect()?, [(0, 7), (1, 8)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn map_partitions_with_index<I>(
@@ -301,7 +301,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..4, 2).glom().collect()?, [[0, 1], [2, 3]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn glom(&self) -> Rdd<Vec<T>> {
@@ -315,7 +315,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(1..3, 1).key_by(|n| n % 2).collect()?, [(1, 1), (0, 2)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn key_by<K: Send + 'static>(

@@ -14,7 +14,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let stats = ctx.range(1..5, 2).stats()?;
     /// assert_eq!((stats.count(), stats.mean(), stats.variance(), stats.max()), (4, 2.5, 1.25, 4.0));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn stats(&self) -> Result<StatCounter>
@@ -29,7 +29,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([1.0, 2.0], 2).mean()?, 1.5);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn mean(&self) -> Result<f64>
@@ -44,7 +44,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([1.0, 5.0], 2).variance()?, 4.0);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn variance(&self) -> Result<f64>
@@ -59,7 +59,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([1.0, 5.0], 2).pop_variance()?, 4.0);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn pop_variance(&self) -> Result<f64>
@@ -74,7 +74,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([1.0, 5.0], 2).sample_variance()?, 8.0);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sample_variance(&self) -> Result<f64>
@@ -91,7 +91,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([1.0, 5.0], 2).stdev()?, 2.0);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn stdev(&self) -> Result<f64>
@@ -106,7 +106,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([1.0, 5.0], 2).pop_stdev()?, 2.0);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn pop_stdev(&self) -> Result<f64>
@@ -121,7 +121,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([1.0, 3.0, 5.0], 2).sample_stdev()?, 2.0);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sample_stdev(&self) -> Result<f64>
@@ -140,7 +140,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(1..5, 2).histogram(2)?, (vec![1.0, 2.5, 4.0], vec![2, 2]));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn histogram(&self, buckets: usize) -> Result<(Vec<f64>, Vec<u64>)>
@@ -161,7 +161,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..20, 2).histogram_with([1.0, 5.0, 10.0])?, [4, 6]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn histogram_with(&self, bounds: impl AsRef<[f64]>) -> Result<Vec<u64>>

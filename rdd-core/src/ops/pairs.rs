@@ -9,7 +9,7 @@ impl<K: Send + 'static, V: Send + 'static> Rdd<(K, V)> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([(1, 'a'), (2, 'b')], 1).keys().collect()?, [1, 2]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn keys(&self) -> Rdd<K> {
@@ -21,7 +21,7 @@ impl<K: Send + 'static, V: Send + 'static> Rdd<(K, V)> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([(1, 'a'), (2, 'b')], 1).values().collect()?, ['a', 'b']);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn values(&self) -> Rdd<V> {
@@ -33,7 +33,7 @@ impl<K: Send + 'static, V: Send + 'static> Rdd<(K, V)> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([('a', 1)], 1).map_values(|n| n + 1).collect()?, [('a', 2)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn map_values<U: Send + 'static>(
@@ -53,7 +53,7 @@ impl<K: Send + 'static, V: Send + 'static> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let counted = ctx.parallelize([('a', 2)], 1).flat_map_values(|n| 0..n);
     /// assert_eq!(counted.collect()?, [('a', 0), ('a', 1)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn flat_map_values<I>(
@@ -80,7 +80,7 @@ impl<K: Send + 'static, V: Send + 'static> Rdd<(K, V)> {
     /// let doubled = placed.map_partitions_preserving(|_, pairs| pairs.map(|(k, n)| (k, 2 * n)));
     /// assert_eq!(doubled.partitioner(), placed.partitioner());
     /// assert_eq!(doubled.collect()?, [('a', 2)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn map_partitions_preserving<U: Send + 'static, I>(

@@ -19,7 +19,7 @@ impl<T> Rdd<T> {
     /// let counter = calls.clone();
     /// let cached = ctx.range(0..3, 2).map(move |_| counter.add(1)).cache();
     /// assert_eq!((cached.count()?, cached.count()?, calls.value()), (3, 3, 3));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn cache(&self) -> Self
     where
@@ -35,7 +35,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let kept = ctx.range(0..3, 2).persist(rdd::StorageLevel::DiskOnly);
     /// assert_eq!((kept.sum()?, kept.storage_level()), (3, Some(rdd::StorageLevel::DiskOnly)));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn persist(&self, level: StorageLevel) -> Self
     where
@@ -64,7 +64,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..3, 2).cache().unpersist().storage_level(), None);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn unpersist(&self) -> Self {
         self.node.update(|state| state.persist = None);

@@ -20,7 +20,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let words = ctx.parallelize(["one", "two"].map(String::from), 2);
     /// assert_eq!(words.pipe(["tr", "a-z", "A-Z"]).collect()?, ["ONE", "TWO"]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn pipe(&self, command: impl IntoIterator<Item: AsRef<OsStr>>) -> Rdd<String>
@@ -36,7 +36,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let printed = ctx.range(0..1, 1).pipe_with(["printenv", "MODEL"], [("MODEL", "small")]);
     /// assert_eq!(printed.collect()?, ["small"]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn pipe_with(

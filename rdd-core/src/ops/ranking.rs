@@ -40,7 +40,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([0.5, 2.5, 1.5], 2).top_by(2, f64::total_cmp)?, [2.5, 1.5]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn top_by(
@@ -60,7 +60,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let counts = ctx.parallelize([('a', 1), ('b', 7), ('c', 3)], 2);
     /// assert_eq!(counts.top_by_key(2, |(_, count)| *count)?, [('b', 7), ('c', 3)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn top_by_key<K: Ord>(
@@ -81,7 +81,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([2.5, 0.5], 2).min_by(f64::total_cmp)?, Some(0.5));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn min_by(
@@ -99,7 +99,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([2.5, 0.5], 2).max_by(f64::total_cmp)?, Some(2.5));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn max_by(
@@ -121,7 +121,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..10, 3).top(2)?, [9, 8]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn top(&self, n: usize) -> Result<Vec<T>>
@@ -136,7 +136,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([3, 1, 2], 2).take_ordered(2)?, [1, 2]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn take_ordered(&self, n: usize) -> Result<Vec<T>>
@@ -151,7 +151,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([3, 1, 2], 2).min()?, Some(1));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn min(&self) -> Result<Option<T>>
@@ -166,7 +166,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([3, 1, 2], 2).max()?, Some(3));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn max(&self) -> Result<Option<T>>

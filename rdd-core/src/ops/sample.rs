@@ -20,7 +20,7 @@ impl<T: Clone + Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let kept = ctx.range(0..10_000, 4).sample(false, 0.1, 42).count()?;
     /// assert!((900..1100).contains(&kept));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sample(&self, with_replacement: bool, fraction: f64, seed: u64) -> Self {

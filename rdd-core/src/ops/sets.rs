@@ -22,7 +22,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let unique = ctx.parallelize([2, 1, 2, 1], 2).distinct();
     /// assert_eq!(unique.sort_by(|n| *n).collect()?, [1, 2]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn distinct(&self) -> Self
@@ -37,7 +37,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([7, 7], 2).distinct_with(1).glom().collect()?, [[7]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn distinct_with(&self, partitions: usize) -> Self
@@ -67,7 +67,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let both = ctx.parallelize([1, 2, 2], 2).intersection(&ctx.parallelize([2, 3], 1));
     /// assert_eq!(both.collect()?, [2]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn intersection(&self, other: &Self) -> Self
@@ -83,7 +83,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let both = ctx.range(0..3, 2).intersection_with(1, &ctx.range(2..5, 2));
     /// assert_eq!(both.glom().collect()?, [[2]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn intersection_with<M>(
@@ -127,7 +127,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let rest = ctx.parallelize([1, 1, 2], 2).subtract(&ctx.parallelize([2, 3], 1));
     /// assert_eq!(rest.collect()?, [1, 1]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn subtract(&self, other: &Self) -> Self
@@ -143,7 +143,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let rest = ctx.range(0..3, 2).subtract_with(1, &ctx.range(1..5, 2));
     /// assert_eq!(rest.glom().collect()?, [[0]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn subtract_with<M>(&self, partitioner: impl IntoPartitioner<T, M>, other: &Self) -> Self

@@ -21,7 +21,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sorted = ctx.parallelize([(2, 'b'), (3, 'c'), (1, 'a')], 2).sort_by_key();
     /// assert_eq!(sorted.collect()?, [(1, 'a'), (2, 'b'), (3, 'c')]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sort_by_key(&self) -> Self
@@ -38,7 +38,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sorted = ctx.parallelize([(2, 'b'), (1, 'a')], 1).sort_by_key_with(2);
     /// assert_eq!(sorted.glom().collect()?, [[(1, 'a')], [(2, 'b')]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sort_by_key_with(&self, partitions: usize) -> Self
@@ -55,7 +55,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sorted = ctx.parallelize([(1, 'a'), (2, 'b')], 2).sort_by_key_desc();
     /// assert_eq!(sorted.collect()?, [(2, 'b'), (1, 'a')]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sort_by_key_desc(&self) -> Self
@@ -72,7 +72,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sorted = ctx.parallelize([(1, 'a'), (2, 'b')], 2).sort_by_key_desc_with(1);
     /// assert_eq!(sorted.glom().collect()?, [[(2, 'b'), (1, 'a')]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sort_by_key_desc_with(&self, partitions: usize) -> Self
@@ -127,7 +127,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let pairs = ctx.parallelize([(2, 'b'), (1, 'a')], 2);
     /// let sorted = pairs.repartition_and_sort_within_partitions(1);
     /// assert_eq!(sorted.glom().collect()?, [[(1, 'a'), (2, 'b')]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn repartition_and_sort_within_partitions<M>(
@@ -167,7 +167,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sorted = ctx.parallelize([-3_i32, 1, 2], 2).sort_by(|n| n.abs());
     /// assert_eq!(sorted.collect()?, [1, 2, -3]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sort_by<K: SortKey>(&self, key: impl Fn(&T) -> K + Clone + Send + Sync + 'static) -> Self
@@ -183,7 +183,7 @@ impl<T> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let sorted = ctx.parallelize([2, 1], 1).sort_by_with(2, |n| *n);
     /// assert_eq!(sorted.glom().collect()?, [[1], [2]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sort_by_with<K: SortKey>(
@@ -202,7 +202,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..3, 2).sort_by_desc(|n| *n).collect()?, [2, 1, 0]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sort_by_desc<K: SortKey>(
@@ -220,7 +220,7 @@ impl<T> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..3, 2).sort_by_desc_with(1, |n| *n).glom().collect()?, [[2, 1, 0]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sort_by_desc_with<K: SortKey>(

@@ -19,7 +19,7 @@ impl Driver {
     /// # let ctx = rdd::Context::local(2)?;
     /// let numbers = ctx.parallelize([1, 2, 3, 4, 5], 2);
     /// assert_eq!(numbers.glom().collect()?, [vec![1, 2], vec![3, 4, 5]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn parallelize<T: Data>(
@@ -42,7 +42,7 @@ impl Driver {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(1..5, 2).glom().collect()?, [[1, 2], [3, 4]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn range(&self, range: Range<i64>, slices: usize) -> Rdd<i64> {
@@ -67,7 +67,7 @@ impl Driver {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range_step(10, 0, -3, 2).glom().collect()?, [[10, 7], [4, 1]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn range_step(&self, start: i64, end: i64, step: i64, slices: usize) -> Rdd<i64> {
@@ -97,7 +97,7 @@ impl Driver {
     /// # let ctx = rdd::Context::local(2)?;
     /// let nothing = ctx.empty_rdd::<String>();
     /// assert_eq!((nothing.num_partitions(), nothing.count()?), (0, 0));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn empty_rdd<T: Send + 'static>(&self) -> Rdd<T> {
@@ -112,7 +112,7 @@ impl Driver {
     /// let names = ctx.broadcast(vec!["zero".to_owned(), "one".to_owned()]);
     /// let spelled = ctx.parallelize([1, 0], 2).map(move |n: usize| names[n].clone());
     /// assert_eq!(spelled.collect()?, ["one", "zero"]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn broadcast<T>(&self, value: T) -> Broadcast<T>
     where
@@ -129,7 +129,7 @@ impl Driver {
     /// let counter = odd.clone();
     /// ctx.range(0..10, 3).for_each(move |n| counter.add(n as u64 % 2))?;
     /// assert_eq!(odd.value(), 5);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn accumulator<T: Data + AddAssign>(&self, zero: T) -> Accumulator<T> {
         Accumulator::new(zero, |total: &mut T, amount| *total += amount)
@@ -143,7 +143,7 @@ impl Driver {
     /// let seen = highest.clone();
     /// ctx.range(0..10, 3).for_each(move |n| seen.add(n))?;
     /// assert_eq!(highest.value(), 9);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn accumulator_with<T: Data>(
         &self,

@@ -26,7 +26,7 @@ impl<T> Rdd<T> {
     /// let splits = ctx.range(0..1000, 4).random_split([0.8, 0.2], 42);
     /// let (training, test) = (splits[0].count()?, splits[1].count()?);
     /// assert!(training + test == 1000 && (750..850).contains(&training));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn random_split(&self, weights: impl AsRef<[f64]>, seed: u64) -> Vec<Self>
@@ -90,7 +90,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let pairs = ctx.range(0..2000, 4).key_by(|n| n % 2 == 0);
     /// let counts = pairs.sample_by_key(false, [(true, 0.1), (false, 1.0)], 42).count_by_key()?;
     /// assert!((60..140).contains(&counts[&true]) && counts[&false] == 1000);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn sample_by_key(

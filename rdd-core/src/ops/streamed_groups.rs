@@ -37,7 +37,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let visits = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2);
     /// let latest = visits.group_by_key_streaming(|_, times| times.last());
     /// assert_eq!(latest.sort_by_key().collect()?, [('a', Some(3)), ('b', Some(2))]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn group_by_key_streaming<U: Send + 'static>(
@@ -59,7 +59,7 @@ impl<K, V> Rdd<(K, V)> {
     /// let visits = ctx.parallelize([('a', 1), ('a', 3)], 2);
     /// let counts = visits.group_by_key_streaming_with(1, |_, times| times.count());
     /// assert_eq!(counts.glom().collect()?, [[('a', 2)]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn group_by_key_streaming_with<U: Send + 'static, M>(

@@ -23,7 +23,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let total = ctx.range(0..100, 25).tree_aggregate(0, |total, n| total + n, |a, b| a + b)?;
     /// assert_eq!((total, ctx.last_job().unwrap().stages_run), (4950, 2));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn tree_aggregate<U: Data>(
@@ -40,7 +40,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..64, 64).tree_aggregate_with(3, 0, |count, _| count + 1, |a, b| a + b)?, 64);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn tree_aggregate_with<U: Data>(
@@ -58,7 +58,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..100, 25).tree_reduce(|a, b| a + b)?, Some(4950));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn tree_reduce(
@@ -76,7 +76,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..64, 64).tree_reduce_with(3, i64::max)?, Some(63));
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn tree_reduce_with(
@@ -173,7 +173,7 @@ impl<K, V> Rdd<(K, V)> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let pairs = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2);
     /// assert_eq!(pairs.reduce_by_key_locally(|a, b| a + b)?, [('a', 4), ('b', 2)].into());
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn reduce_by_key_locally(

@@ -15,7 +15,7 @@ impl Driver {
     /// # let ctx = rdd::Context::local(2)?;
     /// let all = ctx.union([ctx.range(0..2, 1), ctx.range(5..6, 1), ctx.range(0..1, 1)]);
     /// assert_eq!(all.collect()?, [0, 1, 5, 0]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn union<T: Send + 'static>(&self, rdds: impl IntoIterator<Item = Rdd<T>>) -> Rdd<T> {
@@ -42,7 +42,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.range(0..2, 1).union(&ctx.range(1..3, 1)).collect()?, [0, 1, 1, 2]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn union(&self, other: &Self) -> Self {

@@ -14,7 +14,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let both = ctx.range(0..2, 2).zip_partitions(&ctx.range(5..9, 2), |a, b| a.chain(b));
     /// assert_eq!(both.collect()?, [0, 5, 6, 1, 7, 8]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn zip_partitions<B: Send + 'static, I>(
@@ -43,7 +43,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let ones = ctx.range(0..2, 2);
     /// assert_eq!(ones.zip_partitions3(&ones, &ones, |a, b, c| [a.chain(b).chain(c).count()]).collect()?, [3, 3]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn zip_partitions3<B: Send + 'static, C: Send + 'static, I>(
@@ -76,7 +76,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// let [a, b, c, d] = [1, 2, 3, 4].map(|n| ctx.parallelize([n], 1));
     /// let all = a.zip_partitions4(&b, &c, &d, |a, b, c, d| d.chain(c).chain(b).chain(a));
     /// assert_eq!(all.collect()?, [4, 3, 2, 1]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn zip_partitions4<B: Send + 'static, C: Send + 'static, D: Send + 'static, I>(

@@ -19,7 +19,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let zipped = ctx.range(1..3, 2).zip(&ctx.parallelize(['a', 'b'], 2));
     /// assert_eq!(zipped.collect()?, [(1, 'a'), (2, 'b')]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn zip<U: Send + 'static>(&self, other: &Rdd<U>) -> Rdd<(T, U)> {
@@ -39,7 +39,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let numbered = ctx.parallelize(['a', 'b', 'c'], 2).zip_with_index();
     /// assert_eq!(numbered.collect()?, [('a', 0), ('b', 1), ('c', 2)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn zip_with_index(&self) -> Rdd<(T, u64)> {
@@ -76,7 +76,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let numbered = ctx.parallelize(['a', 'b', 'c'], 2).zip_with_unique_id();
     /// assert_eq!(numbered.collect()?, [('a', 0), ('b', 1), ('c', 3)]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn zip_with_unique_id(&self) -> Rdd<(T, u64)> {
@@ -101,7 +101,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// # let ctx = rdd::Context::local(2)?;
     /// let pairs = ctx.range(1..3, 1).cartesian(&ctx.parallelize(['a', 'b'], 1));
     /// assert_eq!(pairs.collect()?, [(1, 'a'), (1, 'b'), (2, 'a'), (2, 'b')]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
     pub fn cartesian<U: Clone + Send + 'static>(&self, other: &Rdd<U>) -> Rdd<(T, U)>

@@ -39,7 +39,7 @@ pub(crate) use range::{Order, range_placement};
 ///
 /// let placed = ctx.parallelize([(1, 'a'), (-2, 'b')], 1).partition_by(BySign);
 /// assert_eq!(placed.glom().collect()?, [[(-2, 'b')], [(1, 'a')]]);
-/// # rdd::Result::Ok(())
+/// # Ok::<(), rdd::Error>(())
 /// ```
 pub trait Partitioner<K>: Data + PartialEq {
     /// The number of partitions.

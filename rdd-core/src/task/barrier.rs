@@ -27,7 +27,7 @@ impl TaskContext {
     ///     rdd::TaskContext::get().map(|task| task.barrier().is_ok())
     /// });
     /// assert_eq!(passed.collect()?, [true, true]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn barrier(&self) -> Result<()> {
         self.meet(Bytes::new()).map(drop)
@@ -42,7 +42,7 @@ impl TaskContext {
     ///     [task.all_gather(numbers.sum::<i64>()).unwrap()]
     /// });
     /// assert_eq!(totals.collect()?, [[3, 7], [3, 7]]);
-    /// # rdd::Result::Ok(())
+    /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn all_gather<T: Data>(&self, message: T) -> Result<Vec<T>> {
         let mut all = Vec::new();

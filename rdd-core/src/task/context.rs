@@ -21,7 +21,7 @@ use crate::{Error, ErrorKind, Result, StageId, TaskId};
 /// let ids = ctx.range(0..4, 2).map(|_| TaskContext::get().map(|task| task.partition_id()));
 /// assert_eq!(ids.collect()?, [Some(0), Some(0), Some(1), Some(1)]);
 /// assert!(TaskContext::get().is_none());
-/// # rdd::Result::Ok(())
+/// # Ok::<(), rdd::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct TaskContext(Arc<Task>);
