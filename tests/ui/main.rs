@@ -4,12 +4,16 @@
 
 #![cfg(feature = "shuffle-sort")]
 
+#[cfg(feature = "ui")]
+mod browser;
 mod child;
 mod compiler_errors;
 mod event_log;
 mod logs;
 #[cfg(feature = "ui")]
 mod page;
+#[cfg(feature = "ui")]
+mod shop;
 mod terminal;
 
 use std::thread;

@@ -1,0 +1,125 @@
+//! Runs real jobs, and has the scripts in `browser/` look at their pages in Chromium.
+
+use std::path::Path;
+use std::process::Command;
+use std::{fs, thread};
+
+use rdd::prelude::*;
+use tempfile::TempDir;
+
+use crate::{shop, wait_until};
+
+const MARKUP: &str = r#"</script><img src=x onerror="document.title='run'"><b>&amp;"#;
+
+struct Run {
+    ctx: Context,
+    folder: TempDir,
+}
+
+impl Run {
+    fn new(name: &str, memory: u64) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let builder = Context::builder()
+            .master("local[4]")
+            .app_name(name)
+            .memory(memory);
+        Self {
+            ctx: builder
+                .ui("127.0.0.1:0")
+                .event_log(&folder)
+                .build()
+                .unwrap(),
+            folder,
+        }
+    }
+
+    fn live_url(&self) -> String {
+        format!("http://{}/", self.ctx.ui_address().unwrap())
+    }
+
+    /// A report on the log as it is now.
+    fn report_url(&self) -> String {
+        let report = self.folder.path().join("report.html");
+        fs::write(
+            &report,
+            rdd_ui::report(self.ctx.event_log_path().unwrap()).unwrap(),
+        )
+        .unwrap();
+        format!("file://{}", report.display())
+    }
+
+    fn look(&self, script: &str, url: &str) {
+        let mut node = Command::new("node");
+        node.arg(
+            Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("tests/ui/browser")
+                .join(script),
+        );
+        node.current_dir(&self.folder)
+            .env("PAGE", url)
+            .env("MARKUP", MARKUP);
+        assert!(node.status().unwrap().success(), "{script} failed on {url}");
+    }
+
+    fn look_live_and_in_a_report(&self, script: &str) {
+        self.look(script, &self.live_url());
+        self.look(script, &self.report_url());
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_pages_show_jobs_and_their_problems() {
+    let run = Run::new("shop", 32 << 20);
+    let _cached = shop::run(&run.ctx).unwrap();
+    run.look_live_and_in_a_report("shop.js");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn names_and_messages_stay_text() {
+    let run = Run::new(MARKUP, 64 << 20);
+    run.ctx.set_job_description(MARKUP);
+    let named = run.ctx.range(0..10, 1).set_name(MARKUP).cache();
+    named.count().unwrap();
+    named.for_each(|_| panic!("{MARKUP}")).unwrap_err();
+    run.look_live_and_in_a_report("markup.js");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_pages_cope_with_many_tasks_stages_and_rdds() {
+    let run = Run::new("large", 256 << 20);
+    run.ctx.range(0..100_000, 100_000).count().unwrap();
+    let start = run.ctx.range(0..10, 2);
+    (1..500)
+        .fold(start.clone(), |rdd, _| rdd.repartition(2))
+        .count()
+        .unwrap();
+    (1..20_000)
+        .fold(start, |rdd, _| rdd.map(|n| n + 1))
+        .count()
+        .unwrap();
+    run.look_live_and_in_a_report("large.js");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_page_follows_a_running_job_and_a_report_shows_it_unfinished() {
+    let run = Run::new("live", 64 << 20);
+    let gate = run.folder.path().join("finish");
+    let numbers = run.ctx.range(0..4, 4);
+    let job =
+        thread::spawn(move || numbers.for_each(move |n| wait_until(|| n != 2 || gate.exists())));
+    let log = run.ctx.event_log_path().unwrap();
+    wait_until(|| {
+        fs::read_to_string(log)
+            .unwrap()
+            .matches("task_ended")
+            .count()
+            == 3
+    });
+    run.look("unfinished.js", &run.report_url());
+    run.look("live.js", &run.live_url());
+    job.join().unwrap().unwrap();
+}

@@ -1,0 +1,16 @@
+// The last task of the job ends once the file `finish` exists.
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+
+require('./visit')(async ({ page, job, count, text, screenshot }) => {
+  await job(0);
+  await screenshot('running');
+  assert.match(await text('.title'), /running/);
+  assert.match(await text('.tiles'), /3 \/ 4/);
+  assert.equal(await count('.timeline .task.running'), 1);
+
+  fs.writeFileSync('finish', '');
+  await page.waitForSelector('.title .badge.succeeded');
+  assert.match(await text('.tiles'), /4 \/ 4/);
+});

@@ -1,0 +1,45 @@
+// Every page, on the jobs of shop.rs.
+
+const assert = require('node:assert/strict');
+
+require('./visit')(async ({ page, follow, tab, job, count, text, screenshot }) => {
+  await screenshot('jobs');
+  assert.equal(await count('tbody tr'), 6);
+  assert.equal(await count('.badge.failed'), 1);
+  for (const problem of ['Skewed partition', 'Heavy spilling', 'Computed again', 'Too few partitions']) {
+    assert.match(await text('.findings'), new RegExp(problem));
+  }
+  await page.getByRole('button', { name: 'Spilled' }).click();
+  assert.match(await text('tbody tr:first-child'), /Group receipts/);
+
+  await job('Revenue by region');
+  await screenshot('job');
+  assert.equal(await count('.dag .stage'), 4);
+  assert.equal(await count('.dag .stage.skipped'), 1);
+  assert.equal(await count('.dag .edge.shuffle'), 3);
+  assert.match(await text('.dag .rdd.cached'), /customers.*shop\.rs:\d+/s);
+  assert.equal(await count('.timeline .task'), 24 + 12 + 12);
+
+  await follow(page.locator('.findings .skew a'));
+  await screenshot('stage');
+  assert.match(await text('[data-name="spread"]'), /Records read/);
+  assert.equal(await count('[data-name="tasks"] tbody tr'), 12);
+
+  await tab('Cache');
+  await screenshot('cache');
+  assert.match(await text('tbody'), /customers.*MemoryOnly12 \/ 12/);
+
+  await tab('Executors');
+  await screenshot('executors');
+  assert.match(await text('tbody'), /alive.* of 32 MiB/);
+
+  await tab('Failures');
+  await screenshot('failures');
+  assert.match(await text('tbody'), /Partition 4, attempt 0.*order 617 has no payment/s);
+
+  await page.emulateMedia({ colorScheme: 'dark' });
+  await job('Check refunds');
+  await screenshot('failed-job-dark');
+  assert.match(await text('.error'), /order 617 has no payment/);
+  assert.equal(await count('.timeline .task.failed'), 1);
+});
