@@ -48,6 +48,7 @@ impl Context {
     }
 
     pub(crate) fn new(driver: Driver, ui: Ui) -> Self {
+        ui.stop_with(&driver);
         Self(Arc::new(Owner { driver, ui }))
     }
 

@@ -2,12 +2,13 @@
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rdd_core::settings;
 use rdd_ui::{EventLog, Logs, Progress};
 
 use crate::builder::or_env;
-use crate::{Context, ContextBuilder, Listener, Result};
+use crate::{Context, ContextBuilder, Driver, Listener, Result};
 
 #[derive(Default)]
 pub(crate) struct Settings {
@@ -19,8 +20,8 @@ pub(crate) struct Settings {
 /// What a context keeps of them. Dropping it stops the web page.
 #[derive(Default)]
 pub(crate) struct Ui {
-    #[cfg(feature = "ui")]
-    server: Option<rdd_ui::WebUi>,
+    /// Owns the server.
+    stop_server: Option<Arc<dyn Fn() + Send + Sync>>,
     address: Option<SocketAddr>,
     event_log: Option<PathBuf>,
 }
@@ -97,11 +98,20 @@ impl Settings {
 }
 
 impl Ui {
+    /// Frees the page's port when the context is stopped, even if it is not dropped.
+    pub(crate) fn stop_with(&self, driver: &Driver) {
+        if let Some(stop_server) = &self.stop_server {
+            driver.on_stop(Arc::downgrade(stop_server));
+        }
+    }
+
     #[cfg(feature = "ui")]
     fn serve(&mut self, address: &str) -> Result<Box<dyn Listener>> {
-        let server = self.server.insert(rdd_ui::WebUi::start(address)?);
+        let server = rdd_ui::WebUi::start(address)?;
+        let listener = server.listener();
         self.address = Some(server.address());
-        Ok(Box::new(server.listener()))
+        self.stop_server = Some(Arc::new(move || server.stop()));
+        Ok(Box::new(listener))
     }
 
     #[cfg(not(feature = "ui"))]

@@ -179,6 +179,13 @@ fn a_bare_port_is_on_loopback_and_no_port_is_no_server() {
     assert_eq!(Context::local(1).unwrap().ui_address(), None);
 }
 
+#[test]
+fn a_stopped_context_frees_its_port() {
+    let (ctx, address) = serving();
+    ctx.stop();
+    wait_until(|| TcpListener::bind(address).is_ok());
+}
+
 #[tokio::test]
 async fn the_server_stops_with_the_context_even_inside_a_runtime() {
     let (ctx, address) = serving();

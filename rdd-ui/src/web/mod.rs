@@ -25,7 +25,7 @@ const CATCH_UP_EVERY: Duration = Duration::from_millis(100);
 pub struct WebUi {
     address: SocketAddr,
     live: Arc<Live>,
-    server: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    server: Mutex<Option<(oneshot::Sender<()>, JoinHandle<()>)>>,
     _ticker: Ticker,
 }
 
@@ -67,7 +67,7 @@ impl WebUi {
         Ok(Self {
             address,
             live,
-            server: Some((stop, thread)),
+            server: Mutex::new(Some((stop, thread))),
             _ticker: ticker,
         })
     }
@@ -81,16 +81,21 @@ impl WebUi {
     pub fn listener(&self) -> impl Listener + use<> {
         self.live.clone()
     }
+
+    /// Closes every connection. The port is free once this returns.
+    pub fn stop(&self) {
+        *self.live.inbox.lock() = None;
+        if let Some((stop, thread)) = self.server.lock().take() {
+            drop(stop);
+            // The panic hook has reported any panic.
+            let _ = thread.join();
+        }
+    }
 }
 
 impl Drop for WebUi {
     fn drop(&mut self) {
-        *self.live.inbox.lock() = None;
-        if let Some((stop, thread)) = self.server.take() {
-            drop(stop);
-            // The port is free once this returns. The panic hook has reported any panic.
-            let _ = thread.join();
-        }
+        self.stop();
     }
 }
 
