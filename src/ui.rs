@@ -75,7 +75,7 @@ impl Settings {
         let mut ui = Ui::default();
         // An executor runs the program up to its first cluster context, local ones included.
         #[cfg(feature = "cluster")]
-        if rdd_cluster::is_told_to_join() {
+        if rdd_cluster::is_executor() {
             return Ok(ui);
         }
         // The bars come before the logs, so that they are erased before a warning is printed.

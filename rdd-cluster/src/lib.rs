@@ -30,6 +30,6 @@ pub use config::{Options, Source};
 #[doc(hidden)]
 pub use driver::start;
 #[doc(hidden)]
-pub use executor::{is_told_to_join, serve_if_executor};
+pub use executor::{is_executor, is_told_to_join, serve_if_executor};
 pub use launcher::{Deployment, ExecutorSpec, Launcher};
 pub use secret::Secret;

@@ -16,7 +16,7 @@ use rdd_core::{Error, Result, TaskContext};
 
 use self::joining::Member;
 use self::signals::StopSignal;
-pub use self::ticket::{ChildTicket, is_told_to_join};
+pub use self::ticket::{ChildTicket, is_executor, is_told_to_join};
 use self::ticket::{Origin, Ticket};
 use crate::net::handshake::{Failure, Gate};
 use crate::{executable, net, variables};

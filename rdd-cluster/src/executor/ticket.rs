@@ -19,6 +19,16 @@ pub fn is_told_to_join() -> bool {
     matches!(settings::text(variables::JOIN), Ok(Some(_)))
 }
 
+/// Whether this process is an executor, or will be one when it reaches its cluster's context.
+pub fn is_executor() -> bool {
+    is_told_to_join() || is_child_of_driver()
+}
+
+fn is_child_of_driver() -> bool {
+    let parent = std::os::unix::process::parent_id().to_string();
+    env::var_os(variables::PARENT_DRIVER).is_some_and(|driver| driver == *parent)
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
     /// The driver started it as its child.
@@ -67,11 +77,11 @@ impl Ticket {
     /// The ticket can be read only once, so what a closure starts is no executor, though it
     /// inherits the variable.
     fn from_parent() -> Result<Option<Self>> {
-        let Some(parent) = env::var_os(variables::PARENT_DRIVER) else {
+        if env::var_os(variables::PARENT_DRIVER).is_none() {
             return Ok(None);
-        };
+        }
         let Some(ChildTicket { driver, secret }) = read_child_ticket() else {
-            if parent != *std::os::unix::process::parent_id().to_string() {
+            if !is_child_of_driver() {
                 return Ok(None);
             }
             return Err(
