@@ -118,11 +118,8 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
     fn keep_within_budget(&mut self) -> Result<()> {
         while !self.combiner.fits(&mut self.reservation) {
             if self.combiner.len() <= 1 {
-                hold_oversized_key(
-                    &self.partition,
-                    &mut self.reservation,
-                    self.combiner.bytes(),
-                );
+                self.reservation.resize(self.combiner.bytes());
+                warn_if_oversized(&self.partition, self.combiner.heap_bytes());
                 break;
             }
             for (key, combiner) in self.combiner.split_off(self.combiner.len() / 2) {
@@ -149,11 +146,10 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
     }
 }
 
-fn hold_oversized_key(partition: &Partition, reservation: &mut Reservation, bytes: u64) {
+fn warn_if_oversized(partition: &Partition, bytes: u64) {
     /// Under a budget so small that this exceeds it, nothing is wrong with the key.
     const HARMLESS: u64 = 64 << 10;
 
-    reservation.resize(bytes);
     let (task, site) = (partition.task(), &partition.step().site);
     if bytes > task.worker().budget().task_share().max(HARMLESS) {
         task.warn(format!(

@@ -96,6 +96,11 @@ impl<K: Key, C: Data> Combiner<K, C> {
     }
 
     pub fn bytes(&mut self) -> u64 {
+        self.table.bytes() + self.heap_bytes()
+    }
+
+    /// What the keys and combiners own, without the table, which may have much room to spare.
+    pub fn heap_bytes(&mut self) -> u64 {
         if needs_drop::<(K, C)>() && self.records >= self.heap.due_at {
             self.heap.due_at = self.records + self.records / 8;
             let entries = &self.table.entries;
@@ -104,7 +109,7 @@ impl<K: Key, C: Data> Combiner<K, C> {
         }
         let watched: u64 = self.heap.watched.iter().map(|(bytes, _)| bytes).sum();
         let others = self.len().saturating_sub(self.heap.watched.len()) as u64;
-        self.table.bytes() + watched + self.heap.typical * others
+        watched + self.heap.typical * others
     }
 
     /// Removes all but the `keep` keys that came first.
