@@ -56,9 +56,11 @@ impl PartitionCoalescer for Balanced {
         }
         let groups = input.wanted.min(input.partitions);
         let group = |index| {
-            even_slice(order.len() as u64, groups, index)
-                .map(|at| order[at as usize])
-                .collect()
+            let slice = even_slice(order.len() as u64, groups, index);
+            let mut group = Vec::from_iter(slice.map(|at| order[at as usize]));
+            // So `coalesce(1)` keeps the order, wherever the partitions are.
+            group.sort_unstable();
+            group
         };
         (0..groups).map(group).collect()
     }
