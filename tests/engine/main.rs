@@ -3,16 +3,23 @@
 mod bounded;
 #[path = "../common/mod.rs"]
 mod common;
+mod edges;
+#[cfg(feature = "storage-local")]
+mod examples;
 mod faults;
 #[cfg(feature = "storage-local")]
 mod first_examples;
+mod from_spark;
+mod keys;
 mod lineage;
 mod memory;
 mod misuse;
+mod operators;
+mod pipelines;
 mod programs;
 mod recordings;
 mod records;
 mod scheduling;
-mod scheduling;
 mod shuffles;
 mod textbook;
+mod trace;
