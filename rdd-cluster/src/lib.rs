@@ -17,6 +17,8 @@
 
 mod config;
 mod driver;
+#[cfg(any(feature = "ray", feature = "slurm"))]
+mod engines;
 mod executable;
 mod executor;
 mod launcher;
@@ -29,6 +31,12 @@ mod variables;
 pub use config::{Options, Source};
 #[doc(hidden)]
 pub use driver::start;
+#[cfg(feature = "ray")]
+#[doc(hidden)]
+pub use engines::ray::RayLauncher;
+#[cfg(feature = "slurm")]
+#[doc(hidden)]
+pub use engines::slurm::SlurmLauncher;
 #[doc(hidden)]
 pub use executor::{is_executor, is_told_to_join, serve_if_executor};
 pub use launcher::{Deployment, ExecutorSpec, Launcher};

@@ -11,6 +11,8 @@ pub const EXECUTOR_CORES: &str = "RDD_EXECUTOR_CORES";
 pub const EXECUTOR_MEMORY: &str = "RDD_EXECUTOR_MEMORY";
 pub const EXECUTOR_TIMEOUT: &str = "RDD_EXECUTOR_TIMEOUT";
 pub const EXECUTOR_WAIT: &str = "RDD_EXECUTOR_WAIT";
+#[cfg(feature = "slurm")]
+pub const SLURM_DIR: &str = "RDD_SLURM_DIR";
 
 pub const JOIN: &str = "RDD_JOIN";
 pub const SECRET: &str = "RDD_SECRET";

@@ -6,6 +6,8 @@
 mod chaos;
 #[path = "../common/mod.rs"]
 mod common;
+#[cfg(any(feature = "ray", feature = "slurm"))]
+mod engine_driver;
 mod harness;
 mod joining;
 mod lifetime;
@@ -15,8 +17,12 @@ mod lifetime;
 mod minio;
 mod own_shuffle;
 mod placement;
+#[cfg(feature = "ray")]
+mod ray;
 mod recovery;
 #[cfg(feature = "storage-local")]
 mod shared_shuffle;
 mod shipping;
+#[cfg(feature = "slurm")]
+mod slurm;
 mod support;
