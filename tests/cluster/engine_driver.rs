@@ -61,8 +61,9 @@ pub fn be_program_if_asked(work: fn(&Context)) {
         );
         work(&ctx);
     };
-    // Off the test's own thread, executors get the arguments of the process.
-    process::exit(thread::spawn(program).join().map_or(1, |()| 0));
+    // On a thread of that name, executors get the arguments of the process, not those of a test.
+    let main = thread::Builder::new().name("main".into()).spawn(program);
+    process::exit(main.unwrap().join().map_or(1, |()| 0));
 }
 
 #[track_caller]

@@ -34,6 +34,7 @@ fn main() -> Result<()> {
             "words" => words(&ctx)?,
             "ranks" => ranks(&ctx)?,
             "local-paths" => local_paths(&ctx)?,
+            "checkpoint" => drop(ctx.range(0..100, PARTITIONS).checkpoint_as("numbers")?),
             "hold" => hold(&ctx)?,
             _ => panic!("there is no step {step:?}"),
         }

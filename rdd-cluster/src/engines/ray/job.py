@@ -52,8 +52,9 @@ def main() -> None:
     )(run_executor)
     tasks = [task.remote() for _ in range(SETTINGS["executors"])]
 
+    patience = float(VARIABLES["RDD_EXECUTOR_WAIT"]) + CONNECT_SECONDS
     last_contact = time.monotonic()
-    while time.monotonic() - last_contact < float(VARIABLES["RDD_EXECUTOR_WAIT"]) + CONNECT_SECONDS:
+    while time.monotonic() - last_contact < patience:
         ended, running = ray.wait(tasks, num_returns=len(tasks), timeout=1)
         problem = dial_driver()
         if isinstance(problem, ConnectionRefusedError):
