@@ -3,6 +3,8 @@
 Ray unpacks this file as the package `rdd_job`, next to the context's settings and secret.
 """
 
+from __future__ import annotations
+
 import ctypes
 import json
 import os
@@ -13,7 +15,7 @@ import sys
 import time
 from pathlib import Path
 
-import ray  # type: ignore[import-not-found, unused-ignore]
+import ray
 
 FOLDER = Path(__file__).parent
 SETTINGS = json.loads((FOLDER / "settings.json").read_text(encoding="utf-8"))
@@ -67,7 +69,7 @@ def main() -> None:
     ray.wait(tasks, num_returns=len(tasks), timeout=EXIT_SECONDS)
 
 
-def dial_driver() -> "OSError | None":
+def dial_driver() -> OSError | None:
     """Returns what keeps this machine from the driver's port. A refusal means that it is gone."""
     host, _, port = VARIABLES["RDD_JOIN"].rpartition(":")
     try:
