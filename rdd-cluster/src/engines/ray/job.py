@@ -1,6 +1,6 @@
-"""The Ray job of one rdd context: a task for each executor, for as long as the driver lives.
+"""The Ray job of one rdd context: a task for each executor, while the driver lives.
 
-Ray unpacks this file as the package `rdd_job`, next to the context's settings and secret.
+Ray unpacks this file as the package `rdd_job`, next to its settings and secret.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ FOLDER = Path(__file__).parent
 SETTINGS = json.loads((FOLDER / "settings.json").read_text(encoding="utf-8"))
 VARIABLES: dict[str, str] = dict(SETTINGS["variables"])
 
-# An executor that exits by itself within START_SECONDS, this often in a row, cannot start.
+# An executor that exits within START_SECONDS, this often in a row, cannot start.
 MAX_FAILED_STARTS = 3
 START_SECONDS = 10
 PAUSE_SECONDS = 0.5
@@ -36,7 +36,7 @@ class ExecutorLost(Exception):
 
 
 def main() -> None:
-    """The job's entrypoint. When it returns, Ray ends the tasks that still run or wait."""
+    """The job's entrypoint. When it returns, Ray ends the tasks that are left."""
     problem = dial_driver()
     if problem is not None:
         sys.exit(
@@ -70,7 +70,7 @@ def main() -> None:
 
 
 def dial_driver() -> OSError | None:
-    """Returns what keeps this machine from the driver's port. A refusal means that it is gone."""
+    """Returns what keeps us from the driver's port. A refusal means that it is gone."""
     host, _, port = VARIABLES["RDD_JOIN"].rpartition(":")
     try:
         socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
@@ -80,7 +80,7 @@ def dial_driver() -> OSError | None:
 
 
 def run_executor() -> None:
-    """One task. It returns if the driver is gone or the executor cannot start on this node."""
+    """One task. It returns if the driver is gone or the executor cannot start."""
     for _ in range(MAX_FAILED_STARTS):
         start = time.monotonic()
         code = subprocess.call(
@@ -93,13 +93,15 @@ def run_executor() -> None:
         if isinstance(dial_driver(), ConnectionRefusedError):
             return
         cause = f"signal {-code}" if code < 0 else f"exit code {code}"
-        print(f"rdd: an executor on {socket.gethostname()} ended with {cause}", flush=True)
+        print(
+            f"rdd: an executor on {socket.gethostname()} ended with {cause}", flush=True
+        )
         if code < 0 or time.monotonic() - start > START_SECONDS:
             raise ExecutorLost(cause)
 
 
 def environment() -> dict[str, str]:
-    """The executor's variables. By default its budget is half of its share of the node."""
+    """The executor's variables. The default budget is half its share of the node."""
     here = ray.get_runtime_context().get_node_id()
     node = next(node["Resources"] for node in ray.nodes() if node["NodeID"] == here)
     share = int(node.get("memory", 0) * SETTINGS["cores"] / node["CPU"] / 2)
@@ -114,6 +116,6 @@ def environment() -> dict[str, str]:
 
 
 def end_with_worker() -> None:
-    """Keeps an executor from running on next to its replacement when Ray's worker is killed."""
+    """Or a killed worker's executor would run on next to its replacement."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
