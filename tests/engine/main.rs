@@ -6,6 +6,7 @@ mod common;
 mod edges;
 #[cfg(feature = "storage-local")]
 mod examples;
+mod extremes;
 mod faults;
 #[cfg(feature = "storage-local")]
 mod first_examples;

@@ -14,6 +14,9 @@ use crate::partitioner::Placement;
 use crate::task::Routine;
 use crate::{CallSite, Driver, Error, Rdd, RddId};
 
+/// A job keeps something for each partition, so a count far past this would abort the driver.
+const MAX_PARTITIONS: usize = 1 << 26;
+
 pub(crate) struct Node {
     pub id: RddId,
     /// Tells the RDDs of one context from those of another.
@@ -143,6 +146,18 @@ impl NodeSpec {
         Rdd::from_node(self.into_node(driver), driver.clone())
     }
 
+    /// An RDD with too many partitions gets none, so that nothing is allocated for them before
+    /// an action reports the misuse.
+    fn limit_partitions(mut self) -> Self {
+        let asked = self.partitions;
+        if asked > MAX_PARTITIONS {
+            self.partitions = 0;
+        }
+        self.require(asked <= MAX_PARTITIONS, || {
+            format!("the number of partitions is {asked}, but it must be at most {MAX_PARTITIONS}")
+        })
+    }
+
     fn into_node(self, driver: &Driver) -> Arc<Node> {
         let context = driver.token();
         let same_context = self
@@ -156,7 +171,7 @@ impl NodeSpec {
             partitions,
             barrier,
             state,
-        } = self.require(same_context, || {
+        } = self.limit_partitions().require(same_context, || {
             "the RDDs belong to different contexts; make all of them from one".into()
         });
         let (id, stamp) = (driver.next_rdd_id(), AtomicU64::new(0));

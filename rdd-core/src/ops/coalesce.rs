@@ -1,6 +1,6 @@
 //! Operators that change the number of partitions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::even_slice;
 use crate::engine::{Location, Shared};
@@ -45,14 +45,14 @@ struct Balanced;
 
 impl PartitionCoalescer for Balanced {
     fn coalesce(&self, input: &CoalesceInput<'_>) -> Vec<Vec<usize>> {
-        let mut first_seen = BTreeMap::new();
+        let place = |partition| input.locations(partition).into_iter().next();
+        let places = Vec::from_iter((0..input.partitions).map(place));
         let mut order = Vec::from_iter(0..input.partitions);
-        if input.wanted < input.partitions {
-            order.sort_by_cached_key(|&partition| {
-                *first_seen
-                    .entry(input.locations(partition).into_iter().next())
-                    .or_insert(partition)
-            });
+        // With a single place, as on threads, there is no locality to give up the order for.
+        let has_locality = BTreeSet::from_iter(places.iter().flatten()).len() > 1;
+        if has_locality && input.wanted < input.partitions {
+            let mut first_seen = BTreeMap::new();
+            order.sort_by_cached_key(|&at| *first_seen.entry(&places[at]).or_insert(at));
         }
         let groups = input.wanted.min(input.partitions);
         let group = |index| {

@@ -209,7 +209,8 @@ impl<K, V> Rdd<(K, V)> {
     {
         let placement = self
             .placement()
-            .unwrap_or_else(|| Placement::hash(self.num_partitions()));
+            .filter(|placement| placement.partitions() > 0)
+            .unwrap_or_else(|| Placement::hash(self.partitions_without(other)));
         self.join_at::<W, Anti>(CallSite::here("subtract_by_key"), placement, other)
     }
 

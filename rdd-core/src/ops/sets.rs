@@ -121,6 +121,12 @@ impl<T> Rdd<T> {
         })
     }
 
+    /// The partitions of a difference follow the left side. If that has none, the records of
+    /// `other` still need one to go to.
+    pub(super) fn partitions_without<U>(&self, other: &Rdd<U>) -> usize {
+        self.num_partitions().max(other.num_partitions().min(1))
+    }
+
     /// The records that are not in `other`, with their repeats. Shuffles both.
     ///
     /// ```
@@ -134,7 +140,7 @@ impl<T> Rdd<T> {
     where
         T: Key,
     {
-        self.subtract_with(self.num_partitions(), other)
+        self.subtract_with(self.partitions_without(other), other)
     }
 
     /// [`subtract`](Self::subtract) with a partitioner for the records.

@@ -11,12 +11,16 @@ use super::placement::{Custom, KeyRouter, Placement, RANGE_PARTITIONER, RouterSo
 use super::prefix::{SPARE_BITS, prefix};
 use crate::engine::Shared;
 use crate::graph::Preparation;
+use crate::memory::footprint;
 use crate::ship::{Closure, Deferred};
 use crate::{Batches, Data, Rdd, Result};
 
 /// Enough for buckets within about a quarter of their mean size.
 const SAMPLES_PER_BUCKET: usize = 48;
 const MAX_SAMPLES: usize = 1 << 20;
+
+/// Larger keys make for a smaller sample, as all of it goes to the driver.
+const BYTES_PER_SAMPLE: u64 = 1 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Order {
@@ -146,10 +150,12 @@ fn sample_keys<K: Data, V: 'static>(
 ) -> Result<(u64, Vec<K>)> {
     let mut random = Pcg64Mcg::seed_from_u64(seed);
     let (mut seen, mut sample) = (0_u64, Vec::new());
+    let mut room = size as u64 * BYTES_PER_SAMPLE;
     records.try_for_each_slice(|batch| {
         for (key, _) in batch {
             seen += 1;
-            if sample.len() < size {
+            if sample.len() < size && room > 0 {
+                room = room.saturating_sub(footprint(key));
                 sample.push(key.clone());
             } else if let Some(slot) = sample.get_mut(random.random_range(0..seen) as usize) {
                 slot.clone_from(key);

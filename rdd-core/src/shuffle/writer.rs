@@ -19,12 +19,17 @@ const OPEN_BYTES: u64 = 4 << 20;
 /// Up to this size, a record's allocations cost more than its bytes.
 const SMALL_RECORD_BYTES: u64 = 1 << 10;
 
+/// What a block takes beside its records: its place in a list, and its allocations.
+const BLOCK_OVERHEAD: u64 = 128;
+
 pub(crate) struct ShuffleWriter<R> {
     /// A bucket is sealed when it has no capacity left, so none is ever copied to grow.
     buckets: Vec<Vec<R>>,
     records: u64,
-    /// The estimated size in memory of the records so far, and of those in open buckets.
-    record_bytes: u64,
+    /// The records that are not sealed yet, and their estimated size in memory. A mean over all
+    /// records so far would hide large ones that follow many small ones.
+    open_records: u64,
+    open_bytes: u64,
     open_capacity: u64,
     sealed: Sealed,
 }
@@ -54,7 +59,8 @@ impl<R: Data> ShuffleWriter<R> {
         Ok(Self {
             buckets,
             records: 0,
-            record_bytes: 0,
+            open_records: 0,
+            open_bytes: 0,
             open_capacity: 0,
             sealed,
         })
@@ -78,7 +84,8 @@ impl<R: Data> ShuffleWriter<R> {
         let mut destinations = Vec::new();
         while let Some((batch, bytes)) = records.next()? {
             self.records += batch.len() as u64;
-            self.record_bytes += bytes;
+            self.open_records += batch.len() as u64;
+            self.open_bytes += bytes;
             destinations.clear();
             route(&batch, &mut destinations)?;
             for (record, &bucket) in batch.into_iter().zip(&destinations) {
@@ -87,7 +94,7 @@ impl<R: Data> ShuffleWriter<R> {
                 }
                 self.buckets[bucket].push(record);
             }
-            let bytes = self.sealed.bytes + self.open_capacity * self.bytes_per_record();
+            let bytes = self.sealed.footprint() + self.open_capacity * self.bytes_per_record();
             if !self.sealed.reservation.try_resize(bytes) {
                 // From here on, all of the output goes to the store.
                 self.sealed.must_encode = true;
@@ -104,7 +111,7 @@ impl<R: Data> ShuffleWriter<R> {
     }
 
     fn bytes_per_record(&self) -> u64 {
-        (self.record_bytes / self.records.max(1)).max(1)
+        (self.open_bytes / self.open_records.max(1)).max(1)
     }
 
     /// Doubles a bucket until it has the size of a block, and from then on seals it.
@@ -132,7 +139,10 @@ impl<R: Data> ShuffleWriter<R> {
     }
 
     fn seal(&mut self, bucket: usize) -> Result<()> {
-        let bytes = self.bytes_per_record() * self.buckets[bucket].len() as u64;
+        let length = self.buckets[bucket].len() as u64;
+        let bytes = self.bytes_per_record() * length;
+        self.open_records -= length;
+        self.open_bytes = self.open_bytes.saturating_sub(bytes);
         let records = &mut self.buckets[bucket];
         if self.sealed.must_encode {
             let encoded = Block::encode(records)?;
@@ -190,6 +200,10 @@ impl Sealed {
         self.bytes += bytes;
     }
 
+    fn footprint(&self) -> u64 {
+        self.bytes + self.blocks.len() as u64 * BLOCK_OVERHEAD
+    }
+
     fn add_to_fingerprint(&mut self, bucket: usize, block: &Block) {
         match (block, &mut self.fingerprint) {
             (Block::Encoded(bytes), Some(hasher)) => {
@@ -238,7 +252,7 @@ impl Sealed {
         task.check_cancelled()?;
         self.reservation.resize(0);
         let mut held = worker.budget().hold();
-        held.resize(self.bytes);
+        held.resize(self.footprint());
         let stays = residence == Residence::Overflow && self.store.is_none();
         if stays && worker.make_room(&task, None) {
             let blocks = self.take_run();
