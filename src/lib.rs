@@ -74,3 +74,14 @@ pub mod prelude {
     #[cfg(feature = "parquet")]
     pub use crate::{BatchSinks, CheckpointCatalog, Checkpointing, ParquetSinks, ParquetSources};
 }
+
+/// The pages of the manual whose examples are run as tests.
+#[cfg(all(doctest, feature = "full"))]
+mod manual {
+    #[doc = include_str!("../docs/cluster.md")]
+    struct Cluster;
+    #[doc = include_str!("../docs/extending.md")]
+    struct Extending;
+    #[doc = include_str!("../docs/guide.md")]
+    struct Guide;
+}

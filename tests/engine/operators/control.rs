@@ -11,6 +11,8 @@ use rdd::{ErrorKind, Listener, Result, StageId};
 use super::{hang, wait_until};
 use crate::common::{assert_fails, everywhere, local, threads};
 
+type Counting = rdd::JobFuture<u64>;
+
 /// Hears which tasks start and end.
 #[derive(Default)]
 struct Tasks {
@@ -94,7 +96,7 @@ fn every_way_to_cancel_stops_the_running_task() {
         let tasks = Tasks::of(ctx);
         ctx.set_job_group("group", "description");
         ctx.add_job_tags(["red", "green"]);
-        let ways: [&dyn Fn(&rdd::JobFuture<u64>); 6] = [
+        let ways: [&dyn Fn(&Counting); 6] = [
             &|job| job.cancel(),
             &|job| ctx.cancel_job(job.job_id().unwrap()),
             &|_| ctx.cancel_stage(*tasks.last_stage.lock().unwrap()),
