@@ -78,7 +78,7 @@ impl Generation {
         };
         let strays = generation.check_files().map_err(|error| {
             error.advice(
-                "the checkpoint folder must be on storage that the driver and all executors share",
+                "the driver and all executors must see the checkpoint folder: use shared storage or S3",
             )
         })?;
         strays.iter().try_for_each(|url| home.store().delete(url))?;

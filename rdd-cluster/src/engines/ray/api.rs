@@ -37,7 +37,7 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn cpus(&self) -> usize {
+    fn cpus(&self) -> usize {
         self.resources_total
             .get("CPU")
             .map_or(0, |&cpus| cpus as usize)
@@ -108,6 +108,10 @@ impl JobsApi {
             .into_iter()
             .filter(|node| node.state == "ALIVE")
             .collect())
+    }
+
+    pub fn cpus_of_nodes(&self) -> Result<Vec<usize>> {
+        Ok(self.living_nodes()?.iter().map(Node::cpus).collect())
     }
 
     /// Asking also makes Ray keep the package for another ten minutes.

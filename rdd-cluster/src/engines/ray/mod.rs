@@ -60,12 +60,7 @@ impl Launcher for RayLauncher {
     }
 
     fn launch(&self, spec: &ExecutorSpec) -> Result<Box<dyn Deployment>> {
-        let cpus: Vec<usize> = self
-            .api
-            .living_nodes()?
-            .iter()
-            .map(api::Node::cpus)
-            .collect();
+        let cpus = self.api.cpus_of_nodes()?;
         let size = Size::fit(spec.executors(), spec.cores(), &cpus);
         let id = job_name(spec)?;
 
@@ -111,12 +106,7 @@ struct Job {
 
 impl Job {
     fn describe_nodes(&self) -> Result<String> {
-        let cpus: Vec<usize> = self
-            .api
-            .living_nodes()?
-            .iter()
-            .map(api::Node::cpus)
-            .collect();
+        let cpus = self.api.cpus_of_nodes()?;
         let Size { executors, cores } = self.size;
         Ok(format!(
             "It asks for {executors} executors ({EXECUTORS}) of {cores} CPUs ({EXECUTOR_CORES}). \
