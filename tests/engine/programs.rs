@@ -80,7 +80,7 @@ fn parse<T: serde::de::DeserializeOwned>(value: &Value) -> T {
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Modulo(usize);
+pub struct Modulo(pub usize);
 
 impl Partitioner<i64> for Modulo {
     fn num_partitions(&self) -> usize {

@@ -5,10 +5,10 @@ mod values;
 
 use rdd::Result;
 use rdd::prelude::*;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::common::{everywhere, threads};
+use crate::programs::Modulo;
 use crate::recordings::rows;
 
 /// The families of rows about files, which the storage tests have.
@@ -130,19 +130,6 @@ type Pairs = Rdd<(i64, i64)>;
 
 fn pairs(ctx: &Context, slices: usize) -> Pairs {
     ctx.parallelize((0..8).map(|key| (key, key)), slices)
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Modulo(usize);
-
-impl Partitioner<i64> for Modulo {
-    fn num_partitions(&self) -> usize {
-        self.0
-    }
-
-    fn partition(&self, key: &i64) -> usize {
-        key.rem_euclid(self.0 as i64) as usize
-    }
 }
 
 /// The numbers in the name of a case, such as 10 and 3 in `10-in-3`.
