@@ -1,7 +1,7 @@
 //! K-means over cached points, which each iteration reads in place.
 
-use std::array;
 use std::path::Path;
+use std::{array, iter};
 
 use rdd::prelude::*;
 use rdd::{Error, Result};
@@ -15,8 +15,58 @@ const DIMENSIONS: usize = 10;
 
 type Point = [f64; DIMENSIONS];
 
-/// The centres axis by axis, so that the distances to all of them are computed side by side.
-type Axes = [[f64; CLUSTERS]; DIMENSIONS];
+/// Points are cached in blocks of this many, so that the compiler can vectorise across them.
+const LANES: usize = 16;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Block {
+    axes: [[f64; LANES]; DIMENSIONS],
+    points: usize,
+}
+
+impl Block {
+    fn take(points: &mut impl Iterator<Item = Point>) -> Option<Self> {
+        let mut block = Self::default();
+        for (lane, point) in points.take(LANES).enumerate() {
+            block
+                .axes
+                .iter_mut()
+                .zip(point)
+                .for_each(|(axis, x)| axis[lane] = x);
+            block.points += 1;
+        }
+        (block.points > 0).then_some(block)
+    }
+
+    /// The nearest centre of each point.
+    fn assign(&self, centres: &[Point; CLUSTERS]) -> [usize; LANES] {
+        let (mut nearest, mut least) = ([0; LANES], [f64::INFINITY; LANES]);
+        for (cluster, centre) in centres.iter().enumerate() {
+            let distances = self
+                .axes
+                .iter()
+                .zip(centre)
+                .fold([0.0; LANES], |sums, (axis, x)| {
+                    array::from_fn(|lane| sums[lane] + (axis[lane] - x).powi(2))
+                });
+            nearest = array::from_fn(|lane| {
+                if distances[lane] < least[lane] {
+                    cluster
+                } else {
+                    nearest[lane]
+                }
+            });
+            least = array::from_fn(|lane| {
+                if distances[lane] < least[lane] {
+                    distances[lane]
+                } else {
+                    least[lane]
+                }
+            });
+        }
+        nearest
+    }
+}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Totals {
@@ -34,24 +84,6 @@ impl Totals {
     }
 }
 
-fn nearest(point: &Point, axes: &Axes) -> usize {
-    let mut distances = [0.0; CLUSTERS];
-    for (x, axis) in point.iter().zip(axes) {
-        distances
-            .iter_mut()
-            .zip(axis)
-            .for_each(|(distance, centre)| *distance += (x - centre).powi(2));
-    }
-    let least = distances
-        .into_iter()
-        .fold(f64::INFINITY, |a, b| if b < a { b } else { a });
-    let is_least = distances
-        .iter()
-        .enumerate()
-        .map(|(at, &distance)| u32::from(distance == least) << at);
-    is_least.sum::<u32>().trailing_zeros() as usize % CLUSTERS
-}
-
 /// Moves ten centres to the means of their points.
 pub fn run(ctx: &Context, data: &Path, _out: &Path) -> Result<String> {
     let points = ctx.parquet_file::<Point>(data)?;
@@ -59,14 +91,18 @@ pub fn run(ctx: &Context, data: &Path, _out: &Path) -> Result<String> {
     let mut centres: [Point; CLUSTERS] = first
         .try_into()
         .map_err(|_| Error::other("too few points"))?;
-    let points = points.cache();
+    let blocks = points
+        .map_partitions(|mut points| iter::from_fn(move || Block::take(&mut points)))
+        .cache();
     let mut totals = Box::<Totals>::default();
     for _ in 0..ITERATIONS {
-        let axes = ctx.broadcast::<Axes>(array::from_fn(|axis| centres.map(|centre| centre[axis])));
-        totals = points.aggregate_ref(
+        let current = ctx.broadcast(centres);
+        totals = blocks.aggregate_ref(
             Box::<Totals>::default(),
-            move |mut totals, point| {
-                totals.add(nearest(point, &axes), 1, point);
+            move |mut totals, block| {
+                for (lane, &cluster) in block.assign(&current)[..block.points].iter().enumerate() {
+                    totals.add(cluster, 1, &array::from_fn(|axis| block.axes[axis][lane]));
+                }
                 totals
             },
             |mut totals, more| {
