@@ -78,10 +78,22 @@ pub mod prelude {
 /// The pages of the manual whose examples are run as tests.
 #[cfg(all(doctest, feature = "full"))]
 mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/checkpoints.md")]
+    struct Checkpoints;
     #[doc = include_str!("../docs/cluster.md")]
     struct Cluster;
     #[doc = include_str!("../docs/extending.md")]
     struct Extending;
     #[doc = include_str!("../docs/guide.md")]
     struct Guide;
+    #[doc = include_str!("../docs/memory.md")]
+    struct Memory;
+    #[doc = include_str!("../docs/monitoring.md")]
+    struct Monitoring;
+    #[doc = include_str!("../docs/parquet.md")]
+    struct Parquet;
+    #[doc = include_str!("../docs/storage.md")]
+    struct Storage;
 }

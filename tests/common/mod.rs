@@ -36,7 +36,8 @@ pub fn everywhere(test: impl Fn(&Context) -> Result<()>) {
 
 /// Runs `test` under each shuffle manager: with the default budget, and with one that spills.
 pub fn with_each_shuffle(builder: fn() -> ContextBuilder, test: impl Fn(&Context) -> Result<()>) {
-    let managers: &[(&str, fn(ContextBuilder) -> ContextBuilder)] = &[
+    type Choose = fn(ContextBuilder) -> ContextBuilder;
+    let managers: &[(&str, Choose)] = &[
         ("sort", |builder| builder.shuffle(rdd::shuffle::SortShuffle)),
         #[cfg(feature = "shuffle-hash")]
         ("hash", |builder| builder.shuffle(rdd::shuffle::HashShuffle)),

@@ -23,7 +23,9 @@ use crate::engine::Services;
 use crate::{Error, Result, ValueId};
 
 /// A `Fn(&A) -> R` with its type erased. It is itself a handle, so other closures may capture it.
-pub(crate) struct Closure<A, R>(Handle, PhantomData<fn(A, R) -> (A, R)>);
+pub(crate) struct Closure<A, R>(Handle, Invariant<(A, R)>);
+
+type Invariant<T> = PhantomData<fn(T) -> T>;
 
 /// A handle on its way to an executor.
 #[derive(Clone, Serialize, Deserialize)]
