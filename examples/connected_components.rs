@@ -16,9 +16,7 @@ fn parse_edge(line: String) -> Result<Vec<(String, String)>, String> {
     match Vec::from_iter(text.split_whitespace())[..] {
         [] => Ok(Vec::new()),
         [a, b] => Ok(vec![(a.into(), b.into()), (b.into(), a.into())]),
-        _ => Err(format!(
-            "expected two vertices, separated by tabs or spaces: {line:?}"
-        )),
+        _ => Err(format!("expected two vertices, separated by tabs or spaces: {line:?}")),
     }
 }
 
@@ -30,10 +28,7 @@ fn main() -> rdd::Result<()> {
 
     // With one partitioner throughout, only the offers are shuffled.
     let partitioner = HashPartitioner::new(ctx.default_parallelism());
-    let edges = ctx
-        .text_file(path)?
-        .try_map(parse_edge)
-        .flat_map(|edges| edges);
+    let edges = ctx.text_file(path)?.try_map(parse_edge).flat_map(|edges| edges);
     let neighbours = edges.group_by_key_with(partitioner).cache();
 
     // Each vertex has its label, and whether its neighbours have yet to hear of it.
@@ -62,9 +57,7 @@ fn main() -> rdd::Result<()> {
             .local_checkpoint();
     }
 
-    let sizes = labels
-        .map(|(_, (label, _))| (label, 1_u64))
-        .reduce_by_key(|a, b| a + b);
+    let sizes = labels.map(|(_, (label, _))| (label, 1_u64)).reduce_by_key(|a, b| a + b);
     for (label, size) in sizes.top_by(10, |a, b| a.1.cmp(&b.1).then(b.0.cmp(&a.0)))? {
         println!("{size} {label}");
     }

@@ -62,11 +62,7 @@ impl RddImpl for WithNext {
         if index + 1 < self.partitions {
             after_last = partition.parent::<u64>(0, index + 1)?.records().next();
         }
-        let mut records = partition
-            .parent::<u64>(0, index)?
-            .records()
-            .chain(after_last)
-            .peekable();
+        let mut records = partition.parent::<u64>(0, index)?.records().chain(after_last).peekable();
         let pairs = std::iter::from_fn(move || Some((records.next()?, *records.peek()?)));
         Ok(Batches::from_records(pairs.map(Ok)))
     }
@@ -107,12 +103,7 @@ fn main() -> Result<()> {
     let stages = Arc::new(StageCounter::default());
     let ctx = Context::builder().listener(stages.clone()).build()?;
 
-    let primes = ctx
-        .rdd(Primes {
-            span: 100_000,
-            partitions: 10,
-        })
-        .cache();
+    let primes = ctx.rdd(Primes { span: 100_000, partitions: 10 }).cache();
     let twins = with_next(&primes).filter(|(prime, next)| next - prime == 2);
     let counts = ctx.run_job(&twins.partition_by(ByDigits), Iterator::count)?;
     for (digits, count) in (1..).zip(counts) {

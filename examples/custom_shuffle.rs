@@ -66,10 +66,7 @@ impl ShuffleStore for Store {
             id,
             file: BufWriter::with_capacity(self.buffer_bytes, file),
             written: 0,
-            output: Output {
-                path,
-                blocks: HashMap::new(),
-            },
+            output: Output { path, blocks: HashMap::new() },
         }))
     }
 
@@ -87,10 +84,7 @@ impl ShuffleStore for Store {
     }
 
     fn remove(&self, shuffle: ShuffleId) {
-        self.committed
-            .lock()
-            .unwrap()
-            .retain(|id, _| id.shuffle != shuffle);
+        self.committed.lock().unwrap().retain(|id, _| id.shuffle != shuffle);
     }
 }
 
@@ -104,33 +98,19 @@ struct Writer {
 
 impl MapOutputWriter for Writer {
     fn append(&mut self, partition: usize, block: Bytes) -> Result<()> {
-        self.output
-            .blocks
-            .entry(partition)
-            .or_default()
-            .push((self.written, block.len()));
+        self.output.blocks.entry(partition).or_default().push((self.written, block.len()));
         self.written += block.len() as u64;
-        self.file
-            .write_all(&block)
-            .map_err(|error| self.store.scratch.error(error))
+        self.file.write_all(&block).map_err(|error| self.store.scratch.error(error))
     }
 
     fn commit(mut self: Box<Self>) -> Result<()> {
-        self.file
-            .flush()
-            .map_err(|error| self.store.scratch.error(error))?;
-        self.store
-            .committed
-            .lock()
-            .unwrap()
-            .insert(self.id, Arc::new(self.output));
+        self.file.flush().map_err(|error| self.store.scratch.error(error))?;
+        self.store.committed.lock().unwrap().insert(self.id, Arc::new(self.output));
         Ok(())
     }
 }
 
-const SHUFFLE: OneFileShuffle = OneFileShuffle {
-    buffer_bytes: 64 << 10,
-};
+const SHUFFLE: OneFileShuffle = OneFileShuffle { buffer_bytes: 64 << 10 };
 
 fn main() -> Result<()> {
     let ctx = Context::builder().shuffle(SHUFFLE).build()?;

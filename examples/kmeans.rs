@@ -14,14 +14,9 @@ const MAX_ITERATIONS: usize = 100;
 type Point = Vec<f64>;
 
 fn parse_point(line: String) -> Result<Point, String> {
-    let fields = line
-        .split([' ', '\t', ','])
-        .filter(|field| !field.is_empty());
+    let fields = line.split([' ', '\t', ',']).filter(|field| !field.is_empty());
     let parse = |field: &str| field.parse().ok().filter(|number: &f64| number.is_finite());
-    fields
-        .map(parse)
-        .collect::<Option<_>>()
-        .ok_or_else(|| format!("expected numbers: {line:?}"))
+    fields.map(parse).collect::<Option<_>>().ok_or_else(|| format!("expected numbers: {line:?}"))
 }
 
 fn made_up_point(index: i64) -> Point {
@@ -34,9 +29,7 @@ fn made_up_point(index: i64) -> Point {
 fn nearest(centres: &[Point], point: &Point) -> (usize, f64) {
     let distance = |centre: &Point| centre.iter().zip(point).map(|(a, b)| (a - b).powi(2)).sum();
     let distances = centres.iter().map(distance).enumerate();
-    distances
-        .min_by(|a: &(usize, f64), b| a.1.total_cmp(&b.1))
-        .unwrap_or_default()
+    distances.min_by(|a: &(usize, f64), b| a.1.total_cmp(&b.1)).unwrap_or_default()
 }
 
 /// The points of one cluster, added up.
@@ -49,10 +42,7 @@ struct Total {
 impl Total {
     fn add(&mut self, size: u64, sum: &Point) {
         self.size += size;
-        self.sum
-            .iter_mut()
-            .zip(sum)
-            .for_each(|(total, x)| *total += x);
+        self.sum.iter_mut().zip(sum).for_each(|(total, x)| *total += x);
     }
 }
 
@@ -60,9 +50,7 @@ impl Total {
 fn first_centres(points: &Rdd<Point>, k: usize) -> rdd::Result<Vec<Point>> {
     let mut sample = points.take_sample(false, k.saturating_mul(20), 42)?;
     if k == 0 || sample.len() < k {
-        return Err(rdd::Error::other(
-            "K must be from 1 to the number of points",
-        ));
+        return Err(rdd::Error::other("K must be from 1 to the number of points"));
     }
     let mut centres = Vec::new();
     while centres.len() < k {
@@ -74,13 +62,7 @@ fn first_centres(points: &Rdd<Point>, k: usize) -> rdd::Result<Vec<Point>> {
 
 /// One pass over the cached points, which reads them in place and needs no shuffle.
 fn totals(ctx: &Context, points: &Rdd<Point>, centres: &[Point]) -> rdd::Result<Vec<Total>> {
-    let zero = vec![
-        Total {
-            size: 0,
-            sum: vec![0.0; centres[0].len()]
-        };
-        centres.len()
-    ];
+    let zero = vec![Total { size: 0, sum: vec![0.0; centres[0].len()] }; centres.len()];
     let centres = ctx.broadcast(centres.to_vec());
     points.aggregate_ref(
         zero,
@@ -104,34 +86,22 @@ fn main() -> rdd::Result<()> {
     let (points, k) = match &Vec::from_iter(std::env::args_os().skip(1))[..] {
         [] => (ctx.range(0..30_000, 4).map(made_up_point), 3),
         [path, k] => (
-            ctx.text_file(path)?
-                .try_map(parse_point)
-                .filter(|point| !point.is_empty()),
+            ctx.text_file(path)?.try_map(parse_point).filter(|point| !point.is_empty()),
             k.to_string_lossy().parse().map_err(|_| usage())?,
         ),
         _ => return Err(usage()),
     };
     let points = points.cache();
     if points.map_ref(Vec::len).count_by_value()?.len() > 1 {
-        return Err(rdd::Error::other(
-            "all points must have equally many coordinates",
-        ));
+        return Err(rdd::Error::other("all points must have equally many coordinates"));
     }
 
     let mut centres = first_centres(&points, k)?;
     let mut sizes = Vec::new();
     for _ in 0..MAX_ITERATIONS {
         let (totals, before) = (totals(&ctx, &points, &centres)?, centres.clone());
-        for (centre, total) in centres
-            .iter_mut()
-            .zip(&totals)
-            .filter(|(_, total)| total.size > 0)
-        {
-            *centre = total
-                .sum
-                .iter()
-                .map(|sum| sum / total.size as f64)
-                .collect();
+        for (centre, total) in centres.iter_mut().zip(&totals).filter(|(_, total)| total.size > 0) {
+            *centre = total.sum.iter().map(|sum| sum / total.size as f64).collect();
         }
         sizes = totals.iter().map(|total| total.size).collect();
         if centres == before {
@@ -140,10 +110,7 @@ fn main() -> rdd::Result<()> {
     }
 
     for (size, centre) in sizes.iter().zip(centres) {
-        println!(
-            "{size}{}",
-            String::from_iter(centre.iter().map(|x| format!(" {x:.3}")))
-        );
+        println!("{size}{}", String::from_iter(centre.iter().map(|x| format!(" {x:.3}"))));
     }
     Ok(())
 }

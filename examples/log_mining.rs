@@ -13,20 +13,13 @@ const SHOWN: usize = 3;
 
 fn main() -> rdd::Result<()> {
     let ctx = Context::from_env()?;
-    let path = std::env::args_os()
-        .nth(1)
-        .ok_or_else(|| rdd::Error::other("usage: log_mining LOGS"))?;
+    let path =
+        std::env::args_os().nth(1).ok_or_else(|| rdd::Error::other("usage: log_mining LOGS"))?;
 
     // Logs often have stray bytes, which should not stop the search.
     let lines = ctx.text_file_with(path, rdd::TextOptions::default().lossy(true))?;
-    let errors = lines
-        .filter(|line| line.contains("ERROR"))
-        .set_name("errors")
-        .cache();
-    println!(
-        "{} errors are loaded; type some text to look for",
-        errors.count()?
-    );
+    let errors = lines.filter(|line| line.contains("ERROR")).set_name("errors").cache();
+    println!("{} errors are loaded; type some text to look for", errors.count()?);
 
     for query in std::io::stdin().lines() {
         let query = query?.trim().to_owned();

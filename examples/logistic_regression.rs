@@ -23,16 +23,11 @@ struct Example {
 }
 
 fn parse_example(line: String) -> Result<Example, String> {
-    let fields = line
-        .split([' ', '\t', ','])
-        .filter(|field| !field.is_empty());
+    let fields = line.split([' ', '\t', ',']).filter(|field| !field.is_empty());
     let numbers: Result<Vec<f64>, _> = fields.map(str::parse).collect();
     match numbers.as_deref() {
         Ok([label @ (0.0 | 1.0), features @ ..]) if features.iter().all(|x| x.is_finite()) => {
-            Ok(Example {
-                label: *label == 1.0,
-                features: [&[1.0], features].concat(),
-            })
+            Ok(Example { label: *label == 1.0, features: [&[1.0], features].concat() })
         }
         _ => Err(format!("expected 0 or 1, and then numbers: {line:?}")),
     }
@@ -40,46 +35,30 @@ fn parse_example(line: String) -> Result<Example, String> {
 
 fn made_up_example(index: i64) -> Example {
     let (x, y) = ((index as f64).sin(), (index as f64 * 0.37).cos());
-    Example {
-        label: 2.0 * x - y > 0.5,
-        features: vec![1.0, x, y],
-    }
+    Example { label: 2.0 * x - y > 0.5, features: vec![1.0, x, y] }
 }
 
 fn chance(weights: &[f64], example: &Example) -> f64 {
-    let score: f64 = weights
-        .iter()
-        .zip(&example.features)
-        .map(|(w, x)| w * x)
-        .sum();
+    let score: f64 = weights.iter().zip(&example.features).map(|(w, x)| w * x).sum();
     1.0 / (1.0 + (-score).exp())
 }
 
 fn plus_scaled(mut total: Vec<f64>, factor: f64, vector: &[f64]) -> Vec<f64> {
-    total
-        .iter_mut()
-        .zip(vector)
-        .for_each(|(total, x)| *total += factor * x);
+    total.iter_mut().zip(vector).for_each(|(total, x)| *total += factor * x);
     total
 }
 
 fn main() -> rdd::Result<()> {
     let ctx = Context::from_env()?;
     let examples = match std::env::args_os().nth(1) {
-        Some(path) => ctx
-            .text_file(path)?
-            .filter(|line| !line.trim().is_empty())
-            .try_map(parse_example),
+        Some(path) => {
+            ctx.text_file(path)?.filter(|line| !line.trim().is_empty()).try_map(parse_example)
+        }
         None => ctx.range(0..10_000, 4).map(made_up_example),
     };
-    let widths = examples
-        .map_ref(|example| example.features.len())
-        .distinct()
-        .collect()?;
+    let widths = examples.map_ref(|example| example.features.len()).distinct().collect()?;
     let [width] = widths[..] else {
-        return Err(rdd::Error::other(
-            "there must be examples, all with equally many features",
-        ));
+        return Err(rdd::Error::other("there must be examples, all with equally many features"));
     };
     let splits = examples.random_split([0.8, 0.2], 42);
     let (training, held_back) = (splits[0].cache(), &splits[1]);
@@ -100,10 +79,7 @@ fn main() -> rdd::Result<()> {
         weights = plus_scaled(weights, -STEP / size, &gradient);
     }
 
-    println!(
-        "weights{}",
-        String::from_iter(weights.iter().map(|weight| format!(" {weight:.3}")))
-    );
+    println!("weights{}", String::from_iter(weights.iter().map(|weight| format!(" {weight:.3}"))));
     let weights = ctx.broadcast(weights);
     let hits =
         held_back.map(move |example| u8::from((chance(&weights, &example) > 0.5) == example.label));

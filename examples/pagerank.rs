@@ -12,15 +12,11 @@ use rdd::prelude::*;
 const DAMPING: f64 = 0.85;
 
 fn parse_edge(line: String) -> Result<Option<(String, String)>, String> {
-    let mut fields = line
-        .split_whitespace()
-        .take_while(|field| !field.starts_with('#'));
+    let mut fields = line.split_whitespace().take_while(|field| !field.starts_with('#'));
     match (fields.next(), fields.next(), fields.next()) {
         (None, ..) => Ok(None),
         (Some(source), Some(target), None) => Ok(Some((source.to_owned(), target.to_owned()))),
-        _ => Err(format!(
-            "expected a source and a target, separated by tabs or spaces: {line:?}"
-        )),
+        _ => Err(format!("expected a source and a target, separated by tabs or spaces: {line:?}")),
     }
 }
 
@@ -50,10 +46,7 @@ fn main() -> rdd::Result<()> {
         // Links and ranks have the same partitioner, so only the shares are shuffled.
         let shares = links.join(&ranks).flat_map(|(vertex, (targets, rank))| {
             let share = rank / targets.len() as f64;
-            targets
-                .into_iter()
-                .map(move |target| (target, share))
-                .chain([(vertex, 0.0)])
+            targets.into_iter().map(move |target| (target, share)).chain([(vertex, 0.0)])
         });
         ranks = shares
             .reduce_by_key_with(partitioner, |a, b| a + b)

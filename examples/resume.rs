@@ -27,18 +27,8 @@ fn advance(walk: Walk) -> Walk {
     let step = walk.step + 1;
     match walk.value {
         1 => Walk { step, ..walk },
-        value if value % 2 == 0 => Walk {
-            step,
-            value: value / 2,
-            length: walk.length + 1,
-            ..walk
-        },
-        value => Walk {
-            step,
-            value: 3 * value + 1,
-            length: walk.length + 1,
-            ..walk
-        },
+        value if value % 2 == 0 => Walk { step, value: value / 2, length: walk.length + 1, ..walk },
+        value => Walk { step, value: 3 * value + 1, length: walk.length + 1, ..walk },
     }
 }
 
@@ -46,12 +36,9 @@ fn main() -> rdd::Result<()> {
     let ctx = Context::from_env()?;
     let mut walks = match ctx.load_checkpoint::<Walk>(NAME)? {
         Some(stored) => stored,
-        None => ctx.range(1..1_001, 4).map(|start| Walk {
-            step: 0,
-            start,
-            value: start,
-            length: 0,
-        }),
+        None => {
+            ctx.range(1..1_001, 4).map(|start| Walk { step: 0, start, value: start, length: 0 })
+        }
     };
     let done = walks.first()?.map_or(0, |walk| walk.step);
     println!("starting after step {done}");
@@ -65,10 +52,7 @@ fn main() -> rdd::Result<()> {
     }
 
     for walk in walks.top_by_key(1, |walk| walk.length)? {
-        println!(
-            "{} takes the longest to reach 1: {} steps",
-            walk.start, walk.length
-        );
+        println!("{} takes the longest to reach 1: {} steps", walk.start, walk.length);
     }
     Ok(())
 }

@@ -141,21 +141,14 @@ impl ContextBuilder {
     /// and never returns. So build the context first thing in `main`.
     pub fn build(self) -> Result<Context> {
         let master = or_env(self.master, "RDD_MASTER", settings::text)?;
-        let master = self
-            .cluster
-            .implied_master(master.as_deref())
-            .or(master.as_deref());
+        let master = self.cluster.implied_master(master.as_deref()).or(master.as_deref());
         let master = master.map_or("local[*]", str::trim).to_owned();
         let target = match master::local_threads(&master)? {
             Some(threads) => Target::Threads(threads),
             None => Target::Cluster(Box::new(self.cluster.into_cluster(&master)?)),
         };
 
-        let memory = or_env(
-            positive(self.memory, "memory")?,
-            "RDD_MEMORY",
-            settings::bytes,
-        )?;
+        let memory = or_env(positive(self.memory, "memory")?, "RDD_MEMORY", settings::bytes)?;
         let scratch_dir = or_env(self.scratch_dir, "RDD_SCRATCH_DIR", settings::path)?;
         let mut policy = target.default_policy().with_env()?;
         policy.max_task_attempts = positive(self.max_task_attempts, "max_task_attempts")?
@@ -183,10 +176,8 @@ impl ContextBuilder {
                 let (policy, scratch_dir) = (policy.clone(), scratch_dir.clone());
                 match &target {
                     &Target::Threads(threads) => {
-                        let (memory, scratch) = (
-                            target.task_memory(memory)?,
-                            Scratch::new(scratch_dir.as_deref()),
-                        );
+                        let (memory, scratch) =
+                            (target.task_memory(memory)?, Scratch::new(scratch_dir.as_deref()));
                         rdd_scheduler::threads(services, policy, threads, memory, scratch)
                     }
                     Target::Cluster(cluster) => {
@@ -212,15 +203,12 @@ pub(crate) fn or_env<T>(
 
 pub(crate) fn positive<T: Default + PartialEq>(set: Option<T>, name: &str) -> Result<Option<T>> {
     if set == Some(T::default()) {
-        return Err(Error::invalid_input(format!(
-            "{name} is 0, but it must be at least 1"
-        )));
+        return Err(Error::invalid_input(format!("{name} is 0, but it must be at least 1")));
     }
     Ok(set)
 }
 
 fn executable_name() -> String {
     let path = std::env::current_exe().unwrap_or_default();
-    path.file_stem()
-        .map_or("rdd".into(), |name| name.to_string_lossy().into_owned())
+    path.file_stem().map_or("rdd".into(), |name| name.to_string_lossy().into_owned())
 }

@@ -127,13 +127,9 @@ impl Choices {
     /// In an executor process this serves tasks instead, and never returns.
     pub fn into_cluster(self, master: &str) -> Result<Cluster> {
         rdd_cluster::serve_if_executor()?;
-        let source = self
-            .launcher
-            .map_or_else(|| source(master), |own| Ok(Source::Launcher(own)))?;
-        Ok(Cluster {
-            source,
-            options: self.options,
-        })
+        let source =
+            self.launcher.map_or_else(|| source(master), |own| Ok(Source::Launcher(own)))?;
+        Ok(Cluster { source, options: self.options })
     }
 }
 
@@ -156,12 +152,7 @@ impl Cluster {
         memory: Option<u64>,
         scratch_dir: Option<PathBuf>,
     ) -> Result<Box<dyn Runner>> {
-        let options = Options {
-            app_name,
-            memory,
-            scratch_dir,
-            ..self.options.clone()
-        };
+        let options = Options { app_name, memory, scratch_dir, ..self.options.clone() };
         rdd_cluster::start(services, policy, self.source.clone(), options)
     }
 }
@@ -208,14 +199,7 @@ fn not_compiled_in(engine: &str) -> Error {
 
 /// Reads `[EXECUTORS,CORES]`.
 fn children(size: &str) -> Option<Source> {
-    let (executors, cores) = size
-        .trim()
-        .strip_prefix('[')?
-        .strip_suffix(']')?
-        .split_once(',')?;
+    let (executors, cores) = size.trim().strip_prefix('[')?.strip_suffix(']')?.split_once(',')?;
     let number = |text: &str| text.trim().parse().ok().filter(|&number| number > 0);
-    Some(Source::Children {
-        executors: number(executors)?,
-        cores: number(cores)?,
-    })
+    Some(Source::Children { executors: number(executors)?, cores: number(cores)? })
 }

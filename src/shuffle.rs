@@ -17,15 +17,10 @@ pub(crate) fn backends_from_env(stores: Stores) -> Result<Backends> {
     let expected = "sort, hash, or the URL or absolute path of a shared folder";
     let choice = settings::parsed("RDD_SHUFFLE", expected, |text| {
         let is_folder = text.contains("://") || text.starts_with('/');
-        let name = ["sort", "hash"]
-            .into_iter()
-            .find(|name| text.eq_ignore_ascii_case(name));
+        let name = ["sort", "hash"].into_iter().find(|name| text.eq_ignore_ascii_case(name));
         name.or(is_folder.then_some(text)).map(str::to_owned)
     })?;
-    match choice
-        .as_deref()
-        .unwrap_or(if only_hash { "hash" } else { "sort" })
-    {
+    match choice.as_deref().unwrap_or(if only_hash { "hash" } else { "sort" }) {
         #[cfg(feature = "shuffle-sort")]
         "sort" => Backends::new(SortShuffle, stores),
         #[cfg(feature = "shuffle-hash")]

@@ -13,10 +13,7 @@ pub(crate) fn default_stores() -> Result<Stores> {
     #[cfg(feature = "storage-local")]
     stores.add("", LocalStorage::new());
     #[cfg(not(feature = "storage-local"))]
-    stores.refuse(
-        "",
-        "local files need the `storage-local` feature of `rdd-rs`",
-    );
+    stores.refuse("", "local files need the `storage-local` feature of `rdd-rs`");
 
     // Spark programs spell it `s3a`.
     for scheme in ["s3://", "s3a://"] {

@@ -28,11 +28,7 @@ impl Summary {
     /// The digest of one result.
     #[inline]
     pub fn of(key: i64, value: i64) -> Self {
-        Self {
-            count: 1,
-            total: value,
-            checksum: mix(key, value),
-        }
+        Self { count: 1, total: value, checksum: mix(key, value) }
     }
 
     /// The digest of one word's count.

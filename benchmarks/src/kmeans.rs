@@ -28,11 +28,7 @@ impl Block {
     fn take(points: &mut impl Iterator<Item = Point>) -> Option<Self> {
         let mut block = Self::default();
         for (lane, point) in points.take(LANES).enumerate() {
-            block
-                .axes
-                .iter_mut()
-                .zip(point)
-                .for_each(|(axis, x)| axis[lane] = x);
+            block.axes.iter_mut().zip(point).for_each(|(axis, x)| axis[lane] = x);
             block.points += 1;
         }
         (block.points > 0).then_some(block)
@@ -42,26 +38,17 @@ impl Block {
     fn assign(&self, centres: &[Point; CLUSTERS]) -> [usize; LANES] {
         let (mut nearest, mut least) = ([0; LANES], [f64::INFINITY; LANES]);
         for (cluster, centre) in centres.iter().enumerate() {
-            let distances = self
-                .axes
-                .iter()
-                .zip(centre)
-                .fold([0.0; LANES], |sums, (axis, x)| {
-                    array::from_fn(|lane| sums[lane] + (axis[lane] - x).powi(2))
-                });
-            nearest = array::from_fn(|lane| {
-                if distances[lane] < least[lane] {
-                    cluster
-                } else {
-                    nearest[lane]
-                }
+            let distances = self.axes.iter().zip(centre).fold([0.0; LANES], |sums, (axis, x)| {
+                array::from_fn(|lane| sums[lane] + (axis[lane] - x).powi(2))
             });
+            nearest =
+                array::from_fn(
+                    |lane| {
+                        if distances[lane] < least[lane] { cluster } else { nearest[lane] }
+                    },
+                );
             least = array::from_fn(|lane| {
-                if distances[lane] < least[lane] {
-                    distances[lane]
-                } else {
-                    least[lane]
-                }
+                if distances[lane] < least[lane] { distances[lane] } else { least[lane] }
             });
         }
         nearest
@@ -77,10 +64,7 @@ struct Totals {
 impl Totals {
     fn add(&mut self, cluster: usize, size: u64, sum: &Point) {
         self.sizes[cluster] += size;
-        self.sums[cluster]
-            .iter_mut()
-            .zip(sum)
-            .for_each(|(total, x)| *total += x);
+        self.sums[cluster].iter_mut().zip(sum).for_each(|(total, x)| *total += x);
     }
 }
 
@@ -88,12 +72,10 @@ impl Totals {
 pub fn run(ctx: &Context, data: &Path, _out: &Path) -> Result<String> {
     let points = ctx.parquet_file::<Point>(data)?;
     let first = points.take(CLUSTERS)?;
-    let mut centres: [Point; CLUSTERS] = first
-        .try_into()
-        .map_err(|_| Error::other("too few points"))?;
-    let blocks = points
-        .map_partitions(|mut points| iter::from_fn(move || Block::take(&mut points)))
-        .cache();
+    let mut centres: [Point; CLUSTERS] =
+        first.try_into().map_err(|_| Error::other("too few points"))?;
+    let blocks =
+        points.map_partitions(|mut points| iter::from_fn(move || Block::take(&mut points))).cache();
     let mut totals = Box::<Totals>::default();
     for _ in 0..ITERATIONS {
         let current = ctx.broadcast(centres);
@@ -116,9 +98,5 @@ pub fn run(ctx: &Context, data: &Path, _out: &Path) -> Result<String> {
             }
         }
     }
-    Ok(format!(
-        "{} {:.6}",
-        spaced(totals.sizes),
-        centres.as_flattened().iter().sum::<f64>()
-    ))
+    Ok(format!("{} {:.6}", spaced(totals.sizes), centres.as_flattened().iter().sum::<f64>()))
 }

@@ -39,17 +39,9 @@ fn run(workloads: &[(&str, Workload)]) -> Result<()> {
     let [_, name, data, out] = &Vec::from_iter(std::env::args())[..] else {
         return Err(usage());
     };
-    let (_, workload) = workloads
-        .iter()
-        .find(|(known, _)| known == name)
-        .ok_or_else(usage)?;
-    let ctx = match (
-        std::env::var("RDD_MASTER"),
-        std::env::var("YARDSTICK_THREADS"),
-    ) {
-        (Err(_), Ok(threads)) => Context::builder()
-            .master(&format!("local[{threads}]"))
-            .build()?,
+    let (_, workload) = workloads.iter().find(|(known, _)| known == name).ok_or_else(usage)?;
+    let ctx = match (std::env::var("RDD_MASTER"), std::env::var("YARDSTICK_THREADS")) {
+        (Err(_), Ok(threads)) => Context::builder().master(&format!("local[{threads}]")).build()?,
         _ => Context::from_env()?,
     };
 

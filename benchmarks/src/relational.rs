@@ -35,10 +35,7 @@ fn pairs(ctx: &Context, data: &Path) -> Result<Rdd<(i64, i64)>> {
 /// Sums the values of each key.
 pub fn aggregate(ctx: &Context, data: &Path, _out: &Path) -> Result<String> {
     let sums = pairs(ctx, data)?.reduce_by_key(|a, b| a + b);
-    Ok(sums
-        .map(|(key, sum)| Summary::of(key, sum))
-        .sum()?
-        .to_string())
+    Ok(sums.map(|(key, sum)| Summary::of(key, sum)).sum()?.to_string())
 }
 
 /// Finds the lower median of each key's values.
@@ -55,9 +52,8 @@ pub fn join(ctx: &Context, data: &Path, _out: &Path) -> Result<String> {
     let customers = ctx
         .parquet_file(data.join("customers"))?
         .map(|row: Customer| (row.customer_id, row.region));
-    let orders = ctx
-        .parquet_file(data.join("orders"))?
-        .map(|row: Order| (row.customer_id, row.amount));
+    let orders =
+        ctx.parquet_file(data.join("orders"))?.map(|row: Order| (row.customer_id, row.amount));
     let totals = customers.join(&orders).values().reduce_by_key(|a, b| a + b);
     Ok(spaced(totals.sort_by_key_with(1).values().collect()?))
 }

@@ -15,10 +15,7 @@ pub fn run(ctx: &Context, _data: &Path, _out: &Path) -> Result<String> {
         let job = ctx.broadcast(job);
         let pairs = ctx.range(0..1000, 8).map(move |i| (i % 16, i + *job));
         let sums = pairs.reduce_by_key_with(8, |a, b| a + b).collect()?;
-        checksum += sums
-            .into_iter()
-            .map(|(key, sum)| mix(key + 1, sum))
-            .sum::<i64>();
+        checksum += sums.into_iter().map(|(key, sum)| mix(key + 1, sum)).sum::<i64>();
     }
     Ok(format!("{squares} {checksum}"))
 }

@@ -16,10 +16,7 @@ pub fn wordcount(ctx: &Context, data: &Path, _out: &Path) -> Result<String> {
         }
     })?;
     let counts = words.reduce_by_key(|a, b| a + b);
-    Ok(counts
-        .map(|(word, count)| Summary::of_word(&word, count))
-        .sum()?
-        .to_string())
+    Ok(counts.map(|(word, count)| Summary::of_word(&word, count)).sum()?.to_string())
 }
 
 /// Sorts lines, which start with their keys, and saves them.

@@ -11,11 +11,7 @@ use rdd_core::{Error, Result};
 pub fn path() -> Result<PathBuf> {
     let path = env::current_exe()
         .map_err(|error| Error::from(error).context("finding the running executable"))?;
-    Ok(if path.exists() {
-        path
-    } else {
-        format!("/proc/{}/exe", process::id()).into()
-    })
+    Ok(if path.exists() { path } else { format!("/proc/{}/exe", process::id()).into() })
 }
 
 /// Runs it again, under the name that it has now.

@@ -84,11 +84,8 @@ pub fn check_builds(driver: &[u8], executor: &[u8]) -> Result<()> {
     if driver == executor {
         return Ok(());
     }
-    let short = |build: &[u8]| {
-        build
-            .try_into()
-            .map_or("unknown".into(), |id| hex(id)[..12].to_owned())
-    };
+    let short =
+        |build: &[u8]| build.try_into().map_or("unknown".into(), |id| hex(id)[..12].to_owned());
     Err(Error::invalid_input(format!(
         "the executor is another build ({}) than the driver ({})",
         short(executor),
@@ -109,10 +106,7 @@ mod tests {
     /// Decodes the message with bytes changed, and cut short, which must never panic.
     fn damage<T: Serialize + DeserializeOwned>(message: &T) {
         let whole = encode(message).unwrap();
-        assert_eq!(
-            encode(&rdd_codec::from_slice::<T>(&whole).unwrap()).unwrap(),
-            whole
-        );
+        assert_eq!(encode(&rdd_codec::from_slice::<T>(&whole).unwrap()).unwrap(), whole);
         let mut random = Pcg64::seed_from_u64(4);
         for _ in 0..2000 {
             let mut bytes = whole.to_vec();
@@ -129,20 +123,8 @@ mod tests {
     #[test]
     fn damaged_messages_cause_no_panic() {
         let (executor, task) = (ExecutorId(1), TaskId(2));
-        let (bytes, address) = (
-            Bytes::from_static(b"bytes"),
-            Address::parse("host:1").unwrap(),
-        );
-        let inputs = vec![(
-            ShuffleId(3),
-            vec![
-                MapLocation {
-                    task,
-                    executor: Some(executor)
-                };
-                5
-            ],
-        )];
+        let (bytes, address) = (Bytes::from_static(b"bytes"), Address::parse("host:1").unwrap());
+        let inputs = vec![(ShuffleId(3), vec![MapLocation { task, executor: Some(executor) }; 5])];
         damage(&Command::AddStage {
             attempt: StageAttempt(StageId(4), 5),
             plan: bytes.clone(),
@@ -153,13 +135,7 @@ mod tests {
             task,
             report: TaskReport::failed(TaskFailure::Failed(Error::other("no"))),
         });
-        damage(&Profile {
-            name: None,
-            host: "host".into(),
-            cores: 1,
-            memory: 2,
-            address,
-        });
+        damage(&Profile { name: None, host: "host".into(), cores: 1, memory: 2, address });
         damage(&Setup {
             executor,
             backends: bytes,

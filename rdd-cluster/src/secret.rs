@@ -44,18 +44,14 @@ impl Secret {
             return Self::new(&text.to_string_lossy()).map_err(|error| error.context(SECRET));
         }
         let Some(path) = settings::text(SECRET_FILE)? else {
-            return Err(
-                Error::invalid_input("the driver and its executors need a shared secret").advice(
-                    format_args!(
-                        "make one with `openssl rand -hex 32`, and give it to each of them in \
+            return Err(Error::invalid_input("the driver and its executors need a shared secret")
+                .advice(format_args!(
+                    "make one with `openssl rand -hex 32`, and give it to each of them in \
                      {SECRET} or in a file that {SECRET_FILE} names"
-                    ),
-                ),
-            );
+                )));
         };
-        let secret = fs::read_to_string(&path)
-            .map_err(Error::from)
-            .and_then(|text| Self::new(&text));
+        let secret =
+            fs::read_to_string(&path).map_err(Error::from).and_then(|text| Self::new(&text));
         secret.map_err(|error| error.context(format_args!("{SECRET_FILE} is {path:?}")))
     }
 

@@ -22,15 +22,10 @@ struct Order {
 }
 
 fn main() -> Result<()> {
-    println!(
-        "{:<24} {:>9} {:>9} {:>7}",
-        "record", "encode ns", "decode ns", "bytes"
-    );
+    println!("{:<24} {:>9} {:>9} {:>7}", "record", "encode ns", "decode ns", "bytes");
     measure("(i64, i64)", |n| ((n >> 40) as i64, (n % 1000) as i64))?;
     measure("(u32, f64)", |n| (n as u32, n as f64))?;
-    measure("[f64; 10]", |n| {
-        std::array::from_fn::<_, 10, _>(|i| n as f64 / (i as f64 + 1.1))
-    })?;
+    measure("[f64; 10]", |n| std::array::from_fn::<_, 10, _>(|i| n as f64 / (i as f64 + 1.1)))?;
     measure("struct with an Option", |id| Order {
         id,
         price: id as f64,
@@ -40,17 +35,10 @@ fn main() -> Result<()> {
     measure::<(CompactString, _)>("(CompactString, u64)", |n| {
         (format_compact!("word{}", n % 50_000), n)
     })?;
-    measure("Vec<u8> of 100", |n| {
-        (0..100).map(|i| n.rotate_left(i) as u8).collect::<Vec<_>>()
-    })?;
-    measure("Vec<u32> of 20", |n| {
-        (0..20).map(|i| (n >> i) as u32).collect::<Vec<_>>()
-    })?;
+    measure("Vec<u8> of 100", |n| (0..100).map(|i| n.rotate_left(i) as u8).collect::<Vec<_>>())?;
+    measure("Vec<u32> of 20", |n| (0..20).map(|i| (n >> i) as u32).collect::<Vec<_>>())?;
     measure("repetitive String", |n| format!("{n:>100}"))?;
-    measure(
-        "serde_json::Value",
-        |n| serde_json::json!({"id": n, "tags": ["a", "b"]}),
-    )
+    measure("serde_json::Value", |n| serde_json::json!({"id": n, "tags": ["a", "b"]}))
 }
 
 fn measure<T: Serialize + DeserializeOwned>(name: &str, record: impl Fn(u64) -> T) -> Result<()> {

@@ -109,15 +109,7 @@ impl Header {
         if flags & COMPRESSED != 0 {
             plain_checksum = u32::from_le_bytes(input.array().ok()?);
         }
-        Some((
-            Self {
-                flags,
-                count,
-                plain_len,
-                plain_checksum,
-            },
-            input.0,
-        ))
+        Some((Self { flags, count, plain_len, plain_checksum }, input.0))
     }
 
     fn verified(block: &[u8]) -> Result<(Self, &[u8])> {

@@ -15,10 +15,7 @@ enum Cause {
     CutShort,
     OutOfRange,
     TooDeep,
-    #[expect(
-        clippy::box_collection,
-        reason = "a thin pointer keeps results in registers"
-    )]
+    #[expect(clippy::box_collection, reason = "a thin pointer keeps results in registers")]
     Other(Box<String>),
 }
 
@@ -34,9 +31,7 @@ impl Error {
 
     #[cold]
     pub(crate) fn malformed(what: &str) -> Self {
-        Self::new(format_args!(
-            "the bytes are damaged or of another type: {what}"
-        ))
+        Self::new(format_args!("the bytes are damaged or of another type: {what}"))
     }
 
     pub(crate) fn is_too_deep(&self) -> bool {

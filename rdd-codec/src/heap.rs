@@ -33,10 +33,7 @@ pub fn heap_bytes<T: Serialize + ?Sized>(value: &T) -> usize {
 }
 
 fn heap_of<T: Serialize + ?Sized>(value: &T, depth: Depth) -> Result<usize> {
-    let size = value.serialize(Walk {
-        known: addresses(value),
-        depth,
-    })?;
+    let size = value.serialize(Walk { known: addresses(value), depth })?;
     Ok(allocation(size.body) + size.heap)
 }
 
@@ -47,11 +44,7 @@ fn addresses<T: ?Sized>(value: &T) -> Range<usize> {
 
 /// What glibc takes for an allocation; other allocators take a little less.
 fn allocation(bytes: usize) -> usize {
-    if bytes == 0 {
-        0
-    } else {
-        (bytes + 8).next_multiple_of(16).max(32)
-    }
+    if bytes == 0 { 0 } else { (bytes + 8).next_multiple_of(16).max(32) }
 }
 
 #[derive(Default)]
@@ -71,26 +64,16 @@ struct Walk {
 
 impl Walk {
     fn leaf(&self, body: usize, heap: usize) -> Result<Size> {
-        Ok(Size {
-            body: if self.known.is_empty() { body } else { 0 },
-            heap,
-        })
+        Ok(Size { body: if self.known.is_empty() { body } else { 0 }, heap })
     }
 
     fn unknown_bytes(&self, part: Range<usize>) -> usize {
-        if self.known.contains(&part.start) {
-            0
-        } else {
-            part.len()
-        }
+        if self.known.contains(&part.start) { 0 } else { part.len() }
     }
 
     fn fields(mut self) -> Result<Fields> {
         self.depth.descend()?;
-        Ok(Fields {
-            walk: self,
-            size: Size::default(),
-        })
+        Ok(Fields { walk: self, size: Size::default() })
     }
 
     fn only_field<T: Serialize + ?Sized>(self, field: &T) -> Result<Size> {
@@ -101,12 +84,7 @@ impl Walk {
 
     fn elements(mut self, len: Option<usize>) -> Result<Elements> {
         self.depth.descend()?;
-        Ok(Elements {
-            walk: self,
-            len: len.unwrap_or(0),
-            walked: 0,
-            size: Size::default(),
-        })
+        Ok(Elements { walk: self, len: len.unwrap_or(0), walked: 0, size: Size::default() })
     }
 }
 
@@ -160,10 +138,7 @@ impl ser::Serializer for Walk {
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Result<Size> {
-        self.leaf(
-            size_of::<Vec<u8>>(),
-            allocation(self.unknown_bytes(addresses(bytes))),
-        )
+        self.leaf(size_of::<Vec<u8>>(), allocation(self.unknown_bytes(addresses(bytes))))
     }
 
     /// The size of what is absent is unknown, and taken to be that of a `String`.
@@ -219,10 +194,9 @@ impl ser::Serializer for Walk {
         }
         // Only a slice's iterator is as small as this. Any other is likely to be a set's.
         let is_slice = size_of::<I::IntoIter>() <= size_of::<&[u8]>();
-        sample.walk.leaf(
-            size_of::<Vec<u8>>(),
-            sample.heap(if is_slice { 1.0 } else { TABLE_SLACK }),
-        )
+        sample
+            .walk
+            .leaf(size_of::<Vec<u8>>(), sample.heap(if is_slice { 1.0 } else { TABLE_SLACK }))
     }
 
     fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(
@@ -289,10 +263,7 @@ struct Elements {
 
 impl Elements {
     fn add<T: Serialize + ?Sized>(&mut self, element: &T) -> Result<()> {
-        let size = element.serialize(Walk {
-            known: 0..0,
-            depth: self.walk.depth,
-        })?;
+        let size = element.serialize(Walk { known: 0..0, depth: self.walk.depth })?;
         self.size.body += size.body;
         self.size.heap += size.heap;
         Ok(())
@@ -334,9 +305,6 @@ impl ser::SerializeMap for Elements {
     }
 
     fn end(self) -> Result<Size> {
-        self.walk.leaf(
-            size_of::<std::collections::HashMap<u8, u8>>(),
-            self.heap(TABLE_SLACK),
-        )
+        self.walk.leaf(size_of::<std::collections::HashMap<u8, u8>>(), self.heap(TABLE_SLACK))
     }
 }

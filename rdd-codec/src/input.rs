@@ -81,11 +81,7 @@ impl<'a> Input<'a> {
 
     #[inline]
     pub fn expect_end(&self) -> Result<()> {
-        if self.0.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::malformed("bytes are left over"))
-        }
+        if self.0.is_empty() { Ok(()) } else { Err(Error::malformed("bytes are left over")) }
     }
 }
 

@@ -49,11 +49,7 @@ impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Details {
-            kind,
-            message,
-            source: None,
-        }))
+        Self(Box::new(Details { kind, message, source: None }))
     }
 
     /// Wraps any other error, or a message.
@@ -103,11 +99,7 @@ impl Error {
                 message = format!("{message}: {cause}");
             }
         }
-        Self(Box::new(Details {
-            kind,
-            message,
-            source: Some(source.into()),
-        }))
+        Self(Box::new(Details { kind, message, source: Some(source.into()) }))
     }
 }
 

@@ -22,11 +22,7 @@ pub struct Rdd<T> {
 
 impl<T> Rdd<T> {
     pub(crate) fn from_node(node: Arc<Node>, driver: Driver) -> Self {
-        Self {
-            node,
-            driver,
-            records: PhantomData,
-        }
+        Self { node, driver, records: PhantomData }
     }
 
     pub(crate) fn placement(&self) -> Option<Placement> {
@@ -60,8 +56,7 @@ impl<T> Rdd<T> {
 
     /// The name that it was given.
     pub fn name(&self) -> Option<String> {
-        self.node
-            .read(|state| state.name.as_deref().map(str::to_owned))
+        self.node.read(|state| state.name.as_deref().map(str::to_owned))
     }
 
     /// The operator that made it, and where that was called.
@@ -151,10 +146,6 @@ impl<T> fmt::Display for Rdd<T> {
         if let Some(name) = self.name() {
             write!(f, "{name} ")?;
         }
-        write!(
-            f,
-            "{}[{}] from {}",
-            self.node.kind, self.node.id, self.node.site
-        )
+        write!(f, "{}[{}] from {}", self.node.kind, self.node.id, self.node.site)
     }
 }

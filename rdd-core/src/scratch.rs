@@ -57,21 +57,16 @@ impl Scratch {
         // The program may change its working folder later.
         let root = std::path::absolute(&root).unwrap_or(root);
         reclaim(&root);
-        Self(Arc::new(Shared {
-            root,
-            state: Mutex::new(State::Unused),
-            files_named: 0.into(),
-        }))
+        Self(Arc::new(Shared { root, state: Mutex::new(State::Unused), files_named: 0.into() }))
     }
 
     /// The folder, which only this user can enter. If it has been deleted, this is a new one.
     pub fn path(&self) -> Result<PathBuf> {
         let mut state = self.0.state.lock();
         match &*state {
-            State::Closed => Err(Error::new(
-                ErrorKind::Cancelled,
-                "the scratch folder has been closed",
-            )),
+            State::Closed => {
+                Err(Error::new(ErrorKind::Cancelled, "the scratch folder has been closed"))
+            }
             State::Open(folder) if folder.is_in_place() => Ok(folder.path.clone()),
             State::Open(_) | State::Unused => {
                 let folder = Folder::create(&self.0.root).map_err(|error| self.error(error))?;
@@ -90,10 +85,7 @@ impl Scratch {
     /// Explains a failure to write to the folder, and says how to choose another.
     pub fn error(&self, error: io::Error) -> Error {
         Error::from(error)
-            .context(format_args!(
-                "cannot write to the scratch folder {}",
-                self.0.root.display()
-            ))
+            .context(format_args!("cannot write to the scratch folder {}", self.0.root.display()))
             .advice("set RDD_SCRATCH_DIR to a writable folder on a disk with enough free space")
     }
 
@@ -160,10 +152,7 @@ impl Drop for Folder {
 /// Names the host, because on a network file system other hosts do not see a folder's lock.
 fn prefix() -> String {
     let host = sysinfo::System::host_name().unwrap_or_default();
-    format!(
-        "rdd-scratch-{}-",
-        &blake3::hash(host.as_bytes()).to_hex()[..8]
-    )
+    format!("rdd-scratch-{}-", &blake3::hash(host.as_bytes()).to_hex()[..8])
 }
 
 /// Removes this user's scratch folders that no process holds.
@@ -183,10 +172,7 @@ fn reclaim(root: &Path) {
             && let Ok(handle) = File::open(entry.path())
             && handle.try_lock().is_ok()
         {
-            drop(Folder {
-                path: entry.path(),
-                handle,
-            });
+            drop(Folder { path: entry.path(), handle });
         }
     }
 }

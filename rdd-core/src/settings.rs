@@ -40,12 +40,10 @@ pub fn positive<T: FromStr + PartialOrd + Default>(name: &str) -> Result<Option<
 
 /// A switch.
 pub fn flag(name: &str) -> Result<Option<bool>> {
-    parsed(name, "true or false", |text| {
-        match text.to_ascii_lowercase().as_str() {
-            "1" | "true" | "yes" | "on" => Some(true),
-            "0" | "false" | "no" | "off" => Some(false),
-            _ => None,
-        }
+    parsed(name, "true or false", |text| match text.to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
     })
 }
 
@@ -66,7 +64,5 @@ pub fn seconds(name: &str) -> Result<Option<Duration>> {
 
 /// A path, which need not be UTF-8.
 pub fn path(name: &str) -> Result<Option<PathBuf>> {
-    Ok(env::var_os(name)
-        .filter(|path| !path.is_empty())
-        .map(PathBuf::from))
+    Ok(env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from))
 }

@@ -19,11 +19,7 @@ impl CallSite {
     #[track_caller]
     pub fn here(operator: &'static str) -> Self {
         let place = Location::caller();
-        Self {
-            operator: operator.into(),
-            file: place.file().into(),
-            line: place.line(),
-        }
+        Self { operator: operator.into(), file: place.file().into(), line: place.line() }
     }
 
     /// The name of the method, such as `reduce_by_key`.

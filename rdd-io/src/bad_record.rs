@@ -28,12 +28,7 @@ pub struct BadRecord {
 
 impl fmt::Display for BadRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Place {
-            file: &self.file,
-            line: self.line,
-            offset: self.offset,
-        }
-        .fmt(f)?;
+        Place { file: &self.file, line: self.line, offset: self.offset }.fmt(f)?;
         if let Some(column) = &self.column {
             write!(f, ", column `{column}`")?;
         }

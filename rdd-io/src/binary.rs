@@ -18,24 +18,17 @@ pub(crate) fn file_source<T: Send + 'static>(
     read: impl Fn(&RangedReader) -> Result<T> + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<(String, T)>> {
     let files = input::list(driver.stores(), path)?;
-    let splits = input::cut(files, min_partitions, driver.default_parallelism(), |_| {
-        false
-    });
+    let splits = input::cut(files, min_partitions, driver.default_parallelism(), |_| false);
     Ok(input::source(driver, site, splits, move |task, split| {
         let file = RangedReader::new(task, split.file.object.clone())?;
-        Ok(Batches::from_vec(vec![(
-            file.object().url.clone(),
-            read(&file)?,
-        )]))
+        Ok(Batches::from_vec(vec![(file.object().url.clone(), read(&file)?)]))
     }))
 }
 
 /// All of a stream that comes from `object`, unless that is more than `limit` bytes.
 pub(crate) fn read_whole(stream: impl Read, object: &ObjectInfo, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(object.size.min(limit as u64) as usize);
-    let read = stream
-        .take((limit as u64).saturating_add(1))
-        .read_to_end(&mut bytes);
+    let read = stream.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes);
     if read.map_err(|error| Error::from(error).context(&object.url))? > limit {
         let error = Error::invalid_data(format!("{} is longer than {limit} bytes", object.url));
         return Err(error.advice("raise the option `max_record_bytes` to read it as one record"));
@@ -70,21 +63,13 @@ pub(crate) fn records(
     }
     let mut files = input::list(driver.stores(), path)?;
     files.retain(|file| file.object.size > 0);
-    if let Some(file) = files
-        .iter()
-        .find(|file| file.object.size % length as u64 != 0)
-    {
+    if let Some(file) = files.iter().find(|file| file.object.size % length as u64 != 0) {
         let ObjectInfo { url, size, .. } = &file.object;
         return Err(Error::invalid_data(format!(
             "{url} has {size} bytes, which is no multiple of the record length {length}"
         )));
     }
-    let splits = input::cut(
-        files,
-        options.min_partitions,
-        driver.default_parallelism(),
-        |_| true,
-    );
+    let splits = input::cut(files, options.min_partitions, driver.default_parallelism(), |_| true);
     let length = Shared::new(length);
     Ok(input::source(driver, site, splits, move |task, split| {
         let length = *length;

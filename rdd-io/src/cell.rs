@@ -18,30 +18,21 @@ pub(crate) struct Cell<'a> {
 
 impl<'a> Cell<'a> {
     pub(crate) fn new(text: Option<&'a str>) -> Self {
-        Self {
-            text,
-            decimal_comma: false,
-        }
+        Self { text, decimal_comma: false }
     }
 
     pub(crate) fn with_decimal_comma(self, decimal_comma: bool) -> Self {
-        Self {
-            decimal_comma,
-            ..self
-        }
+        Self { decimal_comma, ..self }
     }
 
     fn text(self) -> Result<&'a str, Error> {
-        self.text
-            .ok_or_else(|| Error::custom("the value is null; make the field an `Option`"))
+        self.text.ok_or_else(|| Error::custom("the value is null; make the field an `Option`"))
     }
 
     /// The text without the spaces around it, for types that cannot be blank.
     fn word(self) -> Result<&'a str, Error> {
         match self.text()?.trim() {
-            "" => Err(Error::custom(
-                "the value is empty; make the field an `Option`",
-            )),
+            "" => Err(Error::custom("the value is empty; make the field an `Option`")),
             word => Ok(word),
         }
     }
@@ -50,10 +41,7 @@ impl<'a> Cell<'a> {
         let word = self.word()?;
         // pandas writes 7.0 in a column with gaps. Three zeros may mean a thousand.
         let mark = if self.decimal_comma { ',' } else { '.' };
-        let whole = || {
-            word.split_once(mark)
-                .filter(|(_, zeros)| matches!(*zeros, "0" | "00"))
-        };
+        let whole = || word.split_once(mark).filter(|(_, zeros)| matches!(*zeros, "0" | "00"));
         word.parse().or_else(|cause| {
             whole()
                 .and_then(|(whole, _)| whole.parse().ok())
@@ -68,27 +56,18 @@ impl<'a> Cell<'a> {
             true if !word.contains('.') => Cow::Owned(word.replace(',', ".")),
             // 1.234 may be a thousand or one.
             true => {
-                return Err(unreadable::<N>(
-                    word,
-                    "it has a point, but `decimal_comma` is set",
-                ));
+                return Err(unreadable::<N>(word, "it has a point, but `decimal_comma` is set"));
             }
         };
-        spelled
-            .parse()
-            .map_err(|cause| match word.replace(',', ".").parse::<f64>() {
-                Ok(_) => unreadable::<N>(word, "if the comma marks decimals, set `decimal_comma`"),
-                Err(_) => unreadable::<N>(word, cause),
-            })
+        spelled.parse().map_err(|cause| match word.replace(',', ".").parse::<f64>() {
+            Ok(_) => unreadable::<N>(word, "if the comma marks decimals, set `decimal_comma`"),
+            Err(_) => unreadable::<N>(word, cause),
+        })
     }
 }
 
 fn unreadable<T>(word: &str, cause: impl Display) -> Error {
-    Error::custom(format_args!(
-        "cannot read {} as {}: {cause}",
-        excerpt(word),
-        type_name::<T>()
-    ))
+    Error::custom(format_args!("cannot read {} as {}: {cause}", excerpt(word), type_name::<T>()))
 }
 
 /// The start of a text, in quotes, for a message.
@@ -104,18 +83,12 @@ pub(crate) fn excerpt(text: &str) -> String {
 pub(crate) fn find_name(names: &[&str], name: &str) -> Option<usize> {
     fn letters(name: &str) -> impl Iterator<Item = char> {
         let is_filler = |c: &char| c.is_whitespace() || matches!(c, '_' | '-');
-        name.chars()
-            .filter(move |c| !is_filler(c))
-            .flat_map(char::to_lowercase)
+        name.chars().filter(move |c| !is_filler(c)).flat_map(char::to_lowercase)
     }
     let exact = names.iter().position(|other| *other == name);
     exact
         .or_else(|| names.iter().position(|other| *other == name.trim()))
-        .or_else(|| {
-            names
-                .iter()
-                .position(|other| letters(other).eq(letters(name)))
-        })
+        .or_else(|| names.iter().position(|other| letters(other).eq(letters(name))))
 }
 
 macro_rules! numbers {
@@ -183,10 +156,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         let word = self.word()?;
         let is_among =
             |words: [&str; 3]| words.iter().any(|known| word.eq_ignore_ascii_case(known));
-        match (
-            is_among(["true", "yes", "1"]),
-            is_among(["false", "no", "0"]),
-        ) {
+        match (is_among(["true", "yes", "1"]), is_among(["false", "no", "0"])) {
             (false, false) => Err(unreadable::<bool>(word, "it is neither true nor false")),
             (truth, _) => visitor.visit_bool(truth),
         }
@@ -215,10 +185,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     ) -> Result<V::Value, Error> {
         let word = self.text()?.trim();
         let same_word = |variant: &&&str| variant.eq_ignore_ascii_case(word);
-        let respelled = variants
-            .iter()
-            .find(same_word)
-            .filter(|_| !variants.contains(&word));
+        let respelled = variants.iter().find(same_word).filter(|_| !variants.contains(&word));
         visitor.visit_enum(StrDeserializer::new(respelled.unwrap_or(&word)))
     }
 

@@ -24,10 +24,10 @@ impl Compression {
         match &*extension.to_ascii_lowercase() {
             "gz" | "gzip" => Ok(Self::Gzip),
             "zst" | "zstd" => Ok(Self::Zstd),
-            "bz2" | "xz" | "lz4" | "snappy" | "deflate" | "zip" | "7z" => Err(
-                Error::invalid_input(format!("{url} is compressed in an unsupported way"))
-                    .advice("unpack it, or compress it as .gz or .zst"),
-            ),
+            "bz2" | "xz" | "lz4" | "snappy" | "deflate" | "zip" | "7z" => {
+                Err(Error::invalid_input(format!("{url} is compressed in an unsupported way"))
+                    .advice("unpack it, or compress it as .gz or .zst"))
+            }
             _ => Ok(Self::None),
         }
     }
@@ -78,9 +78,7 @@ struct Decompressed<R>(R);
 impl<R: Read> Read for Decompressed<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let explain = |cause| {
-            Error::invalid_data(format!(
-                "it is cut short, damaged or not compressed ({cause})"
-            ))
+            Error::invalid_data(format!("it is cut short, damaged or not compressed ({cause})"))
         };
         Ok(self
             .0

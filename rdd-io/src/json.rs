@@ -29,10 +29,7 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
         batches(move || {
             while lines.advance_within_split()? {
                 if !lines.bytes().trim_ascii().is_empty() {
-                    return Ok(Some((
-                        judge(parse(&mut lines, &columns))?,
-                        lines.bytes().len(),
-                    )));
+                    return Ok(Some((judge(parse(&mut lines, &columns))?, lines.bytes().len())));
                 }
             }
             Ok(None)
@@ -60,10 +57,7 @@ fn folder_columns(file: &InputFile, shape: Shape) -> Vec<(String, Option<String>
         Shape::Map => Some(key.clone()),
         Shape::Positional => None,
     };
-    file.columns
-        .iter()
-        .filter_map(|(key, value)| Some((name(key)?, value.clone())))
-        .collect()
+    file.columns.iter().filter_map(|(key, value)| Some((name(key)?, value.clone()))).collect()
 }
 
 fn parse<T: DeserializeOwned>(lines: &mut Lines, columns: &Columns) -> Result<T, BadRecord> {
@@ -75,10 +69,7 @@ fn parse<T: DeserializeOwned>(lines: &mut Lines, columns: &Columns) -> Result<T,
     let mut json = serde_json::Deserializer::from_str(line);
     let record = match columns.is_empty() || !line.trim_start().starts_with('{') {
         true => T::deserialize(&mut json),
-        false => T::deserialize(WithColumns {
-            inner: &mut json,
-            columns,
-        }),
+        false => T::deserialize(WithColumns { inner: &mut json, columns }),
     };
     match record.and_then(|record| json.end().map(|()| record)) {
         Ok(record) => Ok(record),
@@ -99,9 +90,7 @@ fn faulty_field<T: DeserializeOwned>(line: &str) -> Option<String> {
 }
 
 fn explain(error: &serde_json::Error, line: &str) -> String {
-    let message = error
-        .to_string()
-        .replace(" at line 1 column ", " at column ");
+    let message = error.to_string().replace(" at line 1 column ", " at column ");
     let line = line.trim();
     if line.contains('\0') {
         format!("{message}; if the file is UTF-16, set the option `encoding`")
@@ -125,10 +114,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for WithColumns<D, &Columns> {
     type Error = D::Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        self.inner.deserialize_map(WithColumns {
-            inner: visitor,
-            columns: self.columns,
-        })
+        self.inner.deserialize_map(WithColumns { inner: visitor, columns: self.columns })
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
@@ -154,10 +140,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for WithColumns<V, &Columns> {
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
         let columns = self.columns.iter().rev().collect();
-        self.inner.visit_map(WithColumns {
-            inner: Some(entries),
-            columns,
-        })
+        self.inner.visit_map(WithColumns { inner: Some(entries), columns })
     }
 }
 
@@ -175,10 +158,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de>
             && let Some(key) = entries.next_key::<String>()?
         {
             self.columns.retain(|(name, _)| *name != key);
-            return seed
-                .deserialize(Cell::new(Some(&key)))
-                .map(Some)
-                .map_err(de::Error::custom);
+            return seed.deserialize(Cell::new(Some(&key))).map(Some).map_err(de::Error::custom);
         }
         self.inner = None;
         self.columns
@@ -191,10 +171,8 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de>
         if let Some(entries) = &mut self.inner {
             return entries.next_value_seed(seed);
         }
-        let (name, value) = self
-            .columns
-            .pop()
-            .ok_or_else(|| de::Error::custom("no value is left"))?;
+        let (name, value) =
+            self.columns.pop().ok_or_else(|| de::Error::custom("no value is left"))?;
         seed.deserialize(Cell::new(value.as_deref()))
             .map_err(|error| de::Error::custom(format_args!("the folder column `{name}`: {error}")))
     }

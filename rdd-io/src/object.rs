@@ -49,25 +49,18 @@ pub(crate) fn source<T: Data>(driver: &Driver, site: CallSite, path: &Path) -> R
         let file = RangedReader::new(task, split.file.object.clone())?.open(split.range.clone())?;
         let mut file = BufReader::new(Compression::of(&url)?.decompress(file)?);
         read_header(&mut file).map_err(|error| error.context(&url))?;
-        Ok(Batches::from_fn(move |_| {
-            read_records(&mut file).map_err(|error| error.context(&url))
-        }))
+        Ok(Batches::from_fn(move |_| read_records(&mut file).map_err(|error| error.context(&url))))
     }))
 }
 
 fn read_header(file: &mut dyn Read) -> Result<()> {
     if read_up_to(file, MAGIC.len() as u64)? != MAGIC {
-        return Err(Error::invalid_data(
-            "`save_as_object_file` did not write this file",
-        ));
+        return Err(Error::invalid_data("`save_as_object_file` did not write this file"));
     }
     match u32::from_le_bytes(read_array(file)?) {
         VERSION => Ok(()),
-        other => Err(
-            Error::invalid_data(format!("the object file has format version {other}")).advice(
-                format_args!("this build reads version {VERSION}, so use a newer rdd"),
-            ),
-        ),
+        other => Err(Error::invalid_data(format!("the object file has format version {other}"))
+            .advice(format_args!("this build reads version {VERSION}, so use a newer rdd"))),
     }
 }
 
@@ -77,14 +70,9 @@ fn read_records<T: Data>(file: &mut dyn Read) -> Result<Option<Vec<T>>> {
     if body.is_empty() {
         return Ok(None);
     }
-    rdd_codec::from_slice_checked(&body)
-        .map(Some)
-        .map_err(|error| {
-            Error::from(error).context(format_args!(
-                "the records are not of type {}",
-                type_name::<T>()
-            ))
-        })
+    rdd_codec::from_slice_checked(&body).map(Some).map_err(|error| {
+        Error::from(error).context(format_args!("the records are not of type {}", type_name::<T>()))
+    })
 }
 
 fn read_frame(file: &mut dyn Read) -> Result<Vec<u8>> {
@@ -99,9 +87,7 @@ fn read_frame(file: &mut dyn Read) -> Result<Vec<u8>> {
 }
 
 fn read_array<const N: usize>(file: &mut dyn Read) -> Result<[u8; N]> {
-    read_up_to(file, N as u64)?
-        .try_into()
-        .map_err(|_| damaged())
+    read_up_to(file, N as u64)?.try_into().map_err(|_| damaged())
 }
 
 /// Grows with what is really there, since a damaged length may be huge.

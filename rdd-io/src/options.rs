@@ -126,18 +126,8 @@ setters!(CsvOptions {
 
 impl CsvOptions {
     pub(crate) fn text(&self) -> TextOptions {
-        let Self {
-            min_partitions,
-            lossy,
-            max_record_bytes,
-            ..
-        } = *self;
-        TextOptions {
-            min_partitions,
-            encoding: self.encoding.clone(),
-            lossy,
-            max_record_bytes,
-        }
+        let Self { min_partitions, lossy, max_record_bytes, .. } = *self;
+        TextOptions { min_partitions, encoding: self.encoding.clone(), lossy, max_record_bytes }
     }
 }
 
@@ -153,10 +143,7 @@ pub struct BinaryOptions {
 
 impl Default for BinaryOptions {
     fn default() -> Self {
-        Self {
-            min_partitions: None,
-            max_record_bytes: MAX_RECORD_BYTES,
-        }
+        Self { min_partitions: None, max_record_bytes: MAX_RECORD_BYTES }
     }
 }
 

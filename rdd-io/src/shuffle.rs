@@ -47,9 +47,7 @@ pub struct StorageShuffle {
 impl StorageShuffle {
     /// Keeps blocks below a path or URL, which several contexts may share.
     pub fn new(folder: impl AsRef<Path>) -> Self {
-        Self {
-            folder: url::resolve(folder.as_ref()),
-        }
+        Self { folder: url::resolve(folder.as_ref()) }
     }
 
     fn store(&self, stores: &Stores, context_id: &str) -> Result<Store> {
@@ -126,21 +124,11 @@ impl Store {
     fn read_index(&self, object: &ObjectInfo) -> Result<Vec<Entry>> {
         let damaged = || Error::invalid_data("the object is damaged");
         let end = object.size.checked_sub(TRAILER_BYTES).ok_or_else(damaged)?;
-        let len = self
-            .storage
-            .read(object, end..object.size)?
-            .try_get_u64_le();
-        let start = len
-            .ok()
-            .and_then(|len| end.checked_sub(len))
-            .ok_or_else(damaged)?;
+        let len = self.storage.read(object, end..object.size)?.try_get_u64_le();
+        let start = len.ok().and_then(|len| end.checked_sub(len)).ok_or_else(damaged)?;
         let index: Vec<Entry> = decode_block(&self.storage.read(object, start..end)?)?;
         let is_inside = |entry: &Entry| entry.start <= entry.end && entry.end <= start;
-        index
-            .iter()
-            .all(is_inside)
-            .then_some(index)
-            .ok_or_else(damaged)
+        index.iter().all(is_inside).then_some(index).ok_or_else(damaged)
     }
 }
 
@@ -148,34 +136,25 @@ impl ShuffleStore for Store {
     fn writer(&self, id: MapOutputId, _partitions: usize) -> Result<Box<dyn MapOutputWriter>> {
         let object = self.storage.create(&self.output_url(id))?;
         let object = BufWriter::with_capacity(BUFFER_BYTES, object);
-        Ok(Box::new(Writer {
-            object,
-            index: Vec::new(),
-        }))
+        Ok(Box::new(Writer { object, index: Vec::new() }))
     }
 
     fn read(&self, id: MapOutputId, partition: usize) -> Result<Blocks> {
         let output = self.output(id)?;
         let storage = self.storage.clone();
-        let first = output
-            .index
-            .partition_point(|entry| entry.partition < partition);
-        let entries = output.index[first..]
-            .iter()
-            .take_while(|entry| entry.partition == partition);
-        Ok(Box::new(requests(entries).into_iter().flat_map(
-            move |entries| {
-                let range = entries[0].start..entries[entries.len() - 1].end;
-                match storage.read(&output.object, range) {
-                    Ok(mut bytes) => {
-                        let cut =
-                            |entry: &Entry| Ok(bytes.split_to((entry.end - entry.start) as usize));
-                        entries.iter().map(cut).collect()
-                    }
-                    Err(error) => vec![Err(error)],
+        let first = output.index.partition_point(|entry| entry.partition < partition);
+        let entries = output.index[first..].iter().take_while(|entry| entry.partition == partition);
+        Ok(Box::new(requests(entries).into_iter().flat_map(move |entries| {
+            let range = entries[0].start..entries[entries.len() - 1].end;
+            match storage.read(&output.object, range) {
+                Ok(mut bytes) => {
+                    let cut =
+                        |entry: &Entry| Ok(bytes.split_to((entry.end - entry.start) as usize));
+                    entries.iter().map(cut).collect()
                 }
-            },
-        )))
+                Err(error) => vec![Err(error)],
+            }
+        })))
     }
 
     fn remove(&self, shuffle: ShuffleId) {
@@ -211,11 +190,7 @@ impl MapOutputWriter for Writer {
     fn append(&mut self, partition: usize, block: Bytes) -> Result<()> {
         let start = self.index.last().map_or(0, |entry| entry.end);
         let end = start + block.len() as u64;
-        self.index.push(Entry {
-            partition,
-            start,
-            end,
-        });
+        self.index.push(Entry { partition, start, end });
         Ok(self.object.write_all(&block)?)
     }
 
@@ -225,10 +200,7 @@ impl MapOutputWriter for Writer {
         self.object.write_all(&index)?;
         self.object.write_all(&(index.len() as u64).to_le_bytes())?;
         // An output that a power cut damages is computed again.
-        let object = self
-            .object
-            .into_inner()
-            .map_err(IntoInnerError::into_error)?;
+        let object = self.object.into_inner().map_err(IntoInnerError::into_error)?;
         object.commit(Durability::Process)
     }
 }

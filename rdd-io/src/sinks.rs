@@ -43,14 +43,7 @@ pub trait FileSinks<T: Send + 'static> {
         T: Display,
     {
         let site = CallSite::here("save_as_text_file");
-        save_stream(
-            site,
-            self.as_rdd(),
-            path.as_ref(),
-            &options,
-            "",
-            text::write,
-        )
+        save_stream(site, self.as_rdd(), path.as_ref(), &options, "", text::write)
     }
 
     /// Writes each record as a row, under a header of field names; a tuple's are `_1`, `_2` and so on.
@@ -106,14 +99,7 @@ pub trait FileSinks<T: Send + 'static> {
         T: Serialize,
     {
         let site = CallSite::here("save_as_json");
-        save_stream(
-            site,
-            self.as_rdd(),
-            path.as_ref(),
-            &options,
-            ".json",
-            json::write,
-        )
+        save_stream(site, self.as_rdd(), path.as_ref(), &options, ".json", json::write)
     }
 
     /// Writes the records exactly, for [`object_file`](crate::FileSources::object_file) to read.
@@ -142,14 +128,7 @@ pub trait FileSinks<T: Send + 'static> {
         T: Data,
     {
         let site = CallSite::here("save_as_object_file");
-        save_stream(
-            site,
-            self.as_rdd(),
-            path.as_ref(),
-            &options,
-            "",
-            object::write,
-        )
+        save_stream(site, self.as_rdd(), path.as_ref(), &options, "", object::write)
     }
 }
 

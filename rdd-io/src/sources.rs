@@ -34,12 +34,7 @@ pub trait FileSources {
     /// [`text_file`](Self::text_file), with options.
     #[track_caller]
     fn text_file_with(&self, path: impl AsRef<Path>, options: TextOptions) -> Result<Rdd<String>> {
-        text::strings(
-            self.as_driver(),
-            CallSite::here("text_file"),
-            path.as_ref(),
-            options,
-        )
+        text::strings(self.as_driver(), CallSite::here("text_file"), path.as_ref(), options)
     }
 
     /// One record for each line, which `map` borrows, so that no `String` is allocated for it.
@@ -175,13 +170,9 @@ pub trait FileSources {
         path: impl AsRef<Path>,
         options: CsvOptions,
     ) -> Result<Rdd<T>> {
-        csv::source(
-            self.as_driver(),
-            CallSite::here("csv_file"),
-            path.as_ref(),
-            options,
-            |row| Ok(row?),
-        )
+        csv::source(self.as_driver(), CallSite::here("csv_file"), path.as_ref(), options, |row| {
+            Ok(row?)
+        })
     }
 
     /// As [`csv_file`](Self::csv_file), but a bad row is a value and does not fail the job.
@@ -210,13 +201,7 @@ pub trait FileSources {
         path: impl AsRef<Path>,
         options: CsvOptions,
     ) -> Result<Rdd<Result<T, BadRecord>>> {
-        csv::source(
-            self.as_driver(),
-            CallSite::here("try_csv_file"),
-            path.as_ref(),
-            options,
-            Ok,
-        )
+        csv::source(self.as_driver(), CallSite::here("try_csv_file"), path.as_ref(), options, Ok)
     }
 
     /// The values of JSON Lines files. `key=value` folders add fields to objects.
@@ -248,9 +233,7 @@ pub trait FileSources {
         options: TextOptions,
     ) -> Result<Rdd<T>> {
         let site = CallSite::here("json_file");
-        json::source(self.as_driver(), site, path.as_ref(), options, |line| {
-            Ok(line?)
-        })
+        json::source(self.as_driver(), site, path.as_ref(), options, |line| Ok(line?))
     }
 
     /// As [`json_file`](Self::json_file), but a bad line is a value and does not fail the job.
@@ -278,13 +261,7 @@ pub trait FileSources {
         path: impl AsRef<Path>,
         options: TextOptions,
     ) -> Result<Rdd<Result<T, BadRecord>>> {
-        json::source(
-            self.as_driver(),
-            CallSite::here("try_json_file"),
-            path.as_ref(),
-            options,
-            Ok,
-        )
+        json::source(self.as_driver(), CallSite::here("try_json_file"), path.as_ref(), options, Ok)
     }
 
     /// The URL and the bytes of each file, which are not decompressed.
@@ -351,11 +328,7 @@ pub trait FileSources {
     /// there for an example.
     #[track_caller]
     fn object_file<T: Data>(&self, path: impl AsRef<Path>) -> Result<Rdd<T>> {
-        object::source(
-            self.as_driver(),
-            CallSite::here("object_file"),
-            path.as_ref(),
-        )
+        object::source(self.as_driver(), CallSite::here("object_file"), path.as_ref())
     }
 }
 

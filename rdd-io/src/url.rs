@@ -9,17 +9,11 @@ use rdd_core::{Error, Result};
 pub(crate) fn resolve(path: &Path) -> Result<String> {
     let text = as_text(path)?;
     let local = match text.split_once("://") {
-        Some(("file", rest)) => rest
-            .strip_prefix("localhost")
-            .filter(is_absolute)
-            .unwrap_or(rest),
+        Some(("file", rest)) => rest.strip_prefix("localhost").filter(is_absolute).unwrap_or(rest),
         Some((scheme, rest)) if !scheme.contains('/') => {
             return Ok(format!("{scheme}://{}", rest.trim_end_matches('/')));
         }
-        _ => text
-            .strip_prefix("file:")
-            .filter(is_absolute)
-            .unwrap_or(text),
+        _ => text.strip_prefix("file:").filter(is_absolute).unwrap_or(text),
     };
     let absolute = path::absolute(local)
         .map_err(|error| Error::invalid_input(format!("cannot use the path {text:?}: {error}")))?;
@@ -56,9 +50,7 @@ pub(crate) fn file_name(url: &str) -> &str {
 
 /// The part of `url` that lies below `folder`.
 pub(crate) fn relative<'a>(folder: &str, url: &'a str) -> &'a str {
-    url.strip_prefix(folder)
-        .unwrap_or(url)
-        .trim_start_matches('/')
+    url.strip_prefix(folder).unwrap_or(url).trim_start_matches('/')
 }
 
 /// Whether a relative path leads to or through a name that starts with `_` or `.`.

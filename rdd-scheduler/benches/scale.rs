@@ -35,12 +35,7 @@ fn main() -> ExitCode {
     };
 
     // This goes first, because the peak of a process's memory never falls.
-    Scenario {
-        name: "50,000 by 50,000 shuffle",
-        tasks_per_stage: 50_000,
-        ..plain
-    }
-    .measure();
+    Scenario { name: "50,000 by 50,000 shuffle", tasks_per_stage: 50_000, ..plain }.measure();
     let peak = peak_memory_mib();
     match peak {
         Some(peak) => println!("  peak memory of the process: {peak:.0} MiB"),
@@ -49,18 +44,8 @@ fn main() -> ExitCode {
 
     let rates = [
         plain.measure(),
-        Scenario {
-            name: "with a preferred executor each",
-            preferences: true,
-            ..plain
-        }
-        .measure(),
-        Scenario {
-            name: "with 100 executors lost",
-            losses: 100,
-            ..plain
-        }
-        .measure(),
+        Scenario { name: "with a preferred executor each", preferences: true, ..plain }.measure(),
+        Scenario { name: "with 100 executors lost", losses: 100, ..plain }.measure(),
     ];
     let too_slow = rates.iter().any(|&rate| rate < MIN_TASKS_PER_SECOND);
     if too_slow || peak.is_some_and(|peak| peak >= MAX_SHUFFLE_MIB) {
@@ -79,41 +64,26 @@ impl Scenario {
         let tasks = self.run();
         let seconds = start.elapsed().as_secs_f64();
         let rate = tasks as f64 / seconds;
-        println!(
-            "{}: {tasks} tasks in {seconds:.2} s, {rate:.0} a second",
-            self.name
-        );
+        println!("{}: {tasks} tasks in {seconds:.2} s, {rate:.0} a second", self.name);
         rate
     }
 
     /// Tasks end in the order of their launch. Returns how many ended.
     fn run(&self) -> u64 {
         let machine = Machine::new(Policy::cluster(), 0);
-        let mut cluster = Cluster {
-            scenario: self,
-            machine,
-            running: VecDeque::new(),
-            done: false,
-        };
+        let mut cluster =
+            Cluster { scenario: self, machine, running: VecDeque::new(), done: false };
         (0..EXECUTORS).for_each(|executor| cluster.join(executor));
         cluster.send(Event::RoundStarted(self.round()));
 
         let interval = 2 * self.tasks_per_stage as u64 / (self.losses + 1);
         let (mut ended, mut lost) = (0, 0);
         while let Some(task) = cluster.running.pop_front() {
-            cluster.send(Event::TaskEnded(
-                task,
-                Ok(Output {
-                    shared: false,
-                    fingerprint: Some(0),
-                }),
-            ));
+            cluster
+                .send(Event::TaskEnded(task, Ok(Output { shared: false, fingerprint: Some(0) })));
             ended += 1;
             if ended % interval == 0 && lost < self.losses {
-                cluster.send(Event::ExecutorLost(
-                    ExecutorId(lost),
-                    "it was killed".into(),
-                ));
+                cluster.send(Event::ExecutorLost(ExecutorId(lost), "it was killed".into()));
                 cluster.join(EXECUTORS + lost);
                 lost += 1;
             }
@@ -132,15 +102,8 @@ impl Scenario {
             barrier: false,
             site: CallSite::here("benchmark"),
         };
-        let stages = vec![
-            stage(Some(ShuffleId(0)), vec![]),
-            stage(None, vec![ShuffleId(0)]),
-        ];
-        RoundSpec {
-            job: JobId(0),
-            stages,
-            partitions: (0..self.tasks_per_stage).collect(),
-        }
+        let stages = vec![stage(Some(ShuffleId(0)), vec![]), stage(None, vec![ShuffleId(0)])];
+        RoundSpec { job: JobId(0), stages, partitions: (0..self.tasks_per_stage).collect() }
     }
 }
 
@@ -154,27 +117,16 @@ struct Cluster<'a> {
 impl Cluster<'_> {
     fn join(&mut self, id: u64) {
         let host = format!("host{}", id / 4);
-        self.send(Event::ExecutorJoined {
-            executor: ExecutorId(id),
-            host,
-            cores: CORES_EACH,
-        });
+        self.send(Event::ExecutorJoined { executor: ExecutorId(id), host, cores: CORES_EACH });
     }
 
     fn send(&mut self, event: Event) {
         let preferences = |_: Step, partition: usize| {
             let place = Location::Executor(ExecutorId(partition as u64 % EXECUTORS));
-            self.scenario
-                .preferences
-                .then_some(place)
-                .into_iter()
-                .collect()
+            self.scenario.preferences.then_some(place).into_iter().collect()
         };
         let handled = self.machine.handle(Duration::ZERO, event);
-        for command in handled
-            .into_iter()
-            .chain(self.machine.place(Duration::ZERO, &preferences))
-        {
+        for command in handled.into_iter().chain(self.machine.place(Duration::ZERO, &preferences)) {
             match command {
                 Command::Launch(info) => self.running.push_back(info.task),
                 Command::Finish(_, end) => self.done = matches!(end, RoundEnd::Done),
@@ -186,8 +138,6 @@ impl Cluster<'_> {
 
 fn peak_memory_mib() -> Option<f64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     Some(line.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
 }

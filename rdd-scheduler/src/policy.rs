@@ -34,10 +34,7 @@ impl Policy {
 
     /// The defaults for threads, where a failure is nearly always the program's own.
     pub fn threads() -> Self {
-        Self {
-            max_task_attempts: 1,
-            ..Self::cluster()
-        }
+        Self { max_task_attempts: 1, ..Self::cluster() }
     }
 
     /// Applies the `RDD_*` variables that are set.

@@ -43,11 +43,7 @@ fn errors(on_launch: fn(&Scripted, ExecutorId)) -> [Error; 2] {
         backends: Backends::new(SortShuffle, Default::default()).unwrap(),
         start_runner: Box::new(move |services| {
             let scheduler = Scheduler::new(services, Policy::cluster(), 1, |dispatcher| {
-                let backend = Scripted {
-                    dispatcher,
-                    on_launch,
-                    executors: AtomicU64::new(0),
-                };
+                let backend = Scripted { dispatcher, on_launch, executors: AtomicU64::new(0) };
                 backend.add_executor();
                 Ok(backend)
             })?;
@@ -64,18 +60,8 @@ fn a_backend_may_report_from_within_a_launch() {
         backend.dispatcher.executor_lost(executor, "it crashed");
         backend.add_executor();
     });
-    assert!(
-        first
-            .to_string()
-            .contains("executor 3 was lost: it crashed"),
-        "{first}"
-    );
-    assert!(
-        second
-            .to_string()
-            .contains("executor 7 was lost: it crashed"),
-        "{second}"
-    );
+    assert!(first.to_string().contains("executor 3 was lost: it crashed"), "{first}");
+    assert!(second.to_string().contains("executor 7 was lost: it crashed"), "{second}");
 }
 
 #[test]

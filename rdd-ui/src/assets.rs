@@ -1,9 +1,7 @@
 //! The files of the page, embedded in the program.
 
-pub const STYLE: &str = concat!(
-    include_str!("../assets/page.css"),
-    include_str!("../assets/charts.css")
-);
+pub const STYLE: &str =
+    concat!(include_str!("../assets/page.css"), include_str!("../assets/charts.css"));
 
 /// One script, since modules cannot import each other inside a single HTML file.
 pub const SCRIPT: &str = concat!(
@@ -30,9 +28,5 @@ pub fn policy(source: &str) -> String {
 
 /// The page, with the markup that brings its style and script.
 pub fn page(head: &str, scripts: &str) -> String {
-    format!(
-        include_str!("../assets/page.html"),
-        head = head,
-        scripts = scripts
-    )
+    format!(include_str!("../assets/page.html"), head = head, scripts = scripts)
 }

@@ -18,10 +18,7 @@ pub struct Clock {
 impl Clock {
     pub fn start() -> Self {
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Self {
-            start: Instant::now(),
-            started_unix_ms: micros(since_1970) / 1000,
-        }
+        Self { start: Instant::now(), started_unix_ms: micros(since_1970) / 1000 }
     }
 
     pub fn now(&self) -> Micros {

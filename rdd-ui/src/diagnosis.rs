@@ -58,25 +58,16 @@ pub fn diagnose<'a>(
     stage: &'a Stage,
     history: &History,
 ) -> impl Iterator<Item = Finding<'a>> + use<'a> {
-    [
-        uneven_tasks(stage),
-        heavy_spill(stage),
-        recomputed(stage, history),
-        few_partitions(stage),
-    ]
-    .into_iter()
-    .flatten()
+    [uneven_tasks(stage), heavy_spill(stage), recomputed(stage, history), few_partitions(stage)]
+        .into_iter()
+        .flatten()
 }
 
 fn uneven_tasks(stage: &Stage) -> Option<Finding<'_>> {
     let spread = stage.successes.spread()?;
     let stands_out = |value: u64, median: u64| value / SKEW_FACTOR >= median.max(1);
 
-    let Task {
-        partition,
-        measures,
-        ..
-    } = stage.successes.largest?;
+    let Task { partition, measures, .. } = stage.successes.largest?;
     let (records, median) = (measures.records_read, spread.records_read.median);
     if stands_out(records, median)
         && (measures.duration_us >= NOTICEABLE || records >= MANY_RECORDS)
@@ -89,12 +80,7 @@ fn uneven_tasks(stage: &Stage) -> Option<Finding<'_>> {
         return Some(Finding::new(Kind::Skew, stage, problem, advice));
     }
 
-    let Task {
-        partition,
-        executor,
-        measures,
-        ..
-    } = stage.successes.slowest.first()?;
+    let Task { partition, executor, measures, .. } = stage.successes.slowest.first()?;
     let (took, median) = (measures.duration_us, spread.duration_us.median);
     (stands_out(took, median) && took - median >= 2 * NOTICEABLE).then(|| {
         let (took, median) = (seconds(took), seconds(median));
@@ -126,26 +112,15 @@ fn recomputed<'a>(stage: &'a Stage, history: &History) -> Option<Finding<'a>> {
     let cost = stage.totals.task_time_us.min(earlier.totals.task_time_us);
     let wasted = cost.saturating_mul(repeat.times - 1);
     (earlier.run.status == Status::Succeeded && wasted >= NOTICEABLE).then(|| {
-        let rdd = repeat
-            .name
-            .as_ref()
-            .map_or("The RDD".into(), |name| format!("“{name}”"));
-        let problem = format!(
-            "{rdd} from {} was computed {} times.",
-            repeat.site, repeat.times
-        );
+        let rdd = repeat.name.as_ref().map_or("The RDD".into(), |name| format!("“{name}”"));
+        let problem = format!("{rdd} from {} was computed {} times.", repeat.site, repeat.times);
         let advice = "Call cache() on it, or persist() if it does not fit in memory.";
-        Finding {
-            site: &repeat.site,
-            ..Finding::new(Kind::Recomputed, stage, problem, advice)
-        }
+        Finding { site: &repeat.site, ..Finding::new(Kind::Recomputed, stage, problem, advice) }
     })
 }
 
 fn few_partitions(stage: &Stage) -> Option<Finding<'_>> {
-    let Stage {
-        partitions, cores, ..
-    } = *stage;
+    let Stage { partitions, cores, .. } = *stage;
     let slowest = stage.successes.slowest.first()?.measures.duration_us;
     (partitions < cores && slowest >= NOTICEABLE).then(|| {
         let problem = format!("The stage has partitions for only {partitions} of {cores} cores.");

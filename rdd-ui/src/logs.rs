@@ -99,15 +99,7 @@ fn log_job_end(summary: &JobSummary) {
     }
 }
 
-fn log_task_end(
-    TaskEnd {
-        info,
-        error,
-        cancelled,
-        metrics,
-        ..
-    }: &TaskEnd,
-) {
+fn log_task_end(TaskEnd { info, error, cancelled, metrics, .. }: &TaskEnd) {
     let (duration, records_read) = (metrics.duration, metrics.records_read);
     match error {
         _ if *cancelled => log_task!(debug, info, "task cancelled"),

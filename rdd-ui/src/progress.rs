@@ -45,10 +45,7 @@ impl Progress {
             let stages = drawn.counts.lock().visible();
             screen.draw(&stages);
         })?;
-        Ok(Some(Self {
-            shared,
-            _ticker: ticker,
-        }))
+        Ok(Some(Self { shared, _ticker: ticker }))
     }
 }
 
@@ -125,11 +122,7 @@ impl Counts {
     /// The running stages of slow jobs. Finished ones do not stay: redrawing several lines moves
     /// the cursor up, over whatever tasks have printed since.
     fn visible(&self) -> Vec<Stage> {
-        let is_slow = |job| {
-            self.jobs
-                .get(job)
-                .is_some_and(|start| start.elapsed() >= PATIENCE)
-        };
+        let is_slow = |job| self.jobs.get(job).is_some_and(|start| start.elapsed() >= PATIENCE);
         let stages = self.stages.values().filter(|stage| is_slow(&stage.job));
         stages.take(MAX_BARS).cloned().collect()
     }
@@ -137,20 +130,10 @@ impl Counts {
 
 impl Stage {
     fn caption(&self) -> String {
-        let Self {
-            done,
-            tasks,
-            failed,
-            site,
-            ..
-        } = self;
+        let Self { done, tasks, failed, site, .. } = self;
         let count = format!("{done}/{tasks}");
         let seconds = self.started.elapsed().as_secs_f64();
-        let failures = if *failed > 0 {
-            format!("({failed} failed) ")
-        } else {
-            String::new()
-        };
+        let failures = if *failed > 0 { format!("({failed} failed) ") } else { String::new() };
         printable(&format!("{count:>9} {seconds:>6.1}s  {failures}{site}"))
     }
 }

@@ -24,21 +24,11 @@ pub fn answer(history: &History, route: &str) -> Option<Value> {
         ("app", "") => app(history),
         ("jobs", "") => jobs(history),
         ("jobs", id) => job(history, history.jobs.get(&JobId(id.parse().ok()?))?),
-        ("stages", "") => history
-            .stages
-            .values()
-            .rev()
-            .map(|s| stage_row(history, s))
-            .collect(),
+        ("stages", "") => history.stages.values().rev().map(|s| stage_row(history, s)).collect(),
         ("stages", id) => stage(history, history.stages.get(&StageId(id.parse().ok()?))?),
         ("cache", "") => history.cache.rdds().map(|rdd| json!(rdd)).collect(),
         ("executors", "") => executors(history),
-        ("failures", "") => history
-            .failures
-            .iter()
-            .rev()
-            .map(|failure| json!(failure))
-            .collect(),
+        ("failures", "") => history.failures.iter().rev().map(|failure| json!(failure)).collect(),
         _ => return None,
     })
 }
@@ -88,9 +78,7 @@ fn job_row(history: &History, job: &Job) -> Value {
 
 fn job(history: &History, job: &Job) -> Value {
     let skipped = job.skipped(&history.stages).into_iter().map(skipped_stage);
-    let ran = job
-        .ran(&history.stages)
-        .map(|stage| stage_with_graph(history, stage));
+    let ran = job.ran(&history.stages).map(|stage| stage_with_graph(history, stage));
     let mut view = job_row(history, job);
     view["stages"] = skipped.chain(ran).collect();
     view["findings"] = json!(findings(history, job.ran(&history.stages)));
@@ -131,19 +119,13 @@ fn stage_with_graph(history: &History, stage: &Stage) -> Value {
 }
 
 fn stage(history: &History, stage: &Stage) -> Value {
-    let failures = history
-        .failures
-        .iter()
-        .filter(|failure| failure.is_in(stage.id));
+    let failures = history.failures.iter().filter(|failure| failure.is_in(stage.id));
     let mut view = stage_with_graph(history, stage);
     view["error"] = json!(stage.run.error);
     view["findings"] = json!(findings(history, [stage].into_iter()));
     view["spread"] = json!(stage.successes.spread());
     view["slowest"] = json!(stage.successes.slowest);
-    view["failures"] = failures
-        .take(MAX_STAGE_FAILURES)
-        .map(|failure| json!(failure))
-        .collect();
+    view["failures"] = failures.take(MAX_STAGE_FAILURES).map(|failure| json!(failure)).collect();
     view
 }
 
@@ -151,12 +133,7 @@ fn executors(history: &History) -> Value {
     let cached = history.cache.size_by_executor();
     let rows = history.executors.all().map(|executor| {
         let mut row = json!(executor);
-        row["cache"] = json!(
-            cached
-                .get(&executor.info.executor)
-                .copied()
-                .unwrap_or_default()
-        );
+        row["cache"] = json!(cached.get(&executor.info.executor).copied().unwrap_or_default());
         row
     });
     rows.collect()

@@ -37,10 +37,7 @@ impl ShuffleManager for HashShuffle {
     }
 
     fn open(&self, env: &ShuffleEnv) -> Result<Box<dyn ShuffleStore>> {
-        Ok(Box::new(Store {
-            scratch: env.scratch.clone(),
-            shuffles: Arc::default(),
-        }))
+        Ok(Box::new(Store { scratch: env.scratch.clone(), shuffles: Arc::default() }))
     }
 }
 
@@ -78,9 +75,7 @@ impl ShuffleStore for Store {
 
     fn read(&self, id: MapOutputId, partition: usize) -> Result<Blocks> {
         let shuffles = self.shuffles.read();
-        let output = shuffles
-            .get(&id.shuffle)
-            .and_then(|shuffle| shuffle.get(&id));
+        let output = shuffles.get(&id.shuffle).and_then(|shuffle| shuffle.get(&id));
         let output =
             output.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{id} is gone")))?;
         let lengths = output.block_lengths.get(&partition).cloned();
@@ -118,11 +113,7 @@ impl MapOutputWriter for Writer {
             .open(self.output.path(partition))
             .and_then(|mut file| file.write_all(&block))
             .map_err(|error| self.store.scratch.error(error))?;
-        self.output
-            .block_lengths
-            .entry(partition)
-            .or_default()
-            .push(block.len());
+        self.output.block_lengths.entry(partition).or_default().push(block.len());
         Ok(())
     }
 

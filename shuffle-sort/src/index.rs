@@ -28,10 +28,7 @@ impl Extent {
     }
 
     fn get(bytes: &mut &[u8]) -> Self {
-        Self {
-            start: bytes.get_u64_le(),
-            len: bytes.get_u64_le(),
-        }
+        Self { start: bytes.get_u64_le(), len: bytes.get_u64_le() }
     }
 }
 
@@ -40,9 +37,7 @@ pub(crate) struct PartitionSet(Vec<u8>);
 
 impl PartitionSet {
     pub fn contains(&self, partition: usize) -> bool {
-        self.0
-            .get(partition / 8)
-            .is_some_and(|bits| bits >> (partition % 8) & 1 == 1)
+        self.0.get(partition / 8).is_some_and(|bits| bits >> (partition % 8) & 1 == 1)
     }
 }
 
@@ -54,10 +49,7 @@ pub(crate) struct IndexBuilder {
 
 impl IndexBuilder {
     pub fn new(partitions: usize) -> Self {
-        Self {
-            partitions,
-            blocks: Vec::new(),
-        }
+        Self { partitions, blocks: Vec::new() }
     }
 
     /// The partitions that have blocks.
@@ -76,10 +68,7 @@ impl IndexBuilder {
                 self.partitions
             )));
         }
-        let start = self
-            .blocks
-            .last()
-            .map_or(0, |(_, last)| last.start + last.len);
+        let start = self.blocks.last().map_or(0, |(_, last)| last.start + last.len);
         self.blocks.push((partition, Extent { start, len }));
         Ok(())
     }
@@ -120,10 +109,7 @@ pub(crate) fn look_up(index: &File, partition: usize) -> io::Result<Vec<Extent>>
     let mut list = vec![0; extent.len as usize];
     index.read_exact_at(&mut list, extent.start)?;
     verify(partition, &list, list_checksum)?;
-    Ok(list
-        .chunks_exact(EXTENT_BYTES)
-        .map(|mut bytes| Extent::get(&mut bytes))
-        .collect())
+    Ok(list.chunks_exact(EXTENT_BYTES).map(|mut bytes| Extent::get(&mut bytes)).collect())
 }
 
 fn checksum(partition: usize, bytes: &[u8]) -> u32 {
@@ -191,10 +177,7 @@ mod tests {
             let noise = (0..len).map(|_| random.random()).collect();
             for bytes in [noise, vec![0; len], vec![0xff; len]] {
                 let file = file_of(&bytes);
-                assert!(
-                    (0..PARTITIONS).all(|p| look_up(&file, p).is_err()),
-                    "{bytes:?}"
-                );
+                assert!((0..PARTITIONS).all(|p| look_up(&file, p).is_err()), "{bytes:?}");
             }
         }
     }

@@ -45,10 +45,7 @@ impl ShuffleManager for SortShuffle {
     }
 
     fn open(&self, env: &ShuffleEnv) -> Result<Box<dyn ShuffleStore>> {
-        Ok(Box::new(Store {
-            scratch: env.scratch.clone(),
-            committed: Arc::default(),
-        }))
+        Ok(Box::new(Store { scratch: env.scratch.clone(), committed: Arc::default() }))
     }
 }
 
@@ -103,9 +100,7 @@ impl ShuffleStore for Store {
 
     fn remove(&self, shuffle: ShuffleId) {
         let mut committed = self.committed.lock();
-        let removed: Vec<_> = committed
-            .extract_if(|id, _| id.shuffle == shuffle)
-            .collect();
+        let removed: Vec<_> = committed.extract_if(|id, _| id.shuffle == shuffle).collect();
         // Deleting files is slow, so others should not wait for it.
         drop(committed);
         drop(removed);
@@ -133,9 +128,7 @@ struct Writer {
 impl MapOutputWriter for Writer {
     fn append(&mut self, partition: usize, block: Bytes) -> Result<()> {
         self.index.add(partition, block.len() as u64)?;
-        self.file
-            .write_all(&block)
-            .map_err(|error| self.store.scratch.error(error))
+        self.file.write_all(&block).map_err(|error| self.store.scratch.error(error))
     }
 
     fn commit(mut self: Box<Self>) -> Result<()> {
@@ -145,15 +138,8 @@ impl MapOutputWriter for Writer {
             .write_all(&self.index.finish())
             .and(self.file.flush())
             .map_err(|error| self.store.scratch.error(error))?;
-        let output = Output {
-            data: self.data,
-            index,
-            occupied,
-        };
-        self.store
-            .committed
-            .lock()
-            .insert(self.output, Arc::new(output));
+        let output = Output { data: self.data, index, occupied };
+        self.store.committed.lock().insert(self.output, Arc::new(output));
         Ok(())
     }
 }

@@ -30,10 +30,10 @@ impl CheckpointStorage for LocalStorage {
     fn head(&self, url: &str) -> Result<Option<ObjectInfo>> {
         match if_present(fs::metadata(url)).map_err(failed("read", url))? {
             Some(metadata) if metadata.is_file() => describe(url, &metadata).map(Some),
-            Some(metadata) if !metadata.is_dir() => Err(Error::invalid_input(format!(
-                "{url} is a pipe, a socket or a device"
-            ))
-            .advice("a task may have to read its input again, so copy it to a file")),
+            Some(metadata) if !metadata.is_dir() => {
+                Err(Error::invalid_input(format!("{url} is a pipe, a socket or a device"))
+                    .advice("a task may have to read its input again, so copy it to a file"))
+            }
             _ => Ok(None),
         }
     }
@@ -49,12 +49,8 @@ impl CheckpointStorage for LocalStorage {
         if describe(url, &file.metadata().map_err(failed("read", url))?)? != *object {
             return Err(object.changed());
         }
-        file.seek(SeekFrom::Start(range.start))
-            .map_err(failed("read", url))?;
-        Ok(Box::new(FileRange {
-            rest: file.take(range.end - range.start),
-            object: object.clone(),
-        }))
+        file.seek(SeekFrom::Start(range.start)).map_err(failed("read", url))?;
+        Ok(Box::new(FileRange { rest: file.take(range.end - range.start), object: object.clone() }))
     }
 
     fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>> {
@@ -62,15 +58,11 @@ impl CheckpointStorage for LocalStorage {
     }
 
     fn delete(&self, url: &str) -> Result<()> {
-        if_present(fs::remove_file(url))
-            .map(drop)
-            .map_err(failed("delete", url))
+        if_present(fs::remove_file(url)).map(drop).map_err(failed("delete", url))
     }
 
     fn delete_folder(&self, folder: &str) -> Result<()> {
-        if_present(fs::remove_dir_all(folder))
-            .map(drop)
-            .map_err(failed("delete", folder))
+        if_present(fs::remove_dir_all(folder)).map(drop).map_err(failed("delete", folder))
     }
 
     fn can_rename(&self) -> bool {
@@ -90,10 +82,7 @@ struct FileRange {
 
 impl Read for FileRange {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self
-            .rest
-            .read(buffer)
-            .map_err(failed("read", &self.object.url))?;
+        let count = self.rest.read(buffer).map_err(failed("read", &self.object.url))?;
         if count == 0 && !buffer.is_empty() && self.rest.limit() > 0 {
             return Err(self.object.changed().into());
         }
@@ -102,9 +91,7 @@ impl Read for FileRange {
 }
 
 fn describe(url: &str, metadata: &Metadata) -> Result<ObjectInfo> {
-    let modified = metadata
-        .modified()
-        .map_err(failed("read the date of", url))?;
+    let modified = metadata.modified().map_err(failed("read the date of", url))?;
     Ok(ObjectInfo::new(url.to_owned(), metadata.len(), modified))
 }
 

@@ -14,11 +14,7 @@ pub(crate) fn files_below(
     folder: &str,
     wanted: &dyn Fn(&str) -> bool,
 ) -> Result<Option<Vec<ObjectInfo>>> {
-    let mut walk = Walk {
-        wanted,
-        ancestors: HashSet::new(),
-        files: Vec::new(),
-    };
+    let mut walk = Walk { wanted, ancestors: HashSet::new(), files: Vec::new() };
     Ok(walk.visit_folder(folder)?.then_some(walk.files))
 }
 

@@ -20,24 +20,15 @@ impl FileWriter {
         let folder = Path::new(path).parent().unwrap_or(Path::new("/"));
         let file = fs::create_dir_all(folder).and_then(|()| {
             // Opened by hand to get the usual permissions, not those of a private file.
-            tempfile::Builder::new()
-                .suffix(".tmp")
-                .make_in(folder, |path| File::create_new(path))
+            tempfile::Builder::new().suffix(".tmp").make_in(folder, |path| File::create_new(path))
         });
-        Ok(Self {
-            file: file.map_err(failed("write", path))?,
-            path: path.to_owned(),
-        })
+        Ok(Self { file: file.map_err(failed("write", path))?, path: path.to_owned() })
     }
 }
 
 impl Write for FileWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(self
-            .file
-            .as_file()
-            .write(bytes)
-            .map_err(failed("write", &self.path))?)
+        Ok(self.file.as_file().write(bytes).map_err(failed("write", &self.path))?)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -58,10 +49,7 @@ fn publish(file: NamedTempFile, path: &Path, durability: Durability) -> io::Resu
     }
     file.as_file().sync_all()?;
     file.persist(path)?;
-    let mut folders = path
-        .ancestors()
-        .skip(1)
-        .map(|folder| File::open(folder)?.sync_all());
+    let mut folders = path.ancestors().skip(1).map(|folder| File::open(folder)?.sync_all());
     folders.next().transpose()?;
     // The folders further up may be new too. One that refuses is not among those.
     folders.take_while(Result::is_ok).for_each(drop);

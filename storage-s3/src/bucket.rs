@@ -31,11 +31,7 @@ pub(crate) struct Bucket {
 pub(crate) fn root_of(url: &str) -> Result<&str> {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let name = rest.split('/').next().unwrap_or_default();
-    if name.is_empty()
-        || !name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
-    {
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
         let error = Error::invalid_input(format!("{url} does not start with the name of a bucket"));
         return Err(error.advice("write it as s3://BUCKET/KEY"));
     }
@@ -46,13 +42,7 @@ impl Bucket {
     pub(crate) fn connect(root: &str, config: &Config) -> Result<Self> {
         let (client, upload_client) = config.clients(root.rsplit('/').next().unwrap_or(root))?;
         let (config, background) = (Arc::new(config.clone()), Background::new()?);
-        Ok(Self {
-            root: root.to_owned(),
-            client,
-            upload_client,
-            config,
-            background,
-        })
+        Ok(Self { root: root.to_owned(), client, upload_client, config, background })
     }
 
     pub(crate) fn key(&self, url: &str) -> Result<Path> {
@@ -104,21 +94,13 @@ impl Bucket {
         let (mut found, mut page_token) = (Vec::new(), None);
         loop {
             let (client, prefix) = (self.client.clone(), prefix.clone());
-            let options = PaginatedListOptions {
-                page_token,
-                ..Default::default()
-            };
+            let options = PaginatedListOptions { page_token, ..Default::default() };
             let request = self.start("list", folder, move || {
                 let (client, prefix, options) = (client.clone(), prefix.clone(), options.clone());
                 async move { client.list_paginated(prefix.as_deref(), options).await }
             });
             let page = request.wait()?;
-            found.extend(
-                page.result
-                    .objects
-                    .into_iter()
-                    .map(|meta| self.describe(meta)),
-            );
+            found.extend(page.result.objects.into_iter().map(|meta| self.describe(meta)));
             page_token = page.page_token;
             if page_token.is_none() {
                 let exists = !found.is_empty() || key.as_ref().is_empty();
@@ -143,12 +125,8 @@ impl Bucket {
 
 /// Consoles and Hadoop stand for a folder with an empty object of its name.
 fn without_folder_markers(folder: &str, mut objects: Vec<ObjectInfo>) -> Vec<ObjectInfo> {
-    let ancestors = (objects.iter()).flat_map(|object| {
-        object
-            .url
-            .match_indices('/')
-            .map(|(end, _)| &object.url[..end])
-    });
+    let ancestors = (objects.iter())
+        .flat_map(|object| object.url.match_indices('/').map(|(end, _)| &object.url[..end]));
     let folders: HashSet<&str> = ancestors.chain([folder]).collect();
     let folders: HashSet<String> = folders.into_iter().map(str::to_owned).collect();
     objects.retain(|object| object.size > 0 || !folders.contains(&object.url));
@@ -163,14 +141,7 @@ fn if_found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T
 }
 
 fn was_cut(error: &object_store::Error) -> bool {
-    iter::successors(Some(error as &dyn std::error::Error), |error| {
-        error.source()
-    })
-    .filter_map(|cause| cause.downcast_ref::<HttpError>())
-    .any(|cause| {
-        !matches!(
-            cause.kind(),
-            HttpErrorKind::Connect | HttpErrorKind::Timeout
-        )
-    })
+    iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
+        .filter_map(|cause| cause.downcast_ref::<HttpError>())
+        .any(|cause| !matches!(cause.kind(), HttpErrorKind::Connect | HttpErrorKind::Timeout))
 }

@@ -28,11 +28,7 @@ pub(crate) struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self {
-            variables: BTreeMap::new(),
-            instance_role: false,
-            timeout: Duration::from_secs(7),
-        }
+        Self { variables: BTreeMap::new(), instance_role: false, timeout: Duration::from_secs(7) }
     }
 }
 
@@ -49,9 +45,7 @@ impl Config {
         }
         config.instance_role = settings::flag("RDD_S3_INSTANCE_ROLE")?.unwrap_or(false);
         let timeout = settings::parsed("RDD_S3_TIMEOUT", "a number of seconds above 0", |text| {
-            Duration::try_from_secs_f64(text.parse().ok()?)
-                .ok()
-                .filter(|time| !time.is_zero())
+            Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero())
         })?;
         config.timeout = timeout.unwrap_or(config.timeout);
         Ok(config)
@@ -78,10 +72,7 @@ impl Config {
     pub(crate) fn clients(&self, bucket: &str) -> Result<(AmazonS3, AmazonS3)> {
         self.check()?;
         let patient = self.timeout.saturating_mul(UPLOAD_PATIENCE);
-        Ok((
-            self.client(bucket, self.timeout)?,
-            self.client(bucket, patient)?,
-        ))
+        Ok((self.client(bucket, self.timeout)?, self.client(bucket, patient)?))
     }
 
     fn check(&self) -> Result<()> {
@@ -109,10 +100,7 @@ impl Config {
 
     fn client(&self, bucket: &str, silence: Duration) -> Result<AmazonS3> {
         let options = ClientOptions::new()
-            .with_allow_http(
-                self.endpoint()
-                    .is_some_and(|url| url.starts_with("http://")),
-            )
+            .with_allow_http(self.endpoint().is_some_and(|url| url.starts_with("http://")))
             .with_connect_timeout(self.timeout / 2)
             .with_read_timeout(silence)
             .with_timeout_disabled();
@@ -126,14 +114,10 @@ impl Config {
             // Long enough for a second try after a silence.
             retry_timeout: silence.saturating_add(silence / 8),
         };
-        let builder = AmazonS3Builder::new()
-            .with_client_options(options)
-            .with_retry(retry);
+        let builder = AmazonS3Builder::new().with_client_options(options).with_retry(retry);
         (self.variables.iter())
             .filter_map(|(name, value)| Some((key(name)?, value)))
-            .fold(builder, |builder, (key, value)| {
-                builder.with_config(key, value)
-            })
+            .fold(builder, |builder, (key, value)| builder.with_config(key, value))
             .with_bucket_name(bucket)
             .with_disable_bulk_delete(true)
             .build()
@@ -151,26 +135,15 @@ impl Config {
             (None, _) => full.trim_end_matches([':', ' ']).to_owned(),
         };
         for (name, value) in &self.variables {
-            if ["SECRET", "SESSION_TOKEN", "CUSTOMER_KEY"]
-                .iter()
-                .any(|word| name.contains(word))
-            {
+            if ["SECRET", "SESSION_TOKEN", "CUSTOMER_KEY"].iter().any(|word| name.contains(word)) {
                 message = message.replace(value, "[secret]");
             }
         }
         let endpoint = self.endpoint().unwrap_or("AWS");
-        let error = Error::new(
-            if is_missing {
-                ErrorKind::NotFound
-            } else {
-                ErrorKind::Io
-            },
-            message,
-        );
+        let error =
+            Error::new(if is_missing { ErrorKind::NotFound } else { ErrorKind::Io }, message);
         if full.contains("NoSuchBucket") {
-            error.advice(format_args!(
-                "check the name, or create the bucket at {endpoint}"
-            ))
+            error.advice(format_args!("check the name, or create the bucket at {endpoint}"))
         } else if is_denied || full.contains("403 Forbidden") {
             error.advice(format_args!(
                 "access is denied: check the credentials ({KEY_ID}, {SECRET_KEY}) and their rights"

@@ -43,8 +43,7 @@ impl Download {
         while self.requested.len() < PIECES_AHEAD && !self.unrequested.is_empty() {
             let Range { start, end } = self.unrequested;
             self.unrequested.start = end.min(start + PIECE_BYTES);
-            self.requested
-                .push_back(self.request(start..self.unrequested.start)?);
+            self.requested.push_back(self.request(start..self.unrequested.start)?);
         }
         match self.requested.pop_front() {
             Some(piece) => piece.wait()?.ok_or_else(|| self.object.changed()),
@@ -53,14 +52,10 @@ impl Download {
     }
 
     fn request(&self, range: Range<u64>) -> Result<Pending<Option<Bytes>>> {
-        let ObjectInfo {
-            url, size, version, ..
-        } = &self.object;
+        let ObjectInfo { url, size, version, .. } = &self.object;
         let (client, key, size) = (self.bucket.client.clone(), self.bucket.key(url)?, *size);
         let length = range.end - range.start;
-        let options = GetOptions::new()
-            .with_range(Some(range))
-            .with_if_match(version.clone());
+        let options = GetOptions::new().with_range(Some(range)).with_if_match(version.clone());
         Ok(self.bucket.start("read", url, move || {
             let (client, key, options) = (client.clone(), key.clone(), options.clone());
             async move {

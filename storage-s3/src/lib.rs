@@ -52,10 +52,7 @@ impl S3Storage {
 
     /// The store that the `AWS_*` and `RDD_S3_*` variables describe. It connects on first use.
     pub fn from_env() -> Result<Self> {
-        Ok(Self {
-            config: Config::from_env()?,
-            buckets: Arc::default(),
-        })
+        Ok(Self { config: Config::from_env()?, buckets: Arc::default() })
     }
 
     /// The URL of the server, as `AWS_ENDPOINT_URL`. It may start with `http://`.
@@ -101,10 +98,7 @@ impl S3Storage {
 
     fn configure(mut self, change: impl FnOnce(&mut Config)) -> Self {
         change(&mut self.config);
-        Self {
-            config: self.config,
-            buckets: Arc::default(),
-        }
+        Self { config: self.config, buckets: Arc::default() }
     }
 
     fn bucket(&self, url: &str) -> Result<Arc<Bucket>> {
@@ -115,10 +109,7 @@ impl S3Storage {
         }
         let bucket = Bucket::connect(root, &self.config)
             .map_err(|error| error.context(format_args!("cannot use {url}")))?;
-        Ok(buckets
-            .entry(root.to_owned())
-            .or_insert(Arc::new(bucket))
-            .clone())
+        Ok(buckets.entry(root.to_owned()).or_insert(Arc::new(bucket)).clone())
     }
 }
 
@@ -133,11 +124,7 @@ impl CheckpointStorage for S3Storage {
 
     fn open(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
         object.check_range(&range)?;
-        Ok(Box::new(download::Download::new(
-            self.bucket(&object.url)?,
-            object.clone(),
-            range,
-        )))
+        Ok(Box::new(download::Download::new(self.bucket(&object.url)?, object.clone(), range)))
     }
 
     fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>> {
@@ -151,10 +138,7 @@ impl CheckpointStorage for S3Storage {
     fn delete_all(&self, urls: &[String]) -> Result<()> {
         urls.chunks(32).try_for_each(|urls| {
             let started = urls.iter().map(|url| self.bucket(url)?.start_delete(url));
-            started
-                .collect::<Result<Vec<_>>>()?
-                .into_iter()
-                .try_for_each(runtime::Pending::wait)
+            started.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(runtime::Pending::wait)
         })
     }
 }

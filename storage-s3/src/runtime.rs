@@ -19,10 +19,7 @@ impl Background {
             .thread_name("rdd-s3")
             .enable_all()
             .build()?;
-        Ok(Self {
-            handle: runtime.handle().clone(),
-            runtime: Some(runtime),
-        })
+        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
 
     pub(crate) fn start<T: Send + 'static>(
@@ -33,10 +30,7 @@ impl Background {
         let task = self.handle.spawn(async move {
             let _ = sender.send(work.await);
         });
-        Pending {
-            result,
-            task: task.abort_handle(),
-        }
+        Pending { result, task: task.abort_handle() }
     }
 }
 

@@ -61,9 +61,8 @@ impl Upload {
         F: Future<Output = object_store::Result<T>> + Send + 'static,
     {
         let (client, key) = (client.clone(), self.key.clone());
-        self.bucket.start("write", &self.url, move || {
-            request(client.clone(), key.clone(), input.clone())
-        })
+        self.bucket
+            .start("write", &self.url, move || request(client.clone(), key.clone(), input.clone()))
     }
 
     fn next_index(&self) -> usize {
@@ -80,16 +79,11 @@ impl Upload {
         };
         self.id = Some(id.clone());
         self.wait_for_parts(PARTS_IN_FLIGHT - 1)?;
-        let part = (
-            id,
-            self.next_index(),
-            PutPayload::from(mem::take(&mut self.buffer)),
-        );
-        let sending = self.start(
-            &self.bucket.upload_client,
-            part,
-            |s3, key, (id, index, data)| async move { s3.put_part(&key, &id, index, data).await },
-        );
+        let part = (id, self.next_index(), PutPayload::from(mem::take(&mut self.buffer)));
+        let sending =
+            self.start(&self.bucket.upload_client, part, |s3, key, (id, index, data)| async move {
+                s3.put_part(&key, &id, index, data).await
+            });
         self.sending.push_back(sending);
         Ok(())
     }
@@ -107,11 +101,10 @@ impl Upload {
         self.send_part()?;
         self.wait_for_parts(0)?;
         let parts = (id, self.sent.clone());
-        let completing = self.start(
-            &self.bucket.upload_client,
-            parts,
-            |s3, key, (id, parts)| async move { s3.complete_multipart(&key, &id, parts).await },
-        );
+        let completing =
+            self.start(&self.bucket.upload_client, parts, |s3, key, (id, parts)| async move {
+                s3.complete_multipart(&key, &id, parts).await
+            });
         match completing.wait() {
             // If the answer to a first try was lost, the second finds the upload gone.
             Err(error) if error.kind() != ErrorKind::NotFound || !self.has_arrived()? => {
@@ -123,10 +116,7 @@ impl Upload {
     }
 
     fn has_arrived(&self) -> Result<bool> {
-        Ok(self
-            .bucket
-            .head(&self.url)?
-            .is_some_and(|object| object.size == self.size))
+        Ok(self.bucket.head(&self.url)?.is_some_and(|object| object.size == self.size))
     }
 }
 
@@ -136,9 +126,7 @@ impl Write for Upload {
             self.send_part()?;
             self.buffer.reserve_exact(part_bytes(self.next_index()));
         }
-        let count = bytes
-            .len()
-            .min(part_bytes(self.next_index()) - self.buffer.len());
+        let count = bytes.len().min(part_bytes(self.next_index()) - self.buffer.len());
         self.buffer.extend_from_slice(&bytes[..count]);
         self.size += count as u64;
         Ok(count)
@@ -157,15 +145,9 @@ impl ObjectWriter for Upload {
         // Markers and manifests are small, and should not wait long for a silent server.
         let is_small = self.size < 1 << 20;
         let data = PutPayload::from(mem::take(&mut self.buffer));
-        let client = if is_small {
-            &self.bucket.client
-        } else {
-            &self.bucket.upload_client
-        };
-        self.start(client, data, |s3, key, data| async move {
-            s3.put(&key, data).await.map(drop)
-        })
-        .wait()
+        let client = if is_small { &self.bucket.client } else { &self.bucket.upload_client };
+        self.start(client, data, |s3, key, data| async move { s3.put(&key, data).await.map(drop) })
+            .wait()
     }
 }
 

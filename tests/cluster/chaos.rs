@@ -16,10 +16,7 @@ const KILLS: usize = 2;
 /// Has the first task that computes one of the partitions kill its executor.
 fn with_a_kill(rows: &Rdd<i64>, cluster: &Cluster, random: &mut Pcg64) -> Rdd<i64> {
     let notes = cluster.notes.clone();
-    let kill = cluster.broadcast((
-        random.random_range(0..rows.num_partitions()),
-        unique_number(),
-    ));
+    let kill = cluster.broadcast((random.random_range(0..rows.num_partitions()), unique_number()));
     rows.map_partitions_with_index(move |index, rows| {
         let (partition, number) = *kill;
         if index == partition && notes.first(&format!("kill {number}")) {
@@ -40,25 +37,17 @@ fn mixed(rows: &Rdd<i64>, random: &mut Pcg64) -> Rdd<i64> {
             keyed.partition_by(partitions).values()
         }
         3 => rows.cache(),
-        4 => rows
-            .map(|n| (n % 50, n))
-            .sort_by_key_with(partitions)
-            .values(),
+        4 => rows.map(|n| (n % 50, n)).sort_by_key_with(partitions).values(),
         5 => {
             // An index that came twice would merge two rows.
             let indexed = rows.zip_with_index().map(|(n, index)| (index as i64, n));
-            indexed
-                .reduce_by_key_with(partitions, |a, b| a + b)
-                .values()
+            indexed.reduce_by_key_with(partitions, |a, b| a + b).values()
         }
         6 => {
             let pairs = rows.map(|n| (n, n));
             pairs.join_with(partitions, &pairs.map(|pair| pair)).keys()
         }
-        _ => rows
-            .filter(|n| n % 2 == 0)
-            .union(&rows.filter(|n| n % 2 == 1))
-            .coalesce(partitions),
+        _ => rows.filter(|n| n % 2 == 0).union(&rows.filter(|n| n % 2 == 1)).coalesce(partitions),
     }
 }
 
@@ -77,17 +66,10 @@ fn no_row_is_lost_or_doubled() {
                 rows = with_a_kill(&rows, &cluster, &mut random);
             }
             if random.random_ratio(1, 4) {
-                assert_eq!(
-                    rows.count().unwrap(),
-                    ROWS as u64,
-                    "seed {seed}, step {step}"
-                );
+                assert_eq!(rows.count().unwrap(), ROWS as u64, "seed {seed}, step {step}");
             }
         }
-        assert!(
-            sorted(rows.collect().unwrap()).into_iter().eq(0..ROWS),
-            "seed {seed}"
-        );
+        assert!(sorted(rows.collect().unwrap()).into_iter().eq(0..ROWS), "seed {seed}");
         wait_until("the loss is known", || cluster.log.losses().len() > losses);
     }
 }

@@ -23,10 +23,7 @@ const IS_PROGRAM: &str = "RDD_TEST_IS_PROGRAM";
 pub fn driver(master: &str) -> Command {
     let mut command = this_test(&env::current_exe().unwrap());
     for (name, _) in env::vars_os() {
-        if ["SLURM_", "RAY_"]
-            .iter()
-            .any(|engine| name.to_string_lossy().starts_with(engine))
-        {
+        if ["SLURM_", "RAY_"].iter().any(|engine| name.to_string_lossy().starts_with(engine)) {
             command.env_remove(name);
         }
     }
@@ -48,17 +45,9 @@ pub fn be_program_if_asked(work: fn(&Context)) {
         return;
     }
     let program = move || {
-        let ctx = Context::builder()
-            .app_name("an odd/name; $(id)")
-            .build()
-            .unwrap();
+        let ctx = Context::builder().app_name("an odd/name; $(id)").build().unwrap();
         let arguments = ctx.range(0..1, 1).flat_map(|_| Vec::from_iter(env::args()));
-        assert!(
-            arguments
-                .collect()
-                .unwrap()
-                .ends_with(&ODD_ARGUMENTS.map(String::from))
-        );
+        assert!(arguments.collect().unwrap().ends_with(&ODD_ARGUMENTS.map(String::from)));
         work(&ctx);
     };
     // On a thread of that name, executors get the arguments of the process, not those of a test.

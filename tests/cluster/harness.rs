@@ -20,9 +20,7 @@ fn tasks_spread_over_all_executors() {
 
 #[test]
 fn spawned_thread_builds_a_cluster() {
-    thread::spawn(|| assert_runs_on_children("local-cluster[1,1]", 1))
-        .join()
-        .unwrap();
+    thread::spawn(|| assert_runs_on_children("local-cluster[1,1]", 1)).join().unwrap();
 }
 
 #[tokio::test]
@@ -37,17 +35,14 @@ async fn tokio_worker_builds_a_cluster() {
         let mut alone = this_test(&std::env::current_exe().unwrap());
         return assert!(alone.env("TEST_ALONE", "1").status().unwrap().success());
     }
-    tokio::spawn(async { assert_runs_on_children("local-cluster[1,1]", 1) })
-        .await
-        .unwrap();
+    tokio::spawn(async { assert_runs_on_children("local-cluster[1,1]", 1) }).await.unwrap();
 }
 
 #[test]
 fn a_cluster_inside_a_task_is_an_error() {
     let cluster = Cluster::new(1);
-    let nested = cluster
-        .range(0..1, 1)
-        .try_map(|_| Context::builder().master("local-cluster[1,1]").build());
+    let nested =
+        cluster.range(0..1, 1).try_map(|_| Context::builder().master("local-cluster[1,1]").build());
     assert_mentions(&nested.count().unwrap_err(), &["inside a task"]);
 }
 
@@ -63,9 +58,7 @@ fn several_threads_build_clusters_at_once() {
 fn executors_take_their_settings_from_their_own_driver() {
     assert_eq!(Context::local(1).unwrap().range(0..4, 2).sum().unwrap(), 6);
     let first = Cluster::with(1, |builder| builder.memory(64 << 20));
-    let second = Cluster::with(1, |builder| {
-        builder.master("local-cluster[1,2]").memory(96 << 20)
-    });
+    let second = Cluster::with(1, |builder| builder.master("local-cluster[1,2]").memory(96 << 20));
     let resources = |cluster: &Cluster| {
         let executor = &cluster.log.joined()[0];
         (executor.cores, executor.memory)
@@ -83,12 +76,8 @@ fn executors_share_the_default_budget() {
 
 #[test]
 fn a_malformed_master_is_explained() {
-    for master in [
-        "local-cluster",
-        "local-cluster[2]",
-        "local-cluster[0,1]",
-        "local-cluster[a,b]",
-    ] {
+    for master in ["local-cluster", "local-cluster[2]", "local-cluster[0,1]", "local-cluster[a,b]"]
+    {
         let error = Context::builder().master(master).build().err().unwrap();
         assert_mentions(&error, &[master, "local-cluster[EXECUTORS,CORES]"]);
     }
@@ -100,17 +89,6 @@ fn executors_that_never_build_a_context_are_explained() {
         println!("the input is used up");
         process::exit(7);
     }
-    let error = Context::builder()
-        .master("local-cluster[1,1]")
-        .build()
-        .err()
-        .unwrap();
-    assert_mentions(
-        &error,
-        &[
-            "no executor arrived",
-            "exit status: 7",
-            "the input is used up",
-        ],
-    );
+    let error = Context::builder().master("local-cluster[1,1]").build().err().unwrap();
+    assert_mentions(&error, &["no executor arrived", "exit status: 7", "the input is used up"]);
 }

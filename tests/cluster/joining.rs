@@ -30,20 +30,13 @@ fn own_address() -> SocketAddr {
 }
 
 fn listening_on(address: SocketAddr) -> ContextBuilder {
-    Context::builder()
-        .master(&format!("listen://{address}"))
-        .secret(SECRET)
+    Context::builder().master(&format!("listen://{address}")).secret(SECRET)
 }
 
 fn executor_from(executable: &Path, driver: SocketAddr) -> Command {
     let mut command = this_test(executable);
-    command
-        .env("RDD_JOIN", driver.to_string())
-        .env("RDD_SECRET", SECRET)
-        .env_remove("RDD_MASTER");
-    command
-        .env("RDD_EXECUTOR_CORES", "1")
-        .stderr(Stdio::piped());
+    command.env("RDD_JOIN", driver.to_string()).env("RDD_SECRET", SECRET).env_remove("RDD_MASTER");
+    command.env("RDD_EXECUTOR_CORES", "1").stderr(Stdio::piped());
     command
 }
 
@@ -56,10 +49,7 @@ fn start(command: &mut Command) -> Running {
 }
 
 fn assert_shuffles(ctx: &Context) {
-    let sums = ctx
-        .range(0..100, 4)
-        .map(|n| (n % 2, n))
-        .reduce_by_key(|a, b| a + b);
+    let sums = ctx.range(0..100, 4).map(|n| (n % 2, n)).reduce_by_key(|a, b| a + b);
     assert_eq!(sorted(sums.collect().unwrap()), [(0, 2450), (1, 2500)]);
 }
 
@@ -73,15 +63,11 @@ fn work_begins_with_the_first_executor_and_spreads_to_later_ones() {
     fs::create_dir(&*folder).unwrap();
     fs::write(folder.join("secret"), format!("{SECRET}\n")).unwrap();
     let mut late = executor(address);
-    late.env_remove("RDD_SECRET")
-        .env("RDD_SECRET_FILE", folder.join("secret"));
+    late.env_remove("RDD_SECRET").env("RDD_SECRET_FILE", folder.join("secret"));
     let mut late = start(late.env("RDD_EXECUTOR_MEMORY", "80MiB"));
     wait_until("both have joined", || log.joined().len() == 2);
     assert_eq!(log.joined()[1].memory, 80 << 20);
-    assert_eq!(
-        distinct(processes(&ctx, 4)),
-        sorted(vec![early.0.id(), late.0.id()])
-    );
+    assert_eq!(distinct(processes(&ctx, 4)), sorted(vec![early.0.id(), late.0.id()]));
     assert_shuffles(&ctx);
 
     drop(ctx);
@@ -91,20 +77,9 @@ fn work_begins_with_the_first_executor_and_spreads_to_later_ones() {
 #[test]
 fn a_driver_without_executors_says_how_to_start_them() {
     let address = own_address();
-    let error = listening_on(address)
-        .executor_wait(Duration::ZERO)
-        .build()
-        .err()
-        .unwrap();
-    assert_mentions(
-        &error,
-        &["no executor arrived", "RDD_EXECUTOR_WAIT", "RDD_JOIN"],
-    );
-    let error = listening_on(address)
-        .secret("guessable")
-        .build()
-        .err()
-        .unwrap();
+    let error = listening_on(address).executor_wait(Duration::ZERO).build().err().unwrap();
+    assert_mentions(&error, &["no executor arrived", "RDD_EXECUTOR_WAIT", "RDD_JOIN"]);
+    let error = listening_on(address).secret("guessable").build().err().unwrap();
     assert_mentions(&error, &["shorter than 16"]);
 }
 
@@ -112,15 +87,10 @@ fn a_driver_without_executors_says_how_to_start_them() {
 fn jobs_fail_while_no_executor_is_left_and_work_again_when_one_joins() {
     let (address, log) = (own_address(), Arc::<Log>::default());
     let first = start(&mut executor(address));
-    let builder = listening_on(address)
-        .executor_wait(2 * SHORT_TIMEOUT)
-        .listener(log.clone());
+    let builder = listening_on(address).executor_wait(2 * SHORT_TIMEOUT).listener(log.clone());
     let ctx = builder.build().unwrap();
     drop(first);
-    assert_mentions(
-        &ctx.range(0..4, 2).count().unwrap_err(),
-        &["all executors were lost"],
-    );
+    assert_mentions(&ctx.range(0..4, 2).count().unwrap_err(), &["all executors were lost"]);
 
     let _second = start(&mut executor(address));
     wait_until("the second has joined", || log.joined().len() == 2);
@@ -150,9 +120,7 @@ fn an_executor_of_another_build_is_refused_with_a_message_on_both_sides() {
     // By another process: a file that any thread of this one has open for writing cannot be run.
     let script = r#"mkdir "$1" && cp "$0" "$1/other" && echo >> "$1/other""#;
     let mut copy = Command::new("sh");
-    copy.args(["-c", script])
-        .arg(env::current_exe().unwrap())
-        .arg(&*folder);
+    copy.args(["-c", script]).arg(env::current_exe().unwrap()).arg(&*folder);
     assert!(copy.status().unwrap().success());
     let mut other = start(&mut executor_from(&folder.join("other"), address));
 
@@ -178,10 +146,8 @@ fn garbage_and_idle_connections_on_each_port_get_nothing_and_harm_nothing() {
     wait_until("both have joined", || log.joined().len() == 2);
 
     let mut random = rand_pcg::Pcg64::seed_from_u64(3);
-    let mut garbage = vec![
-        b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".repeat(8),
-        b"GET / HTTP/1.1\r\n\r\n".into(),
-    ];
+    let mut garbage =
+        vec![b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".repeat(8), b"GET / HTTP/1.1\r\n\r\n".into()];
     garbage.extend(
         [0, 1, 95, 96, 97, 100_000].map(|size| (0..size).map(|_| random.random()).collect()),
     );
@@ -190,14 +156,9 @@ fn garbage_and_idle_connections_on_each_port_get_nothing_and_harm_nothing() {
         for bytes in &garbage {
             let (mut socket, mut reply) = (TcpStream::connect(port).unwrap(), Vec::new());
             // The server may hang up at any point.
-            let _ = socket
-                .write_all(bytes)
-                .and_then(|()| socket.shutdown(Shutdown::Write));
+            let _ = socket.write_all(bytes).and_then(|()| socket.shutdown(Shutdown::Write));
             let _ = socket.read_to_end(&mut reply);
-            assert!(
-                reply.len() <= 41,
-                "more than a challenge and a refusal: {reply:?}"
-            );
+            assert!(reply.len() <= 41, "more than a challenge and a refusal: {reply:?}");
         }
     }
     assert_shuffles(&ctx);
@@ -220,9 +181,7 @@ impl Relay {
                 let Ok(far) = TcpStream::connect(to) else {
                     continue;
                 };
-                shared
-                    .clone()
-                    .copy(near.try_clone().unwrap(), far.try_clone().unwrap());
+                shared.clone().copy(near.try_clone().unwrap(), far.try_clone().unwrap());
                 shared.clone().copy(far, near);
             }
         });
@@ -233,9 +192,7 @@ impl Relay {
         thread::spawn(move || {
             let mut buffer = [0; 16 << 10];
             while let Ok(size @ 1..) = from.read(&mut buffer) {
-                wait_until("the network is back", || {
-                    !self.is_cut.load(Ordering::Relaxed)
-                });
+                wait_until("the network is back", || !self.is_cut.load(Ordering::Relaxed));
                 self.seen.lock().unwrap().extend(&buffer[..size]);
                 let _ = to.write_all(&buffer[..size]);
             }
@@ -251,18 +208,11 @@ fn a_connection_that_is_not_direct_is_encrypted() {
     let relay = Relay::start(near, driver);
     let _executor = start(&mut executor(near));
     let ctx = listening_on(driver).build().unwrap();
-    assert_eq!(
-        ctx.parallelize([TEXT.to_owned()], 1).collect().unwrap(),
-        [TEXT]
-    );
+    assert_eq!(ctx.parallelize([TEXT.to_owned()], 1).collect().unwrap(), [TEXT]);
 
     let seen = String::from_utf8_lossy(&relay.seen.lock().unwrap()).into_owned();
     assert!(seen.len() > 1000);
-    assert!(
-        [TEXT, SECRET, "HTTP/2"]
-            .iter()
-            .all(|plain| !seen.contains(plain))
-    );
+    assert!([TEXT, SECRET, "HTTP/2"].iter().all(|plain| !seen.contains(plain)));
 }
 
 #[test]
@@ -270,18 +220,14 @@ fn an_executor_that_was_cut_off_rejoins_with_a_new_id_and_empty_state() {
     let (driver, near, log) = (own_address(), own_address(), Arc::<Log>::default());
     let (relay, scratch) = (Relay::start(near, driver), Folder::new());
     let executor = start(executor(near).env("RDD_SCRATCH_DIR", &*scratch));
-    let builder = listening_on(driver)
-        .executor_timeout(SHORT_TIMEOUT)
-        .listener(log.clone());
+    let builder = listening_on(driver).executor_timeout(SHORT_TIMEOUT).listener(log.clone());
     let ctx = builder.build().unwrap();
     let on_disk = ctx.range(0..100, 2).persist(StorageLevel::DiskOnly);
     assert_eq!(on_disk.sum().unwrap(), 4950);
     assert!(!scratch.is_empty());
 
     relay.is_cut.store(true, Ordering::Relaxed);
-    wait_until("both ends have given up", || {
-        log.losses().len() == 1 && scratch.is_empty()
-    });
+    wait_until("both ends have given up", || log.losses().len() == 1 && scratch.is_empty());
     relay.is_cut.store(false, Ordering::Relaxed);
 
     assert_eq!(on_disk.sum().unwrap(), 4950);
@@ -304,17 +250,10 @@ struct Spawned {
 impl Launcher for Spawner {
     fn launch(&self, spec: &ExecutorSpec) -> rdd::Result<Box<dyn Deployment>> {
         assert!(!format!("{spec:?}").contains(spec.secret().expose()));
-        let count = if self.is_broken {
-            0
-        } else {
-            spec.executors().unwrap()
-        };
+        let count = if self.is_broken { 0 } else { spec.executors().unwrap() };
         let spawn = |index| {
             let mut command = Command::new(spec.executable());
-            command
-                .args(spec.arguments())
-                .envs(spec.variables().to_vec())
-                .stdout(Stdio::null());
+            command.args(spec.arguments()).envs(spec.variables().to_vec()).stdout(Stdio::null());
             command.env("RDD_SECRET", spec.secret().expose());
             start(command.env("RDD_EXECUTOR_NAME", format!("seat {index}")))
         };
@@ -351,46 +290,25 @@ impl Deployment for Spawned {
 #[test]
 fn a_users_launcher_starts_executors_and_hears_of_their_end() {
     let (calls, log) = (Arc::<Mutex<Vec<String>>>::default(), Arc::<Log>::default());
-    let launcher = Spawner {
-        is_broken: false,
-        calls: calls.clone(),
-    };
-    let builder = Context::builder()
-        .launcher(launcher)
-        .executors(2)
-        .executor_cores(3);
+    let launcher = Spawner { is_broken: false, calls: calls.clone() };
+    let builder = Context::builder().launcher(launcher).executors(2).executor_cores(3);
     let ctx = builder.listener(log.clone()).build().unwrap();
     assert_eq!(ctx.default_parallelism(), 6);
     wait_until("both have joined", || log.joined().len() == 2);
 
     Fault::Kill.strike(processes(&ctx, 1)[0]);
-    wait_until("the launcher has heard", || {
-        !calls.lock().unwrap().is_empty()
-    });
+    wait_until("the launcher has heard", || !calls.lock().unwrap().is_empty());
     assert_shuffles(&ctx);
     drop(ctx);
     let calls = calls.lock().unwrap().join(", ");
-    assert!(
-        ["lost seat 0, stop", "lost seat 1, stop"].contains(&calls.as_str()),
-        "{calls}"
-    );
+    assert!(["lost seat 0, stop", "lost seat 1, stop"].contains(&calls.as_str()), "{calls}");
 }
 
 #[test]
 fn a_launcher_that_gives_up_is_quoted_and_stopped() {
     let calls = Arc::<Mutex<Vec<String>>>::default();
-    let launcher = Spawner {
-        is_broken: true,
-        calls: calls.clone(),
-    };
+    let launcher = Spawner { is_broken: true, calls: calls.clone() };
     let error = Context::builder().launcher(launcher).build().err().unwrap();
-    assert_mentions(
-        &error,
-        &[
-            "no executor arrived",
-            "the queue is closed",
-            "the engine's log",
-        ],
-    );
+    assert_mentions(&error, &["no executor arrived", "the queue is closed", "the engine's log"]);
     assert_eq!(*calls.lock().unwrap(), ["stop"]);
 }

@@ -45,23 +45,14 @@ fn assert_nothing_outlives_the_driver(end: impl FnOnce(u32, &Notes)) {
     let folder = Folder::new();
     let (notes, scratch) = (Notes(folder.to_path_buf()), folder.join("scratch"));
     let mut command = this_test(&env::current_exe().unwrap());
-    let mut driver = Running(
-        command
-            .env(DRIVER_FOLDER, &*folder)
-            .process_group(0)
-            .spawn()
-            .unwrap(),
-    );
-    wait_until("both executors are stuck", || {
-        notes.read("stuck").len() == 2
-    });
+    let mut driver =
+        Running(command.env(DRIVER_FOLDER, &*folder).process_group(0).spawn().unwrap());
+    wait_until("both executors are stuck", || notes.read("stuck").len() == 2);
     assert!(entries(&scratch) > 0);
 
     end(driver.0.id(), &notes);
     driver.exit_code();
-    wait_until("the executors have ended", || {
-        !notes.read("stuck").into_iter().any(is_running)
-    });
+    wait_until("the executors have ended", || !notes.read("stuck").into_iter().any(is_running));
     assert_eq!(entries(&scratch), 0);
 }
 
@@ -112,10 +103,8 @@ fn a_driver_that_was_suspended_keeps_its_executors() {
         return assert_eq!(processes(&cluster, 1), before);
     }
     let folder = Folder::new();
-    let (notes, mut command) = (
-        Notes(folder.to_path_buf()),
-        this_test(&env::current_exe().unwrap()),
-    );
+    let (notes, mut command) =
+        (Notes(folder.to_path_buf()), this_test(&env::current_exe().unwrap()));
     let mut driver = Running(command.env(DRIVER_FOLDER, &*folder).spawn().unwrap());
     wait_until("the driver is ready", || !notes.read("ready").is_empty());
     signal(driver.0.id(), Signal::STOP);
@@ -131,9 +120,7 @@ fn a_killed_executor_is_replaced_and_its_files_are_removed() {
     let _on_disk = fill_scratch(&cluster);
     let killed = processes(&cluster, 1)[0];
     Fault::Kill.strike(killed);
-    wait_until("a replacement has joined", || {
-        cluster.log.joined().len() == 2
-    });
+    wait_until("a replacement has joined", || cluster.log.joined().len() == 2);
     wait_until("the files are gone", || cluster.scratch.is_empty());
     assert_ne!(processes(&cluster, 1), [killed]);
 }
@@ -144,71 +131,34 @@ fn the_standard_streams_are_those_of_one_program() {
         let input = io::read_to_string(io::stdin()).unwrap();
         println!("before the context: {input}");
         let _locked = io::stdout().lock();
-        let ctx = Context::builder()
-            .master("local-cluster[2,1]")
-            .build()
-            .unwrap();
-        return ctx
-            .range(0..2, 2)
-            .for_each(|n| eprintln!("error stream of task {n}"))
-            .unwrap();
+        let ctx = Context::builder().master("local-cluster[2,1]").build().unwrap();
+        return ctx.range(0..2, 2).for_each(|n| eprintln!("error stream of task {n}")).unwrap();
     }
     let (output, errors) = run_driver("all of the input");
     assert_eq!(output.matches("before the context").count(), 1, "{output}");
     assert_mentions(&output, &["before the context: all of the input"]);
-    assert_eq!(
-        errors.matches("error stream of task").count(),
-        2,
-        "{errors}"
-    );
+    assert_eq!(errors.matches("error stream of task").count(), 2, "{errors}");
 }
 
 #[test]
 fn what_a_closure_prints_reaches_the_drivers_output() {
     if env::var_os(DRIVER_FOLDER).is_some() {
-        let ctx = Context::builder()
-            .master("local-cluster[2,1]")
-            .build()
-            .unwrap();
-        return ctx
-            .range(0..500, 4)
-            .for_each(|n| println!("record {n}"))
-            .unwrap();
+        let ctx = Context::builder().master("local-cluster[2,1]").build().unwrap();
+        return ctx.range(0..500, 4).for_each(|n| println!("record {n}")).unwrap();
     }
     let (output, _) = run_driver("");
-    let records = output
-        .lines()
-        .filter_map(|line| line.rsplit_once("record ")?.1.parse().ok());
-    assert_eq!(
-        sorted(records.collect::<Vec<i64>>()),
-        Vec::from_iter(0..500)
-    );
+    let records = output.lines().filter_map(|line| line.rsplit_once("record ")?.1.parse().ok());
+    assert_eq!(sorted(records.collect::<Vec<i64>>()), Vec::from_iter(0..500));
 }
 
 /// The standard output and error of this test, run as a driver with that input.
 fn run_driver(input: &str) -> (String, String) {
     let mut command = this_test(&env::current_exe().unwrap());
     command.env(DRIVER_FOLDER, "unused").stdin(Stdio::piped());
-    let mut driver = command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    driver
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(input.as_bytes())
-        .unwrap();
-    let process::Output {
-        status,
-        stdout,
-        stderr,
-    } = driver.wait_with_output().unwrap();
-    let (output, errors) = (
-        String::from_utf8(stdout).unwrap(),
-        String::from_utf8(stderr).unwrap(),
-    );
+    let mut driver = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    driver.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let process::Output { status, stdout, stderr } = driver.wait_with_output().unwrap();
+    let (output, errors) = (String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap());
     assert!(status.success(), "{output}{errors}");
     (output, errors)
 }
@@ -224,10 +174,7 @@ fn a_program_that_a_closure_starts_is_no_executor_and_sees_no_secret() {
     }
     let outputs = cluster.range(0..1, 1).map(|_| {
         let mut program = Command::new(env::current_exe().unwrap());
-        let output = program
-            .args([NAME, "--exact"])
-            .env(DRIVER_FOLDER, "unused")
-            .output();
+        let output = program.args([NAME, "--exact"]).env(DRIVER_FOLDER, "unused").output();
         String::from_utf8(output.unwrap().stdout).unwrap()
     });
     assert_mentions(&outputs.collect().unwrap()[0], &["1 passed"]);

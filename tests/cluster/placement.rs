@@ -9,9 +9,7 @@ use crate::support::*;
 
 /// Each partition holds the id of the process that computed it.
 fn cached_processes(ctx: &Context, partitions: usize) -> Rdd<u32> {
-    ctx.range(0..partitions as i64, partitions)
-        .map(|_| process::id())
-        .cache()
+    ctx.range(0..partitions as i64, partitions).map(|_| process::id()).cache()
 }
 
 #[test]
@@ -26,9 +24,7 @@ fn tasks_go_where_their_input_is_cached() {
 
 #[test]
 fn a_task_that_cannot_wait_reads_the_cache_of_a_busy_executor() {
-    let cluster = Cluster::with(2, |builder| {
-        builder.locality_wait(Duration::from_millis(10))
-    });
+    let cluster = Cluster::with(2, |builder| builder.locality_wait(Duration::from_millis(10)));
     let cached = cached_processes(&cluster, 1);
     let holder = cached.collect().unwrap()[0];
     let notes = cluster.notes.clone();
@@ -63,12 +59,10 @@ fn a_straggler_is_run_twice_and_counted_once() {
 fn an_executor_that_keeps_failing_is_set_aside() {
     let cluster = Cluster::new(2);
     let broken = cluster.broadcast(processes(&cluster, 1)[0]);
-    let rows = cluster
-        .range(0..20, 20)
-        .try_map(move |n| match process::id() == *broken {
-            true => Err("a broken disk"),
-            false => Ok(n),
-        });
+    let rows = cluster.range(0..20, 20).try_map(move |n| match process::id() == *broken {
+        true => Err("a broken disk"),
+        false => Ok(n),
+    });
     assert_eq!(rows.sum().unwrap(), 190);
     assert!(cluster.last_job().unwrap().tasks_failed > 0);
     assert_eq!(rows.sum().unwrap(), 190);
@@ -86,8 +80,6 @@ fn a_failed_job_frees_the_cores_of_its_other_tasks() {
     });
     let failing = endless.try_map(|n| if n == 0 { Err("a bad row") } else { Ok(n) });
     assert_mentions(&failing.count().unwrap_err(), &["a bad row"]);
-    wait_until("the endless task has ended", || {
-        cluster.log.tasks().len() == 2
-    });
+    wait_until("the endless task has ended", || cluster.log.tasks().len() == 2);
     assert_eq!(distinct(processes(&cluster, 2)).len(), 2);
 }

@@ -54,10 +54,7 @@ impl State {
                 (200, json!({ "stopped": true }))
             }
             _ if route.ends_with("/logs") => (200, json!({ "logs": "the job's last words\n" })),
-            _ => (
-                200,
-                json!({ "status": self.status, "message": "Ray's own reason" }),
-            ),
+            _ => (200, json!({ "status": self.status, "message": "Ray's own reason" })),
         }
     }
 }
@@ -74,23 +71,13 @@ impl FakeRay {
         let (address, state) = (listener.local_addr().unwrap(), Arc::new(Mutex::new(state)));
         let shared = state.clone();
         thread::spawn(move || {
-            listener
-                .incoming()
-                .flatten()
-                .for_each(|socket| drop(serve(&socket, &shared)));
+            listener.incoming().flatten().for_each(|socket| drop(serve(&socket, &shared)));
         });
-        Self {
-            address,
-            state,
-            home: Folder::new(),
-        }
+        Self { address, state, home: Folder::new() }
     }
 
     fn with_executable() -> Self {
-        Self::new(State {
-            has_executable: true,
-            ..State::default()
-        })
+        Self::new(State { has_executable: true, ..State::default() })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -99,9 +86,7 @@ impl FakeRay {
 
     fn driver(&self) -> Command {
         let mut command = driver(&format!("ray://{}", self.address));
-        command
-            .env("RAY_AUTH_TOKEN", TOKEN)
-            .env("HOME", &*self.home);
+        command.env("RAY_AUTH_TOKEN", TOKEN).env("HOME", &*self.home);
         command
     }
 
@@ -124,10 +109,7 @@ impl FakeRay {
     fn context_of(&self, job: &Value) -> (Value, String) {
         let package = &job["runtime_env"]["py_modules"][0];
         let settings = serde_json::from_slice(&self.unzip(package, "rdd_job/settings.json"));
-        (
-            settings.unwrap(),
-            String::from_utf8(self.unzip(package, "rdd_job/secret")).unwrap(),
-        )
+        (settings.unwrap(), String::from_utf8(self.unzip(package, "rdd_job/secret")).unwrap())
     }
 
     /// Does for one executor what the job's Python does.
@@ -138,26 +120,16 @@ impl FakeRay {
         let variables: Vec<(String, String)> =
             serde_json::from_value(settings["variables"].clone()).unwrap();
         let mut executor = Command::new(env::current_exe().unwrap());
-        executor.args(
-            arguments
-                .into_iter()
-                .map(|bytes| String::from_utf8(bytes).unwrap()),
-        );
-        executor
-            .envs(variables)
-            .env("RDD_SECRET", secret)
-            .stdout(Stdio::null());
+        executor.args(arguments.into_iter().map(|bytes| String::from_utf8(bytes).unwrap()));
+        executor.envs(variables).env("RDD_SECRET", secret).stdout(Stdio::null());
         Running(executor.spawn().unwrap())
     }
 }
 
 fn serve(mut socket: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let mut request = BufReader::new(socket);
-    let head: Vec<String> = (&mut request)
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
+    let head: Vec<String> =
+        (&mut request).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name));
     let mut body = vec![0; header("content-length: ").map_or(0, |length| length.parse().unwrap())];
     request.read_exact(&mut body)?;
@@ -167,10 +139,7 @@ fn serve(mut socket: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         Some(_) => (403, json!({})),
         None => (401, json!({})),
     };
-    write!(
-        socket,
-        "HTTP/1.1 {status} \r\nconnection: close\r\n\r\n{answer}"
-    )
+    write!(socket, "HTTP/1.1 {status} \r\nconnection: close\r\n\r\n{answer}")
 }
 
 #[test]
@@ -195,11 +164,7 @@ fn a_build_is_uploaded_once() {
     be_program_if_asked(|_| {});
     let ray = FakeRay::new(State::default());
     let [first, second] = [(); 2].map(|()| ray.submitted(&mut ray.driver()).1);
-    assert_eq!(
-        ray.state().uploads,
-        3,
-        "the executable, and a small package for each job"
-    );
+    assert_eq!(ray.state().uploads, 3, "the executable, and a small package for each job");
     assert_ne!(first["submission_id"], second["submission_id"]);
     let uploaded = ray.unzip(&second["runtime_env"]["working_dir"], "executor");
     assert!(uploaded == fs::read(env::current_exe().unwrap()).unwrap());
@@ -214,15 +179,9 @@ fn the_token_is_found_where_ray_finds_it() {
         driver.env_remove("RAY_AUTH_TOKEN");
         driver
     };
-    assert_mentions(
-        &failure_of(&mut without()),
-        &["wants a token", "RAY_AUTH_TOKEN"],
-    );
+    assert_mentions(&failure_of(&mut without()), &["wants a token", "RAY_AUTH_TOKEN"]);
     let error = failure_of(without().env("RAY_AUTH_TOKEN", "another-token"));
-    assert!(
-        error.contains("refused the token") && !error.contains("another-token"),
-        "{error}"
-    );
+    assert!(error.contains("refused the token") && !error.contains("another-token"), "{error}");
 
     fs::create_dir_all(ray.home.join(".ray")).unwrap();
     let (named, default) = (ray.home.join("token"), ray.home.join(".ray/auth_token"));
@@ -237,10 +196,7 @@ fn a_refused_upload_says_what_to_do() {
     be_program_if_asked(|_| {});
     let ray = FakeRay::with_executable();
     ray.state().refuses_uploads = true;
-    assert_mentions(
-        &failure_of(&mut ray.driver()),
-        &["upload limit", "--release", "listen://"],
-    );
+    assert_mentions(&failure_of(&mut ray.driver()), &["upload limit", "--release", "listen://"]);
     assert!(ray.state().jobs.is_empty());
 }
 
@@ -248,24 +204,16 @@ fn a_refused_upload_says_what_to_do() {
 fn without_executors_the_error_has_rays_status_and_log() {
     be_program_if_asked(|_| {});
     let ray = FakeRay::with_executable();
-    let error = failure_of(
-        ray.driver()
-            .envs([("RDD_EXECUTOR_WAIT", "0"), ("RDD_EXECUTOR_CORES", "5")]),
-    );
+    let error =
+        failure_of(ray.driver().envs([("RDD_EXECUTOR_WAIT", "0"), ("RDD_EXECUTOR_CORES", "5")]));
     let status = "is PENDING: Ray's own reason";
-    assert_mentions(
-        &error,
-        &[status, "of 5 CPUs", "at most 4 on one node", "last words"],
-    );
+    assert_mentions(&error, &[status, "of 5 CPUs", "at most 4 on one node", "last words"]);
     assert_eq!(ray.state().status, "STOPPED");
 
     let (mut driver, _) = ray.submitted(ray.driver().env("RDD_EXECUTOR_WAIT", "3600"));
     ray.state().status = "FAILED";
     assert_eq!(driver.exit_code(), Some(1));
-    assert_mentions(
-        &driver.errors(),
-        &["the Ray job has ended", "is FAILED", "last words"],
-    );
+    assert_mentions(&driver.errors(), &["the Ray job has ended", "is FAILED", "last words"]);
 }
 
 #[test]

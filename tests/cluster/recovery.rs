@@ -19,14 +19,12 @@ fn partition() -> u32 {
 /// under the id of its process.
 fn noted_rows(cluster: &Cluster) -> Rdd<i64> {
     let notes = cluster.notes.clone();
-    cluster
-        .range(0..ROWS, PARTITIONS)
-        .map_partitions(move |rows| {
-            notes.add("computed", partition());
-            notes.add(&process::id().to_string(), partition());
-            notes.add("processes", process::id());
-            rows
-        })
+    cluster.range(0..ROWS, PARTITIONS).map_partitions(move |rows| {
+        notes.add("computed", partition());
+        notes.add(&process::id().to_string(), partition());
+        notes.add("processes", process::id());
+        rows
+    })
 }
 
 fn assert_recomputed_only_what_was_on(victim: u32, cluster: &Cluster) {
@@ -61,11 +59,7 @@ fn striking_itself<T: Send + 'static>(rdd: &Rdd<T>, cluster: &Cluster, fault: Fa
 
 fn during_a_map_stage(fault: Fault) {
     let cluster = Cluster::with(3, |builder| fault.noticed_soon(builder));
-    assert_sums(&sums_by_last_digit(&striking_itself(
-        &noted_rows(&cluster),
-        &cluster,
-        fault,
-    )));
+    assert_sums(&sums_by_last_digit(&striking_itself(&noted_rows(&cluster), &cluster, fault)));
     assert_recomputed_only_what_was_on(cluster.notes.read("victim")[0], &cluster);
 }
 
@@ -90,11 +84,7 @@ fn during_a_fetch(fault: Fault) {
     let rows = padded.partition_by(1).map_partitions(move |mut rows| {
         let first = rows.next();
         if notes.first("struck") {
-            let victim = *notes
-                .read("processes")
-                .iter()
-                .find(|&&p| p != process::id())
-                .unwrap();
+            let victim = *notes.read("processes").iter().find(|&&p| p != process::id()).unwrap();
             notes.add("victim", victim);
             fault.strike(victim);
         }
@@ -143,18 +133,14 @@ fn losing_every_executor_at_once_is_survived() {
     let cluster = Cluster::new(2);
     let sums = sums_by_last_digit(&noted_rows(&cluster));
     assert_sums(&sums);
-    distinct(cluster.notes.read("processes"))
-        .into_iter()
-        .for_each(|p| Fault::Kill.strike(p));
+    distinct(cluster.notes.read("processes")).into_iter().for_each(|p| Fault::Kill.strike(p));
     assert_sums(&sums);
     assert_eq!(cluster.log.losses().len(), 2);
 }
 
 /// Collects the rows while an executor is killed in the last task, when others have delivered.
 fn collect_through_a_loss<T: Data>(cluster: &Cluster, rows: &Rdd<T>) -> Vec<T> {
-    let rows = striking_itself(rows, cluster, Fault::Kill)
-        .collect()
-        .unwrap();
+    let rows = striking_itself(rows, cluster, Fault::Kill).collect().unwrap();
     assert_eq!(cluster.log.losses().len(), 1);
     rows
 }
@@ -165,9 +151,7 @@ fn shuffled_rows(cluster: &Cluster) -> Rdd<i64> {
 }
 
 fn by_random_key(rows: &Rdd<i64>) -> Rdd<i64> {
-    rows.map(|n| (RandomState::new().hash_one(n) as i64, n))
-        .partition_by(PARTITIONS)
-        .values()
+    rows.map(|n| (RandomState::new().hash_one(n) as i64, n)).partition_by(PARTITIONS).values()
 }
 
 fn assert_each_row_survives_once(pipeline: impl FnOnce(&Rdd<i64>) -> Rdd<i64>) {
@@ -211,12 +195,8 @@ fn a_partly_lost_cache_after_a_random_key_keeps_each_row_once() {
 fn zip_with_index_after_a_shuffle_gives_each_row_and_index_once() {
     for mix in [Rdd::clone, by_random_key] {
         let cluster = Cluster::new(3);
-        let indexed = mix(&shuffled_rows(&cluster))
-            .zip_with_index()
-            .repartition(PARTITIONS);
-        let (rows, indexes) = collect_through_a_loss(&cluster, &indexed)
-            .into_iter()
-            .unzip();
+        let indexed = mix(&shuffled_rows(&cluster)).zip_with_index().repartition(PARTITIONS);
+        let (rows, indexes) = collect_through_a_loss(&cluster, &indexed).into_iter().unzip();
         assert_eq!(sorted(rows), Vec::from_iter(0..ROWS));
         assert_eq!(sorted(indexes), Vec::from_iter(0..ROWS as u64));
     }
@@ -225,11 +205,7 @@ fn zip_with_index_after_a_shuffle_gives_each_row_and_index_once() {
 #[test]
 fn a_sample_after_a_shuffle_is_the_same_with_and_without_a_loss() {
     let cluster = Cluster::new(3);
-    let sample = || {
-        shuffled_rows(&cluster)
-            .sample(false, 0.5, 7)
-            .repartition(PARTITIONS)
-    };
+    let sample = || shuffled_rows(&cluster).sample(false, 0.5, 7).repartition(PARTITIONS);
     let undisturbed = sample().collect().unwrap();
     assert!((2500..3500).contains(&undisturbed.len()));
     assert_eq!(collect_through_a_loss(&cluster, &sample()), undisturbed);
@@ -260,9 +236,7 @@ fn accumulators_stay_exact_over_cached_partitions_that_are_lost() {
     let cluster = Cluster::new(3);
     let counter = cluster.accumulator(0);
     let cached = counting(&noted_rows(&cluster), &counter).cache();
-    let twice = cached
-        .repartition(PARTITIONS)
-        .zip(&cached.repartition(PARTITIONS));
+    let twice = cached.repartition(PARTITIONS).zip(&cached.repartition(PARTITIONS));
     collect_through_a_loss(&cluster, &twice);
     assert!(cluster.notes.read("computed").len() > PARTITIONS);
     assert_eq!(counter.value(), ROWS);
@@ -273,43 +247,15 @@ fn a_task_that_always_fails_ends_its_job_after_four_attempts() {
     let cluster = Cluster::new(2);
     let failing = noted_rows(&cluster).try_map(|n| if n == 0 { Err("a bad row") } else { Ok(n) });
     let error = failing.count().unwrap_err();
-    assert_mentions(
-        &error,
-        &[
-            "a bad row",
-            "partition 0",
-            "4 attempts",
-            "executor",
-            "recovery.rs",
-        ],
-    );
-    assert_eq!(
-        cluster
-            .notes
-            .read("computed")
-            .iter()
-            .filter(|&&index| index == 0)
-            .count(),
-        4
-    );
+    assert_mentions(&error, &["a bad row", "partition 0", "4 attempts", "executor", "recovery.rs"]);
+    assert_eq!(cluster.notes.read("computed").iter().filter(|&&index| index == 0).count(), 4);
     assert_eq!(cluster.log.losses().len(), 0);
 }
 
 #[test]
 fn a_task_that_always_kills_its_executor_ends_its_job_and_no_other() {
     let cluster = Cluster::new(2);
-    let error = cluster
-        .range(0..1, 1)
-        .for_each(|_| process::exit(3))
-        .unwrap_err();
-    assert_mentions(
-        &error,
-        &[
-            "partition 0",
-            "4 attempts",
-            "executor",
-            "crashing its process",
-        ],
-    );
+    let error = cluster.range(0..1, 1).for_each(|_| process::exit(3)).unwrap_err();
+    assert_mentions(&error, &["partition 0", "4 attempts", "executor", "crashing its process"]);
     assert_sums(&sums_by_last_digit(&noted_rows(&cluster)));
 }

@@ -18,19 +18,11 @@ fn outlives_its_writers(cluster: &Cluster) -> Rdd<(i64, i64)> {
     assert_eq!(shuffled.count().unwrap(), 6000);
 
     let writers = distinct(cluster.notes.read("writers"));
-    writers
-        .iter()
-        .for_each(|&writer| Fault::Kill.strike(writer));
-    wait_until("the losses are noticed", || {
-        cluster.log.losses().len() == writers.len()
-    });
+    writers.iter().for_each(|&writer| Fault::Kill.strike(writer));
+    wait_until("the losses are noticed", || cluster.log.losses().len() == writers.len());
     let expected = Vec::from_iter((0..6000).map(|n| (n, -n)));
     assert!(sorted(shuffled.collect().unwrap()) == expected);
-    assert_eq!(
-        cluster.notes.read("writers").len(),
-        6,
-        "a map task ran again"
-    );
+    assert_eq!(cluster.notes.read("writers").len(), 6, "a map task ran again");
     shuffled
 }
 
@@ -51,16 +43,10 @@ fn on_s3() {
         return;
     };
     let shuffle = StorageShuffle::new(bucket.url("shuffles"));
-    let cluster = Cluster::with(2, |builder| {
-        builder.storage("s3://", bucket.storage()).shuffle(shuffle)
-    });
+    let cluster =
+        Cluster::with(2, |builder| builder.storage("s3://", bucket.storage()).shuffle(shuffle));
     let _still_in_use = outlives_its_writers(&cluster);
-    let objects = || {
-        bucket
-            .request("GET", "?list-type=2")
-            .matches("<Key>")
-            .count()
-    };
+    let objects = || bucket.request("GET", "?list-type=2").matches("<Key>").count();
     assert_eq!(objects(), 6);
     drop(cluster);
     assert_eq!(objects(), 0);

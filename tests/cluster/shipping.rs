@@ -11,19 +11,12 @@ use crate::support::*;
 #[test]
 fn a_capture_that_cannot_travel_is_refused_before_any_task() {
     let cluster = Cluster::new(1);
-    let checking = Context::builder()
-        .master("local[1]")
-        .check_captures(true)
-        .build()
-        .unwrap();
+    let checking = Context::builder().master("local[1]").check_captures(true).build().unwrap();
     for ctx in [&cluster.ctx, &checking] {
         let factor = std::hint::black_box(3);
         let shuffled = ctx.range(0..4, 2).repartition(2);
         let (rows, line) = (shuffled.map(move |n| n * factor), line!());
-        assert_mentions(
-            &rows.count().unwrap_err(),
-            &[&format!("{}:{line}", file!()), "broadcast"],
-        );
+        assert_mentions(&rows.count().unwrap_err(), &[&format!("{}:{line}", file!()), "broadcast"]);
 
         // The shuffle is still to be written, so no task has run.
         let factor = ctx.broadcast(factor);
@@ -51,12 +44,7 @@ impl Arrival {
     }
 
     fn on_executors(cluster: &Cluster, name: &str) -> Vec<u32> {
-        cluster
-            .notes
-            .read(name)
-            .into_iter()
-            .filter(|&p| p != process::id())
-            .collect()
+        cluster.notes.read(name).into_iter().filter(|&p| p != process::id()).collect()
     }
 }
 
@@ -83,10 +71,7 @@ impl RddImpl for Processes {
 fn a_plan_and_a_broadcast_reach_each_executor_once() {
     let cluster = Cluster::with(2, |builder| builder.master("local-cluster[2,2]"));
     let value = cluster.broadcast(Arrival::new(&cluster, "value"));
-    let source = cluster.rdd(Processes {
-        partitions: 20,
-        arrival: Arrival::new(&cluster, "plan"),
-    });
+    let source = cluster.rdd(Processes { partitions: 20, arrival: Arrival::new(&cluster, "plan") });
     let rows = source.filter(move |_| value.0.clone().1 == "value");
 
     let executors = distinct(rows.collect().unwrap());
@@ -112,29 +97,18 @@ impl Partitioner<i64> for Bounds {
 #[test]
 fn a_users_partitioner_travels() {
     let cluster = Cluster::new(2);
-    let placed = cluster
-        .range(0..6, 3)
-        .map(|n| (n, n))
-        .partition_by(Bounds(vec![1, 4]));
-    assert_eq!(
-        placed.values().glom().collect().unwrap(),
-        [vec![0], vec![1, 2, 3], vec![4, 5]]
-    );
+    let placed = cluster.range(0..6, 3).map(|n| (n, n)).partition_by(Bounds(vec![1, 4]));
+    assert_eq!(placed.values().glom().collect().unwrap(), [vec![0], vec![1, 2, 3], vec![4, 5]]);
 }
 
 /// Text that does not compress, in whole multiples of 128 KiB.
 fn random_text(bytes: usize) -> String {
     let mut state = 1_u64;
     let mut letter = || {
-        state = state
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1);
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         char::from(b'0' + (state >> 58) as u8)
     };
-    std::iter::repeat_with(&mut letter)
-        .take(1 << 17)
-        .collect::<String>()
-        .repeat(bytes >> 17)
+    std::iter::repeat_with(&mut letter).take(1 << 17).collect::<String>().repeat(bytes >> 17)
 }
 
 #[test]
@@ -143,10 +117,7 @@ fn a_64_mib_broadcast_record_and_result_travel() {
     let text = cluster.broadcast(random_text(64 << 20));
     let sent = text.clone();
     // The reducer reads from both mappers, so one of its records comes from the other executor.
-    let records = cluster
-        .range(0..2, 2)
-        .map(move |n| (n, String::clone(&sent)))
-        .partition_by(1);
+    let records = cluster.range(0..2, 2).map(move |n| (n, String::clone(&sent))).partition_by(1);
     let results = records.values().collect().unwrap();
     assert!(results.len() == 2 && results.iter().all(|result| *result == *text));
     assert_eq!(cluster.log.losses().len(), 0);
@@ -156,9 +127,7 @@ fn a_64_mib_broadcast_record_and_result_travel() {
 fn results_past_the_limit_fail_with_advice() {
     let cluster = Cluster::with(2, |builder| builder.max_result_size(1 << 20));
     let texts = |partitions| {
-        cluster
-            .range(0..partitions, partitions as usize)
-            .map(|_| random_text(256 << 10))
+        cluster.range(0..partitions, partitions as usize).map(|_| random_text(256 << 10))
     };
     assert_mentions(&texts(8).collect().unwrap_err(), &["RDD_MAX_RESULT_SIZE"]);
     assert_eq!(texts(2).collect().unwrap().len(), 2);

@@ -22,9 +22,7 @@ impl FakeSlurm {
         let commands = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/fake-slurm");
         let mut command = driver("slurm");
         command.env("PATH", format!("{commands}:{}", env::var("PATH").unwrap()));
-        command
-            .env("FAKE_SLURM", &*self.0)
-            .env("RDD_SLURM_DIR", self.0.join("node"));
+        command.env("FAKE_SLURM", &*self.0).env("RDD_SLURM_DIR", self.0.join("node"));
         command.env("RDD_EXECUTORS", "1");
         command
     }
@@ -42,25 +40,16 @@ impl FakeSlurm {
 fn an_executor_gets_its_arguments_and_resources_and_leaves_nothing() {
     be_program_if_asked(|ctx| {
         let secret = ctx.range(0..1, 1).map(|_| env::var("RDD_SECRET").unwrap());
-        fs::write(
-            env::var("FAKE_SLURM").unwrap() + "/secret",
-            &secret.collect().unwrap()[0],
-        )
-        .unwrap();
+        fs::write(env::var("FAKE_SLURM").unwrap() + "/secret", &secret.collect().unwrap()[0])
+            .unwrap();
         assert_eq!(ctx.default_parallelism(), 3);
     });
     let slurm = FakeSlurm::new();
     let mut driver = slurm.driver();
-    driver
-        .env("RDD_EXECUTOR_CORES", "3")
-        .env("RDD_EXECUTOR_MEMORY", "100MiB");
+    driver.env("RDD_EXECUTOR_CORES", "3").env("RDD_EXECUTOR_MEMORY", "100MiB");
     assert_passes(Running(driver.spawn().unwrap()));
 
-    let expected = [
-        "--cpus-per-task=3",
-        "--mem=200M",
-        "--job-name=rdd-an_odd_name____id_-",
-    ];
+    let expected = ["--cpus-per-task=3", "--mem=200M", "--job-name=rdd-an_odd_name____id_-"];
     assert_mentions(&slurm.noted("arguments"), &expected);
     let shown = slurm.noted("arguments") + &slurm.noted("variables");
     assert!(!shown.contains(STORAGE_KEY) && !shown.contains(&slurm.noted("secret")));
@@ -84,9 +73,7 @@ fn a_lost_executor_is_replaced() {
 fn inside_an_allocation_each_node_gets_a_step() {
     be_program_if_asked(|ctx| {
         assert_eq!(ctx.default_parallelism(), 4);
-        let budgets = ctx
-            .range(0..1, 1)
-            .map(|_| env::var("RDD_EXECUTOR_MEMORY").unwrap());
+        let budgets = ctx.range(0..1, 1).map(|_| env::var("RDD_EXECUTOR_MEMORY").unwrap());
         assert_eq!(budgets.collect().unwrap(), ["300MiB"]);
     });
     let slurm = FakeSlurm::new();
@@ -98,10 +85,7 @@ fn inside_an_allocation_each_node_gets_a_step() {
         ("SLURM_MEM_PER_CPU", "300"),
     ]);
     assert_passes(Running(driver.spawn().unwrap()));
-    assert_mentions(
-        &slurm.noted("arguments"),
-        &["--overlap", "--relative=0", "--relative=1"],
-    );
+    assert_mentions(&slurm.noted("arguments"), &["--overlap", "--relative=0", "--relative=1"]);
 }
 
 #[test]
@@ -109,20 +93,10 @@ fn a_refusal_ends_the_wait_and_is_quoted() {
     be_program_if_asked(|_| {});
     let slurm = FakeSlurm::new();
     let mut driver = slurm.driver();
-    driver.envs([
-        ("FAKE_SRUN", "refuse"),
-        ("FAKE_MEMORY", "1"),
-        ("RDD_MEMORY", "1g"),
-    ]);
+    driver.envs([("FAKE_SRUN", "refuse"), ("FAKE_MEMORY", "1"), ("RDD_MEMORY", "1g")]);
     let log = "exit status: 1. Its log ends with:\nsrun: error: Invalid account";
-    assert_mentions(
-        &failure_of(&mut driver),
-        &["no executor arrived", "ended 3 times", log],
-    );
-    assert!(
-        !slurm.noted("arguments").contains("--mem"),
-        "this cluster does not count memory"
-    );
+    assert_mentions(&failure_of(&mut driver), &["no executor arrived", "ended 3 times", log]);
+    assert!(!slurm.noted("arguments").contains("--mem"), "this cluster does not count memory");
 
     let error = failure_of(slurm.driver().env("PATH", &*slurm.0));
     assert_mentions(&error, &["running srun", "PATH"]);
@@ -132,20 +106,9 @@ fn a_refusal_ends_the_wait_and_is_quoted() {
 fn a_job_that_stays_queued_is_explained_and_cancelled() {
     be_program_if_asked(|_| {});
     let slurm = FakeSlurm::new();
-    let error = failure_of(
-        slurm
-            .driver()
-            .envs([("FAKE_SRUN", "queue"), ("RDD_EXECUTOR_WAIT", "1")]),
-    );
-    assert_mentions(
-        &error,
-        &[
-            "no executor arrived",
-            "RDD_EXECUTOR_WAIT",
-            "7 PENDING",
-            "Priority",
-        ],
-    );
+    let error =
+        failure_of(slurm.driver().envs([("FAKE_SRUN", "queue"), ("RDD_EXECUTOR_WAIT", "1")]));
+    assert_mentions(&error, &["no executor arrived", "RDD_EXECUTOR_WAIT", "7 PENDING", "Priority"]);
     assert!(!slurm.sruns().into_iter().any(is_running));
 }
 
@@ -156,7 +119,5 @@ fn a_killed_driver_leaves_no_job_in_the_queue() {
     let driver = Running(slurm.driver().env("FAKE_SRUN", "queue").spawn().unwrap());
     wait_until("srun runs", || !slurm.sruns().is_empty());
     drop(driver);
-    wait_until("srun has ended", || {
-        !slurm.sruns().into_iter().any(is_running)
-    });
+    wait_until("srun has ended", || !slurm.sruns().into_iter().any(is_running));
 }

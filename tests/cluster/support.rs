@@ -70,11 +70,7 @@ impl Notes {
     }
 
     pub fn add(&self, name: &str, number: u32) {
-        let mut file = File::options()
-            .create(true)
-            .append(true)
-            .open(self.path(name))
-            .unwrap();
+        let mut file = File::options().create(true).append(true).open(self.path(name)).unwrap();
         file.write_all(format!("{number}\n").as_bytes()).unwrap();
     }
 
@@ -150,17 +146,9 @@ impl Cluster {
             .scratch_dir(&*scratch)
             .listener(log.clone());
         let ctx = adjust(builder).build().unwrap();
-        wait_until("all executors have joined", || {
-            log.joined().len() >= executors
-        });
+        wait_until("all executors have joined", || log.joined().len() >= executors);
         let notes = ctx.broadcast(Notes(notes_folder.to_path_buf()));
-        Self {
-            ctx,
-            log,
-            notes,
-            scratch,
-            _notes_folder: notes_folder,
-        }
+        Self { ctx, log, notes, scratch, _notes_folder: notes_folder }
     }
 }
 
@@ -188,14 +176,7 @@ impl Fault {
     }
 
     pub fn strike(self, process: u32) {
-        signal(
-            process,
-            if matches!(self, Self::Kill) {
-                Signal::KILL
-            } else {
-                Signal::STOP
-            },
-        );
+        signal(process, if matches!(self, Self::Kill) { Signal::KILL } else { Signal::STOP });
     }
 }
 
@@ -211,10 +192,7 @@ pub fn is_running(process: u32) -> bool {
 
 /// The process that computes each of that many partitions.
 pub fn processes(ctx: &Context, partitions: usize) -> Vec<u32> {
-    ctx.range(0..partitions as i64, partitions)
-        .map(|_| process::id())
-        .collect()
-        .unwrap()
+    ctx.range(0..partitions as i64, partitions).map(|_| process::id()).collect().unwrap()
 }
 
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
@@ -258,9 +236,7 @@ pub struct Running(pub process::Child);
 
 impl Running {
     pub fn exit_code(&mut self) -> Option<i32> {
-        wait_until("the process has ended", || {
-            self.0.try_wait().unwrap().is_some()
-        });
+        wait_until("the process has ended", || self.0.try_wait().unwrap().is_some());
         self.0.wait().unwrap().code()
     }
 

@@ -6,31 +6,17 @@ use std::process::{Command, Output};
 pub fn example(name: &str) -> Command {
     let test = std::env::current_exe().unwrap();
     let path = test.ancestors().nth(2).unwrap().join("examples").join(name);
-    assert!(
-        path.exists(),
-        "{} is missing; add `--examples` to `cargo test`",
-        path.display()
-    );
+    assert!(path.exists(), "{} is missing; add `--examples` to `cargo test`", path.display());
     let mut command = Command::new(path);
-    command
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .env("RDD_MASTER", "local[2]");
+    command.current_dir(env!("CARGO_MANIFEST_DIR")).env("RDD_MASTER", "local[2]");
     command
 }
 
 /// The standard output of a command that has to succeed.
 #[track_caller]
 pub fn stdout(command: &mut Command) -> String {
-    let Output {
-        status,
-        stdout,
-        stderr,
-    } = command.output().unwrap();
-    assert!(
-        status.success(),
-        "{status}: {}",
-        String::from_utf8_lossy(&stderr)
-    );
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    assert!(status.success(), "{status}: {}", String::from_utf8_lossy(&stderr));
     String::from_utf8(stdout).unwrap()
 }
 

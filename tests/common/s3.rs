@@ -20,19 +20,9 @@ impl Bucket {
             eprintln!("left out: this test needs the MinIO server that scripts/test starts");
             return None;
         };
-        let unique = tempfile::Builder::new()
-            .prefix("test-")
-            .rand_bytes(12)
-            .tempfile()
-            .unwrap();
+        let unique = tempfile::Builder::new().prefix("test-").rand_bytes(12).tempfile().unwrap();
         let bucket = Self {
-            name: unique
-                .path()
-                .file_name()
-                .unwrap()
-                .to_str()
-                .unwrap()
-                .to_lowercase(),
+            name: unique.path().file_name().unwrap().to_str().unwrap().to_lowercase(),
             endpoint,
             key_id: env::var("RDD_TEST_S3_KEY_ID").unwrap(),
             secret_key: env::var("RDD_TEST_S3_SECRET_KEY").unwrap(),
@@ -46,9 +36,7 @@ impl Bucket {
     }
 
     pub fn storage(&self) -> S3Storage {
-        S3Storage::new()
-            .endpoint(&self.endpoint)
-            .credentials(&self.key_id, &self.secret_key)
+        S3Storage::new().endpoint(&self.endpoint).credentials(&self.key_id, &self.secret_key)
     }
 
     /// What a child process needs to reach the bucket.
@@ -63,25 +51,10 @@ impl Bucket {
     /// Sends a request without a body, past our own client. `rest` follows the bucket's name.
     pub fn request(&self, method: &str, rest: &str) -> String {
         let output = Command::new("curl")
-            .args([
-                "--silent",
-                "--show-error",
-                "--fail-with-body",
-                "--noproxy",
-                "*",
-            ])
-            .args([
-                "--aws-sigv4",
-                "aws:amz:us-east-1:s3",
-                "--header",
-                "Content-Length: 0",
-            ])
+            .args(["--silent", "--show-error", "--fail-with-body", "--noproxy", "*"])
+            .args(["--aws-sigv4", "aws:amz:us-east-1:s3", "--header", "Content-Length: 0"])
             .args(["--user", &format!("{}:{}", self.key_id, self.secret_key)])
-            .args([
-                "--request",
-                method,
-                &format!("{}/{}{rest}", self.endpoint, self.name),
-            ])
+            .args(["--request", method, &format!("{}/{}{rest}", self.endpoint, self.name)])
             .output()
             .expect("the S3 tests need curl");
         assert!(output.status.success(), "{output:?}");

@@ -57,11 +57,7 @@ impl Bounded {
     pub fn wait_for_no_files(&self) {
         let start = Instant::now();
         while !self.files().is_empty() {
-            assert!(
-                start.elapsed() < Duration::from_secs(60),
-                "left: {:?}",
-                self.files()
-            );
+            assert!(start.elapsed() < Duration::from_secs(60), "left: {:?}", self.files());
             thread::sleep(Duration::from_millis(10));
         }
     }
@@ -84,11 +80,7 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
 
 pub fn files_below(folder: &Path) -> Vec<PathBuf> {
     let files = |path: PathBuf| {
-        if path.is_dir() {
-            files_below(&path)
-        } else {
-            vec![path]
-        }
+        if path.is_dir() { files_below(&path) } else { vec![path] }
     };
     entries(folder).into_iter().flat_map(files).collect()
 }
@@ -130,9 +122,7 @@ pub fn this_test(limits: &str) -> Command {
     command
         .args(["-ec", &format!("{limits}\nexec \"$0\" \"$@\"")])
         .arg(env::current_exe().unwrap());
-    command
-        .args([thread::current().name().unwrap(), "--exact", "--nocapture"])
-        .env(IN_CHILD, "1");
+    command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]).env(IN_CHILD, "1");
     command
 }
 
@@ -144,8 +134,5 @@ pub fn in_child(limits: &str, test: impl FnOnce()) {
     let output = this_test(limits).output().unwrap();
     let text = [output.stdout, output.stderr].concat();
     let text = String::from_utf8_lossy(&text);
-    assert!(
-        output.status.success() && text.contains("1 passed"),
-        "{text}"
-    );
+    assert!(output.status.success() && text.contains("1 passed"), "{text}");
 }

@@ -28,9 +28,7 @@ fn file(text: impl AsRef<[u8]>) -> NamedTempFile {
 }
 
 fn numbers(line: &str) -> Vec<f64> {
-    line.split(' ')
-        .filter_map(|word| word.parse().ok())
-        .collect()
+    line.split(' ').filter_map(|word| word.parse().ok()).collect()
 }
 
 #[test]
@@ -45,10 +43,7 @@ fn kmeans_finds_the_centres() {
     }
     let points = file("1,1\r\n\r\n3, 1\r\n50\t60\r\n");
     let printed = stdout(example("kmeans").arg(points.path()).arg("2"));
-    assert_eq!(
-        sorted(printed.lines().collect()),
-        ["1 50.000 60.000", "2 2.000 1.000"]
-    );
+    assert_eq!(sorted(printed.lines().collect()), ["1 50.000 60.000", "2 2.000 1.000"]);
     assert!(failure(example("kmeans").arg(points.path()).arg("4")).contains("number of points"));
     assert!(
         failure(example("kmeans").arg(file("1 2\n3\n").path()).arg("1")).contains("equally many")
@@ -80,9 +75,8 @@ fn logistic_regression_learns_the_boundary() {
 #[test]
 fn connected_components_follows_a_long_path() {
     let path = String::from_iter((10..30).map(|vertex| format!("{}\t{vertex}\n", vertex + 1)));
-    let edges = file(format!(
-        "# a path, a triangle and a loop\n{path}\nb c\nc a # again\na b\nz z\n"
-    ));
+    let edges =
+        file(format!("# a path, a triangle and a loop\n{path}\nb c\nc a # again\na b\nz z\n"));
     for master in MASTERS {
         assert_eq!(
             stdout(on(master, "connected_components").arg(edges.path())),
@@ -96,32 +90,16 @@ fn log_mining_answers_from_memory() {
     for master in MASTERS {
         let log = file(b"INFO disk fine\nERROR disk full\nERROR bad \xff byte\nERROR disk gone\n");
         let mut command = on(master, "log_mining");
-        let mut child = command
-            .arg(log.path())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut answers = BufReader::new(child.stdout.take().unwrap())
-            .lines()
-            .map(Result::unwrap);
+        let mut child =
+            command.arg(log.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut answers = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
         assert!(answers.next().unwrap().starts_with("3 errors"));
 
         drop(log);
-        child
-            .stdin
-            .take()
-            .unwrap()
-            .write_all(b"disk\n\nfine\n")
-            .unwrap();
+        child.stdin.take().unwrap().write_all(b"disk\n\nfine\n").unwrap();
         assert_eq!(
             Vec::from_iter(answers),
-            [
-                "2 with \"disk\"",
-                "  ERROR disk full",
-                "  ERROR disk gone",
-                "0 with \"fine\""
-            ]
+            ["2 with \"disk\"", "  ERROR disk full", "  ERROR disk gone", "0 with \"fine\""]
         );
         assert!(child.wait().unwrap().success());
     }

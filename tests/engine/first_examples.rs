@@ -19,10 +19,7 @@ fn wordcount_prints_the_top_ten_and_saves_all() {
     let parts = fs::read_dir(&output).unwrap().map(|part| part.unwrap());
     let parts = parts.filter(|part| part.file_name().to_string_lossy().starts_with("part-"));
     let saved = String::from_iter(parts.map(|part| fs::read_to_string(part.path()).unwrap()));
-    assert_eq!(
-        sorted(saved.lines().map(String::from).collect()),
-        sorted(counts)
-    );
+    assert_eq!(sorted(saved.lines().map(String::from).collect()), sorted(counts));
 
     assert!(failure(example("wordcount").arg("no/such/file")).contains("no/such/file"));
 }
@@ -42,12 +39,8 @@ fn pagerank_agrees_with_a_plain_model() {
         }
         ranks = next;
     }
-    let expected = sorted(
-        ranks
-            .iter()
-            .map(|(vertex, rank)| format!("{rank:.6} {vertex}"))
-            .collect(),
-    );
+    let expected =
+        sorted(ranks.iter().map(|(vertex, rank)| format!("{rank:.6} {vertex}")).collect());
 
     let masters = ["local[2]", "local-cluster[2,1]"];
     for master in &masters[..if cfg!(feature = "cluster") { 2 } else { 1 }] {
@@ -69,9 +62,6 @@ fn a_bad_variable_is_named_with_its_value() {
         ("RDD_MAX_RESULT_SIZE", "1 parsec"),
     ] {
         let message = failure(example("wordcount").arg("Cargo.toml").env(variable, value));
-        assert!(
-            message.contains(variable) && message.contains(value),
-            "{message}"
-        );
+        assert!(message.contains(variable) && message.contains(value), "{message}");
     }
 }

@@ -39,10 +39,7 @@ impl TestKey for Account {
 pub enum Visitor {
     Anonymous,
     Member(u128),
-    Robot {
-        name: String,
-        polite: Option<Option<bool>>,
-    },
+    Robot { name: String, polite: Option<Option<bool>> },
 }
 
 impl TestKey for Visitor {
@@ -50,10 +47,9 @@ impl TestKey for Visitor {
         match number % 3 {
             _ if number == 0 => Self::Anonymous,
             0 => Self::Member(u128::MAX - number as u128),
-            rest => Self::Robot {
-                name: (number / 3).to_string(),
-                polite: (rest == 1).then_some(None),
-            },
+            rest => {
+                Self::Robot { name: (number / 3).to_string(), polite: (rest == 1).then_some(None) }
+            }
         }
     }
 }

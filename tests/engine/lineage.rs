@@ -11,17 +11,8 @@ use crate::common::{everywhere, local, sorted, threads};
 /// Prints the RDD in every way, and checks that no text is out of proportion.
 fn describe<T>(rdd: &Rdd<T>, rdds: usize) {
     let plan = rdd.plan();
-    for text in [
-        rdd.to_debug_string(),
-        plan.to_string(),
-        plan.to_dot(),
-        plan.to_mermaid(),
-    ] {
-        assert!(
-            (rdds..rdds * 400).contains(&text.len()),
-            "{} bytes",
-            text.len()
-        );
+    for text in [rdd.to_debug_string(), plan.to_string(), plan.to_dot(), plan.to_mermaid()] {
+        assert!((rdds..rdds * 400).contains(&text.len()), "{} bytes", text.len());
     }
 }
 
@@ -58,9 +49,7 @@ fn a_long_chain_of_sorts_is_dropped_without_recursion() {
 #[test]
 fn diamonds_of_forty_levels() -> Result<()> {
     let ctx = local();
-    let narrow = (0..40).fold(ctx.range(0..4, 2), |rdd, _| {
-        rdd.zip(&rdd).map(|(a, b)| a + b)
-    });
+    let narrow = (0..40).fold(ctx.range(0..4, 2), |rdd, _| rdd.zip(&rdd).map(|(a, b)| a + b));
     describe(&narrow, 80);
     assert_eq!(narrow.plan().stage_count(), 1);
 
@@ -75,12 +64,7 @@ fn diamonds_of_forty_levels() -> Result<()> {
 #[test]
 fn transformations_run_no_job() -> Result<()> {
     let ctx = local();
-    let lazy = ctx
-        .range(0..8, 4)
-        .sort_by_desc(|n| *n)
-        .zip_with_index()
-        .sort_by_key()
-        .cache();
+    let lazy = ctx.range(0..8, 4).sort_by_desc(|n| *n).zip_with_index().sort_by_key().cache();
     describe(&lazy, 5);
     assert!(ctx.last_job().is_none());
     assert_eq!(lazy.take(2)?, [(0, 7), (1, 6)]);
@@ -92,10 +76,7 @@ fn transformations_run_no_job() -> Result<()> {
 fn endless_input_is_read_only_as_far_as_needed() -> Result<()> {
     let ctx = threads().build()?;
     assert_eq!(ctx.range(0..2, 1).flat_map(|n| n..).take(3)?, [0, 1, 2]);
-    assert_eq!(
-        ctx.range(0..2, 1).map_partitions(|_| 5_i64..).take(2)?,
-        [5, 6]
-    );
+    assert_eq!(ctx.range(0..2, 1).map_partitions(|_| 5_i64..).take(2)?, [5, 6]);
     assert_eq!(ctx.range(i64::MIN..i64::MAX, 3).first()?, Some(i64::MIN));
     Ok(())
 }
@@ -103,27 +84,13 @@ fn endless_input_is_read_only_as_far_as_needed() -> Result<()> {
 #[test]
 fn co_partitioned_input_is_not_shuffled_again() {
     everywhere(|ctx| {
-        let links = ctx
-            .range(0..100, 3)
-            .map(|n| (n % 10, n))
-            .group_by_key_with(4)
-            .cache();
+        let links = ctx.range(0..100, 3).map(|n| (n % 10, n)).group_by_key_with(4).cache();
         links.count()?;
         let sizes = links.map_values(|targets| targets.len()).filter(|_| true);
-        let joined = links
-            .join(&sizes)
-            .union(&links.join(&sizes))
-            .map_values(|(_, size)| size);
+        let joined = links.join(&sizes).union(&links.join(&sizes)).map_values(|(_, size)| size);
         assert_eq!(joined.reduce_by_key(|a, b| a + b).values().sum()?, 200);
         let job = ctx.last_job().unwrap();
-        assert_eq!(
-            (
-                job.stages_run,
-                job.stages_skipped,
-                job.shuffle_bytes_written
-            ),
-            (1, 1, 0)
-        );
+        assert_eq!((job.stages_run, job.stages_skipped, job.shuffle_bytes_written), (1, 1, 0));
         Ok(())
     });
 }
@@ -156,16 +123,10 @@ fn cached_records_are_read_in_place() -> Result<()> {
     let ctx = threads().build()?;
     let clones = Arc::new(AtomicUsize::new(0));
     let counter = clones.clone();
-    let cached = ctx
-        .range(0..100, 2)
-        .map(move |_| Counted(0, counter.clone()))
-        .cache();
+    let cached = ctx.range(0..100, 2).map(move |_| Counted(0, counter.clone())).cache();
     assert_eq!(cached.count()?, 100);
     assert_eq!(cached.map_ref(|_| 1_u64).sum()?, 100);
-    assert_eq!(
-        cached.aggregate_ref(0, |count, _| count + 1, |a, b| a + b)?,
-        100
-    );
+    assert_eq!(cached.aggregate_ref(0, |count, _| count + 1, |a, b| a + b)?, 100);
     assert_eq!(cached.filter(|_| false).count()?, 0);
     assert_eq!(clones.load(Ordering::SeqCst), 0);
     Ok(())
@@ -205,13 +166,11 @@ fn an_accumulator_survives_a_failure_after_its_partition_was_cached() -> Result<
     let counter = total.clone();
     let cached = ctx.range(0..10, 2).map(move |_| counter.add(1)).cache();
     cached
-        .try_map(|()| {
-            if TaskContext::get().unwrap().attempt() == 0 {
-                Err("flaky")
-            } else {
-                Ok(())
-            }
-        })
+        .try_map(
+            |()| {
+                if TaskContext::get().unwrap().attempt() == 0 { Err("flaky") } else { Ok(()) }
+            },
+        )
         .count()?;
     assert_eq!(total.value(), 10);
     Ok(())
@@ -237,10 +196,7 @@ fn an_rdd_outlives_its_context() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let is_empty = || scratch.path().read_dir().unwrap().next().is_none();
     let ctx = threads().memory(1).scratch_dir(&scratch).build()?;
-    let sums = ctx
-        .range(0..100, 2)
-        .map(|n| (n % 2, n))
-        .reduce_by_key(|a, b| a + b);
+    let sums = ctx.range(0..100, 2).map(|n| (n % 2, n)).reduce_by_key(|a, b| a + b);
     assert_eq!(sums.count()?, 2);
     assert!(!is_empty());
     drop(ctx);
@@ -255,10 +211,5 @@ fn an_rdd_outlives_its_context() -> Result<()> {
 fn names_stay_text_in_diagrams() {
     let named = local().range(0..1, 1).set_name("a \"<b>\"\n");
     assert!(named.plan().to_dot().contains(r#"a \"<b>\"\n"#));
-    assert!(
-        named
-            .plan()
-            .to_mermaid()
-            .contains("a #34;#60;b#62;#34;#10;")
-    );
+    assert!(named.plan().to_mermaid().contains("a #34;#60;b#62;#34;#10;"));
 }

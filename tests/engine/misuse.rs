@@ -28,10 +28,7 @@ fn a_panic_names_its_message_partition_and_operator() {
         let (failing, line) = (numbers.map(|n| explode(n, n)), this_line!());
         let result = failing.filter(|_| true).repartition(2).count();
         assert_eq!(result.as_ref().unwrap_err().kind(), ErrorKind::Panicked);
-        assert_fails(
-            result,
-            &["seven is unlucky", "partition 2", &format!("map at {line}")],
-        );
+        assert_fails(result, &["seven is unlucky", "partition 2", &format!("map at {line}")]);
         assert_eq!(numbers.count()?, 9);
         Ok(())
     });
@@ -53,16 +50,10 @@ fn a_panic_in_a_combiner_or_an_action_is_blamed_there() {
     let ctx = local();
     let pairs = ctx.range(0..9, 1).map(|n| (0, n));
     let (sums, line) = (pairs.reduce_by_key(|a, b| explode(b, a)), this_line!());
-    assert_fails(
-        sums.count(),
-        &["seven is unlucky", &format!("reduce_by_key at {line}")],
-    );
+    assert_fails(sums.count(), &["seven is unlucky", &format!("reduce_by_key at {line}")]);
 
     let (result, line) = (pairs.for_each(|(_, n)| explode(n, ())), this_line!());
-    assert_fails(
-        result,
-        &["seven is unlucky", &format!("for_each at {line}")],
-    );
+    assert_fails(result, &["seven is unlucky", &format!("for_each at {line}")]);
 
     let merged_on_the_driver = ctx.range(6..8, 2).reduce(|a, b| explode(b, a));
     assert_fails(merged_on_the_driver, &["seven is unlucky"]);
@@ -103,10 +94,7 @@ fn a_partitioner_that_answers_out_of_range_fails() {
         }
     }
     let pairs = local().range(0..4, 2).map(|n| (n, n));
-    assert_fails(
-        pairs.partition_by(TooFar).count(),
-        &["answered 2", "2 partitions", file!()],
-    );
+    assert_fails(pairs.partition_by(TooFar).count(), &["answered 2", "2 partitions", file!()]);
     assert_fails(pairs.group_by_key_with(TooFar).count(), &["answered 2"]);
     assert_fails(pairs.partition_by(TooFar).lookup(&1), &["answered 2"]);
 }
@@ -144,10 +132,8 @@ fn zero_partitions_fail_in_the_action() {
 #[test]
 fn rdds_of_two_contexts_do_not_mix() {
     let (first, second) = (local(), local());
-    let (ours, theirs) = (
-        first.range(0..4, 2).key_by(|n| *n),
-        second.range(0..4, 2).key_by(|n| *n),
-    );
+    let (ours, theirs) =
+        (first.range(0..4, 2).key_by(|n| *n), second.range(0..4, 2).key_by(|n| *n));
     assert_fails(ours.union(&theirs).count(), &["different contexts"]);
     assert_fails(ours.join(&theirs).count(), &["different contexts"]);
     assert_fails(ours.zip(&theirs).count(), &["different contexts"]);
@@ -157,18 +143,9 @@ fn rdds_of_two_contexts_do_not_mix() {
 #[test]
 fn an_unequal_zip_fails() {
     let ctx = local();
-    assert_fails(
-        ctx.range(0..4, 2).zip(&ctx.range(0..4, 3)).count(),
-        &["partitions, 2 and 3"],
-    );
-    assert_fails(
-        ctx.range(0..4, 2).zip(&ctx.range(0..5, 2)).count(),
-        &["numbers of records"],
-    );
-    assert_fails(
-        ctx.range(0..5, 2).zip(&ctx.range(0..4, 2)).count(),
-        &["numbers of records"],
-    );
+    assert_fails(ctx.range(0..4, 2).zip(&ctx.range(0..4, 3)).count(), &["partitions, 2 and 3"]);
+    assert_fails(ctx.range(0..4, 2).zip(&ctx.range(0..5, 2)).count(), &["numbers of records"]);
+    assert_fails(ctx.range(0..5, 2).zip(&ctx.range(0..4, 2)).count(), &["numbers of records"]);
 }
 
 #[test]
@@ -188,13 +165,7 @@ fn a_coalescer_cannot_lose_a_partition() {
 #[test]
 fn bad_settings_are_named() {
     assert_fails(Context::local(0), &["RDD_MASTER", "local[0]"]);
-    assert_fails(
-        Context::builder().master("yarn").build(),
-        &["RDD_MASTER", "yarn"],
-    );
+    assert_fails(Context::builder().master("yarn").build(), &["RDD_MASTER", "yarn"]);
     assert_fails(threads().memory(0).build(), &["memory is 0"]);
-    assert_fails(
-        threads().max_task_attempts(0).build(),
-        &["max_task_attempts is 0"],
-    );
+    assert_fails(threads().max_task_attempts(0).build(), &["max_task_attempts is 0"]);
 }

@@ -80,12 +80,7 @@ fn check<K: TestKey>(ctx: &Context, seed: u64) -> Result<u64> {
     for (rdd, model) in made.into_iter().rev() {
         let records = rdd.collect()?;
         spilled += ctx.last_job().unwrap().spilled_bytes;
-        assert_eq!(
-            sorted(records),
-            sorted(model),
-            "seed {seed}:\n{}",
-            rdd.to_debug_string()
-        );
+        assert_eq!(sorted(records), sorted(model), "seed {seed}:\n{}", rdd.to_debug_string());
     }
     Ok(spilled)
 }
@@ -95,19 +90,12 @@ fn source<K: TestKey>(ctx: &Context, random: &mut Pcg64Mcg) -> Both<K> {
     // Small keys are the more frequent.
     let mut pair = || {
         (
-            K::of(
-                random
-                    .random_range(0..KEYS)
-                    .min(random.random_range(0..KEYS)),
-            ),
+            K::of(random.random_range(0..KEYS).min(random.random_range(0..KEYS))),
             random.random_range(0..9),
         )
     };
     let records = Vec::from_iter((0..length).map(|_| pair()));
-    (
-        ctx.parallelize(records.clone(), random.random_range(1..5)),
-        records,
-    )
+    (ctx.parallelize(records.clone(), random.random_range(1..5)), records)
 }
 
 fn mix(a: i64, b: i64) -> i64 {
@@ -135,27 +123,18 @@ fn by_key<K: TestKey>(
     let (mut a, mut b) = (groups(a), groups(b));
     let keys = BTreeSet::from_iter(a.keys().chain(b.keys()).cloned());
     let of_key = |key: K| {
-        let values = f(
-            a.remove(&key).unwrap_or_default(),
-            b.remove(&key).unwrap_or_default(),
-        );
+        let values = f(a.remove(&key).unwrap_or_default(), b.remove(&key).unwrap_or_default());
         values.into_iter().map(move |value| (key.clone(), value))
     };
     keys.into_iter().flat_map(of_key).collect()
 }
 
 fn product(a: &[i64], b: &[i64]) -> Vec<i64> {
-    a.iter()
-        .flat_map(|&a| b.iter().map(move |&b| mix(a, b)))
-        .collect()
+    a.iter().flat_map(|&a| b.iter().map(move |&b| mix(a, b))).collect()
 }
 
 fn or_missing(values: Vec<i64>) -> Vec<i64> {
-    if values.is_empty() {
-        vec![MISSING]
-    } else {
-        values
-    }
+    if values.is_empty() { vec![MISSING] } else { values }
 }
 
 const KINDS: u32 = 23;
@@ -182,55 +161,27 @@ fn step<K: TestKey>(kind: u32, n: usize, (a, of_a): &Both<K>, (b, of_b): &Both<K
         ),
         6 => (a.local_checkpoint(), of_a.clone()),
         7 => {
-            let (lower, upper) = (
-                K::of(n as i64).min(K::of(11)),
-                K::of(n as i64).max(K::of(11)),
-            );
-            let within = of_a
-                .iter()
-                .filter(|(key, _)| (&lower..=&upper).contains(&key))
-                .cloned()
-                .collect();
-            let sorted = if n.is_multiple_of(2) {
-                a.sort_by_key_with(n + 2)
-            } else {
-                a.sort_by_key_desc()
-            };
+            let (lower, upper) = (K::of(n as i64).min(K::of(11)), K::of(n as i64).max(K::of(11)));
+            let within =
+                of_a.iter().filter(|(key, _)| (&lower..=&upper).contains(&key)).cloned().collect();
+            let sorted =
+                if n.is_multiple_of(2) { a.sort_by_key_with(n + 2) } else { a.sort_by_key_desc() };
             (sorted.filter_by_range(lower, upper), within)
         }
-        8 => (
-            a.context().union(a.random_split([1.0, 2.0], n as u64)),
-            of_a.clone(),
-        ),
+        8 => (a.context().union(a.random_split([1.0, 2.0], n as u64)), of_a.clone()),
         9 => (a.distinct(), one(&distinct)),
-        10 => (
-            a.reduce_by_key(|a, b| a + b),
-            one(&|a| vec![a.iter().sum()]),
-        ),
+        10 => (a.reduce_by_key(|a, b| a + b), one(&|a| vec![a.iter().sum()])),
         11 => (
             a.aggregate_by_key_with(n, 0, |count, _| count + 1, |a, b| a + b),
             one(&|a| vec![a.len() as i64]),
         ),
-        12 => (
-            a.group_by_key().map_values(digest),
-            one(&|a| vec![digest(a)]),
-        ),
-        13 => (
-            a.group_by_key_streaming(|_, values| digest(values)),
-            one(&|a| vec![digest(a)]),
-        ),
+        12 => (a.group_by_key().map_values(digest), one(&|a| vec![digest(a)])),
+        13 => (a.group_by_key_streaming(|_, values| digest(values)), one(&|a| vec![digest(a)])),
         14 => (a.union(b), [&of_a[..], of_b].concat()),
-        15 => (
-            a.join(b).map_values(|(a, b)| mix(a, b)),
-            two(&|a, b| product(&a, &b)),
-        ),
-        16 => (
-            a.broadcast_join(b).map_values(|(a, b)| mix(a, b)),
-            two(&|a, b| product(&a, &b)),
-        ),
+        15 => (a.join(b).map_values(|(a, b)| mix(a, b)), two(&|a, b| product(&a, &b))),
+        16 => (a.broadcast_join(b).map_values(|(a, b)| mix(a, b)), two(&|a, b| product(&a, &b))),
         17 => (
-            a.left_outer_join_with(n, b)
-                .map_values(move |(a, b)| mixed((Some(a), b))),
+            a.left_outer_join_with(n, b).map_values(move |(a, b)| mixed((Some(a), b))),
             two(&|a, b| product(&a, &or_missing(b))),
         ),
         18 => (
@@ -241,14 +192,10 @@ fn step<K: TestKey>(kind: u32, n: usize, (a, of_a): &Both<K>, (b, of_b): &Both<K
             a.cogroup(b).map_values(|(a, b)| mix(digest(a), digest(b))),
             two(&|a, b| vec![mix(digest(a), digest(b))]),
         ),
-        20 => (
-            a.subtract_by_key(b),
-            two(&|a, b| if b.is_empty() { a } else { vec![] }),
-        ),
-        21 => (
-            a.subtract(b),
-            two(&|a, b| a.into_iter().filter(|value| !b.contains(value)).collect()),
-        ),
+        20 => (a.subtract_by_key(b), two(&|a, b| if b.is_empty() { a } else { vec![] })),
+        21 => {
+            (a.subtract(b), two(&|a, b| a.into_iter().filter(|value| !b.contains(value)).collect()))
+        }
         _ => (
             a.intersection(b),
             two(&|a, b| distinct(a.into_iter().filter(|value| b.contains(value)).collect())),

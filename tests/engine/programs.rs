@@ -34,14 +34,8 @@ fn the_tiny_budget_really_spills() -> Result<()> {
 
 /// `SPARK_PROGRAMS` names a recording of other programs to replay in place of the stored one.
 fn replay_all(ctx: &Context) -> Result<()> {
-    let other = std::env::var_os("SPARK_PROGRAMS")
-        .map(std::fs::read_to_string)
-        .transpose()?;
-    let programs = rows(
-        other
-            .as_deref()
-            .unwrap_or(include_str!("../spark/programs.jsonl")),
-    );
+    let other = std::env::var_os("SPARK_PROGRAMS").map(std::fs::read_to_string).transpose()?;
+    let programs = rows(other.as_deref().unwrap_or(include_str!("../spark/programs.jsonl")));
     assert!(!programs.is_empty());
     programs.iter().try_for_each(|program| replay(ctx, program))
 }
@@ -56,21 +50,13 @@ fn replay(ctx: &Context, program: &Value) -> Result<()> {
             _ => binary(step, &rdds[inputs[0]], &rdds[inputs[1]]),
         };
         let what = format!("step {step} of program {}", program["id"]);
-        assert_shape(
-            &shape(&rdd, rdd.partitioner().is_some()),
-            &step["shape"],
-            &what,
-        );
+        assert_shape(&shape(&rdd, rdd.partitioner().is_some()), &step["shape"], &what);
         rdds.push(rdd);
     }
     for action in program["actions"].as_array().unwrap() {
         // Where Spark refuses an empty RDD it records no result, and we answer `None`.
         let ours = act(ctx, action, rdds.last().unwrap())?;
-        assert_eq!(
-            ours, action["result"],
-            "{} of program {}",
-            action["op"], program["id"]
-        );
+        assert_eq!(ours, action["result"], "{} of program {}", action["op"], program["id"]);
     }
     Ok(())
 }
@@ -105,9 +91,7 @@ fn mix(a: i64, b: i64) -> i64 {
 
 fn digest(values: Vec<i64>) -> i64 {
     let count = values.len() as i64;
-    sorted(values)
-        .iter()
-        .fold(count, |hash, value| (31 * hash + value).rem_euclid(9973))
+    sorted(values).iter().fold(count, |hash, value| (31 * hash + value).rem_euclid(9973))
 }
 
 /// The function's name travels as a broadcast, since a closure may capture nothing else.
@@ -146,10 +130,7 @@ fn unary(ctx: &Context, step: &Value, a: &Pairs) -> Pairs {
     let (by, n) = (partitioner(step), parse::<Option<usize>>(&step["n"]));
     let zero = || parse::<i64>(&step["zero"]);
     let swap = |&(k, v): &Pair| (v, k);
-    match (
-        step["op"].as_str().unwrap(),
-        step["fn"].as_str().unwrap_or_default(),
-    ) {
+    match (step["op"].as_str().unwrap(), step["fn"].as_str().unwrap_or_default()) {
         ("map", "swap") => a.map_ref(swap),
         ("map", "key_mod3") => a.map(|(k, v)| (k.rem_euclid(3), v)),
         ("map", "shift") => a.map(|(k, v)| (k + 1, v - k)),
@@ -174,9 +155,7 @@ fn unary(ctx: &Context, step: &Value, a: &Pairs) -> Pairs {
         }
         ("cache", _) => a.cache(),
         ("zipWithIndex", _) => a.zip_with_index().map(|((k, v), i)| (k, mix(v, i as i64))),
-        ("zipWithUniqueId", _) => a
-            .zip_with_unique_id()
-            .map(|((k, v), i)| (k, mix(v, i as i64))),
+        ("zipWithUniqueId", _) => a.zip_with_unique_id().map(|((k, v), i)| (k, mix(v, i as i64))),
         ("coalesce", _) => a.coalesce(n.unwrap()),
         ("repartition", _) => a.repartition(n.unwrap()),
         ("distinct", _) => either!(n, a.distinct / distinct_with()),
@@ -188,30 +167,22 @@ fn unary(ctx: &Context, step: &Value, a: &Pairs) -> Pairs {
         ("repartitionAndSortWithinPartitions", _) => {
             a.repartition_and_sort_within_partitions(by.unwrap())
         }
-        ("reduceByKey", _) => either!(
-            by,
-            a.reduce_by_key / reduce_by_key_with(merge(ctx, &step["fn"]))
-        ),
-        ("foldByKey", _) => either!(
-            by,
-            a.fold_by_key / fold_by_key_with(zero(), merge(ctx, &step["fn"]))
-        ),
+        ("reduceByKey", _) => {
+            either!(by, a.reduce_by_key / reduce_by_key_with(merge(ctx, &step["fn"])))
+        }
+        ("foldByKey", _) => {
+            either!(by, a.fold_by_key / fold_by_key_with(zero(), merge(ctx, &step["fn"])))
+        }
         ("aggregateByKey", _) => {
             let (add, merge) = (merge(ctx, &step["seq"]), merge(ctx, &step["comb"]));
-            either!(
-                by,
-                a.aggregate_by_key / aggregate_by_key_with(zero(), add, merge)
-            )
+            either!(by, a.aggregate_by_key / aggregate_by_key_with(zero(), add, merge))
         }
         ("combineByKey", _) => {
             let create = |v| (v, 1);
             let add = |(sum, count): Pair, v| (sum + v, count + 1);
             let merge = |a: Pair, b: Pair| (a.0 + b.0, a.1 + b.1);
-            either!(
-                by,
-                a.combine_by_key / combine_by_key_with(create, add, merge)
-            )
-            .map_values(|(sum, count)| mix(sum, count))
+            either!(by, a.combine_by_key / combine_by_key_with(create, add, merge))
+                .map_values(|(sum, count)| mix(sum, count))
         }
         ("groupByKey", _) => either!(by, a.group_by_key / group_by_key_with()).map_values(digest),
         _ => panic!("unknown step {step}"),
@@ -222,9 +193,7 @@ fn binary(step: &Value, a: &Pairs, b: &Pairs) -> Pairs {
     let (by, n) = (partitioner(step), parse::<Option<usize>>(&step["n"]));
     match step["op"].as_str().unwrap() {
         "union" => a.union(b),
-        "cartesian" => a
-            .cartesian(b)
-            .map(|((ka, va), (kb, vb))| (ka - kb, mix(va, vb))),
+        "cartesian" => a.cartesian(b).map(|((ka, va), (kb, vb))| (ka - kb, mix(va, vb))),
         "subtract" => either!(n, a.subtract / subtract_with(b)),
         "intersection" => either!(n, a.intersection / intersection_with(b)),
         "subtractByKey" => either!(by, a.subtract_by_key / subtract_by_key_with(b)),
@@ -247,18 +216,14 @@ fn act(ctx: &Context, action: &Value, rdd: &Pairs) -> Result<Value> {
     let normal = |mut pairs: Vec<Pair>| {
         match action["order"].as_str() {
             Some("any") => pairs.sort_unstable(),
-            Some("keys") => pairs
-                .chunk_by_mut(|a, b| a.0 == b.0)
-                .for_each(<[Pair]>::sort_unstable),
+            Some("keys") => pairs.chunk_by_mut(|a, b| a.0 == b.0).for_each(<[Pair]>::sort_unstable),
             _ => {}
         }
         pairs
     };
     Ok(match action["op"].as_str().unwrap() {
         "collect" => json!(normal(rdd.collect()?)),
-        "glom" => json!(Vec::from_iter(
-            rdd.glom().collect()?.into_iter().map(normal)
-        )),
+        "glom" => json!(Vec::from_iter(rdd.glom().collect()?.into_iter().map(normal))),
         "count" => json!(rdd.count()?),
         "first" => json!(rdd.first()?),
         "take" => json!(rdd.take(n())?),
@@ -277,11 +242,7 @@ fn act(ctx: &Context, action: &Value, rdd: &Pairs) -> Result<Value> {
         "countByKey" => json!(sorted(Vec::from_iter(rdd.count_by_key()?))),
         "lookup" => {
             let values = rdd.lookup(&parse(&action["key"]))?;
-            json!(if action["order"] == "exact" {
-                values
-            } else {
-                sorted(values)
-            })
+            json!(if action["order"] == "exact" { values } else { sorted(values) })
         }
         _ => panic!("unknown action {action}"),
     })

@@ -45,22 +45,14 @@ struct Awkward {
 
 fn awkward(n: i64) -> Awkward {
     let pick = n as usize % 3;
-    let cells = [
-        Cell::Real(-0.0),
-        Cell::Address([10, 0, 0, 1].into()),
-        Cell::Text("é".into()),
-    ];
+    let cells = [Cell::Real(-0.0), Cell::Address([10, 0, 0, 1].into()), Cell::Text("é".into())];
     Awkward {
         wide: u128::MAX - n as u128,
         not_a_number: f32::from_bits(0x7fc0_0000 | n as u32),
         nested: [None, Some(None), Some(Some(()))][pick],
         bytes: vec![7; n as usize % 2],
         cell: cells[pick].clone(),
-        event: if pick == 0 {
-            Event::Start
-        } else {
-            Event::Stop { code: Some(None) }
-        },
+        event: if pick == 0 { Event::Start } else { Event::Stop { code: Some(None) } },
         keyed: BTreeMap::from([(('k', -1), ())]),
         rest: BTreeMap::from([("extra".into(), json!([n, 1.0, null, {"a": []}]))]),
     }
@@ -87,10 +79,7 @@ fn survive_shuffles_spills_and_caches() {
     let expected: Vec<_> = (0..RECORDS).map(|n| (n, described(&awkward(n)))).collect();
     for ctx in Bounded::with_each_shuffle(TINY) {
         for travelled in ways_to_travel(&ctx.range(0..RECORDS, 2).map(|n| (n, awkward(n)))) {
-            let mut found = travelled
-                .map_values(|record| described(&record))
-                .collect()
-                .unwrap();
+            let mut found = travelled.map_values(|record| described(&record)).collect().unwrap();
             found.sort();
             assert!(found == expected);
         }
@@ -101,13 +90,7 @@ fn survive_shuffles_spills_and_caches() {
 fn one_that_would_change_fails_the_job() {
     let ctx = Bounded::new(TINY);
     let pairs = ctx.range(0..RECORDS, 2).map(|n| match n {
-        0 => (
-            n,
-            Awkward {
-                cell: Cell::Whole(i64::MAX),
-                ..awkward(n)
-            },
-        ),
+        0 => (n, Awkward { cell: Cell::Whole(i64::MAX), ..awkward(n) }),
         _ => (n, awkward(n)),
     });
     for travelled in ways_to_travel(&pairs) {

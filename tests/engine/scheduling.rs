@@ -38,12 +38,7 @@ fn assert_sums(rdd: &Rdd<(i64, i64)>) {
 /// Stages run, stages skipped, tasks run and tasks failed in the last job.
 fn counts(ctx: &Context) -> (u64, u64, u64, u64) {
     let job = ctx.last_job().unwrap();
-    (
-        job.stages_run,
-        job.stages_skipped,
-        job.tasks_run,
-        job.tasks_failed,
-    )
+    (job.stages_run, job.stages_skipped, job.tasks_run, job.tasks_failed)
 }
 
 fn wait_until(condition: impl Fn() -> bool) {
@@ -118,9 +113,7 @@ fn many_threads_run_good_and_failing_jobs_on_one_context() {
     let run_jobs = || {
         for _ in 0..25 {
             assert_sums(&sums(&ctx, || {}));
-            let failing = ctx
-                .range(0..8, 8)
-                .try_map(|n| if n == 5 { Err("five") } else { Ok(n) });
+            let failing = ctx.range(0..8, 8).try_map(|n| if n == 5 { Err("five") } else { Ok(n) });
             assert_fails(failing.count(), &["five"]);
         }
     };
@@ -135,13 +128,7 @@ fn independent_stages_run_side_by_side() {
         arrived.add();
         wait_until(|| arrived.get() == 8);
     };
-    assert_eq!(
-        sums(&ctx, meet.clone())
-            .union(&sums(&ctx, meet))
-            .count()
-            .unwrap(),
-        8
-    );
+    assert_eq!(sums(&ctx, meet.clone()).union(&sums(&ctx, meet)).count().unwrap(), 8);
 }
 
 #[test]
@@ -150,22 +137,15 @@ fn failed_tasks_are_retried_if_the_context_allows_it() {
     assert_sums(&sums(&ctx, || assert!(task().attempt() == 2, "not yet")));
     assert_eq!(counts(&ctx), (2, 0, 16, 8));
 
-    let error = sums(&ctx, || assert!(task().partition_id() != 2, "never"))
-        .count()
-        .unwrap_err();
+    let error = sums(&ctx, || assert!(task().partition_id() != 2, "never")).count().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Panicked);
-    assert_fails::<()>(
-        Err(error),
-        &["partition 2", "3 attempts", "executor 0", "never"],
-    );
+    assert_fails::<()>(Err(error), &["partition 2", "3 attempts", "executor 0", "never"]);
 }
 
 #[test]
 fn a_failure_stops_the_other_tasks_of_its_job() {
     let ctx = Context::local(2).unwrap();
-    let endless = ctx
-        .range(0..i64::MAX, 2)
-        .try_map(|n| if n == 0 { Err("zero") } else { Ok(n) });
+    let endless = ctx.range(0..i64::MAX, 2).try_map(|n| if n == 0 { Err("zero") } else { Ok(n) });
     assert_fails(endless.count(), &["zero"]);
 
     // Both threads are free again, or these two tasks could not meet.
@@ -202,11 +182,7 @@ fn files_under(folder: &Path) -> usize {
 #[test]
 fn shuffle_files_go_when_their_rdd_is_dropped() {
     let scratch = tempfile::tempdir().unwrap();
-    let ctx = threads()
-        .memory(TINY_BUDGET)
-        .scratch_dir(&scratch)
-        .build()
-        .unwrap();
+    let ctx = threads().memory(TINY_BUDGET).scratch_dir(&scratch).build().unwrap();
     for _ in 0..20 {
         let rdd = sums(&ctx, || {});
         assert_sums(&rdd);
@@ -224,9 +200,7 @@ fn a_listener_hears_the_events_of_a_job_in_order() {
     let rdd = sums(&ctx, || {});
     let heard = Arc::new(Mutex::new(Vec::new()));
     let log = Arc::clone(&heard);
-    ctx.add_listener(OnEvent(move |event: &Event| {
-        log.lock().unwrap().push(event.clone())
-    }));
+    ctx.add_listener(OnEvent(move |event: &Event| log.lock().unwrap().push(event.clone())));
     assert_sums(&rdd);
     assert_sums(&rdd);
 

@@ -20,41 +20,31 @@ fn scratch_files(while_it_exists: impl FnOnce()) -> usize {
 
 #[test]
 fn the_default_has_two_files_for_each_map_task() {
-    in_child("unset RDD_SHUFFLE", || {
-        assert_eq!(scratch_files(|| ()), 2 * 2)
-    });
+    in_child("unset RDD_SHUFFLE", || assert_eq!(scratch_files(|| ()), 2 * 2));
 }
 
 #[test]
 #[cfg(feature = "shuffle-hash")]
 fn the_hash_shuffle_has_one_for_each_reducer() {
-    in_child("export RDD_SHUFFLE=Hash", || {
-        assert_eq!(scratch_files(|| ()), 2 * 5)
-    });
+    in_child("export RDD_SHUFFLE=Hash", || assert_eq!(scratch_files(|| ()), 2 * 5));
 }
 
 #[test]
 #[cfg(feature = "storage-local")]
 fn a_url_chooses_the_storage_shuffle() {
     let folder = tempfile::tempdir().unwrap();
-    in_child(
-        &format!("export RDD_SHUFFLE='file://{}'", folder.path().display()),
-        || {
-            let url = std::env::var("RDD_SHUFFLE").unwrap();
-            let objects = || files_below(url["file://".len()..].as_ref()).len();
-            assert_eq!(scratch_files(|| assert_eq!(objects(), 2)), 0);
-            assert_eq!(objects(), 0);
-        },
-    );
+    in_child(&format!("export RDD_SHUFFLE='file://{}'", folder.path().display()), || {
+        let url = std::env::var("RDD_SHUFFLE").unwrap();
+        let objects = || files_below(url["file://".len()..].as_ref()).len();
+        assert_eq!(scratch_files(|| assert_eq!(objects(), 2)), 0);
+        assert_eq!(objects(), 0);
+    });
 }
 
 #[test]
 fn another_name_is_refused() {
     in_child("export RDD_SHUFFLE=tungsten", || {
-        assert_fails(
-            threads().build(),
-            &["RDD_SHUFFLE", "tungsten", "sort, hash"],
-        );
+        assert_fails(threads().build(), &["RDD_SHUFFLE", "tungsten", "sort, hash"]);
     });
 }
 
@@ -83,16 +73,9 @@ impl ShuffleStore for Faulty<Box<dyn ShuffleStore>> {
 
 #[test]
 fn the_suite_catches_faulty_stores() {
-    let reversing = Faulty(SortShuffle, |blocks| {
-        Box::new(Vec::from_iter(blocks).into_iter().rev())
-    });
-    assert_fails(
-        conformance::check(&reversing),
-        &["blocks come back in order"],
-    );
+    let reversing =
+        Faulty(SortShuffle, |blocks| Box::new(Vec::from_iter(blocks).into_iter().rev()));
+    assert_fails(conformance::check(&reversing), &["blocks come back in order"]);
     let hushing = Faulty(SortShuffle, |blocks| Box::new(blocks.filter(Result::is_ok)));
-    assert_fails(
-        conformance::check(&hushing),
-        &["damage is noticed", "was cut to"],
-    );
+    assert_fails(conformance::check(&hushing), &["damage is noticed", "was cut to"]);
 }

@@ -33,11 +33,7 @@ fn check_every_row(ctx: &Context) -> Result<()> {
         match row["compare"].as_str().unwrap() {
             "partitions" | "value" => assert_eq!(ours, row["result"], "{id}"),
             "ordered" => assert_eq!(flat(), *list(&row["result"]), "{id}"),
-            _ => assert_eq!(
-                unordered(flat()),
-                unordered(list(&row["result"]).clone()),
-                "{id}"
-            ),
+            _ => assert_eq!(unordered(flat()), unordered(list(&row["result"]).clone()), "{id}"),
         }
     }
     Ok(())
@@ -55,38 +51,26 @@ fn plain<T: Data>(rdd: Rdd<T>) -> Outcome {
 }
 
 fn keyed<K: Data, V: Data>(rdd: Rdd<(K, V)>) -> Outcome {
-    Ok((
-        json!(rdd.glom().collect()?),
-        Some(shape(&rdd, rdd.partitioner().is_some())),
-    ))
+    Ok((json!(rdd.glom().collect()?), Some(shape(&rdd, rdd.partitioner().is_some()))))
 }
 
 fn run(ctx: &Context, id: &str) -> Outcome {
     let numbers = |numbers: &[i64], slices| ctx.parallelize(numbers.to_vec(), slices);
     let pairs = |keys: &str, values: &[i64]| {
-        ctx.parallelize(
-            keys.split(' ')
-                .map(String::from)
-                .zip(values.iter().copied()),
-            2,
-        )
+        ctx.parallelize(keys.split(' ').map(String::from).zip(values.iter().copied()), 2)
     };
     let ones = pairs("A A B A C B C", &[1; 7]);
     let digits = pairs("A B C", &[1, 2, 3]);
-    let letters = ctx.parallelize(
-        ["A", "B", "C"].map(|key| (key.to_owned(), key.to_lowercase())),
-        2,
-    );
+    let letters =
+        ctx.parallelize(["A", "B", "C"].map(|key| (key.to_owned(), key.to_lowercase())), 2);
     match id {
         "map" => plain(ctx.range(1..11, 2).map(|n| n * 2)),
         "mapPartitions" => plain(ctx.range(1..11, 2).map_partitions(|ns| ns.map(|n| n * 2))),
         "mapPartitions-calls" => {
             let (per_record, per_partition) = (ctx.accumulator(0), ctx.accumulator(0));
             let (records, partitions) = (per_record.clone(), per_partition.clone());
-            let counted = ctx
-                .range(1..11, 2)
-                .map(move |_| records.add(1))
-                .map_partitions(move |all| {
+            let counted =
+                ctx.range(1..11, 2).map(move |_| records.add(1)).map_partitions(move |all| {
                     partitions.add(1);
                     all
                 });
@@ -97,10 +81,7 @@ fn run(ctx: &Context, id: &str) -> Outcome {
             ctx.range(1..9, 2)
                 .map_partitions_with_index(|i, ns| ns.map(move |n| (n, format!("分区{i}")))),
         ),
-        "flatMap" => plain(
-            ctx.parallelize([[1_i64, 2, 3], [4, 5, 6]], 2)
-                .flat_map(|ns| ns),
-        ),
+        "flatMap" => plain(ctx.parallelize([[1_i64, 2, 3], [4, 5, 6]], 2).flat_map(|ns| ns)),
         "filter" => plain(numbers(&[1, 2, 3, 4], 2).filter(|n| n % 2 == 0)),
         "groupBy" => keyed(numbers(&[1, 2, 3, 4], 2).group_by(|n| n % 2)),
         "sortBy" => plain(numbers(&[2, 3, 5, 1, 6, 7], 2).sort_by(|n| *n)),
@@ -137,8 +118,5 @@ fn run(ctx: &Context, id: &str) -> Outcome {
 }
 
 fn kinds<T>(rdd: &Rdd<T>) -> Vec<String> {
-    rdd.dependencies()
-        .iter()
-        .map(|parent| format!("{:?}Dependency", parent.kind()))
-        .collect()
+    rdd.dependencies().iter().map(|parent| format!("{:?}Dependency", parent.kind())).collect()
 }

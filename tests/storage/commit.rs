@@ -48,9 +48,7 @@ fn a_kill_at_any_step_leaves_the_old_data_or_the_new() {
 
             // Debris is no data, and the next write clears it away.
             let options = rdd::SaveOptions::default().overwrite(!found.is_empty());
-            ctx.range(20..22, 1)
-                .save_as_text_file_with(&url, options)
-                .unwrap();
+            ctx.range(20..22, 1).save_as_text_file_with(&url, options).unwrap();
             assert_eq!(numbers(&ctx, &url), [20, 21]);
             let left = rdd::storage::CheckpointStorage::list(&vault, &url, &|_| true).unwrap();
             assert_eq!(left.as_ref().unwrap().len(), 2, "{left:?}");
@@ -77,22 +75,15 @@ fn of_two_jobs_that_write_one_folder_one_whole_result_stands() {
         let results = thread::scope(|scope| {
             let jobs = [1, 2].map(|job| {
                 let both_started = both_started.clone();
-                let rdd = ctx
-                    .range(0..1, 1)
-                    .map(move |_| (both_started.wait(), job).1);
+                let rdd = ctx.range(0..1, 1).map(move |_| (both_started.wait(), job).1);
                 scope.spawn(move || {
-                    rdd.save_as_text_file_with("vault://out", overwrite())
-                        .map(|()| job)
+                    rdd.save_as_text_file_with("vault://out", overwrite()).map(|()| job)
                 })
             });
             jobs.map(|job| job.join().unwrap())
         });
         let winners: Vec<_> = results.into_iter().flatten().collect();
-        let expected = if winners.is_empty() && replace {
-            vec![-1]
-        } else {
-            winners
-        };
+        let expected = if winners.is_empty() && replace { vec![-1] } else { winners };
         assert_eq!(numbers(&ctx, "vault://out"), expected);
     }
 }
@@ -113,10 +104,7 @@ fn an_attempt_that_ends_after_its_job_takes_its_file_back() {
     // Waits for the late task.
     drop(ctx);
     let left = names(&files.path("out"));
-    assert!(
-        matches!(&left[..], [marker] if marker.starts_with("_rdd-aborted-")),
-        "{left:?}"
-    );
+    assert!(matches!(&left[..], [marker] if marker.starts_with("_rdd-aborted-")), "{left:?}");
 }
 
 #[test]
@@ -130,10 +118,7 @@ fn the_file_of_an_attempt_that_outlived_its_job_is_no_data() {
     assert_eq!(numbers(&ctx, "vault://out"), [0, 1, 2, 3]);
 
     // Part files are ordinary files anywhere else.
-    files.write(
-        &format!("copied/{accepted}"),
-        fs::read(out.join(accepted)).unwrap(),
-    );
+    files.write(&format!("copied/{accepted}"), fs::read(out.join(accepted)).unwrap());
     assert_eq!(numbers(&ctx, "vault://copied"), [0, 1]);
 }
 

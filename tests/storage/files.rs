@@ -19,11 +19,7 @@ pub struct Item {
 }
 
 pub fn item(id: u32, name: &str, unit_price: Option<f64>) -> Item {
-    Item {
-        id,
-        name: name.to_owned(),
-        unit_price,
-    }
+    Item { id, name: name.to_owned(), unit_price }
 }
 
 /// A context and a temporary folder.
@@ -34,10 +30,7 @@ pub struct Files {
 
 impl Files {
     pub fn new() -> Self {
-        Self {
-            ctx: crate::common::local(),
-            folder: tempfile::tempdir().unwrap(),
-        }
+        Self { ctx: crate::common::local(), folder: tempfile::tempdir().unwrap() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -59,9 +52,8 @@ impl Files {
 /// The sorted names in a folder, hidden ones too.
 pub fn names(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).unwrap();
-    let mut names: Vec<_> = entries
-        .map(|e| e.unwrap().file_name().into_string().unwrap())
-        .collect();
+    let mut names: Vec<_> =
+        entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
 }
@@ -82,9 +74,8 @@ pub fn overwrite() -> SaveOptions {
 
 /// Writes and reads every format below a folder of any store.
 pub fn assert_every_format_round_trips(ctx: &Context, folder: &str) {
-    let items: Vec<_> = (0..3_000)
-        .map(|id| item(id, "a \"b\",\nç", Some(f64::from(id) / 8.0)))
-        .collect();
+    let items: Vec<_> =
+        (0..3_000).map(|id| item(id, "a \"b\",\nç", Some(f64::from(id) / 8.0))).collect();
     let rdd = ctx.parallelize(items.clone(), 3);
     let at = |name| format!("{folder}/{name}");
     for compression in [Compression::None, Compression::Gzip, Compression::Zstd] {
@@ -95,55 +86,22 @@ pub fn assert_every_format_round_trips(ctx: &Context, folder: &str) {
         assert_eq!(csv.unwrap().collect().unwrap(), items);
 
         rdd.save_as_json_with(at("json"), options()).unwrap();
-        assert_eq!(
-            ctx.json_file::<Item>(at("json"))
-                .unwrap()
-                .collect()
-                .unwrap(),
-            items
-        );
+        assert_eq!(ctx.json_file::<Item>(at("json")).unwrap().collect().unwrap(), items);
 
-        rdd.save_as_object_file_with(at("objects"), options())
-            .unwrap();
-        assert_eq!(
-            ctx.object_file::<Item>(at("objects"))
-                .unwrap()
-                .collect()
-                .unwrap(),
-            items
-        );
+        rdd.save_as_object_file_with(at("objects"), options()).unwrap();
+        assert_eq!(ctx.object_file::<Item>(at("objects")).unwrap().collect().unwrap(), items);
     }
     ctx.range(10..100, 2).save_as_text_file(at("text")).unwrap();
     let expected: Vec<_> = (10..100).map(|number| number.to_string()).collect();
-    assert_eq!(
-        ctx.text_file(at("text/part-*")).unwrap().collect().unwrap(),
-        expected
-    );
+    assert_eq!(ctx.text_file(at("text/part-*")).unwrap().collect().unwrap(), expected);
     let suffix = ctx.broadcast("!".to_owned());
-    let shouted = ctx
-        .text_file_map(at("text"), move |line| format!("{line}{}", *suffix))
-        .unwrap();
+    let shouted = ctx.text_file_map(at("text"), move |line| format!("{line}{}", *suffix)).unwrap();
     assert_eq!(shouted.first().unwrap().unwrap(), "10!");
-    let digits = ctx
-        .text_file_flat_map(at("text"), |line, out| out.extend(line.chars()))
-        .unwrap();
+    let digits = ctx.text_file_flat_map(at("text"), |line, out| out.extend(line.chars())).unwrap();
     assert_eq!(digits.count().unwrap(), 180);
-    assert_eq!(
-        ctx.binary_records(at("text"), 3).unwrap().count().unwrap(),
-        90
-    );
-    let texts = ctx
-        .whole_text_files(at("text"))
-        .unwrap()
-        .values()
-        .collect()
-        .unwrap();
-    let bytes = ctx
-        .binary_files(at("text"))
-        .unwrap()
-        .values()
-        .collect()
-        .unwrap();
+    assert_eq!(ctx.binary_records(at("text"), 3).unwrap().count().unwrap(), 90);
+    let texts = ctx.whole_text_files(at("text")).unwrap().values().collect().unwrap();
+    let bytes = ctx.binary_files(at("text")).unwrap().values().collect().unwrap();
     assert_eq!(texts.concat(), expected.join("\n") + "\n");
     assert_eq!(bytes.concat(), texts.concat().as_bytes());
 }

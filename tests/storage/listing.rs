@@ -10,12 +10,7 @@ use crate::files::{Files, assert_fails, gzip};
 #[test]
 fn globs_match_as_in_spark() {
     let files = Files::new();
-    for (name, line) in [
-        ("a1.log", "1"),
-        ("a2.log", "2"),
-        ("b1.log", "3"),
-        ("a1.txt", "4"),
-    ] {
+    for (name, line) in [("a1.log", "1"), ("a2.log", "2"), ("b1.log", "3"), ("a1.txt", "4")] {
         files.write(name, line);
     }
     let cases: [(&str, &[&str]); 5] = [
@@ -29,10 +24,7 @@ fn globs_match_as_in_spark() {
         assert_eq!(files.lines(glob).unwrap(), lines, "{glob}");
     }
     assert_fails(files.lines("*.none"), &["*.none matches no files"]);
-    assert_fails(
-        files.lines("a1.log,a2.log"),
-        &["a1.log,a2.log does not exist"],
-    );
+    assert_fails(files.lines("a1.log,a2.log"), &["a1.log,a2.log does not exist"]);
     assert_fails(files.lines("a[1"), &["no valid glob"]);
 }
 
@@ -71,10 +63,7 @@ fn a_missing_path_fails_at_once_and_an_empty_folder_is_empty() {
 fn names_are_taken_literally_where_they_exist() {
     let files = Files::new();
     let path = files.write("run[1]/a, 100% {é}.txt", "1");
-    for path in [
-        path.display().to_string(),
-        format!("file://{}", path.display()),
-    ] {
+    for path in [path.display().to_string(), format!("file://{}", path.display())] {
         assert_eq!(files.ctx.text_file(path).unwrap().collect().unwrap(), ["1"]);
     }
     assert_eq!(files.lines("run[1]/*.txt").unwrap(), ["1"]);
@@ -104,21 +93,8 @@ fn small_files_share_partitions_and_large_ones_are_split() {
         files.write(&format!("small/{name}"), name);
     }
     let small = files.ctx.text_file(files.path("small")).unwrap();
-    assert_eq!(
-        (small.num_partitions(), small.collect().unwrap()),
-        (2, expected)
-    );
+    assert_eq!((small.num_partitions(), small.collect().unwrap()), (2, expected));
 
-    fs::File::create(files.path("large"))
-        .unwrap()
-        .set_len(300 << 20)
-        .unwrap();
-    assert_eq!(
-        files
-            .ctx
-            .text_file(files.path("large"))
-            .unwrap()
-            .num_partitions(),
-        6
-    );
+    fs::File::create(files.path("large")).unwrap().set_len(300 << 20).unwrap();
+    assert_eq!(files.ctx.text_file(files.path("large")).unwrap().num_partitions(), 6);
 }

@@ -36,20 +36,11 @@ impl Vault {
 
     /// `root` ends with a slash.
     pub fn at(root: String) -> Self {
-        Self {
-            root,
-            renames: false,
-            changes_left: None,
-            gate: None,
-        }
+        Self { root, renames: false, changes_left: None, gate: None }
     }
 
     pub fn context(&self, master: &str) -> Context {
-        Context::builder()
-            .master(master)
-            .storage(SCHEME, self.clone())
-            .build()
-            .unwrap()
+        Context::builder().master(master).storage(SCHEME, self.clone()).build().unwrap()
     }
 
     fn path(&self, url: &str) -> String {
@@ -71,38 +62,25 @@ impl Vault {
 
 impl CheckpointStorage for Vault {
     fn head(&self, url: &str) -> Result<Option<ObjectInfo>> {
-        Ok(LocalStorage::new()
-            .head(&self.path(url))?
-            .map(|object| self.outside(object)))
+        Ok(LocalStorage::new().head(&self.path(url))?.map(|object| self.outside(object)))
     }
 
     fn list(&self, folder: &str, _: &dyn Fn(&str) -> bool) -> Result<Option<Vec<ObjectInfo>>> {
-        let objects = LocalStorage::new()
-            .list(&self.path(folder), &|_| true)?
-            .unwrap_or_default();
-        let objects: Vec<_> = objects
-            .into_iter()
-            .map(|object| self.outside(object))
-            .collect();
+        let objects = LocalStorage::new().list(&self.path(folder), &|_| true)?.unwrap_or_default();
+        let objects: Vec<_> = objects.into_iter().map(|object| self.outside(object)).collect();
         Ok(Some(objects).filter(|objects| !objects.is_empty()))
     }
 
     fn open(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
         let mut inside = object.clone();
         inside.url = self.path(&object.url);
-        LocalStorage::new()
-            .open(&inside, range)
-            .map_err(|error| error.context(&object.url))
+        LocalStorage::new().open(&inside, range).map_err(|error| error.context(&object.url))
     }
 
     fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>> {
         let mut vault = self.clone();
         vault.gate = vault.gate.filter(|_| url.contains("/part-"));
-        Ok(Box::new(VaultWriter {
-            vault,
-            path: self.path(url),
-            bytes: Vec::new(),
-        }))
+        Ok(Box::new(VaultWriter { vault, path: self.path(url), bytes: Vec::new() }))
     }
 
     fn delete(&self, url: &str) -> Result<()> {
@@ -141,9 +119,7 @@ impl ObjectWriter for VaultWriter {
             gate.wait();
             gate.wait();
         }
-        self.vault
-            .change()?
-            .put(&self.path, &self.bytes, Durability::Process)
+        self.vault.change()?.put(&self.path, &self.bytes, Durability::Process)
     }
 }
 
@@ -190,9 +166,7 @@ fn the_suite_catches_a_store_that_breaks_a_promise() {
         }
     }
     let files = Files::new();
-    let result = conformance::check(
-        &Hasty(LocalStorage::new()),
-        files.path("suite").to_str().unwrap(),
-    );
+    let result =
+        conformance::check(&Hasty(LocalStorage::new()), files.path("suite").to_str().unwrap());
     assert_fails(result, &["a dropped writer must leave nothing"]);
 }

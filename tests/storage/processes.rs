@@ -31,27 +31,17 @@ fn a_task_whose_executor_dies_is_written_once() {
         number
     });
     dying.save_as_text_file(files.path("out")).unwrap();
-    assert_eq!(
-        names(&files.path("out")),
-        ["_SUCCESS", "part-00000", "part-00001"]
-    );
+    assert_eq!(names(&files.path("out")), ["_SUCCESS", "part-00000", "part-00001"]);
     assert!(files.lines("out").unwrap() == Vec::from_iter((0..100_000).map(|n| n.to_string())));
 }
 
 #[test]
 fn a_users_store_works_across_processes() {
     // Executors never return from `build`, so they make no folder that they would have to remove.
-    let root = format!(
-        "{}/vault-{}",
-        env!("CARGO_TARGET_TMPDIR"),
-        std::process::id()
-    );
+    let root = format!("{}/vault-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
     let ctx = Vault::at(format!("{root}/")).context(CLUSTER);
     assert_every_format_round_trips(&ctx, "vault://all");
-    assert_eq!(
-        names(format!("{root}/all").as_ref()),
-        ["csv", "json", "objects", "text"]
-    );
+    assert_eq!(names(format!("{root}/all").as_ref()), ["csv", "json", "objects", "text"]);
     std::fs::remove_dir_all(root).unwrap();
 }
 
@@ -61,10 +51,7 @@ fn s3_works_across_processes() {
     let Some(bucket) = crate::minio::Bucket::new() else {
         return;
     };
-    let ctx = Context::builder()
-        .master(CLUSTER)
-        .storage("s3://", bucket.storage())
-        .build()
-        .unwrap();
+    let ctx =
+        Context::builder().master(CLUSTER).storage("s3://", bucket.storage()).build().unwrap();
     assert_every_format_round_trips(&ctx, &bucket.url("all"));
 }

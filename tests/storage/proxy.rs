@@ -38,14 +38,9 @@ pub fn start(
 /// Handles one request, and closes the connection.
 fn relay(mut client: TcpStream, server: &str, choose: &dyn Fn(&str) -> Fault) -> io::Result<()> {
     let mut reader = BufReader::new(&client);
-    let head: Vec<_> = (&mut reader)
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
-    let length = head
-        .iter()
-        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let head: Vec<_> =
+        (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
 
@@ -61,10 +56,7 @@ fn relay(mut client: TcpStream, server: &str, choose: &dyn Fn(&str) -> Fault) ->
     let mut answer = Vec::new();
     server.read_to_end(&mut answer)?;
     if let Fault::Cut = fault {
-        let head_end = answer
-            .windows(4)
-            .position(|end| end == b"\r\n\r\n")
-            .unwrap_or(0);
+        let head_end = answer.windows(4).position(|end| end == b"\r\n\r\n").unwrap_or(0);
         answer.truncate(head_end.midpoint(answer.len()));
     }
     client.write_all(&answer)

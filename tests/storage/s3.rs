@@ -12,24 +12,16 @@ use crate::minio::Bucket;
 use crate::proxy::{self, Fault};
 
 fn context(store: S3Storage) -> Context {
-    Context::builder()
-        .master("local[2]")
-        .storage("s3://", store)
-        .build()
-        .unwrap()
+    Context::builder().master("local[2]").storage("s3://", store).build().unwrap()
 }
 
 /// 20 MB in one partition: three parts of an upload.
 fn large(ctx: &Context) -> Rdd<String> {
-    ctx.range(0..2_000, 1)
-        .map(|number| format!("{number:05}").repeat(2_000))
+    ctx.range(0..2_000, 1).map(|number| format!("{number:05}").repeat(2_000))
 }
 
 fn unfinished_uploads(bucket: &Bucket) -> usize {
-    bucket
-        .request("GET", "?uploads=")
-        .matches("<Upload>")
-        .count()
+    bucket.request("GET", "?uploads=").matches("<Upload>").count()
 }
 
 #[test]
@@ -42,15 +34,9 @@ fn the_s3_store_conforms() {
 #[test]
 fn every_format_round_trips_even_within_an_async_runtime() {
     let Some(bucket) = Bucket::new() else { return };
-    tokio::runtime::Builder::new_current_thread()
-        .build()
-        .unwrap()
-        .block_on(async {
-            assert_every_format_round_trips(
-                &context(bucket.storage()),
-                &bucket.url("a b/100%25 é+"),
-            );
-        });
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        assert_every_format_round_trips(&context(bucket.storage()), &bucket.url("a b/100%25 é+"));
+    });
 }
 
 #[test]
@@ -82,21 +68,14 @@ fn an_upload_whose_last_answer_is_lost_still_succeeds() {
     });
     let ctx = context(bucket.storage().endpoint(&unreliable));
     large(&ctx).save_as_text_file(bucket.url("out")).unwrap();
-    assert_eq!(
-        ctx.text_file(bucket.url("out")).unwrap().count().unwrap(),
-        2_000
-    );
+    assert_eq!(ctx.text_file(bucket.url("out")).unwrap().count().unwrap(), 2_000);
 }
 
 #[test]
 fn a_failed_overwrite_aborts_its_upload_and_leaves_the_old_data() {
     let Some(bucket) = Bucket::new() else { return };
     let second_part_fails = proxy::start(&bucket.endpoint, |_, line| {
-        if line.contains("partNumber=2") {
-            Fault::Unavailable
-        } else {
-            Fault::None
-        }
+        if line.contains("partNumber=2") { Fault::Unavailable } else { Fault::None }
     });
     let ctx = context(bucket.storage().endpoint(&second_part_fails));
     let out = bucket.url("out");
@@ -113,23 +92,13 @@ fn a_failed_overwrite_aborts_its_upload_and_leaves_the_old_data() {
 fn a_bucket_and_folders_made_by_consoles_read_as_folders() {
     let Some(bucket) = Bucket::new() else { return };
     let builder = crate::common::threads().storage("s3://", S3Storage::new());
-    let ctx = builder
-        .storage(bucket.url(""), bucket.storage())
-        .build()
-        .unwrap();
+    let ctx = builder.storage(bucket.url(""), bucket.storage()).build().unwrap();
     assert_eq!(ctx.text_file(bucket.url("")).unwrap().count().unwrap(), 0);
     bucket.request("PUT", "/d/");
     bucket.request("PUT", "/d/sub/");
-    bucket
-        .storage()
-        .put(&bucket.url("d/sub/f"), b"1", Durability::Process)
-        .unwrap();
+    bucket.storage().put(&bucket.url("d/sub/f"), b"1", Durability::Process).unwrap();
     for path in ["", "d/", "*/sub"] {
-        let files = ctx
-            .whole_text_files(bucket.url(path))
-            .unwrap()
-            .collect()
-            .unwrap();
+        let files = ctx.whole_text_files(bucket.url(path)).unwrap().collect().unwrap();
         assert_eq!(files, [(bucket.url("d/sub/f"), "1".to_owned())]);
     }
     assert_fails(ctx.text_file(bucket.url("d/su")), &["d/su does not exist"]);
@@ -143,25 +112,15 @@ fn a_missing_bucket_or_a_wrong_key_is_named_without_secrets() {
         ctx.text_file("s3://no-such-bucket/f"),
         &["s3://no-such-bucket", "create the bucket"],
     );
-    assert_fails(
-        ctx.range(0..1, 1)
-            .save_as_text_file("s3://no-such-bucket/f"),
-        &["NoSuchBucket"],
-    );
+    assert_fails(ctx.range(0..1, 1).save_as_text_file("s3://no-such-bucket/f"), &["NoSuchBucket"]);
 
     let wrong = bucket.storage().credentials(&bucket.key_id, "wrong-secret");
     for store in [wrong.clone(), wrong.session_token("secret-token")] {
         for url in [bucket.url("f"), bucket.url("")] {
             let error = context(store.clone()).text_file(&url).err().unwrap();
             let shown = format!("{error:?} {store:?}");
-            assert!(
-                !shown.contains("wrong-secret") && !shown.contains("secret-token"),
-                "{shown}"
-            );
-            assert_fails(
-                Err::<(), _>(error),
-                &[&bucket.name, "AWS_SECRET_ACCESS_KEY"],
-            );
+            assert!(!shown.contains("wrong-secret") && !shown.contains("secret-token"), "{shown}");
+            assert_fails(Err::<(), _>(error), &[&bucket.name, "AWS_SECRET_ACCESS_KEY"]);
         }
     }
 }
@@ -174,52 +133,30 @@ fn a_silent_or_closing_endpoint_is_an_error() {
         [&silent, &closing].map(|server| format!("http://{}", server.local_addr().unwrap()));
     std::thread::spawn(move || closing.incoming().for_each(drop));
     for endpoint in endpoints {
-        let store = S3Storage::new()
-            .endpoint(&endpoint)
-            .credentials("id", "secret");
+        let store = S3Storage::new().endpoint(&endpoint).credentials("id", "secret");
         let ctx = context(store.timeout(Duration::from_millis(300)));
-        assert_fails(
-            ctx.text_file("s3://bucket/f"),
-            &["s3://bucket/f", &endpoint],
-        );
+        assert_fails(ctx.text_file("s3://bucket/f"), &["s3://bucket/f", &endpoint]);
     }
 }
 
 /// Runs one test of this file in a process that has only these variables.
 fn run_with(test: &str, variables: &[(&str, &str)]) {
     let mut child = Command::new(std::env::current_exe().unwrap());
-    child
-        .args(["--exact", &format!("s3::{test}")])
-        .env_clear()
-        .envs(variables.iter().copied());
+    child.args(["--exact", &format!("s3::{test}")]).env_clear().envs(variables.iter().copied());
     let output = child.output().unwrap();
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains("1 passed"),
-        "{output:?}"
-    );
+    assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
 }
 
 #[test]
 fn the_usual_variables_configure_the_store() {
     if let Ok(url) = std::env::var("CHILD_WRITES_TO") {
-        return Context::local(1)
-            .unwrap()
-            .range(5..6, 1)
-            .save_as_text_file(url)
-            .unwrap();
+        return Context::local(1).unwrap().range(5..6, 1).save_as_text_file(url).unwrap();
     }
     let Some(bucket) = Bucket::new() else { return };
     let url = bucket.url("out");
     let variables = [&bucket.variables()[..], &[("CHILD_WRITES_TO", &url)]].concat();
     run_with("the_usual_variables_configure_the_store", &variables);
-    assert_eq!(
-        context(bucket.storage())
-            .text_file(url)
-            .unwrap()
-            .collect()
-            .unwrap(),
-        ["5"]
-    );
+    assert_eq!(context(bucket.storage()).text_file(url).unwrap().collect().unwrap(), ["5"]);
 }
 
 #[test]
@@ -231,11 +168,8 @@ fn without_credentials_nothing_is_asked() {
     // Stands in for both the store and the metadata service.
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", server.local_addr().unwrap());
-    let variables = [
-        ("CHILD_HAS_NO_KEYS", "1"),
-        ("AWS_ENDPOINT_URL", &url),
-        ("AWS_METADATA_ENDPOINT", &url),
-    ];
+    let variables =
+        [("CHILD_HAS_NO_KEYS", "1"), ("AWS_ENDPOINT_URL", &url), ("AWS_METADATA_ENDPOINT", &url)];
     run_with("without_credentials_nothing_is_asked", &variables);
     server.set_nonblocking(true).unwrap();
     assert!(server.accept().is_err());

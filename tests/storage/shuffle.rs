@@ -40,16 +40,10 @@ fn a_damaged_object_is_made_again() {
     ];
     for (damage, was_read) in damages.into_iter().flat_map(|it| [(it, false), (it, true)]) {
         let folder = tempfile::tempdir().unwrap();
-        let ctx = threads()
-            .shuffle(StorageShuffle::new(folder.path()))
-            .build()
-            .unwrap();
+        let ctx = threads().shuffle(StorageShuffle::new(folder.path())).build().unwrap();
         let shuffled = ctx.range(0..1000, 3).map(|n| (n, n)).partition_by(2);
-        let first_job = if was_read {
-            shuffled.count()
-        } else {
-            shuffled.map_partitions(|_| [()]).count()
-        };
+        let first_job =
+            if was_read { shuffled.count() } else { shuffled.map_partitions(|_| [()]).count() };
         first_job.unwrap();
         let objects = LocalStorage::new().list(folder.path().to_str().unwrap(), &|_| true);
         let objects = objects.unwrap().unwrap();
@@ -57,18 +51,12 @@ fn a_damaged_object_is_made_again() {
         let mut bytes = fs::read(&objects[0].url).unwrap();
         damage(&mut bytes);
         fs::write(&objects[0].url, bytes).unwrap();
-        assert!(
-            sorted(shuffled.values().collect().unwrap())
-                .into_iter()
-                .eq(0..1000)
-        );
+        assert!(sorted(shuffled.values().collect().unwrap()).into_iter().eq(0..1000));
     }
 }
 
 #[test]
 fn a_url_without_a_store_is_refused() {
-    let ctx = threads()
-        .shuffle(StorageShuffle::new("nowhere://shuffles"))
-        .build();
+    let ctx = threads().shuffle(StorageShuffle::new("nowhere://shuffles")).build();
     assert_fails(ctx, &["nowhere://shuffles"]);
 }

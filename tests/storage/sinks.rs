@@ -19,42 +19,20 @@ fn the_layout_is_sparks() {
     let out = files.path("out/x/y");
     let rdd = files.ctx.parallelize(["a", "b\nc"].map(String::from), 3);
     rdd.save_as_text_file(&out).unwrap();
-    assert_eq!(
-        names(&out),
-        ["_SUCCESS", "part-00000", "part-00001", "part-00002"]
-    );
-    let contents = names(&out)
-        .into_iter()
-        .map(|name| fs::read_to_string(out.join(name)).unwrap());
+    assert_eq!(names(&out), ["_SUCCESS", "part-00000", "part-00001", "part-00002"]);
+    let contents = names(&out).into_iter().map(|name| fs::read_to_string(out.join(name)).unwrap());
     assert_eq!(Vec::from_iter(contents), ["", "", "a\n", "b\nc\n"]);
 
-    let plain = fs::metadata(files.write("plain", ""))
-        .unwrap()
-        .permissions();
-    assert_eq!(
-        fs::metadata(out.join("part-00000")).unwrap().permissions(),
-        plain
-    );
+    let plain = fs::metadata(files.write("plain", "")).unwrap().permissions();
+    assert_eq!(fs::metadata(out.join("part-00000")).unwrap().permissions(), plain);
 
     let out = files.path("gzip");
     rdd.save_as_text_file_with(&out, SaveOptions::default().compression(Compression::Gzip))
         .unwrap();
-    assert_eq!(
-        names(&out),
-        [
-            "_SUCCESS",
-            "part-00000.gz",
-            "part-00001.gz",
-            "part-00002.gz"
-        ]
-    );
+    assert_eq!(names(&out), ["_SUCCESS", "part-00000.gz", "part-00001.gz", "part-00002.gz"]);
 
     let out = files.path("nothing");
-    files
-        .ctx
-        .union(Vec::<Rdd<String>>::new())
-        .save_as_text_file(&out)
-        .unwrap();
+    files.ctx.union(Vec::<Rdd<String>>::new()).save_as_text_file(&out).unwrap();
     assert_eq!(names(&out), ["_SUCCESS"]);
 }
 
@@ -64,17 +42,11 @@ fn only_a_folder_that_holds_data_is_refused() {
     let numbers = files.ctx.range(0..2, 1);
     files.write("empty/.gitkeep", "");
     numbers.save_as_text_file(files.path("empty")).unwrap();
-    assert_eq!(
-        names(&files.path("empty")),
-        [".gitkeep", "_SUCCESS", "part-00000"]
-    );
+    assert_eq!(names(&files.path("empty")), [".gitkeep", "_SUCCESS", "part-00000"]);
 
     files.write("full/deep/notes.txt", "mine");
     let refusal = numbers.save_as_text_file(files.path("full"));
-    assert_eq!(
-        refusal.as_ref().unwrap_err().kind(),
-        ErrorKind::AlreadyExists
-    );
+    assert_eq!(refusal.as_ref().unwrap_err().kind(), ErrorKind::AlreadyExists);
     assert_fails(refusal, &["full", "overwrite"]);
     assert_eq!(names(&files.path("full")), ["deep"]);
     assert_fails(
@@ -90,12 +62,7 @@ fn overwriting_replaces_everything_even_the_jobs_own_input() {
     files.ctx.range(0..4, 4).save_as_text_file(&out).unwrap();
     files.write("out/year=1/f", "4");
     files.write("out/.part-00000.crc", "stale");
-    let doubled = files
-        .ctx
-        .text_file(&out)
-        .unwrap()
-        .map(|line| line.repeat(2))
-        .coalesce(1);
+    let doubled = files.ctx.text_file(&out).unwrap().map(|line| line.repeat(2)).coalesce(1);
     doubled.save_as_text_file_with(&out, overwrite()).unwrap();
     assert_eq!(names(&out), ["_SUCCESS", "part-00000"]);
     assert_eq!(files.lines("out").unwrap(), ["00", "11", "22", "33", "44"]);
@@ -108,11 +75,7 @@ fn overwriting_does_not_reach_through_links() {
     files.write("out/part-00000/old", "old");
     files.write("elsewhere/precious", "kept");
     std::os::unix::fs::symlink(files.path("elsewhere"), files.path("out/link")).unwrap();
-    files
-        .ctx
-        .range(0..1, 1)
-        .save_as_text_file_with(files.path("out"), overwrite())
-        .unwrap();
+    files.ctx.range(0..1, 1).save_as_text_file_with(files.path("out"), overwrite()).unwrap();
     assert_eq!(names(&files.path("out")), ["_SUCCESS", "part-00000"]);
     assert_eq!(files.lines("elsewhere").unwrap(), ["kept"]);
 }
@@ -121,18 +84,12 @@ fn overwriting_does_not_reach_through_links() {
 fn a_failed_job_leaves_what_was_there() {
     let files = Files::new();
     let out = files.path("out");
-    let failing = files
-        .ctx
-        .range(0..3, 1)
-        .try_map(|n| if n == 1 { Err("no ones") } else { Ok(n) });
+    let failing = files.ctx.range(0..3, 1).try_map(|n| if n == 1 { Err("no ones") } else { Ok(n) });
     assert_fails(failing.save_as_text_file(&out), &["no ones"]);
     assert_eq!(names(&out), [""; 0]);
 
     files.ctx.range(7..9, 2).save_as_text_file(&out).unwrap();
-    assert_fails(
-        failing.save_as_text_file_with(&out, overwrite()),
-        &["no ones"],
-    );
+    assert_fails(failing.save_as_text_file_with(&out, overwrite()), &["no ones"]);
     assert_eq!(names(&out), ["_SUCCESS", "part-00000", "part-00001"]);
     assert_eq!(files.lines("out").unwrap(), ["7", "8"]);
 }
@@ -140,17 +97,11 @@ fn a_failed_job_leaves_what_was_there() {
 #[test]
 fn a_retried_task_is_written_once() {
     let files = Files::new();
-    let ctx = Context::builder()
-        .master("local[2]")
-        .max_task_attempts(2)
-        .build()
-        .unwrap();
-    let flaky = ctx
-        .range(1..4, 1)
-        .try_map(|number| match TaskContext::get().unwrap().attempt() {
-            0 if number == 3 => Err("first try"),
-            _ => Ok(number),
-        });
+    let ctx = Context::builder().master("local[2]").max_task_attempts(2).build().unwrap();
+    let flaky = ctx.range(1..4, 1).try_map(|number| match TaskContext::get().unwrap().attempt() {
+        0 if number == 3 => Err("first try"),
+        _ => Ok(number),
+    });
     flaky.save_as_text_file(files.path("out")).unwrap();
     assert_eq!(names(&files.path("out")), ["_SUCCESS", "part-00000"]);
     assert_eq!(files.lines("out").unwrap(), ["1", "2", "3"]);

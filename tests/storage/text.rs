@@ -10,10 +10,7 @@ use rdd::prelude::*;
 use crate::files::{Files, assert_fails, gzip, utf16};
 
 fn read(files: &Files, name: &str, options: TextOptions) -> rdd::Result<Vec<String>> {
-    files
-        .ctx
-        .text_file_with(files.path(name), options)?
-        .collect()
+    files.ctx.text_file_with(files.path(name), options)?.collect()
 }
 
 fn in_partitions(count: usize) -> TextOptions {
@@ -33,15 +30,9 @@ fn lines_are_sparks_at_every_split_position() {
         ("\n\na\n\n", &["", "", "a", ""]),
         ("\n", &[""]),
         ("", &[]),
-        (
-            "a\u{2028}b\u{85}c\u{c}d\0e\n",
-            &["a\u{2028}b\u{85}c\u{c}d\0e"],
-        ),
+        ("a\u{2028}b\u{85}c\u{c}d\0e\n", &["a\u{2028}b\u{85}c\u{c}d\0e"]),
         ("abcd\r\nef\r\n", &["abcd", "ef"]),
-        (
-            "数据\n分区\n转换\n行动\n",
-            &["数据", "分区", "转换", "行动"],
-        ),
+        ("数据\n分区\n转换\n行动\n", &["数据", "分区", "转换", "行动"]),
         ("aaaaaaaaaaaaa\nb\n", &["aaaaaaaaaaaaa", "b"]),
     ];
     let files = Files::new();
@@ -62,30 +53,18 @@ fn random_lines_survive_chunks_and_splits() {
     let mut random = Pcg64::seed_from_u64(4);
     let (mut text, mut lines) = (String::new(), Vec::new());
     for index in 0..20_000 {
-        let length = if index % 5_000 == 7 {
-            100_000
-        } else {
-            random.random_range(1..30)
-        };
+        let length = if index % 5_000 == 7 { 100_000 } else { random.random_range(1..30) };
         lines.push(["x", "é", "数", "🦀"][random.random_range(0..4)].repeat(length));
-        text.extend([
-            &lines[index],
-            ["\n", "\r\n", "\r"][random.random_range(0..3)],
-        ]);
+        text.extend([&lines[index], ["\n", "\r\n", "\r"][random.random_range(0..3)]]);
     }
     let files = Files::new();
     let path = files.write("f", text);
     for count in [1, 2, 7, 50] {
-        let rdd = files
-            .ctx
-            .text_file_with(&path, in_partitions(count))
-            .unwrap();
+        let rdd = files.ctx.text_file_with(&path, in_partitions(count)).unwrap();
         assert_eq!(rdd.num_partitions(), count);
         assert!(rdd.collect().unwrap() == lines, "in {count} partitions");
     }
-    let characters = files
-        .ctx
-        .text_file_flat_map(&path, |line, out| out.extend(line.chars()));
+    let characters = files.ctx.text_file_flat_map(&path, |line, out| out.extend(line.chars()));
     assert!(String::from_iter(characters.unwrap().collect().unwrap()) == lines.concat());
 }
 
@@ -95,15 +74,10 @@ fn compressed_files_are_read_whole_and_checked() {
     files.write("f.GZ", [gzip("a\nb"), gzip("c\nd\n")].concat());
     files.write(
         "f.zst",
-        [&b"a\nb"[..], b"c\nd\n"]
-            .map(|part| zstd::encode_all(part, 1).unwrap())
-            .concat(),
+        [&b"a\nb"[..], b"c\nd\n"].map(|part| zstd::encode_all(part, 1).unwrap()).concat(),
     );
     for name in ["f.GZ", "f.zst"] {
-        assert_eq!(
-            read(&files, name, in_partitions(4)).unwrap(),
-            ["a", "bc", "d"]
-        );
+        assert_eq!(read(&files, name, in_partitions(4)).unwrap(), ["a", "bc", "d"]);
         let bytes = std::fs::read(files.path(name)).unwrap();
         files.write(name, &bytes[..bytes.len() - 2]);
         assert_fails(files.lines(name), &[name, "cut short"]);
@@ -116,20 +90,14 @@ fn compressed_files_are_read_whole_and_checked() {
 fn bytes_that_do_not_decode_are_an_error_unless_lossy() {
     let files = Files::new();
     files.write("f", b"ok\na\xffb\n\xe6\x95\nfine\n");
-    assert_fails(
-        files.lines("f"),
-        &["/f, line 2", "UTF-8", "`encoding`", "`lossy`"],
-    );
+    assert_fails(files.lines("f"), &["/f, line 2", "UTF-8", "`encoding`", "`lossy`"]);
     let lossy = read(&files, "f", TextOptions::default().lossy(true));
     assert_eq!(lossy.unwrap(), ["ok", "a\u{fffd}b", "\u{fffd}", "fine"]);
 
     files.write("late", b"first line\nsecond\n\xff\n");
     assert_fails(read(&files, "late", in_partitions(2)), &["byte offset 18"]);
 
-    files.write(
-        "wide",
-        [utf16("\u{feff}a\nb"), vec![0x00, 0xd8, b'c', 0]].concat(),
-    );
+    files.write("wide", [utf16("\u{feff}a\nb"), vec![0x00, 0xd8, b'c', 0]].concat());
     assert_fails(files.lines("wide"), &["wide, line 2", "UTF-16LE"]);
     let lossy = read(&files, "wide", TextOptions::default().lossy(true));
     assert_eq!(lossy.unwrap(), ["a", "b\u{fffd}c"]);
@@ -140,22 +108,13 @@ fn a_byte_order_mark_or_an_option_chooses_the_encoding() {
     let files = Files::new();
     files.write("marked", utf16("\u{feff}né\r\n\u{10a}上\r\n"));
     for count in 1..8 {
-        assert_eq!(
-            read(&files, "marked", in_partitions(count)).unwrap(),
-            ["né", "\u{10a}上"]
-        );
+        assert_eq!(read(&files, "marked", in_partitions(count)).unwrap(), ["né", "\u{10a}上"]);
     }
     files.write("latin", b"n\xe9\n\x805\n");
     for name in ["windows-1252", "latin-1", "ISO_8859_1"] {
-        assert_eq!(
-            read(&files, "latin", in_partitions(3).encoding(name)).unwrap(),
-            ["né", "€5"]
-        );
+        assert_eq!(read(&files, "latin", in_partitions(3).encoding(name)).unwrap(), ["né", "€5"]);
     }
-    assert_fails(
-        read(&files, "latin", in_partitions(1).encoding("klingon")),
-        &["klingon"],
-    );
+    assert_fails(read(&files, "latin", in_partitions(1).encoding("klingon")), &["klingon"]);
 }
 
 #[test]
@@ -164,20 +123,11 @@ fn a_line_past_the_limit_is_refused() {
     files.write("f", "12345\r\n123456\n");
     let limit = |bytes| TextOptions::default().max_record_bytes(bytes);
     assert_eq!(read(&files, "f", limit(6)).unwrap(), ["12345", "123456"]);
-    assert_fails(
-        read(&files, "f", limit(5)),
-        &["line 2", "5 bytes", "max_record_bytes"],
-    );
+    assert_fails(read(&files, "f", limit(5)), &["line 2", "5 bytes", "max_record_bytes"]);
 
     // Sparse, and far too large to read to its end.
-    File::create(files.path("endless"))
-        .unwrap()
-        .set_len(20 << 30)
-        .unwrap();
-    assert_fails(
-        read(&files, "endless", limit(1 << 20)),
-        &["endless", "max_record_bytes"],
-    );
+    File::create(files.path("endless")).unwrap().set_len(20 << 30).unwrap();
+    assert_fails(read(&files, "endless", limit(1 << 20)), &["endless", "max_record_bytes"]);
 }
 
 #[test]
@@ -195,26 +145,11 @@ fn whole_files_are_sparks() {
     files.write("d/b.gz", gzip("3\n"));
     files.write("d/empty", "");
     files.write("d/_SUCCESS", "4");
-    let read = |options| {
-        files
-            .ctx
-            .whole_text_files_with(files.path("d"), options)?
-            .collect()
-    };
-    let expected = [
-        ("d/a", "\u{feff}1\r\n2"),
-        ("d/b.gz", "3\n"),
-        ("d/empty", ""),
-    ]
-    .map(|(name, text)| (files.path(name).display().to_string(), text.to_owned()));
+    let read = |options| files.ctx.whole_text_files_with(files.path("d"), options)?.collect();
+    let expected = [("d/a", "\u{feff}1\r\n2"), ("d/b.gz", "3\n"), ("d/empty", "")]
+        .map(|(name, text)| (files.path(name).display().to_string(), text.to_owned()));
     assert_eq!(read(TextOptions::default()).unwrap(), expected);
-    assert_fails(
-        read(TextOptions::default().max_record_bytes(4)),
-        &["d/a", "max_record_bytes"],
-    );
+    assert_fails(read(TextOptions::default().max_record_bytes(4)), &["d/a", "max_record_bytes"]);
     files.write("d/latin", b"n\xe9");
-    assert_fails(
-        read(TextOptions::default()),
-        &["d/latin, byte offset 1", "`encoding`"],
-    );
+    assert_fails(read(TextOptions::default()), &["d/latin, byte offset 1", "`encoding`"]);
 }

@@ -77,10 +77,7 @@ fn variable(name: &str) -> String {
 }
 
 fn host() -> String {
-    fs::read_to_string("/proc/sys/kernel/hostname")
-        .unwrap()
-        .trim()
-        .to_owned()
+    fs::read_to_string("/proc/sys/kernel/hostname").unwrap().trim().to_owned()
 }
 
 /// Executors have the driver's arguments.
@@ -111,26 +108,15 @@ fn stored(ctx: &Context, lines: Vec<String>) -> Result<Rdd<String>> {
 
 fn words(ctx: &Context) -> Result<()> {
     let mut random = Pcg64::seed_from_u64(1);
-    let mut word = || {
-        format!(
-            "w{}",
-            random.random_range(1..60) * random.random_range(1..60)
-        )
-    };
-    let lines: Vec<_> = (0..10_000)
-        .map(|_| format!("{} {TELLTALE} {}", word(), word()))
-        .collect();
+    let mut word = || format!("w{}", random.random_range(1..60) * random.random_range(1..60));
+    let lines: Vec<_> = (0..10_000).map(|_| format!("{} {TELLTALE} {}", word(), word())).collect();
     let mut expected = HashMap::new();
     for word in lines.iter().flat_map(|line| line.split(' ')) {
         *expected.entry(word.to_owned()).or_default() += 1;
     }
 
     let counts = stored(ctx, lines)?
-        .flat_map(|line| {
-            line.split(' ')
-                .map(|word| (word.to_owned(), 1_u64))
-                .collect::<Vec<_>>()
-        })
+        .flat_map(|line| line.split(' ').map(|word| (word.to_owned(), 1_u64)).collect::<Vec<_>>())
         .reduce_by_key_with(PARTITIONS, |a, b| a + b);
     assert_eq!(counts.count()?, expected.len() as u64);
     assert_eq!(counts.collect_as_map()?, expected);
@@ -147,10 +133,7 @@ fn ranks(ctx: &Context) -> Result<()> {
         (0..5 * PAGES).map(|_| (random.random_range(0..PAGES), random.random_range(0..PAGES))),
     );
 
-    let lines = edges
-        .iter()
-        .map(|(from, to)| format!("{from} {to}"))
-        .collect();
+    let lines = edges.iter().map(|(from, to)| format!("{from} {to}")).collect();
     let links = stored(ctx, lines)?
         .map(|line| {
             let (from, to) = line.split_once(' ').unwrap();
@@ -180,17 +163,11 @@ fn ranks(ctx: &Context) -> Result<()> {
     }
 
     let expected = plain_ranks(&edges);
-    let mut found = ctx
-        .load_checkpoint::<(u32, f64)>("ranks")?
-        .unwrap()
-        .collect()?;
+    let mut found = ctx.load_checkpoint::<(u32, f64)>("ranks")?.unwrap().collect()?;
     found.sort_by_key(|&(page, _)| page);
     assert!(found.iter().map(|&(page, _)| page).eq(0..PAGES));
     for ((page, rank), expected) in found.into_iter().zip(expected) {
-        assert!(
-            (rank - expected).abs() < 1e-9,
-            "page {page} has {rank}, not {expected}"
-        );
+        assert!((rank - expected).abs() < 1e-9, "page {page} has {rank}, not {expected}");
     }
     Ok(())
 }
@@ -218,9 +195,7 @@ fn local_paths(ctx: &Context) -> Result<()> {
     let numbers = ctx.range(0..100, PARTITIONS);
     let written = numbers.save_as_text_file(folder.path().join("output"));
     for outcome in [read, written] {
-        let error = outcome
-            .expect_err("executors cannot see the path")
-            .to_string();
+        let error = outcome.expect_err("executors cannot see the path").to_string();
         assert!(error.contains("shared") && error.contains("S3"), "{error}");
     }
     Ok(())
@@ -228,9 +203,7 @@ fn local_paths(ctx: &Context) -> Result<()> {
 
 /// Puts files into the executors' scratch folders, and keeps tasks at the gate.
 fn hold(ctx: &Context) -> Result<()> {
-    let numbers = ctx
-        .range(0..1000, PARTITIONS)
-        .persist(StorageLevel::DiskOnly);
+    let numbers = ctx.range(0..1000, PARTITIONS).persist(StorageLevel::DiskOnly);
     numbers.count()?;
     let gate = Gate::new(ctx);
     numbers.for_each(move |_| gate.pass())

@@ -19,18 +19,8 @@ struct Run {
 impl Run {
     fn new(name: &str, memory: u64) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let builder = Context::builder()
-            .master("local[4]")
-            .app_name(name)
-            .memory(memory);
-        Self {
-            ctx: builder
-                .ui("127.0.0.1:0")
-                .event_log(&folder)
-                .build()
-                .unwrap(),
-            folder,
-        }
+        let builder = Context::builder().master("local[4]").app_name(name).memory(memory);
+        Self { ctx: builder.ui("127.0.0.1:0").event_log(&folder).build().unwrap(), folder }
     }
 
     fn live_url(&self) -> String {
@@ -40,24 +30,14 @@ impl Run {
     /// A report on the log as it is now.
     fn report_url(&self) -> String {
         let report = self.folder.path().join("report.html");
-        fs::write(
-            &report,
-            rdd_ui::report(self.ctx.event_log_path().unwrap()).unwrap(),
-        )
-        .unwrap();
+        fs::write(&report, rdd_ui::report(self.ctx.event_log_path().unwrap()).unwrap()).unwrap();
         format!("file://{}", report.display())
     }
 
     fn look(&self, script: &str, url: &str) {
         let mut node = Command::new("node");
-        node.arg(
-            Path::new(env!("CARGO_MANIFEST_DIR"))
-                .join("tests/ui/browser")
-                .join(script),
-        );
-        node.current_dir(&self.folder)
-            .env("PAGE", url)
-            .env("MARKUP", MARKUP);
+        node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/ui/browser").join(script));
+        node.current_dir(&self.folder).env("PAGE", url).env("MARKUP", MARKUP);
         assert!(node.status().unwrap().success(), "{script} failed on {url}");
     }
 
@@ -92,14 +72,8 @@ fn the_pages_cope_with_many_tasks_stages_and_rdds() {
     let run = Run::new("large", 256 << 20);
     run.ctx.range(0..100_000, 100_000).count().unwrap();
     let start = run.ctx.range(0..10, 2);
-    (1..500)
-        .fold(start.clone(), |rdd, _| rdd.repartition(2))
-        .count()
-        .unwrap();
-    (1..20_000)
-        .fold(start, |rdd, _| rdd.map(|n| n + 1))
-        .count()
-        .unwrap();
+    (1..500).fold(start.clone(), |rdd, _| rdd.repartition(2)).count().unwrap();
+    (1..20_000).fold(start, |rdd, _| rdd.map(|n| n + 1)).count().unwrap();
     run.look_live_and_in_a_report("large.js");
 }
 
@@ -112,13 +86,7 @@ fn the_page_follows_a_running_job_and_a_report_shows_it_unfinished() {
     let job =
         thread::spawn(move || numbers.for_each(move |n| wait_until(|| n != 2 || gate.exists())));
     let log = run.ctx.event_log_path().unwrap();
-    wait_until(|| {
-        fs::read_to_string(log)
-            .unwrap()
-            .matches("task_ended")
-            .count()
-            == 3
-    });
+    wait_until(|| fs::read_to_string(log).unwrap().matches("task_ended").count() == 3);
     run.look("unfinished.js", &run.report_url());
     run.look("live.js", &run.live_url());
     job.join().unwrap().unwrap();

@@ -13,9 +13,7 @@ pub fn running(program: impl FnOnce()) -> Command {
     }
     let mut command = Command::new(env::current_exe().unwrap());
     let test = thread::current().name().unwrap().to_owned();
-    command
-        .args([&test, "--exact", "--nocapture", "--include-ignored"])
-        .env(MARK, "1");
+    command.args([&test, "--exact", "--nocapture", "--include-ignored"]).env(MARK, "1");
     command
 }
 

@@ -12,9 +12,7 @@ fn errors(body: &str) -> String {
         name.starts_with("librdd-") && name.ends_with(".rlib")
     };
     let libraries = fs::read_dir(built).unwrap().flatten().filter(is_library);
-    let newest = libraries
-        .max_by_key(|file| file.metadata().unwrap().modified().unwrap())
-        .unwrap();
+    let newest = libraries.max_by_key(|file| file.metadata().unwrap().modified().unwrap()).unwrap();
 
     let folder = tempfile::tempdir().unwrap();
     let source = folder.path().join("mistake.rs");
@@ -25,12 +23,7 @@ fn errors(body: &str) -> String {
     );
     fs::write(&source, program).unwrap();
     let output = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
-        .args([
-            "--edition=2024",
-            "--crate-type=lib",
-            "--emit=metadata",
-            "--out-dir",
-        ])
+        .args(["--edition=2024", "--crate-type=lib", "--emit=metadata", "--out-dir"])
         .args([folder.path(), &source])
         .arg(format!("-Ldependency={}", built.display()))
         .arg(format!("--extern=rdd={}", newest.path().display()))
@@ -43,20 +36,13 @@ fn errors(body: &str) -> String {
 fn assert_first_error(body: &str, headline: &str, advice: &str) {
     let errors = errors(body);
     let first = errors.split("\n\n").next().unwrap();
-    assert!(
-        first.lines().next().unwrap().contains(headline),
-        "{body}:\n{errors}"
-    );
+    assert!(first.lines().next().unwrap().contains(headline), "{body}:\n{errors}");
     assert!(first.contains(advice), "{body}:\n{errors}");
 }
 
 #[test]
 fn a_record_without_serde() {
-    for call in [
-        "collect()",
-        "repartition(2)",
-        "key_by(|_| 1_u8).group_by_key()",
-    ] {
+    for call in ["collect()", "repartition(2)", "key_by(|_| 1_u8).group_by_key()"] {
         assert_first_error(
             &format!("numbers.map(|_| Order).{call}"),
             "`Order` cannot be shuffled, stored or collected",
@@ -67,11 +53,7 @@ fn a_record_without_serde() {
 
 #[test]
 fn a_key_without_hash() {
-    for call in [
-        "reduce_by_key(|a, b| a + b)",
-        "count_by_key()",
-        "keys().distinct()",
-    ] {
+    for call in ["reduce_by_key(|a, b| a + b)", "count_by_key()", "keys().distinct()"] {
         assert_first_error(
             &format!("numbers.map(|n| (std::collections::HashSet::from([n]), n)).{call}"),
             "`HashSet<i64>` cannot be a key",
@@ -82,11 +64,7 @@ fn a_key_without_hash() {
 
 #[test]
 fn a_float_key() {
-    for call in [
-        "reduce_by_key(|a, b| a + b)",
-        "join(&numbers.key_by(|_| 0.5))",
-        "sort_by_key()",
-    ] {
+    for call in ["reduce_by_key(|a, b| a + b)", "join(&numbers.key_by(|_| 0.5))", "sort_by_key()"] {
         assert_first_error(
             &format!("numbers.key_by(|&n| n as f64).{call}"),
             "`f64` cannot be",

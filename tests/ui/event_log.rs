@@ -9,18 +9,11 @@ use serde_json::Value;
 use crate::{child, count_by_remainder, wait_until};
 
 fn logging_to(path: &Path) -> Context {
-    Context::builder()
-        .master("local[2]")
-        .event_log(path)
-        .build()
-        .unwrap()
+    Context::builder().master("local[2]").event_log(path).build().unwrap()
 }
 
 fn occurrences(log: &Path, event: &str) -> usize {
-    fs::read_to_string(log)
-        .unwrap()
-        .matches(&format!(r#""event":{{"{event}""#))
-        .count()
+    fs::read_to_string(log).unwrap().matches(&format!(r#""event":{{"{event}""#)).count()
 }
 
 #[test]
@@ -31,10 +24,7 @@ fn a_job_is_in_the_file_when_its_action_returns() {
     let _counts = count_by_remainder(&ctx);
 
     let text = fs::read_to_string(&path).unwrap();
-    let lines: Vec<Value> = text
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
+    let lines: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(lines[0]["version"], 1);
     assert_eq!(lines[1]["event"]["context_started"]["master"], "local[2]");
     assert!(lines[1..].is_sorted_by_key(|line| line["time_us"].as_u64().unwrap()));
@@ -51,10 +41,7 @@ fn contexts_that_share_a_path_each_get_a_file() {
     let run = || drop(count_by_remainder(&logging_to(&path)));
     thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(run))));
     let later = logging_to(folder.path());
-    assert_eq!(
-        later.event_log_path().unwrap(),
-        folder.path().join("events-4.jsonl")
-    );
+    assert_eq!(later.event_log_path().unwrap(), folder.path().join("events-4.jsonl"));
     for name in ["events.jsonl", "events-2.jsonl", "events-3.jsonl"] {
         assert_eq!(occurrences(&folder.path().join(name), "task_ended"), 6);
     }
@@ -75,39 +62,16 @@ fn a_crash_leaves_the_tasks_that_ended_before_it() {
     });
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("events.jsonl");
-    assert_eq!(
-        crashing
-            .env("RDD_EVENT_LOG", &path)
-            .output()
-            .unwrap()
-            .status
-            .code(),
-        Some(9)
-    );
-    assert!(
-        rdd_ui::report(&path)
-            .unwrap()
-            .contains(r#""status":"running""#)
-    );
+    assert_eq!(crashing.env("RDD_EVENT_LOG", &path).output().unwrap().status.code(), Some(9));
+    assert!(rdd_ui::report(&path).unwrap().contains(r#""status":"running""#));
 }
 
 #[test]
 fn a_path_that_cannot_be_written_is_an_error() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    for path in [
-        &file.path().join("events.jsonl"),
-        Path::new("s3://bucket/events.jsonl"),
-    ] {
-        let error = Context::builder()
-            .event_log(path)
-            .build()
-            .err()
-            .unwrap()
-            .to_string();
-        assert!(
-            error.contains("events.jsonl") && error.contains("RDD_EVENT_LOG"),
-            "{error}"
-        );
+    for path in [&file.path().join("events.jsonl"), Path::new("s3://bucket/events.jsonl")] {
+        let error = Context::builder().event_log(path).build().err().unwrap().to_string();
+        assert!(error.contains("events.jsonl") && error.contains("RDD_EVENT_LOG"), "{error}");
     }
 }
 
@@ -116,27 +80,13 @@ fn a_path_that_cannot_be_written_is_an_error() {
 fn executors_leave_the_log_and_the_page_to_the_driver() {
     let mut driver = child::running(|| {
         let _earlier = Context::local(1).unwrap();
-        let ctx = Context::builder()
-            .master("local-cluster[2,1]")
-            .build()
-            .unwrap();
+        let ctx = Context::builder().master("local-cluster[2,1]").build().unwrap();
         let _counts = count_by_remainder(&ctx);
     });
     let folder = tempfile::tempdir().unwrap();
-    let (address, pages) = if cfg!(feature = "ui") {
-        ("127.0.0.1:0", 2)
-    } else {
-        ("", 0)
-    };
-    let stderr = child::stderr(
-        driver
-            .env("RDD_EVENT_LOG", folder.path())
-            .env("RDD_UI", address),
-    );
+    let (address, pages) = if cfg!(feature = "ui") { ("127.0.0.1:0", 2) } else { ("", 0) };
+    let stderr = child::stderr(driver.env("RDD_EVENT_LOG", folder.path()).env("RDD_UI", address));
     assert_eq!(stderr.matches("http://127.0.0.1:").count(), pages);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
-    assert_eq!(
-        occurrences(&folder.path().join("events-2.jsonl"), "task_ended"),
-        6
-    );
+    assert_eq!(occurrences(&folder.path().join("events-2.jsonl"), "task_ended"), 6);
 }

@@ -41,17 +41,9 @@ fn logs_name_their_job_stage_and_task() {
         let _counts = count_by_remainder(&Context::local(2).unwrap());
     }));
     let lines = |start| logs.lines().filter(move |line| line.starts_with(start));
-    assert_eq!(
-        lines("INFO message=stage started job=").count(),
-        2,
-        "{logs}"
-    );
+    assert_eq!(lines("INFO message=stage started job=").count(), 2, "{logs}");
     let tasks = lines("DEBUG message=task finished job=");
-    let named = |line: &&str| {
-        [" stage=", " task=", " partition="]
-            .iter()
-            .all(|f| line.contains(f))
-    };
+    let named = |line: &&str| [" stage=", " task=", " partition="].iter().all(|f| line.contains(f));
     assert_eq!(tasks.filter(named).count(), 6, "{logs}");
 }
 
@@ -64,9 +56,6 @@ fn a_warning_is_printed_once_and_warnings_are_limited() {
         }
     }));
     let lines: Vec<_> = stderr.lines().collect();
-    assert_eq!(
-        lines[..2],
-        ["rdd: warning: disk [2J 0", "rdd: warning: disk [2J 1"]
-    );
+    assert_eq!(lines[..2], ["rdd: warning: disk [2J 0", "rdd: warning: disk [2J 1"]);
     assert_eq!(lines.len(), 101);
 }

@@ -23,10 +23,7 @@ use rdd::prelude::*;
 
 /// A job of two stages, with four tasks and then two.
 fn count_by_remainder(ctx: &Context) -> Rdd<(i64, i64)> {
-    let counts = ctx
-        .range(0..1000, 4)
-        .map(|n| (n % 10, 1))
-        .reduce_by_key_with(2, |a, b| a + b);
+    let counts = ctx.range(0..1000, 4).map(|n| (n % 10, 1)).reduce_by_key_with(2, |a, b| a + b);
     assert_eq!(counts.count().unwrap(), 10);
     counts
 }
@@ -35,10 +32,7 @@ fn count_by_remainder(ctx: &Context) -> Rdd<(i64, i64)> {
 fn wait_until(mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(
-            start.elapsed() < Duration::from_secs(180),
-            "it never happened"
-        );
+        assert!(start.elapsed() < Duration::from_secs(180), "it never happened");
         thread::sleep(Duration::from_millis(20));
     }
 }

@@ -11,10 +11,7 @@ use serde_json::{Value, json};
 use crate::{count_by_remainder, wait_until};
 
 fn serving() -> (Context, SocketAddr) {
-    let ctx = Context::builder()
-        .master("local[2]")
-        .app_name("shop")
-        .ui("127.0.0.1:0");
+    let ctx = Context::builder().master("local[2]").app_name("shop").ui("127.0.0.1:0");
     let ctx = ctx.build().unwrap();
     let address = ctx.ui_address().unwrap();
     (ctx, address)
@@ -41,10 +38,7 @@ fn api(address: SocketAddr, route: &str) -> Value {
 }
 
 fn latest_job(address: SocketAddr) -> Value {
-    api(
-        address,
-        &format!("jobs/{}", api(address, "jobs")["jobs"][0]["job"]),
-    )
+    api(address, &format!("jobs/{}", api(address, "jobs")["jobs"][0]["job"]))
 }
 
 #[test]
@@ -52,19 +46,9 @@ fn a_job_shows_its_stages_linked_by_their_shuffle() {
     let (ctx, address) = serving();
     let counts = count_by_remainder(&ctx);
     let job = latest_job(address);
-    assert_eq!(
-        [&job["status"], &job["site"]["file"]],
-        ["succeeded", "tests/ui/main.rs"]
-    );
+    assert_eq!([&job["status"], &job["site"]["file"]], ["succeeded", "tests/ui/main.rs"]);
     let [map, result] = [&job["stages"][0], &job["stages"][1]];
-    assert_eq!(
-        [
-            &map["tasks"],
-            &map["totals"]["records_read"],
-            &result["tasks"]
-        ],
-        [4, 1000, 2]
-    );
+    assert_eq!([&map["tasks"], &map["totals"]["records_read"], &result["tasks"]], [4, 1000, 2]);
     assert_eq!(result["graph"][0]["shuffles"], json!([map["shuffle"]]));
 
     counts.count().unwrap();
@@ -78,9 +62,7 @@ fn a_job_shows_while_it_runs() {
     thread::scope(|scope| {
         let _closed = gate.lock();
         let gate = gate.clone();
-        let numbers = ctx
-            .range(0..3, 3)
-            .filter(move |&n| n != 1 || gate.lock().is_ok());
+        let numbers = ctx.range(0..3, 3).filter(move |&n| n != 1 || gate.lock().is_ok());
         scope.spawn(move || numbers.count().unwrap());
         wait_until(|| api(address, "app")["totals"]["succeeded"] == 2);
         let job = latest_job(address);
@@ -98,10 +80,7 @@ fn the_cache_shows_an_rdd_for_as_long_as_it_lives() {
     let cached = &api(address, "cache")[0];
     assert_eq!(cached["cached_partitions"], 4);
     assert!(cached["memory_bytes"].as_u64().unwrap() >= 8000);
-    assert_eq!(
-        api(address, "executors")[0]["cache"]["memory_bytes"],
-        cached["memory_bytes"]
-    );
+    assert_eq!(api(address, "executors")[0]["cache"]["memory_bytes"], cached["memory_bytes"]);
     drop(numbers);
     wait_until(|| api(address, "cache") == json!([]));
 }
@@ -121,10 +100,7 @@ fn metrics_agree_with_the_summary_of_the_job() {
         "rdd_cores 2",
         "rdd_tasks_running 0",
     ] {
-        assert!(
-            metrics.lines().any(|found| found == line),
-            "no {line} in {metrics}"
-        );
+        assert!(metrics.lines().any(|found| found == line), "no {line} in {metrics}");
     }
 }
 
@@ -143,10 +119,7 @@ fn only_reading_by_a_local_name_is_answered() {
         ("GET", "/../Cargo.toml", "localhost", 404),
     ] {
         let response = request(address, method, path, host);
-        assert!(
-            response.starts_with(&format!("HTTP/1.1 {status}")),
-            "{path}: {response}"
-        );
+        assert!(response.starts_with(&format!("HTTP/1.1 {status}")), "{path}: {response}");
     }
     let page = request(address, "GET", "/", "localhost");
     assert!(page.contains("content-security-policy: default-src 'none'; script-src 'self';"));
@@ -155,20 +128,10 @@ fn only_reading_by_a_local_name_is_answered() {
 #[test]
 fn an_address_that_cannot_be_used_is_an_error() {
     let (_ctx, busy) = serving();
-    for (address, advice) in [
-        (busy.to_string(), "another port"),
-        ("yes".into(), "127.0.0.1:4040"),
-    ] {
-        let error = Context::builder()
-            .ui(&address)
-            .build()
-            .err()
-            .unwrap()
-            .to_string();
-        assert!(
-            error.contains(&address) && error.contains(advice),
-            "{error}"
-        );
+    for (address, advice) in [(busy.to_string(), "another port"), ("yes".into(), "127.0.0.1:4040")]
+    {
+        let error = Context::builder().ui(&address).build().err().unwrap().to_string();
+        assert!(error.contains(&address) && error.contains(advice), "{error}");
     }
 }
 

@@ -10,17 +10,13 @@ const CUSTOMERS: i64 = 20_000;
 /// Returns the RDD that it caches.
 pub fn run(ctx: &Context) -> rdd::Result<Rdd<(i64, i64)>> {
     ctx.set_job_description("Load customers");
-    let regions = ctx
-        .range(0..CUSTOMERS, 4)
-        .map(|customer| (customer, customer % 50));
+    let regions = ctx.range(0..CUSTOMERS, 4).map(|customer| (customer, customer % 50));
     let regions = regions.partition_by(12).set_name("customers").cache();
     regions.count()?;
 
     ctx.set_job_description("Revenue by region");
     // Customer 7 places every second order.
-    let orders = ctx
-        .range(0..600_000, 24)
-        .map(|n| (if n % 2 == 0 { 7 } else { n / 30 }, n % 90));
+    let orders = ctx.range(0..600_000, 24).map(|n| (if n % 2 == 0 { 7 } else { n / 30 }, n % 90));
     let sales = orders.join(&regions);
     let by_region = sales.map(|(_, (price, region))| (region, price));
     by_region.reduce_by_key(|a, b| a + b).collect()?;

@@ -15,16 +15,9 @@ const SLOW: Duration = Duration::from_millis(900);
 #[test]
 fn nothing_is_drawn_into_a_pipe() {
     let mut program = child::running(|| {
-        Context::local(1)
-            .unwrap()
-            .range(0..1, 1)
-            .for_each(|_| thread::sleep(SLOW))
-            .unwrap();
+        Context::local(1).unwrap().range(0..1, 1).for_each(|_| thread::sleep(SLOW)).unwrap();
     });
-    assert_eq!(
-        child::stderr(program.env("RDD_PROGRESS", "true").env("TERM", "xterm")),
-        ""
-    );
+    assert_eq!(child::stderr(program.env("RDD_PROGRESS", "true").env("TERM", "xterm")), "");
 }
 
 #[test]
@@ -36,12 +29,7 @@ fn a_bad_setting_is_an_error_that_names_it() {
 #[cfg(not(feature = "ui"))]
 #[test]
 fn the_page_needs_its_feature() {
-    let error = Context::builder()
-        .ui("127.0.0.1:0")
-        .build()
-        .err()
-        .unwrap()
-        .to_string();
+    let error = Context::builder().ui("127.0.0.1:0").build().err().unwrap().to_string();
     assert!(error.contains("`ui` feature"), "{error}");
 }
 
@@ -52,11 +40,7 @@ impl Terminal {
     fn run(program: &Command) -> Self {
         let terminal = Self(tempfile::tempdir().unwrap());
         let mut tmux = terminal.tmux();
-        tmux.envs(
-            program
-                .get_envs()
-                .map(|(name, value)| (name, value.unwrap())),
-        );
+        tmux.envs(program.get_envs().map(|(name, value)| (name, value.unwrap())));
         tmux.args(["new-session", "-d", "-x100", "-y24"]);
         child::stderr(tmux.arg(program.get_program()).args(program.get_args()));
         terminal
@@ -64,9 +48,7 @@ impl Terminal {
 
     fn tmux(&self) -> Command {
         let mut tmux = Command::new("tmux");
-        tmux.current_dir(&self.0)
-            .args(["-f", "/dev/null", "-S"])
-            .arg(self.0.path().join("socket"));
+        tmux.current_dir(&self.0).args(["-f", "/dev/null", "-S"]).arg(self.0.path().join("socket"));
         tmux
     }
 
@@ -75,10 +57,7 @@ impl Terminal {
         let mut screen = String::new();
         wait_until(|| {
             let captured = self.tmux().args(["capture-pane", "-p"]).output().unwrap();
-            assert!(
-                captured.status.success(),
-                "the program ended after showing:\n{screen}"
-            );
+            assert!(captured.status.success(), "the program ended after showing:\n{screen}");
             screen = String::from_utf8(captured.stdout).unwrap();
             screen.contains(text)
         });
@@ -104,13 +83,12 @@ fn wait_to_be_allowed(step: &str) {
 fn pausing_program() {
     let ctx = Context::local(2).unwrap();
     let pausing = |partitions| {
-        ctx.range(0..partitions, partitions as usize)
-            .key_by(move |&n| {
-                if n == 1 {
-                    wait_to_be_allowed("join");
-                }
-                n
-            })
+        ctx.range(0..partitions, partitions as usize).key_by(move |&n| {
+            if n == 1 {
+                wait_to_be_allowed("join");
+            }
+            n
+        })
     };
     let printing = pausing(2).join_with(1, &pausing(3)).filter(|_| {
         wait_to_be_allowed("print");
@@ -128,14 +106,8 @@ fn pausing_program() {
 fn each_running_stage_has_a_bar_until_the_action_returns() {
     let terminal = Terminal::run(&child::running(pausing_program));
     let screen = terminal.showing(" 1/3 ");
-    let bars: Vec<_> = screen
-        .lines()
-        .filter(|line| line.contains("Stage"))
-        .collect();
-    assert!(
-        bars[0].contains(" 1/2 ") && bars[1].contains("at tests/ui/terminal.rs:"),
-        "{screen}"
-    );
+    let bars: Vec<_> = screen.lines().filter(|line| line.contains("Stage")).collect();
+    assert!(bars[0].contains(" 1/2 ") && bars[1].contains("at tests/ui/terminal.rs:"), "{screen}");
 
     terminal.allow("join");
     let screen = terminal.showing("count at");
@@ -145,10 +117,7 @@ fn each_running_stage_has_a_bar_until_the_action_returns() {
     let screen = terminal.showing("counted");
     assert_eq!(screen.matches("a task speaks").count(), 2, "{screen}");
     assert!(screen.contains("counting\n"), "{screen}");
-    assert!(
-        screen.trim_end().ends_with("a task speaks\ncounted 2"),
-        "{screen}"
-    );
+    assert!(screen.trim_end().ends_with("a task speaks\ncounted 2"), "{screen}");
 }
 
 #[test]

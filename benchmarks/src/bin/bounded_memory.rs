@@ -28,18 +28,13 @@ struct Measurement {
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
-    let records = arguments
-        .first()
-        .map_or(Ok(10_000_000), |text| text.parse());
+    let records = arguments.first().map_or(Ok(10_000_000), |text| text.parse());
     let records = records.map_err(|error| Error::other(error).context("the number of records"))?;
     match arguments.get(1) {
         None => compare(records),
         Some(workload) => {
             let measurement = measure(workload, records)?;
-            println!(
-                "{}",
-                serde_json::to_string(&measurement).map_err(Error::other)?
-            );
+            println!("{}", serde_json::to_string(&measurement).map_err(Error::other)?);
             Ok(())
         }
     }
@@ -52,9 +47,7 @@ fn compare(records: i64) -> Result<()> {
         let free = median_of_runs(workload, records, UNBOUNDED)?;
         let bounded = median_of_runs(workload, records, BOUNDED)?;
         if free.digest != bounded.digest {
-            return Err(Error::other(format!(
-                "{workload} gave another answer with {BOUNDED}"
-            )));
+            return Err(Error::other(format!("{workload} gave another answer with {BOUNDED}")));
         }
         println!(
             "| `{workload}` | {:.2} s | {:.2} s | {:.2} | {} MiB | {} MiB |",
@@ -82,10 +75,7 @@ fn median_of_runs(workload: &str, records: i64, memory: &str) -> Result<Measurem
     let mut runs = (0..RUNS).map(run).collect::<Result<Vec<Measurement>>>()?;
     runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     let peak_mib = runs.iter().map(|run| run.peak_mib).max().unwrap_or(0);
-    Ok(Measurement {
-        peak_mib,
-        ..runs.swap_remove(RUNS / 2)
-    })
+    Ok(Measurement { peak_mib, ..runs.swap_remove(RUNS / 2) })
 }
 
 fn measure(workload: &str, records: i64) -> Result<Measurement> {
@@ -98,22 +88,17 @@ fn measure(workload: &str, records: i64) -> Result<Measurement> {
             sorted.map(|(key, value)| key ^ u64::from(value[0]))
         }
         "group_by_key" => {
-            let groups = numbers
-                .map(|n| (mix(n) % 1_000_000, payload(n)))
-                .group_by_key();
+            let groups = numbers.map(|n| (mix(n) % 1_000_000, payload(n))).group_by_key();
             groups.map(|(key, values)| mix(key + values.len() as u64))
         }
         "reduce_by_key" => {
             let pairs = numbers.map(|n| (text(n), n));
-            pairs
-                .reduce_by_key(u64::wrapping_add)
-                .map(|(key, sum)| mix(sum) ^ key.len() as u64)
+            pairs.reduce_by_key(u64::wrapping_add).map(|(key, sum)| mix(sum) ^ key.len() as u64)
         }
         "join" => {
             let left = numbers.map(|n| (mix(n), payload(n)));
             let right = numbers.map(|n| (mix(n), payload(!n)));
-            left.join(&right)
-                .map(|(key, (left, right))| key ^ u64::from(left[0] ^ right[0]))
+            left.join(&right).map(|(key, (left, right))| key ^ u64::from(left[0] ^ right[0]))
         }
         _ => return Err(Error::other(format!("there is no workload {workload}"))),
     };
@@ -139,18 +124,12 @@ fn payload(n: u64) -> Vec<u8> {
 }
 
 fn text(n: u64) -> String {
-    let ascii = payload(n)
-        .into_iter()
-        .map(|byte| b'0' + byte % 64)
-        .collect();
+    let ascii = payload(n).into_iter().map(|byte| b'0' + byte % 64).collect();
     String::from_utf8(ascii).unwrap_or_default()
 }
 
 fn peak_rss_kib() -> Result<u64> {
     let status = fs::read_to_string("/proc/self/status")?;
-    let peak = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    peak.and_then(|kib| kib.trim().parse().ok())
-        .ok_or_else(|| Error::other("no VmHWM in /proc"))
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    peak.and_then(|kib| kib.trim().parse().ok()).ok_or_else(|| Error::other("no VmHWM in /proc"))
 }

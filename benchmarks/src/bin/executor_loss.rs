@@ -18,18 +18,14 @@ const ITERATIONS: usize = 10;
 const RUNS: usize = 3;
 
 fn main() -> Result<()> {
-    let pages = std::env::args()
-        .nth(1)
-        .map_or(Ok(DEFAULT_PAGES), |text| text.parse());
+    let pages = std::env::args().nth(1).map_or(Ok(DEFAULT_PAGES), |text| text.parse());
     let pages = pages.map_err(|error| Error::other(error).context("the number of pages"))?;
     let (mut undisturbed, mut disturbed) = (Vec::new(), Vec::new());
     for _ in 0..RUNS {
         let (calm_time, expected) = run(pages, None)?;
         let (time, digest) = run(pages, Some(ITERATIONS / 2))?;
         if (digest - expected).abs() > 1e-9 * expected {
-            return Err(Error::other(format!(
-                "the loss changed {expected} into {digest}"
-            )));
+            return Err(Error::other(format!("the loss changed {expected} into {digest}")));
         }
         undisturbed.push(calm_time);
         disturbed.push(time);
@@ -38,10 +34,7 @@ fn main() -> Result<()> {
     println!("PageRank, {pages} pages, {ITERATIONS} iterations, median of {RUNS}");
     println!("undisturbed        {undisturbed:.2?}");
     println!("one executor lost  {disturbed:.2?}");
-    println!(
-        "ratio              {:.2}",
-        disturbed.div_duration_f64(undisturbed)
-    );
+    println!("ratio              {:.2}", disturbed.div_duration_f64(undisturbed));
     Ok(())
 }
 
@@ -61,9 +54,7 @@ fn run(pages: i64, kill_after: Option<usize>) -> Result<(Duration, f64)> {
             let share = rank / targets.len() as f64;
             targets.into_iter().map(move |target| (target, share))
         });
-        ranks = shares
-            .reduce_by_key(|a, b| a + b)
-            .map_values(|sum| 0.15 + 0.85 * sum);
+        ranks = shares.reduce_by_key(|a, b| a + b).map_values(|sum| 0.15 + 0.85 * sum);
         if iteration == ITERATIONS / 2 {
             // In both kinds of run, so that they differ in nothing but the loss.
             ranks.count()?;
@@ -84,14 +75,8 @@ fn target(edge: i64, pages: i64) -> i64 {
 }
 
 fn kill(process: u32) -> Result<()> {
-    let status = Command::new("sh")
-        .args(["-c", &format!("kill -9 {process}")])
-        .status()?;
-    if status.success() {
-        Ok(())
-    } else {
-        Err(Error::other("the executor could not be killed"))
-    }
+    let status = Command::new("sh").args(["-c", &format!("kill -9 {process}")]).status()?;
+    if status.success() { Ok(()) } else { Err(Error::other("the executor could not be killed")) }
 }
 
 fn median(mut times: Vec<Duration>) -> Duration {

@@ -10,17 +10,10 @@ use rdd_benchmarks::{Summary, serve};
 fn wordcount(ctx: &Context, data: &Path, _out: &Path) -> rdd::Result<String> {
     let counts = ctx
         .text_file(data)?
-        .flat_map(|line| {
-            line.split_whitespace()
-                .map(String::from)
-                .collect::<Vec<_>>()
-        })
+        .flat_map(|line| line.split_whitespace().map(String::from).collect::<Vec<_>>())
         .map(|word| (word, 1))
         .reduce_by_key(|a, b| a + b);
-    Ok(counts
-        .map(|(word, count)| Summary::of_word(&word, count))
-        .sum()?
-        .to_string())
+    Ok(counts.map(|(word, count)| Summary::of_word(&word, count)).sum()?.to_string())
 }
 
 fn main() -> ExitCode {

@@ -19,11 +19,7 @@ const KERNEL_NAME_BYTES: usize = 15;
 pub fn for_executors() -> Vec<OsString> {
     let current = thread::current();
     // The test harness runs no test on the main thread.
-    let tests = if current.name() == Some("main") {
-        &[]
-    } else {
-        all_tests()
-    };
+    let tests = if current.name() == Some("main") { &[] } else { all_tests() };
     let chosen = match tests.iter().find(|test| current.name() == Some(test)) {
         Some(test) => vec![test],
         None => running(tests),
@@ -33,12 +29,7 @@ pub fn for_executors() -> Vec<OsString> {
     }
     let threads = format!("--test-threads={}", chosen.len());
     let flags = ["--exact", "--include-ignored", "--nocapture", &threads];
-    chosen
-        .into_iter()
-        .map(String::as_str)
-        .chain(flags)
-        .map(OsString::from)
-        .collect()
+    chosen.into_iter().map(String::as_str).chain(flags).map(OsString::from).collect()
 }
 
 /// The tests that may have started this thread. An unnamed thread has, in the kernel, the name of
@@ -50,9 +41,7 @@ fn running(tests: &[String]) -> Vec<&String> {
     let named = |names: &[Vec<u8>]| -> Vec<&String> {
         let is_named = |test: &&String| {
             let start = &test.as_bytes()[..test.len().min(KERNEL_NAME_BYTES)];
-            names
-                .iter()
-                .any(|name| name.trim_ascii_end() == start.trim_ascii_end())
+            names.iter().any(|name| name.trim_ascii_end() == start.trim_ascii_end())
         };
         tests.iter().filter(is_named).collect()
     };
@@ -60,14 +49,9 @@ fn running(tests: &[String]) -> Vec<&String> {
     if !parents.is_empty() {
         return parents;
     }
-    let threads = fs::read_dir("/proc/self/task")
-        .into_iter()
-        .flatten()
-        .flatten();
+    let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
     named(
-        &threads
-            .filter_map(|thread| fs::read(thread.path().join("comm")).ok())
-            .collect::<Vec<_>>(),
+        &threads.filter_map(|thread| fs::read(thread.path().join("comm")).ok()).collect::<Vec<_>>(),
     )
 }
 
@@ -97,13 +81,7 @@ fn list_tests() -> Option<Vec<String>> {
         .output()
         .ok()?;
     let lines = String::from_utf8_lossy(&listing.stdout);
-    Some(
-        lines
-            .lines()
-            .filter_map(|line| line.strip_suffix(": test"))
-            .map(str::to_owned)
-            .collect(),
-    )
+    Some(lines.lines().filter_map(|line| line.strip_suffix(": test")).map(str::to_owned).collect())
 }
 
 fn contains(mut file: fs::File, text: &[u8]) -> io::Result<bool> {

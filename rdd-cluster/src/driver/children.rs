@@ -39,10 +39,7 @@ pub struct ChildLauncher {
 
 impl ChildLauncher {
     pub fn new(driver: &Address, config: &Config) -> Self {
-        Self {
-            driver: driver.clone(),
-            scratch_dir: config.scratch_dir.clone(),
-        }
+        Self { driver: driver.clone(), scratch_dir: config.scratch_dir.clone() }
     }
 }
 
@@ -95,16 +92,9 @@ impl Seat {
     fn vacate(&mut self) -> Option<String> {
         let mut child = self.child.take()?;
         let failure = child.end();
-        self.failed_starts = if failure.is_some() {
-            self.failed_starts + 1
-        } else {
-            0
-        };
-        self.short_lives = if child.started.elapsed() < SHORT_LIFE {
-            self.short_lives + 1
-        } else {
-            0
-        };
+        self.failed_starts = if failure.is_some() { self.failed_starts + 1 } else { 0 };
+        self.short_lives =
+            if child.started.elapsed() < SHORT_LIFE { self.short_lives + 1 } else { 0 };
         self.due =
             Instant::now() + (PAUSE_STEP * self.short_lives.saturating_sub(1)).min(MAX_PAUSE);
         failure
@@ -141,19 +131,15 @@ impl Deployment for Children {
             }
         }
         if self.seats.iter().all(Seat::is_given_up) {
-            return Err(Error::other(format!(
-                "each failed to start {MAX_FAILED_STARTS} times"
-            )));
+            return Err(Error::other(format!("each failed to start {MAX_FAILED_STARTS} times")));
         }
         Ok(())
     }
 
     fn executor_lost(&mut self, name: &str) {
         let is_lost = |child: &Child| child.process.id().to_string() == name;
-        if let Some(seat) = self
-            .seats
-            .iter_mut()
-            .find(|seat| seat.child.as_ref().is_some_and(is_lost))
+        if let Some(seat) =
+            self.seats.iter_mut().find(|seat| seat.child.as_ref().is_some_and(is_lost))
         {
             seat.vacate();
         }
@@ -162,11 +148,7 @@ impl Deployment for Children {
 
     fn report(&mut self) -> String {
         let arguments = self.spec.arguments();
-        let running = self
-            .seats
-            .iter()
-            .filter(|seat| seat.child.is_some())
-            .count();
+        let running = self.seats.iter().filter(|seat| seat.child.is_some()).count();
         format!(
             "An executor is this program, run again with the arguments {arguments:?} and no \
              standard input, so build the context before anything that cannot be done twice. \
@@ -195,10 +177,7 @@ impl Child {
     fn start(spec: &ExecutorSpec, driver: &Address) -> Result<Self> {
         let start = || -> Result<Self> {
             let (mut socket, childs_end) = UnixStream::pair()?;
-            let ticket = ChildTicket {
-                driver: driver.clone(),
-                secret: spec.secret().clone(),
-            };
+            let ticket = ChildTicket { driver: driver.clone(), secret: spec.secret().clone() };
             socket.write_all(&rdd_codec::to_vec(&ticket)?)?;
             let output = socket.try_clone()?;
             let process = executable::command()?
@@ -207,12 +186,7 @@ impl Child {
                 .stdin(Stdio::null())
                 .stdout(OwnedFd::from(childs_end))
                 .spawn()?;
-            let mut child = Self {
-                process,
-                started: Instant::now(),
-                socket,
-                forwarder: None,
-            };
+            let mut child = Self { process, started: Instant::now(), socket, forwarder: None };
             let forwarder = thread::Builder::new().name("rdd-output".into());
             child.forwarder = Some(forwarder.spawn(|| forward(output))?);
             Ok(child)
@@ -228,21 +202,12 @@ impl Child {
     /// Kills it and passes on the rest of its output. Says what happened if it had never joined.
     fn end(&mut self) -> Option<String> {
         let _ = self.process.kill();
-        let status = self
-            .process
-            .wait()
-            .map_or_else(|error| error.to_string(), |s| s.to_string());
+        let status = self.process.wait().map_or_else(|error| error.to_string(), |s| s.to_string());
         // A process that a closure started may hold the other end open.
         let _ = self.socket.shutdown(Shutdown::Read);
         let output = self.forwarder.take()?.join().ok()??;
-        let printed = if output.is_empty() {
-            ""
-        } else {
-            " Its output ended with:\n"
-        };
-        Some(format!(
-            "The last one ended before it joined ({status}).{printed}{output}"
-        ))
+        let printed = if output.is_empty() { "" } else { " Its output ended with:\n" };
+        Some(format!("The last one ended before it joined ({status}).{printed}{output}"))
     }
 }
 

@@ -34,17 +34,7 @@ pub fn start(
 ) -> Result<mpsc::Sender<Event>> {
     let (sender, events) = mpsc::channel();
     let handle = move |event| match event {
-        Event::Joined(
-            executor,
-            Profile {
-                host,
-                cores,
-                memory,
-                address,
-                ..
-            },
-            outbox,
-        ) => {
+        Event::Joined(executor, Profile { host, cores, memory, address, .. }, outbox) => {
             roster.add(executor, address, outbox);
             dispatcher.executor_joined(executor, &host, cores, memory);
             let _ = notices.send(Notice::Joined);
@@ -60,27 +50,17 @@ pub fn start(
                 roster.dismiss(executor);
             }
         },
-        Event::Lost {
-            executor,
-            name,
-            reason,
-        } => {
+        Event::Lost { executor, name, reason } => {
             roster.remove(executor);
             dispatcher.executor_lost(executor, &reason);
-            let _ = notices.send(Notice::Lost {
-                executor,
-                name,
-                reason,
-            });
+            let _ = notices.send(Notice::Lost { executor, name, reason });
         }
         Event::Hopeless(error) if roster.is_empty() => dispatcher.fail_all(error),
         // One has joined while the supervisor was looking for an explanation.
         Event::Hopeless(_) => {}
     };
     // Results and accumulators are decoded here, and can be deeply nested.
-    let thread = thread::Builder::new()
-        .name("rdd-events".into())
-        .stack_size(16 << 20);
+    let thread = thread::Builder::new().name("rdd-events".into()).stack_size(16 << 20);
     thread.spawn(move || events.into_iter().for_each(handle))?;
     Ok(sender)
 }

@@ -47,41 +47,24 @@ pub fn start(
     };
     let (notices, inbox) = mpsc::channel();
     let (started, outcome) = mpsc::channel();
-    let startup = Startup {
-        services,
-        policy,
-        source,
-        config,
-        arguments,
-        notices: notices.clone(),
-    };
-    let thread = thread::Builder::new()
-        .name("rdd-supervisor".into())
-        .spawn(move || {
-            let ready = startup.run(inbox).and_then(|(mut supervisor, scheduler)| {
-                supervisor.await_executors()?;
-                Ok((supervisor, scheduler))
-            });
-            match ready {
-                Ok((supervisor, scheduler)) => {
-                    let _ = started.send(Ok((scheduler, supervisor.expected_cores())));
-                    supervisor.run();
-                }
-                Err(error) => drop(started.send(Err(error))),
+    let startup = Startup { services, policy, source, config, arguments, notices: notices.clone() };
+    let thread = thread::Builder::new().name("rdd-supervisor".into()).spawn(move || {
+        let ready = startup.run(inbox).and_then(|(mut supervisor, scheduler)| {
+            supervisor.await_executors()?;
+            Ok((supervisor, scheduler))
+        });
+        match ready {
+            Ok((supervisor, scheduler)) => {
+                let _ = started.send(Ok((scheduler, supervisor.expected_cores())));
+                supervisor.run();
             }
-        })?;
-    let _supervisor = SupervisorThread {
-        notices,
-        thread: Some(thread),
-    };
-    let (scheduler, expected_cores) = outcome
-        .recv()
-        .map_err(|_| Error::other("the launcher panicked"))??;
-    Ok(Box::new(Cluster {
-        scheduler,
-        expected_cores,
-        _supervisor,
-    }))
+            Err(error) => drop(started.send(Err(error))),
+        }
+    })?;
+    let _supervisor = SupervisorThread { notices, thread: Some(thread) };
+    let (scheduler, expected_cores) =
+        outcome.recv().map_err(|_| Error::other("the launcher panicked"))??;
+    Ok(Box::new(Cluster { scheduler, expected_cores, _supervisor }))
 }
 
 /// What the supervisor's thread needs to set everything up.
@@ -96,90 +79,54 @@ struct Startup {
 
 impl Startup {
     fn run(self, inbox: mpsc::Receiver<Notice>) -> Result<(Supervisor, Scheduler<RosterBackend>)> {
-        let Self {
-            services,
-            policy,
-            source,
-            config,
-            arguments,
-            notices,
-        } = self;
+        let Self { services, policy, source, config, arguments, notices } = self;
         let (listener, address) = listen(&source, &config)?;
         let build = rdd_core::engine::executable_id()?;
         let roster = Arc::new(Roster::default());
         let scheduler = Scheduler::new(services.clone(), policy, 0, |dispatcher| {
-            Ok(RosterBackend::new(
-                roster.clone(),
-                services.clone(),
-                dispatcher,
-            ))
+            Ok(RosterBackend::new(roster.clone(), services.clone(), dispatcher))
         })?;
         let dispatcher = scheduler.backend().dispatcher().clone();
         let events = events::start(roster, dispatcher, notices.clone())?;
-        let sessions = Arc::new(Sessions::new(
-            services.clone(),
-            &config,
-            build,
-            events.clone(),
-            notices,
-        )?);
+        let sessions =
+            Arc::new(Sessions::new(services.clone(), &config, build, events.clone(), notices)?);
         let runtime = net::runtime()?;
         let gate = Arc::new(Gate::new(&config.secret)?);
         runtime
             .block_on(async { grpc::serve(listener, gate, config.timeout, sessions.clone()) })?;
 
-        let awaited = if matches!(source, Source::Children { .. }) {
-            config.executors
-        } else {
-            None
-        };
+        let awaited =
+            if matches!(source, Source::Children { .. }) { config.executors } else { None };
         let launcher: Arc<dyn Launcher> = match source {
             Source::Children { .. } => Arc::new(ChildLauncher::new(&address, &config)),
             Source::Listen(_) => Arc::new(NoLauncher::new(&address)),
             Source::Launcher(launcher) => launcher,
         };
         let spec = spec::new(&config, &address, secret::hex(&build), arguments)?;
-        let deployment = launcher
-            .launch(&spec)
-            .map_err(|error| error.context("starting executors"))?;
-        let asked_for = config
-            .executors
-            .unwrap_or(0)
-            .saturating_mul(config.cores.unwrap_or(1));
+        let deployment =
+            launcher.launch(&spec).map_err(|error| error.context("starting executors"))?;
+        let asked_for = config.executors.unwrap_or(0).saturating_mul(config.cores.unwrap_or(1));
         let plan = supervisor::Expectation {
             address,
             wait: config.wait,
             executors: awaited.unwrap_or(1),
             cores: deployment.total_cores().unwrap_or(asked_for),
         };
-        let parts = supervisor::Parts {
-            deployment,
-            sessions,
-            runtime,
-        };
-        Ok((
-            Supervisor::new(parts, plan, inbox, services, events),
-            scheduler,
-        ))
+        let parts = supervisor::Parts { deployment, sessions, runtime };
+        Ok((Supervisor::new(parts, plan, inbox, services, events), scheduler))
     }
 }
 
 /// The driver's socket, and the address that executors are told to dial.
 fn listen(source: &Source, config: &Config) -> Result<(std::net::TcpListener, Address)> {
-    let chosen = config
-        .driver_address
-        .as_deref()
-        .map(Address::parse)
-        .transpose();
+    let chosen = config.driver_address.as_deref().map(Address::parse).transpose();
     let chosen = chosen.map_err(|error| error.context(DRIVER_ADDRESS))?;
     let engine = match (source, chosen) {
         (Source::Listen(address), _) => {
             let address = Address::parse(address)?;
             if address.port == 0 {
-                return Err(
-                    Error::invalid_input("executors need to know the driver's port")
-                        .advice("write listen://HOST:PORT, such as listen://0.0.0.0:7077"),
-                );
+                return Err(Error::invalid_input("executors need to know the driver's port")
+                    .advice("write listen://HOST:PORT, such as listen://0.0.0.0:7077"));
             }
             return address.listen();
         }
@@ -189,9 +136,8 @@ fn listen(source: &Source, config: &Config) -> Result<(std::net::TcpListener, Ad
     };
     let address = match engine {
         Some(host) => Address::parse(&host)?.local_end().map_err(|error| {
-            error.advice(format_args!(
-                "set {DRIVER_ADDRESS} to an address that executors can reach"
-            ))
+            error
+                .advice(format_args!("set {DRIVER_ADDRESS} to an address that executors can reach"))
         })?,
         None => Address::any_port(Ipv4Addr::LOCALHOST.into()),
     };

@@ -27,10 +27,7 @@ impl Roster {
         self.send_to_all(&Command::AddPeer(executor, address.clone()));
         let mut members = self.0.lock();
         for (&peer, member) in members.iter() {
-            outbox.send(encode_plain(&Command::AddPeer(
-                peer,
-                member.address.clone(),
-            )));
+            outbox.send(encode_plain(&Command::AddPeer(peer, member.address.clone())));
         }
         members.insert(executor, Member { outbox, address });
     }
@@ -85,12 +82,7 @@ struct PackedStage {
 
 impl RosterBackend {
     pub fn new(roster: Arc<Roster>, services: Arc<Services>, dispatcher: Dispatcher) -> Self {
-        Self {
-            roster,
-            services,
-            dispatcher,
-            stages: Mutex::default(),
-        }
+        Self { roster, services, dispatcher, stages: Mutex::default() }
     }
 
     pub fn dispatcher(&self) -> &Dispatcher {
@@ -98,34 +90,14 @@ impl RosterBackend {
     }
 
     /// Sends the task's stage to its executor, unless that has it.
-    fn send_stage(
-        &self,
-        Launch {
-            info,
-            stage,
-            inputs,
-        }: &Launch,
-    ) -> Result<()> {
+    fn send_stage(&self, Launch { info, stage, inputs }: &Launch) -> Result<()> {
         let attempt = StageAttempt::of(info);
         if !self.stages.lock().contains_key(&attempt) {
             // Packing runs users' code, so no lock is held. Calls come one at a time.
             let plan = stage.pack(&self.services)?;
-            let inputs = inputs
-                .iter()
-                .map(|(&shuffle, maps)| (shuffle, maps.to_vec()))
-                .collect();
-            let command = encode_plain(&Command::AddStage {
-                attempt,
-                plan,
-                inputs,
-            });
-            self.stages.lock().insert(
-                attempt,
-                PackedStage {
-                    command,
-                    holders: HashSet::new(),
-                },
-            );
+            let inputs = inputs.iter().map(|(&shuffle, maps)| (shuffle, maps.to_vec())).collect();
+            let command = encode_plain(&Command::AddStage { attempt, plan, inputs });
+            self.stages.lock().insert(attempt, PackedStage { command, holders: HashSet::new() });
         }
         if let Some(packed) = self.stages.lock().get_mut(&attempt)
             && packed.holders.insert(info.executor)
@@ -140,9 +112,7 @@ impl Backend for RosterBackend {
     fn launch(&self, launch: Launch) {
         let info = launch.info;
         match self.send_stage(&launch) {
-            Ok(()) => self
-                .roster
-                .send(info.executor, encode_plain(&Command::Run(info))),
+            Ok(()) => self.roster.send(info.executor, encode_plain(&Command::Run(info))),
             Err(error) => {
                 self.dispatcher
                     .task_ended(info.task, TaskReport::failed(TaskFailure::Failed(error)));
@@ -151,8 +121,7 @@ impl Backend for RosterBackend {
     }
 
     fn cancel(&self, executor: ExecutorId, task: TaskId) {
-        self.roster
-            .send(executor, encode_plain(&Command::Cancel(task)));
+        self.roster.send(executor, encode_plain(&Command::Cancel(task)));
     }
 
     fn attempt_ended(&self, stage: StageId, attempt: u32) {

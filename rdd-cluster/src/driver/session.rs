@@ -67,9 +67,7 @@ impl Sessions {
         };
         let mut closing = self.closing.subscribe();
         let (outbox, name) = (link.outbox.clone(), profile.name.clone());
-        let _ = self
-            .events
-            .send(Event::Joined(executor, profile, outbox.clone()));
+        let _ = self.events.send(Event::Joined(executor, profile, outbox.clone()));
         let reports = link.receive_all(self.config.timeout, false, |report| {
             let _ = self.events.send(Event::Reported(executor, report));
             Ok(())

@@ -21,19 +21,10 @@ pub fn new(
         (variables::JOIN, Some(driver.to_string())),
         (variables::DRIVER_STARTED, Some("true".into())),
         (variables::MASTER, Some(master)),
-        (
-            variables::EXECUTOR_WAIT,
-            Some(config.wait.as_secs_f64().to_string()),
-        ),
+        (variables::EXECUTOR_WAIT, Some(config.wait.as_secs_f64().to_string())),
         // An engine may pass on the user's variables, over which the choices in code must win.
-        (
-            variables::EXECUTOR_CORES,
-            config.cores.map(|cores| cores.to_string()),
-        ),
-        (
-            variables::EXECUTOR_MEMORY,
-            config.memory.map(|bytes| bytes.to_string()),
-        ),
+        (variables::EXECUTOR_CORES, config.cores.map(|cores| cores.to_string())),
+        (variables::EXECUTOR_MEMORY, config.memory.map(|bytes| bytes.to_string())),
         (variables::SCRATCH_DIR, scratch_dir.map(str::to_owned)),
     ];
     let set = |(name, value): (&str, Option<String>)| Some((name.to_owned(), value?));

@@ -128,16 +128,10 @@ impl Supervisor {
         let Some(Parts { deployment, .. }) = &mut self.parts else {
             return false;
         };
-        let until_maintenance = self
-            .next_maintenance
-            .saturating_duration_since(Instant::now());
+        let until_maintenance = self.next_maintenance.saturating_duration_since(Instant::now());
         match self.notices.recv_timeout(until_maintenance) {
             Ok(Notice::Joined) => self.executors += 1,
-            Ok(Notice::Lost {
-                executor,
-                name,
-                reason,
-            }) => {
+            Ok(Notice::Lost { executor, name, reason }) => {
                 self.executors -= 1;
                 self.last_loss = Instant::now();
                 self.last_problem = Some(format!("executor {executor} was lost: {reason}"));
@@ -178,11 +172,7 @@ impl Supervisor {
             Some(failure) => format!("{what} at {address}: {failure}"),
             None => format!("{what} at {address} within {wait:?} ({EXECUTOR_WAIT})"),
         }];
-        lines.extend(
-            self.last_problem
-                .iter()
-                .map(|problem| format!("Most recently, {problem}.")),
-        );
+        lines.extend(self.last_problem.iter().map(|problem| format!("Most recently, {problem}.")));
         lines.extend(self.parts.as_mut().map(|parts| parts.deployment.report()));
         Error::other(lines.join("\n").trim_end())
     }
@@ -190,20 +180,14 @@ impl Supervisor {
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        let Some(Parts {
-            deployment,
-            sessions,
-            runtime,
-        }) = self.parts.take()
-        else {
+        let Some(Parts { deployment, sessions, runtime }) = self.parts.take() else {
             return;
         };
         // Whoever does not make it in time is ended by the launcher.
         let _ = runtime.block_on(async { tokio::time::timeout(EXIT_TIME, sessions.close()).await });
         runtime.shutdown_timeout(EXIT_TIME);
         if let Err(error) = deployment.stop() {
-            self.services
-                .warn(format!("executors may still be running: {error}"));
+            self.services.warn(format!("executors may still be running: {error}"));
         }
     }
 }

@@ -46,16 +46,8 @@ impl Size {
 /// A new name, such as `rdd-page_rank-5f3a9c01d2e4`, that is safe in a URL, a path and a command.
 fn job_name(spec: &ExecutorSpec) -> Result<String> {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
-    let app: String = spec
-        .app_name()
-        .chars()
-        .take(MAX_NAME_CHARS)
-        .map(plain)
-        .collect();
-    Ok(format!(
-        "rdd-{app}-{}",
-        &secret::hex(&secret::random_bytes()?)[..12]
-    ))
+    let app: String = spec.app_name().chars().take(MAX_NAME_CHARS).map(plain).collect();
+    Ok(format!("rdd-{app}-{}", &secret::hex(&secret::random_bytes()?)[..12]))
 }
 
 #[cfg(test)]
@@ -76,11 +68,7 @@ mod tests {
             (Some(3), None, &[0], (3, 1)),
         ] {
             let size = Size::fit(executors, cores, nodes);
-            assert_eq!(
-                (size.executors, size.cores),
-                expected,
-                "{executors:?} {cores:?} {nodes:?}"
-            );
+            assert_eq!((size.executors, size.cores), expected, "{executors:?} {cores:?} {nodes:?}");
         }
     }
 }

@@ -52,41 +52,22 @@ pub async fn join(ticket: &Ticket, gate: &Arc<Gate>) -> Result<Option<Member>> {
     let local = connection.local.ip();
     let (outbox, chunks) = Outbox::new();
     outbox.send(Bytes::copy_from_slice(&build));
-    let inbox = Client::new(connection, MAX_WINDOW, None)
-        .await?
-        .call(Method::Control, chunks)
-        .await?;
+    let inbox =
+        Client::new(connection, MAX_WINDOW, None).await?.call(Method::Control, chunks).await?;
     let mut link = Link { inbox, outbox };
     let driver = SameBuild::check(&link.receive().await?, &build)?;
     let setup: Setup = rdd_codec::from_slice(&link.receive().await?)?;
 
-    let root = ticket
-        .own
-        .scratch_dir
-        .as_deref()
-        .or(setup.scratch_dir.as_deref());
+    let root = ticket.own.scratch_dir.as_deref().or(setup.scratch_dir.as_deref());
     let scratch = Scratch::new(root);
-    match set_up(
-        ticket,
-        gate,
-        driver,
-        &setup,
-        local,
-        &scratch,
-        link.outbox.clone(),
-    ) {
+    match set_up(ticket, gate, driver, &setup, local, &scratch, link.outbox.clone()) {
         Ok((tasks, profile)) => {
             if ticket.origin == Origin::Child {
                 // Not through `Stdout`, whose lock the thread that called `build()` may hold.
                 File::from(io::stdout().as_fd().try_clone_to_owned()?).write_all(JOINED)?;
             }
             link.outbox.send(encode(&Ok::<_, Error>(profile))?);
-            Ok(Some(Member {
-                link,
-                tasks,
-                scratch,
-                timeout: setup.timeout,
-            }))
+            Ok(Some(Member { link, tasks, scratch, timeout: setup.timeout }))
         }
         Err(error) => {
             scratch.close();
@@ -153,24 +134,10 @@ fn set_up(
         Some(chosen) => chosen.listen_as_advertised()?,
         None => Address::any_port(local).listen()?,
     };
-    grpc::serve(
-        listener,
-        gate.clone(),
-        setup.timeout,
-        Arc::new(Blocks(worker.clone())),
-    )?;
+    grpc::serve(listener, gate.clone(), setup.timeout, Arc::new(Blocks(worker.clone())))?;
     let host = sysinfo::System::host_name().unwrap_or_else(|_| address.host.clone());
-    let profile = Profile {
-        name: ticket.own.name.clone(),
-        host,
-        cores,
-        memory,
-        address,
-    };
-    Ok((
-        Tasks::new(driver, TaskPool::new(worker, cores)?, fetcher, outbox),
-        profile,
-    ))
+    let profile = Profile { name: ticket.own.name.clone(), host, cores, memory, address };
+    Ok((Tasks::new(driver, TaskPool::new(worker, cores)?, fetcher, outbox), profile))
 }
 
 /// Serves map outputs and cached partitions to other executors.
@@ -180,10 +147,10 @@ impl Service for Blocks {
     fn call(self: Arc<Self>, method: Method, _: SocketAddr, inbox: Inbox) -> Replies {
         match method {
             Method::Fetch => answer(inbox, move |request| self.0.serve(&request)),
-            Method::Control => stream::iter([Err(Status::unimplemented(
-                "that is an executor, not a driver",
-            ))])
-            .boxed(),
+            Method::Control => {
+                stream::iter([Err(Status::unimplemented("that is an executor, not a driver"))])
+                    .boxed()
+            }
         }
     }
 }

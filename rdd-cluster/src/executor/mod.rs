@@ -27,9 +27,7 @@ pub const JOINED: &[u8] = b"\0rdd: the executor has joined\0\n";
 /// In an executor process this serves tasks and never returns. Elsewhere it does nothing.
 pub fn serve_if_executor() -> Result<()> {
     if TaskContext::get().is_some_and(|task| task.is_remote()) {
-        return Err(Error::invalid_input(
-            "a cluster cannot be started inside a task",
-        ));
+        return Err(Error::invalid_input("a cluster cannot be started inside a task"));
     }
     // An executor never lets go of this, so that no other thread goes on to be a driver.
     static ROLE: Mutex<()> = Mutex::new(());
@@ -43,23 +41,15 @@ pub fn serve_if_executor() -> Result<()> {
     }
     let driver = ticket.driver.clone();
     // A thread of our own, because the caller's may be inside an async runtime.
-    let thread = thread::Builder::new()
-        .name("rdd-executor".into())
-        .stack_size(16 << 20);
+    let thread = thread::Builder::new().name("rdd-executor".into()).stack_size(16 << 20);
     let served = thread
         .spawn(move || serve(&ticket))
         .map_err(Error::from)
-        .and_then(|thread| {
-            thread
-                .join()
-                .unwrap_or_else(|_| Err(Error::other("it panicked")))
-        });
+        .and_then(|thread| thread.join().unwrap_or_else(|_| Err(Error::other("it panicked"))));
     process::exit(served.map_or_else(
         |error| {
-            let _ = writeln!(
-                io::stderr(),
-                "rdd: an executor of the driver at {driver} ends: {error}"
-            );
+            let _ =
+                writeln!(io::stderr(), "rdd: an executor of the driver at {driver} ends: {error}");
             1
         },
         |()| 0,
@@ -93,12 +83,7 @@ enum End {
 
 /// Obeys the driver for as long as there is one, and then removes the executor's files.
 async fn work(member: Member, origin: Origin, stop: StopSignal) -> Result<End> {
-    let Member {
-        mut link,
-        mut tasks,
-        scratch,
-        timeout,
-    } = member;
+    let Member { mut link, mut tasks, scratch, timeout } = member;
     // On a network thread, where the bytes arrive.
     let obeying = tokio::spawn(async move {
         // A child's connection cannot be cut, so a silent driver is one that sits in a debugger.

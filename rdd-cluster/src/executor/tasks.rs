@@ -37,12 +37,7 @@ impl ReceivedStage {
     fn unpack(&self, driver: SameBuild, worker: &Worker) -> &Result<Stage> {
         self.unpacked.get_or_init(|| {
             catch_unwind(AssertUnwindSafe(|| driver.stage(&self.plan, worker))).unwrap_or_else(
-                |_| {
-                    Err(Error::new(
-                        ErrorKind::Panicked,
-                        "decoding the stage's plan panicked",
-                    ))
-                },
+                |_| Err(Error::new(ErrorKind::Panicked, "decoding the stage's plan panicked")),
             )
         })
     }
@@ -55,13 +50,7 @@ impl Tasks {
         fetcher: Arc<Fetcher>,
         outbox: Outbox,
     ) -> Self {
-        Self {
-            driver,
-            pool: Some(pool),
-            fetcher,
-            outbox,
-            stages: HashMap::new(),
-        }
+        Self { driver, pool: Some(pool), fetcher, outbox, stages: HashMap::new() }
     }
 
     pub fn obey(&mut self, command: &[u8]) -> Result<()> {
@@ -69,20 +58,10 @@ impl Tasks {
             return Ok(());
         };
         match rdd_codec::from_slice(command)? {
-            Command::AddStage {
-                attempt,
-                plan,
-                inputs,
-            } => {
-                let inputs = inputs
-                    .into_iter()
-                    .map(|(shuffle, maps)| (shuffle, maps.into()));
+            Command::AddStage { attempt, plan, inputs } => {
+                let inputs = inputs.into_iter().map(|(shuffle, maps)| (shuffle, maps.into()));
                 let inputs = Arc::new(inputs.collect());
-                let stage = ReceivedStage {
-                    plan,
-                    inputs,
-                    unpacked: OnceLock::new(),
-                };
+                let stage = ReceivedStage { plan, inputs, unpacked: OnceLock::new() };
                 self.stages.insert(attempt, Arc::new(stage));
             }
             Command::RemoveStage(attempt) => drop(self.stages.remove(&attempt)),
@@ -105,10 +84,7 @@ impl Tasks {
                 Ok(stage) => worker.run(stage, received.inputs.clone(), info, cancel),
                 Err(error) => TaskReport::failed(TaskFailure::Failed(error.clone())),
             },
-            move |report| match encode(&Report {
-                task: info.task,
-                report,
-            }) {
+            move |report| match encode(&Report { task: info.task, report }) {
                 Ok(report) => outbox.send(report),
                 // The driver would wait for this task for ever.
                 Err(_) => outbox.say_goodbye(),

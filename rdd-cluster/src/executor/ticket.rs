@@ -84,30 +84,15 @@ impl Ticket {
             if !is_child_of_driver() {
                 return Ok(None);
             }
-            return Err(
-                Error::invalid_input("this executor's standard output was redirected")
-                    .advice("build the context first"),
-            );
+            return Err(Error::invalid_input("this executor's standard output was redirected")
+                .advice("build the context first"));
         };
-        let own = OwnSettings {
-            name: Some(process::id().to_string()),
-            ..OwnSettings::default()
-        };
-        Ok(Some(Self {
-            origin: Origin::Child,
-            driver,
-            secret,
-            wait: DEFAULT_WAIT,
-            own,
-        }))
+        let own = OwnSettings { name: Some(process::id().to_string()), ..OwnSettings::default() };
+        Ok(Some(Self { origin: Origin::Child, driver, secret, wait: DEFAULT_WAIT, own }))
     }
 
     fn from_env() -> Result<Option<Self>> {
-        let with_port = |text: &str| {
-            Address::parse(text)
-                .ok()
-                .filter(|address| address.port != 0)
-        };
+        let with_port = |text: &str| Address::parse(text).ok().filter(|address| address.port != 0);
         let Some(driver) = settings::parsed(variables::JOIN, "the driver's HOST:PORT", with_port)?
         else {
             return Ok(None);
@@ -115,11 +100,7 @@ impl Ticket {
         let started = settings::flag(variables::DRIVER_STARTED)?.unwrap_or(false);
         let address = |text: &str| Address::parse(text).ok();
         Ok(Some(Self {
-            origin: if started {
-                Origin::AfterDriver
-            } else {
-                Origin::Independent
-            },
+            origin: if started { Origin::AfterDriver } else { Origin::Independent },
             driver,
             secret: Secret::from_env()?,
             wait: settings::seconds(variables::EXECUTOR_WAIT)?.unwrap_or(DEFAULT_WAIT),

@@ -20,20 +20,15 @@ impl Address {
         if let Ok(socket) = text.parse::<SocketAddr>() {
             return Ok(socket.into());
         }
-        if let Ok(ip) = text
-            .trim_start_matches('[')
-            .trim_end_matches(']')
-            .parse::<IpAddr>()
-        {
+        if let Ok(ip) = text.trim_start_matches('[').trim_end_matches(']').parse::<IpAddr>() {
             return Ok(Self::any_port(ip));
         }
         let (host, port) = text.split_once(':').unwrap_or((text, "0"));
         let is_name = |c: char| c.is_alphanumeric() || "-._".contains(c);
         match port.parse() {
-            Ok(port) if !host.is_empty() && host.chars().all(is_name) => Ok(Self {
-                host: host.to_owned(),
-                port,
-            }),
+            Ok(port) if !host.is_empty() && host.chars().all(is_name) => {
+                Ok(Self { host: host.to_owned(), port })
+            }
             _ => Err(Error::invalid_input(format!("{text:?} is not an address"))
                 .advice("write HOST or HOST:PORT, such as 10.0.0.5:7077")),
         }
@@ -82,43 +77,26 @@ impl Address {
         let ready = bound.and_then(|listener| {
             listener.set_nonblocking(true)?;
             let port = listener.local_addr()?.port();
-            Ok((
-                listener,
-                Self {
-                    host: self.host.clone(),
-                    port,
-                },
-            ))
+            Ok((listener, Self { host: self.host.clone(), port }))
         });
         ready.map_err(|error| Error::from(error).context(format!("listening on {self}")))
     }
 }
 
 fn every_interface(ipv6: bool) -> IpAddr {
-    if ipv6 {
-        Ipv6Addr::UNSPECIFIED.into()
-    } else {
-        Ipv4Addr::UNSPECIFIED.into()
-    }
+    if ipv6 { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() }
 }
 
 impl From<SocketAddr> for Address {
     fn from(socket: SocketAddr) -> Self {
-        Self {
-            host: socket.ip().to_canonical().to_string(),
-            port: socket.port(),
-        }
+        Self { host: socket.ip().to_canonical().to_string(), port: socket.port() }
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { host, port } = self;
-        if host.contains(':') {
-            write!(f, "[{host}]:{port}")
-        } else {
-            write!(f, "{host}:{port}")
-        }
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
     }
 }
 
@@ -138,21 +116,8 @@ mod tests {
         ] {
             assert_eq!(Address::parse(text).unwrap().to_string(), read);
         }
-        for text in [
-            "",
-            ":7077",
-            "head:port",
-            "head:70000",
-            "http://head:80",
-            "a b",
-        ] {
-            assert!(
-                Address::parse(text)
-                    .unwrap_err()
-                    .to_string()
-                    .contains("HOST:PORT"),
-                "{text}"
-            );
+        for text in ["", ":7077", "head:port", "head:70000", "http://head:80", "a b"] {
+            assert!(Address::parse(text).unwrap_err().to_string().contains("HOST:PORT"), "{text}");
         }
     }
 }

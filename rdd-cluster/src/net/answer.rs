@@ -17,21 +17,12 @@ use super::grpc::{Inbox, Replies};
 /// that.
 pub fn answer(mut inbox: Inbox, serve: impl FnOnce(Bytes) -> Messages + Send + 'static) -> Replies {
     let first = async move {
-        let request = inbox
-            .next()
-            .await?
-            .ok_or_else(|| broken("a fetch without a request"))?;
+        let request = inbox.next().await?.ok_or_else(|| broken("a fetch without a request"))?;
         // A stream that is dropped before its end would be reset.
         inbox.next().await?;
         let chunker = Chunker::new(usize::try_from(request.tag).unwrap_or(usize::MAX));
-        off_the_network_threads(|| {
-            Answer {
-                messages: serve(request.bytes).fuse(),
-                chunker,
-            }
-            .step()
-        })
-        .await
+        off_the_network_threads(|| Answer { messages: serve(request.bytes).fuse(), chunker }.step())
+            .await
     };
     let chunks = stream::once(first).flat_map(|first| {
         stream::unfold(Some(Next::Ready(first)), |next| async {
@@ -69,10 +60,7 @@ impl Answer {
             ended = message.is_none();
             message?.map_err(|error| failure = Some(error)).ok()
         });
-        failure.map_or_else(
-            || Ok((chunk.unwrap_or_default(), (!ended).then_some(self))),
-            Err,
-        )
+        failure.map_or_else(|| Ok((chunk.unwrap_or_default(), (!ended).then_some(self))), Err)
     }
 }
 

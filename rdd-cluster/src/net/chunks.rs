@@ -52,28 +52,18 @@ pub struct Chunker {
 
 impl Chunker {
     pub fn new(chunk_bytes: usize) -> Self {
-        Self {
-            chunk_bytes: chunk_bytes.clamp(1, CHUNK_BYTES),
-            rest: None,
-        }
+        Self { chunk_bytes: chunk_bytes.clamp(1, CHUNK_BYTES), rest: None }
     }
 
     /// Takes messages until the chunk is full or `next` has none. `None` if there is nothing.
     pub fn chunk(&mut self, mut next: impl FnMut() -> Option<Message>) -> Option<Chunk> {
-        let whole = |Message { tag, bytes }| Piece {
-            tag,
-            total: bytes.len() as u64,
-            bytes,
-        };
+        let whole = |Message { tag, bytes }| Piece { tag, total: bytes.len() as u64, bytes };
         let mut chunk = Chunk::default();
         while chunk.size < self.chunk_bytes
             && let Some(mut piece) = self.rest.take().or_else(|| next().map(whole))
         {
             if piece.bytes.len() > self.chunk_bytes {
-                self.rest = Some(Piece {
-                    bytes: piece.bytes.split_off(self.chunk_bytes),
-                    ..piece
-                });
+                self.rest = Some(Piece { bytes: piece.bytes.split_off(self.chunk_bytes), ..piece });
             }
             chunk.size += HEADER_BYTES + piece.bytes.len();
             chunk.pieces.push(piece);
@@ -110,15 +100,11 @@ impl Assembler {
             }
             if received > self.partial.capacity() {
                 // Memory follows the bytes that arrive, not the size that a header claims.
-                self.partial
-                    .reserve_exact(total.min(4 * received) - self.partial.len());
+                self.partial.reserve_exact(total.min(4 * received) - self.partial.len());
             }
             self.partial.extend_from_slice(&bytes);
             if received == total {
-                return Ok(Some(Message {
-                    tag,
-                    bytes: mem::take(&mut self.partial).into(),
-                }));
+                return Ok(Some(Message { tag, bytes: mem::take(&mut self.partial).into() }));
             }
         }
         Ok(None)
@@ -126,22 +112,14 @@ impl Assembler {
 
     /// Fails if the stream ended inside a message.
     pub fn finish(&self) -> Result<()> {
-        if self.partial.is_empty() {
-            Ok(())
-        } else {
-            Err(malformed())
-        }
+        if self.partial.is_empty() { Ok(()) } else { Err(malformed()) }
     }
 
     fn piece(&mut self) -> Option<Piece> {
         let tag = self.unread.try_get_u64_le().ok()?;
         let total = self.unread.try_get_u64_le().ok()?;
         let size = self.unread.try_get_u32_le().ok()? as usize;
-        (size <= self.unread.len()).then(|| Piece {
-            tag,
-            total,
-            bytes: self.unread.split_to(size),
-        })
+        (size <= self.unread.len()).then(|| Piece { tag, total, bytes: self.unread.split_to(size) })
     }
 }
 
@@ -159,10 +137,7 @@ mod tests {
     fn random_messages(random: &mut Pcg64) -> Vec<Message> {
         let message = |tag| {
             let size = random.random_range(0..2000) >> random.random_range(0..12);
-            Message {
-                tag,
-                bytes: (0..size).map(|_| random.random::<u8>()).collect(),
-            }
+            Message { tag, bytes: (0..size).map(|_| random.random::<u8>()).collect() }
         };
         (0..20).map(message).collect()
     }
@@ -174,9 +149,7 @@ mod tests {
             chunk.write(&mut bytes);
             bytes
         };
-        std::iter::from_fn(|| chunker.chunk(|| messages.next()))
-            .map(written)
-            .collect()
+        std::iter::from_fn(|| chunker.chunk(|| messages.next())).map(written).collect()
     }
 
     fn assemble(assembler: &mut Assembler, chunks: Vec<Vec<u8>>) -> Result<Vec<Message>> {
@@ -196,27 +169,14 @@ mod tests {
         for chunk_bytes in [1, 7, 100, 1000, 100_000] {
             let messages = random_messages(&mut random);
             let chunks = chunks(&messages, chunk_bytes);
-            assert!(
-                chunks
-                    .iter()
-                    .all(|chunk| chunk.len() < 2 * chunk_bytes + HEADER_BYTES)
-            );
-            assert_eq!(
-                assemble(&mut Assembler::default(), chunks).unwrap(),
-                messages
-            );
+            assert!(chunks.iter().all(|chunk| chunk.len() < 2 * chunk_bytes + HEADER_BYTES));
+            assert_eq!(assemble(&mut Assembler::default(), chunks).unwrap(), messages);
         }
     }
 
     #[test]
     fn a_stream_that_ends_inside_a_message_is_an_error() {
-        let mut chunks = chunks(
-            &[Message {
-                tag: 0,
-                bytes: vec![0; 300].into(),
-            }],
-            100,
-        );
+        let mut chunks = chunks(&[Message { tag: 0, bytes: vec![0; 300].into() }], 100);
         chunks.pop();
         assert!(assemble(&mut Assembler::default(), chunks).is_err());
     }

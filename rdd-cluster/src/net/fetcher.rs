@@ -47,14 +47,7 @@ impl Fetcher {
         bytes_per_task: u64,
     ) -> Self {
         let (driver, executors) = (Pool::new(driver), Mutex::default());
-        Self {
-            runtime,
-            gate,
-            timeout,
-            bytes_per_task,
-            driver,
-            executors,
-        }
+        Self { runtime, gate, timeout, bytes_per_task, driver, executors }
     }
 
     pub fn add_peer(&self, executor: ExecutorId, address: Address) {
@@ -85,29 +78,18 @@ impl Remote for Fetcher {
             return Box::new(std::iter::once(Err(lost().context(fetching_from(from)))));
         };
         let window = self.window(streams);
-        let mut request = Some(Message {
-            tag: (window / CHUNKS_PER_WINDOW).into(),
-            bytes: request,
-        });
+        let mut request =
+            Some(Message { tag: (window / CHUNKS_PER_WINDOW).into(), bytes: request });
         let mut chunker = Chunker::new(CHUNK_BYTES);
         let chunks = stream::iter(std::iter::from_fn(move || chunker.chunk(|| request.take())));
-        let call = self.runtime.spawn({
-            let (pool, gate, timeout) = (pool.clone(), self.gate.clone(), self.timeout);
-            async move {
-                pool.client(&gate, window, timeout)
-                    .await?
-                    .call(Method::Fetch, chunks)
-                    .await
-            }
-        });
-        Box::new(Fetch {
-            from,
-            call,
-            inbox: None,
-            ended: false,
-            pool,
-            cancel,
-        })
+        let call =
+            self.runtime.spawn({
+                let (pool, gate, timeout) = (pool.clone(), self.gate.clone(), self.timeout);
+                async move {
+                    pool.client(&gate, window, timeout).await?.call(Method::Fetch, chunks).await
+                }
+            });
+        Box::new(Fetch { from, call, inbox: None, ended: false, pool, cancel })
     }
 }
 
@@ -121,11 +103,7 @@ struct Pool {
 
 impl Pool {
     fn new(address: Address) -> Arc<Self> {
-        Arc::new(Self {
-            address,
-            lost: AtomicBool::new(false),
-            clients: Default::default(),
-        })
+        Arc::new(Self { address, lost: AtomicBool::new(false), clients: Default::default() })
     }
 
     async fn client(&self, gate: &Gate, window: u32, timeout: Duration) -> Result<Client> {
@@ -190,11 +168,7 @@ impl Iterator for Fetch {
             return None;
         }
         let message = self.receive().map_err(|error| {
-            error.context(format_args!(
-                "{} at {}",
-                fetching_from(self.from),
-                self.pool.address
-            ))
+            error.context(format_args!("{} at {}", fetching_from(self.from), self.pool.address))
         });
         self.ended = !matches!(message, Ok(Some(_)));
         message.transpose()

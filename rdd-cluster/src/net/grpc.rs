@@ -117,21 +117,15 @@ fn route(
 ) -> BoxFuture<'static, Result<http::Response<Body>, Infallible>> {
     Box::pin(async move {
         let known = [Method::Control, Method::Fetch];
-        let Some(method) = known
-            .into_iter()
-            .find(|method| method.path() == request.uri().path())
+        let Some(method) = known.into_iter().find(|method| method.path() == request.uri().path())
         else {
             return Ok(Status::unimplemented("no such method").into_http());
         };
         let handler = tower::service_fn(move |request: Request<Streaming<Bytes>>| {
-            let replies = service
-                .clone()
-                .call(method, from, Inbox::new(request.into_inner()));
+            let replies = service.clone().call(method, from, Inbox::new(request.into_inner()));
             std::future::ready(Ok::<_, Status>(Response::new(replies)))
         });
-        Ok(tonic::server::Grpc::new(ChunkCodec)
-            .streaming(handler, request)
-            .await)
+        Ok(tonic::server::Grpc::new(ChunkCodec).streaming(handler, request).await)
     })
 }
 
@@ -156,10 +150,8 @@ impl Client {
                 .keep_alive_interval(timeout / 4)
                 .keep_alive_timeout(timeout);
         }
-        let (sender, connection) = builder
-            .handshake(TokioIo::new(connection.transport))
-            .await
-            .map_err(broken_by)?;
+        let (sender, connection) =
+            builder.handshake(TokioIo::new(connection.transport)).await.map_err(broken_by)?;
         tokio::spawn(connection);
         Ok(Self(sender))
     }
@@ -195,11 +187,7 @@ pub struct Inbox {
 
 impl Inbox {
     fn new(chunks: Streaming<Bytes>) -> Self {
-        Self {
-            chunks,
-            assembler: Assembler::default(),
-            heard: false,
-        }
+        Self { chunks, assembler: Assembler::default(), heard: false }
     }
 
     /// The next message, or `None` once the sender has finished. Dropping the future loses nothing.

@@ -79,10 +79,7 @@ pub struct Gate {
 
 impl Gate {
     pub fn new(secret: &Secret) -> Result<Self> {
-        Ok(Self {
-            key: secret.derive("rdd cluster 1 handshake"),
-            tls: Tls::new(secret)?,
-        })
+        Ok(Self { key: secret.derive("rdd cluster 1 handshake"), tls: Tls::new(secret)? })
     }
 
     pub async fn connect(&self, address: &Address) -> Result<Trusted, Failure> {
@@ -101,16 +98,12 @@ impl Gate {
         socket.set_nodelay(true)?;
         let (local, peer) = (socket.local_addr()?, socket.peer_addr()?);
         if read::<8>(&mut socket).await? != *GREETING {
-            return Err(Failure::Other(broken(
-                "the other end is not this version of rdd",
-            )));
+            return Err(Failure::Other(broken("the other end is not this version of rdd")));
         }
         let challenge = read::<32>(&mut socket).await?;
         let hello = [random_bytes().map_err(Failure::Other)?, route(local, peer)].concat();
         let proof = self.proof(&[b"client", &challenge, &hello]);
-        socket
-            .write_all(&[&hello[..], proof.as_bytes()].concat())
-            .await?;
+        socket.write_all(&[&hello[..], proof.as_bytes()].concat()).await?;
 
         let verdict = socket.read_u8().await?;
         let expected = self.proof(&[b"server", &challenge, &hello, &[verdict]]);
@@ -121,20 +114,14 @@ impl Gate {
             PLAIN => Box::new(socket),
             _ => Box::new(self.tls.connect(socket).await?),
         };
-        Ok(Trusted {
-            transport,
-            local,
-            peer,
-        })
+        Ok(Trusted { transport, local, peer })
     }
 
     async fn challenge(&self, mut socket: TcpStream) -> Result<Trusted, Failure> {
         socket.set_nodelay(true)?;
         let (local, peer) = (socket.local_addr()?, socket.peer_addr()?);
         let challenge = random_bytes().map_err(Failure::Other)?;
-        socket
-            .write_all(&[&GREETING[..], &challenge].concat())
-            .await?;
+        socket.write_all(&[&GREETING[..], &challenge].concat()).await?;
 
         let hello = read::<64>(&mut socket).await?;
         if self.proof(&[b"client", &challenge, &hello]) != read::<32>(&mut socket).await? {
@@ -142,24 +129,14 @@ impl Gate {
             return Err(Failure::WrongSecret);
         }
         let direct = hello[32..] == route(peer, local);
-        let verdict = if direct && peer.ip().to_canonical().is_loopback() {
-            PLAIN
-        } else {
-            TLS
-        };
+        let verdict = if direct && peer.ip().to_canonical().is_loopback() { PLAIN } else { TLS };
         let proof = self.proof(&[b"server", &challenge, &hello, &[verdict]]);
-        socket
-            .write_all(&[&[verdict][..], proof.as_bytes()].concat())
-            .await?;
+        socket.write_all(&[&[verdict][..], proof.as_bytes()].concat()).await?;
         let transport: Box<dyn Transport> = match verdict {
             PLAIN => Box::new(socket),
             _ => Box::new(self.tls.accept(socket).await?),
         };
-        Ok(Trusted {
-            transport,
-            local,
-            peer,
-        })
+        Ok(Trusted { transport, local, peer })
     }
 
     /// A `blake3::Hash` compares in constant time.
@@ -183,7 +160,5 @@ async fn in_time(
     handshake: impl Future<Output = Result<Trusted, Failure>>,
 ) -> Result<Trusted, Failure> {
     let late = |_| Failure::Other(broken(format_args!("no answer within {TIME_LIMIT:?}")));
-    tokio::time::timeout(TIME_LIMIT, handshake)
-        .await
-        .map_err(late)?
+    tokio::time::timeout(TIME_LIMIT, handshake).await.map_err(late)?
 }

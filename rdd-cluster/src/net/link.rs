@@ -42,11 +42,7 @@ impl Outbox {
                 }
                 Poll::Pending => None,
             });
-            if chunk.is_some() || closed {
-                Poll::Ready(chunk)
-            } else {
-                Poll::Pending
-            }
+            if chunk.is_some() || closed { Poll::Ready(chunk) } else { Poll::Pending }
         });
         (Self(sender), chunks)
     }
@@ -76,9 +72,7 @@ impl Link {
         let message = tokio::time::timeout(REGISTRATION_LIMIT, self.inbox.next()).await;
         let message =
             message.map_err(|_| broken(format!("no answer within {REGISTRATION_LIMIT:?}")))?;
-        Ok(message?
-            .ok_or_else(|| broken("the connection was closed"))?
-            .bytes)
+        Ok(message?.ok_or_else(|| broken("the connection was closed"))?.bytes)
     }
 
     /// Sends heartbeats and hands on what arrives, until the other end says goodbye. It is an

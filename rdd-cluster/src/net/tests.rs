@@ -37,22 +37,15 @@ struct Server {
 
 impl Service for Server {
     fn call(self: Arc<Self>, _: Method, _: SocketAddr, inbox: Inbox) -> Replies {
-        let message = |tag, bytes| {
-            Ok(Message {
-                tag: tag as u64,
-                bytes,
-            })
-        };
-        answer(inbox, move |request| {
-            match rdd_codec::from_slice(&request).unwrap() {
-                Order::Zeros { messages, size } => Box::new((0..messages).map(move |tag| {
-                    self.bytes_made.fetch_add(size, Ordering::Relaxed);
-                    message(tag, vec![0; size].into())
-                })),
-                Order::Echo(bytes) => Box::new([message(0, bytes)].into_iter()),
-                Order::FailAfterOne => Box::new(
-                    [message(0, Bytes::new()), Err(Error::other("100% düster"))].into_iter(),
-                ),
+        let message = |tag, bytes| Ok(Message { tag: tag as u64, bytes });
+        answer(inbox, move |request| match rdd_codec::from_slice(&request).unwrap() {
+            Order::Zeros { messages, size } => Box::new((0..messages).map(move |tag| {
+                self.bytes_made.fetch_add(size, Ordering::Relaxed);
+                message(tag, vec![0; size].into())
+            })),
+            Order::Echo(bytes) => Box::new([message(0, bytes)].into_iter()),
+            Order::FailAfterOne => {
+                Box::new([message(0, Bytes::new()), Err(Error::other("100% düster"))].into_iter())
             }
         })
     }
@@ -74,51 +67,30 @@ impl Network {
         runtime.block_on(serving).unwrap();
         let handle = runtime.handle().clone();
         let fetcher = Fetcher::new(handle, gate.clone(), address, TIMEOUT, BYTES_PER_TASK);
-        Self {
-            runtime,
-            gate,
-            server,
-            fetcher,
-        }
+        Self { runtime, gate, server, fetcher }
     }
 
     fn order(&self, order: &Order, streams: usize) -> Messages {
         let request = rdd_codec::to_vec(order).unwrap().into();
-        self.fetcher
-            .fetch(Peer::Driver, request, streams, CancelFlag::default())
+        self.fetcher.fetch(Peer::Driver, request, streams, CancelFlag::default())
     }
 }
 
 fn listen() -> (std::net::TcpListener, Address) {
-    Address::any_port(Ipv4Addr::LOCALHOST.into())
-        .listen()
-        .unwrap()
+    Address::any_port(Ipv4Addr::LOCALHOST.into()).listen().unwrap()
 }
 
 #[test]
 fn answers_arrive_whole_and_in_order() {
     let network = Network::new();
     for (messages, size) in [(0, 0), (3, 0), (5000, 100), (300, 30_000), (2, 9 << 20)] {
-        let answer = network
-            .order(&Order::Zeros { messages, size }, 1)
-            .map(Result::unwrap);
-        let received: Vec<_> = answer
-            .map(|message| (message.tag, message.bytes.len()))
-            .collect();
-        assert_eq!(
-            received,
-            Vec::from_iter((0..messages as u64).map(|tag| (tag, size)))
-        );
+        let answer = network.order(&Order::Zeros { messages, size }, 1).map(Result::unwrap);
+        let received: Vec<_> = answer.map(|message| (message.tag, message.bytes.len())).collect();
+        assert_eq!(received, Vec::from_iter((0..messages as u64).map(|tag| (tag, size))));
     }
     let bytes: Bytes = (0..5_000_000).map(|n| (n % 251) as u8).collect();
     assert!(
-        network
-            .order(&Order::Echo(bytes.clone()), 100)
-            .next()
-            .unwrap()
-            .unwrap()
-            .bytes
-            == bytes
+        network.order(&Order::Echo(bytes.clone()), 100).next().unwrap().unwrap().bytes == bytes
     );
 }
 
@@ -126,10 +98,7 @@ fn answers_arrive_whole_and_in_order() {
 #[ignore = "needs 5 GiB of memory"]
 fn a_message_may_exceed_4_gib() {
     let (network, size) = (Network::new(), (4 << 30) + 1);
-    let message = network
-        .order(&Order::Zeros { messages: 1, size }, 1)
-        .next()
-        .unwrap();
+    let message = network.order(&Order::Zeros { messages: 1, size }, 1).next().unwrap();
     assert_eq!(message.unwrap().bytes.len(), size);
 }
 
@@ -145,21 +114,9 @@ fn unread_streams_are_held_back_and_hold_up_no_other() {
     const STREAMS: usize = 8;
     const READ: usize = 20_000_000;
     let network = Network::new();
-    let endless = Order::Zeros {
-        messages: usize::MAX,
-        size: 10_000,
-    };
-    let mut streams: Vec<_> = (0..STREAMS)
-        .map(|_| network.order(&endless, STREAMS))
-        .collect();
-    assert_eq!(
-        streams[STREAMS - 1]
-            .by_ref()
-            .take(READ / 10_000)
-            .flatten()
-            .count(),
-        READ / 10_000
-    );
+    let endless = Order::Zeros { messages: usize::MAX, size: 10_000 };
+    let mut streams: Vec<_> = (0..STREAMS).map(|_| network.order(&endless, STREAMS)).collect();
+    assert_eq!(streams[STREAMS - 1].by_ref().take(READ / 10_000).flatten().count(), READ / 10_000);
 
     // Beyond its window, a sender holds only the few chunks that it has made ready.
     let unread = network.server.bytes_made.load(Ordering::Relaxed) - READ;
@@ -171,11 +128,7 @@ fn a_fetch_from_a_silent_peer_ends_when_it_is_cancelled_or_the_peer_is_lost() {
     let network = Network::new();
     let (_silent, address) = listen();
     network.fetcher.add_peer(PEER, address);
-    let fetch = |cancel| {
-        network
-            .fetcher
-            .fetch(Peer::Executor(PEER), Bytes::new(), 1, cancel)
-    };
+    let fetch = |cancel| network.fetcher.fetch(Peer::Executor(PEER), Bytes::new(), 1, cancel);
     let failure = |mut answer: Messages| answer.next().unwrap().unwrap_err();
 
     let cancel = CancelFlag::default();
@@ -196,9 +149,7 @@ fn a_server_that_does_not_have_the_secret_is_not_trusted() {
         tokio::spawn(async {
             let listener = tokio::net::TcpListener::from_std(listener)?;
             let (mut socket, _) = listener.accept().await?;
-            socket
-                .write_all(&[&b"rdd 1\r\n\0"[..], &[0; 32]].concat())
-                .await?;
+            socket.write_all(&[&b"rdd 1\r\n\0"[..], &[0; 32]].concat()).await?;
             let mut hello = [0; 96];
             socket.read_exact(&mut hello).await?;
             // Agrees to a plain connection, with the client's own proof.

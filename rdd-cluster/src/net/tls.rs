@@ -51,10 +51,7 @@ impl Tls {
             .with_protocol_versions(&versions)?
             .with_root_certificates(roots)
             .with_client_auth_cert(chain, key.into())?;
-        Ok(Self {
-            connector: Arc::new(client).into(),
-            acceptor: Arc::new(server).into(),
-        })
+        Ok(Self { connector: Arc::new(client).into(), acceptor: Arc::new(server).into() })
     }
 
     pub async fn connect(

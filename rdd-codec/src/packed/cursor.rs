@@ -56,11 +56,7 @@ pub(super) struct Branches {
 
 impl Branches {
     pub fn new() -> Self {
-        Self {
-            latest: [Path::NONE; 256],
-            displaced: BTreeSet::new(),
-            novel: true,
-        }
+        Self { latest: [Path::NONE; 256], displaced: BTreeSet::new(), novel: true }
     }
 
     #[inline]
@@ -101,12 +97,7 @@ pub(super) struct Cursor<'out> {
 impl<'out> Cursor<'out> {
     #[inline]
     pub fn new(room: &'out mut [u8], branches: &'out mut Branches) -> Self {
-        Self {
-            room,
-            branches,
-            fields: FieldOrder::IGNORED,
-            depth: Depth::SHALLOW,
-        }
+        Self { room, branches, fields: FieldOrder::IGNORED, depth: Depth::SHALLOW }
     }
 
     #[inline]

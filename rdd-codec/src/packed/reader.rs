@@ -63,10 +63,7 @@ impl<'de> Reader<'de> {
     #[inline]
     fn collection<R>(&mut self, visit: impl FnOnce(Elements<'_, 'de>) -> Result<R>) -> Result<R> {
         let left = self.input.narrow()?;
-        self.elements_left = self
-            .elements_left
-            .checked_sub(left)
-            .ok_or(Error::CUT_SHORT)?;
+        self.elements_left = self.elements_left.checked_sub(left).ok_or(Error::CUT_SHORT)?;
         self.nested(|reader| visit(Elements { reader, left }))
     }
 }
@@ -164,10 +161,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
 
     #[inline]
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        visitor.visit_seq(Elements {
-            reader: self,
-            left: len,
-        })
+        visitor.visit_seq(Elements { reader: self, left: len })
     }
 
     #[inline]

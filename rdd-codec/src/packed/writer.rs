@@ -9,11 +9,7 @@ type Result<T> = std::result::Result<T, Stop>;
 /// Writes a record at the start of `cursor`, and moves the cursor past it.
 #[inline]
 pub(super) fn write<T: Serialize>(record: &T, cursor: &mut Cursor) -> Result<()> {
-    Place {
-        cursor,
-        path: Path::ROOT,
-    }
-    .write(record)
+    Place { cursor, path: Path::ROOT }.write(record)
 }
 
 /// The cursor, at one value of a record.
@@ -51,20 +47,12 @@ impl<'a, 'out> Place<'a, 'out> {
     #[inline]
     fn descend(self) -> Result<Parts<'a, 'out>> {
         self.cursor.depth.descend().map_err(|_| Stop::Unfit)?;
-        Ok(Parts {
-            place: self,
-            written: 0,
-            descended: true,
-        })
+        Ok(Parts { place: self, written: 0, descended: true })
     }
 
     #[inline]
     fn parts(self) -> Result<Parts<'a, 'out>> {
-        Ok(Parts {
-            place: self,
-            written: 0,
-            descended: false,
-        })
+        Ok(Parts { place: self, written: 0, descended: false })
     }
 
     #[inline]
@@ -73,11 +61,7 @@ impl<'a, 'out> Place<'a, 'out> {
         self.cursor.put_varint(len as u64)?;
         let room_before = self.cursor.room.len();
         let place = if len > 0 { self.branch(0) } else { self };
-        Ok(Collection {
-            parts: place.descend()?,
-            len,
-            room_before,
-        })
+        Ok(Collection { parts: place.descend()?, len, room_before })
     }
 }
 
@@ -229,10 +213,7 @@ struct Parts<'a, 'out> {
 impl<'out> Parts<'_, 'out> {
     #[inline]
     fn at(&mut self, position: usize) -> Place<'_, 'out> {
-        Place {
-            cursor: self.place.cursor,
-            path: self.place.path.then(position),
-        }
+        Place { cursor: self.place.cursor, path: self.place.path.then(position) }
     }
 
     #[inline]

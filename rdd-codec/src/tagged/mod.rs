@@ -96,9 +96,7 @@ pub(crate) fn write_records<T: Serialize>(records: &[T], out: &mut Vec<u8>) -> R
     with_enough_stack(|depth| {
         out.truncate(start);
         let mut writer = Writer::new(std::mem::take(out), depth);
-        let written = records
-            .iter()
-            .try_for_each(|record| record.serialize(&mut writer));
+        let written = records.iter().try_for_each(|record| record.serialize(&mut writer));
         *out = writer.out;
         out.extend(writer.type_names.to_le_bytes());
         written
@@ -144,11 +142,7 @@ fn read_unchanged<T: Serialize + DeserializeOwned>(
     let written = &before[..before.len() - reader.input.0.len()];
     echo.out.clear();
     value.serialize(&mut *echo)?;
-    if compare::same_value(written, &echo.out) {
-        Ok(value)
-    } else {
-        Err(changed(type_name::<T>()))
-    }
+    if compare::same_value(written, &echo.out) { Ok(value) } else { Err(changed(type_name::<T>())) }
 }
 
 #[cold]

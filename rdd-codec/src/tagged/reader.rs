@@ -15,10 +15,7 @@ pub(super) struct Reader<'de> {
 
 impl<'de> Reader<'de> {
     pub fn new(bytes: &'de [u8], depth: Depth) -> Self {
-        Self {
-            input: Input(bytes),
-            depth,
-        }
+        Self { input: Input(bytes), depth }
     }
 
     fn signed<N: TryFrom<i64>>(&mut self) -> Result<N> {
@@ -38,9 +35,7 @@ impl<'de> Reader<'de> {
         if self.input.eat(tag::END) {
             Ok(value)
         } else {
-            Err(Error::malformed(
-                "a collection has more elements than its type",
-            ))
+            Err(Error::malformed("a collection has more elements than its type"))
         }
     }
 

@@ -17,11 +17,7 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn new(out: Vec<u8>, depth: Depth) -> Self {
-        Self {
-            out,
-            type_names: 0,
-            depth,
-        }
+        Self { out, type_names: 0, depth }
     }
 
     fn put(&mut self, tag: u8, bytes: &[u8]) -> Result<()> {
@@ -62,20 +58,14 @@ impl Writer {
         let outer_depth = self.depth;
         self.depth.descend()?;
         self.out.push(tag);
-        Ok(Collection {
-            writer: self,
-            outer_depth,
-        })
+        Ok(Collection { writer: self, outer_depth })
     }
 
     fn open_variant(&mut self, variant: &str, tag: u8) -> Result<Collection<'_>> {
         let outer_depth = self.depth;
         self.depth.descend()?;
         self.sized(tag::VARIANT, variant.as_bytes())?;
-        Ok(Collection {
-            outer_depth,
-            ..self.open(tag)?
-        })
+        Ok(Collection { outer_depth, ..self.open(tag)? })
     }
 }
 
@@ -156,8 +146,7 @@ impl<'a> ser::Serializer for &'a mut Writer {
     }
 
     fn serialize_unit_variant(self, name: &str, _: u32, variant: &str) -> Result<()> {
-        self.named(name)
-            .sized(tag::UNIT_VARIANT, variant.as_bytes())
+        self.named(name).sized(tag::UNIT_VARIANT, variant.as_bytes())
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Result<()> {

@@ -35,10 +35,7 @@ fn records_of_very_different_sizes() {
 fn compresses_only_where_it_pays() {
     let mut random = Pcg64::seed_from_u64(1);
     let noise: Vec<u64> = (0..10_000).map(|_| random.random()).collect();
-    assert_eq!(
-        encode_block(&noise, IfItPays).unwrap(),
-        encode_block(&noise, Never).unwrap()
-    );
+    assert_eq!(encode_block(&noise, IfItPays).unwrap(), encode_block(&noise, Never).unwrap());
 
     let padded: Vec<String> = (0..30_000).map(|n| format!("{n:>100}")).collect();
     let plain = encode_block(&padded, Never).unwrap();
@@ -51,10 +48,7 @@ fn compresses_only_where_it_pays() {
 
 #[test]
 fn every_flip_cut_and_addition_is_noticed() {
-    for block in [
-        encode_block(&[1_u64, 2], Never),
-        encode_block(&[7_u64; 4000], IfItPays),
-    ] {
+    for block in [encode_block(&[1_u64, 2], Never), encode_block(&[7_u64; 4000], IfItPays)] {
         let block = block.unwrap();
         verify_block(&block).unwrap();
         let flips = (0..block.len() * 8).map(|bit| {

@@ -30,10 +30,7 @@ fn through_block<T: Serialize + DeserializeOwned>(records: &[T]) -> Result<Vec<T
 #[track_caller]
 fn survive<T: Record>(records: &[T]) {
     for (index, record) in records.iter().enumerate() {
-        assert_eq!(
-            &from_slice_checked::<T>(&to_vec(record).unwrap()).unwrap(),
-            record
-        );
+        assert_eq!(&from_slice_checked::<T>(&to_vec(record).unwrap()).unwrap(), record);
         for block in [&records[index..=index], &records[..=index]] {
             assert_eq!(through_block(block).unwrap(), block);
         }
@@ -43,10 +40,7 @@ fn survive<T: Record>(records: &[T]) {
 #[track_caller]
 fn is_refused<T: Record>(records: &[T]) {
     let message = through_block(records).unwrap_err().to_string();
-    assert!(
-        message.contains("differs from the one that was written"),
-        "{message}"
-    );
+    assert!(message.contains("differs from the one that was written"), "{message}");
 }
 
 records! {
@@ -58,21 +52,12 @@ records! {
 
 fn shapes() -> Vec<Shape> {
     let rectangle = Shape::Rectangle { wide: 3, high: 4 };
-    vec![
-        Shape::Dot,
-        Shape::Circle(0.1),
-        Shape::Pair(1, 2),
-        rectangle,
-        Shape::Hollow(()),
-    ]
+    vec![Shape::Dot, Shape::Circle(0.1), Shape::Pair(1, 2), rectangle, Shape::Hollow(())]
 }
 
 #[test]
 fn plain_values() {
-    survive(&[
-        (i8::MIN, i16::MIN, i32::MIN, i64::MIN, i128::MIN),
-        (-1, 0, 1, i64::MAX, i128::MAX),
-    ]);
+    survive(&[(i8::MIN, i16::MIN, i32::MIN, i64::MIN, i128::MIN), (-1, 0, 1, i64::MAX, i128::MAX)]);
     survive(&[(u8::MAX, u16::MAX, u32::MAX, u64::MAX, u128::MAX, usize::MAX)]);
     survive(&[('\0', true), (char::MAX, false)]);
     survive(&["", "é", &"long".repeat(100)].map(|s| (s.to_owned(), CompactString::from(s))));
@@ -94,35 +79,21 @@ fn values_without_bytes() {
 
 #[test]
 fn floats_keep_their_bits() {
-    let bits = [
-        (0x7fa0_0001, 0x7ff4_0000_0000_0001),
-        (0x8000_0000, 1 << 63),
-        (!0, !0),
-        (1, 1),
-    ];
+    let bits = [(0x7fa0_0001, 0x7ff4_0000_0000_0001), (0x8000_0000, 1 << 63), (!0, !0), (1, 1)];
     let floats = bits.map(|(narrow, wide)| (f32::from_bits(narrow), f64::from_bits(wide)));
     let tagged = from_slice_checked(&to_vec(&floats[..]).unwrap()).unwrap();
     for copy in [through_block(&floats).unwrap(), tagged] {
-        assert!(
-            copy.iter()
-                .map(|(narrow, wide)| (narrow.to_bits(), wide.to_bits()))
-                .eq(bits)
-        );
+        assert!(copy.iter().map(|(narrow, wide)| (narrow.to_bits(), wide.to_bits())).eq(bits));
     }
 }
 
 #[test]
 fn maps_and_sets_with_any_key() {
-    survive(&[
-        BTreeMap::new(),
-        BTreeMap::from([((1, None), 'a'), ((1, Some(())), 'b')]),
-    ]);
+    survive(&[BTreeMap::new(), BTreeMap::from([((1, None), 'a'), ((1, Some(())), 'b')])]);
     let sets = (0..50).map(|key| (vec![key], (0..key).collect::<HashSet<u8>>()));
     let map: HashMap<_, _> = sets.collect();
     survive(&[(map, json!(null))]);
-    survive(&[(0..100)
-        .map(|n| (n, n.to_string()))
-        .collect::<HashMap<u32, _>>()]);
+    survive(&[(0..100).map(|n| (n, n.to_string())).collect::<HashMap<u32, _>>()]);
 }
 
 #[test]
@@ -177,13 +148,7 @@ fn awkward() -> Box<Awkward> {
 fn every_kind_of_enum_tag() {
     use Untagged::{Real, Shape, Text, Whole};
     survive(&[*awkward()]);
-    survive(&[
-        Untagged::Nothing,
-        Whole(1),
-        Real(1.0),
-        Text("1".into()),
-        Shape(awkward()),
-    ]);
+    survive(&[Untagged::Nothing, Whole(1), Real(1.0), Text("1".into()), Shape(awkward())]);
     let fields = Internal::Fields { a: Some(None) };
     survive(&[Internal::Nothing, fields, Internal::Wrapped(awkward())]);
     let (wrapped, fields) = (Adjacent::Wrapped(awkward()), Adjacent::Fields { a: 1 });
@@ -193,11 +158,7 @@ fn every_kind_of_enum_tag() {
 #[test]
 fn flatten() {
     let rest = (0..20).map(|n| (n.to_string(), json!([n]))).collect();
-    survive(&[Flattened {
-        id: u128::MAX,
-        known: *awkward(),
-        rest,
-    }]);
+    survive(&[Flattened { id: u128::MAX, known: *awkward(), rest }]);
 }
 
 #[test]
@@ -220,12 +181,7 @@ fn fields_and_variants_that_positions_would_confuse() {
             Self { a, b }
         }
     }
-    let sparse = [
-        (Some(1), vec![2]),
-        (None, vec![1]),
-        (Some(0), vec![]),
-        (None, vec![]),
-    ];
+    let sparse = [(Some(1), vec![2]), (None, vec![1]), (Some(0), vec![]), (None, vec![])];
     survive(&sparse.map(|(a, b)| Sparse { a, b }));
     survive(&[Gapped::First, Gapped::Third, Gapped::Fourth]);
     survive(&[Aliased { a: 1, b: 2 }]);
@@ -284,8 +240,5 @@ fn deep_values_work_up_to_the_limit() {
     }
     survive(&[Buffered::List(list(MAX_DEPTH / 2))]);
     let error = through_block(&[list(MAX_DEPTH / 2 + 1)]).unwrap_err();
-    assert!(
-        error.to_string().contains("more than 4096 levels"),
-        "{error}"
-    );
+    assert!(error.to_string().contains("more than 4096 levels"), "{error}");
 }

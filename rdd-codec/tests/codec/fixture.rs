@@ -60,8 +60,5 @@ fn compound_values() {
     pinned(Choice::Unit, b"\x19\x04Unit");
     pinned(Choice::One(true), b"\x1a\x03One\x03");
     pinned(Choice::Two(true, ()), b"\x1a\x03Two\x16\x03\x01\0");
-    pinned(
-        Choice::Named { x: true },
-        b"\x1a\x05Named\x18\x11\x01x\x03\0",
-    );
+    pinned(Choice::Named { x: true }, b"\x1a\x05Named\x18\x11\x01x\x03\0");
 }

@@ -65,10 +65,7 @@ fn survives_mutations<T: Serialize + DeserializeOwned>(records: &[T], rounds: us
             refused += usize::from(decode_block::<T>(&block).is_err());
             refused += usize::from(from_slice_checked::<T>(&value).is_err());
         });
-        assert!(
-            peak < 1000 * (block.len() + value.len()) + 10_000,
-            "round {round}: {peak}"
-        );
+        assert!(peak < 1000 * (block.len() + value.len()) + 10_000, "round {round}: {peak}");
     }
     assert!(refused > rounds, "only {refused} were refused");
 }
@@ -76,15 +73,9 @@ fn survives_mutations<T: Serialize + DeserializeOwned>(records: &[T], rounds: us
 #[test]
 fn mutated_blocks_and_values() {
     let leaf = Tree::Leaf('é', Some(-3), true);
-    let text = Tree::Text {
-        text: "héllo".into(),
-        bytes: vec![1, 2, 3],
-    };
+    let text = Tree::Text { text: "héllo".into(), bytes: vec![1, 2, 3] };
     let map = Tree::Map(HashMap::from([(1, leaf.clone())]));
-    survives_mutations(
-        &[Tree::List(vec![leaf, text, map, Tree::Units(vec![])])],
-        10_000,
-    );
+    survives_mutations(&[Tree::List(vec![leaf, text, map, Tree::Units(vec![])])], 10_000);
     let value = json!({"a": [1, -2, 0.5, "text", null, {"b": true}]});
     survives_mutations(&[Buffered::Any(value.clone())], 3000);
     survives_mutations(&[value], 3000);
@@ -101,9 +92,7 @@ fn endless_nesting() {
         assert!(from_slice::<Tree>(&bytes).is_err());
     }
     // Lists within lists, each of which claims 16,383 elements.
-    let mut block = encode_block(&[Tree::List(vec![])], Compression::Never)
-        .unwrap()
-        .to_vec();
+    let mut block = encode_block(&[Tree::List(vec![])], Compression::Never).unwrap().to_vec();
     block.truncate(21);
     block.extend([2, 0xff, 0x7f].repeat(10_000));
     reseal(&mut block, true);

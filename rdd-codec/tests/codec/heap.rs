@@ -53,10 +53,7 @@ fn within<T: Serialize + Clone>(factor: f64, value: T) {
     let before = LIVE.get();
     let copy = value.clone();
     let (real, estimate) = ((LIVE.get() - before) as f64, heap_bytes(&copy) as f64);
-    assert!(
-        estimate <= real * factor && real <= estimate * factor,
-        "{estimate} for {real}"
-    );
+    assert!(estimate <= real * factor && real <= estimate * factor, "{estimate} for {real}");
 }
 
 #[derive(Clone, Serialize)]
@@ -67,58 +64,27 @@ struct Person {
 }
 
 fn person(n: usize) -> Person {
-    let home = n
-        .is_multiple_of(2)
-        .then(|| Box::new((0.0, 0.0, "Oslo".into())));
-    Person {
-        name: "x".repeat(n % 50),
-        age: 1,
-        home,
-    }
+    let home = n.is_multiple_of(2).then(|| Box::new((0.0, 0.0, "Oslo".into())));
+    Person { name: "x".repeat(n % 50), age: 1, home }
 }
 
 #[test]
 fn strings_vectors_and_structs() {
-    within(
-        1.0,
-        (
-            1_u8,
-            [0.5; 10],
-            String::new(),
-            CompactString::from("inline"),
-        ),
-    );
-    within(
-        1.0,
-        (String::from("a"), CompactString::from("x".repeat(100))),
-    );
-    within(
-        1.01,
-        (vec![0_u8; 1 << 20], CString::new("x".repeat(1000)).unwrap()),
-    );
+    within(1.0, (1_u8, [0.5; 10], String::new(), CompactString::from("inline")));
+    within(1.0, (String::from("a"), CompactString::from("x".repeat(100))));
+    within(1.01, (vec![0_u8; 1 << 20], CString::new("x".repeat(1000)).unwrap()));
     within(1.0, vec![vec![(1_u64, 2_u64); 10]; 10]);
     within(1.0, person(2));
     within(1.2, (0..10_000).map(person).collect::<Vec<_>>());
-    within(
-        1.2,
-        (0..10_000).map(|n| "x".repeat(n / 10)).collect::<Vec<_>>(),
-    );
+    within(1.2, (0..10_000).map(|n| "x".repeat(n / 10)).collect::<Vec<_>>());
     let link = |next| serde_json::Value::Array(vec![next]);
-    within(
-        1.6,
-        (0..300).fold(serde_json::Value::Null, |next, _| link(next)),
-    );
+    within(1.6, (0..300).fold(serde_json::Value::Null, |next, _| link(next)));
 }
 
 #[test]
 fn maps_and_sets() {
     for len in [10, 1000, 50_000] {
-        within(
-            1.5,
-            (0..len)
-                .map(|n| (n, n.to_string()))
-                .collect::<HashMap<u64, _>>(),
-        );
+        within(1.5, (0..len).map(|n| (n, n.to_string())).collect::<HashMap<u64, _>>());
         within(1.5, (0..len).map(|n| (n, n)).collect::<BTreeMap<u64, _>>());
         within(1.5, (0..len).collect::<HashSet<u64>>());
     }
@@ -135,10 +101,7 @@ fn long_collections_are_sampled() {
     }
     let visits = Cell::new(0);
     let entries = || (0..10_000_u64).map(|key| (key, Counted(&visits)));
-    let both = (
-        entries().collect::<Vec<_>>(),
-        entries().collect::<BTreeMap<_, _>>(),
-    );
+    let both = (entries().collect::<Vec<_>>(), entries().collect::<BTreeMap<_, _>>());
     assert!(heap_bytes(&both) >= 2 * 160_000);
     assert!(visits.get() < 100, "{}", visits.get());
 }

@@ -32,15 +32,11 @@ impl Ledger {
     pub fn settle(self, values: &DriverValues) -> Result<()> {
         let add = |id, handle: Option<Handle>, amount: &[u8]| {
             // An accumulator that nobody holds any more cannot be read.
-            handle
-                .or_else(|| values.get(id))
-                .map_or(Ok(()), |handle| handle.absorb(amount))
+            handle.or_else(|| values.get(id)).map_or(Ok(()), |handle| handle.absorb(amount))
         };
         for tally in self.tallies.into_values() {
             add(tally.accumulator, tally.handle, &tally.amount)?;
         }
-        self.strays
-            .iter()
-            .try_for_each(|(id, amount)| add(*id, None, amount))
+        self.strays.iter().try_for_each(|(id, amount)| add(*id, None, amount))
     }
 }

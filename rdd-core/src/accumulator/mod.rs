@@ -38,11 +38,7 @@ struct Total<T> {
 
 impl<T: Data> Total<T> {
     fn new(zero: T, merge: Merge<T>) -> Self {
-        Self {
-            value: Mutex::new(zero.clone()),
-            zero,
-            merge,
-        }
+        Self { value: Mutex::new(zero.clone()), zero, merge }
     }
 
     fn encode_zero(total: &dyn Any, _part: usize) -> Result<Vec<u8>> {
@@ -58,33 +54,19 @@ impl<T: Data> Total<T> {
     fn take(handle: &Handle) -> Result<Vec<u8>> {
         let take = |total: &Self| std::mem::replace(&mut *total.value.lock(), total.zero.clone());
         let value = handle.peek().map(take);
-        Ok(value
-            .map(|value| rdd_codec::to_vec(&value))
-            .transpose()?
-            .unwrap_or_default())
+        Ok(value.map(|value| rdd_codec::to_vec(&value)).transpose()?.unwrap_or_default())
     }
 }
 
 impl<T: Data> Accumulator<T> {
     pub(crate) fn new(zero: T, merge: impl Fn(&mut T, T) + Clone + Send + Sync + 'static) -> Self {
         let merge = Closure::bind(merge, |merge, ()| merge.clone() as Merge<T>);
-        let ops = ValueOps {
-            encode: Total::<T>::encode_zero,
-            absorb: Some(Total::<T>::absorb),
-        };
-        Self {
-            total: Handle::new(Total::new(zero, merge.call(&())), ops),
-            merge,
-        }
+        let ops = ValueOps { encode: Total::<T>::encode_zero, absorb: Some(Total::<T>::absorb) };
+        Self { total: Handle::new(Total::new(zero, merge.call(&())), ops), merge }
     }
 
     fn total(&self) -> &Total<T> {
-        self.total.get(|zero| {
-            Ok(Total::new(
-                rdd_codec::from_slice(zero)?,
-                self.merge.call(&()),
-            ))
-        })
+        self.total.get(|zero| Ok(Total::new(rdd_codec::from_slice(zero)?, self.merge.call(&()))))
     }
 
     /// Adds to the value.
@@ -112,10 +94,7 @@ impl<T: Data> Accumulator<T> {
 
 impl<T> Clone for Accumulator<T> {
     fn clone(&self) -> Self {
-        Self {
-            total: self.total.clone(),
-            merge: self.merge.clone(),
-        }
+        Self { total: self.total.clone(), merge: self.merge.clone() }
     }
 }
 

@@ -122,18 +122,12 @@ type TakeUpdate = fn(&Handle) -> Result<Vec<u8>>;
 
 impl StrayUpdates {
     pub(super) fn note(&self, accumulator: &Handle, take: TakeUpdate) {
-        self.0
-            .lock()
-            .entry(accumulator.id())
-            .or_insert_with(|| (accumulator.clone(), take));
+        self.0.lock().entry(accumulator.id()).or_insert_with(|| (accumulator.clone(), take));
     }
 
     /// Takes the additions, which the next task to end carries to the driver.
     pub fn take(&self) -> Result<Vec<(ValueId, Bytes)>> {
         let noted = std::mem::take(&mut *self.0.lock());
-        noted
-            .into_iter()
-            .map(|(id, (handle, take))| Ok((id, take(&handle)?.into())))
-            .collect()
+        noted.into_iter().map(|(id, (handle, take))| Ok((id, take(&handle)?.into()))).collect()
     }
 }

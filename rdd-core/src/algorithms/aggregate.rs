@@ -100,8 +100,7 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
         let mut refused = Vec::new();
         while let Some((batch, _)) = records.next()? {
             let is_closed = self.overflow.is_some();
-            self.combiner
-                .absorb(batch, create, add, is_closed.then_some(&mut refused));
+            self.combiner.absorb(batch, create, add, is_closed.then_some(&mut refused));
             for (key, value) in refused.drain(..) {
                 self.spill(key, to_spilled(value))?;
             }
@@ -131,17 +130,8 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
 
     /// Returns the keys that are finished, and adds what was spilled to `parts`.
     fn end(self, parts: &mut Vec<Part<K, V, C>>) -> Result<Batches<(K, C)>> {
-        let spilled = self
-            .overflow
-            .map(Splitter::finish)
-            .transpose()?
-            .into_iter()
-            .flatten();
-        parts.extend(
-            spilled
-                .filter(|part| part.records() > 0)
-                .map(|part| (part, self.depth + 1)),
-        );
+        let spilled = self.overflow.map(Splitter::finish).transpose()?.into_iter().flatten();
+        parts.extend(spilled.filter(|part| part.records() > 0).map(|part| (part, self.depth + 1)));
         Ok(self.combiner.into_batches().holding(self.reservation))
     }
 }

@@ -38,14 +38,7 @@ struct HeapEstimate {
 impl<K: Key, C: Data> Combiner<K, C> {
     pub fn new() -> Self {
         let (hashes, heap) = Default::default();
-        Self {
-            table: KeyTable::new(),
-            stand_in: None,
-            hashes,
-            records: 0,
-            last_merged: 0,
-            heap,
-        }
+        Self { table: KeyTable::new(), stand_in: None, hashes, records: 0, last_merged: 0, heap }
     }
 
     pub fn len(&self) -> usize {
@@ -65,12 +58,7 @@ impl<K: Key, C: Data> Combiner<K, C> {
         merge: &impl Fn(C, V) -> C,
         mut refused: Option<&mut Vec<(K, V)>>,
     ) {
-        let Self {
-            table,
-            hashes,
-            stand_in,
-            ..
-        } = self;
+        let Self { table, hashes, stand_in, .. } = self;
         let mut last_merged = self.last_merged;
         self.records += batch.len() as u64;
         table.reserve(if refused.is_none() { batch.len() } else { 0 });
@@ -104,8 +92,7 @@ impl<K: Key, C: Data> Combiner<K, C> {
         if needs_drop::<(K, C)>() && self.records >= self.heap.due_at {
             self.heap.due_at = self.records + self.records / 8;
             let entries = &self.table.entries;
-            self.heap
-                .measure(entries.len(), self.last_merged, &|at| heap_of(&entries[at]));
+            self.heap.measure(entries.len(), self.last_merged, &|at| heap_of(&entries[at]));
         }
         let watched: u64 = self.heap.watched.iter().map(|(bytes, _)| bytes).sum();
         let others = self.len().saturating_sub(self.heap.watched.len()) as u64;
@@ -147,12 +134,9 @@ impl HeapEstimate {
         self.watched.truncate(WATCHED_ENTRIES);
 
         let stride = entries.div_ceil(SAMPLED_ENTRIES).max(1);
-        let sample = (stride / 2..entries)
-            .step_by(stride)
-            .filter(|at| !candidates.contains(at));
-        let (count, total) = sample.fold((0, 0), |(count, total), at| {
-            (count + 1, total + heap_at(at))
-        });
+        let sample = (stride / 2..entries).step_by(stride).filter(|at| !candidates.contains(at));
+        let (count, total) =
+            sample.fold((0, 0), |(count, total), at| (count + 1, total + heap_at(at)));
         self.typical = total / count.max(1);
     }
 }

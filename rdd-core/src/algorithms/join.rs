@@ -38,19 +38,12 @@ struct Side<K, V> {
 
 impl<K: Key, V: Data> Side<K, V> {
     fn new(records: Batches<(K, V)>) -> Self {
-        Self {
-            read: Vec::new(),
-            rest: Metered::new(records),
-        }
+        Self { read: Vec::new(), rest: Metered::new(records) }
     }
 
     /// Returns `false` at the end.
     fn read_batch(&mut self) -> Result<bool> {
-        Ok(self
-            .rest
-            .next()?
-            .map(|(batch, _)| self.read.push(batch))
-            .is_some())
+        Ok(self.rest.next()?.map(|(batch, _)| self.read.push(batch)).is_some())
     }
 
     fn table_bytes(&self) -> u64 {
@@ -108,11 +101,7 @@ fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
             return Ok(joined.holding(reservation));
         }
         let records = left.rest.records() + right.rest.records();
-        if !fits(
-            &mut reservation,
-            records,
-            left.table_bytes() + right.table_bytes(),
-        ) {
+        if !fits(&mut reservation, records, left.table_bytes() + right.table_bytes()) {
             break;
         }
     }
@@ -120,11 +109,7 @@ fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
     let (left, right) = (split(task, left, depth)?, split(task, right, depth)?);
     drop(reservation);
     let size = |left: &Spill<_>, right: &Spill<_>| left.records() + right.records();
-    let total: u64 = left
-        .iter()
-        .zip(&right)
-        .map(|(left, right)| size(left, right))
-        .sum();
+    let total: u64 = left.iter().zip(&right).map(|(left, right)| size(left, right)).sum();
     let (task, mut parts) = (task.clone(), left.into_iter().zip(right));
     Ok(Batches::concat(move || {
         let Some((left, right)) = parts.next() else {

@@ -58,11 +58,7 @@ impl<K: Key, B: Data> BuildSide<K, B> {
                             vacancy,
                             hash,
                             key,
-                            Rows {
-                                first: row,
-                                more: END,
-                                matched: false,
-                            },
+                            Rows { first: row, more: END, matched: false },
                         );
                     }
                 }

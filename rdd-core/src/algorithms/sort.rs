@@ -38,9 +38,7 @@ pub(crate) fn sort<K: Data + Ord, V: Data>(
         return Ok(last_run);
     }
     while runs.len() > FAN_IN {
-        let merged = runs
-            .chunks(FAN_IN)
-            .map(|runs| write_run(task, merge(runs, None, order)?));
+        let merged = runs.chunks(FAN_IN).map(|runs| write_run(task, merge(runs, None, order)?));
         runs = merged.collect::<Result<_>>()?;
     }
     merge(&runs, Some(last_run), order)
@@ -63,10 +61,7 @@ fn order_by_prefix<K: Data + Ord, V>(records: &[(K, V)], order: Order) -> Option
     if records.len() as u64 >> SPARE_BITS != 0 {
         return None;
     }
-    let entries = records
-        .iter()
-        .zip(0..)
-        .map(|((key, _), position)| order.prefix(key) | position);
+    let entries = records.iter().zip(0..).map(|((key, _), position)| order.prefix(key) | position);
     let mut entries = Vec::from_iter(entries);
     let key = |entry: &u128| &records[*entry as u32 as usize].0;
     let compare = |a: &u128, b: &u128| order.compare(key(a), key(b));
@@ -119,9 +114,7 @@ struct Head<K, V> {
 
 impl<K: Ord, V> Ord for Head<K, V> {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.order
-            .compare(&other.record.0, &self.record.0)
-            .then(other.run.cmp(&self.run))
+        self.order.compare(&other.record.0, &self.record.0).then(other.run.cmp(&self.run))
     }
 }
 
@@ -145,10 +138,7 @@ fn merge<K: Data + Ord, V: Data>(
     order: Order,
 ) -> Result<Batches<(K, V)>> {
     let streams = spills.iter().map(Spill::read).chain(last_run);
-    let mut runs = Vec::from_iter(streams.map(|rest| Run {
-        batch: Vec::new().into_iter(),
-        rest,
-    }));
+    let mut runs = Vec::from_iter(streams.map(|rest| Run { batch: Vec::new().into_iter(), rest }));
     let mut heads = BinaryHeap::new();
     for (run, records) in runs.iter_mut().enumerate() {
         heads.extend(records.next()?.map(|record| Head { record, run, order }));
@@ -162,7 +152,5 @@ fn merge<K: Data + Ord, V: Data>(
             None => PeekMut::pop(head).record,
         }))
     };
-    Ok(Batches::from_records(std::iter::from_fn(move || {
-        next().transpose()
-    })))
+    Ok(Batches::from_records(std::iter::from_fn(move || next().transpose())))
 }

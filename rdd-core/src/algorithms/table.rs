@@ -33,11 +33,7 @@ pub(super) struct Vacancy(usize);
 
 impl<K: Hash + Eq, V> KeyTable<K, V> {
     pub fn new() -> Self {
-        Self {
-            slots: Vec::new(),
-            hashes: Vec::new(),
-            entries: Vec::new(),
-        }
+        Self { slots: Vec::new(), hashes: Vec::new(), entries: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -52,14 +48,10 @@ impl<K: Hash + Eq, V> KeyTable<K, V> {
 
     /// Must come before any lookup, and cover all insertions until the next call.
     pub fn reserve(&mut self, additional: usize) {
-        let slots = (SLOTS_PER_ENTRY * (self.len() + additional))
-            .next_power_of_two()
-            .max(2);
+        let slots = (SLOTS_PER_ENTRY * (self.len() + additional)).next_power_of_two().max(2);
         if slots > self.slots.len() {
-            self.hashes
-                .reserve_exact(slots / SLOTS_PER_ENTRY - self.len());
-            self.entries
-                .reserve_exact(slots / SLOTS_PER_ENTRY - self.len());
+            self.hashes.reserve_exact(slots / SLOTS_PER_ENTRY - self.len());
+            self.entries.reserve_exact(slots / SLOTS_PER_ENTRY - self.len());
             self.slots = index(&self.hashes, slots);
         }
     }
@@ -74,10 +66,7 @@ impl<K: Hash + Eq, V> KeyTable<K, V> {
             hash
         }));
         if self.is_large() {
-            hashes
-                .iter()
-                .take(LEAD)
-                .for_each(|&hash| self.prefetch_entry(hash));
+            hashes.iter().take(LEAD).for_each(|&hash| self.prefetch_entry(hash));
         }
     }
 
@@ -101,11 +90,7 @@ impl<K: Hash + Eq, V> KeyTable<K, V> {
         let mask = self.slots.len() - 1;
         let [home, next] = [0, 1].map(|step| self.slots[(hash as usize + step) & mask]);
         let slot = select_unpredictable((home ^ hash) as usize & !mask == 0, home, next);
-        let entry = self
-            .entries
-            .as_ptr()
-            .wrapping_add(slot as usize & mask)
-            .wrapping_sub(1);
+        let entry = self.entries.as_ptr().wrapping_add(slot as usize & mask).wrapping_sub(1);
         prefetch(entry);
         if !size_of::<(K, V)>().is_power_of_two() {
             // It may reach into the next cache line.
@@ -146,10 +131,7 @@ impl<K: Hash + Eq, V> KeyTable<K, V> {
         self.entries.shrink_to_fit();
         self.hashes.truncate(keep);
         self.hashes.shrink_to_fit();
-        self.slots = index(
-            &self.hashes,
-            (SLOTS_PER_ENTRY * keep).next_power_of_two().max(2),
-        );
+        self.slots = index(&self.hashes, (SLOTS_PER_ENTRY * keep).next_power_of_two().max(2));
         removed
     }
 }

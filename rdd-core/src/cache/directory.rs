@@ -33,10 +33,7 @@ pub(crate) struct Usage {
 
 impl CacheDirectory {
     pub fn register(&self, cache: CacheId, rdd: RddId) {
-        self.0.lock().entry(cache).or_insert_with(|| Cached {
-            rdd,
-            holders: HashMap::new(),
-        });
+        self.0.lock().entry(cache).or_insert_with(|| Cached { rdd, holders: HashMap::new() });
     }
 
     /// Returns the RDD, unless it has been unpersisted.
@@ -57,28 +54,15 @@ impl CacheDirectory {
 
     pub fn holders(&self, key: CacheKey) -> Vec<ExecutorId> {
         let caches = self.0.lock();
-        let holders = caches
-            .get(&key.cache)
-            .and_then(|cached| cached.holders.get(&key.partition));
-        holders
-            .into_iter()
-            .flatten()
-            .map(|holder| holder.executor)
-            .collect()
+        let holders = caches.get(&key.cache).and_then(|cached| cached.holders.get(&key.partition));
+        holders.into_iter().flatten().map(|holder| holder.executor).collect()
     }
 
     pub fn usage(&self, cache: CacheId) -> Usage {
         let (caches, mut usage) = (self.0.lock(), Usage::default());
-        for holders in caches
-            .get(&cache)
-            .iter()
-            .flat_map(|cached| cached.holders.values())
-        {
+        for holders in caches.get(&cache).iter().flat_map(|cached| cached.holders.values()) {
             usage.partitions += usize::from(!holders.is_empty());
-            usage.memory_bytes += holders
-                .iter()
-                .map(|holder| holder.memory_bytes)
-                .sum::<u64>();
+            usage.memory_bytes += holders.iter().map(|holder| holder.memory_bytes).sum::<u64>();
             usage.disk_bytes += holders.iter().map(|holder| holder.disk_bytes).sum::<u64>();
         }
         usage
@@ -86,10 +70,7 @@ impl CacheDirectory {
 
     pub fn forget_executor(&self, executor: ExecutorId) {
         let mut caches = self.0.lock();
-        for holders in caches
-            .values_mut()
-            .flat_map(|cached| cached.holders.values_mut())
-        {
+        for holders in caches.values_mut().flat_map(|cached| cached.holders.values_mut()) {
             holders.retain(|holder| holder.executor != executor);
         }
     }

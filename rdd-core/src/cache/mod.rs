@@ -49,11 +49,6 @@ pub(crate) struct Persist {
 impl Persist {
     pub fn new<T: Data>(id: CacheId, level: StorageLevel) -> Self {
         let read = routine((), |_, partition| read::read_through::<T>(partition));
-        Self {
-            id,
-            level,
-            read,
-            lease: Lease::new(Resource::Cache(id)),
-        }
+        Self { id, level, read, lease: Lease::new(Resource::Cache(id)) }
     }
 }

@@ -15,10 +15,7 @@ pub(super) fn read_through<T: Data>(partition: &Partition) -> Result<Batches<T>>
         return partition.compute();
     };
     let task = partition.task();
-    let key = CacheKey {
-        cache: cache.id,
-        partition: partition.index(),
-    };
+    let key = CacheKey { cache: cache.id, partition: partition.index() };
     let claim = loop {
         match task.worker().cache().look_up(key, cache.stamp, task)? {
             Lookup::Missing(claim) => break claim,
@@ -79,31 +76,21 @@ fn read_block<T: Data>(task: &TaskContext, block: Block, is_input: bool) -> Resu
 fn fetch<T: Data>(task: &TaskContext, key: CacheKey, stamp: u64) -> Option<Batches<T>> {
     let (worker, cancel) = (task.worker(), &task.setup().cancel);
     let remote = worker.remote().filter(|_| !task.setup().wary)?;
-    let holders = worker
-        .values()
-        .ask_driver(&Request::CacheHolders(key), cancel.clone())
-        .ok()?;
+    let holders = worker.values().ask_driver(&Request::CacheHolders(key), cancel.clone()).ok()?;
     let holders: Vec<ExecutorId> = rdd_codec::from_slice(&holders).ok()?;
     let request = Request::Cached { key, stamp }.encode().ok()?;
-    holders
-        .into_iter()
-        .filter(|&holder| holder != worker.id())
-        .find_map(|holder| {
-            let mut messages =
-                remote.fetch(Peer::Executor(holder), request.clone(), 1, cancel.clone());
-            repeat(
-                task,
-                rdd_codec::from_slice(&messages.next()?.ok()?.bytes).ok()?,
-            );
-            let task = task.clone();
-            Some(Batches::concat(move || {
-                let Some(message) = messages.next() else {
-                    return Ok(None);
-                };
-                let bytes = message.map_err(|error| task.damaged(error))?.bytes;
-                read_block(&task, Block::Encoded(bytes), true).map(Some)
-            }))
-        })
+    holders.into_iter().filter(|&holder| holder != worker.id()).find_map(|holder| {
+        let mut messages = remote.fetch(Peer::Executor(holder), request.clone(), 1, cancel.clone());
+        repeat(task, rdd_codec::from_slice(&messages.next()?.ok()?.bytes).ok()?);
+        let task = task.clone();
+        Some(Batches::concat(move || {
+            let Some(message) = messages.next() else {
+                return Ok(None);
+            };
+            let bytes = message.map_err(|error| task.damaged(error))?.bytes;
+            read_block(&task, Block::Encoded(bytes), true).map(Some)
+        }))
+    })
 }
 
 /// Computes the partition and keeps it, if there is room.
@@ -149,12 +136,7 @@ fn fill<T: Data>(
         Content::Disk(file)
     } else {
         let mut blocks = blocks.into_iter();
-        let read = move || {
-            blocks
-                .next()
-                .map(|block| Ok::<_, Error>(block.read()?.1))
-                .transpose()
-        };
+        let read = move || blocks.next().map(|block| Ok::<_, Error>(block.read()?.1)).transpose();
         return Ok(Batches::concat(read).holding(held).chain(input.rest()));
     };
 
@@ -163,21 +145,11 @@ fn fill<T: Data>(
         // An operator upstream that caught a failure has cut the partition short.
         log.failure.is_none().then(|| {
             let tallies = &mut log.notes.tallies[first_tally..];
-            tallies
-                .iter_mut()
-                .for_each(|tally| tally.cached_in.push((key.cache, key.partition)));
+            tallies.iter_mut().for_each(|tally| tally.cached_in.push((key.cache, key.partition)));
             tallies.to_vec()
         })
     });
     let tallies = tallies.ok_or_else(|| Error::other("the task has failed"))?;
-    let entry = claim.fill(
-        Entry {
-            stamp: cache.stamp,
-            level,
-            tallies,
-            content,
-        },
-        task,
-    );
+    let entry = claim.fill(Entry { stamp: cache.stamp, level, tallies, content }, task);
     Ok(read_entry(task, key, entry, false))
 }

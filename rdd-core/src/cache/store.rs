@@ -106,12 +106,7 @@ impl State {
     }
 
     fn touch(&mut self, key: CacheKey, stamp: u64) -> Option<Arc<Entry>> {
-        let entry = self
-            .entries
-            .get(&key)
-            .filter(|(entry, _)| entry.stamp == stamp)?
-            .0
-            .clone();
+        let entry = self.entries.get(&key).filter(|(entry, _)| entry.stamp == stamp)?.0.clone();
         self.insert(key, entry.clone());
         Some(entry)
     }
@@ -175,13 +170,7 @@ impl CacheStore {
 
     pub fn remove(&self, cache: CacheId) {
         let mut state = self.state.lock();
-        let keys = Vec::from_iter(
-            state
-                .entries
-                .keys()
-                .copied()
-                .filter(|key| key.cache == cache),
-        );
+        let keys = Vec::from_iter(state.entries.keys().copied().filter(|key| key.cache == cache));
         let removed = Vec::from_iter(keys.into_iter().map(|key| state.remove(key)));
         drop(state);
         drop(removed);
@@ -194,12 +183,7 @@ impl CacheStore {
         let tallies = rdd_codec::to_vec(&entry.tallies)?.into();
         let blocks = (0..entry.blocks()).map(move |index| entry.block(index)?.to_bytes());
         let parts = std::iter::once(Ok(tallies)).chain(blocks);
-        Ok(Box::new(parts.map(|bytes| {
-            Ok(Message {
-                tag: 0,
-                bytes: bytes?,
-            })
-        })))
+        Ok(Box::new(parts.map(|bytes| Ok(Message { tag: 0, bytes: bytes? }))))
     }
 }
 
@@ -209,11 +193,7 @@ fn on_disk(entry: &Entry, task: &TaskContext) -> Result<Entry> {
         file.append(&entry.block(index)?.to_stored_bytes()?)?;
     }
     task.spilled(file.bytes());
-    Ok(Entry {
-        content: Content::Disk(file),
-        tallies: entry.tallies.clone(),
-        ..*entry
-    })
+    Ok(Entry { content: Content::Disk(file), tallies: entry.tallies.clone(), ..*entry })
 }
 
 fn note(task: &TaskContext, key: CacheKey, entry: Option<&Entry>) {
@@ -223,11 +203,5 @@ fn note(task: &TaskContext, key: CacheKey, entry: Option<&Entry>) {
         Some(Content::Disk(file)) => (0, file.bytes().max(1)),
         None => (0, 0),
     };
-    task.update(|log| {
-        log.notes.cache.push(CacheNote {
-            key,
-            memory_bytes,
-            disk_bytes,
-        })
-    });
+    task.update(|log| log.notes.cache.push(CacheNote { key, memory_bytes, disk_bytes }));
 }

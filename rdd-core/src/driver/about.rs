@@ -32,10 +32,7 @@ impl Driver {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn is_local(&self) -> bool {
-        self.master()
-            .split('[')
-            .next()
-            .is_some_and(|name| name.eq_ignore_ascii_case("local"))
+        self.master().split('[').next().is_some_and(|name| name.eq_ignore_ascii_case("local"))
     }
 
     /// A modest number of partitions for a small input: 2, or 1 on a single core.
@@ -51,9 +48,8 @@ impl Driver {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn executors(&self) -> Vec<ExecutorInfo> {
-        self.services().map_or_else(Vec::new, |services| {
-            services.executors.lock().values().cloned().collect()
-        })
+        self.services()
+            .map_or_else(Vec::new, |services| services.executors.lock().values().cloned().collect())
     }
 
     /// Sets the folder or URL for checkpoints, in place of any that the context was built with.
@@ -66,10 +62,7 @@ impl Driver {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn set_checkpoint_dir(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let set = self
-            .0
-            .checkpoint_dir
-            .get_or_init(|| folder.as_ref().to_owned());
+        let set = self.0.checkpoint_dir.get_or_init(|| folder.as_ref().to_owned());
         if set == folder.as_ref() {
             return Ok(());
         }

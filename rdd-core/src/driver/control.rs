@@ -120,14 +120,7 @@ impl Driver {
 
     /// The jobs that have started and not ended, the oldest first.
     pub fn active_jobs(&self) -> Vec<JobInfo> {
-        self.0
-            .jobs
-            .0
-            .lock()
-            .jobs
-            .values()
-            .map(|job| job.info.clone())
-            .collect()
+        self.0.jobs.0.lock().jobs.values().map(|job| job.info.clone()).collect()
     }
 
     /// Cancels a job, if it is running. Its action returns at once with an error of kind
@@ -164,9 +157,7 @@ impl Driver {
     /// ```
     pub fn cancel_job_group(&self, group: impl AsRef<str>) {
         let group = group.as_ref();
-        self.cancel_where(&with_group(group), &|state| {
-            state.info.group.as_deref() == Some(group)
-        });
+        self.cancel_where(&with_group(group), &|state| state.info.group.as_deref() == Some(group));
     }
 
     /// Cancels the running jobs of a group, and each later one as it starts.
@@ -179,12 +170,7 @@ impl Driver {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn cancel_job_group_and_future_jobs(&self, group: impl AsRef<str>) {
-        self.0
-            .jobs
-            .0
-            .lock()
-            .barred_groups
-            .insert(group.as_ref().to_owned());
+        self.0.jobs.0.lock().barred_groups.insert(group.as_ref().to_owned());
         self.cancel_job_group(group);
     }
 
@@ -200,9 +186,7 @@ impl Driver {
     /// ```
     pub fn cancel_jobs_with_tag(&self, tag: impl AsRef<str>) {
         let tag = tag.as_ref();
-        self.cancel_where(&format!("by its tag {tag:?}"), &|state| {
-            state.info.tags.contains(tag)
-        });
+        self.cancel_where(&format!("by its tag {tag:?}"), &|state| state.info.tags.contains(tag));
     }
 
     /// Cancels all running jobs.
@@ -220,28 +204,16 @@ impl Driver {
 
     fn cancel_where(&self, how: &str, is_meant: &dyn Fn(&JobState) -> bool) {
         let jobs = Vec::from_iter(self.0.jobs.0.lock().jobs.values().cloned());
-        jobs.iter()
-            .filter(|job| is_meant(job))
-            .for_each(|job| job.cancel(how));
+        jobs.iter().filter(|job| is_meant(job)).for_each(|job| job.cancel(how));
     }
 
     /// Gives a new job its id and this thread's labels.
     pub(super) fn register_job(&self, site: CallSite) -> Arc<JobState> {
-        let Labels {
-            description,
-            group,
-            tags,
-        } = self.with_labels(|labels| labels.clone());
+        let Labels { description, group, tags } = self.with_labels(|labels| labels.clone());
         let mut registry = self.0.jobs.0.lock();
         let job = JobId(registry.next_id);
         registry.next_id += 1;
-        let state = JobState::new(JobInfo {
-            job,
-            site,
-            description,
-            group,
-            tags,
-        });
+        let state = JobState::new(JobInfo { job, site, description, group, tags });
         if let Some(group) = &state.info.group
             && registry.barred_groups.contains(group)
         {

@@ -45,23 +45,16 @@ impl Driver {
 impl Background {
     fn start(job: Job, run: Box<dyn FnOnce(Job) + Send>) -> Result<Self> {
         let state = job.state().clone();
-        let thread = thread::Builder::new()
-            .name(format!("rdd-job-{}", state.info.job))
-            .spawn(|| run(job));
+        let thread =
+            thread::Builder::new().name(format!("rdd-job-{}", state.info.job)).spawn(|| run(job));
         let thread =
             thread.map_err(|error| Error::from(error).context("starting a thread for a job"))?;
-        Ok(Self {
-            state,
-            thread: Some(thread),
-        })
+        Ok(Self { state, thread: Some(thread) })
     }
 
     fn join(&mut self) {
         // A waker may poll or drop the future on the job's own thread.
-        let other = self
-            .thread
-            .take()
-            .filter(|it| it.thread().id() != thread::current().id());
+        let other = self.thread.take().filter(|it| it.thread().id() != thread::current().id());
         drop(other.map(JoinHandle::join));
     }
 }
@@ -79,11 +72,7 @@ impl<T> JobFuture<T> {
     /// Blocks until the job has ended.
     pub fn wait(mut self) -> Result<T> {
         self.job.as_mut().map_err(|error| error.clone())?.join();
-        self.result
-            .try_recv()
-            .ok()
-            .flatten()
-            .unwrap_or_else(no_result)
+        self.result.try_recv().ok().flatten().unwrap_or_else(no_result)
     }
 
     /// Cancels the job. Unless it has ended, its result is then an error.
@@ -112,9 +101,7 @@ impl<T> Future for JobFuture<T> {
         if let Err(error) = &self.job {
             return Poll::Ready(Err(error.clone()));
         }
-        Pin::new(&mut self.result)
-            .poll(context)
-            .map(|sent| sent.unwrap_or_else(|_| no_result()))
+        Pin::new(&mut self.result).poll(context).map(|sent| sent.unwrap_or_else(|_| no_result()))
     }
 }
 
@@ -125,7 +112,5 @@ impl<T> fmt::Debug for JobFuture<T> {
 }
 
 fn no_result<T>() -> Result<T> {
-    Err(Error::other(
-        "the job has no result, or it was taken already",
-    ))
+    Err(Error::other("the job has no result, or it was taken already"))
 }

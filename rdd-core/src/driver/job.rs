@@ -63,9 +63,7 @@ impl Driver {
             epoch: Cell::new(0),
             must_restart: Cell::new(false),
         };
-        self.0
-            .listeners
-            .emit(|| Event::JobStarted(job.state.info.clone()));
+        self.0.listeners.emit(|| Event::JobStarted(job.state.info.clone()));
         Ok(job)
     }
 }
@@ -88,9 +86,7 @@ impl Job {
     }
 
     fn report_end(self, error: Option<Error>) -> Result<()> {
-        let JobLog {
-            summary, ledger, ..
-        } = self.state.update(std::mem::take);
+        let JobLog { summary, ledger, .. } = self.state.update(std::mem::take);
         let settled = catch(|| ledger.settle(&self.services().values));
         let result = error.map_or(settled, Err);
         let result = result.map_err(|error| error.context(format!("{} failed", self.site())));
@@ -135,12 +131,7 @@ impl Job {
         rdd: &Rdd<T>,
         task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
     ) -> Result<Vec<U>> {
-        self.run_on(
-            rdd,
-            (0..rdd.num_partitions()).collect(),
-            Effects::None,
-            task,
-        )
+        self.run_on(rdd, (0..rdd.num_partitions()).collect(), Effects::None, task)
     }
 
     /// Runs `task` on the given partitions, which ascend, and returns the results in their order.
@@ -180,27 +171,19 @@ impl Job {
     }
 
     fn is_overdue(&self) -> bool {
-        self.deadline
-            .get()
-            .is_some_and(|deadline| Instant::now() >= deadline)
+        self.deadline.get().is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     /// Fails if the job should stop waiting.
     pub(crate) fn check_running(&self) -> Result<()> {
         self.state.check_cancelled()?;
-        if self.is_overdue() {
-            Err(overdue())
-        } else {
-            Ok(())
-        }
+        if self.is_overdue() { Err(overdue()) } else { Ok(()) }
     }
 
     /// Does the sampling, counting and checkpointing that the lineage of `node` is waiting for.
     pub(crate) fn prepare(&self, node: &Arc<Node>) -> Result<Lineage> {
         if node.context != self.driver.token() {
-            return Err(Error::invalid_input(
-                "an RDD or partitioner belongs to another context",
-            ));
+            return Err(Error::invalid_input("an RDD or partitioner belongs to another context"));
         }
         let lineage = Lineage::of(node);
         lineage.check()?;
@@ -222,17 +205,9 @@ impl Job {
         if !self.driver.0.config.check_captures {
             return Ok(());
         }
-        let computes = lineage
-            .rdds
-            .iter()
-            .map(|rdd| (&rdd.node.site, &rdd.state.compute));
-        let writes = lineage
-            .shuffles()
-            .filter_map(|d| d.shuffle())
-            .map(|s| (&s.site, &s.write));
-        computes
-            .chain(writes)
-            .try_for_each(|(site, routine)| check_captures(site, routine))
+        let computes = lineage.rdds.iter().map(|rdd| (&rdd.node.site, &rdd.state.compute));
+        let writes = lineage.shuffles().filter_map(|d| d.shuffle()).map(|s| (&s.site, &s.write));
+        computes.chain(writes).try_for_each(|(site, routine)| check_captures(site, routine))
     }
 
     /// The results in partition order. Only a deadline can leave some out.
@@ -276,11 +251,7 @@ impl Job {
             }
             Some(RoundEnd::Failed(error)) => Err(error),
             Some(RoundEnd::InputChanged) => {
-                let finished = if effects == Effects::Lasting {
-                    results.len()
-                } else {
-                    0
-                };
+                let finished = if effects == Effects::Lasting { results.len() } else { 0 };
                 self.must_restart.set(finished == 0);
                 Err(input_changed(finished))
             }
@@ -305,10 +276,7 @@ impl Job {
 }
 
 fn check_captures(site: &CallSite, routine: &Routine) -> Result<()> {
-    routine
-        .pack(None)
-        .map(drop)
-        .map_err(|error| error.context(site))
+    routine.pack(None).map(drop).map_err(|error| error.context(site))
 }
 
 /// All partitions of a barrier stage, whose tasks cannot run without each other.
@@ -341,10 +309,7 @@ fn action<T: 'static, U: Data>(
     task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
 ) -> Routine {
     routine(task, |task, partition| {
-        result_of(
-            partition.task(),
-            task(partition.task(), partition.input()?)?,
-        )
+        result_of(partition.task(), task(partition.task(), partition.input()?)?)
     })
 }
 

@@ -92,14 +92,9 @@ impl Drop for Runtime {
     fn drop(&mut self) {
         drop(self.services.replace_runner(None));
         if let Err(error) = self.services.backends().clean_up_shuffles() {
-            self.services
-                .warn(format!("shuffle output is left behind: {error}"));
+            self.services.warn(format!("shuffle output is left behind: {error}"));
         }
-        self.on_stop
-            .get_mut()
-            .iter()
-            .filter_map(Weak::upgrade)
-            .for_each(|clean_up| clean_up());
+        self.on_stop.get_mut().iter().filter_map(Weak::upgrade).for_each(|clean_up| clean_up());
     }
 }
 
@@ -122,9 +117,7 @@ impl Driver {
             is_stopped: AtomicBool::new(false),
             last_job,
         };
-        listeners
-            .into_iter()
-            .for_each(|listener| inner.listeners.add(listener));
+        listeners.into_iter().for_each(|listener| inner.listeners.add(listener));
         inner.listeners.emit(|| {
             let (app_name, master) = (inner.config.app_name.clone(), inner.config.master.clone());
             Event::ContextStarted(ContextInfo { app_name, master })
@@ -153,13 +146,7 @@ impl Driver {
     }
 
     fn runtime(&self) -> Result<Arc<Runtime>> {
-        let Inner {
-            config,
-            listeners,
-            epoch,
-            runtime,
-            ..
-        } = &*self.0;
+        let Inner { config, listeners, epoch, runtime, .. } = &*self.0;
         let mut runtime = runtime.lock();
         if self.is_stopped() {
             return Err(
@@ -171,21 +158,12 @@ impl Driver {
         }
         let services = Services::new(config.backends.clone(), listeners.clone(), epoch.clone());
         services.replace_runner(Some((config.start_runner)(services.clone())?));
-        Ok(runtime
-            .insert(Arc::new(Runtime {
-                services,
-                on_stop: Mutex::default(),
-            }))
-            .clone())
+        Ok(runtime.insert(Arc::new(Runtime { services, on_stop: Mutex::default() })).clone())
     }
 
     /// `None` while the context is stopped.
     pub(crate) fn services(&self) -> Option<Arc<Services>> {
-        self.0
-            .runtime
-            .lock()
-            .as_ref()
-            .map(|runtime| runtime.services.clone())
+        self.0.runtime.lock().as_ref().map(|runtime| runtime.services.clone())
     }
 
     /// The name that the application was given.
@@ -200,17 +178,14 @@ impl Driver {
 
     /// The number of cores that run tasks: the least number of partitions that keeps all busy.
     pub fn default_parallelism(&self) -> usize {
-        let cores = self
-            .services()
-            .and_then(|s| s.with_runner(|runner| runner.parallelism()));
+        let cores = self.services().and_then(|s| s.with_runner(|runner| runner.parallelism()));
         cores.unwrap_or(1).max(1)
     }
 
     /// The folder or URL that holds checkpoints, if one was set.
     pub fn checkpoint_dir(&self) -> Option<&Path> {
         let set = self.0.checkpoint_dir.get();
-        set.or(self.0.config.checkpoint_dir.as_ref())
-            .map(PathBuf::as_path)
+        set.or(self.0.config.checkpoint_dir.as_ref()).map(PathBuf::as_path)
     }
 
     /// The stores that paths and URLs lead to.
@@ -252,11 +227,7 @@ impl Driver {
 
     pub(crate) fn new_shuffle(&self, partitions: usize, lanes: usize) -> ShuffleLayout {
         let id = ShuffleId(self.0.ids.shuffles.fetch_add(1, Ordering::Relaxed));
-        ShuffleLayout {
-            id,
-            partitions,
-            lanes,
-        }
+        ShuffleLayout { id, partitions, lanes }
     }
 
     /// How many lanes each of `partitions` is cut into, for a reducer that can use them.
@@ -273,9 +244,7 @@ impl Driver {
 impl fmt::Debug for Driver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Context");
-        fields
-            .field("app_name", &self.app_name())
-            .field("master", &self.master());
+        fields.field("app_name", &self.app_name()).field("master", &self.master());
         fields.finish_non_exhaustive()
     }
 }

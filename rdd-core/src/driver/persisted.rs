@@ -72,12 +72,8 @@ impl Driver {
     /// ```
     pub fn persistent_rdds(&self) -> BTreeMap<RddId, PersistentRdd> {
         let nodes = Vec::from_iter(self.0.persisted.0.lock().values().filter_map(Weak::upgrade));
-        let rdds = nodes
-            .into_iter()
-            .map(|node| PersistentRdd(Rdd::from_node(node, self.clone())));
-        rdds.filter(|rdd| rdd.storage_level().is_some())
-            .map(|rdd| (rdd.id(), rdd))
-            .collect()
+        let rdds = nodes.into_iter().map(|node| PersistentRdd(Rdd::from_node(node, self.clone())));
+        rdds.filter(|rdd| rdd.storage_level().is_some()).map(|rdd| (rdd.id(), rdd)).collect()
     }
 
     /// The persisted RDDs of which at least one partition is stored.
@@ -92,9 +88,8 @@ impl Driver {
     /// ```
     pub fn rdd_storage_info(&self) -> Vec<StorageInfo> {
         let info = |PersistentRdd(rdd)| {
-            let (cache, storage_level) = rdd
-                .node
-                .read(|state| state.persist.as_ref().map(|p| (p.id, p.level)))?;
+            let (cache, storage_level) =
+                rdd.node.read(|state| state.persist.as_ref().map(|p| (p.id, p.level)))?;
             let usage = self.services()?.cached.usage(cache);
             (usage.partitions > 0).then(|| StorageInfo {
                 rdd: rdd.id(),
@@ -106,10 +101,7 @@ impl Driver {
                 disk_bytes: usage.disk_bytes,
             })
         };
-        self.persistent_rdds()
-            .into_values()
-            .filter_map(info)
-            .collect()
+        self.persistent_rdds().into_values().filter_map(info).collect()
     }
 
     pub(crate) fn note_persisted(&self, node: &Arc<Node>) {

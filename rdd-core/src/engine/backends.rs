@@ -40,10 +40,7 @@ impl<B: ?Sized + 'static> Portable<B> {
     }
 
     pub fn pack(&self) -> Result<PackedBackend> {
-        Ok(PackedBackend {
-            config: self.config.clone(),
-            revive: self.revive.pack(None)?,
-        })
+        Ok(PackedBackend { config: self.config.clone(), revive: self.revive.pack(None)? })
     }
 
     /// # Safety
@@ -54,11 +51,7 @@ impl<B: ?Sized + 'static> Portable<B> {
         // SAFETY: the caller's promise is passed on.
         let revive: Closure<Bytes, Result<Arc<B>>> =
             unsafe { Closure::unpack(packed.revive, &ExecutorValues::new(None)) }?;
-        Ok(Self {
-            backend: revive.call(&packed.config)?,
-            config: packed.config,
-            revive,
-        })
+        Ok(Self { backend: revive.call(&packed.config)?, config: packed.config, revive })
     }
 }
 
@@ -76,24 +69,17 @@ impl Backends {
         shuffle: impl ShuffleManager + Serialize + DeserializeOwned,
         stores: Stores,
     ) -> Result<Self> {
-        let shuffle = Portable::new(shuffle, |shuffle| {
-            Arc::new(shuffle) as Arc<dyn ShuffleManager>
-        })
-        .map_err(|error| error.context("encoding the shuffle manager"))?;
+        let shuffle =
+            Portable::new(shuffle, |shuffle| Arc::new(shuffle) as Arc<dyn ShuffleManager>)
+                .map_err(|error| error.context("encoding the shuffle manager"))?;
         let context_id = format!("{:016x}", RandomState::new().hash_one(std::process::id()));
-        Ok(Self {
-            context_id,
-            shuffle: Arc::new(shuffle),
-            stores,
-        })
+        Ok(Self { context_id, shuffle: Arc::new(shuffle), stores })
     }
 
     /// The backends, for an executor. The bytes may hold the keys of a store.
     pub fn pack(&self, _services: &Services) -> Result<Bytes> {
-        Ok(
-            rdd_codec::to_vec(&(&self.context_id, self.shuffle.pack()?, self.stores.pack()?))?
-                .into(),
-        )
+        Ok(rdd_codec::to_vec(&(&self.context_id, self.shuffle.pack()?, self.stores.pack()?))?
+            .into())
     }
 
     /// Rebuilds the backends on an executor.
@@ -106,11 +92,7 @@ impl Backends {
         let (context_id, shuffle, stores) = rdd_codec::from_slice(bytes)?;
         // SAFETY: the caller's promise is passed on.
         let (shuffle, stores) = unsafe { (Portable::unpack(shuffle)?, Stores::unpack(stores)?) };
-        Ok(Self {
-            context_id,
-            shuffle: Arc::new(shuffle),
-            stores,
-        })
+        Ok(Self { context_id, shuffle: Arc::new(shuffle), stores })
     }
 
     pub(crate) fn stores(&self) -> &Stores {
@@ -123,16 +105,10 @@ impl Backends {
 
     pub(crate) fn open_shuffle(&self, scratch: Scratch) -> Result<Box<dyn ShuffleStore>> {
         let (stores, context_id) = (self.stores.clone(), self.context_id.clone());
-        self.shuffle.backend.open(&ShuffleEnv {
-            scratch,
-            stores,
-            context_id,
-        })
+        self.shuffle.backend.open(&ShuffleEnv { scratch, stores, context_id })
     }
 
     pub(crate) fn clean_up_shuffles(&self) -> Result<()> {
-        self.shuffle
-            .backend
-            .clean_up(&self.stores, &self.context_id)
+        self.shuffle.backend.clean_up(&self.stores, &self.context_id)
     }
 }

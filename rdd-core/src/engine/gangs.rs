@@ -42,13 +42,7 @@ struct Gang {
 
 impl Gangs {
     pub fn form(&self, id: GangId, size: usize) {
-        self.gangs.lock().insert(
-            id,
-            Gang {
-                size,
-                ..Gang::default()
-            },
-        );
+        self.gangs.lock().insert(id, Gang { size, ..Gang::default() });
     }
 
     pub fn disband(&self, id: GangId) {
@@ -83,9 +77,7 @@ impl Gangs {
                 .is_none_or(|gang| gang.meetings == meeting && gang.left.is_none())
         };
         self.changed.wait_while_for(&mut gangs, is_due, PATIENCE);
-        gangs
-            .get(&member.gang)
-            .map_or(Ok(None), |gang| gang.outcome(meeting))
+        gangs.get(&member.gang).map_or(Ok(None), |gang| gang.outcome(meeting))
     }
 }
 
@@ -97,9 +89,7 @@ impl Gang {
         }
         let is_complete = self.arrived.len() == self.size;
         if is_complete {
-            self.previous = (0..self.size)
-                .filter_map(|task| self.arrived.remove(&task))
-                .collect();
+            self.previous = (0..self.size).filter_map(|task| self.arrived.remove(&task)).collect();
             self.meetings += 1;
         }
         is_complete

@@ -30,11 +30,7 @@ pub(crate) struct Lease {
 
 impl Lease {
     pub fn new(resource: Resource) -> Self {
-        Self {
-            resource,
-            users: Mutex::default(),
-            counted_by: Mutex::default(),
-        }
+        Self { resource, users: Mutex::default(), counted_by: Mutex::default() }
     }
 
     pub fn grant(&self, services: &Services) {

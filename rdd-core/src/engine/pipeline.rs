@@ -76,19 +76,8 @@ impl<R> Pipeline<R> {
     pub fn convert<S>(&self, convert: impl Fn(&R) -> Result<S>) -> Result<Pipeline<S>> {
         let convert_step = |step: &Step<R>| {
             let convert = |code| convert(code).map_err(|error| error.context(&step.site));
-            let convert_cache = |&CacheStep {
-                                     id,
-                                     level,
-                                     stamp,
-                                     ref read,
-                                 }|
-             -> Result<_> {
-                Ok(CacheStep {
-                    id,
-                    level,
-                    stamp,
-                    read: convert(read)?,
-                })
+            let convert_cache = |&CacheStep { id, level, stamp, ref read }| -> Result<_> {
+                Ok(CacheStep { id, level, stamp, read: convert(read)? })
             };
             Ok(Step {
                 owner: step.owner,

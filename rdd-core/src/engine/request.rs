@@ -19,20 +19,13 @@ pub(crate) enum Request {
     /// Of the driver: whether this partition is cached while another of its RDD is not.
     OthersUncached { key: CacheKey, partitions: usize },
     /// Of the driver: the messages of all tasks of a barrier stage, once they have come.
-    Meet {
-        member: Member,
-        meeting: u64,
-        message: Option<Bytes>,
-    },
+    Meet { member: Member, meeting: u64, message: Option<Bytes> },
     /// To the driver: a task of a barrier stage has ended.
     Leave(Member),
     /// Of an executor: a cached partition.
     Cached { key: CacheKey, stamp: u64 },
     /// Of an executor: for each bucket in turn, its blocks in each of the outputs.
-    Shuffle {
-        outputs: Vec<MapOutputId>,
-        buckets: Range<usize>,
-    },
+    Shuffle { outputs: Vec<MapOutputId>, buckets: Range<usize> },
 }
 
 impl Request {
@@ -53,8 +46,5 @@ impl Request {
 
 /// An answer of one message.
 pub(super) fn single(bytes: impl Into<Bytes>) -> Messages {
-    Box::new(std::iter::once(Ok(Message {
-        tag: 0,
-        bytes: bytes.into(),
-    })))
+    Box::new(std::iter::once(Ok(Message { tag: 0, bytes: bytes.into() })))
 }

@@ -56,16 +56,7 @@ impl Round {
         partitions: Vec<usize>,
     ) -> Self {
         let (progress, changed) = Default::default();
-        Self {
-            job: state.info.job,
-            stages,
-            partitions,
-            state,
-            services,
-            epoch,
-            progress,
-            changed,
-        }
+        Self { job: state.info.job, stages, partitions, state, services, epoch, progress, changed }
     }
 
     /// Whether recovery has changed a shuffle since the round was planned.
@@ -90,9 +81,7 @@ impl Round {
     pub fn stage_skipped(&self, stage: &Stage, id: StageId) {
         // One that an earlier round of the same job ran or skipped is not skipped again.
         let is_new = self.state.update(|log| {
-            let is_new = stage
-                .shuffle
-                .is_none_or(|shuffle| log.shuffles_seen.insert(shuffle));
+            let is_new = stage.shuffle.is_none_or(|shuffle| log.shuffles_seen.insert(shuffle));
             log.summary.stages_skipped += u64::from(is_new);
             is_new
         });
@@ -106,14 +95,7 @@ impl Round {
         self.state.update(|log| log.running_stages.remove(&id));
         self.services.gangs.disband((id, attempt));
         let error = error.map(Error::to_string);
-        self.emit(|| {
-            Event::StageEnded(StageEnd {
-                job: self.job,
-                stage: id,
-                attempt,
-                error,
-            })
-        });
+        self.emit(|| Event::StageEnded(StageEnd { job: self.job, stage: id, attempt, error }));
     }
 
     /// Reports that a task was launched.
@@ -123,11 +105,7 @@ impl Round {
 
     /// Reports the end of a task. `accepted` says that it is the success that counts.
     pub fn task_ended(&self, stage: &Stage, info: TaskInfo, report: TaskReport, accepted: bool) {
-        let TaskReport {
-            outcome,
-            metrics,
-            mut notes,
-        } = report;
+        let TaskReport { outcome, metrics, mut notes } = report;
         self.services.observe(info.executor, &mut notes);
         let error = match &outcome {
             Ok(_) | Err(TaskFailure::Cancelled) => None,
@@ -141,11 +119,7 @@ impl Round {
             if accepted {
                 log.summary.shuffle_bytes_written += metrics.shuffle_bytes_written;
                 let counts = |tally: &_| stage.counts(self.job, info.partition, tally);
-                notes
-                    .tallies
-                    .into_iter()
-                    .filter(counts)
-                    .for_each(|tally| log.ledger.enter(tally));
+                notes.tallies.into_iter().filter(counts).for_each(|tally| log.ledger.enter(tally));
             }
         });
         self.emit(|| {
@@ -191,10 +165,7 @@ impl Round {
         let running = |progress: &mut Progress| progress.end.is_none();
         match deadline {
             None => self.changed.wait_while(&mut progress, running),
-            Some(deadline) => drop(
-                self.changed
-                    .wait_while_until(&mut progress, running, deadline),
-            ),
+            Some(deadline) => drop(self.changed.wait_while_until(&mut progress, running, deadline)),
         }
         (progress.end.clone(), std::mem::take(&mut progress.results))
     }
@@ -205,15 +176,7 @@ impl Round {
 
     fn stage_info(&self, stage: &Stage, id: StageId, attempt: u32, tasks: usize) -> StageInfo {
         let (site, shuffle, rdds) = (stage.site.clone(), stage.shuffle, stage.describe());
-        StageInfo {
-            job: self.job,
-            stage: id,
-            attempt,
-            site,
-            shuffle,
-            tasks,
-            rdds,
-        }
+        StageInfo { job: self.job, stage: id, attempt, site, shuffle, tasks, rdds }
     }
 }
 

@@ -57,12 +57,7 @@ impl Services {
 
     /// Reports that an executor has joined.
     pub fn executor_added(&self, id: ExecutorId, host: &str, cores: usize, memory: u64) {
-        let info = ExecutorInfo {
-            executor: id,
-            host: host.to_owned(),
-            cores,
-            memory,
-        };
+        let info = ExecutorInfo { executor: id, host: host.to_owned(), cores, memory };
         self.executors.lock().insert(id, info.clone());
         self.listeners.emit(|| Event::ExecutorAdded(info));
     }
@@ -71,10 +66,7 @@ impl Services {
     pub fn executor_removed(&self, id: ExecutorId, reason: &str) {
         self.executors.lock().remove(&id);
         self.cached.forget_executor(id);
-        let removal = || ExecutorRemoval {
-            executor: id,
-            reason: reason.to_owned(),
-        };
+        let removal = || ExecutorRemoval { executor: id, reason: reason.to_owned() };
         self.listeners.emit(|| Event::ExecutorRemoved(removal()));
     }
 
@@ -93,19 +85,13 @@ impl Services {
             Request::Value { id, part } => return self.values.encode(id, part),
             Request::CacheHolders(key) => to_vec(&self.cached.holders(key)),
             Request::OthersUncached { key, partitions } => {
-                let is_cached = |partition| {
-                    !self
-                        .cached
-                        .holders(CacheKey { partition, ..key })
-                        .is_empty()
-                };
+                let is_cached =
+                    |partition| !self.cached.holders(CacheKey { partition, ..key }).is_empty();
                 to_vec(&(is_cached(key.partition) && !(0..partitions).all(is_cached)))
             }
-            Request::Meet {
-                member,
-                meeting,
-                message,
-            } => to_vec(&self.gangs.meet(member, meeting, message)?),
+            Request::Meet { member, meeting, message } => {
+                to_vec(&self.gangs.meet(member, meeting, message)?)
+            }
             Request::Leave(member) => {
                 self.gangs.leave(member);
                 to_vec(&())
@@ -130,9 +116,7 @@ impl Services {
                 });
             }
         }
-        std::mem::take(&mut notes.warnings)
-            .into_iter()
-            .for_each(|warning| self.warn(warning));
+        std::mem::take(&mut notes.warnings).into_iter().for_each(|warning| self.warn(warning));
     }
 
     pub(super) fn release(&self, resource: Resource) {

@@ -48,10 +48,7 @@ impl Stage {
         rdds: Vec<Arc<Snapshot>>,
         writes: Option<Arc<Shuffle>>,
     ) -> Result<Self> {
-        let last = pipeline
-            .steps
-            .last()
-            .ok_or_else(|| Error::invalid_data("an empty plan"))?;
+        let last = pipeline.steps.last().ok_or_else(|| Error::invalid_data("an empty plan"))?;
         let inputs = pipeline.steps.iter().flat_map(|step| &step.inputs);
         let mut parents = Vec::from_iter(inputs.filter_map(Input::shuffle));
         parents.sort_unstable();
@@ -88,10 +85,7 @@ impl Stage {
 
     /// The plan, for an executor.
     pub fn pack(&self, services: &Services) -> Result<Bytes> {
-        let pack = || {
-            self.pipeline
-                .convert(|routine| routine.pack(Some(services)))
-        };
+        let pack = || self.pipeline.convert(|routine| routine.pack(Some(services)));
         Ok(rdd_codec::to_vec(&crate::task::catch(pack)?)?.into())
     }
 
@@ -124,15 +118,9 @@ impl Stage {
     /// Whether a tally from the task for `partition` is new, and not a repeat from recovery or
     /// from the cache of what an earlier job counted.
     pub(crate) fn counts(&self, job: JobId, partition: usize, tally: &Tally) -> bool {
-        let mut first = self
-            .writes
-            .iter()
-            .all(|shuffle| shuffle.lease.counts_in(job, partition));
+        let mut first = self.writes.iter().all(|shuffle| shuffle.lease.counts_in(job, partition));
         for &(cache, partition) in &tally.cached_in {
-            let mut persists = self
-                .rdds
-                .iter()
-                .filter_map(|rdd| rdd.state.persist.as_ref());
+            let mut persists = self.rdds.iter().filter_map(|rdd| rdd.state.persist.as_ref());
             if let Some(persist) = persists.find(|persist| persist.id == cache) {
                 first &= persist.lease.counts_in(job, partition);
             }

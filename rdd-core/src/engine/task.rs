@@ -53,11 +53,7 @@ pub struct TaskReport {
 impl TaskReport {
     /// The report on a task that could not report for itself.
     pub fn failed(failure: TaskFailure) -> Self {
-        Self {
-            outcome: Err(failure),
-            metrics: TaskMetrics::default(),
-            notes: TaskNotes::default(),
-        }
+        Self { outcome: Err(failure), metrics: TaskMetrics::default(), notes: TaskNotes::default() }
     }
 }
 

@@ -76,14 +76,7 @@ impl Worker {
     ) -> TaskReport {
         let start = Instant::now();
         let (worker, pipeline) = (self.clone(), stage.pipeline.clone());
-        let mut setup = TaskSetup {
-            worker,
-            pipeline,
-            inputs,
-            info,
-            cancel,
-            wary: false,
-        };
+        let mut setup = TaskSetup { worker, pipeline, inputs, info, cancel, wary: false };
         let mut cache_notes = Vec::new();
         let mut runs = 0;
         loop {
@@ -110,11 +103,7 @@ impl Worker {
             log.notes.cache = cache_notes;
             log.metrics.duration = start.elapsed();
             log.metrics.executor_memory = self.0.budget.used();
-            return TaskReport {
-                outcome,
-                metrics: log.metrics,
-                notes: log.notes,
-            };
+            return TaskReport { outcome, metrics: log.metrics, notes: log.notes };
         }
     }
 

@@ -19,11 +19,7 @@ pub struct Dependency {
 #[derive(Clone)]
 pub(crate) enum Link {
     OneToOne,
-    Range {
-        parent_start: usize,
-        start: usize,
-        length: usize,
-    },
+    Range { parent_start: usize, start: usize, length: usize },
     Narrow(Arc<dyn Fn(usize) -> Vec<usize> + Send + Sync>),
     Shuffle(Arc<Shuffle>),
 }
@@ -45,22 +41,12 @@ pub enum DependencyKind {
 impl Dependency {
     /// Partition `i` reads partition `i` of `parent`.
     pub fn one_to_one<T>(parent: &Rdd<T>) -> Self {
-        Self {
-            parent: parent.node.clone(),
-            link: Link::OneToOne,
-        }
+        Self { parent: parent.node.clone(), link: Link::OneToOne }
     }
 
     /// For each `i` below `length`, partition `start + i` reads `parent_start + i` of `parent`.
     pub fn range<T>(parent: &Rdd<T>, parent_start: usize, start: usize, length: usize) -> Self {
-        Self {
-            parent: parent.node.clone(),
-            link: Link::Range {
-                parent_start,
-                start,
-                length,
-            },
-        }
+        Self { parent: parent.node.clone(), link: Link::Range { parent_start, start, length } }
     }
 
     /// Partition `i` reads the partitions `reads(i)` of `parent`. `reads` runs on the driver.
@@ -68,10 +54,7 @@ impl Dependency {
         parent: &Rdd<T>,
         reads: impl Fn(usize) -> Vec<usize> + Send + Sync + 'static,
     ) -> Self {
-        Self {
-            parent: parent.node.clone(),
-            link: Link::Narrow(Arc::new(reads)),
-        }
+        Self { parent: parent.node.clone(), link: Link::Narrow(Arc::new(reads)) }
     }
 
     /// Its kind.
@@ -93,14 +76,8 @@ impl Dependency {
     pub fn parent_partitions(&self, partition: usize) -> Vec<usize> {
         match &self.link {
             Link::OneToOne => vec![partition],
-            Link::Range {
-                parent_start,
-                start,
-                length,
-            } => {
-                let offset = partition
-                    .checked_sub(*start)
-                    .filter(|offset| offset < length);
+            Link::Range { parent_start, start, length } => {
+                let offset = partition.checked_sub(*start).filter(|offset| offset < length);
                 Vec::from_iter(offset.map(|offset| parent_start + offset))
             }
             Link::Narrow(reads) => reads(partition),
@@ -143,13 +120,6 @@ impl Shuffle {
         preparation: Option<Arc<Preparation>>,
     ) -> Arc<Self> {
         let lease = Lease::new(Resource::Shuffle(layout.id));
-        Arc::new(Self {
-            layout,
-            site,
-            write,
-            preparation,
-            lease,
-            changed_at: AtomicU64::new(0),
-        })
+        Arc::new(Self { layout, site, write, preparation, lease, changed_at: AtomicU64::new(0) })
     }
 }

@@ -10,11 +10,7 @@ const MAX_INDENT: usize = 16;
 
 fn label(rdd: &Snapshot) -> String {
     let (node, state) = (&rdd.node, &rdd.state);
-    let name = state
-        .name
-        .as_deref()
-        .map(|name| format!("{name} "))
-        .unwrap_or_default();
+    let name = state.name.as_deref().map(|name| format!("{name} ")).unwrap_or_default();
     let mut label = format!("{name}{}[{}] from {}", node.kind, node.id, node.site);
     if let Some(persist) = &state.persist {
         label += &format!(" [{:?}]", persist.level);
@@ -40,18 +36,10 @@ pub(crate) fn debug_string(lineage: &Lineage) -> String {
             (false, _) => format!("{} |  ", indent(depth)),
         };
         let is_new = seen.insert(position);
-        lines.push(format!(
-            "{prefix}{}{}",
-            label(rdd),
-            if is_new { "" } else { " (see above)" }
-        ));
+        lines.push(format!("{prefix}{}{}", label(rdd), if is_new { "" } else { " (see above)" }));
         for dependency in rdd.state.dependencies.iter().rev().filter(|_| is_new) {
             let shuffled = dependency.shuffle().is_some();
-            pending.push((
-                lineage.position(dependency),
-                depth + usize::from(shuffled),
-                shuffled,
-            ));
+            pending.push((lineage.position(dependency), depth + usize::from(shuffled), shuffled));
         }
     }
     lines.join("\n")
@@ -89,15 +77,9 @@ impl Plan {
         let mut shuffles = 0..;
         let rdds = Vec::from_iter(lineage.rdds.iter().map(|rdd| {
             let parents = rdd.state.dependencies.iter().map(|dependency| {
-                (
-                    lineage.position(dependency),
-                    dependency.shuffle().and_then(|_| shuffles.next()),
-                )
+                (lineage.position(dependency), dependency.shuffle().and_then(|_| shuffles.next()))
             });
-            PlannedRdd {
-                label: label(rdd),
-                parents: parents.collect(),
-            }
+            PlannedRdd { label: label(rdd), parents: parents.collect() }
         }));
         let mut placed = vec![false; rdds.len()];
         let ends = lineage.shuffles().map(|shuffle| lineage.position(shuffle));
@@ -106,24 +88,14 @@ impl Plan {
             while let Some(rdd) = pending.pop() {
                 if !std::mem::replace(&mut placed[rdd], true) {
                     members.push(rdd);
-                    let narrow = rdds[rdd]
-                        .parents
-                        .iter()
-                        .filter(|(_, stage)| stage.is_none());
+                    let narrow = rdds[rdd].parents.iter().filter(|(_, stage)| stage.is_none());
                     pending.extend(narrow.map(|(parent, _)| parent));
                 }
             }
             members.sort_unstable();
-            PlannedStage {
-                partitions: lineage.rdds[last].node.partitions,
-                rdds: members,
-                last,
-            }
+            PlannedStage { partitions: lineage.rdds[last].node.partitions, rdds: members, last }
         });
-        Self {
-            stages: stages.collect(),
-            rdds,
-        }
+        Self { stages: stages.collect(), rdds }
     }
 
     /// The number of stages: one more than the number of shuffles.
@@ -139,10 +111,7 @@ impl Plan {
                 format!("  subgraph cluster_{index} {{\n    label=\"{title}\";\n")
             },
             rdd: |index, label| {
-                let label = label
-                    .replace('\\', "\\\\")
-                    .replace('"', "\\\"")
-                    .replace('\n', "\\n");
+                let label = label.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
                 format!("    rdd{index} [label=\"{label}\"];\n")
             },
             stage_end: "  }\n",
@@ -166,10 +135,7 @@ impl Plan {
                     }
                     c => c.to_string(),
                 };
-                format!(
-                    "    rdd{index}[\"{}\"]\n",
-                    String::from_iter(label.chars().map(escape))
-                )
+                format!("    rdd{index}[\"{}\"]\n", String::from_iter(label.chars().map(escape)))
             },
             stage_end: "  end\n",
             narrow: |from, to| format!("  rdd{from} --> rdd{to}\n"),
@@ -179,31 +145,20 @@ impl Plan {
     }
 
     fn title(&self, stage: usize) -> String {
-        format!(
-            "Stage {stage}, {} partitions",
-            self.stages[stage].partitions
-        )
+        format!("Stage {stage}, {} partitions", self.stages[stage].partitions)
     }
 
     fn diagram(&self, syntax: &Syntax) -> String {
         let mut text = syntax.start.to_owned();
         for (index, stage) in self.stages.iter().enumerate() {
             text += &(syntax.stage)(index, &self.title(index));
-            text.extend(
-                stage
-                    .rdds
-                    .iter()
-                    .map(|&rdd| (syntax.rdd)(rdd, &self.rdds[rdd].label)),
-            );
+            text.extend(stage.rdds.iter().map(|&rdd| (syntax.rdd)(rdd, &self.rdds[rdd].label)));
             text += syntax.stage_end;
         }
         for (index, rdd) in self.rdds.iter().enumerate() {
             for &(parent, stage) in &rdd.parents {
-                text += &if stage.is_some() {
-                    syntax.shuffle
-                } else {
-                    syntax.narrow
-                }(parent, index);
+                text +=
+                    &if stage.is_some() { syntax.shuffle } else { syntax.narrow }(parent, index);
             }
         }
         text + syntax.end

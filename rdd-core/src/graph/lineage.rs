@@ -25,14 +25,8 @@ impl Snapshot {
 
     /// The work that must be done before the RDD is computed, in order.
     pub fn preparations(&self) -> impl Iterator<Item = &Arc<Preparation>> {
-        let shuffles = self
-            .state
-            .dependencies
-            .iter()
-            .filter_map(Dependency::shuffle);
-        shuffles
-            .filter_map(|shuffle| shuffle.preparation.as_ref())
-            .chain(&self.state.preparations)
+        let shuffles = self.state.dependencies.iter().filter_map(Dependency::shuffle);
+        shuffles.filter_map(|shuffle| shuffle.preparation.as_ref()).chain(&self.state.preparations)
     }
 }
 
@@ -45,10 +39,7 @@ pub(crate) struct Lineage {
 
 impl Lineage {
     pub fn of(root: &Arc<Node>) -> Self {
-        let mut lineage = Self {
-            rdds: Vec::new(),
-            positions: HashMap::default(),
-        };
+        let mut lineage = Self { rdds: Vec::new(), positions: HashMap::default() };
         let mut path = vec![(root.clone(), root.state(), 0)];
         while let Some((_, state, next)) = path.last_mut() {
             if let Some(Dependency { parent, .. }) = state.dependencies.get(*next) {
@@ -66,9 +57,7 @@ impl Lineage {
 
     fn push(&mut self, node: Arc<Node>, state: State) {
         let stamps = state.dependencies.iter().map(|dependency| {
-            let changed_at = dependency
-                .shuffle()
-                .map(|s| s.changed_at.load(Ordering::SeqCst));
+            let changed_at = dependency.shuffle().map(|s| s.changed_at.load(Ordering::SeqCst));
             self.parent(dependency).stamp.max(changed_at.unwrap_or(0))
         });
         // It never falls, not even when a checkpoint cuts off the shuffle that raised it.
@@ -93,10 +82,7 @@ impl Lineage {
 
     /// Reports the first misuse in the lineage.
     pub fn check(&self) -> Result<()> {
-        self.rdds
-            .iter()
-            .find_map(|rdd| rdd.state.defect.clone())
-            .map_or(Ok(()), Err)
+        self.rdds.iter().find_map(|rdd| rdd.state.defect.clone()).map_or(Ok(()), Err)
     }
 
     /// The positions of the RDD at `last` and of all that it reads without a shuffle, ascending.
@@ -107,11 +93,7 @@ impl Lineage {
         while let Some(&member) = members.get(next) {
             let dependencies = self.rdds[member].state.dependencies.iter();
             let narrow = dependencies.filter(|dependency| dependency.shuffle().is_none());
-            members.extend(
-                narrow
-                    .map(|d| self.position(d))
-                    .filter(|&parent| seen.insert(parent)),
-            );
+            members.extend(narrow.map(|d| self.position(d)).filter(|&parent| seen.insert(parent)));
             next += 1;
         }
         members.sort_unstable();
@@ -120,10 +102,7 @@ impl Lineage {
 
     /// The shuffle dependencies, each after all that it needs.
     pub fn shuffles(&self) -> impl Iterator<Item = &Dependency> {
-        let dependencies = self
-            .rdds
-            .iter()
-            .flat_map(|rdd| rdd.state.dependencies.iter());
+        let dependencies = self.rdds.iter().flat_map(|rdd| rdd.state.dependencies.iter());
         dependencies.filter(|dependency| dependency.shuffle().is_some())
     }
 }

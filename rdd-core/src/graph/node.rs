@@ -89,13 +89,7 @@ impl NodeSpec {
             checkpoint: Checkpoint::No,
             guards: Vec::new(),
         };
-        Self {
-            kind,
-            site,
-            partitions,
-            barrier: false,
-            state,
-        }
+        Self { kind, site, partitions, barrier: false, state }
     }
 
     pub fn reading(mut self, dependencies: impl Into<Arc<[Dependency]>>) -> Self {
@@ -137,9 +131,7 @@ impl NodeSpec {
         let nothing_to_place =
             !parents.is_empty() && parents.iter().all(|d| d.parent.partitions == 0);
         let holds = self.partitions > 0 || nothing_to_place;
-        self.require(holds, || {
-            "the number of partitions is 0, but it must be at least 1".into()
-        })
+        self.require(holds, || "the number of partitions is 0, but it must be at least 1".into())
     }
 
     pub fn build<T>(self, driver: &Driver) -> Rdd<T> {
@@ -160,31 +152,13 @@ impl NodeSpec {
 
     fn into_node(self, driver: &Driver) -> Arc<Node> {
         let context = driver.token();
-        let same_context = self
-            .state
-            .dependencies
-            .iter()
-            .all(|d| d.parent.context == context);
-        let Self {
-            kind,
-            site,
-            partitions,
-            barrier,
-            state,
-        } = self.limit_partitions().require(same_context, || {
-            "the RDDs belong to different contexts; make all of them from one".into()
-        });
+        let same_context = self.state.dependencies.iter().all(|d| d.parent.context == context);
+        let Self { kind, site, partitions, barrier, state } =
+            self.limit_partitions().require(same_context, || {
+                "the RDDs belong to different contexts; make all of them from one".into()
+            });
         let (id, stamp) = (driver.next_rdd_id(), AtomicU64::new(0));
-        Arc::new(Node {
-            id,
-            context,
-            kind,
-            site,
-            partitions,
-            barrier,
-            stamp,
-            state: state.into(),
-        })
+        Arc::new(Node { id, context, kind, site, partitions, barrier, stamp, state: state.into() })
     }
 }
 
@@ -217,16 +191,9 @@ impl Node {
         let mut seen = HashSet::new();
         while let Some((node, partition)) = pending.pop() {
             let state = node.state();
-            let cached = state
-                .persist
-                .as_ref()
-                .zip(services)
-                .map(|(persist, services)| {
-                    services.cached.holders(CacheKey {
-                        cache: persist.id,
-                        partition,
-                    })
-                });
+            let cached = state.persist.as_ref().zip(services).map(|(persist, services)| {
+                services.cached.holders(CacheKey { cache: persist.id, partition })
+            });
             if let Some(holders) = cached.filter(|holders| !holders.is_empty()) {
                 return holders.into_iter().map(Location::Executor).collect();
             }
@@ -238,11 +205,7 @@ impl Node {
                     let unseen = unseen.filter(|&index| seen.insert((parent.id, index)));
                     pending.extend(unseen.map(|index| (parent.clone(), index)));
                 }
-                Ok(state
-                    .hosts
-                    .as_ref()
-                    .map(|hosts| hosts(partition))
-                    .unwrap_or_default())
+                Ok(state.hosts.as_ref().map(|hosts| hosts(partition)).unwrap_or_default())
             });
             if let Some(hosts) = found.ok().filter(|hosts| !hosts.is_empty()) {
                 return hosts.into_iter().map(Location::Host).collect();
@@ -254,11 +217,7 @@ impl Node {
     /// Lets go of everything that refers to the parents, and returns them.
     fn detach(&mut self) -> Vec<Arc<Self>> {
         let state = self.state.get_mut();
-        let parents = state
-            .dependencies
-            .iter()
-            .map(|d| d.parent.clone())
-            .collect();
+        let parents = state.dependencies.iter().map(|d| d.parent.clone()).collect();
         state.dependencies = Arc::default();
         state.preparations.clear();
         state.placement = None;

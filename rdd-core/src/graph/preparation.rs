@@ -45,11 +45,8 @@ impl Preparation {
     }
 
     fn new(work: Work, repeats: bool) -> Arc<Self> {
-        let progress = Progress {
-            work: RefCell::new(Some(work)),
-            done_at: Cell::new(None),
-            repeats,
-        };
+        let progress =
+            Progress { work: RefCell::new(Some(work)), done_at: Cell::new(None), repeats };
         Arc::new(Self(ReentrantMutex::new(progress)))
     }
 
@@ -61,11 +58,7 @@ impl Preparation {
                 None => job.check_running()?,
             }
         };
-        if progress
-            .done_at
-            .get()
-            .is_some_and(|done_at| done_at >= stamp)
-        {
+        if progress.done_at.get().is_some_and(|done_at| done_at >= stamp) {
             return Ok(());
         }
         let Some(work) = progress.work.take() else {

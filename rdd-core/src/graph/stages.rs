@@ -27,27 +27,14 @@ impl Lineage {
     ) -> Result<Vec<Arc<Stage>>> {
         let map_stages = self.shuffles().filter_map(|dependency| {
             let shuffle = dependency.shuffle()?;
-            let sink = Sink {
-                site: &shuffle.site,
-                routine: &shuffle.write,
-                shuffle: Some(shuffle),
-            };
+            let sink =
+                Sink { site: &shuffle.site, routine: &shuffle.write, shuffle: Some(shuffle) };
             Some((self.position(dependency), sink))
         });
-        let result_stage = (
-            self.rdds.len() - 1,
-            Sink {
-                site,
-                routine: action,
-                shuffle: None,
-            },
-        );
+        let result_stage = (self.rdds.len() - 1, Sink { site, routine: action, shuffle: None });
         let stages = map_stages.chain([result_stage]);
         stages
-            .map(|(last, sink)| {
-                self.stage(last, &sink, max_result_size, services)
-                    .map(Arc::new)
-            })
+            .map(|(last, sink)| self.stage(last, &sink, max_result_size, services).map(Arc::new))
             .collect()
     }
 
@@ -67,13 +54,10 @@ impl Lineage {
             }
         };
         let rdds = Vec::from_iter(members.iter().map(|&member| self.rdds[member].clone()));
-        let steps = rdds
-            .iter()
-            .map(|rdd| step(rdd, rdd.state.dependencies.iter().map(input).collect()));
+        let steps =
+            rdds.iter().map(|rdd| step(rdd, rdd.state.dependencies.iter().map(input).collect()));
         let sink_step = Step {
-            owner: sink
-                .shuffle
-                .map_or(Owner::Action, |shuffle| Owner::Shuffle(shuffle.layout.id)),
+            owner: sink.shuffle.map_or(Owner::Action, |shuffle| Owner::Shuffle(shuffle.layout.id)),
             site: sink.site.clone(),
             partitions: self.rdds[last].node.partitions,
             inputs: vec![Input::Narrow(members.len() - 1)],
@@ -102,19 +86,15 @@ impl Lineage {
                 .peekable();
             let follows = reads.peek().is_some();
             if reads.any(|d| d.kind() != DependencyKind::OneToOne) {
-                return Err(
-                    Error::invalid_input("a barrier stage cannot regroup its partitions")
-                        .context(&rdd.node.site)
-                        .advice("do that before `barrier`, or after a shuffle or a checkpoint"),
-                );
+                return Err(Error::invalid_input("a barrier stage cannot regroup its partitions")
+                    .context(&rdd.node.site)
+                    .advice("do that before `barrier`, or after a shuffle or a checkpoint"));
             }
             if follows || rdd.is_barrier() {
                 after_barrier.insert(member);
             }
         }
-        Ok(members
-            .iter()
-            .position(|member| after_barrier.contains(member)))
+        Ok(members.iter().position(|member| after_barrier.contains(member)))
     }
 }
 

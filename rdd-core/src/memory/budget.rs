@@ -21,9 +21,7 @@ fn available_memory() -> Option<u64> {
         system.process(pid)?.cgroup_limits()
     });
     let limits = [container, system.cgroup_limits()].into_iter().flatten();
-    let limits = limits
-        .map(|limits| limits.total_memory)
-        .chain([system.total_memory()]);
+    let limits = limits.map(|limits| limits.total_memory).chain([system.total_memory()]);
     limits.filter(|&bytes| bytes > 0).min()
 }
 
@@ -36,11 +34,7 @@ pub(crate) struct Budget {
 impl Budget {
     pub fn new(limit: u64, threads: usize) -> Arc<Self> {
         let task_share = limit / threads.max(1) as u64;
-        Arc::new(Self {
-            limit,
-            task_share,
-            used: AtomicU64::new(0),
-        })
+        Arc::new(Self { limit, task_share, used: AtomicU64::new(0) })
     }
 
     /// What all operators of one task may reserve together.
@@ -57,10 +51,7 @@ impl Budget {
     }
 
     pub fn hold(self: &Arc<Self>) -> Held {
-        Held {
-            budget: self.clone(),
-            bytes: 0,
-        }
+        Held { budget: self.clone(), bytes: 0 }
     }
 }
 
@@ -78,9 +69,7 @@ impl Held {
     pub fn resize(&mut self, bytes: u64) {
         if bytes != self.bytes {
             // Wraps to a subtraction when it shrinks.
-            self.budget
-                .used
-                .fetch_add(bytes.wrapping_sub(self.bytes), Ordering::Relaxed);
+            self.budget.used.fetch_add(bytes.wrapping_sub(self.bytes), Ordering::Relaxed);
             self.bytes = bytes;
         }
     }

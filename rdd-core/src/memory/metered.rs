@@ -17,11 +17,7 @@ const STRIDE: usize = 31;
 /// The heap that a value owns.
 #[inline]
 pub(crate) fn heap_of<T: Serialize>(value: &T) -> u64 {
-    if needs_drop::<T>() {
-        rdd_codec::heap_bytes(value) as u64
-    } else {
-        0
-    }
+    if needs_drop::<T>() { rdd_codec::heap_bytes(value) as u64 } else { 0 }
 }
 
 /// All the memory that a value takes.
@@ -43,12 +39,7 @@ pub(crate) struct Metered<T> {
 
 impl<T: Serialize + 'static> Metered<T> {
     pub fn new(batches: Batches<T>) -> Self {
-        Self {
-            batches,
-            next_length: 1,
-            records: 0,
-            bytes: 0,
-        }
+        Self { batches, next_length: 1, records: 0, bytes: 0 }
     }
 
     /// The next batch, which is never empty, and its size in memory.
@@ -57,9 +48,7 @@ impl<T: Serialize + 'static> Metered<T> {
         if batch.is_empty() {
             return Ok(None);
         }
-        let sample = batch
-            .iter()
-            .step_by(if batch.len() > SAMPLES { STRIDE } else { 1 });
+        let sample = batch.iter().step_by(if batch.len() > SAMPLES { STRIDE } else { 1 });
         let (count, total) = (sample.len() as u64, sample.map(footprint).sum::<u64>());
         let bytes = total * batch.len() as u64 / count;
         self.records += batch.len() as u64;

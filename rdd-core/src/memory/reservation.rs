@@ -13,10 +13,7 @@ pub(crate) struct Reservation {
 
 impl Reservation {
     pub fn new(task: &TaskContext) -> Self {
-        Self {
-            task: task.clone(),
-            held: task.worker().budget().hold(),
-        }
+        Self { task: task.clone(), held: task.worker().budget().hold() }
     }
 
     /// The most that one operator gets: half of the task's share, as others in its chain hold

@@ -24,12 +24,7 @@ impl<T: Data> SpillWriter<T> {
     pub fn new(task: &TaskContext) -> Self {
         let share = task.worker().budget().task_share();
         Self {
-            spill: Spill {
-                task: task.clone(),
-                file: None,
-                records: 0,
-                record: PhantomData,
-            },
+            spill: Spill { task: task.clone(), file: None, records: 0, record: PhantomData },
             file: None,
             buffer: Vec::new(),
             buffered_bytes: 0,
@@ -40,18 +35,12 @@ impl<T: Data> SpillWriter<T> {
     pub fn push(&mut self, record: T) -> Result<()> {
         self.buffered_bytes += footprint(&record).max(1);
         self.buffer.push(record);
-        if self.buffered_bytes >= self.block_bytes {
-            self.flush()
-        } else {
-            Ok(())
-        }
+        if self.buffered_bytes >= self.block_bytes { self.flush() } else { Ok(()) }
     }
 
     pub fn push_all(&mut self, records: Batches<T>) -> Result<()> {
         for batch in records {
-            batch?
-                .into_iter()
-                .try_for_each(|record| self.push(record))?;
+            batch?.into_iter().try_for_each(|record| self.push(record))?;
         }
         Ok(())
     }
@@ -77,10 +66,7 @@ impl<T: Data> SpillWriter<T> {
 
     pub fn finish(mut self) -> Result<Spill<T>> {
         self.flush()?;
-        Ok(Spill {
-            file: self.file.map(Arc::new),
-            ..self.spill
-        })
+        Ok(Spill { file: self.file.map(Arc::new), ..self.spill })
     }
 }
 

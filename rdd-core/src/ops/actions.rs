@@ -20,9 +20,7 @@ impl<T: Send + 'static> Rdd<T> {
         task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
         merge: impl Fn(std::vec::IntoIter<U>) -> R,
     ) -> Result<R> {
-        self.driver.job(site, |job| {
-            Ok(merge(job.run(self, task.clone())?.into_iter()))
-        })
+        self.driver.job(site, |job| Ok(merge(job.run(self, task.clone())?.into_iter())))
     }
 
     /// Runs `task` on every partition, for its effects.
@@ -34,8 +32,7 @@ impl<T: Send + 'static> Rdd<T> {
         let task = move |_: &TaskContext, records: Batches<T>| task(records.records());
         self.driver.job(site, |job| {
             let all = (0..self.num_partitions()).collect();
-            job.run_on(self, all, Effects::Lasting, task.clone())
-                .map(drop)
+            job.run_on(self, all, Effects::Lasting, task.clone()).map(drop)
         })
     }
 
@@ -48,11 +45,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn count(&self) -> Result<u64> {
-        self.run_at(
-            CallSite::here("count"),
-            |_, records| records.count_records(),
-            Iterator::sum,
-        )
+        self.run_at(CallSite::here("count"), |_, records| records.count_records(), Iterator::sum)
     }
 
     /// Whether there is no record. It stops at the first one.
@@ -329,8 +322,7 @@ impl<T> Rdd<T> {
         T: Data + Key,
     {
         let site = CallSite::here("count_by_value");
-        self.map_at(site.clone(), Keys::Changed, |record| (record, 1))
-            .sum_counts(site)
+        self.map_at(site.clone(), Keys::Changed, |record| (record, 1)).sum_counts(site)
     }
 }
 
@@ -355,8 +347,7 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
         K: Key,
     {
         let site = CallSite::here("count_by_key");
-        self.map_at(site.clone(), Keys::Kept, |(key, _)| (key, 1))
-            .sum_counts(site)
+        self.map_at(site.clone(), Keys::Kept, |(key, _)| (key, 1)).sum_counts(site)
     }
 }
 
@@ -374,10 +365,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        Ok(self
-            .collect_at(CallSite::here("collect_as_map"))?
-            .into_iter()
-            .collect())
+        Ok(self.collect_at(CallSite::here("collect_as_map"))?.into_iter().collect())
     }
 
     /// The values of one key. With a partitioner, only that key's partition is computed.
@@ -399,10 +387,7 @@ impl<K, V> Rdd<(K, V)> {
             let mut values = Vec::new();
             pairs.try_for_each_slice(|pairs| {
                 values.extend(
-                    pairs
-                        .iter()
-                        .filter(|(key, _)| *key == *wanted)
-                        .map(|(_, value)| value.clone()),
+                    pairs.iter().filter(|(key, _)| *key == *wanted).map(|(_, value)| value.clone()),
                 );
                 Ok(())
             })?;
@@ -414,18 +399,10 @@ impl<K, V> Rdd<(K, V)> {
                 Some(placement) => {
                     // A range partitioner has no bounds before it has sampled.
                     job.prepare(&self.node)?;
-                    vec![
-                        placement
-                            .router()
-                            .call(&())?
-                            .partition(key, self.num_partitions())?,
-                    ]
+                    vec![placement.router().call(&())?.partition(key, self.num_partitions())?]
                 }
             };
-            Ok(concatenated(
-                job.run_on(self, partitions, Effects::None, task.clone())?
-                    .into_iter(),
-            ))
+            Ok(concatenated(job.run_on(self, partitions, Effects::None, task.clone())?.into_iter()))
         })
     }
 }
@@ -440,10 +417,5 @@ pub(super) fn concatenated<T>(parts: std::vec::IntoIter<Vec<T>>) -> Vec<T> {
 fn partitions_to_scan(scanned: usize, found: usize, missing: usize) -> usize {
     let estimate = 1.5 * missing as f64 * scanned as f64 / found as f64;
     let most = scanned * SCAN_GROWTH;
-    if found == 0 {
-        most
-    } else {
-        most.min(estimate.ceil() as usize)
-    }
-    .max(1)
+    if found == 0 { most } else { most.min(estimate.ceil() as usize) }.max(1)
 }

@@ -32,23 +32,18 @@ impl<T: Send + 'static> Rdd<T> {
     where
         T: Hash,
     {
-        self.driver
-            .job(CallSite::here("count_approx_distinct"), |job| {
-                let precision = Shared::new(
-                    Precision::for_accuracy(relative_sd).map_err(Error::invalid_input)?,
-                );
-                let sketches = job.run(self, move |_, mut records| {
-                    let mut sketch = Sketch::new(*precision);
-                    while let Some(batch) = records.paced(usize::MAX)? {
-                        sketch = batch.iter().map(hash_key).fold(sketch, Sketch::with);
-                    }
-                    Ok(sketch)
-                })?;
-                Ok(sketches
-                    .into_iter()
-                    .reduce(Sketch::merge)
-                    .map_or(0, |sketch| sketch.count()))
-            })
+        self.driver.job(CallSite::here("count_approx_distinct"), |job| {
+            let precision =
+                Shared::new(Precision::for_accuracy(relative_sd).map_err(Error::invalid_input)?);
+            let sketches = job.run(self, move |_, mut records| {
+                let mut sketch = Sketch::new(*precision);
+                while let Some(batch) = records.paced(usize::MAX)? {
+                    sketch = batch.iter().map(hash_key).fold(sketch, Sketch::with);
+                }
+                Ok(sketch)
+            })?;
+            Ok(sketches.into_iter().reduce(Sketch::merge).map_or(0, |sketch| sketch.count()))
+        })
     }
 
     /// As [`count`](Self::count), but it returns by the `timeout`. Tasks that have not finished by
@@ -148,10 +143,7 @@ impl<T: Send + 'static> Rdd<T> {
                 parts.entry(record).or_default().push(Part::count(count));
             }
         }
-        Ok(parts
-            .into_iter()
-            .map(|(record, parts)| (record, survey.count(&parts)))
-            .collect())
+        Ok(parts.into_iter().map(|(record, parts)| (record, survey.count(&parts))).collect())
     }
 
     /// The results of the tasks that finish in time.
@@ -240,9 +232,7 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
             Ok(pairs.map_records(|(key, value)| (key, hash_key(&value))))
         });
         let hashes: Rdd<(K, u64)> = hashes
-            .require(precision.is_ok(), || {
-                precision.clone().err().unwrap_or_default()
-            })
+            .require(precision.is_ok(), || precision.clone().err().unwrap_or_default())
             .build(&self.driver);
         let precision = Shared::new(precision.unwrap_or_default());
         let create = move |hash| Sketch::new(*precision).with(hash);

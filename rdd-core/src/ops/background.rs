@@ -18,13 +18,9 @@ impl<T: Send + 'static> Rdd<T> {
     #[track_caller]
     pub fn count_async(&self) -> JobFuture<u64> {
         let rdd = self.clone();
-        self.driver
-            .spawn_job(CallSite::here("count_async"), move |job| {
-                Ok(job
-                    .run(&rdd, |_, records| records.count_records())?
-                    .iter()
-                    .sum())
-            })
+        self.driver.spawn_job(CallSite::here("count_async"), move |job| {
+            Ok(job.run(&rdd, |_, records| records.count_records())?.iter().sum())
+        })
     }
 
     /// Starts [`collect`](Self::collect) in the background.
@@ -40,12 +36,9 @@ impl<T: Send + 'static> Rdd<T> {
         T: Data,
     {
         let rdd = self.clone();
-        self.driver
-            .spawn_job(CallSite::here("collect_async"), move |job| {
-                Ok(concatenated(
-                    job.run(&rdd, |_, records| records.into_vec())?.into_iter(),
-                ))
-            })
+        self.driver.spawn_job(CallSite::here("collect_async"), move |job| {
+            Ok(concatenated(job.run(&rdd, |_, records| records.into_vec())?.into_iter()))
+        })
     }
 
     /// Starts [`take`](Self::take) in the background.
@@ -61,8 +54,7 @@ impl<T: Send + 'static> Rdd<T> {
         T: Data,
     {
         let rdd = self.clone();
-        self.driver
-            .spawn_job(CallSite::here("take_async"), move |job| rdd.take_in(job, n))
+        self.driver.spawn_job(CallSite::here("take_async"), move |job| rdd.take_in(job, n))
     }
 
     /// Starts [`for_each`](Self::for_each) in the background.
@@ -77,9 +69,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn for_each_async(&self, f: impl Fn(T) + Clone + Send + Sync + 'static) -> JobFuture<()> {
-        self.spawn_for_each(CallSite::here("for_each_async"), move |records| {
-            records.for_each(&f)
-        })
+        self.spawn_for_each(CallSite::here("for_each_async"), move |records| records.for_each(&f))
     }
 
     /// Starts [`for_each_partition`](Self::for_each_partition) in the background.
@@ -106,7 +96,6 @@ impl<T: Send + 'static> Rdd<T> {
         f: impl Fn(Records<T>) + Clone + Send + Sync + 'static,
     ) -> JobFuture<()> {
         let (rdd, all) = (self.clone(), Vec::from_iter(0..self.num_partitions()));
-        self.driver
-            .spawn_job(site, move |job| rdd.run_in(job, &all, f.clone()).map(drop))
+        self.driver.spawn_job(site, move |job| rdd.run_in(job, &all, f.clone()).map(drop))
     }
 }

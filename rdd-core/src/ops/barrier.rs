@@ -61,9 +61,7 @@ impl<T: Send + 'static> RddBarrier<T> {
             Keys::Changed,
             f,
             |f, partition, input| {
-                Ok(Batches::lazily(
-                    f(partition.index(), input.records()).into_iter(),
-                ))
+                Ok(Batches::lazily(f(partition.index(), input.records()).into_iter()))
             },
         );
         spec.in_barrier_stage().build(&self.0.driver)

@@ -35,10 +35,8 @@ impl<K, V> Rdd<(K, V)> {
             table.clone(),
             |table, _, pairs| {
                 Ok(flatten(pairs, move |pair: (K, V)| {
-                    let (table, matches) = (
-                        table.clone(),
-                        table.get().0.get(&pair.0).cloned().unwrap_or_default(),
-                    );
+                    let (table, matches) =
+                        (table.clone(), table.get().0.get(&pair.0).cloned().unwrap_or_default());
                     let pairs = std::iter::repeat_n(pair, matches.len()).zip(matches);
                     pairs.map(move |((key, value), row)| (key, (value, table.get().1[row].clone())))
                 }))
@@ -52,12 +50,9 @@ impl<K, V> Rdd<(K, V)> {
             Ok(())
         });
         // No task reads the small side, but until it is collected it is part of the lineage.
-        spec.reading([
-            Dependency::one_to_one(self),
-            Dependency::narrow(small, |_| Vec::new()),
-        ])
-        .prepared_by(collect)
-        .build(&self.driver)
+        spec.reading([Dependency::one_to_one(self), Dependency::narrow(small, |_| Vec::new())])
+            .prepared_by(collect)
+            .build(&self.driver)
     }
 }
 

@@ -42,9 +42,9 @@ impl<K, V> Rdd<(K, V)> {
         if keyed.is_placed(&self.node) {
             return self.clone();
         }
-        keyed.input(self).build(routine((), |_, partition| {
-            Ok(Lanes::<(K, V)>::open(partition, 0)?.joined())
-        }))
+        keyed
+            .input(self)
+            .build(routine((), |_, partition| Ok(Lanes::<(K, V)>::open(partition, 0)?.joined())))
     }
 
     /// Merges the values of each key with `f`, which must be associative and commutative.
@@ -82,11 +82,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        self.reduce_at(
-            CallSite::here("reduce_by_key"),
-            partitioner.into_partitioner().placement,
-            f,
-        )
+        self.reduce_at(CallSite::here("reduce_by_key"), partitioner.into_partitioner().placement, f)
     }
 
     pub(crate) fn reduce_at(
@@ -213,13 +209,7 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let placement = partitioner.into_partitioner().placement;
-        self.aggregate_at(
-            CallSite::here("aggregate_by_key"),
-            placement,
-            zero,
-            add,
-            merge,
-        )
+        self.aggregate_at(CallSite::here("aggregate_by_key"), placement, zero, add, merge)
     }
 
     fn aggregate_at<U: Data>(
@@ -235,13 +225,7 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let (zero, first) = (Shared::new(zero), add.clone());
-        self.combine_at(
-            site,
-            placement,
-            move |value| first(U::clone(&zero), value),
-            add,
-            merge,
-        )
+        self.combine_at(site, placement, move |value| first(U::clone(&zero), value), add, merge)
     }
 
     /// The general form: `create` starts a key's combiner in each input partition, `add` adds a
@@ -300,13 +284,7 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let placement = partitioner.into_partitioner().placement;
-        self.combine_at(
-            CallSite::here("combine_by_key"),
-            placement,
-            create,
-            add,
-            merge,
-        )
+        self.combine_at(CallSite::here("combine_by_key"), placement, create, add, merge)
     }
 
     pub(crate) fn combine_at<C: Data>(
@@ -323,9 +301,7 @@ impl<K, V> Rdd<(K, V)> {
     {
         let keyed = Keyed::in_lanes(self, &[], site, placement);
         if keyed.is_placed(&self.node) {
-            return keyed
-                .input(self)
-                .build(routine((create, add), combine_lanes::<K, V, C, _, _>));
+            return keyed.input(self).build(routine((create, add), combine_lanes::<K, V, C, _, _>));
         }
         let keyed = keyed.shuffled(self, (create, add), |functions, partition, records| {
             combine(functions, partition, Lanes::Narrow(Some(records)))
@@ -340,12 +316,7 @@ fn merge_lanes<K: Key, C: Data, F: Fn(C, C) -> C + 'static>(
     partition: &Partition,
 ) -> Result<Batches<(K, C)>> {
     let (mut lanes, merge) = (Lanes::open(partition, 0)?, merge.clone());
-    Ok(aggregate(
-        partition,
-        move || lanes.next(),
-        |first| first,
-        move |a, b| merge(a, b),
-    ))
+    Ok(aggregate(partition, move || lanes.next(), |first| first, move |a, b| merge(a, b)))
 }
 
 /// Reads values and combines those of each key.

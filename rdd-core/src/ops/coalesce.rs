@@ -104,40 +104,26 @@ impl<T: Send + 'static> Rdd<T> {
             wanted: partitions,
             locations: &locations,
         };
-        let groups = if partitions == 0 {
-            Vec::new()
-        } else {
-            coalescer.coalesce(&input)
-        };
+        let groups = if partitions == 0 { Vec::new() } else { coalescer.coalesce(&input) };
         let mut members = groups.concat();
         members.sort_unstable();
         let is_exact = members.into_iter().eq(0..self.num_partitions());
 
         let groups = Shared::new(groups);
         let compute = routine(groups.clone(), |groups, partition| {
-            let (mut group, partition) = (
-                groups[partition.index()].clone().into_iter(),
-                partition.clone(),
-            );
+            let (mut group, partition) =
+                (groups[partition.index()].clone().into_iter(), partition.clone());
             Ok(Batches::<T>::concat(move || {
-                group
-                    .next()
-                    .map(|index| partition.parent(0, index))
-                    .transpose()
+                group.next().map(|index| partition.parent(0, index)).transpose()
             }))
         });
-        NodeSpec::new(
-            "CoalescedRDD",
-            CallSite::here("coalesce"),
-            groups.len(),
-            compute,
-        )
-        .reading([Dependency::narrow(self, move |index| groups[index].clone())])
-        .require_partitions()
-        .require(is_exact, || {
-            "the coalescer must put each partition into exactly one group".into()
-        })
-        .build(&self.driver)
+        NodeSpec::new("CoalescedRDD", CallSite::here("coalesce"), groups.len(), compute)
+            .reading([Dependency::narrow(self, move |index| groups[index].clone())])
+            .require_partitions()
+            .require(is_exact, || {
+                "the coalescer must put each partition into exactly one group".into()
+            })
+            .build(&self.driver)
     }
 
     /// Where a partition's input is now: hosts by name, and executors as `executor 3`.
@@ -181,9 +167,7 @@ impl<T> Rdd<T> {
             let mut writer = ShuffleWriter::<T>::new(partition)?;
             let count = writer.layout().partitions;
             // Each task starts elsewhere, or the first partitions would get all the remainders.
-            let mut turns = (0..count)
-                .cycle()
-                .skip(spread(hash_key(&partition.index()), count));
+            let mut turns = (0..count).cycle().skip(spread(hash_key(&partition.index()), count));
             writer.write(partition.input()?, |batch, buckets| {
                 buckets.extend(turns.by_ref().take(batch.len()));
                 Ok(())
@@ -191,20 +175,11 @@ impl<T> Rdd<T> {
             writer.finish()
         });
         let site = CallSite::here("repartition");
-        let shuffle = Shuffle::new(
-            self.driver.new_shuffle(partitions, 1),
-            site.clone(),
-            write,
-            None,
-        );
-        let compute = routine((), |_, partition| {
-            Ok(Lanes::<T>::open(partition, 0)?.joined())
-        });
+        let shuffle =
+            Shuffle::new(self.driver.new_shuffle(partitions, 1), site.clone(), write, None);
+        let compute = routine((), |_, partition| Ok(Lanes::<T>::open(partition, 0)?.joined()));
         NodeSpec::new("ShuffledRDD", site, partitions, compute)
-            .reading([Dependency {
-                parent: self.node.clone(),
-                link: Link::Shuffle(shuffle),
-            }])
+            .reading([Dependency { parent: self.node.clone(), link: Link::Shuffle(shuffle) }])
             .require_partitions()
             .build(&self.driver)
     }

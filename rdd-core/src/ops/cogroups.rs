@@ -67,10 +67,8 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let (site, placement) = (
-            CallSite::here("cogroup3"),
-            partitioner.into_partitioner().placement,
-        );
+        let (site, placement) =
+            (CallSite::here("cogroup3"), partitioner.into_partitioner().placement);
         self.cogroup_at(site.clone(), placement.clone(), second)
             .cogroup_at(site.clone(), placement, third)
             .map_at(site, Keys::Kept, |(key, (mut front, xs))| {
@@ -123,20 +121,16 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let (site, placement) = (
-            CallSite::here("cogroup4"),
-            partitioner.into_partitioner().placement,
-        );
+        let (site, placement) =
+            (CallSite::here("cogroup4"), partitioner.into_partitioner().placement);
         let front = self.cogroup_at(site.clone(), placement.clone(), second);
         let back = third.cogroup_at(site.clone(), placement.clone(), fourth);
         front.cogroup_at(site.clone(), placement, &back).map_at(
             site,
             Keys::Kept,
             |(key, (mut front, mut back))| {
-                let ((vs, ws), (xs, ys)) = (
-                    front.pop().unwrap_or_default(),
-                    back.pop().unwrap_or_default(),
-                );
+                let ((vs, ws), (xs, ys)) =
+                    (front.pop().unwrap_or_default(), back.pop().unwrap_or_default());
                 (key, (vs, ws, xs, ys))
             },
         )

@@ -85,14 +85,10 @@ impl Driver {
         dependencies: impl IntoIterator<Item = Dependency>,
     ) -> Rdd<R::Item> {
         let dependencies = Vec::from_iter(dependencies);
-        let narrow = dependencies
-            .iter()
-            .all(|dependency| dependency.shuffle().is_none());
+        let narrow = dependencies.iter().all(|dependency| dependency.shuffle().is_none());
         let spec = custom_spec(CallSite::here("rdd_with"), rdd).reading(dependencies);
-        spec.require(narrow, || {
-            "a shuffle belongs to its own RDD; depend on that RDD".into()
-        })
-        .build(self)
+        spec.require(narrow, || "a shuffle belongs to its own RDD; depend on that RDD".into())
+            .build(self)
     }
 
     #[doc(hidden)]

@@ -42,15 +42,12 @@ impl<T> Rdd<T> {
         self.driver.job(CallSite::here("take_sample"), |job| {
             let counts = job.run(self, |_, records| records.count_records())?;
             let picks = Shared::new(draw_picks(&counts, with_replacement, n, seed)?);
-            let needed = (0..picks.len())
-                .filter(|&partition| !picks[partition].is_empty())
-                .collect();
+            let needed =
+                (0..picks.len()).filter(|&partition| !picks[partition].is_empty()).collect();
             let task =
                 move |task: &TaskContext, records| take_picks(records, &picks[task.partition_id()]);
             let mut sample = Vec::from_iter(
-                job.run_on(self, needed, Effects::None, task)?
-                    .into_iter()
-                    .flatten(),
+                job.run_on(self, needed, Effects::None, task)?.into_iter().flatten(),
             );
             sample.sort_unstable_by_key(|(place, _)| *place);
             Ok(sample.into_iter().map(|(_, record)| record).collect())
@@ -66,11 +63,7 @@ fn draw_picks(
     seed: u64,
 ) -> Result<Vec<Vec<Pick>>> {
     let total = counts.iter().sum::<u64>() as usize;
-    let n = if with_replacement && total > 0 {
-        n
-    } else {
-        n.min(total)
-    };
+    let n = if with_replacement && total > 0 { n } else { n.min(total) };
     if n > MAX_TAKEN {
         return Err(Error::invalid_input(format!(
             "a sample of {n} records is over the limit of {MAX_TAKEN}"
@@ -88,9 +81,7 @@ fn draw_picks(
     let of_partition = |count: &u64| {
         let within =
             std::iter::from_fn(|| picks.next_if(|(position, _)| *position < start + count));
-        let within = within
-            .map(|(position, place)| (position - start, place))
-            .collect();
+        let within = within.map(|(position, place)| (position - start, place)).collect();
         start += count;
         within
     };
@@ -102,9 +93,7 @@ fn take_picks<T: Data>(mut records: Batches<T>, picks: &[Pick]) -> Result<Vec<(u
     while taken.len() < picks.len() {
         let batch = records.paced(usize::MAX)?.ok_or_else(count_changed)?;
         let end = start + batch.len() as u64;
-        let within = picks[taken.len()..]
-            .iter()
-            .take_while(|(position, _)| *position < end);
+        let within = picks[taken.len()..].iter().take_while(|(position, _)| *position < end);
         taken.extend(
             within.map(|&(position, place)| (place, batch[(position - start) as usize].clone())),
         );
@@ -145,16 +134,11 @@ impl<K, V> Rdd<(K, V)> {
         let spec = require_fractions(unprepared, with_replacement, fractions.values().copied());
         let parent = self.node.clone();
         let allot = Preparation::per_input(move |job, node| {
-            let (parent, known) = (
-                Self::from_node(parent.clone(), job.driver().clone()),
-                fractions.clone(),
-            );
+            let (parent, known) =
+                (Self::from_node(parent.clone(), job.driver().clone()), fractions.clone());
             let mut quotas = job.run(&parent, move |_, pairs| count_keys(pairs, &known))?;
             for (key, &fraction) in fractions.iter() {
-                let of_key = quotas
-                    .iter_mut()
-                    .filter_map(|quotas| quotas.get_mut(key))
-                    .collect();
+                let of_key = quotas.iter_mut().filter_map(|quotas| quotas.get_mut(key)).collect();
                 allot(of_key, with_replacement, fraction, hash_key(&(seed, key)))?;
             }
             let compute = drawing::<K, V>(quotas, with_replacement, seed);
@@ -191,9 +175,9 @@ fn allot(quotas: Vec<&mut Quota>, with_replacement: bool, fraction: f64, seed: u
     for (count, drawn) in quotas {
         *drawn = match with_replacement {
             true => binomial(wanted, *count, left, &mut random)?,
-            false => Hypergeometric::new(left, *count, wanted)
-                .map_err(Error::other)?
-                .sample(&mut random),
+            false => {
+                Hypergeometric::new(left, *count, wanted).map_err(Error::other)?.sample(&mut random)
+            }
         };
         (left, wanted) = (left - *count, wanted - *drawn);
     }
@@ -202,9 +186,7 @@ fn allot(quotas: Vec<&mut Quota>, with_replacement: bool, fraction: f64, seed: u
 
 /// How many of `draws` from `all` records hit the first `some`.
 fn binomial(draws: u64, some: u64, all: u64, random: &mut Pcg64Mcg) -> Result<u64> {
-    Ok(Binomial::new(draws, some as f64 / all as f64)
-        .map_err(Error::other)?
-        .sample(random))
+    Ok(Binomial::new(draws, some as f64 / all as f64).map_err(Error::other)?.sample(random))
 }
 
 fn drawing<K: Key, V: Clone + 'static>(
@@ -212,42 +194,31 @@ fn drawing<K: Key, V: Clone + 'static>(
     with_replacement: bool,
     seed: u64,
 ) -> Routine {
-    routine(
-        Shared::new((quotas, with_replacement, seed)),
-        |settings, partition| {
-            let (ref quotas, with_replacement, seed) = ***settings;
-            let (mut quotas, mut random) = (
-                quotas[partition.index()].clone(),
-                random_for(partition, seed),
-            );
-            let mut input = partition.input::<(K, V)>()?;
-            let counted = Batches::from_fn(move |wanted| {
-                let Some(pairs) = input.pull(wanted)? else {
-                    let is_used_up = quotas.values().all(|(left, _)| *left == 0);
-                    return if is_used_up {
-                        Ok(None)
-                    } else {
-                        Err(count_changed())
-                    };
+    routine(Shared::new((quotas, with_replacement, seed)), |settings, partition| {
+        let (ref quotas, with_replacement, seed) = ***settings;
+        let (mut quotas, mut random) =
+            (quotas[partition.index()].clone(), random_for(partition, seed));
+        let mut input = partition.input::<(K, V)>()?;
+        let counted = Batches::from_fn(move |wanted| {
+            let Some(pairs) = input.pull(wanted)? else {
+                let is_used_up = quotas.values().all(|(left, _)| *left == 0);
+                return if is_used_up { Ok(None) } else { Err(count_changed()) };
+            };
+            let mut counted = Vec::new();
+            for pair in pairs.into_vec() {
+                let quota = quotas.get_mut(&pair.0).filter(|(left, _)| *left > 0);
+                let (left, wanted) = quota.ok_or_else(count_changed)?;
+                let copies = match with_replacement {
+                    true => binomial(*wanted, 1, *left, &mut random)?,
+                    false => u64::from(random.random_range(0..*left) < *wanted),
                 };
-                let mut counted = Vec::new();
-                for pair in pairs.into_vec() {
-                    let quota = quotas.get_mut(&pair.0).filter(|(left, _)| *left > 0);
-                    let (left, wanted) = quota.ok_or_else(count_changed)?;
-                    let copies = match with_replacement {
-                        true => binomial(*wanted, 1, *left, &mut random)?,
-                        false => u64::from(random.random_range(0..*left) < *wanted),
-                    };
-                    (*left, *wanted) = (*left - 1, *wanted - copies);
-                    counted.push((pair, copies as usize));
-                }
-                Ok(Some(counted))
-            });
-            Ok(super::maps::flatten(counted, |(pair, copies)| {
-                std::iter::repeat_n(pair, copies)
-            }))
-        },
-    )
+                (*left, *wanted) = (*left - 1, *wanted - copies);
+                counted.push((pair, copies as usize));
+            }
+            Ok(Some(counted))
+        });
+        Ok(super::maps::flatten(counted, |(pair, copies)| std::iter::repeat_n(pair, copies)))
+    })
 }
 
 fn count_changed() -> Error {

@@ -38,10 +38,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        self.group_at(
-            CallSite::here("group_by_key"),
-            partitioner.into_partitioner().placement,
-        )
+        self.group_at(CallSite::here("group_by_key"), partitioner.into_partitioner().placement)
     }
 
     fn group_at(&self, site: CallSite, placement: Placement) -> Rdd<(K, Vec<V>)>
@@ -52,9 +49,7 @@ impl<K, V> Rdd<(K, V)> {
         // Grouping on the map side would not make the shuffle any smaller.
         let functions = (|value| vec![value], pushed::<V>);
         let compute = routine(functions, combine_lanes::<K, V, Vec<V>, _, _>);
-        Keyed::in_lanes(self, &[], site, placement)
-            .input(self)
-            .build(compute)
+        Keyed::in_lanes(self, &[], site, placement).input(self).build(compute)
     }
 }
 
@@ -96,8 +91,7 @@ impl<T> Rdd<T> {
         T: Data,
     {
         let site = CallSite::here("group_by");
-        self.key_by_at(site.clone(), key)
-            .group_at(site, partitioner.into_partitioner().placement)
+        self.key_by_at(site.clone(), key).group_at(site, partitioner.into_partitioner().placement)
     }
 }
 

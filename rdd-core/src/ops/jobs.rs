@@ -35,9 +35,7 @@ impl Driver {
         f: impl Fn(Records<T>) -> U + Clone + Send + Sync + 'static,
     ) -> Result<Vec<U>> {
         let partitions = Vec::from_iter(partitions);
-        self.job(CallSite::here("run_job"), |job| {
-            rdd.run_in(job, &partitions, f.clone())
-        })
+        self.job(CallSite::here("run_job"), |job| rdd.run_in(job, &partitions, f.clone()))
     }
 
     /// Starts [`run_job`](Self::run_job) in the background.

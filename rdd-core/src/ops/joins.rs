@@ -247,17 +247,13 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let keyed = Keyed::in_lanes(self, &[&other.node], site, placement)
-            .input(self)
-            .input(other);
+        let keyed = Keyed::in_lanes(self, &[&other.node], site, placement).input(self).input(other);
         keyed.build(routine((), |_, partition| {
             let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
             let task = partition.task().clone();
             Ok(Batches::concat(move || {
                 let lanes = left.next().zip(right.next());
-                lanes
-                    .map(|(left, right)| join::<K, V, W, J>(&task, left, right))
-                    .transpose()
+                lanes.map(|(left, right)| join::<K, V, W, J>(&task, left, right)).transpose()
             }))
         }))
     }
@@ -302,11 +298,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        self.cogroup_at(
-            CallSite::here("cogroup"),
-            partitioner.into_partitioner().placement,
-            other,
-        )
+        self.cogroup_at(CallSite::here("cogroup"), partitioner.into_partitioner().placement, other)
     }
 
     pub(super) fn cogroup_at<W: Data>(
@@ -319,21 +311,14 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let keyed = Keyed::in_lanes(self, &[&other.node], site, placement)
-            .input(self)
-            .input(other);
+        let keyed = Keyed::in_lanes(self, &[&other.node], site, placement).input(self).input(other);
         keyed.build(routine((), |_, partition| {
             let add = |(vs, ws), side| match side {
                 Side::Left(v) => (pushed(vs, v), ws),
                 Side::Right(w) => (vs, pushed(ws, w)),
             };
             let lanes = both_sides::<K, V, W>(partition)?;
-            Ok(aggregate(
-                partition,
-                lanes,
-                move |side| add(Groups::default(), side),
-                add,
-            ))
+            Ok(aggregate(partition, lanes, move |side| add(Groups::default(), side), add))
         }))
     }
 }

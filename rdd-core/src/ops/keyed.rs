@@ -20,13 +20,7 @@ pub(crate) struct Keyed {
 impl Keyed {
     /// For an operator that reads each partition of its input as one stream.
     pub fn whole<T>(first: &Rdd<T>, site: CallSite, placement: Placement) -> Self {
-        Self {
-            driver: first.driver.clone(),
-            site,
-            placement,
-            lanes: 1,
-            dependencies: Vec::new(),
-        }
+        Self { driver: first.driver.clone(), site, placement, lanes: 1, dependencies: Vec::new() }
     }
 
     /// For an operator that works lane by lane. A parent that is not shuffled has no lanes, so
@@ -73,19 +67,10 @@ impl Keyed {
             let records = before(state, partition, partition.input()?);
             write_by_key(partition, records, &router.call(&())?)
         });
-        let layout = self
-            .driver
-            .new_shuffle(self.placement.partitions(), self.lanes);
-        let shuffle = Shuffle::new(
-            layout,
-            self.site.clone(),
-            write,
-            self.placement.preparation(),
-        );
-        self.dependencies.push(Dependency {
-            parent: parent.node.clone(),
-            link: Link::Shuffle(shuffle),
-        });
+        let layout = self.driver.new_shuffle(self.placement.partitions(), self.lanes);
+        let shuffle = Shuffle::new(layout, self.site.clone(), write, self.placement.preparation());
+        self.dependencies
+            .push(Dependency { parent: parent.node.clone(), link: Link::Shuffle(shuffle) });
         self
     }
 
@@ -111,8 +96,6 @@ fn write_by_key<K: Key, V: Data>(
 ) -> Result<crate::engine::TaskOutput> {
     let mut writer = ShuffleWriter::new(partition)?;
     let layout = writer.layout();
-    writer.write(records, |batch, buckets| {
-        router.route(batch, layout, buckets)
-    })?;
+    writer.write(records, |batch, buckets| router.route(batch, layout, buckets))?;
     writer.finish()
 }

@@ -29,18 +29,13 @@ impl<T> Rdd<T> {
         self.truncate_with(move |job, rdd| {
             // The copy has an RDD of its own, which `persist` and `unpersist` cannot reach.
             let compute = routine((), |_, partition| partition.input::<T>());
-            let copy = NodeSpec::new(
-                "LocalCheckpointRDD",
-                site.clone(),
-                rdd.num_partitions(),
-                compute,
-            )
-            .reading([Dependency::one_to_one(rdd)])
-            .build::<T>(&rdd.driver);
+            let copy =
+                NodeSpec::new("LocalCheckpointRDD", site.clone(), rdd.num_partitions(), compute)
+                    .reading([Dependency::one_to_one(rdd)])
+                    .build::<T>(&rdd.driver);
             let persist =
                 Persist::new::<T>(rdd.driver.next_cache_id(), StorageLevel::MemoryAndDisk);
-            copy.node
-                .update(|state| state.persist = Some(Arc::new(persist)));
+            copy.node.update(|state| state.persist = Some(Arc::new(persist)));
             job.run(&copy, |_, records| records.count_records())?;
             copy.node.update(|state| {
                 state.dependencies = Arc::default();
@@ -53,8 +48,6 @@ impl<T> Rdd<T> {
 }
 
 fn lost<T>() -> Result<Batches<T>> {
-    Err(
-        Error::other("the only copy of this partition was lost, with its executor or its file")
-            .advice("use `checkpoint`, which outlives executors"),
-    )
+    Err(Error::other("the only copy of this partition was lost, with its executor or its file")
+        .advice("use `checkpoint`, which outlives executors"))
 }

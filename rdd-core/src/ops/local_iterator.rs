@@ -79,11 +79,7 @@ impl<T: Data> Iterator for LocalIterator<T> {
             // The last partition's memory is freed before the next one arrives.
             self.records = Vec::new().into_iter();
             let job = self.job.take()?;
-            match self
-                .partitions
-                .next()
-                .map(|partition| self.fetch(&job, partition))
-            {
+            match self.partitions.next().map(|partition| self.fetch(&job, partition)) {
                 Some(Ok(())) => self.job = Some(job),
                 end => return job.close(end.unwrap_or(Ok(()))).err().map(Err),
             }

@@ -47,8 +47,7 @@ impl<T: Send + 'static> Rdd<T> {
         + Sync
         + 'static,
     ) -> Rdd<U> {
-        self.narrow_spec(site, keys, state, body)
-            .build(&self.driver)
+        self.narrow_spec(site, keys, state, body).build(&self.driver)
     }
 
     pub(crate) fn map_at<U: 'static>(
@@ -57,9 +56,7 @@ impl<T: Send + 'static> Rdd<T> {
         keys: Keys,
         f: impl Fn(T) -> U + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(site, keys, f, |f, _, input| {
-            Ok(input.map_records(move |record| f(record)))
-        })
+        self.narrow(site, keys, f, |f, _, input| Ok(input.map_records(move |record| f(record))))
     }
 
     pub(crate) fn flat_map_at<I: IntoIterator + 'static>(
@@ -80,9 +77,7 @@ impl<T: Send + 'static> Rdd<T> {
         f: impl Fn(usize, Records<T>) -> I + Clone + Send + Sync + 'static,
     ) -> Rdd<I::Item> {
         self.narrow(site, keys, f, |f, partition, input| {
-            Ok(Batches::lazily(
-                f(partition.index(), input.records()).into_iter(),
-            ))
+            Ok(Batches::lazily(f(partition.index(), input.records()).into_iter()))
         })
     }
 
@@ -114,12 +109,9 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(&T) -> U + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(
-            CallSite::here("map_ref"),
-            Keys::Changed,
-            f,
-            |f, _, input| Ok(input.map_chunks(move |chunk| Ok(chunk.iter().map(&*f).collect()))),
-        )
+        self.narrow(CallSite::here("map_ref"), Keys::Changed, f, |f, _, input| {
+            Ok(input.map_chunks(move |chunk| Ok(chunk.iter().map(&*f).collect())))
+        })
     }
 
     /// Applies `f` to each record. An `Err` fails the task, and the action returns its message.
@@ -136,20 +128,15 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(T) -> Result<U, E> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(
-            CallSite::here("try_map"),
-            Keys::Changed,
-            f,
-            |f, _, input| {
-                Ok(input.map_chunks(move |chunk| {
-                    let mut mapped = Vec::with_capacity(chunk.len());
-                    for record in chunk.into_vec() {
-                        mapped.push(f(record).map_err(closure_error)?);
-                    }
-                    Ok(mapped)
-                }))
-            },
-        )
+        self.narrow(CallSite::here("try_map"), Keys::Changed, f, |f, _, input| {
+            Ok(input.map_chunks(move |chunk| {
+                let mut mapped = Vec::with_capacity(chunk.len());
+                for record in chunk.into_vec() {
+                    mapped.push(f(record).map_err(closure_error)?);
+                }
+                Ok(mapped)
+            }))
+        })
     }
 
     /// The records that `keep` accepts. Keeps the partitioner.
@@ -161,12 +148,9 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn filter(&self, keep: impl Fn(&T) -> bool + Clone + Send + Sync + 'static) -> Self {
-        self.narrow(
-            CallSite::here("filter"),
-            Keys::Kept,
-            keep,
-            |keep, _, input| Ok(input.map_chunks(move |chunk| Ok(chunk.filtered(&*keep)))),
-        )
+        self.narrow(CallSite::here("filter"), Keys::Kept, keep, |keep, _, input| {
+            Ok(input.map_chunks(move |chunk| Ok(chunk.filtered(&*keep))))
+        })
     }
 
     /// Applies `f` to each record, and keeps what is `Some`.
@@ -182,16 +166,11 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(T) -> Option<U> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(
-            CallSite::here("filter_map"),
-            Keys::Changed,
-            f,
-            |f, _, input| {
-                Ok(input.map_chunks(move |chunk| {
-                    Ok(chunk.into_vec().into_iter().filter_map(&*f).collect())
-                }))
-            },
-        )
+        self.narrow(CallSite::here("filter_map"), Keys::Changed, f, |f, _, input| {
+            Ok(input.map_chunks(move |chunk| {
+                Ok(chunk.into_vec().into_iter().filter_map(&*f).collect())
+            }))
+        })
     }
 
     /// Replaces each record with those that `f` gives for it, which are read lazily.
@@ -224,30 +203,25 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(&T, &mut Emitter<U>) + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(
-            CallSite::here("flat_map_into"),
-            Keys::Changed,
-            f,
-            |f, _, mut input| {
-                let (mut chunk, mut next) = (Chunk::Owned(Vec::new()), 0);
-                Ok(Batches::emitted(move |wanted, out| {
-                    if next == chunk.len() {
-                        let Some(fresh) = input.pull(wanted)? else {
-                            return Ok(false);
-                        };
-                        (chunk, next) = (fresh, 0);
+        self.narrow(CallSite::here("flat_map_into"), Keys::Changed, f, |f, _, mut input| {
+            let (mut chunk, mut next) = (Chunk::Owned(Vec::new()), 0);
+            Ok(Batches::emitted(move |wanted, out| {
+                if next == chunk.len() {
+                    let Some(fresh) = input.pull(wanted)? else {
+                        return Ok(false);
+                    };
+                    (chunk, next) = (fresh, 0);
+                }
+                for record in &chunk[next..] {
+                    if out.len() >= wanted {
+                        break;
                     }
-                    for record in &chunk[next..] {
-                        if out.len() >= wanted {
-                            break;
-                        }
-                        f(record, out);
-                        next += 1;
-                    }
-                    Ok(true)
-                }))
-            },
-        )
+                    f(record, out);
+                    next += 1;
+                }
+                Ok(true)
+            }))
+        })
     }
 
     /// Replaces each partition with the records that `f` gives for it, which are read lazily.
@@ -289,11 +263,7 @@ impl<T: Send + 'static> Rdd<T> {
     where
         I: IntoIterator<Item: Send> + 'static,
     {
-        self.map_partitions_at(
-            CallSite::here("map_partitions_with_index"),
-            Keys::Changed,
-            f,
-        )
+        self.map_partitions_at(CallSite::here("map_partitions_with_index"), Keys::Changed, f)
     }
 
     /// Each partition as one record, which has to fit in memory.

@@ -81,9 +81,7 @@ impl<T> Rdd<T> {
     where
         T: Number,
     {
-        Ok(self
-            .stats_at(CallSite::here("sample_variance"))?
-            .sample_variance())
+        Ok(self.stats_at(CallSite::here("sample_variance"))?.sample_variance())
     }
 
     /// The square root of the [`variance`](Self::variance).
@@ -128,9 +126,7 @@ impl<T> Rdd<T> {
     where
         T: Number,
     {
-        Ok(self
-            .stats_at(CallSite::here("sample_stdev"))?
-            .sample_stdev())
+        Ok(self.stats_at(CallSite::here("sample_stdev"))?.sample_stdev())
     }
 
     /// The bounds and counts of equally wide buckets from the least record to the greatest; of one
@@ -168,9 +164,7 @@ impl<T> Rdd<T> {
     where
         T: Number,
     {
-        self.driver.job(CallSite::here("histogram"), |job| {
-            self.count_buckets(job, bounds.as_ref())
-        })
+        self.driver.job(CallSite::here("histogram"), |job| self.count_buckets(job, bounds.as_ref()))
     }
 }
 
@@ -180,39 +174,28 @@ impl<T: Number> Rdd<T> {
     }
 
     fn stats_in(&self, job: &Job) -> Result<StatCounter> {
-        Ok(job
-            .run(self, stats_of)?
-            .into_iter()
-            .fold(StatCounter::default(), StatCounter::merge))
+        Ok(job.run(self, stats_of)?.into_iter().fold(StatCounter::default(), StatCounter::merge))
     }
 
     fn count_buckets(&self, job: &Job, bounds: &[f64]) -> Result<Vec<u64>> {
         let buckets = bounds.len().saturating_sub(1);
         check_bucket_count(buckets)?;
         if !bounds.is_sorted() {
-            return Err(Error::invalid_input(
-                "the bounds must ascend, and none may be NaN",
-            ));
+            return Err(Error::invalid_input("the bounds must ascend, and none may be NaN"));
         }
         let bounds = Shared::new(bounds.to_vec());
         let parts = job.run(self, move |_, numbers| {
             let (bounds, mut counts) = (&bounds[..], vec![0_u64; bounds.len() - 1]);
             let (all, inner) = (bounds[0]..=bounds[counts.len()], &bounds[1..counts.len()]);
             numbers.try_for_each_slice(|numbers| {
-                for number in numbers
-                    .iter()
-                    .map(T::as_f64)
-                    .filter(|number| all.contains(number))
-                {
+                for number in numbers.iter().map(T::as_f64).filter(|number| all.contains(number)) {
                     counts[inner.partition_point(|&bound| bound <= number)] += 1;
                 }
                 Ok(())
             })?;
             Ok(counts)
         })?;
-        Ok((0..buckets)
-            .map(|bucket| parts.iter().map(|counts| counts[bucket]).sum())
-            .collect())
+        Ok((0..buckets).map(|bucket| parts.iter().map(|counts| counts[bucket]).sum()).collect())
     }
 }
 
@@ -237,10 +220,8 @@ fn check_bucket_count(buckets: usize) -> Result<()> {
 fn even_bounds(stats: &StatCounter, buckets: usize) -> Result<Vec<f64>> {
     let (min, max) = (stats.min(), stats.max());
     if !min.is_finite() || !max.is_finite() {
-        return Err(
-            Error::invalid_input("the RDD is empty, or has a NaN or an infinity")
-                .advice("filter those out, or give the bounds to `histogram_with`"),
-        );
+        return Err(Error::invalid_input("the RDD is empty, or has a NaN or an infinity")
+            .advice("filter those out, or give the bounds to `histogram_with`"));
     }
     let buckets = if min == max { 1 } else { buckets };
     let bound = |step: usize| {
@@ -250,9 +231,5 @@ fn even_bounds(stats: &StatCounter, buckets: usize) -> Result<Vec<f64>> {
         let scaled = || min / steps * (steps - step) + max / steps * step;
         if exact.is_finite() { exact } else { scaled() }.clamp(min, max)
     };
-    Ok([min]
-        .into_iter()
-        .chain((1..buckets).map(bound))
-        .chain([max])
-        .collect())
+    Ok([min].into_iter().chain((1..buckets).map(bound)).chain([max]).collect())
 }

@@ -40,11 +40,7 @@ impl<K: Send + 'static, V: Send + 'static> Rdd<(K, V)> {
         &self,
         f: impl Fn(V) -> U + Clone + Send + Sync + 'static,
     ) -> Rdd<(K, U)> {
-        self.map_at(
-            CallSite::here("map_values"),
-            Keys::Kept,
-            move |(key, value)| (key, f(value)),
-        )
+        self.map_at(CallSite::here("map_values"), Keys::Kept, move |(key, value)| (key, f(value)))
     }
 
     /// Replaces each value with those that `f` gives for it. Keeps the partitioner.

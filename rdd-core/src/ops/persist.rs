@@ -42,15 +42,9 @@ impl<T> Rdd<T> {
         T: Data,
     {
         self.node.update(|state| {
-            if state
-                .persist
-                .as_ref()
-                .is_none_or(|persist| persist.level != level)
-            {
-                state.persist = Some(Arc::new(Persist::new::<T>(
-                    self.driver.next_cache_id(),
-                    level,
-                )));
+            if state.persist.as_ref().is_none_or(|persist| persist.level != level) {
+                state.persist =
+                    Some(Arc::new(Persist::new::<T>(self.driver.next_cache_id(), level)));
             }
         });
         self.driver.note_persisted(&self.node);
@@ -73,14 +67,12 @@ impl<T: Send + 'static> Rdd<T> {
 
     /// How the RDD is persisted, if it is.
     pub fn storage_level(&self) -> Option<StorageLevel> {
-        self.node
-            .read(|state| state.persist.as_ref().map(|persist| persist.level))
+        self.node.read(|state| state.persist.as_ref().map(|persist| persist.level))
     }
 
     /// Whether a checkpoint has been stored and has replaced the lineage.
     pub fn is_checkpointed(&self) -> bool {
-        self.node
-            .read(|state| state.checkpoint == Checkpoint::Stored)
+        self.node.read(|state| state.checkpoint == Checkpoint::Stored)
     }
 
     /// Marks the RDD: the next job that uses it first calls `store`, and the RDD that this
@@ -93,9 +85,7 @@ impl<T: Send + 'static> Rdd<T> {
         let truncate = Preparation::once(move |job, node| {
             let stored = store(job, &Self::from_node(node.clone(), job.driver().clone()))?;
             if stored.num_partitions() != node.partitions {
-                return Err(Error::other(
-                    "a checkpoint has other partitions than its RDD",
-                ));
+                return Err(Error::other("a checkpoint has other partitions than its RDD"));
             }
             let stored = stored.node.state();
             node.update(|state| {
@@ -120,8 +110,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// Marks a source as one that reads a checkpoint.
     #[doc(hidden)]
     pub fn assume_checkpointed(&self) -> Self {
-        self.node
-            .update(|state| state.checkpoint = Checkpoint::Stored);
+        self.node.update(|state| state.checkpoint = Checkpoint::Stored);
         self.clone()
     }
 
@@ -135,16 +124,13 @@ impl<T: Send + 'static> Rdd<T> {
     /// The number of partitions, if a `HashPartitioner` placed the keys.
     #[doc(hidden)]
     pub fn hash_partitions(&self) -> Option<usize> {
-        self.placement()
-            .filter(|p| matches!(p, Placement::Hash(_)))
-            .map(|hash| hash.partitions())
+        self.placement().filter(|p| matches!(p, Placement::Hash(_))).map(|hash| hash.partitions())
     }
 
     /// Declares that a `HashPartitioner` of this executable placed the keys.
     #[doc(hidden)]
     pub fn assume_hash_partitioned(&self) -> Self {
-        self.node
-            .update(|state| state.placement = Some(Placement::hash(self.num_partitions())));
+        self.node.update(|state| state.placement = Some(Placement::hash(self.num_partitions())));
         self.clone()
     }
 

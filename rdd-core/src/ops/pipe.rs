@@ -48,10 +48,7 @@ impl<T: Send + 'static> Rdd<T> {
         T: Display,
     {
         let command = Vec::from_iter(command.into_iter().map(owned));
-        let env = Vec::from_iter(
-            env.into_iter()
-                .map(|(name, value)| (owned(name), owned(value))),
-        );
+        let env = Vec::from_iter(env.into_iter().map(|(name, value)| (owned(name), owned(value))));
         let has_program = !command.is_empty();
         let settings = Shared::new((command, env));
         let spec = self.narrow_spec(
@@ -65,20 +62,14 @@ impl<T: Send + 'static> Rdd<T> {
                         return Ok(None);
                     };
                     let mut text = Vec::new();
-                    records
-                        .iter()
-                        .try_for_each(|record| writeln!(text, "{record}"))?;
+                    records.iter().try_for_each(|record| writeln!(text, "{record}"))?;
                     Ok(Some(text))
                 };
-                Ok(Batches::from_fn(move |_| {
-                    program.next_lines(&mut next_input)
-                }))
+                Ok(Batches::from_fn(move |_| program.next_lines(&mut next_input)))
             },
         );
-        spec.require(has_program, || {
-            "the command is empty, but it must name a program".into()
-        })
-        .build(&self.driver)
+        spec.require(has_program, || "the command is empty, but it must name a program".into())
+            .build(&self.driver)
     }
 }
 

@@ -71,9 +71,7 @@ impl<T> Rdd<T> {
     where
         T: Data,
     {
-        self.first_by(CallSite::here("top_by_key"), n, move |a, b| {
-            key(b).cmp(&key(a))
-        })
+        self.first_by(CallSite::here("top_by_key"), n, move |a, b| key(b).cmp(&key(a)))
     }
 
     /// The smallest record under `compare`.
@@ -109,9 +107,7 @@ impl<T> Rdd<T> {
     where
         T: Data,
     {
-        Ok(self
-            .first_by(CallSite::here("max_by"), 1, move |a, b| compare(b, a))?
-            .pop())
+        Ok(self.first_by(CallSite::here("max_by"), 1, move |a, b| compare(b, a))?.pop())
     }
 }
 
@@ -192,12 +188,7 @@ struct Best<'a, T, F> {
 
 impl<'a, T: Clone, F: Fn(&T, &T) -> Ordering> Best<'a, T, F> {
     fn new(n: usize, order: &'a F) -> Self {
-        Self {
-            n,
-            order,
-            records: Vec::new(),
-            is_full: false,
-        }
+        Self { n, order, records: Vec::new(), is_full: false }
     }
 
     fn offer(&mut self, record: &T) {

@@ -96,24 +96,15 @@ impl<T> Rdd<T> {
     {
         let site = CallSite::here("intersection");
         let (left, right) = (self.as_keys(&site), other.as_keys(&site));
-        let keyed = Keyed::in_lanes(
-            &left,
-            &[],
-            site.clone(),
-            partitioner.into_partitioner().placement,
-        );
+        let keyed =
+            Keyed::in_lanes(&left, &[], site.clone(), partitioner.into_partitioner().placement);
         let compute = routine((), |_, partition| {
             let add = |(left, right), side| match side {
                 Side::Left(()) => (true, right),
                 Side::Right(()) => (left, true),
             };
             let lanes = both_sides::<T, (), ()>(partition)?;
-            Ok(aggregate(
-                partition,
-                lanes,
-                move |side| add((false, false), side),
-                add,
-            ))
+            Ok(aggregate(partition, lanes, move |side| add((false, false), side), add))
         });
         let sides: Rdd<(T, (bool, bool))> = keyed.input(&left).input(&right).build(compute);
         sides.flat_map_at(site, Keys::Changed, |(record, (left, right))| {
@@ -156,13 +147,10 @@ impl<T> Rdd<T> {
     where
         T: Key,
     {
-        let (site, placement) = (
-            CallSite::here("subtract"),
-            partitioner.into_partitioner().placement,
-        );
+        let (site, placement) =
+            (CallSite::here("subtract"), partitioner.into_partitioner().placement);
         let rest =
-            self.as_keys(&site)
-                .join_at::<(), Anti>(site.clone(), placement, &other.as_keys(&site));
+            self.as_keys(&site).join_at::<(), Anti>(site.clone(), placement, &other.as_keys(&site));
         rest.map_at(site, Keys::Changed, |(record, ())| record)
     }
 }

@@ -80,11 +80,7 @@ impl<K, V> Rdd<(K, V)> {
         K: SortKey,
         V: Data,
     {
-        self.sort_at(
-            CallSite::here("sort_by_key_desc"),
-            partitions,
-            Order::Descending,
-        )
+        self.sort_at(CallSite::here("sort_by_key_desc"), partitions, Order::Descending)
     }
 
     fn sort_at(&self, site: CallSite, partitions: usize, order: Order) -> Self
@@ -93,11 +89,7 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         // A single partition needs no bounds, and lanes are not worth a pass to sample for them.
-        let lanes = if partitions > 1 {
-            self.driver.lanes(partitions)
-        } else {
-            1
-        };
+        let lanes = if partitions > 1 { self.driver.lanes(partitions) } else { 1 };
         let (placement, bounds) = range_placement(self, partitions, lanes, order);
         let write = routine(bounds, |bounds, partition| {
             let mut route = bounds.get().router();
@@ -111,10 +103,7 @@ impl<K, V> Rdd<(K, V)> {
         let layout = self.driver.new_shuffle(partitions, lanes);
         let shuffle = Shuffle::new(layout, site.clone(), write, placement.preparation());
         NodeSpec::new("ShuffledRDD", site, partitions, sort_lanes::<K, V>(order))
-            .reading([Dependency {
-                parent: self.node.clone(),
-                link: Link::Shuffle(shuffle),
-            }])
+            .reading([Dependency { parent: self.node.clone(), link: Link::Shuffle(shuffle) }])
             .placed(Some(placement))
             .require_partitions()
             .build(&self.driver)
@@ -140,9 +129,7 @@ impl<K, V> Rdd<(K, V)> {
     {
         let site = CallSite::here("repartition_and_sort_within_partitions");
         let keyed = Keyed::whole(self, site, partitioner.into_partitioner().placement);
-        keyed
-            .input(self)
-            .build(sort_lanes::<K, V>(Order::Ascending))
+        keyed.input(self).build(sort_lanes::<K, V>(Order::Ascending))
     }
 }
 
@@ -151,12 +138,7 @@ fn sort_lanes<K: SortKey, V: Data>(order: Order) -> Routine {
     routine(Shared::new(order), |order, partition| {
         let (order, task) = (***order, partition.task().clone());
         let mut lanes = Lanes::<(K, V)>::open(partition, 0)?;
-        Ok(Batches::concat(move || {
-            lanes
-                .next()
-                .map(|lane| sort(&task, lane, order))
-                .transpose()
-        }))
+        Ok(Batches::concat(move || lanes.next().map(|lane| sort(&task, lane, order)).transpose()))
     })
 }
 
@@ -231,12 +213,7 @@ impl<T> Rdd<T> {
     where
         T: Data,
     {
-        self.sort_by_at(
-            CallSite::here("sort_by_desc"),
-            partitions,
-            Order::Descending,
-            key,
-        )
+        self.sort_by_at(CallSite::here("sort_by_desc"), partitions, Order::Descending, key)
     }
 
     fn sort_by_at<K: SortKey>(
@@ -249,9 +226,7 @@ impl<T> Rdd<T> {
     where
         T: Data,
     {
-        let sorted = self
-            .key_by_at(site.clone(), key)
-            .sort_at(site.clone(), partitions, order);
+        let sorted = self.key_by_at(site.clone(), key).sort_at(site.clone(), partitions, order);
         sorted.map_at(site, Keys::Changed, |(_, record)| record)
     }
 }

@@ -28,9 +28,7 @@ impl Driver {
         slices: usize,
     ) -> Rdd<T> {
         let records = Slices::new(records.into_iter().collect(), slices);
-        let compute = routine(records, |records, partition| {
-            records.read(partition.index())
-        });
+        let compute = routine(records, |records, partition| records.read(partition.index()));
         let site = CallSite::here("parallelize");
         NodeSpec::new("ParallelCollectionRDD", site, slices, compute)
             .require_partitions()
@@ -47,19 +45,13 @@ impl Driver {
     #[track_caller]
     pub fn range(&self, range: Range<i64>, slices: usize) -> Rdd<i64> {
         let compute = routine(Shared::new(range), |range, partition| {
-            let length = if range.is_empty() {
-                0
-            } else {
-                range.end.abs_diff(range.start)
-            };
+            let length = if range.is_empty() { 0 } else { range.end.abs_diff(range.start) };
             let offsets = even_slice(length, partition.count(), partition.index());
             let at = |offset| range.start.wrapping_add_unsigned(offset);
             Ok(Batches::lazily(at(offsets.start)..at(offsets.end)))
         });
         let site = CallSite::here("range");
-        NodeSpec::new("RangeRDD", site, slices, compute)
-            .require_partitions()
-            .build(self)
+        NodeSpec::new("RangeRDD", site, slices, compute).require_partitions().build(self)
     }
 
     /// The integers from `start` towards `end`, which is left out, `step` apart.
@@ -79,15 +71,14 @@ impl Driver {
             let (start, step, length) = ***range;
             let offsets = even_slice(length, partition.count(), partition.index());
             // Only the product can overflow, and the sum wraps back into the range.
-            Ok(Batches::lazily(offsets.map(move |offset| {
-                start.wrapping_add(step.wrapping_mul(offset.cast_signed()))
-            })))
+            Ok(Batches::lazily(
+                offsets
+                    .map(move |offset| start.wrapping_add(step.wrapping_mul(offset.cast_signed()))),
+            ))
         });
         NodeSpec::new("RangeRDD", CallSite::here("range_step"), slices, compute)
             .require_partitions()
-            .require(step != 0, || {
-                "the step is 0, so the range would never end".into()
-            })
+            .require(step != 0, || "the step is 0, so the range would never end".into())
             .build(self)
     }
 

@@ -76,8 +76,7 @@ impl<T> Rdd<T> {
         }
         let kept = self.narrow(site.clone(), Keys::Kept, (), |_, _, input| Ok(input));
         let persist = Persist::new::<T>(self.driver.next_cache_id(), StorageLevel::MemoryAndDisk);
-        kept.node
-            .update(|state| state.persist = Some(Arc::new(persist)));
+        kept.node.update(|state| state.persist = Some(Arc::new(persist)));
         kept
     }
 }
@@ -103,17 +102,11 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Clone + Send + 'static,
     {
-        let settings = Shared::new((
-            HashMap::<K, f64>::from_iter(fractions),
-            with_replacement,
-            seed,
-        ));
+        let settings =
+            Shared::new((HashMap::<K, f64>::from_iter(fractions), with_replacement, seed));
         let site = CallSite::here("sample_by_key");
-        let spec = self.narrow_spec(
-            site,
-            Keys::Kept,
-            settings.clone(),
-            |settings, partition, input| {
+        let spec =
+            self.narrow_spec(site, Keys::Kept, settings.clone(), |settings, partition, input| {
                 let mut random = random_for(partition, settings.2);
                 let counted = input.map_chunks(move |pairs| {
                     let (ref fractions, with_replacement, _) = **settings;
@@ -129,11 +122,8 @@ impl<K, V> Rdd<(K, V)> {
                     };
                     pairs.into_vec().into_iter().map(count).collect()
                 });
-                Ok(flatten(counted, |(pair, copies)| {
-                    std::iter::repeat_n(pair, copies)
-                }))
-            },
-        );
+                Ok(flatten(counted, |(pair, copies)| std::iter::repeat_n(pair, copies)))
+            });
         require_fractions(spec, with_replacement, settings.0.values().copied()).build(&self.driver)
     }
 }
@@ -143,11 +133,8 @@ pub(super) fn require_fractions(
     with_replacement: bool,
     fractions: impl IntoIterator<Item = f64>,
 ) -> NodeSpec {
-    let (most, allowed) = if with_replacement {
-        (f64::MAX, "0 or more")
-    } else {
-        (1.0, "from 0 to 1")
-    };
+    let (most, allowed) =
+        if with_replacement { (f64::MAX, "0 or more") } else { (1.0, "from 0 to 1") };
     fractions.into_iter().fold(spec, |spec, fraction| {
         spec.require((0.0..=most).contains(&fraction), || {
             format!("the fraction is {fraction}, but it must be {allowed}")

@@ -75,12 +75,10 @@ impl<K, V> Rdd<(K, V)> {
         let keyed = Keyed::in_lanes(self, &[], site, partitioner.into_partitioner().placement);
         keyed.input(self).build(routine(f, |f, partition| {
             let (f, shelf) = (Arc::clone(f), Shelf::new(partition.task()));
-            Ok(
-                groups::<K, V>(partition, &shelf)?.map_records(move |(key, group)| {
-                    let result = f(&key, shelf.read(group));
-                    (key, result)
-                }),
-            )
+            Ok(groups::<K, V>(partition, &shelf)?.map_records(move |(key, group)| {
+                let result = f(&key, shelf.read(group));
+                (key, result)
+            }))
         }))
     }
 }
@@ -105,11 +103,7 @@ struct Group<V> {
 
 impl<V: Data> Group<V> {
     fn of(value: V) -> Self {
-        Self {
-            shelved: Vec::new(),
-            recent_bytes: footprint(&value),
-            recent: vec![value],
-        }
+        Self { shelved: Vec::new(), recent_bytes: footprint(&value), recent: vec![value] }
     }
 }
 
@@ -124,11 +118,7 @@ impl Shelf {
     fn new(task: &TaskContext) -> Rc<Self> {
         let share = task.worker().budget().task_share();
         let group_bytes = (share / GROUPS_PER_SHARE).clamp(MIN_GROUP_BYTES, MAX_GROUP_BYTES);
-        Rc::new(Self {
-            task: task.clone(),
-            file: RefCell::default(),
-            group_bytes,
-        })
+        Rc::new(Self { task: task.clone(), file: RefCell::default(), group_bytes })
     }
 
     fn add<V: Data>(&self, mut group: Group<V>, value: V) -> Group<V> {
@@ -142,14 +132,9 @@ impl Shelf {
 
     fn shelve<V: Data>(&self, group: &mut Group<V>) {
         // A combining function has no way to return an error, so it unwinds to the task.
-        let block = self
-            .append(&group.recent)
-            .unwrap_or_else(|error| resume_unwind(Box::new(error)));
-        match group
-            .shelved
-            .last_mut()
-            .filter(|blocks| blocks.end == block)
-        {
+        let block =
+            self.append(&group.recent).unwrap_or_else(|error| resume_unwind(Box::new(error)));
+        match group.shelved.last_mut().filter(|blocks| blocks.end == block) {
             Some(blocks) => blocks.end += 1,
             None => group.shelved.push(block..block + 1),
         }
@@ -177,11 +162,7 @@ impl Shelf {
             shelf.task.check_cancelled()?;
             let file = shelf.file.borrow();
             let read = |(file, block): (&BlockFile, _)| {
-                Block::decode(
-                    &file
-                        .read(block)
-                        .map_err(|error| shelf.task.damaged(error))?,
-                )
+                Block::decode(&file.read(block).map_err(|error| shelf.task.damaged(error))?)
             };
             file.as_ref().zip(blocks.next()).map(read).transpose()
         });

@@ -109,20 +109,14 @@ impl<T: Send + 'static> Rdd<T> {
             Keys::Changed,
             (start.clone(), add),
             |state, _, input| {
-                Ok(Batches::from_vec(vec![
-                    input.records().fold(U::clone(&state.0), &state.1),
-                ]))
+                Ok(Batches::from_vec(vec![input.records().fold(U::clone(&state.0), &state.1)]))
             },
         );
         let mut level: Rdd<U> = leaves
-            .require(depth > 0, || {
-                "the depth is 0, but it must be at least 1".into()
-            })
+            .require(depth > 0, || "the depth is 0, but it must be at least 1".into())
             .build(&self.driver);
-        let fan_in = ((self.num_partitions() as f64)
-            .powf(1.0 / depth.max(1) as f64)
-            .ceil() as usize)
-            .max(2);
+        let fan_in =
+            ((self.num_partitions() as f64).powf(1.0 / depth.max(1) as f64).ceil() as usize).max(2);
         while level.num_partitions() > fan_in + level.num_partitions().div_ceil(fan_in) {
             let (from, to) = (level.num_partitions(), level.num_partitions() / fan_in);
             let keyed = Keyed::whole(

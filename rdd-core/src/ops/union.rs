@@ -20,10 +20,7 @@ impl Driver {
     #[track_caller]
     pub fn union<T: Send + 'static>(&self, rdds: impl IntoIterator<Item = Rdd<T>>) -> Rdd<T> {
         let (site, rdds) = (CallSite::here("union"), Vec::from_iter(rdds));
-        let mut placements = rdds
-            .iter()
-            .filter(|rdd| rdd.num_partitions() > 0)
-            .map(Rdd::placement);
+        let mut placements = rdds.iter().filter(|rdd| rdd.num_partitions() > 0).map(Rdd::placement);
         let first = placements.next().flatten();
         let spec = match first.filter(|first| placements.all(|other| other.as_ref() == Some(first)))
         {
@@ -72,9 +69,7 @@ fn side_by_side<T: 'static>(site: CallSite, rdds: &[Rdd<T>], partitions: usize) 
             // A parent without partitions stays in the lineage, which may have misuse to report.
             let parent =
                 parents.find(|&parent| partition.parent_partitions(parent).is_ok_and(|n| n > 0));
-            parent
-                .map(|parent| partition.parent(parent, partition.index()))
-                .transpose()
+            parent.map(|parent| partition.parent(parent, partition.index())).transpose()
         }))
     });
     let dependencies = Vec::from_iter(rdds.iter().map(Dependency::one_to_one));

@@ -25,16 +25,10 @@ impl<T: Send + 'static> Rdd<T> {
     where
         I: IntoIterator<Item: Send> + 'static,
     {
-        let compute = routine(f, |f, at| {
-            Ok(Batches::lazily(f(side(at, 0)?, side(at, 1)?).into_iter()))
-        });
-        zip_spec(
-            CallSite::here("zip_partitions"),
-            &self.node,
-            &[&other.node],
-            compute,
-        )
-        .build(&self.driver)
+        let compute =
+            routine(f, |f, at| Ok(Batches::lazily(f(side(at, 0)?, side(at, 1)?).into_iter())));
+        zip_spec(CallSite::here("zip_partitions"), &self.node, &[&other.node], compute)
+            .build(&self.driver)
     }
 
     /// [`zip_partitions`](Self::zip_partitions) of three RDDs.
@@ -56,9 +50,7 @@ impl<T: Send + 'static> Rdd<T> {
         I: IntoIterator<Item: Send> + 'static,
     {
         let compute = routine(f, |f, at| {
-            Ok(Batches::lazily(
-                f(side(at, 0)?, side(at, 1)?, side(at, 2)?).into_iter(),
-            ))
+            Ok(Batches::lazily(f(side(at, 0)?, side(at, 1)?, side(at, 2)?).into_iter()))
         });
         zip_spec(
             CallSite::here("zip_partitions3"),
@@ -95,13 +87,8 @@ impl<T: Send + 'static> Rdd<T> {
             ))
         });
         let others = [&second.node, &third.node, &fourth.node];
-        zip_spec(
-            CallSite::here("zip_partitions4"),
-            &self.node,
-            &others,
-            compute,
-        )
-        .build(&self.driver)
+        zip_spec(CallSite::here("zip_partitions4"), &self.node, &others, compute)
+            .build(&self.driver)
     }
 }
 
@@ -116,10 +103,8 @@ pub(super) fn zip_spec(
     compute: Routine,
 ) -> NodeSpec {
     let parents = std::iter::once(first).chain(others.iter().copied());
-    let dependencies = parents.map(|parent| Dependency {
-        parent: parent.clone(),
-        link: Link::OneToOne,
-    });
+    let dependencies =
+        parents.map(|parent| Dependency { parent: parent.clone(), link: Link::OneToOne });
     let spec = NodeSpec::new("ZippedPartitionsRDD", site, first.partitions, compute)
         .reading(Vec::from_iter(dependencies));
     others.iter().fold(spec, |spec, other| {

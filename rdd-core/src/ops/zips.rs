@@ -24,10 +24,7 @@ impl<T: Send + 'static> Rdd<T> {
     #[track_caller]
     pub fn zip<U: Send + 'static>(&self, other: &Rdd<U>) -> Rdd<(T, U)> {
         let compute = routine((), |_, partition| {
-            Ok(zipped::<T, U>(
-                partition.input()?,
-                partition.parent(1, partition.index())?,
-            ))
+            Ok(zipped::<T, U>(partition.input()?, partition.parent(1, partition.index())?))
         });
         zip_spec(CallSite::here("zip"), &self.node, &[&other.node], compute).build(&self.driver)
     }
@@ -142,10 +139,8 @@ fn zipped<T: 'static, U: 'static>(mut left: Batches<T>, mut right: Batches<U>) -
 /// `starts` has the first index of each partition.
 fn numbering<T: 'static>(starts: Vec<u64>) -> Routine {
     routine(Shared::new(starts), |starts, partition| {
-        let (mut next, end) = (
-            starts[partition.index()],
-            starts.get(partition.index() + 1).copied(),
-        );
+        let (mut next, end) =
+            (starts[partition.index()], starts.get(partition.index() + 1).copied());
         let mut input = partition.input::<T>()?;
         Ok(Batches::from_fn(move |wanted| {
             let batch = input.pull(wanted)?.map(Chunk::into_vec);
@@ -179,9 +174,7 @@ fn product<T: Clone + 'static, U: Clone + 'static>(
             Some(seconds) => Batches::shared(seconds.clone(), 0..seconds.len()),
             None => partition.parent(1, column)?,
         };
-        Ok(Some(
-            seconds.map_records(move |second| (first.clone(), second)),
-        ))
+        Ok(Some(seconds.map_records(move |second| (first.clone(), second))))
     });
     Ok(pairs.holding(reservation))
 }

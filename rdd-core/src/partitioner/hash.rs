@@ -5,11 +5,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::fast::FixedState;
 
 /// Odd constants with well-mixed bits: the fractions of the golden ratio, of pi and of e.
-const MIX: [u64; 3] = [
-    0x9E37_79B9_7F4A_7C15,
-    0x243F_6A88_85A3_08D3,
-    0xB7E1_5162_8AED_2A6B,
-];
+const MIX: [u64; 3] = [0x9E37_79B9_7F4A_7C15, 0x243F_6A88_85A3_08D3, 0xB7E1_5162_8AED_2A6B];
 
 /// The same in all processes of one executable.
 #[inline(always)]
@@ -65,10 +61,7 @@ impl Hasher for KeyHasher {
         // The two ends, and the words next to them, which below 8 bytes are the ends again.
         let step = length / 8 * 4;
         let ends = pair(bytes.first_chunk(), bytes.last_chunk());
-        let middle = pair(
-            bytes[step..].first_chunk(),
-            bytes[..length - step].last_chunk(),
-        );
+        let middle = pair(bytes[step..].first_chunk(), bytes[..length - step].last_chunk());
         self.0 = folded_product(self.0 ^ ends, MIX[2] ^ middle) ^ length as u64;
     }
 

@@ -85,10 +85,7 @@ pub struct AnyPartitioner<K> {
 
 impl<K> AnyPartitioner<K> {
     pub(crate) fn new(placement: Placement) -> Self {
-        Self {
-            placement,
-            key: PhantomData,
-        }
+        Self { placement, key: PhantomData }
     }
 
     /// The number of partitions.

@@ -50,9 +50,7 @@ impl Placement {
         let shared = Shared::new(partitioner.clone());
         let router: RouterSource<K> = Closure::new(move |()| {
             let shared = shared.clone();
-            Ok(KeyRouter::Custom(Box::new(move |key| {
-                shared.partition(key)
-            })))
+            Ok(KeyRouter::Custom(Box::new(move |key| shared.partition(key))))
         });
         Self::Custom(Arc::new(Custom {
             name: type_name::<P>(),
@@ -67,19 +65,11 @@ impl Placement {
     /// Spark's default: the largest partitioner of the parents, unless some parent has ten times
     /// as many partitions; else a hash over as many as the largest parent has.
     pub fn default_for(parents: &[&Arc<Node>]) -> Self {
-        let widest = parents
-            .iter()
-            .map(|parent| parent.partitions)
-            .max()
-            .unwrap_or(0);
-        let placements = parents
-            .iter()
-            .filter_map(|parent| parent.read(|s| s.placement.clone()));
+        let widest = parents.iter().map(|parent| parent.partitions).max().unwrap_or(0);
+        let placements = parents.iter().filter_map(|parent| parent.read(|s| s.placement.clone()));
         let largest = placements.rev().max_by_key(Self::partitions);
         let suffices = |placement: &Self| placement.partitions().saturating_mul(10) > widest;
-        largest
-            .filter(suffices)
-            .unwrap_or_else(|| Self::hash(widest))
+        largest.filter(suffices).unwrap_or_else(|| Self::hash(widest))
     }
 
     pub fn partitions(&self) -> usize {
@@ -166,11 +156,7 @@ impl<K: Hash> KeyRouter<K> {
             return Ok(());
         }
         for (key, _) in records {
-            let lane = if layout.lanes > 1 {
-                spread(hash_key(key), layout.lanes)
-            } else {
-                0
-            };
+            let lane = if layout.lanes > 1 { spread(hash_key(key), layout.lanes) } else { 0 };
             buckets.push(self.partition(key, layout.partitions)? * layout.lanes + lane);
         }
         Ok(())

@@ -13,10 +13,7 @@ pub(crate) const SPARE_BITS: u32 = 32;
 
 #[inline]
 pub(crate) fn prefix<K: Serialize>(key: &K) -> u128 {
-    let mut prefix = Prefix {
-        bits: 0,
-        free: u128::BITS,
-    };
+    let mut prefix = Prefix { bits: 0, free: u128::BITS };
     let (Ok(()) | Err(Stop)) = key.serialize(&mut prefix);
     prefix.bits >> SPARE_BITS << SPARE_BITS
 }
@@ -51,11 +48,7 @@ impl Prefix {
     fn push(&mut self, value: u128, width: u32) -> Step {
         self.bits |= value << (u128::BITS - width) >> (u128::BITS - self.free);
         self.free = self.free.saturating_sub(width);
-        if self.free > SPARE_BITS {
-            Ok(())
-        } else {
-            Err(Stop)
-        }
+        if self.free > SPARE_BITS { Ok(()) } else { Err(Stop) }
     }
 
     #[inline]
@@ -116,11 +109,7 @@ impl ser::Serializer for &mut Prefix {
 
     fn serialize_f64(self, value: f64) -> Step {
         let bits = value.to_bits();
-        self.serialize_u64(if value.is_sign_negative() {
-            !bits
-        } else {
-            bits | 1 << 63
-        })
+        self.serialize_u64(if value.is_sign_negative() { !bits } else { bits | 1 << 63 })
     }
 
     #[inline]

@@ -110,26 +110,16 @@ pub(crate) fn range_placement<K: Data + Ord, V: 'static>(
             let samples = job.run(&input, move |task, records| {
                 sample_keys(records, *size, task.partition_id() as u64)
             })?;
-            bounds.set(RangeBounds {
-                bounds: quantiles(samples, buckets, order),
-                lanes,
-                order,
-            });
+            bounds.set(RangeBounds { bounds: quantiles(samples, buckets, order), lanes, order });
             Ok(())
         }))
     } else {
-        bounds.set(RangeBounds {
-            bounds: Vec::new(),
-            lanes,
-            order,
-        });
+        bounds.set(RangeBounds { bounds: Vec::new(), lanes, order });
         None
     };
     let router: RouterSource<K> = Closure::bind(bounds.clone(), |bounds, ()| {
         let bounds = bounds.clone();
-        Ok(KeyRouter::Custom(Box::new(move |key| {
-            bounds.get().partition(key)
-        })))
+        Ok(KeyRouter::Custom(Box::new(move |key| bounds.get().partition(key))))
     });
     let custom = Custom {
         name: RANGE_PARTITIONER,

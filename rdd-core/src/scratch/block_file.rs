@@ -30,11 +30,7 @@ impl BlockFile {
     pub fn create(scratch: &Scratch) -> Result<Self> {
         let path = scratch.unused_file_path()?;
         File::create_new(&path).map_err(|error| scratch.error(error))?;
-        Ok(Self {
-            scratch: scratch.clone(),
-            path,
-            index: Vec::new(),
-        })
+        Ok(Self { scratch: scratch.clone(), path, index: Vec::new() })
     }
 
     /// Adds a block that `rdd_codec` encoded.
@@ -46,10 +42,7 @@ impl BlockFile {
             .and_then(|file| file.write_all_at(block, start))
             .map_err(|error| self.scratch.error(error))?;
         let checksum = rdd_codec::block_checksum(block);
-        self.index.push(Entry {
-            end: start + block.len() as u64,
-            checksum,
-        });
+        self.index.push(Entry { end: start + block.len() as u64, checksum });
         Ok(())
     }
 
@@ -65,18 +58,12 @@ impl BlockFile {
     /// Exactly the block that was appended as number `index`, or an error.
     pub fn read(&self, index: usize) -> Result<Bytes> {
         self.read_verified(index).map_err(|error| {
-            error.context(format_args!(
-                "cannot read block {index} of {}",
-                self.path.display()
-            ))
+            error.context(format_args!("cannot read block {index} of {}", self.path.display()))
         })
     }
 
     fn read_verified(&self, index: usize) -> Result<Bytes> {
-        let entry = self
-            .index
-            .get(index)
-            .ok_or_else(|| Error::other("there is no such block"))?;
+        let entry = self.index.get(index).ok_or_else(|| Error::other("there is no such block"))?;
         let start = self.start_of(index);
         let mut block = vec![0; (entry.end - start) as usize];
         File::open(&self.path)?.read_exact_at(&mut block, start)?;
@@ -88,9 +75,7 @@ impl BlockFile {
     }
 
     fn start_of(&self, index: usize) -> u64 {
-        self.index[..index]
-            .last()
-            .map_or(0, |previous| previous.end)
+        self.index[..index].last().map_or(0, |previous| previous.end)
     }
 }
 

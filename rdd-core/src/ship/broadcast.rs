@@ -25,10 +25,7 @@ pub struct Broadcast<T>(Handle, PhantomData<fn(T) -> T>);
 pub type Shared<T> = Broadcast<T>;
 
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Broadcast<T> {
-    const OPS: ValueOps = ValueOps {
-        encode: Self::encode,
-        absorb: None,
-    };
+    const OPS: ValueOps = ValueOps { encode: Self::encode, absorb: None };
 
     #[doc(hidden)]
     pub fn new(value: T) -> Self {
@@ -47,9 +44,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Deref for Broadcas
     #[inline]
     fn deref(&self) -> &T {
         self.0.get(|bytes| {
-            decode_block(bytes)?
-                .pop()
-                .ok_or_else(|| Error::invalid_data("an empty broadcast"))
+            decode_block(bytes)?.pop().ok_or_else(|| Error::invalid_data("an empty broadcast"))
         })
     }
 }
@@ -106,20 +101,8 @@ impl<T: Data> Slices<T> {
             let sliced = downcast::<Sliced<T>>(value)?;
             Ok(encode_block(&sliced.records[sliced.range(slice)], Compression::IfItPays)?.into())
         };
-        let sliced = Sliced {
-            records: Arc::new(records),
-            slices,
-        };
-        Self(
-            Handle::new(
-                sliced,
-                ValueOps {
-                    encode,
-                    absorb: None,
-                },
-            ),
-            PhantomData,
-        )
+        let sliced = Sliced { records: Arc::new(records), slices };
+        Self(Handle::new(sliced, ValueOps { encode, absorb: None }), PhantomData)
     }
 
     pub fn read(&self, slice: usize) -> Result<Batches<T>> {

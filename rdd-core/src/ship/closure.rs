@@ -31,10 +31,7 @@ type Invariant<T> = PhantomData<fn(T) -> T>;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Packed {
     Value(ValueId),
-    Code {
-        offset: usize,
-        captures: Vec<Packed>,
-    },
+    Code { offset: usize, captures: Vec<Packed> },
 }
 
 /// What [`Closure::pack`] needs to know about a closure.
@@ -89,23 +86,15 @@ impl<A: 'static, R: 'static> Closure<A, R> {
         S: Clone + Send + Sync + 'static,
         F: Fn(&Arc<S>, &A) -> R + Clone + Send + Sync + 'static,
     {
-        Self::erase(Box::new(Bound {
-            state: Arc::new(state),
-            body,
-        }))
+        Self::erase(Box::new(Bound { state: Arc::new(state), body }))
     }
 
     fn erase(code: Box<dyn Code<A, R>>) -> Self {
-        Self(
-            Handle::code(Box::new(code), |code| Self::code(code).inspect()),
-            PhantomData,
-        )
+        Self(Handle::code(Box::new(code), |code| Self::code(code).inspect()), PhantomData)
     }
 
     fn code(code: &dyn Any) -> &dyn Code<A, R> {
-        &**code
-            .downcast_ref::<Box<dyn Code<A, R>>>()
-            .expect("a closure keeps its signature")
+        &**code.downcast_ref::<Box<dyn Code<A, R>>>().expect("a closure keeps its signature")
     }
 
     pub fn call(&self, argument: &A) -> R {
@@ -146,19 +135,12 @@ fn pack(handle: &Handle, services: Option<&Services>) -> Result<Packed> {
             .advice("wrap the value with `ctx.broadcast(value)` and capture the `Broadcast`")
     })?;
     if !in_executable(revive as *const ()) || !in_executable(anchor as *const ()) {
-        return Err(
-            Error::invalid_input("its closure's code is in a shared library")
-                .advice("link the program statically, without `dylib` crates or `prefer-dynamic`"),
-        );
+        return Err(Error::invalid_input("its closure's code is in a shared library")
+            .advice("link the program statically, without `dylib` crates or `prefer-dynamic`"));
     }
     Ok(Packed::Code {
-        offset: (revive as *const ())
-            .addr()
-            .wrapping_sub((anchor as *const ()).addr()),
-        captures: captures
-            .iter()
-            .map(|handle| pack(handle, services))
-            .collect::<Result<_>>()?,
+        offset: (revive as *const ()).addr().wrapping_sub((anchor as *const ()).addr()),
+        captures: captures.iter().map(|handle| pack(handle, services)).collect::<Result<_>>()?,
     })
 }
 
@@ -171,9 +153,7 @@ unsafe fn unpack(packed: Packed, values: &Arc<ExecutorValues>) -> Result<Handle>
         Packed::Code { offset, captures } => (offset, captures),
     };
     // SAFETY: the captures came from `pack` with the closure.
-    let captures = captures
-        .into_iter()
-        .map(|packed| unsafe { unpack(packed, values) });
+    let captures = captures.into_iter().map(|packed| unsafe { unpack(packed, values) });
     let captures = captures.collect::<Result<_>>()?;
     let address = (anchor as *const ()).wrapping_byte_add(offset);
     // SAFETY: `pack` measured `offset` to a `Revive`, in this executable, and found `captures`
@@ -203,13 +183,7 @@ unsafe fn assemble<T>(handles: &mut std::vec::IntoIter<Handle>) -> Option<T> {
     let mut value = MaybeUninit::<T>::uninit();
     for word in 0..size_of::<T>() / size_of::<Handle>() {
         // SAFETY: the word lies within `value`.
-        unsafe {
-            value
-                .as_mut_ptr()
-                .cast::<Handle>()
-                .add(word)
-                .write_unaligned(handles.next()?)
-        }
+        unsafe { value.as_mut_ptr().cast::<Handle>().add(word).write_unaligned(handles.next()?) }
     }
     // SAFETY: every word has been written, with the type that it had in the original.
     Some(unsafe { value.assume_init() })
@@ -250,15 +224,8 @@ pub fn executable_id() -> Result<[u8; 32]> {
     let hash = || -> std::io::Result<_> {
         // On Linux this names the running image even after a rebuild has replaced its file.
         let linux = cfg!(target_os = "linux");
-        let path = if linux {
-            "/proc/self/exe".into()
-        } else {
-            std::env::current_exe()?
-        };
-        Ok(blake3::Hasher::new()
-            .update_reader(std::fs::File::open(path)?)?
-            .finalize()
-            .into())
+        let path = if linux { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        Ok(blake3::Hasher::new().update_reader(std::fs::File::open(path)?)?.finalize().into())
     };
     let id =
         || hash().map_err(|error| Error::from(error).context("reading the running executable"));

@@ -49,15 +49,8 @@ impl Handle {
         // Unique in the process, so that a handle may be used with any context.
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = ValueId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
-        let origin = Origin::Driver {
-            ops,
-            lease: Lease::new(Resource::Value(id)),
-        };
-        Self(Arc::new(Slot {
-            id,
-            value: OnceLock::new(),
-            origin,
-        }))
+        let origin = Origin::Driver { ops, lease: Lease::new(Resource::Value(id)) };
+        Self(Arc::new(Slot { id, value: OnceLock::new(), origin }))
     }
 
     pub fn new(value: impl Any + Send + Sync, ops: ValueOps) -> Self {
@@ -71,11 +64,7 @@ impl Handle {
         inspect: fn(&dyn Any) -> Inspection,
     ) -> Self {
         let origin = Origin::Code(inspect);
-        Self(Arc::new(Slot {
-            id: ValueId::default(),
-            value: code.into(),
-            origin,
-        }))
+        Self(Arc::new(Slot { id: ValueId::default(), value: code.into(), origin }))
     }
 
     /// Gives the handle its value. The first one stays.
@@ -114,9 +103,7 @@ impl Handle {
     pub fn fetch(&self, part: usize) -> Result<bytes::Bytes> {
         match self.executor_values() {
             Some(values) => values.fetch(self.id(), part),
-            None => Err(Error::other(
-                "a value was used before the job that computes it ran",
-            )),
+            None => Err(Error::other("a value was used before the job that computes it ran")),
         }
     }
 
@@ -131,21 +118,10 @@ impl Handle {
     /// Adds an encoded update to the accumulator behind the handle.
     pub fn absorb(&self, update: &[u8]) -> Result<()> {
         match (&self.0.origin, self.0.value.get()) {
-            (
-                Origin::Driver {
-                    ops:
-                        ValueOps {
-                            absorb: Some(absorb),
-                            ..
-                        },
-                    ..
-                },
-                Some(value),
-            ) => absorb(&**value, update),
-            _ => Err(Error::other(format!(
-                "value {} is not an accumulator",
-                self.id()
-            ))),
+            (Origin::Driver { ops: ValueOps { absorb: Some(absorb), .. }, .. }, Some(value)) => {
+                absorb(&**value, update)
+            }
+            _ => Err(Error::other(format!("value {} is not an accumulator", self.id()))),
         }
     }
 }
@@ -178,9 +154,7 @@ impl Clone for Handle {
 ///
 /// Cloning a closure clones what it captures, and a handle notes its own address when it is cloned.
 pub(super) fn captures<T: Clone>(value: &T) -> Option<Vec<Handle>> {
-    handles_at(std::ptr::from_ref(value).addr(), size_of::<T>(), &|| {
-        drop(value.clone())
-    })
+    handles_at(std::ptr::from_ref(value).addr(), size_of::<T>(), &|| drop(value.clone()))
 }
 
 fn handles_at(start: usize, size: usize, clone: &dyn Fn()) -> Option<Vec<Handle>> {
@@ -202,7 +176,5 @@ fn handles_at(start: usize, size: usize, clone: &dyn Fn()) -> Option<Vec<Handle>
     clone();
     let mut found = CLONED.take()?;
     let words = (start..start + size).step_by(size_of::<Handle>());
-    words
-        .map(|address| found.remove(&address).map(Handle))
-        .collect()
+    words.map(|address| found.remove(&address).map(Handle)).collect()
 }

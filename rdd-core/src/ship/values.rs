@@ -29,10 +29,7 @@ impl DriverValues {
 
     pub fn encode(&self, id: ValueId, part: usize) -> Result<Bytes> {
         let handle = self.get(id);
-        match handle
-            .as_ref()
-            .map(|handle| (&handle.0.origin, handle.0.value.get()))
-        {
+        match handle.as_ref().map(|handle| (&handle.0.origin, handle.0.value.get())) {
             Some((Origin::Driver { ops, .. }, Some(value))) => {
                 Ok((ops.encode)(&**value, part)?.into())
             }
@@ -54,24 +51,12 @@ pub(crate) struct ExecutorValues {
 
 impl ExecutorValues {
     pub fn new(remote: Option<Arc<dyn Remote>>) -> Arc<Self> {
-        Arc::new(Self {
-            remote,
-            handles: Mutex::default(),
-            strays: StrayUpdates::default(),
-        })
+        Arc::new(Self { remote, handles: Mutex::default(), strays: StrayUpdates::default() })
     }
 
     pub(super) fn handle(self: &Arc<Self>, id: ValueId) -> Handle {
-        let slot = || Slot {
-            id,
-            value: OnceLock::new(),
-            origin: Origin::Executor(self.clone()),
-        };
-        self.handles
-            .lock()
-            .entry(id)
-            .or_insert_with(|| Handle(Arc::new(slot())))
-            .clone()
+        let slot = || Slot { id, value: OnceLock::new(), origin: Origin::Executor(self.clone()) };
+        self.handles.lock().entry(id).or_insert_with(|| Handle(Arc::new(slot()))).clone()
     }
 
     pub(super) fn fetch(&self, id: ValueId, part: usize) -> Result<Bytes> {
@@ -81,16 +66,9 @@ impl ExecutorValues {
 
     /// Sends the driver a request that it answers with one message.
     pub fn ask_driver(&self, request: &Request, cancel: CancelFlag) -> Result<Bytes> {
-        let remote = self
-            .remote
-            .as_ref()
-            .ok_or_else(|| Error::other("this is no executor"))?;
-        let answer = remote
-            .fetch(Peer::Driver, request.encode()?, 1, cancel)
-            .next();
-        Ok(answer
-            .ok_or_else(|| Error::other("the driver gave no answer"))??
-            .bytes)
+        let remote = self.remote.as_ref().ok_or_else(|| Error::other("this is no executor"))?;
+        let answer = remote.fetch(Peer::Driver, request.encode()?, 1, cancel).next();
+        Ok(answer.ok_or_else(|| Error::other("the driver gave no answer"))??.bytes)
     }
 
     pub fn release(&self, id: ValueId) {

@@ -29,16 +29,10 @@ pub fn check_with(manager: &dyn ShuffleManager, stores: Stores) -> Result<()> {
         ("large blocks fit", large_blocks_fit),
         ("outputs stay apart", outputs_stay_apart),
         ("unknown outputs are errors", unknown_outputs_are_errors),
-        (
-            "dropped writers leave nothing",
-            dropped_writers_leave_nothing,
-        ),
+        ("dropped writers leave nothing", dropped_writers_leave_nothing),
         ("removal takes one shuffle", removal_takes_one_shuffle),
         ("threads share a store", threads_share_a_store),
-        (
-            "shared outputs outlive writers",
-            shared_outputs_outlive_writers,
-        ),
+        ("shared outputs outlive writers", shared_outputs_outlive_writers),
         ("damage is noticed", damage_is_noticed),
     ];
     for (name, check) in checks {
@@ -67,25 +61,14 @@ impl<'a> Subject<'a> {
         let scratch = Scratch::new(None);
         let unique = blake3::hash(scratch.path()?.as_os_str().as_encoded_bytes());
         let context_id = unique.to_hex()[..16].to_owned();
-        let env = ShuffleEnv {
-            scratch,
-            stores,
-            context_id,
-        };
+        let env = ShuffleEnv { scratch, stores, context_id };
         let store = manager.open(&env)?;
-        Ok(Self {
-            manager,
-            env,
-            store,
-        })
+        Ok(Self { manager, env, store })
     }
 
     /// The store of another process of the same context.
     fn peer(&self) -> Result<Box<dyn ShuffleStore>> {
-        self.manager.open(&ShuffleEnv {
-            scratch: Scratch::new(None),
-            ..self.env.clone()
-        })
+        self.manager.open(&ShuffleEnv { scratch: Scratch::new(None), ..self.env.clone() })
     }
 
     fn scratch_files(&self) -> Result<Vec<PathBuf>> {
@@ -94,12 +77,7 @@ impl<'a> Subject<'a> {
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(folder)? {
                 let path = entry?.path();
-                if path.is_dir() {
-                    &mut folders
-                } else {
-                    &mut files
-                }
-                .push(path);
+                if path.is_dir() { &mut folders } else { &mut files }.push(path);
             }
         }
         Ok(files)
@@ -121,11 +99,7 @@ impl Output {
             Ok((partition, encode_block(&[record], Compression::Never)?))
         };
         let blocks = targets.iter().enumerate().map(block);
-        Ok(Self {
-            id,
-            partitions,
-            blocks: blocks.collect::<Result<_>>()?,
-        })
+        Ok(Self { id, partitions, blocks: blocks.collect::<Result<_>>()? })
     }
 
     /// Three runs, which leave the first, a middle and the last partition empty.
@@ -173,9 +147,7 @@ impl Output {
 }
 
 fn ensure(holds: bool, otherwise: impl std::fmt::Display) -> Result<()> {
-    holds
-        .then_some(())
-        .ok_or_else(|| Error::other(otherwise.to_string()))
+    holds.then_some(()).ok_or_else(|| Error::other(otherwise.to_string()))
 }
 
 fn first_id() -> MapOutputId {
@@ -191,9 +163,7 @@ fn blocks_come_back_in_order(Subject { store, .. }: &Subject) -> Result<()> {
 }
 
 fn empty_outputs_are_empty(Subject { store, .. }: &Subject) -> Result<()> {
-    Output::new(first_id(), 3, &[])?
-        .write(&**store)?
-        .expect_in(&**store)
+    Output::new(first_id(), 3, &[])?.write(&**store)?.expect_in(&**store)
 }
 
 fn large_blocks_fit(Subject { store, .. }: &Subject) -> Result<()> {
@@ -213,9 +183,7 @@ fn outputs_stay_apart(Subject { store, .. }: &Subject) -> Result<()> {
         writer.commit()?;
         outputs.push(output);
     }
-    outputs
-        .iter()
-        .try_for_each(|output| output.expect_in(&**store))
+    outputs.iter().try_for_each(|output| output.expect_in(&**store))
 }
 
 fn unknown_outputs_are_errors(Subject { store, .. }: &Subject) -> Result<()> {
@@ -233,9 +201,7 @@ fn dropped_writers_leave_nothing(subject: &Subject) -> Result<()> {
     output.expect_absent_from(store)?;
     expect_no_files(subject)?;
     // A task that starts over writes the same output again.
-    Output::new(output.id, 3, &[2])?
-        .write(store)?
-        .expect_in(store)
+    Output::new(output.id, 3, &[2])?.write(store)?.expect_in(store)
 }
 
 fn removal_takes_one_shuffle(subject: &Subject) -> Result<()> {
@@ -260,9 +226,7 @@ fn expect_no_files(subject: &Subject) -> Result<()> {
 fn threads_share_a_store(Subject { store, .. }: &Subject) -> Result<()> {
     let common = Output::typical(0, 0, 0)?.write(&**store)?;
     let task = |map: usize| {
-        Output::typical(0, map, map as u64)?
-            .write(&**store)?
-            .expect_in(&**store)?;
+        Output::typical(0, map, map as u64)?.write(&**store)?.expect_in(&**store)?;
         common.expect_in(&**store)
     };
     thread::scope(|scope| {
@@ -283,9 +247,7 @@ fn shared_outputs_outlive_writers(subject: &Subject) -> Result<()> {
     output.expect_absent_from(&*subject.peer()?)?;
 
     let output = Output::typical(1, 0, 1)?.write(&*subject.peer()?)?;
-    subject
-        .manager
-        .clean_up(&subject.env.stores, &subject.env.context_id)?;
+    subject.manager.clean_up(&subject.env.stores, &subject.env.context_id)?;
     output.expect_absent_from(&*subject.peer()?)
 }
 

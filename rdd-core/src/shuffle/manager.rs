@@ -104,10 +104,6 @@ impl MapOutputId {
 /// A name that is fit for a file: `shuffle-3-map-0-task-17`.
 impl fmt::Display for MapOutputId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "shuffle-{}-map-{}-task-{}",
-            self.shuffle, self.map, self.task
-        )
+        write!(f, "shuffle-{}-map-{}-task-{}", self.shuffle, self.map, self.task)
     }
 }

@@ -54,11 +54,7 @@ pub(super) const LOST_OUTPUT: u64 = 1 << 63;
 
 impl MapOutputs {
     pub fn new(store: Box<dyn ShuffleStore>, residence: Residence) -> Self {
-        Self {
-            store,
-            residence,
-            resident: Mutex::default(),
-        }
+        Self { store, residence, resident: Mutex::default() }
     }
 
     pub(super) fn store(&self) -> &dyn ShuffleStore {
@@ -70,26 +66,12 @@ impl MapOutputs {
     }
 
     pub(super) fn keep(&self, id: MapOutputId, output: Resident) {
-        self.resident.lock().insert(
-            id,
-            Slot {
-                output: Arc::new(output),
-                evictable: true,
-            },
-        );
+        self.resident.lock().insert(id, Slot { output: Arc::new(output), evictable: true });
     }
 
     pub(super) fn cursor(&self, id: MapOutputId) -> OutputCursor {
-        let resident = self
-            .resident
-            .lock()
-            .get(&id)
-            .map(|slot| Arc::downgrade(&slot.output));
-        OutputCursor {
-            id,
-            resident: resident.unwrap_or_default(),
-            next_bucket: 0,
-        }
+        let resident = self.resident.lock().get(&id).map(|slot| Arc::downgrade(&slot.output));
+        OutputCursor { id, resident: resident.unwrap_or_default(), next_bucket: 0 }
     }
 
     /// The blocks of a bucket; `None` if it is known to have none.
@@ -121,25 +103,18 @@ impl MapOutputs {
     pub fn serve(self: &Arc<Self>, outputs: &[MapOutputId], buckets: Range<usize>) -> Messages {
         let mut cursors = Vec::from_iter(outputs.iter().map(|&id| self.cursor(id)));
         let (this, count) = (self.clone(), outputs.len());
-        Box::new(
-            (0..buckets.len().saturating_mul(count)).flat_map(move |place| {
-                let blocks = this.read(&mut cursors[place % count], buckets.start + place / count);
-                let blocks =
-                    blocks.unwrap_or_else(|error| Some(Box::new(std::iter::once(Err(error)))));
-                blocks.into_iter().flatten().map(move |block| {
-                    Ok(match block.and_then(|block| block.to_bytes()) {
-                        Ok(bytes) => Message {
-                            tag: place as u64,
-                            bytes,
-                        },
-                        Err(error) => Message {
-                            tag: place as u64 | LOST_OUTPUT,
-                            bytes: error.to_string().into(),
-                        },
-                    })
+        Box::new((0..buckets.len().saturating_mul(count)).flat_map(move |place| {
+            let blocks = this.read(&mut cursors[place % count], buckets.start + place / count);
+            let blocks = blocks.unwrap_or_else(|error| Some(Box::new(std::iter::once(Err(error)))));
+            blocks.into_iter().flatten().map(move |block| {
+                Ok(match block.and_then(|block| block.to_bytes()) {
+                    Ok(bytes) => Message { tag: place as u64, bytes },
+                    Err(error) => {
+                        Message { tag: place as u64 | LOST_OUTPUT, bytes: error.to_string().into() }
+                    }
                 })
-            }),
-        )
+            })
+        }))
     }
 
     /// Moves one output of the oldest shuffle to the store. Returns whether it did.

@@ -49,11 +49,8 @@ impl<R: Data> Lanes<R> {
                     };
                     let (count, records) = block.read()?;
                     reader.records += count as u64;
-                    reader.bytes += if reader.is_typed {
-                        (count * size_of::<R>()) as u64
-                    } else {
-                        0
-                    };
+                    reader.bytes +=
+                        if reader.is_typed { (count * size_of::<R>()) as u64 } else { 0 };
                     Ok(Some(records))
                 }))
             }
@@ -112,10 +109,7 @@ impl Reader {
                     let next = wanted.len();
                     let (fetch, outputs) = wanted.entry(holder).or_insert((next, Vec::new()));
                     outputs.push(id);
-                    Source::Remote {
-                        fetch: *fetch,
-                        output: outputs.len() - 1,
-                    }
+                    Source::Remote { fetch: *fetch, output: outputs.len() - 1 }
                 }
             };
             maps.push((id, source));
@@ -127,23 +121,11 @@ impl Reader {
         let streams = wanted.len();
         let start_fetch = |(holder, (_, outputs)): (ExecutorId, (usize, Vec<MapOutputId>))| {
             let buckets = first_bucket..first_bucket + layout.lanes;
-            let request = Request::Shuffle {
-                outputs: outputs.clone(),
-                buckets,
-            }
-            .encode()?;
+            let request = Request::Shuffle { outputs: outputs.clone(), buckets }.encode()?;
             let remote = worker.remote().ok_or_else(unknown)?;
-            let messages = remote.fetch(
-                Peer::Executor(holder),
-                request,
-                streams,
-                setup.cancel.clone(),
-            );
-            Ok(Fetch {
-                holder,
-                outputs,
-                messages: messages.peekable(),
-            })
+            let messages =
+                remote.fetch(Peer::Executor(holder), request, streams, setup.cancel.clone());
+            Ok(Fetch { holder, outputs, messages: messages.peekable() })
         };
         Ok(Self {
             task: task.clone(),
@@ -220,9 +202,7 @@ impl Fetch {
     ) -> Result<Option<Block>> {
         let place = (lane * self.outputs.len() + output) as u64;
         let is_due = |message: &Result<crate::engine::Message>| {
-            message
-                .as_ref()
-                .map_or(true, |message| message.tag & !LOST_OUTPUT <= place)
+            message.as_ref().map_or(true, |message| message.tag & !LOST_OUTPUT <= place)
         };
         while let Some(message) = self.messages.next_if(is_due) {
             let message = message
@@ -253,11 +233,7 @@ fn lost(
         return cancelled;
     }
     task.fail(|| {
-        Failure::Report(TaskFailure::InputLost {
-            output,
-            unreachable,
-            cause: cause.clone(),
-        })
+        Failure::Report(TaskFailure::InputLost { output, unreachable, cause: cause.clone() })
     });
     cause
 }

@@ -53,17 +53,8 @@ struct Sealed {
 impl<R: Data> ShuffleWriter<R> {
     pub fn new(partition: &Partition) -> Result<Self> {
         let sealed = Sealed::new(partition)?;
-        let buckets = std::iter::repeat_with(Vec::new)
-            .take(sealed.layout.buckets())
-            .collect();
-        Ok(Self {
-            buckets,
-            records: 0,
-            open_records: 0,
-            open_bytes: 0,
-            open_capacity: 0,
-            sealed,
-        })
+        let buckets = std::iter::repeat_with(Vec::new).take(sealed.layout.buckets()).collect();
+        Ok(Self { buckets, records: 0, open_records: 0, open_bytes: 0, open_capacity: 0, sealed })
     }
 
     pub fn layout(&self) -> ShuffleLayout {
@@ -147,14 +138,12 @@ impl<R: Data> ShuffleWriter<R> {
         if self.sealed.must_encode {
             let encoded = Block::encode(records)?;
             records.clear();
-            self.sealed
-                .push(bucket, encoded.len() as u64, Block::Encoded(encoded));
+            self.sealed.push(bucket, encoded.len() as u64, Block::Encoded(encoded));
         } else {
             // A vector of records without size claims a capacity that was never counted.
             self.open_capacity = self.open_capacity.saturating_sub(records.capacity() as u64);
             records.shrink_to_fit();
-            self.sealed
-                .push(bucket, bytes, Block::typed(std::mem::take(records)));
+            self.sealed.push(bucket, bytes, Block::typed(std::mem::take(records)));
         }
         Ok(())
     }
@@ -176,10 +165,7 @@ type Route<'a, R> = dyn FnMut(&[R], &mut Vec<usize>) -> Result<()> + 'a;
 impl Sealed {
     fn new(partition: &Partition) -> Result<Self> {
         let task = partition.task();
-        let layout = task
-            .pipeline()
-            .output
-            .ok_or_else(|| Error::other("not a map stage"))?;
+        let layout = task.pipeline().output.ok_or_else(|| Error::other("not a map stage"))?;
         let in_memory = task.worker().outputs().residence() == Residence::Overflow;
         Ok(Self {
             task: task.clone(),
@@ -256,18 +242,9 @@ impl Sealed {
         let stays = residence == Residence::Overflow && self.store.is_none();
         if stays && worker.make_room(&task, None) {
             let blocks = self.take_run();
-            blocks
-                .iter()
-                .for_each(|(bucket, block)| self.add_to_fingerprint(*bucket, block));
+            blocks.iter().for_each(|(bucket, block)| self.add_to_fingerprint(*bucket, block));
             let buckets = self.layout.buckets();
-            worker.outputs().keep(
-                self.id,
-                Resident {
-                    blocks,
-                    buckets,
-                    _held: held,
-                },
-            );
+            worker.outputs().keep(self.id, Resident { blocks, buckets, _held: held });
         } else {
             self.flush()?;
             self.store.take().map_or(Ok(()), MapOutputWriter::commit)?;
@@ -277,9 +254,6 @@ impl Sealed {
             log.metrics.shuffle_bytes_written += self.flushed_bytes + self.bytes;
         });
         let fingerprint = self.fingerprint.map(|hasher| hasher.finish());
-        Ok(TaskOutput::Map {
-            shared: residence == Residence::Shared,
-            fingerprint,
-        })
+        Ok(TaskOutput::Map { shared: residence == Residence::Shared, fingerprint })
     }
 }

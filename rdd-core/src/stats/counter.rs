@@ -141,11 +141,7 @@ impl StatCounter {
 
     /// The sample variance, which divides by the count less one; NaN for fewer than two numbers.
     pub fn sample_variance(&self) -> f64 {
-        if self.count < 2 {
-            f64::NAN
-        } else {
-            self.spread / (self.count - 1) as f64
-        }
+        if self.count < 2 { f64::NAN } else { self.spread / (self.count - 1) as f64 }
     }
 
     /// The square root of the [`variance`](Self::variance).
@@ -175,17 +171,7 @@ impl FromIterator<f64> for StatCounter {
 
 impl fmt::Display for StatCounter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            count,
-            mean,
-            min,
-            max,
-            ..
-        } = self;
-        write!(
-            f,
-            "(count: {count}, mean: {mean}, stdev: {}, max: {max}, min: {min})",
-            self.stdev()
-        )
+        let Self { count, mean, min, max, .. } = self;
+        write!(f, "(count: {count}, mean: {mean}, stdev: {}, max: {max}, min: {min})", self.stdev())
     }
 }

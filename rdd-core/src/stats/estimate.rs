@@ -39,12 +39,8 @@ impl fmt::Display for Estimate {
     }
 }
 
-const UNKNOWN: Estimate = Estimate {
-    mean: 0.0,
-    confidence: 0.0,
-    low: f64::NEG_INFINITY,
-    high: f64::INFINITY,
-};
+const UNKNOWN: Estimate =
+    Estimate { mean: 0.0, confidence: 0.0, low: f64::NEG_INFINITY, high: f64::INFINITY };
 
 /// What one finished partition adds to a total.
 pub(crate) struct Part {
@@ -54,10 +50,7 @@ pub(crate) struct Part {
 
 impl Part {
     pub fn count(count: u64) -> Self {
-        Self {
-            sum: count as f64,
-            squares: count as f64,
-        }
+        Self { sum: count as f64, squares: count as f64 }
     }
 
     /// The numbers, each less `origin`.
@@ -85,49 +78,30 @@ impl Survey {
                 "the confidence is {confidence}, but it must be from 0 to 1"
             )));
         }
-        Ok(Self {
-            finished: 0,
-            partitions,
-            confidence,
-            width: normal_width(confidence),
-        })
+        Ok(Self { finished: 0, partitions, confidence, width: normal_width(confidence) })
     }
 
     /// A finished partition in which nothing was counted may be left out of `parts`.
     pub fn count(&self, parts: &[Part]) -> Estimate {
         let estimate = self.total(parts);
-        Estimate {
-            low: estimate.low.max(sum_of(parts)),
-            ..estimate
-        }
+        Estimate { low: estimate.low.max(sum_of(parts)), ..estimate }
     }
 
     pub fn sum(&self, parts: &[StatCounter]) -> Estimate {
-        self.total(&Vec::from_iter(
-            parts.iter().map(|part| Part::about(part, 0.0)),
-        ))
+        self.total(&Vec::from_iter(parts.iter().map(|part| Part::about(part, 0.0))))
     }
 
     /// The error of a mean is that of the sum of the distances from it, over the count.
     pub fn mean(&self, parts: &[StatCounter]) -> Estimate {
-        let all = parts
-            .iter()
-            .copied()
-            .fold(StatCounter::default(), StatCounter::merge);
+        let all = parts.iter().copied().fold(StatCounter::default(), StatCounter::merge);
         if self.finished == self.partitions {
             return exactly(all.mean());
         }
         if all.count() < 2 {
-            return Estimate {
-                mean: all.mean(),
-                ..UNKNOWN
-            };
+            return Estimate { mean: all.mean(), ..UNKNOWN };
         }
         let distances = Vec::from_iter(parts.iter().map(|part| Part::about(part, all.mean())));
-        self.around(
-            all.mean(),
-            self.deviation(&distances) * self.share() / all.count() as f64,
-        )
+        self.around(all.mean(), self.deviation(&distances) * self.share() / all.count() as f64)
     }
 
     fn total(&self, parts: &[Part]) -> Estimate {
@@ -143,11 +117,8 @@ impl Survey {
     /// The standard deviation of an estimated total: as if each record had been seen by chance or,
     /// if that gives more, as the differences between the partitions suggest.
     fn deviation(&self, parts: &[Part]) -> f64 {
-        let sums = parts
-            .iter()
-            .map(|part| part.sum)
-            .chain(std::iter::repeat(0.0))
-            .take(self.finished);
+        let sums =
+            parts.iter().map(|part| part.sum).chain(std::iter::repeat(0.0)).take(self.finished);
         let of_partitions = StatCounter::from_iter(sums).sample_variance() * self.finished as f64;
         let of_records: f64 = parts.iter().map(|part| part.squares).sum();
         (of_records.max(of_partitions) * (1.0 - self.share())).sqrt() / self.share()
@@ -158,17 +129,8 @@ impl Survey {
     }
 
     fn around(&self, mean: f64, deviation: f64) -> Estimate {
-        let margin = if self.confidence == 1.0 {
-            f64::INFINITY
-        } else {
-            self.width * deviation
-        };
-        Estimate {
-            mean,
-            confidence: self.confidence,
-            low: mean - margin,
-            high: mean + margin,
-        }
+        let margin = if self.confidence == 1.0 { f64::INFINITY } else { self.width * deviation };
+        Estimate { mean, confidence: self.confidence, low: mean - margin, high: mean + margin }
     }
 }
 
@@ -177,12 +139,7 @@ fn sum_of(parts: &[Part]) -> f64 {
 }
 
 fn exactly(mean: f64) -> Estimate {
-    Estimate {
-        mean,
-        confidence: 1.0,
-        low: mean,
-        high: mean,
-    }
+    Estimate { mean, confidence: 1.0, low: mean, high: mean }
 }
 
 /// How many standard deviations to each side hold `confidence` of a normal distribution.

@@ -20,9 +20,7 @@ impl Precision {
     /// The least with that relative standard deviation, or what is wrong with it.
     pub fn for_accuracy(relative_sd: f64) -> Result<Self, String> {
         if relative_sd > MIN_RELATIVE_SD {
-            return Ok(Self(
-                ((2.0 * (1.054 / relative_sd).log2()).ceil() as u32).max(4),
-            ));
+            return Ok(Self(((2.0 * (1.054 / relative_sd).log2()).ceil() as u32).max(4)));
         }
         Err(format!(
             "the relative standard deviation is {relative_sd}, but it must be over {MIN_RELATIVE_SD}"
@@ -102,9 +100,5 @@ fn sigma(share: f64) -> f64 {
     let terms = std::iter::successors(Some((share * share, 1.0)), |(x, factor)| {
         Some((x * x, factor * 2.0))
     });
-    share
-        + terms
-            .take(u64::BITS as usize)
-            .map(|(x, factor)| x * factor)
-            .sum::<f64>()
+    share + terms.take(u64::BITS as usize).map(|(x, factor)| x * factor).sum::<f64>()
 }

@@ -48,53 +48,29 @@ fn check_with_copy(
     shipped: &dyn CheckpointStorage,
     folder: &str,
 ) -> Result<()> {
-    ensure(
-        names(store, folder)?.is_empty(),
-        "the suite needs a folder that holds nothing",
-    )?;
+    ensure(names(store, folder)?.is_empty(), "the suite needs a folder that holds nothing")?;
     for (index, (name, check)) in CHECKS.iter().enumerate() {
         check(store, &format!("{folder}/{index}"))
             .map_err(|error| error.context(format_args!("the store fails the check of {name}")))?;
     }
     let url = format!("{folder}/shipped");
     put(shipped, &url, b"from an executor")?;
-    ensure(
-        holds(store, &url, b"from an executor")?,
-        "a serialised copy must be the same store",
-    )?;
+    ensure(holds(store, &url, b"from an executor")?, "a serialised copy must be the same store")?;
     store.delete_folder(folder)?;
-    ensure(
-        store.list(folder, &|_| true)?.is_none(),
-        "a deleted folder must be gone",
-    )
+    ensure(store.list(folder, &|_| true)?.is_none(), "a deleted folder must be gone")
 }
 
 fn missing_objects(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     let url = format!("{folder}/gone");
-    ensure(
-        store.head(&url)?.is_none(),
-        "head of a missing object must be None",
-    )?;
-    ensure(
-        store.get(&url)?.is_none(),
-        "get of a missing object must be None",
-    )?;
-    ensure(
-        store.list(folder, &|_| true)?.is_none(),
-        "list of a missing folder must be None",
-    )?;
+    ensure(store.head(&url)?.is_none(), "head of a missing object must be None")?;
+    ensure(store.get(&url)?.is_none(), "get of a missing object must be None")?;
+    ensure(store.list(folder, &|_| true)?.is_none(), "list of a missing folder must be None")?;
     store.delete(&url)?;
     store.delete_folder(folder)?;
 
     let object = put(store, &url, b"abc")?;
-    ensure(
-        store.head(folder)?.is_none(),
-        "head of a folder must be None",
-    )?;
-    ensure(
-        store.list(&url, &|_| true)?.is_none(),
-        "list of an object must be None",
-    )?;
+    ensure(store.head(folder)?.is_none(), "head of a folder must be None")?;
+    ensure(store.list(&url, &|_| true)?.is_none(), "list of an object must be None")?;
     store.delete(&url)?;
     let not_found =
         |error: Error| error.kind() == ErrorKind::NotFound && error.to_string().contains(&url);
@@ -110,20 +86,12 @@ fn ranges(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     ensure(object.size == 10, "head must give the size")?;
     for range in [0..10, 0..1, 3..7, 9..10, 4..4, 10..10] {
         let mut streamed = Vec::new();
-        store
-            .open(&object, range.clone())?
-            .read_to_end(&mut streamed)?;
+        store.open(&object, range.clone())?.read_to_end(&mut streamed)?;
         let expected = &bytes[range.start as usize..range.end as usize];
         ensure(streamed == expected, "open must give exactly the range")?;
-        ensure(
-            store.read(&object, range)? == expected,
-            "read must give exactly the range",
-        )?;
+        ensure(store.read(&object, range)? == expected, "read must give exactly the range")?;
     }
-    ensure(
-        store.read(&object, 5..11).is_err(),
-        "a range past the end must be an error",
-    )?;
+    ensure(store.read(&object, 5..11).is_err(), "a range past the end must be an error")?;
     let empty = put(store, &format!("{folder}/empty"), b"")?;
     ensure(holds(store, &empty.url, b"")?, "an empty object must exist")
 }
@@ -134,23 +102,15 @@ fn large_objects(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     let url = format!("{folder}/large");
     for commit in [false, true] {
         let mut writer = store.create(&url)?;
-        bytes
-            .chunks(1_000_003)
-            .try_for_each(|piece| writer.write_all(piece))?;
+        bytes.chunks(1_000_003).try_for_each(|piece| writer.write_all(piece))?;
         if commit {
             writer.commit(Durability::Process)?;
         } else {
             drop(writer);
-            ensure(
-                names(store, folder)?.is_empty(),
-                "a dropped writer must leave nothing",
-            )?;
+            ensure(names(store, folder)?.is_empty(), "a dropped writer must leave nothing")?;
         }
     }
-    ensure(
-        holds(store, &url, &bytes)?,
-        "a large object must come back whole",
-    )
+    ensure(holds(store, &url, &bytes)?, "a large object must come back whole")
 }
 
 fn commits(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
@@ -158,101 +118,57 @@ fn commits(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     let mut writer = store.create(&url)?;
     writer.write_all(b"old")?;
     writer.flush()?;
-    ensure(
-        store.head(&url)?.is_none(),
-        "an object must not exist before its commit",
-    )?;
-    let hidden = names(store, folder)?
-        .iter()
-        .all(|name| name.starts_with('.'));
-    ensure(
-        hidden,
-        "an unfinished object may show only under a name that starts with a dot",
-    )?;
+    ensure(store.head(&url)?.is_none(), "an object must not exist before its commit")?;
+    let hidden = names(store, folder)?.iter().all(|name| name.starts_with('.'));
+    ensure(hidden, "an unfinished object may show only under a name that starts with a dot")?;
     writer.commit(Durability::Machine)?;
 
     let mut writer = store.create(&url)?;
     writer.write_all(b"discarded")?;
     writer.flush()?;
     drop(writer);
-    ensure(
-        holds(store, &url, b"old")?,
-        "a dropped writer must leave the old object",
-    )
+    ensure(holds(store, &url, b"old")?, "a dropped writer must leave the old object")
 }
 
 fn replaced_objects(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     let url = format!("{folder}/object");
     let old = put(store, &url, b"old")?;
     put(store, &url, b"newer")?;
-    ensure(
-        holds(store, &url, b"newer")?,
-        "a commit must replace the old object",
-    )?;
+    ensure(holds(store, &url, b"newer")?, "a commit must replace the old object")?;
     let read = store.read(&old, 0..3);
-    ensure(
-        read.ok().is_none_or(|bytes| bytes == "old"),
-        "new bytes must not pass for old ones",
-    )
+    ensure(read.ok().is_none_or(|bytes| bytes == "old"), "new bytes must not pass for old ones")
 }
 
 fn racing_writers(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     let url = &format!("{folder}/contested");
-    let contents: Vec<_> = (1..=4)
-        .map(|byte| vec![byte; 100_000 * usize::from(byte)])
-        .collect();
+    let contents: Vec<_> = (1..=4).map(|byte| vec![byte; 100_000 * usize::from(byte)]).collect();
     thread::scope(|scope| {
         let writers: Vec<_> = contents
             .iter()
             .map(|bytes| scope.spawn(move || store.put(url, bytes, Durability::Process)))
             .collect();
-        writers.into_iter().try_for_each(|writer| {
-            writer
-                .join()
-                .map_err(|_| Error::other("a writer panicked"))?
-        })
+        writers
+            .into_iter()
+            .try_for_each(|writer| writer.join().map_err(|_| Error::other("a writer panicked"))?)
     })?;
     let winner = store.get(url)?.unwrap_or_default();
-    ensure(
-        contents.iter().any(|bytes| *bytes == winner),
-        "one writer's whole object must stand",
-    )
+    ensure(contents.iter().any(|bytes| *bytes == winner), "one writer's whole object must stand")
 }
 
 fn awkward_names(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
-    let mut expected = [
-        "a b",
-        "100%",
-        "a%20b",
-        "a+b",
-        "数据/é",
-        "k=v/x,y",
-        "q?#1",
-        "[*]{}",
-        "_x",
-        ".x",
-        "a&<b>",
-    ];
+    let mut expected =
+        ["a b", "100%", "a%20b", "a+b", "数据/é", "k=v/x,y", "q?#1", "[*]{}", "_x", ".x", "a&<b>"];
     for name in expected {
         put(store, &format!("{folder}/{name}"), name.as_bytes())?;
     }
     expected.sort_unstable();
-    ensure(
-        names(store, folder)? == expected,
-        "names must be listed as they were given",
-    )?;
+    ensure(names(store, folder)? == expected, "names must be listed as they were given")?;
     for object in store.list(folder, &|_| true)?.unwrap_or_default() {
         let bytes = store.read(&object, 0..object.size)?;
-        ensure(
-            object.url.as_bytes().ends_with(&bytes),
-            "a listed object must be readable",
-        )?;
+        ensure(object.url.as_bytes().ends_with(&bytes), "a listed object must be readable")?;
         store.delete(&object.url)?;
     }
-    ensure(
-        names(store, folder)?.is_empty(),
-        "deleted objects must not be listed",
-    )
+    ensure(names(store, folder)?.is_empty(), "deleted objects must not be listed")
 }
 
 fn listings(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
@@ -260,20 +176,14 @@ fn listings(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
         put(store, &format!("{folder}/{name}"), b"x")?;
     }
     let inner = format!("{folder}/a");
-    ensure(
-        names(store, &inner)? == ["1", "b/c/2"],
-        "list must give all below and none beside",
-    )?;
+    ensure(names(store, &inner)? == ["1", "b/c/2"], "list must give all below and none beside")?;
     let shallow = store.list(&inner, &|_| false)?.unwrap_or_default();
     ensure(
         shallow.iter().any(|object| object.url.ends_with("/a/1")),
         "`wanted` must not hide the folder's own objects",
     )?;
     store.delete_folder(&inner)?;
-    ensure(
-        names(store, folder)? == ["a.txt", "ab/3"],
-        "delete_folder must delete only that folder",
-    )
+    ensure(names(store, folder)? == ["a.txt", "ab/3"], "delete_folder must delete only that folder")
 }
 
 /// Object stores list 1,000 names at a time.
@@ -282,10 +192,7 @@ fn long_listings(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     for name in &expected {
         store.put(&format!("{folder}/{name}"), b"", Durability::Process)?;
     }
-    ensure(
-        names(store, folder)? == expected,
-        "list must give every object once",
-    )
+    ensure(names(store, folder)? == expected, "list must give every object once")
 }
 
 fn renames(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
@@ -296,10 +203,7 @@ fn renames(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     put(store, &from, b"new")?;
     put(store, &to, b"old")?;
     store.rename(&from, &to)?;
-    ensure(
-        holds(store, &to, b"new")?,
-        "a rename must replace its target",
-    )?;
+    ensure(holds(store, &to, b"new")?, "a rename must replace its target")?;
     let again = store.rename(&from, &to);
     ensure(
         again.is_err_and(|error| error.kind() == ErrorKind::NotFound),
@@ -321,22 +225,12 @@ fn holds(store: &dyn CheckpointStorage, url: &str, expected: &[u8]) -> Result<bo
 fn names(store: &dyn CheckpointStorage, folder: &str) -> Result<Vec<String>> {
     let prefix = format!("{folder}/");
     let mut names: Vec<_> = (store.list(folder, &|_| true)?.unwrap_or_default().iter())
-        .map(|object| {
-            object
-                .url
-                .strip_prefix(&prefix)
-                .unwrap_or(&object.url)
-                .to_owned()
-        })
+        .map(|object| object.url.strip_prefix(&prefix).unwrap_or(&object.url).to_owned())
         .collect();
     names.sort_unstable();
     Ok(names)
 }
 
 fn ensure(kept: bool, promise: &str) -> Result<()> {
-    if kept {
-        Ok(())
-    } else {
-        Err(Error::other(promise))
-    }
+    if kept { Ok(()) } else { Err(Error::other(promise)) }
 }

@@ -49,9 +49,7 @@ pub trait CheckpointStorage: Send + Sync + 'static {
     /// Deletes a folder with all that is in it. A missing one is no error.
     fn delete_folder(&self, folder: &str) -> Result<()> {
         let objects = self.list(folder, &|_| true)?.unwrap_or_default();
-        self.delete_all(&Vec::from_iter(
-            objects.into_iter().map(|object| object.url),
-        ))
+        self.delete_all(&Vec::from_iter(objects.into_iter().map(|object| object.url)))
     }
 
     /// Whether the store has a cheap and atomic [`rename`](Self::rename). No commit needs one, but
@@ -62,9 +60,7 @@ pub trait CheckpointStorage: Send + Sync + 'static {
 
     /// Moves an object into an existing folder, replacing any object that has the new name.
     fn rename(&self, from: &str, to: &str) -> Result<()> {
-        Err(Error::invalid_input(format!(
-            "this store cannot rename {from} to {to}"
-        )))
+        Err(Error::invalid_input(format!("this store cannot rename {from} to {to}")))
     }
 
     /// The given bytes of an object, in one piece.
@@ -137,12 +133,7 @@ impl ObjectInfo {
     pub fn new(url: String, size: u64, modified: SystemTime) -> Self {
         // Serde refuses earlier times.
         let modified = modified.max(SystemTime::UNIX_EPOCH);
-        Self {
-            url,
-            size,
-            modified,
-            version: None,
-        }
+        Self { url, size, modified, version: None }
     }
 
     /// Sets [`version`](Self::version), to an ETag for example.
@@ -158,9 +149,7 @@ impl ObjectInfo {
             return Ok(());
         }
         let Self { url, size, .. } = self;
-        Err(Error::invalid_data(format!(
-            "cannot read bytes {range:?} of {url}, which has {size}"
-        )))
+        Err(Error::invalid_data(format!("cannot read bytes {range:?} of {url}, which has {size}")))
     }
 
     /// The error for [`CheckpointStorage::open`] to give when the object is no longer this one.

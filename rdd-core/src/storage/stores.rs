@@ -31,8 +31,7 @@ impl Stores {
     /// Answers the URLs that start with `prefix` with an error.
     #[doc(hidden)]
     pub fn refuse(&mut self, prefix: &str, message: impl std::fmt::Display) {
-        self.0
-            .insert(prefix.to_owned(), Err(Error::invalid_input(message)));
+        self.0.insert(prefix.to_owned(), Err(Error::invalid_input(message)));
     }
 
     /// Adds the stores of `other`, in place of any with the same prefix.
@@ -73,10 +72,7 @@ impl Stores {
         // SAFETY: the caller's promise is passed on.
         let unpack = |store| unsafe { Portable::unpack(store) }.map(Arc::new);
         Ok(Self(
-            packed
-                .into_iter()
-                .map(|(prefix, store)| (prefix, store.and_then(unpack)))
-                .collect(),
+            packed.into_iter().map(|(prefix, store)| (prefix, store.and_then(unpack))).collect(),
         ))
     }
 }

@@ -12,10 +12,7 @@ use crate::{Data, Error, Result};
 impl TaskContext {
     /// The number of tasks in a full run of the stage, which is that of its partitions.
     pub fn num_partitions(&self) -> usize {
-        self.pipeline()
-            .steps
-            .last()
-            .map_or(0, |step| step.partitions)
+        self.pipeline().steps.last().map_or(0, |step| step.partitions)
     }
 
     /// Waits until all tasks of the stage have called this. It fails outside a
@@ -67,11 +64,7 @@ impl TaskContext {
         let mut message = Some(message);
         loop {
             self.check_cancelled()?;
-            let request = Request::Meet {
-                member: self.member(),
-                meeting,
-                message: message.take(),
-            };
+            let request = Request::Meet { member: self.member(), meeting, message: message.take() };
             if let Some(messages) = self.ask_driver(&request)? {
                 return Ok(messages);
             }
@@ -89,11 +82,7 @@ impl TaskContext {
     /// Whether a cached partition of a step must be computed all the same, because another task
     /// lacks its own and would wait at a barrier for this one.
     pub(super) fn must_recompute(&self, step: usize, key: CacheKey) -> Result<bool> {
-        if self
-            .pipeline()
-            .first_barrier
-            .is_none_or(|barrier| step < barrier)
-        {
+        if self.pipeline().first_barrier.is_none_or(|barrier| step < barrier) {
             return Ok(false);
         }
         let partitions = self.pipeline().steps[step].partitions;
@@ -102,19 +91,13 @@ impl TaskContext {
 
     fn member(&self) -> Member {
         let info = &self.setup().info;
-        Member {
-            gang: (info.stage, info.stage_attempt),
-            partition: info.partition,
-        }
+        Member { gang: (info.stage, info.stage_attempt), partition: info.partition }
     }
 
     fn ask_driver<A: DeserializeOwned>(&self, request: &Request) -> Result<A> {
         let answer = match self.pipeline().driver.upgrade() {
             Some(services) => services.answer(request.clone())?,
-            None => self
-                .worker()
-                .values()
-                .ask_driver(request, self.setup().cancel.clone())?,
+            None => self.worker().values().ask_driver(request, self.setup().cancel.clone())?,
         };
         Ok(rdd_codec::from_slice(&answer)?)
     }

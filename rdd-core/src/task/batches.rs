@@ -31,11 +31,7 @@ type Source<T> = Box<dyn FnMut(usize) -> Result<Option<Chunk<T>>>>;
 impl<T: 'static> Batches<T> {
     /// No records.
     pub fn empty() -> Self {
-        Self {
-            source: None,
-            scope: None,
-            pace: 1,
-        }
+        Self { source: None, scope: None, pace: 1 }
     }
 
     /// Records from a function, which is told how many are wanted and returns `None` at the end.
@@ -100,11 +96,7 @@ impl<T: 'static> Batches<T> {
     pub(crate) fn from_chunks(
         next: impl FnMut(usize) -> Result<Option<Chunk<T>>> + 'static,
     ) -> Self {
-        Self {
-            source: Some(Box::new(next)),
-            scope: None,
-            pace: 1,
-        }
+        Self { source: Some(Box::new(next)), scope: None, pace: 1 }
     }
 
     /// The streams that `open` gives, one after another. Each is dropped before the next is opened.
@@ -137,9 +129,7 @@ impl<T: 'static> Batches<T> {
         mut f: impl FnMut(Chunk<T>) -> Result<Vec<U>> + 'static,
     ) -> Batches<U> {
         Batches::from_chunks(move |wanted| {
-            self.pull(wanted)?
-                .map(|chunk| f(chunk).map(Chunk::Owned))
-                .transpose()
+            self.pull(wanted)?.map(|chunk| f(chunk).map(Chunk::Owned)).transpose()
         })
     }
 
@@ -259,8 +249,6 @@ impl<T: 'static> Iterator for Batches<T> {
     type Item = Result<Vec<T>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.paced(MAX_BATCH)
-            .map(|chunk| chunk.map(Chunk::into_vec))
-            .transpose()
+        self.paced(MAX_BATCH).map(|chunk| chunk.map(Chunk::into_vec)).transpose()
     }
 }

@@ -21,14 +21,7 @@ pub(crate) struct Cloner<T> {
 
 impl<T: Clone> Chunk<T> {
     pub fn shared(records: Arc<Vec<T>>, range: Range<usize>) -> Self {
-        Self::Shared {
-            records,
-            range,
-            cloner: Cloner {
-                one: T::clone,
-                many: <[T]>::to_vec,
-            },
-        }
+        Self::Shared { records, range, cloner: Cloner { one: T::clone, many: <[T]>::to_vec } }
     }
 }
 
@@ -36,11 +29,7 @@ impl<T> Chunk<T> {
     pub fn into_vec(self) -> Vec<T> {
         match self {
             Self::Owned(records) => records,
-            Self::Shared {
-                records,
-                range,
-                cloner,
-            } => (cloner.many)(&records[range]),
+            Self::Shared { records, range, cloner } => (cloner.many)(&records[range]),
         }
     }
 
@@ -51,15 +40,9 @@ impl<T> Chunk<T> {
                 records.retain(keep);
                 records
             }
-            Self::Shared {
-                records,
-                range,
-                cloner,
-            } => records[range]
-                .iter()
-                .filter(|record| keep(record))
-                .map(cloner.one)
-                .collect(),
+            Self::Shared { records, range, cloner } => {
+                records[range].iter().filter(|record| keep(record)).map(cloner.one).collect()
+            }
         }
     }
 }

@@ -115,11 +115,7 @@ impl TaskContext {
 
     /// Runs `f`, which must not unwind, as a task on this thread.
     pub(crate) fn run<R>(setup: TaskSetup, f: impl FnOnce(&Self) -> R) -> (R, TaskLog) {
-        let task = Self(Arc::new(Task {
-            setup,
-            scopes: AtomicU64::new(0),
-            log: Mutex::default(),
-        }));
+        let task = Self(Arc::new(Task { setup, scopes: AtomicU64::new(0), log: Mutex::default() }));
         let outer = CURRENT.replace(Some(task.clone()));
         let result = f(&task);
         CURRENT.set(outer);

@@ -18,9 +18,7 @@ pub(crate) fn routine<S: Clone + Send + Sync + 'static, R: 'static>(
     state: S,
     body: impl Fn(&Arc<S>, &Partition) -> Result<R> + Clone + Send + Sync + 'static,
 ) -> Routine {
-    Closure::bind(state, move |state, partition| {
-        Ok(Box::new(body(state, partition)?) as _)
-    })
+    Closure::bind(state, move |state, partition| Ok(Box::new(body(state, partition)?) as _))
 }
 
 /// One partition of one RDD, as [`RddImpl::compute`](crate::RddImpl::compute) is asked for it.
@@ -51,10 +49,7 @@ impl Partition {
     /// the cache if it is there. `T` must be that parent's record type.
     pub fn parent<T: 'static>(&self, dependency: usize, index: usize) -> Result<Batches<T>> {
         let parent = self.narrow_parent(dependency, index)?;
-        let key = |cache| CacheKey {
-            cache,
-            partition: index,
-        };
+        let key = |cache| CacheKey { cache, partition: index };
         match &parent.step().cache {
             Some(cache) if !self.task.must_recompute(parent.step, key(cache.id))? => {
                 parent.open(&cache.read, false)
@@ -79,23 +74,15 @@ impl Partition {
         let inputs = &self.step().inputs;
         inputs.get(dependency).ok_or_else(|| {
             let count = inputs.len();
-            Error::invalid_input(format!(
-                "dependency {dependency} was read, but there are {count}"
-            ))
+            Error::invalid_input(format!("dependency {dependency} was read, but there are {count}"))
         })
     }
 
     fn narrow_parent(&self, dependency: usize, index: usize) -> Result<Self> {
         let &Input::Narrow(step) = self.dependency(dependency)? else {
-            return Err(Error::invalid_input(format!(
-                "dependency {dependency} is a shuffle"
-            )));
+            return Err(Error::invalid_input(format!("dependency {dependency} is a shuffle")));
         };
-        let parent = Self {
-            task: self.task.clone(),
-            step,
-            index,
-        };
+        let parent = Self { task: self.task.clone(), step, index };
         if index >= parent.count() {
             let count = parent.count();
             let message = format!("partition {index} of a parent was read, but it has {count}");
@@ -141,17 +128,10 @@ impl Partition {
     /// Runs the last step of the task's stage, which reads all the others.
     pub(crate) fn run_task(task: &TaskContext) -> Result<TaskOutput> {
         let step = task.pipeline().steps.len() - 1;
-        let last = Self {
-            task: task.clone(),
-            step,
-            index: task.partition_id(),
-        };
+        let last = Self { task: task.clone(), step, index: task.partition_id() };
         let (output, mut scope) = last.call(&last.step().compute, false)?;
         scope.finish();
-        output
-            .downcast()
-            .map(|output| *output)
-            .map_err(|_| last.wrong_type("a task's output"))
+        output.downcast().map(|output| *output).map_err(|_| last.wrong_type("a task's output"))
     }
 
     /// Fails the task in this operator's name, unless one further upstream has failed it already.

@@ -16,17 +16,11 @@ pub struct Records<T> {
 
 impl<T: 'static> Records<T> {
     pub(super) fn new(batches: Batches<T>) -> Self {
-        Self {
-            batch: Vec::new().into_iter(),
-            rest: batches,
-        }
+        Self { batch: Vec::new().into_iter(), rest: batches }
     }
 
     pub(crate) fn of(records: Vec<T>) -> Self {
-        Self {
-            batch: records.into_iter(),
-            rest: Batches::empty(),
-        }
+        Self { batch: records.into_iter(), rest: Batches::empty() }
     }
 
     fn next_batch(&mut self) -> Option<Vec<T>> {

@@ -25,13 +25,7 @@ pub(super) struct Scope {
 impl Scope {
     pub fn new(partition: Partition, is_input: bool) -> Self {
         let tallies = partition.task().new_tally_scope();
-        Self {
-            partition,
-            tallies,
-            is_input,
-            records: 0,
-            complete: false,
-        }
+        Self { partition, tallies, is_input, records: 0, complete: false }
     }
 
     pub fn run(&self, f: &mut dyn FnMut() -> Result<()>) -> Result<()> {
@@ -71,10 +65,7 @@ impl Drop for Scope {
                 log.notes.tallies.extend(tallies);
                 log.metrics.records_read += if self.is_input { self.records } else { 0 };
             }),
-            Err(error) => drop(
-                self.partition
-                    .blame(error.context("sending an accumulator")),
-            ),
+            Err(error) => drop(self.partition.blame(error.context("sending an accumulator"))),
         }
     }
 }
@@ -94,10 +85,7 @@ fn panic_error(panic: Box<dyn Any + Send>) -> Error {
         Err(panic) => {
             let text = panic.downcast_ref::<String>().map(String::as_str);
             let text = text.or(panic.downcast_ref::<&str>().copied());
-            Error::new(
-                ErrorKind::Panicked,
-                format!("panicked: {}", text.unwrap_or("(no message)")),
-            )
+            Error::new(ErrorKind::Panicked, format!("panicked: {}", text.unwrap_or("(no message)")))
         }
     }
 }

@@ -74,15 +74,9 @@ impl Subprocess {
             stderr,
         };
         let tell_written = tell.clone();
-        serve(program.child.stdin.take(), move |pipe| {
-            write_input(pipe, &input, &tell_written)
-        })?;
-        serve(program.child.stdout.take(), move |pipe| {
-            read_lines(pipe, &tell)
-        })?;
-        serve(program.child.stderr.take(), move |pipe| {
-            drop(tell_stderr.send(read_tail(pipe)))
-        })?;
+        serve(program.child.stdin.take(), move |pipe| write_input(pipe, &input, &tell_written))?;
+        serve(program.child.stdout.take(), move |pipe| read_lines(pipe, &tell))?;
+        serve(program.child.stderr.take(), move |pipe| drop(tell_stderr.send(read_tail(pipe))))?;
         Ok(program)
     }
 
@@ -95,11 +89,8 @@ impl Subprocess {
         while self.stdin.is_some() || !self.output_ended {
             self.task.check_cancelled()?;
             let has_room = self.stdin.is_some() && self.unwritten < QUEUED_BATCHES;
-            match self.news.recv_timeout(if has_room {
-                Duration::ZERO
-            } else {
-                CANCELLATION_CHECK
-            }) {
+            match self.news.recv_timeout(if has_room { Duration::ZERO } else { CANCELLATION_CHECK })
+            {
                 Ok(News::Written) => self.unwritten -= 1,
                 Ok(News::InputClosed) => self.stdin = None,
                 Ok(News::OutputEnded) => self.output_ended = true,
@@ -117,28 +108,17 @@ impl Subprocess {
         if status.success() {
             return Ok(None);
         }
-        let stderr = self
-            .stderr
-            .recv_timeout(STDERR_PATIENCE)
-            .unwrap_or_default();
+        let stderr = self.stderr.recv_timeout(STDERR_PATIENCE).unwrap_or_default();
         let said = if stderr.is_empty() {
             "and wrote no error".into()
         } else {
             format!("and wrote: {stderr}")
         };
-        Err(Error::other(format!(
-            "{} failed ({status}) {said}",
-            self.name
-        )))
+        Err(Error::other(format!("{} failed ({status}) {said}", self.name)))
     }
 
     fn feed(&mut self, text: Option<Vec<u8>>) {
-        match self
-            .stdin
-            .as_ref()
-            .zip(text)
-            .map(|(stdin, text)| stdin.send(text))
-        {
+        match self.stdin.as_ref().zip(text).map(|(stdin, text)| stdin.send(text)) {
             Some(Ok(())) => self.unwritten += 1,
             _ => self.stdin = None,
         }
@@ -184,11 +164,7 @@ fn spawn(words: &[OsString], env: &[(OsString, OsString)]) -> io::Result<Child> 
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     command.args(&words[1..]).envs(env.iter().cloned());
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
 }
 
 /// The thread ends when its pipe closes or nobody listens to it, so it is never joined.
@@ -238,7 +214,5 @@ fn read_tail(pipe: impl Read) -> String {
         }
         tail.push_back(byte);
     }
-    String::from_utf8_lossy(tail.make_contiguous())
-        .trim()
-        .to_owned()
+    String::from_utf8_lossy(tail.make_contiguous()).trim().to_owned()
 }

@@ -114,18 +114,11 @@ impl CheckpointCatalog for Driver {
         }
         let rdd = generation.into_rdd(self, CallSite::here("load_checkpoint"));
         let hashes_alike = manifest.hashed_by.is_some() && manifest.hashed_by == hasher_id::<T>();
-        Ok(Some(if hashes_alike {
-            rdd.assume_hash_partitioned()
-        } else {
-            rdd
-        }))
+        Ok(Some(if hashes_alike { rdd.assume_hash_partitioned() } else { rdd }))
     }
 
     fn list_checkpoints(&self) -> Result<Vec<CheckpointInfo>> {
-        Home::all_named(self)?
-            .iter()
-            .filter_map(|home| describe(home).transpose())
-            .collect()
+        Home::all_named(self)?.iter().filter_map(|home| describe(home).transpose()).collect()
     }
 
     fn delete_checkpoint(&self, name: &str) -> Result<bool> {
@@ -137,9 +130,7 @@ impl CheckpointCatalog for Driver {
     }
 
     fn remove_checkpoint_debris(&self, older_than: Duration) -> Result<u64> {
-        let homes = [Home::unnamed(self)?]
-            .into_iter()
-            .chain(Home::all_named(self)?);
+        let homes = [Home::unnamed(self)?].into_iter().chain(Home::all_named(self)?);
         homes.map(|home| home.sweep_with_expiry(older_than)).sum()
     }
 }

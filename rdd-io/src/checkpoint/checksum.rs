@@ -21,12 +21,7 @@ pub(super) struct Summing<W> {
 
 impl<W> Summing<W> {
     pub fn new(inner: W) -> Self {
-        Self {
-            inner,
-            bytes: 0,
-            sums: Vec::new(),
-            block: crc32fast::Hasher::new(),
-        }
+        Self { inner, bytes: 0, sums: Vec::new(), block: crc32fast::Hasher::new() }
     }
 
     /// The writer, how many bytes it got, and their checksums.
@@ -59,13 +54,8 @@ impl<W: Write> Write for Summing<W> {
 pub(super) fn read_checked(file: &RangedReader, sums: &[u32], range: Range<u64>) -> Result<Bytes> {
     let first = range.start / BLOCK_BYTES;
     let start = first * BLOCK_BYTES;
-    let blocks = file.read(
-        start
-            ..range
-                .end
-                .next_multiple_of(BLOCK_BYTES)
-                .min(file.object().size),
-    )?;
+    let blocks =
+        file.read(start..range.end.next_multiple_of(BLOCK_BYTES).min(file.object().size))?;
     for (block, index) in blocks.chunks(BLOCK_BYTES as usize).zip(first..) {
         if sums.get(index as usize) != Some(&crc32fast::hash(block)) {
             return Err(Error::invalid_data(format!(

@@ -53,9 +53,7 @@ pub(super) fn write<T: Data>(
                 let typed = std::mem::replace(&mut writer, start(Encoding::Binary)?);
                 files.push(typed.commit(task, Durability::Process)?);
             }
-            let batch = writer
-                .encoder
-                .encode(&Vec::from_iter(records.iter().map(Encoded)))?;
+            let batch = writer.encoder.encode(&Vec::from_iter(records.iter().map(Encoded)))?;
             writer.write(&batch)?;
         }
         Ok(())
@@ -81,17 +79,10 @@ struct Writer {
 
 impl Writer {
     fn new(task: &TaskContext, folder: &str, encoding: Encoding, shape: &Shape) -> Result<Self> {
-        let name = format!(
-            "part-{:05}-{}.parquet",
-            task.partition_id(),
-            url::unique_id()?
-        );
+        let name = format!("part-{:05}-{}.parquet", task.partition_id(), url::unique_id()?);
         let encoder = Encoder::new(shape, Fidelity::Exact)?;
         task.check_cancelled()?;
-        let object = task
-            .stores()
-            .get(folder)?
-            .create(&url::join(folder, &name))?;
+        let object = task.stores().get(folder)?.create(&url::join(folder, &name))?;
         // With no page index, a full read passes through every block, and so finds any damage.
         let properties = WriterProperties::builder()
             .set_statistics_enabled(EnabledStatistics::None)
@@ -101,13 +92,7 @@ impl Writer {
             .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
         let buffered = BufWriter::with_capacity(WRITE_BYTES, Summing::new(object));
         let file = FileWriter::new(buffered, encoder.schema(), properties)?;
-        Ok(Self {
-            name,
-            encoding,
-            encoder,
-            file,
-            rows: 0,
-        })
+        Ok(Self { name, encoding, encoder, file, rows: 0 })
     }
 
     fn write(&mut self, batch: &arrow_array::RecordBatch) -> Result<()> {
@@ -116,21 +101,11 @@ impl Writer {
     }
 
     fn commit(self, task: &TaskContext, durability: Durability) -> Result<DataFile> {
-        let summing = self
-            .file
-            .finish()?
-            .into_inner()
-            .map_err(|error| error.into_error())?;
+        let summing = self.file.finish()?.into_inner().map_err(|error| error.into_error())?;
         let (object, bytes, crc32) = summing.finish();
         task.check_cancelled()?;
         object.commit(durability)?;
-        Ok(DataFile {
-            name: self.name,
-            encoding: self.encoding,
-            rows: self.rows,
-            bytes,
-            crc32,
-        })
+        Ok(DataFile { name: self.name, encoding: self.encoding, rows: self.rows, bytes, crc32 })
     }
 }
 
@@ -139,12 +114,8 @@ pub(super) fn read<T: Data>(
     folder: &str,
     file: &DataFile,
 ) -> Result<Batches<T>> {
-    let mut rows = Rows::new(
-        open_checked(task, folder, file)?,
-        None,
-        &[],
-        &shape::<T>(file.encoding),
-    )?;
+    let mut rows =
+        Rows::new(open_checked(task, folder, file)?, None, &[], &shape::<T>(file.encoding))?;
     let decoded =
         |records: Vec<Encoded<T>>| records.into_iter().map(|Encoded(record)| record).collect();
     Ok(match file.encoding {
@@ -176,10 +147,9 @@ pub(super) fn check_size(
             "the checkpoint file {url} is damaged: it has {size} bytes instead of {}",
             file.bytes
         ))),
-        None => Err(Error::new(
-            ErrorKind::NotFound,
-            format!("the checkpoint file {url} is missing"),
-        )),
+        None => {
+            Err(Error::new(ErrorKind::NotFound, format!("the checkpoint file {url} is missing")))
+        }
     }
 }
 
@@ -197,9 +167,7 @@ impl<T: Data> Serialize for Encoded<&T> {
 
 impl<'de, T: Data> Deserialize<'de> for Encoded<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer
-            .deserialize_bytes(Decoding(PhantomData))
-            .map(Self)
+        deserializer.deserialize_bytes(Decoding(PhantomData)).map(Self)
     }
 }
 

@@ -45,17 +45,10 @@ impl Generation {
     /// Computes `rdd` once, and stores it.
     pub fn write<T: Data>(job: &Job, rdd: &Rdd<T>, home: &Home, site: &CallSite) -> Result<Self> {
         let id = url::unique_id()?;
-        let hold = Hold {
-            lease: Some(home.lease(&id)?),
-            home: home.clone(),
-        };
+        let hold = Hold { lease: Some(home.lease(&id)?), home: home.clone() };
         let folder = home.generation_folder(&id);
         // Nobody looks for an unnamed checkpoint after a power cut.
-        let durability = if home.is_named() {
-            Durability::Machine
-        } else {
-            Durability::Process
-        };
+        let durability = if home.is_named() { Durability::Machine } else { Durability::Process };
         let run = |rdd: &Rdd<T>, encoding: Encoding| {
             let target = Shared::new((folder.clone(), encoding, durability));
             job.run(rdd, move |task: &TaskContext, records: Batches<T>| {
@@ -66,16 +59,10 @@ impl Generation {
         let mut partitions = run(rdd, data_file::best_encoding(&Shape::of::<T>()))?;
         if partitions.iter().any(|files| files.len() > 1) {
             // All files are to have one schema, and the lineage is not to be computed again.
-            partitions = run(
-                &source(rdd.context(), site.clone(), &folder, partitions),
-                Encoding::Binary,
-            )?;
+            partitions =
+                run(&source(rdd.context(), site.clone(), &folder, partitions), Encoding::Binary)?;
         }
-        let generation = Self {
-            id,
-            files: partitions.into_iter().flatten().collect(),
-            hold,
-        };
+        let generation = Self { id, files: partitions.into_iter().flatten().collect(), hold };
         let strays = generation.check_files().map_err(|error| {
             error.advice(
                 "the driver and all executors must see the checkpoint folder: use shared storage or S3",
@@ -90,18 +77,12 @@ impl Generation {
         let mut found = home.manifest()?;
         while let Some(manifest) = found {
             // A reader that may not write does without a lease.
-            let hold = Hold {
-                lease: home.lease(&manifest.generation).ok(),
-                home: home.clone(),
-            };
+            let hold = Hold { lease: home.lease(&manifest.generation).ok(), home: home.clone() };
             // The lease protects only a generation that was still the committed one after it.
             found = home.manifest()?;
             if found.as_ref() == Some(&manifest) {
-                let generation = Self {
-                    id: manifest.generation.clone(),
-                    files: manifest.files.clone(),
-                    hold,
-                };
+                let generation =
+                    Self { id: manifest.generation.clone(), files: manifest.files.clone(), hold };
                 generation.check_files()?;
                 return Ok(Some((generation, manifest)));
             }
@@ -115,9 +96,7 @@ impl Generation {
         let release: Arc<dyn Fn() + Send + Sync> = Arc::new(move || hold.release());
         driver.on_stop(Arc::downgrade(&release));
         let partitions = files.into_iter().map(|file| vec![file]).collect();
-        source(driver, site, &folder, partitions)
-            .keeping(release)
-            .assume_checkpointed()
+        source(driver, site, &folder, partitions).keeping(release).assume_checkpointed()
     }
 
     fn folder(&self) -> String {
@@ -128,16 +107,9 @@ impl Generation {
     /// attempts that did not count left there.
     fn check_files(&self) -> Result<Vec<String>> {
         let folder = self.folder();
-        let listed = self
-            .hold
-            .home
-            .store()
-            .list(&folder, &|_| true)?
-            .unwrap_or_default();
-        let mut found: HashMap<_, _> = listed
-            .into_iter()
-            .map(|object| (object.url.clone(), object))
-            .collect();
+        let listed = self.hold.home.store().list(&folder, &|_| true)?.unwrap_or_default();
+        let mut found: HashMap<_, _> =
+            listed.into_iter().map(|object| (object.url.clone(), object)).collect();
         for file in &self.files {
             let url = url::join(&folder, &file.name);
             data_file::check_size(&url, file, found.remove(&url))?;
@@ -153,10 +125,7 @@ fn source<T: Data>(
     partitions: Vec<Vec<DataFile>>,
 ) -> Rdd<T> {
     let folder = Shared::new(folder.to_owned());
-    input::source(
-        driver,
-        site,
-        partitions,
-        move |task: &TaskContext, file: &DataFile| data_file::read(task, &folder, file),
-    )
+    input::source(driver, site, partitions, move |task: &TaskContext, file: &DataFile| {
+        data_file::read(task, &folder, file)
+    })
 }

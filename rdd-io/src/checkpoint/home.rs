@@ -30,11 +30,7 @@ impl Home {
                 .advice("set RDD_CHECKPOINT_DIR, or call `checkpoint_dir` on the context's builder")
         })?;
         let root = url::resolve(folder)?;
-        Ok(Self {
-            store: driver.stores().get(&root)?,
-            root,
-            name: None,
-        })
+        Ok(Self { store: driver.stores().get(&root)?, root, name: None })
     }
 
     pub fn named(driver: &Driver, name: &str) -> Result<Self> {
@@ -43,10 +39,7 @@ impl Home {
                 "use a relative path such as `ranks` or `job/step-3`, with no part that is empty or starts with `.` or `_`",
             ));
         }
-        Ok(Self {
-            name: Some(name.to_owned()),
-            ..Self::unnamed(driver)?
-        })
+        Ok(Self { name: Some(name.to_owned()), ..Self::unnamed(driver)? })
     }
 
     /// Every name that has a manifest or a generation, in order.
@@ -68,10 +61,7 @@ impl Home {
             .collect();
         Ok(names
             .into_iter()
-            .map(|name| Self {
-                name: Some(name.to_owned()),
-                ..top.clone()
-            })
+            .map(|name| Self { name: Some(name.to_owned()), ..top.clone() })
             .collect())
     }
 
@@ -101,21 +91,13 @@ impl Home {
 
     pub fn manifest(&self) -> Result<Option<Manifest>> {
         let url = self.manifest_url();
-        let bytes = if self.is_named() {
-            self.store.get(&url)?
-        } else {
-            None
-        };
+        let bytes = if self.is_named() { self.store.get(&url)? } else { None };
         let manifest = bytes.map(|bytes| Manifest::decode(&bytes)).transpose();
         manifest.map_err(|error| error.context(format_args!("cannot read the checkpoint {url}")))
     }
 
     pub fn commit(&self, manifest: &Manifest) -> Result<()> {
-        self.store.put(
-            &self.manifest_url(),
-            &manifest.encode()?,
-            Durability::Machine,
-        )
+        self.store.put(&self.manifest_url(), &manifest.encode()?, Durability::Machine)
     }
 
     pub fn withdraw(&self) -> Result<()> {
@@ -141,27 +123,16 @@ impl Home {
 
         let mut strays = Vec::new();
         if let Some(manifest) = manifest {
-            let names: BTreeSet<_> = manifest
-                .files
-                .iter()
-                .map(|file| file.name.as_str())
-                .collect();
+            let names: BTreeSet<_> = manifest.files.iter().map(|file| file.name.as_str()).collect();
             strays = generations.remove(&manifest.generation).unwrap_or_default();
             strays.retain(|object| !names.contains(url::file_name(&object.url)));
         }
         generations.retain(|id, _| !in_use.contains(id));
-        strays
-            .iter()
-            .try_for_each(|object| self.store.delete(&object.url))?;
+        strays.iter().try_for_each(|object| self.store.delete(&object.url))?;
         generations
             .keys()
             .try_for_each(|id| self.store.delete_folder(&self.generation_folder(id)))?;
-        Ok(generations
-            .values()
-            .flatten()
-            .chain(&strays)
-            .map(|object| object.size)
-            .sum())
+        Ok(generations.values().flatten().chain(&strays).map(|object| object.size).sum())
     }
 
     fn generations(&self) -> Result<BTreeMap<String, Vec<ObjectInfo>>> {
@@ -171,11 +142,7 @@ impl Home {
             generation_id(first, self.prefix()).map(str::to_owned)
         };
         let mut generations = BTreeMap::<_, Vec<_>>::new();
-        for object in self
-            .store
-            .list(&folder, &|url| id_of(url).is_some())?
-            .unwrap_or_default()
-        {
+        for object in self.store.list(&folder, &|url| id_of(url).is_some())?.unwrap_or_default() {
             if let Some(id) = id_of(&object.url) {
                 generations.entry(id).or_default().push(object);
             }
@@ -184,17 +151,11 @@ impl Home {
     }
 
     fn folder(&self) -> String {
-        self.name
-            .as_ref()
-            .map_or_else(|| self.root.clone(), |name| url::join(&self.root, name))
+        self.name.as_ref().map_or_else(|| self.root.clone(), |name| url::join(&self.root, name))
     }
 
     fn prefix(&self) -> &'static str {
-        if self.is_named() {
-            NAMED_PREFIX
-        } else {
-            UNNAMED_PREFIX
-        }
+        if self.is_named() { NAMED_PREFIX } else { UNNAMED_PREFIX }
     }
 
     fn manifest_url(&self) -> String {
@@ -203,21 +164,15 @@ impl Home {
 }
 
 fn generation_id<'a>(folder: &'a str, prefix: &str) -> Option<&'a str> {
-    folder
-        .strip_prefix(prefix)
-        .filter(|id| url::is_unique_id(id))
+    folder.strip_prefix(prefix).filter(|id| url::is_unique_id(id))
 }
 
 /// A name stays below the checkpoint folder, and clear of the files and folders that are ours.
 fn is_valid_name(name: &str) -> bool {
     let is_reserved = |part| {
-        [NAMED_PREFIX, UNNAMED_PREFIX]
-            .iter()
-            .any(|prefix| generation_id(part, prefix).is_some())
+        [NAMED_PREFIX, UNNAMED_PREFIX].iter().any(|prefix| generation_id(part, prefix).is_some())
     };
     !url::is_hidden(name)
         && !name.contains(|c: char| c == '\\' || c.is_control())
-        && !name
-            .split('/')
-            .any(|part| part.is_empty() || is_reserved(part))
+        && !name.split('/').any(|part| part.is_empty() || is_reserved(part))
 }

@@ -27,18 +27,11 @@ pub(super) struct Lease {
 impl Lease {
     pub fn take(store: &Arc<dyn CheckpointStorage>, root: &str, generation: &str) -> Result<Self> {
         let machine = this_machine().unwrap_or_else(|| "unknown".into());
-        let name = format!(
-            "{PREFIX}{generation}.{machine}.{}.{}",
-            std::process::id(),
-            url::unique_id()?
-        );
+        let name =
+            format!("{PREFIX}{generation}.{machine}.{}.{}", std::process::id(), url::unique_id()?);
         let url = url::join(root, &name);
         store.put(&url, b"", Durability::Process)?;
-        Ok(Self {
-            store: Arc::clone(store),
-            url,
-            released: AtomicBool::new(false),
-        })
+        Ok(Self { store: Arc::clone(store), url, released: AtomicBool::new(false) })
     }
 
     /// Returns whether this call ended the lease.
@@ -86,10 +79,6 @@ fn this_machine() -> Option<String> {
 }
 
 fn is_dead(process: &str) -> bool {
-    let id = process
-        .parse()
-        .ok()
-        .filter(|id| *id > 0)
-        .and_then(Pid::from_raw);
+    let id = process.parse().ok().filter(|id| *id > 0).and_then(Pid::from_raw);
     id.is_some_and(|id| test_kill_process(id) == Err(Errno::SRCH))
 }

@@ -52,15 +52,7 @@ impl Manifest {
     pub fn encode(&self) -> Result<Vec<u8>> {
         let body = line(self)?;
         let crc32 = Some(crc32fast::hash(&body));
-        Ok([
-            line(&Header {
-                format: FORMAT.into(),
-                version: VERSION,
-                crc32,
-            })?,
-            body,
-        ]
-        .concat())
+        Ok([line(&Header { format: FORMAT.into(), version: VERSION, crc32 })?, body].concat())
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
@@ -139,10 +131,7 @@ mod tests {
             for bit in 0..8 {
                 let mut flipped = bytes.clone();
                 flipped[at] ^= 1 << bit;
-                assert!(
-                    Manifest::decode(&flipped).is_err(),
-                    "bit {bit} of byte {at}"
-                );
+                assert!(Manifest::decode(&flipped).is_err(), "bit {bit} of byte {at}");
             }
         }
     }
@@ -152,18 +141,8 @@ mod tests {
     fn arbitrary_bytes_give_an_error_or_a_valid_manifest() {
         let mut random = rand_pcg::Pcg64::seed_from_u64(4);
         let nested = "[".repeat(10_000);
-        let pieces = [
-            "/",
-            "..",
-            "\"",
-            "9999999999",
-            "-",
-            "{\"x\":",
-            "\n",
-            "\u{0}",
-            "null",
-            &nested,
-        ];
+        let pieces =
+            ["/", "..", "\"", "9999999999", "-", "{\"x\":", "\n", "\u{0}", "null", &nested];
         let mut accepted = 0;
         for _ in 0..5_000 {
             let mut body = line(&manifest()).unwrap();

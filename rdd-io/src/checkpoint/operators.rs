@@ -74,9 +74,8 @@ impl<T> Checkpointing<T> for Rdd<T> {
         let site = CallSite::here("checkpoint_as");
         let driver = self.context();
         let home = Home::named(driver, name)?;
-        let generation = driver.job(site.clone(), |job| {
-            Generation::write(job, self, &home, &site)
-        })?;
+        let generation =
+            driver.job(site.clone(), |job| Generation::write(job, self, &home, &site))?;
         home.commit(&Manifest {
             generation: generation.id.clone(),
             record_type: Shape::of::<T>().to_string(),
@@ -85,20 +84,15 @@ impl<T> Checkpointing<T> for Rdd<T> {
         })?;
         // The checkpoint stands even if its predecessor cannot be deleted.
         let _ = home.sweep();
-        Ok(generation
-            .into_rdd(driver, site)
-            .assume_partitioned_as(self))
+        Ok(generation.into_rdd(driver, site).assume_partitioned_as(self))
     }
 }
 
 /// Equal only for the very same type in the very same executable. Anything else may hash a key
 /// differently, however alike serde finds it.
 pub(super) fn hasher_id<T: 'static>() -> Option<String> {
-    let executable: String = executable_id()
-        .ok()?
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let executable: String =
+        executable_id().ok()?.iter().map(|byte| format!("{byte:02x}")).collect();
     let record = BuildHasherDefault::<DefaultHasher>::new().hash_one(TypeId::of::<T>());
     Some(format!("{executable}-{record:016x}"))
 }

@@ -15,10 +15,7 @@ use crate::cell::Cell;
 #[derive(Debug)]
 pub(super) enum RowError {
     /// The fault of this row, and perhaps of one column.
-    Row {
-        column: Option<String>,
-        message: String,
-    },
+    Row { column: Option<String>, message: String },
     /// The row has too many or too few fields.
     Width,
     /// The fault of the header, so that no row of the file can be read.
@@ -27,10 +24,7 @@ pub(super) enum RowError {
 
 impl de::Error for RowError {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self::Row {
-            column: None,
-            message: message.to_string(),
-        }
+        Self::Row { column: None, message: message.to_string() }
     }
 
     fn invalid_length(_: usize, _: &dyn de::Expected) -> Self {
@@ -59,10 +53,7 @@ pub(super) fn record<T: DeserializeOwned>(fields: &Fields, layout: &Layout) -> R
     }
     let row = Row { fields, layout };
     if let Some(named) = &layout.named {
-        return T::deserialize(ByName {
-            row,
-            rest: named.iter(),
-        });
+        return T::deserialize(ByName { row, rest: named.iter() });
     }
     let mut cursor = ByPosition { row, next: 0 };
     let record = T::deserialize(&mut cursor)?;
@@ -92,10 +83,7 @@ impl<'a> Row<'a> {
 }
 
 fn in_column(column: String, error: &de::value::Error) -> RowError {
-    RowError::Row {
-        column: Some(column),
-        message: error.to_string(),
-    }
+    RowError::Row { column: Some(column), message: error.to_string() }
 }
 
 struct ByName<'a> {
@@ -131,13 +119,9 @@ impl<'de> MapAccess<'de> for ByName<'_> {
         &mut self,
         seed: K,
     ) -> Result<Option<K::Value>, RowError> {
-        let key = self
-            .rest
-            .as_slice()
-            .first()
-            .map(|(name, _)| seed.deserialize(Cell::new(Some(name))));
-        key.transpose()
-            .map_err(|error| RowError::Header(format!("does not fit ({error})")))
+        let key =
+            self.rest.as_slice().first().map(|(name, _)| seed.deserialize(Cell::new(Some(name))));
+        key.transpose().map_err(|error| RowError::Header(format!("does not fit ({error})")))
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, RowError> {
@@ -199,9 +183,7 @@ impl<'de> Deserializer<'de> for &mut ByPosition<'_> {
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, _: V) -> Result<V::Value, RowError> {
-        Err(de::Error::custom(
-            "a map can only be a whole row, of a file with a header",
-        ))
+        Err(de::Error::custom("a map can only be a whole row, of a file with a header"))
     }
 }
 
@@ -212,8 +194,6 @@ impl<'de> SeqAccess<'de> for ByPosition<'_> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, RowError> {
-        (self.next < self.row.fields.len())
-            .then(|| seed.deserialize(self))
-            .transpose()
+        (self.next < self.row.fields.len()).then(|| seed.deserialize(self)).transpose()
     }
 }

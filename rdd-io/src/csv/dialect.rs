@@ -37,20 +37,14 @@ impl Dialect {
     pub(super) fn new(options: &CsvOptions) -> Result<Self> {
         let delimiter = ascii("delimiter", options.delimiter.unwrap_or(','))?;
         let escape = options.escape.filter(|&escape| escape != '"');
-        Ok(Self {
-            delimiter,
-            escape: escape.map(|escape| ascii("escape", escape)).transpose()?,
-        })
+        Ok(Self { delimiter, escape: escape.map(|escape| ascii("escape", escape)).transpose()? })
     }
 
     /// Follows the quotes through one more line, by the rules of [`Fields`] but much faster.
     pub(super) fn scan(self, line: &[u8], mut quotes: Quotes) -> Quotes {
         let escape = self.escape.unwrap_or(QUOTE);
         let mut after = 0;
-        while let Some(found) = line
-            .get(after..)
-            .and_then(|rest| memchr2(QUOTE, escape, rest))
-        {
+        while let Some(found) = line.get(after..).and_then(|rest| memchr2(QUOTE, escape, rest)) {
             let at = after + found;
             after = at + 1;
             match (quotes.open, line[at], line.get(after)) {
@@ -58,9 +52,7 @@ impl Dialect {
                 (false, _, _) => {}
                 (true, QUOTE, next) if next != Some(&QUOTE) => {
                     quotes.open = false;
-                    let mut tail = line[after..]
-                        .iter()
-                        .take_while(|&&byte| byte != self.delimiter);
+                    let mut tail = line[after..].iter().take_while(|&&byte| byte != self.delimiter);
                     quotes.stray |= tail.any(|&byte| byte != b' ');
                 }
                 (true, _, _) => after += 1,
@@ -71,9 +63,7 @@ impl Dialect {
 
     /// Whether a row is empty, the way that editors or spreadsheets save one.
     pub(super) fn is_blank(self, record: &[u8]) -> bool {
-        record
-            .iter()
-            .all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace())
+        record.iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace())
     }
 }
 
@@ -88,23 +78,14 @@ pub(super) struct Fields {
 
 impl Fields {
     pub(super) fn new(dialect: Dialect) -> Self {
-        let parser = ReaderBuilder::new()
-            .delimiter(dialect.delimiter)
-            .escape(dialect.escape)
-            .build();
-        Self {
-            parser,
-            output: Vec::new(),
-            text: String::new(),
-            ends: vec![0; 16],
-            count: 0,
-        }
+        let parser =
+            ReaderBuilder::new().delimiter(dialect.delimiter).escape(dialect.escape).build();
+        Self { parser, output: Vec::new(), text: String::new(), ends: vec![0; 16], count: 0 }
     }
 
     /// Takes apart a record that is not empty and leaves no quote open.
     pub(super) fn parse(&mut self, record: &str) {
-        self.output
-            .resize(self.output.len().max(record.len() + 1), 0);
+        self.output.resize(self.output.len().max(record.len() + 1), 0);
         let mut written = 0;
         self.count = 0;
         for mut input in [record.as_bytes(), b"\n"] {
@@ -121,8 +102,7 @@ impl Fields {
         }
         // Only ASCII was taken out, so this is still UTF-8.
         self.text.clear();
-        self.text
-            .push_str(str::from_utf8(&self.output[..written]).unwrap_or_default());
+        self.text.push_str(str::from_utf8(&self.output[..written]).unwrap_or_default());
     }
 
     pub(super) fn len(&self) -> usize {
@@ -131,11 +111,7 @@ impl Fields {
 
     pub(super) fn get(&self, index: usize) -> Option<&str> {
         let end = *self.ends[..self.count].get(index)?;
-        self.text.get(
-            index
-                .checked_sub(1)
-                .map_or(0, |previous| self.ends[previous])..end,
-        )
+        self.text.get(index.checked_sub(1).map_or(0, |previous| self.ends[previous])..end)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &str> {

@@ -39,46 +39,27 @@ impl Layout {
             (Some(header), _) => names_by_header(shape, header, options)?,
             (None, Shape::Struct(fields)) if !folders.is_empty() => {
                 let from_file = |field: &&&str| folders.iter().all(|(key, _)| key != **field);
-                Some(
-                    fields
-                        .iter()
-                        .filter(from_file)
-                        .map(|&field| field.to_owned())
-                        .collect(),
-                )
+                Some(fields.iter().filter(from_file).map(|&field| field.to_owned()).collect())
             }
             (None, _) => None,
         };
         let width = header.as_ref().or(names.as_ref()).map(Vec::len);
         let named = names.map(|names| {
-            let folders: Vec<_> = folders
-                .into_iter()
-                .filter(|(key, _)| !names.contains(key))
-                .collect();
+            let folders: Vec<_> =
+                folders.into_iter().filter(|(key, _)| !names.contains(key)).collect();
             let columns = names.into_iter().zip((0..).map(Origin::Column));
             let columns = columns.filter(|(name, _)| !name.is_empty());
             columns
-                .chain(
-                    folders
-                        .into_iter()
-                        .map(|(key, value)| (key, Origin::Folder(value))),
-                )
+                .chain(folders.into_iter().map(|(key, value)| (key, Origin::Folder(value))))
                 .collect()
         });
-        Ok(Self {
-            header,
-            named,
-            width,
-            decimal_comma: options.decimal_comma,
-            trim: options.trim,
-        })
+        Ok(Self { header, named, width, decimal_comma: options.decimal_comma, trim: options.trim })
     }
 
     /// A column as the file names it, or else its number.
     pub(super) fn column_name(&self, index: usize) -> String {
         let name = self.header.as_ref().and_then(|header| header.get(index));
-        name.filter(|name| !name.is_empty())
-            .map_or_else(|| (index + 1).to_string(), String::clone)
+        name.filter(|name| !name.is_empty()).map_or_else(|| (index + 1).to_string(), String::clone)
     }
 }
 
@@ -97,10 +78,7 @@ fn names_by_header(
     options: &CsvOptions,
 ) -> Result<Option<Vec<String>>> {
     if let Shape::Struct(fields @ [_, ..]) = shape {
-        if header
-            .iter()
-            .all(|column| find_name(fields, column).is_none())
-        {
+        if header.iter().all(|column| find_name(fields, column).is_none()) {
             let problem = format!("names none of the fields {}", fields.join(", "));
             return Err(bad_header(header, &problem, options));
         }

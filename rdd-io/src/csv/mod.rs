@@ -57,11 +57,8 @@ impl Rows {
         let (dialect, text_options) = (Dialect::new(options)?, options.text());
         let file = RangedReader::new(task, split.file.object.clone())?;
         let is_first = split.range.start == 0;
-        let mut lines = Lines::open(
-            &file,
-            0..if is_first { split.range.end } else { 1 },
-            &text_options,
-        )?;
+        let mut lines =
+            Lines::open(&file, 0..if is_first { split.range.end } else { 1 }, &text_options)?;
         for _ in 0..options.skip_lines {
             if !lines.advance()? {
                 break;
@@ -79,28 +76,19 @@ impl Rows {
         } else if !is_first {
             lines = seek::first_record(&file, lines, split.range.clone(), dialect, &text_options)?;
         }
-        Ok(Self {
-            lines,
-            dialect,
-            fields,
-            layout,
-            options: options.clone(),
-            is_first,
-        })
+        Ok(Self { lines, dialect, fields, layout, options: options.clone(), is_first })
     }
 
     fn next_record<T: DeserializeOwned>(&mut self) -> Result<Option<Result<T, BadRecord>>> {
         while let Some(row) = self.next_row()? {
             let is_first = std::mem::take(&mut self.is_first);
-            return Ok(Some(
-                match row.map(|()| de::record(&self.fields, &self.layout)) {
-                    Ok(Ok(record)) => Ok(record),
-                    // An empty row, from a tool that quotes every field.
-                    Ok(Err(_)) if self.fields.are_blank() => continue,
-                    Ok(Err(error)) => Err(self.explain(error, is_first)?),
-                    Err(malformed) => Err(malformed),
-                },
-            ));
+            return Ok(Some(match row.map(|()| de::record(&self.fields, &self.layout)) {
+                Ok(Ok(record)) => Ok(record),
+                // An empty row, from a tool that quotes every field.
+                Ok(Err(_)) if self.fields.are_blank() => continue,
+                Ok(Err(error)) => Err(self.explain(error, is_first)?),
+                Err(malformed) => Err(malformed),
+            }));
         }
         Ok(None)
     }
@@ -165,12 +153,7 @@ fn read_header(
         if !dialect.is_blank(lines.bytes()) {
             let quotes = complete_record(lines, dialect)?;
             parse(lines, quotes, fields)?;
-            return Ok(Some(
-                fields
-                    .iter()
-                    .map(|name| column_name(name).to_owned())
-                    .collect(),
-            ));
+            return Ok(Some(fields.iter().map(|name| column_name(name).to_owned()).collect()));
         }
     }
     Ok(None)
@@ -179,9 +162,7 @@ fn read_header(
 /// A space before a quote makes the quote part of the field, but hardly of the name.
 fn column_name(field: &str) -> &str {
     let name = field.trim();
-    name.strip_prefix('"')
-        .and_then(|name| name.strip_suffix('"'))
-        .unwrap_or(name)
+    name.strip_prefix('"').and_then(|name| name.strip_suffix('"')).unwrap_or(name)
 }
 
 /// Extends the current line until no quote is open, or to the end of the file.

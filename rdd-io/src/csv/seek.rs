@@ -25,10 +25,8 @@ pub(super) fn first_record(
 ) -> Result<Lines> {
     let limit = options.max_record_bytes as u64;
     let mut look_back = FIRST_LOOK_BACK;
-    while let Some(from) = range
-        .start
-        .checked_sub(look_back)
-        .filter(|&from| from > top.next_offset())
+    while let Some(from) =
+        range.start.checked_sub(look_back).filter(|&from| from > top.next_offset())
     {
         let mut lines = Lines::open(file, from..range.end, options)?;
         if let Some(quotes) = settle(&mut lines, range.start, dialect, limit)? {
@@ -36,11 +34,7 @@ pub(super) fn first_record(
         }
         // Most likely there were no quotes at all, and then this distance settles it.
         let past_any_record = limit.saturating_add(FIRST_LOOK_BACK);
-        look_back = if look_back < past_any_record {
-            past_any_record
-        } else {
-            look_back * 4
-        };
+        look_back = if look_back < past_any_record { past_any_record } else { look_back * 4 };
     }
     top.set_end(range.end);
     skip_to(top, range, dialect, Quotes::default())

@@ -33,30 +33,17 @@ impl Row {
     fn push(&mut self, value: fmt::Arguments<'_>, is_text: bool) -> Result<(), Error> {
         let start = self.text.len();
         self.text.write_fmt(value).map_err(Error::custom)?;
-        self.cells.push(RowCell {
-            name: self.field.take(),
-            span: start..self.text.len(),
-            is_text,
-        });
+        self.cells.push(RowCell { name: self.field.take(), span: start..self.text.len(), is_text });
         Ok(())
     }
 
     fn nest(&mut self, what: &str) -> Result<&mut Self, Error> {
-        if self.field.is_some() {
-            Err(self.too_deep(what))
-        } else {
-            Ok(self)
-        }
+        if self.field.is_some() { Err(self.too_deep(what)) } else { Ok(self) }
     }
 
     fn too_deep(&self, what: &str) -> Error {
-        let place = self
-            .field
-            .as_ref()
-            .map_or("a record".to_owned(), |name| format!("`{name}`"));
-        Error::custom(format_args!(
-            "{place} holds {what}; flatten it, or save as JSON or Parquet"
-        ))
+        let place = self.field.as_ref().map_or("a record".to_owned(), |name| format!("`{name}`"));
+        Error::custom(format_args!("{place} holds {what}; flatten it, or save as JSON or Parquet"))
     }
 }
 

@@ -19,10 +19,7 @@ pub(crate) fn save<T: Serialize + Send + 'static>(
     ascii("delimiter", options.delimiter)?;
     let shared = Shared::new(options.clone());
     output::save_stream(site, rdd, path, options, ".csv", move |records, file| {
-        let mut table = Table {
-            options: &shared,
-            columns: None,
-        };
+        let mut table = Table { options: &shared, columns: None };
         let mut row = Row::default();
         output::write_records(records, file, |record, buffer: &mut String| {
             (row.fill(record).map_err(Error::invalid_data))
@@ -55,11 +52,7 @@ impl Table<'_> {
             return Ok(());
         }
         // The entries of a map come in any order, and some may be missing.
-        if !row
-            .cells
-            .iter()
-            .all(|cell| cell.name.is_some() && columns.contains(&cell.name))
-        {
+        if !row.cells.iter().all(|cell| cell.name.is_some() && columns.contains(&cell.name)) {
             let names = header(row).join(", ");
             return Err(Error::invalid_data(format!(
                 "its columns ({names}) differ from the first's"
@@ -67,9 +60,7 @@ impl Table<'_> {
             .advice("give all records the same fields, or save as JSON"));
         }
         let cell_of = |column: &Option<_>| row.cells.iter().find(|cell| cell.name == *column);
-        let values = columns
-            .iter()
-            .map(|column| cell_of(column).map_or(("", true), value));
+        let values = columns.iter().map(|column| cell_of(column).map_or(("", true), value));
         write_line(values, options, buffer);
         Ok(())
     }
@@ -82,9 +73,7 @@ fn header(row: &Row) -> Vec<Cow<'static, str>> {
         _ => format!("_{}", index + 1).into(),
     };
     let cells = row.cells.iter().enumerate();
-    cells
-        .map(|(index, cell)| cell.name.clone().unwrap_or_else(|| unnamed(index)))
-        .collect()
+    cells.map(|(index, cell)| cell.name.clone().unwrap_or_else(|| unnamed(index))).collect()
 }
 
 /// Each value comes with whether it is text.
@@ -100,11 +89,7 @@ fn write_line<'a>(
             buffer.push(options.delimiter);
         }
         let is_guarded = options.escape_formulas && is_text;
-        let guard = if is_guarded && is_formula(value) {
-            "'"
-        } else {
-            ""
-        };
+        let guard = if is_guarded && is_formula(value) { "'" } else { "" };
         // A spreadsheet may split at another delimiter, and so find a formula within the text.
         let is_special = |byte| {
             matches!(byte, b'"' | b'\r' | b'\n')

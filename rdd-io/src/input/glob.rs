@@ -22,17 +22,11 @@ impl Glob {
         };
         let (base, pattern) = (&url[..(start - 1).max(1)], &url[start..]);
         let whole = matcher(pattern).map_err(|error| {
-            Error::invalid_input(format!(
-                "{url} is no file, no folder and no valid glob: {error}"
-            ))
+            Error::invalid_input(format!("{url} is no file, no folder and no valid glob: {error}"))
         })?;
         let levels = pattern.split('/').take_while(|level| !level.contains("**"));
         let levels = levels.map_while(|level| matcher(level).ok()).collect();
-        Ok(Some(Self {
-            base: base.to_owned(),
-            whole,
-            levels,
-        }))
+        Ok(Some(Self { base: base.to_owned(), whole, levels }))
     }
 
     pub(super) fn base(&self) -> &str {
@@ -46,10 +40,7 @@ impl Glob {
     }
 
     pub(super) fn may_match_below(&self, folder: &str) -> bool {
-        self.levels
-            .iter()
-            .zip(folder.split('/'))
-            .all(|(level, name)| level.is_match(name))
+        self.levels.iter().zip(folder.split('/')).all(|(level, name)| level.is_match(name))
     }
 }
 
@@ -57,9 +48,7 @@ impl Glob {
 fn pattern_start(store: &dyn CheckpointStorage, url: &str) -> Result<Option<usize>> {
     for (slash, _) in url.match_indices('/') {
         let start = slash + 1;
-        let end = url[start..]
-            .find('/')
-            .map_or(url.len(), |length| start + length);
+        let end = url[start..].find('/').map_or(url.len(), |length| start + length);
         if url[start..end].contains(SPECIAL) && store.list(&url[..end], &|_| false)?.is_none() {
             return Ok(Some(start));
         }
@@ -68,9 +57,6 @@ fn pattern_start(store: &dyn CheckpointStorage, url: &str) -> Result<Option<usiz
 }
 
 fn matcher(pattern: &str) -> Result<GlobMatcher, globset::Error> {
-    let glob = GlobBuilder::new(pattern)
-        .literal_separator(true)
-        .empty_alternates(true)
-        .build()?;
+    let glob = GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build()?;
     Ok(glob.compile_matcher())
 }

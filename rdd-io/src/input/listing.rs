@@ -33,10 +33,7 @@ pub(crate) fn list(stores: &Stores, path: &Path) -> Result<Vec<InputFile>> {
         if url::file_name(&url) == markers::SUCCESS {
             return Err(missing("marks a finished job and holds no data").advice("read its folder"));
         }
-        return Ok(vec![InputFile {
-            object,
-            columns: Vec::new(),
-        }]);
+        return Ok(vec![InputFile { object, columns: Vec::new() }]);
     }
     if let Some(contents) = contents_of(&*store, &url, &|_| true)? {
         if contents.files.is_empty()
@@ -74,10 +71,7 @@ fn input_files(base: &str, contents: Contents, wanted: impl Fn(&str) -> bool) ->
     files.retain(|(url, _)| wanted(url::relative(base, url)));
     files.sort_by(|(a, _), (b, _)| a.split('/').cmp(b.split('/')));
     (files.into_iter())
-        .map(|(url, object)| InputFile {
-            object,
-            columns: columns(url::relative(base, &url)),
-        })
+        .map(|(url, object)| InputFile { object, columns: columns(url::relative(base, &url)) })
         .collect()
 }
 
@@ -85,11 +79,6 @@ fn columns(relative: &str) -> Vec<(String, Option<String>)> {
     let unescape = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     (url::split(relative).0.split('/'))
         .filter_map(|folder| folder.split_once('=').filter(|(key, _)| !key.is_empty()))
-        .map(|(key, value)| {
-            (
-                unescape(key),
-                (value != NULL_FOLDER).then(|| unescape(value)),
-            )
-        })
+        .map(|(key, value)| (unescape(key), (value != NULL_FOLDER).then(|| unescape(value))))
         .collect()
 }

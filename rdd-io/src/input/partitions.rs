@@ -48,17 +48,11 @@ pub(crate) fn cut(
             for index in first..end.div_ceil(total) {
                 let range = offset(index * total)..offset((index + 1) * total);
                 if !range.is_empty() {
-                    partitions[index as usize].push(Split {
-                        file: file.clone(),
-                        range,
-                    });
+                    partitions[index as usize].push(Split { file: file.clone(), range });
                 }
             }
         } else {
-            partitions[first as usize].push(Split {
-                file,
-                range: 0..size,
-            });
+            partitions[first as usize].push(Split { file, range: 0..size });
         }
         start = end;
     }
@@ -71,9 +65,9 @@ fn partition_count(bytes: u64, min_partitions: Option<usize>, cores: usize) -> u
     match min_partitions {
         Some(asked) => needed.max(MAX_ASKED_PARTITIONS.min(asked as u64)),
         // Whole waves, so that no core idles while the last tasks run.
-        None => needed
-            .next_multiple_of(cores.max(1) as u64)
-            .min(bytes.div_ceil(MIN_PARTITION_BYTES)),
+        None => {
+            needed.next_multiple_of(cores.max(1) as u64).min(bytes.div_ceil(MIN_PARTITION_BYTES))
+        }
     }
 }
 

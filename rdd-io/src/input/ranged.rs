@@ -23,11 +23,7 @@ pub(crate) struct RangedReader {
 
 impl RangedReader {
     pub(crate) fn new(task: &TaskContext, object: ObjectInfo) -> Result<Self> {
-        Ok(Self {
-            store: task.stores().get(&object.url)?,
-            object,
-            task: task.clone(),
-        })
+        Ok(Self { store: task.stores().get(&object.url)?, object, task: task.clone() })
     }
 
     pub(crate) fn object(&self) -> &ObjectInfo {
@@ -35,15 +31,11 @@ impl RangedReader {
     }
 
     pub(crate) fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        self.store
-            .read(&self.object, range)
-            .map_err(|error| self.explain(error))
+        self.store.read(&self.object, range).map_err(|error| self.explain(error))
     }
 
     pub(crate) fn open(&self, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
-        self.store
-            .open(&self.object, range)
-            .map_err(|error| self.explain(error))
+        self.store.open(&self.object, range).map_err(|error| self.explain(error))
     }
 
     /// Streams from the start of `range` to the end of the object, but fetches what lies past
@@ -51,12 +43,7 @@ impl RangedReader {
     pub(crate) fn open_onwards(&self, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
         let end = (range.end + FIRST_OVERRUN).min(self.object.size);
         let current = self.open(range.start..end)?;
-        Ok(Box::new(Onwards {
-            file: self.clone(),
-            current,
-            end,
-            overrun: FIRST_OVERRUN,
-        }))
+        Ok(Box::new(Onwards { file: self.clone(), current, end, overrun: FIRST_OVERRUN }))
     }
 
     fn explain(&self, error: Error) -> Error {

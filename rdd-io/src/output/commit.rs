@@ -57,13 +57,7 @@ impl FolderWrite {
         }
         let digits = partitions.saturating_sub(1).to_string().len().max(5);
         let id = url::unique_id()?;
-        let write = Self {
-            folder,
-            id,
-            extension: extension.to_owned(),
-            digits,
-            replaces,
-        };
+        let write = Self { folder, id, extension: extension.to_owned(), digits, replaces };
         store.put(&write.marker(STARTED), b"", Durability::Process)?;
         Ok(write)
     }
@@ -75,8 +69,7 @@ impl FolderWrite {
         fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<bool>,
     ) -> Result<Option<Part>> {
         let store = task.stores().get(&self.folder)?;
-        self.check_open(&*store)
-            .map_err(|error| explain_missing(error, &self.folder, task))?;
+        self.check_open(&*store).map_err(|error| explain_missing(error, &self.folder, task))?;
         let part = self.part(task, store.can_rename());
         let url = url::join(&self.folder, &part.written);
         let mut writer = store.create(&url)?;
@@ -87,16 +80,14 @@ impl FolderWrite {
         writer.commit(durability(self.replaces))?;
         // The driver closes the write before it looks for stray files. So either it sees this one,
         // or this attempt sees that it came too late.
-        self.check_open(&*store)
-            .or_else(|error| store.delete(&url).and(Err(error)))?;
+        self.check_open(&*store).or_else(|error| store.delete(&url).and(Err(error)))?;
         Ok(Some(part))
     }
 
     /// Makes the accepted parts the folder's data, or else aborts.
     pub(super) fn commit(&self, store: &dyn CheckpointStorage, parts: Vec<Part>) -> Result<()> {
         let manifest = Manifest::new(self.id.clone(), self.replaces, parts);
-        self.claim_folder(store, &manifest)
-            .inspect_err(|_| self.abort(store))?;
+        self.claim_folder(store, &manifest).inspect_err(|_| self.abort(store))?;
         complete(store, &self.folder, &manifest).map_err(|error| {
             error.context(format_args!(
                 "the new data in {} is committed, but not tidied",
@@ -121,9 +112,7 @@ impl FolderWrite {
         let is_ours = |url: &String| {
             markers::attempt(url::file_name(url)).is_some_and(|(_, id)| id == self.id)
         };
-        let files = own_files(store, &self.folder)?
-            .into_iter()
-            .map(|file| file.url);
+        let files = own_files(store, &self.folder)?.into_iter().map(|file| file.url);
         store.delete_all(&Vec::from_iter(files.filter(is_ours)))
     }
 
@@ -144,10 +133,7 @@ impl FolderWrite {
 
     fn check_open(&self, store: &dyn CheckpointStorage) -> Result<()> {
         store.head(&self.marker(STARTED))?.map(drop).ok_or_else(|| {
-            let message = format!(
-                "{} is missing, or another job has written to it",
-                self.folder
-            );
+            let message = format!("{} is missing, or another job has written to it", self.folder);
             Error::new(ErrorKind::NotFound, message)
         })
     }
@@ -158,25 +144,14 @@ impl FolderWrite {
     }
 
     fn part(&self, task: &TaskContext, can_rename: bool) -> Part {
-        let Self {
-            id,
-            extension,
-            digits,
-            ..
-        } = self;
+        let Self { id, extension, digits, .. } = self;
         let number = format!("{:0digits$}", task.partition_id());
         let unique = markers::attempt_name(&number, id, task.task_id().0, extension);
         if can_rename {
             let written = format!("{STAGING}{id}/{unique}");
-            Part {
-                written,
-                name: format!("part-{number}{extension}"),
-            }
+            Part { written, name: format!("part-{number}{extension}") }
         } else {
-            Part {
-                written: unique.clone(),
-                name: unique,
-            }
+            Part { written: unique.clone(), name: unique }
         }
     }
 
@@ -222,12 +197,8 @@ fn delete_all_but(
     committed: &str,
     staging: &str,
 ) -> Result<()> {
-    let kept: HashSet<&str> = manifest
-        .parts
-        .iter()
-        .map(|part| &*part.name)
-        .chain([committed, SUCCESS])
-        .collect();
+    let kept: HashSet<&str> =
+        manifest.parts.iter().map(|part| &*part.name).chain([committed, SUCCESS]).collect();
     let (mut files, mut subfolders) = (Vec::new(), BTreeSet::new());
     for object in store.list(folder, &|_| true)?.unwrap_or_default() {
         let path = url::relative(folder, &object.url);
@@ -243,18 +214,12 @@ fn delete_all_but(
         }
     }
     store.delete_all(&files)?;
-    subfolders
-        .iter()
-        .try_for_each(|subfolder| store.delete_folder(subfolder))
+    subfolders.iter().try_for_each(|subfolder| store.delete_folder(subfolder))
 }
 
 /// Old data may go only once a power cut cannot take the new. Other output does without the wait.
 fn durability(replaces: bool) -> Durability {
-    if replaces {
-        Durability::Machine
-    } else {
-        Durability::Process
-    }
+    if replaces { Durability::Machine } else { Durability::Process }
 }
 
 fn holds_data(store: &dyn CheckpointStorage, folder: &str) -> Result<bool> {
@@ -271,9 +236,7 @@ fn own_files(store: &dyn CheckpointStorage, folder: &str) -> Result<Vec<ObjectIn
 }
 
 fn already_holds_data(folder: &str) -> Error {
-    Error::new(
-        ErrorKind::AlreadyExists,
-        format!("{folder} already exists and holds data"),
+    Error::new(ErrorKind::AlreadyExists, format!("{folder} already exists and holds data")).advice(
+        "choose another folder, or replace it with `SaveOptions::default().overwrite(true)`",
     )
-    .advice("choose another folder, or replace it with `SaveOptions::default().overwrite(true)`")
 }

@@ -43,12 +43,7 @@ pub(super) struct Part {
 
 impl Manifest {
     pub(super) fn new(id: String, replaces: bool, parts: Vec<Part>) -> Self {
-        Self {
-            version: VERSION,
-            id,
-            replaces,
-            parts,
-        }
+        Self { version: VERSION, id, replaces, parts }
     }
 
     pub(super) fn encode(&self) -> Result<Vec<u8>> {
@@ -119,9 +114,7 @@ pub(crate) fn contents(
 }
 
 pub(super) fn committed_markers(objects: &[ObjectInfo]) -> impl Iterator<Item = &ObjectInfo> {
-    objects
-        .iter()
-        .filter(|object| url::file_name(&object.url).starts_with(COMMITTED))
+    objects.iter().filter(|object| url::file_name(&object.url).starts_with(COMMITTED))
 }
 
 impl Contents {
@@ -163,9 +156,7 @@ impl Contents {
         // A second file for one partition is from a late task that died before it could tidy up.
         let mut seen = HashSet::new();
         let mut accepted = HashSet::new();
-        let mut finished = names()
-            .filter_map(attempt)
-            .filter(|(_, id)| !is_among(&void, id));
+        let mut finished = names().filter_map(attempt).filter(|(_, id)| !is_among(&void, id));
         if finished.any(|partition| !seen.insert(partition))
             && let Some(manifest) = Manifest::load(store, &url::join(folder, SUCCESS))?
         {
@@ -185,9 +176,7 @@ impl Contents {
 }
 
 pub(super) fn is_marker(name: &str) -> bool {
-    [STARTED, ABORTED, COMMITTED, STAGING]
-        .iter()
-        .any(|kind| name.starts_with(kind))
+    [STARTED, ABORTED, COMMITTED, STAGING].iter().any(|kind| name.starts_with(kind))
 }
 
 fn is_among(ids: &[String], id: &str) -> bool {

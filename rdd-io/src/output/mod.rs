@@ -27,13 +27,8 @@ pub(crate) fn save<T: Send + 'static>(
     let driver = rdd.context();
     let folder = url::resolve(path)?;
     let store = driver.stores().get(&folder)?;
-    let output = FolderWrite::start(
-        &*store,
-        folder,
-        extension,
-        rdd.num_partitions(),
-        options.overwrite,
-    )?;
+    let output =
+        FolderWrite::start(&*store, folder, extension, rdd.num_partitions(), options.overwrite)?;
     let shared = Shared::new(output.clone());
     let task = move |task: &TaskContext, batches: Batches<T>| {
         shared.write_part(task, |file| write(batches, file))
@@ -54,18 +49,9 @@ pub(crate) fn save_stream<T: Send + 'static>(
 ) -> Result<()> {
     let compression = Shared::new(options.compression.unwrap_or(Compression::None));
     let extension = format!("{extension}{}", compression.extension());
-    save(
-        site,
-        rdd,
-        path,
-        options,
-        &extension,
-        move |batches, file| {
-            compression
-                .compress(file, |file| write(batches, file))
-                .map(|()| true)
-        },
-    )
+    save(site, rdd, path, options, &extension, move |batches, file| {
+        compression.compress(file, |file| write(batches, file)).map(|()| true)
+    })
 }
 
 /// Writes records that `format` appends to a buffer.

@@ -13,26 +13,15 @@ use super::file::{BatchSize, Scan};
 use super::schema::FileSchema;
 use super::splits::Split;
 
-const SIZE: BatchSize = BatchSize {
-    rows: 8192,
-    bytes: 4 << 20,
-};
+const SIZE: BatchSize = BatchSize { rows: 8192, bytes: 4 << 20 };
 
 /// The keys of `key=value` folders that are strings, because not all of their values are integers.
 pub(super) fn text_keys(partitions: &[Vec<Split>]) -> BTreeSet<String> {
     // `007` is a name, not a number.
-    let is_integer = |text: &String| {
-        text.parse::<i64>()
-            .is_ok_and(|number| number.to_string() == *text)
-    };
-    let folders = partitions
-        .iter()
-        .flatten()
-        .flat_map(|split| &split.file.columns);
-    folders
-        .filter(|(_, value)| !value.iter().all(is_integer))
-        .map(|(key, _)| key.clone())
-        .collect()
+    let is_integer =
+        |text: &String| text.parse::<i64>().is_ok_and(|number| number.to_string() == *text);
+    let folders = partitions.iter().flatten().flat_map(|split| &split.file.columns);
+    folders.filter(|(_, value)| !value.iter().all(is_integer)).map(|(key, _)| key.clone()).collect()
 }
 
 enum FolderValue {
@@ -49,21 +38,15 @@ impl BatchReader {
     pub fn new(task: &TaskContext, split: &Split, text_keys: &BTreeSet<String>) -> Result<Self> {
         let file = split.open(task)?;
         let schema = file.schema(FileSchema::as_written)?;
-        let folders = schema
-            .folders_to_add(&split.file.columns)
-            .into_iter()
-            .map(|(key, value)| {
-                let value = match text_keys.contains(&key) {
-                    true => FolderValue::Text(value),
-                    false => FolderValue::Integer(value.and_then(|text| text.parse().ok())),
-                };
-                (key, value)
-            });
+        let folders = schema.folders_to_add(&split.file.columns).into_iter().map(|(key, value)| {
+            let value = match text_keys.contains(&key) {
+                true => FolderValue::Text(value),
+                false => FolderValue::Integer(value.and_then(|text| text.parse().ok())),
+            };
+            (key, value)
+        });
         let scan = file.scan(&schema, schema.all_leaves(), split.groups.clone(), SIZE)?;
-        Ok(Self {
-            scan,
-            folders: folders.collect(),
-        })
+        Ok(Self { scan, folders: folders.collect() })
     }
 
     pub fn next(&mut self) -> Result<Option<Batch>> {
@@ -85,10 +68,6 @@ impl BatchReader {
             columns.push(column);
         }
         let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), columns);
-        Ok(Some(
-            batch
-                .map_err(|error| Error::invalid_data(error).context(self.scan.url()))?
-                .into(),
-        ))
+        Ok(Some(batch.map_err(|error| Error::invalid_data(error).context(self.scan.url()))?.into()))
     }
 }

@@ -49,10 +49,7 @@ impl Source {
     }
 
     pub fn with_large_reads(self) -> Self {
-        Self {
-            reads_are_dear: true,
-            ..self
-        }
+        Self { reads_are_dear: true, ..self }
     }
 
     pub fn read(&self, range: Range<u64>) -> parquet::errors::Result<Bytes> {
@@ -93,17 +90,9 @@ impl Windows {
         let end = chunks.iter().map(|chunk| chunk.end).max();
         if let (true, Some(start), Some(end)) = (source.reads_are_dear, start, end) {
             windows.read_ahead = (REMOTE_BUFFER / chunks.len() as u64).max(MIN_REMOTE_READ_AHEAD);
-            let needed = || {
-                chunks
-                    .iter()
-                    .map(|chunk| chunk.end - chunk.start)
-                    .sum::<u64>()
-            };
+            let needed = || chunks.iter().map(|chunk| chunk.end - chunk.start).sum::<u64>();
             if end - start <= REMOTE_BUFFER && end - start <= 2 * needed() {
-                windows.fetched = Piece {
-                    start,
-                    bytes: source.read(start..end)?,
-                };
+                windows.fetched = Piece { start, bytes: source.read(start..end)? };
             }
         }
         Ok(windows)
@@ -141,16 +130,10 @@ impl Window {
         let mut piece = self.piece.lock();
         let needed_end = start.saturating_add(length);
         if start < piece.start || needed_end > piece.start + piece.bytes.len() as u64 {
-            let end = needed_end
-                .saturating_add(self.read_ahead)
-                .min(self.end)
-                .max(needed_end);
+            let end = needed_end.saturating_add(self.read_ahead).min(self.end).max(needed_end);
             // Freed first, so that the next piece can take its place.
             *piece = Piece::default();
-            *piece = Piece {
-                start,
-                bytes: self.source.read(start..end)?,
-            };
+            *piece = Piece { start, bytes: self.source.read(start..end)? };
         }
         Ok(piece.bytes.slice((start - piece.start) as usize..))
     }
@@ -166,11 +149,7 @@ impl ChunkReader for Window {
     type T = HeaderReader;
 
     fn get_read(&self, start: u64) -> parquet::errors::Result<HeaderReader> {
-        Ok(HeaderReader {
-            window: self.clone(),
-            ready: Bytes::new(),
-            next: start,
-        })
+        Ok(HeaderReader { window: self.clone(), ready: Bytes::new(), next: start })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {

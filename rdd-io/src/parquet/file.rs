@@ -51,10 +51,7 @@ pub(crate) struct ParquetFile {
 impl ParquetFile {
     pub fn open(source: Source) -> Result<Self> {
         let metadata = attempt(&source, || read_footer(&source))?;
-        Ok(Self {
-            source: Arc::new(source),
-            metadata,
-        })
+        Ok(Self { source: Arc::new(source), metadata })
     }
 
     pub fn url(&self) -> &str {
@@ -83,30 +80,15 @@ impl ParquetFile {
         let levels = attempt(&self.source, || schema.project(&leaves))?;
         let groups = groups.unwrap_or(0..self.row_groups().len());
         let earlier = self.row_groups().iter().take(groups.start);
-        let row = earlier.fold(0_u64, |rows, group| {
-            rows.saturating_add_signed(group.num_rows())
-        });
-        Ok(Scan {
-            file: self,
-            levels,
-            leaves,
-            size,
-            groups,
-            reader: None,
-            row,
-            group_end: row,
-        })
+        let row = earlier.fold(0_u64, |rows, group| rows.saturating_add_signed(group.num_rows()));
+        Ok(Scan { file: self, levels, leaves, size, groups, reader: None, row, group_end: row })
     }
 }
 
 fn attempt<T, E: Display>(source: &Source, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
     guarded(step).map_err(|error| {
-        let damaged = || {
-            error.context(format_args!(
-                "{} is damaged or is not a Parquet file",
-                source.url
-            ))
-        };
+        let damaged =
+            || error.context(format_args!("{} is damaged or is not a Parquet file", source.url));
         source.take_failure().unwrap_or_else(damaged)
     })
 }
@@ -114,9 +96,7 @@ fn attempt<T, E: Display>(source: &Source, step: impl FnOnce() -> Result<T, E>) 
 fn read_footer(source: &Source) -> parquet::errors::Result<ParquetMetaData> {
     let too_short = || ParquetError::EOF(format!("its {} bytes are too few", source.size));
     let tail = source.read(source.size.saturating_sub(TAIL_BYTES)..source.size)?;
-    let (tail, last) = tail
-        .split_last_chunk::<FOOTER_SIZE>()
-        .ok_or_else(too_short)?;
+    let (tail, last) = tail.split_last_chunk::<FOOTER_SIZE>().ok_or_else(too_short)?;
     let footer = FooterTail::try_new(last)?;
     if footer.is_encrypted_footer() {
         return Err(ParquetError::NYI("it is encrypted".into()));
@@ -125,9 +105,7 @@ fn read_footer(source: &Source) -> parquet::errors::Result<ParquetMetaData> {
         return ParquetMetaDataReader::decode_metadata(&tail[start..]);
     }
     let end = source.size - FOOTER_SIZE as u64;
-    let start = end
-        .checked_sub(footer.metadata_length() as u64)
-        .ok_or_else(too_short)?;
+    let start = end.checked_sub(footer.metadata_length() as u64).ok_or_else(too_short)?;
     ParquetMetaDataReader::decode_metadata(&source.read(start..end)?)
 }
 
@@ -189,19 +167,11 @@ impl Scan {
             return Ok(());
         }
         let chunks = self.leaves.iter().map(|&leaf| group.column(leaf));
-        let ranges = chunks
-            .clone()
-            .map(byte_range)
-            .collect::<Result<Vec<_>, _>>()?;
-        let bytes = chunks.fold(1_u64, |sum, chunk| {
-            sum.saturating_add(chunk.uncompressed_size().unsigned_abs())
-        });
+        let ranges = chunks.clone().map(byte_range).collect::<Result<Vec<_>, _>>()?;
+        let bytes = chunks
+            .fold(1_u64, |sum, chunk| sum.saturating_add(chunk.uncompressed_size().unsigned_abs()));
         let batch_rows = (self.size.bytes / bytes.div_ceil(rows)).clamp(1, self.size.rows);
-        let pages = Pages {
-            metadata,
-            group,
-            windows: Windows::new(&self.file.source, &ranges)?,
-        };
+        let pages = Pages { metadata, group, windows: Windows::new(&self.file.source, &ranges)? };
         self.reader = Some(ParquetRecordBatchReader::try_new_with_row_groups(
             &self.levels,
             &pages,
@@ -213,11 +183,7 @@ impl Scan {
 }
 
 fn byte_range(chunk: &ColumnChunkMetaData) -> parquet::errors::Result<Range<u64>> {
-    let start = u64::try_from(
-        chunk
-            .dictionary_page_offset()
-            .unwrap_or(chunk.data_page_offset()),
-    )?;
+    let start = u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()))?;
     Ok(start..start + u64::try_from(chunk.compressed_size())?)
 }
 

@@ -14,10 +14,7 @@ use super::value_error::ValueError;
 use crate::input::BATCH_BYTES;
 
 /// The decoded columns stay in the CPU's cache until they are made into records.
-const DECODED: BatchSize = BatchSize {
-    rows: 4096,
-    bytes: 256 << 10,
-};
+const DECODED: BatchSize = BatchSize { rows: 4096, bytes: 256 << 10 };
 
 pub(crate) struct Rows {
     scan: Scan,
@@ -46,10 +43,7 @@ impl Rows {
             .iter()
             .map(|field| field.name())
             .chain(folders.iter().map(|(key, _)| key));
-        let column_names = names
-            .map(|name| format!("`{name}`"))
-            .collect::<Vec<_>>()
-            .join(", ");
+        let column_names = names.map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
         let scan = file.scan(&schema, leaves, groups, DECODED)?;
         Ok(Self {
             scan,

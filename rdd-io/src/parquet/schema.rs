@@ -51,19 +51,12 @@ impl FileSchema {
                 (_, Some(LogicalType::Uuid)) => LeafKind::Uuid,
                 _ => LeafKind::Plain,
             };
-            leaves.push(Leaf {
-                kind,
-                julian_calendar: has_julian_calendar(file, kind),
-            });
+            leaves.push(Leaf { kind, julian_calendar: has_julian_calendar(file, kind) });
             plain_type(data_type)
         })?;
         let parquet =
             SchemaDescriptor::new(with_raw_int96(&file.schema_descr().root_schema_ptr())?);
-        Ok(Self {
-            fields,
-            parquet: Arc::new(parquet),
-            leaves,
-        })
+        Ok(Self { fields, parquet: Arc::new(parquet), leaves })
     }
 
     /// The types that the writer had. Spark's INT96 counts microseconds, as nanoseconds would
@@ -71,21 +64,12 @@ impl FileSchema {
     pub fn as_written(file: &FileMetaData) -> Result<Self> {
         let fields = match note(file, ARROW_SCHEMA_META_KEY) {
             Some(_) => written_fields(file)?,
-            None => retyped(
-                file,
-                &mut |column, data_type| match column.physical_type() {
-                    Physical::INT96 => {
-                        DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
-                    }
-                    _ => data_type.clone(),
-                },
-            )?,
+            None => retyped(file, &mut |column, data_type| match column.physical_type() {
+                Physical::INT96 => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+                _ => data_type.clone(),
+            })?,
         };
-        Ok(Self {
-            fields,
-            parquet: file.schema_descr_ptr(),
-            leaves: Vec::new(),
-        })
+        Ok(Self { fields, parquet: file.schema_descr_ptr(), leaves: Vec::new() })
     }
 
     /// Only for a [`plain`](Self::plain) schema.
@@ -95,17 +79,9 @@ impl FileSchema {
 
     /// The `key=value` folders without those that the writer also put into the file.
     pub fn folders_to_add(&self, folders: &[Folder]) -> Vec<Folder> {
-        let is_new = |key: &str| {
-            !self
-                .fields
-                .iter()
-                .any(|field| field.name().eq_ignore_ascii_case(key))
-        };
-        folders
-            .iter()
-            .filter(|(key, _)| is_new(key))
-            .cloned()
-            .collect()
+        let is_new =
+            |key: &str| !self.fields.iter().any(|field| field.name().eq_ignore_ascii_case(key));
+        folders.iter().filter(|(key, _)| is_new(key)).cloned().collect()
     }
 
     pub fn all_leaves(&self) -> Vec<usize> {
@@ -119,10 +95,7 @@ impl FileSchema {
 }
 
 fn note<'a>(file: &'a FileMetaData, key: &str) -> Option<&'a str> {
-    let entry = file
-        .key_value_metadata()?
-        .iter()
-        .find(|entry| entry.key == key)?;
+    let entry = file.key_value_metadata()?.iter().find(|entry| entry.key == key)?;
     Some(entry.value.as_deref().unwrap_or_default())
 }
 
@@ -149,20 +122,14 @@ fn retyped(file: &FileMetaData, retype: &mut Retype<'_>) -> Result<Fields> {
         Some(column) => retype(column, data_type),
         None => data_type.clone(),
     };
-    Ok(written_fields(file)?
-        .iter()
-        .map(|field| map_leaves(field, &mut leaf))
-        .collect())
+    Ok(written_fields(file)?.iter().map(|field| map_leaves(field, &mut leaf)).collect())
 }
 
 fn map_leaves(field: &Field, leaf: &mut dyn FnMut(&DataType) -> DataType) -> FieldRef {
     let data_type = match field.data_type() {
-        DataType::Struct(children) => DataType::Struct(
-            children
-                .iter()
-                .map(|child| map_leaves(child, leaf))
-                .collect(),
-        ),
+        DataType::Struct(children) => {
+            DataType::Struct(children.iter().map(|child| map_leaves(child, leaf)).collect())
+        }
         DataType::Map(entries, sorted) => DataType::Map(map_leaves(entries, leaf), *sorted),
         DataType::List(item)
         | DataType::LargeList(item)
@@ -192,16 +159,9 @@ fn with_raw_int96(node: &TypePtr) -> Result<TypePtr> {
     match &**node {
         Type::GroupType { basic_info, fields } => {
             let fields = fields.iter().map(with_raw_int96).collect::<Result<_>>()?;
-            Ok(Arc::new(Type::GroupType {
-                basic_info: basic_info.clone(),
-                fields,
-            }))
+            Ok(Arc::new(Type::GroupType { basic_info: basic_info.clone(), fields }))
         }
-        Type::PrimitiveType {
-            basic_info,
-            physical_type: Physical::INT96,
-            ..
-        } => {
+        Type::PrimitiveType { basic_info, physical_type: Physical::INT96, .. } => {
             let raw =
                 Type::primitive_type_builder(basic_info.name(), Physical::FIXED_LEN_BYTE_ARRAY);
             raw.with_length(INT96_BYTES)

@@ -65,25 +65,15 @@ impl<T> ParquetSinks<T> for Rdd<T> {
         encoder(&Shape::of::<T>())?;
         let compression = Shared::new(options.compression);
         let site = CallSite::here("save_as_parquet");
-        output::save(
-            site,
-            self,
-            path.as_ref(),
-            &options,
-            EXTENSION,
-            move |records, file| {
-                write_records(records, encoder(&Shape::of::<T>())?, file, *compression)
-                    .map(|()| true)
-            },
-        )
+        output::save(site, self, path.as_ref(), &options, EXTENSION, move |records, file| {
+            write_records(records, encoder(&Shape::of::<T>())?, file, *compression).map(|()| true)
+        })
     }
 }
 
 fn encoder(shape: &Shape) -> Result<Encoder> {
     if matches!(shape, Shape::Newtype("Batch", inner) if inner.to_string() == "bytes") {
-        return Err(Error::invalid_input(
-            "use save_batches_as_parquet to save Arrow batches",
-        ));
+        return Err(Error::invalid_input("use save_batches_as_parquet to save Arrow batches"));
     }
     Encoder::new(shape, Fidelity::Export).map_err(|error| {
         Error::invalid_input(error)
@@ -132,13 +122,8 @@ impl BatchSinks for Rdd<Batch> {
     ) -> Result<()> {
         let compression = Shared::new(options.compression);
         let site = CallSite::here("save_batches_as_parquet");
-        output::save(
-            site,
-            self,
-            path.as_ref(),
-            &options,
-            EXTENSION,
-            move |batches, file| write_batches(batches, file, *compression),
-        )
+        output::save(site, self, path.as_ref(), &options, EXTENSION, move |batches, file| {
+            write_batches(batches, file, *compression)
+        })
     }
 }

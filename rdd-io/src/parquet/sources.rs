@@ -71,12 +71,7 @@ impl ParquetSources for Driver {
             )?;
             Ok(rows.into_records())
         };
-        Ok(input::source(
-            self,
-            CallSite::here("parquet_file"),
-            partitions,
-            open,
-        ))
+        Ok(input::source(self, CallSite::here("parquet_file"), partitions, open))
     }
 
     #[track_caller]
@@ -85,15 +80,8 @@ impl ParquetSources for Driver {
         let text_keys = Shared::new(text_keys(&partitions));
         let open = move |task: &TaskContext, split: &Split| {
             let mut reader = BatchReader::new(task, split, &text_keys)?;
-            Ok(Batches::from_fn(move |_| {
-                Ok(reader.next()?.map(|batch| vec![batch]))
-            }))
+            Ok(Batches::from_fn(move |_| Ok(reader.next()?.map(|batch| vec![batch]))))
         };
-        Ok(input::source(
-            self,
-            CallSite::here("parquet_batches"),
-            partitions,
-            open,
-        ))
+        Ok(input::source(self, CallSite::here("parquet_batches"), partitions, open))
     }
 }

@@ -22,9 +22,7 @@ pub(super) struct Split {
 impl Split {
     pub fn open(&self, task: &TaskContext) -> Result<ParquetFile> {
         let reader = RangedReader::new(task, self.file.object.clone())?;
-        ParquetFile::open(Source::new(&self.file.object, move |range| {
-            reader.read(range)
-        }))
+        ParquetFile::open(Source::new(&self.file.object, move |range| reader.read(range)))
     }
 }
 
@@ -39,11 +37,7 @@ pub(super) fn plan(driver: &Driver, path: &Path) -> Result<Vec<Vec<Split>>> {
         if file.object.size > partition_bytes {
             splits.extend(row_groups(driver, &file)?);
         } else {
-            splits.push(Split {
-                bytes: file.object.size,
-                file,
-                groups: None,
-            });
+            splits.push(Split { bytes: file.object.size, file, groups: None });
         }
     }
     let mut partitions = input::pack(splits, |split| split.bytes, partition_bytes);
@@ -53,16 +47,11 @@ pub(super) fn plan(driver: &Driver, path: &Path) -> Result<Vec<Vec<Split>>> {
 
 fn row_groups(driver: &Driver, file: &InputFile) -> Result<Vec<Split>> {
     let (store, object) = (driver.stores().get(&file.object.url)?, file.object.clone());
-    let parquet = ParquetFile::open(Source::new(&file.object, move |range| {
-        store.read(&object, range)
-    }))?;
+    let parquet =
+        ParquetFile::open(Source::new(&file.object, move |range| store.read(&object, range)))?;
     // Shares of the whole file, footer included, so that they add up to the total.
     let sizes = parquet.row_groups().iter().map(|group| {
-        group
-            .columns()
-            .iter()
-            .map(|chunk| chunk.compressed_size().max(1) as f64)
-            .sum::<f64>()
+        group.columns().iter().map(|chunk| chunk.compressed_size().max(1) as f64).sum::<f64>()
     });
     let scale = file.object.size as f64 / sizes.clone().sum::<f64>();
     let split = |(index, size): (usize, f64)| Split {

@@ -18,11 +18,7 @@ impl ValueError {
     #[cold]
     pub fn new(message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Details {
-            message,
-            path: Vec::new(),
-            is_missing_field: false,
-        }))
+        Self(Box::new(Details { message, path: Vec::new(), is_missing_field: false }))
     }
 
     #[cold]

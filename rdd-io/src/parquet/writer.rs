@@ -109,23 +109,12 @@ pub(super) fn write_batches(
 
 /// Arrow often infers from a batch's values whether a column is nullable, so that may vary.
 fn nullable(schema: &SchemaRef) -> SchemaRef {
-    let fields: Vec<_> = schema
-        .fields()
-        .iter()
-        .map(|field| field.as_ref().clone().with_nullable(true))
-        .collect();
+    let fields: Vec<_> =
+        schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect();
     arrow_schema::Schema::new_with_metadata(fields, schema.metadata().clone()).into()
 }
 
 fn describe(schema: &SchemaRef) -> String {
     let column = |field: &FieldRef| format!("{}: {}", field.name(), field.data_type());
-    format!(
-        "({})",
-        schema
-            .fields()
-            .iter()
-            .map(column)
-            .collect::<Vec<_>>()
-            .join(", ")
-    )
+    format!("({})", schema.fields().iter().map(column).collect::<Vec<_>>().join(", "))
 }

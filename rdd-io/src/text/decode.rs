@@ -17,18 +17,12 @@ pub(super) fn encoding(options: &TextOptions) -> Result<&'static Encoding> {
     };
     // Python's spellings, such as `latin-1` and `utf_16_le`, differ only in punctuation.
     let bare = name.replace(['-', '_'], "").to_ascii_lowercase();
-    let labels = [
-        name.clone(),
-        bare.replace("utf", "utf-"),
-        name.replace('_', "-"),
-    ];
-    (labels
-        .iter()
-        .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())))
-    .ok_or_else(|| {
-        Error::invalid_input(format!("the `encoding` {name:?} is unknown"))
-            .advice("use a name such as utf-8, utf-16le, windows-1252 or shift_jis")
-    })
+    let labels = [name.clone(), bare.replace("utf", "utf-"), name.replace('_', "-")];
+    (labels.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())))
+        .ok_or_else(|| {
+            Error::invalid_input(format!("the `encoding` {name:?} is unknown"))
+                .advice("use a name such as utf-8, utf-16le, windows-1252 or shift_jis")
+        })
 }
 
 pub(super) fn undecodable(encoding: &'static Encoding) -> Error {
@@ -59,11 +53,7 @@ pub(super) fn decode(file: Box<dyn Read + Send>, url: &str, options: &TextOption
     let bytes = Cursor::new(start.split_off(mark)).chain(file);
     if encoding == UTF_8 {
         let is_converted = compression != Compression::None;
-        return Ok(Text {
-            bytes: Box::new(bytes),
-            skipped: mark as u64,
-            is_converted,
-        });
+        return Ok(Text { bytes: Box::new(bytes), skipped: mark as u64, is_converted });
     }
     let bytes = Transcoder {
         source: BufReader::new(bytes),
@@ -72,11 +62,7 @@ pub(super) fn decode(file: Box<dyn Read + Send>, url: &str, options: &TextOption
         output: Cursor::default(),
         state: State::Decoding,
     };
-    Ok(Text {
-        bytes: Box::new(bytes),
-        skipped: 0,
-        is_converted: true,
-    })
+    Ok(Text { bytes: Box::new(bytes), skipped: 0, is_converted: true })
 }
 
 /// Gives all the text before a malformed sequence, and only then the error, so that it has a place.
@@ -99,9 +85,8 @@ impl<R: Read> Transcoder<R> {
         let input = self.source.fill_buf()?;
         let last = input.is_empty();
         let mut text = String::with_capacity(3 * input.len() + 16);
-        let (result, read) = self
-            .decoder
-            .decode_to_string_without_replacement(input, &mut text, last);
+        let (result, read) =
+            self.decoder.decode_to_string_without_replacement(input, &mut text, last);
         self.source.consume(read);
         match result {
             DecoderResult::Malformed(..) if self.lossy => text.push(char::REPLACEMENT_CHARACTER),

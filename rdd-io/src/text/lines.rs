@@ -55,16 +55,9 @@ impl Lines {
         if range.start == 0 {
             let text = decode(file.open_onwards(range.clone())?, &object.url, options)?;
             // Text that has to be converted can be read only from its start, so it is all ours.
-            let end = if text.is_converted {
-                u64::MAX
-            } else {
-                range.end.max(text.skipped + 1)
-            };
+            let end = if text.is_converted { u64::MAX } else { range.end.max(text.skipped + 1) };
             let lines = Self::new(text.bytes, text.skipped..end, &object.url, options);
-            return Ok(Self {
-                starts_at_top: true,
-                ..lines
-            });
+            return Ok(Self { starts_at_top: true, ..lines });
         }
         let mark = Encoding::for_bom(&file.read(0..MARK_BYTES.min(object.size))?);
         if mark.is_some_and(|(encoding, _)| encoding != UTF_8) {
@@ -72,12 +65,7 @@ impl Lines {
         }
         // The line that holds the byte before the range is the previous split's.
         let range = range.start - 1..range.end;
-        let mut lines = Self::new(
-            file.open_onwards(range.clone())?,
-            range,
-            &object.url,
-            options,
-        );
+        let mut lines = Self::new(file.open_onwards(range.clone())?, range, &object.url, options);
         lines.advance()?;
         Ok(lines)
     }
@@ -113,11 +101,7 @@ impl Lines {
     /// Moves to the next line of the split, if there is one.
     #[inline]
     pub(crate) fn advance_within_split(&mut self) -> Result<bool> {
-        if self.next_offset() < self.end {
-            self.advance()
-        } else {
-            Ok(false)
-        }
+        if self.next_offset() < self.end { self.advance() } else { Ok(false) }
     }
 
     /// Moves to the next line of the file, if there is one.
@@ -200,8 +184,7 @@ impl Lines {
         if self.line.end > self.checked_start + self.checked.len() {
             return self.check_chunk();
         }
-        self.checked
-            .get(self.line.start - self.checked_start..self.line.end - self.checked_start)
+        self.checked.get(self.line.start - self.checked_start..self.line.end - self.checked_start)
     }
 
     /// Checks the current line and all whole lines after it in the buffer, in one pass.
@@ -249,11 +232,7 @@ impl Lines {
 
     pub(crate) fn place(&self) -> Place<'_> {
         let line = self.starts_at_top.then_some(self.lines_before + 1);
-        Place {
-            file: &self.url,
-            line,
-            offset: self.base + self.line.start as u64,
-        }
+        Place { file: &self.url, line, offset: self.base + self.line.start as u64 }
     }
 
     /// Describes the current line as one that cannot be read.

@@ -23,18 +23,11 @@ pub(crate) fn splits(
     let is_utf8 = decode::encoding(options)? == UTF_8;
     let mut files = input::list(driver.stores(), path)?;
     files.retain(|file| file.object.size > 0);
-    files
-        .iter()
-        .try_for_each(|file| Compression::of(&file.object.url).map(drop))?;
+    files.iter().try_for_each(|file| Compression::of(&file.object.url).map(drop))?;
     let divisible = |file: &InputFile| {
         is_utf8 && matches!(Compression::of(&file.object.url), Ok(Compression::None))
     };
-    Ok(input::cut(
-        files,
-        options.min_partitions,
-        driver.default_parallelism(),
-        divisible,
-    ))
+    Ok(input::cut(files, options.min_partitions, driver.default_parallelism(), divisible))
 }
 
 /// A source that reads each split by giving its lines to `reader`.
@@ -49,10 +42,7 @@ pub(crate) fn line_source<T: Send + 'static>(
     let options = Shared::new(options);
     Ok(input::source(driver, site, splits, move |task, split| {
         let file = RangedReader::new(task, split.file.object.clone())?;
-        Ok(reader(
-            Lines::open(&file, split.range.clone(), &options)?,
-            &split.file,
-        ))
+        Ok(reader(Lines::open(&file, split.range.clone(), &options)?, &split.file))
     }))
 }
 
@@ -124,11 +114,8 @@ pub(crate) fn whole_files(
                 Ok(String::from_utf8_lossy(error.as_bytes()).into_owned())
             }
             Err(error) => {
-                let place = format!(
-                    "{}, byte offset {}",
-                    object.url,
-                    error.utf8_error().valid_up_to()
-                );
+                let place =
+                    format!("{}, byte offset {}", object.url, error.utf8_error().valid_up_to());
                 Err(decode::undecodable(UTF_8).context(place))
             }
         }

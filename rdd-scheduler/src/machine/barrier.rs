@@ -37,10 +37,7 @@ impl Machine {
             return ControlFlow::Break(());
         }
         for slot in 0..tasks {
-            let executor = self
-                .executors
-                .least_busy(&[])
-                .expect("the free cores were counted");
+            let executor = self.executors.least_busy(&[]).expect("the free cores were counted");
             self.stage_mut(id).attempt_mut().queue.remove(slot);
             self.launch(id, slot, executor);
         }
@@ -74,10 +71,7 @@ impl Machine {
                 TaskState::Running | TaskState::Cancelled => None,
             })
             .collect();
-        match successes
-            .iter()
-            .find(|&&(id, output)| self.is_gone(id, output))
-        {
+        match successes.iter().find(|&&(id, output)| self.is_gone(id, output)) {
             None => self.accept(stage_id, successes),
             Some(&(id, _)) => {
                 let task = self.end_task(id, Verdict::Unwanted);

@@ -81,14 +81,8 @@ impl Executors {
         }
         self.by_host.entry(host.clone()).or_default().insert(id);
         let running = Vec::new();
-        let executor = Executor {
-            host,
-            cores,
-            running,
-            last_task: None,
-            strikes: 0,
-            aside_until: None,
-        };
+        let executor =
+            Executor { host, cores, running, last_task: None, strikes: 0, aside_until: None };
         self.cores += cores;
         self.usable.add(id, &executor);
         self.freed.insert(id);
@@ -120,15 +114,11 @@ impl Executors {
     }
 
     pub fn is_usable(&self, id: ExecutorId) -> bool {
-        self.all
-            .get(&id)
-            .is_some_and(|executor| executor.aside_until.is_none())
+        self.all.get(&id).is_some_and(|executor| executor.aside_until.is_none())
     }
 
     pub fn are_idle(&self) -> bool {
-        self.all
-            .values()
-            .all(|executor| executor.running.is_empty())
+        self.all.values().all(|executor| executor.running.is_empty())
     }
 
     pub fn usable_count(&self) -> usize {
@@ -153,10 +143,7 @@ impl Executors {
 
     /// The host of an executor, if that has a free core.
     pub fn host_if_free(&self, id: ExecutorId) -> Option<&str> {
-        let executor = self
-            .all
-            .get(&id)
-            .filter(|executor| executor.has_free_core())?;
+        let executor = self.all.get(&id).filter(|executor| executor.has_free_core())?;
         Some(&executor.host)
     }
 
@@ -177,9 +164,7 @@ impl Executors {
     }
 
     pub fn vacate(&mut self, id: ExecutorId, task: TaskId) {
-        self.update(id, |executor| {
-            executor.running.retain(|&other| other != task)
-        });
+        self.update(id, |executor| executor.running.retain(|&other| other != task));
         self.freed.insert(id);
     }
 

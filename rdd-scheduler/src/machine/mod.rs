@@ -69,11 +69,7 @@ pub struct Machine {
 impl Machine {
     /// A machine with no executors yet.
     pub fn new(policy: Policy, expected_cores: usize) -> Self {
-        Self {
-            policy,
-            expected_cores,
-            ..Self::default()
-        }
+        Self { policy, expected_cores, ..Self::default() }
     }
 
     /// Takes in an event. Carry out the commands, and then call [`place`](Self::place).
@@ -87,11 +83,7 @@ impl Machine {
                 self.end_round(job, RoundEnd::Failed(error));
             }
             Event::TaskEnded(task, outcome) => self.task_reported(task, outcome),
-            Event::ExecutorJoined {
-                executor,
-                host,
-                cores,
-            } => {
+            Event::ExecutorJoined { executor, host, cores } => {
                 self.outage = None;
                 self.executors.add(executor, host, cores);
             }
@@ -157,8 +149,6 @@ impl Machine {
     }
 
     fn stage_mut(&mut self, id: StageId) -> &mut Stage {
-        self.stages
-            .get_mut(&id)
-            .expect("a stage outlives the rounds and live tasks that name it")
+        self.stages.get_mut(&id).expect("a stage outlives the rounds and live tasks that name it")
     }
 }

@@ -71,10 +71,7 @@ impl MapOutputs {
     /// The maps whose outputs an executor holds. The caller must forget them.
     pub fn take_held_by(&mut self, executor: ExecutorId) -> Vec<usize> {
         let mut maps = self.written_by.remove(&executor).unwrap_or_default();
-        maps.retain(|&map| {
-            self.location(map)
-                .is_some_and(|at| at.executor == Some(executor))
-        });
+        maps.retain(|&map| self.location(map).is_some_and(|at| at.executor == Some(executor)));
         maps
     }
 

@@ -21,11 +21,7 @@ impl Machine {
                 return;
             }
             self.update_readiness(id);
-            next = self
-                .ready
-                .range((Excluded(entry), Unbounded))
-                .next()
-                .copied();
+            next = self.ready.range((Excluded(entry), Unbounded)).next().copied();
         }
         self.executors.clear_freed();
     }
@@ -64,15 +60,10 @@ impl Machine {
         // One failing task is probably at fault itself. Several point to their executor, which
         // must not use up their attempts while the healthy ones are busy.
         let blames_executor = self.stages[&id].work().slots_with_setbacks() > 1;
-        let patience = if blames_executor {
-            self.policy.exclusion
-        } else {
-            self.policy.locality_wait
-        };
+        let patience =
+            if blames_executor { self.policy.exclusion } else { self.policy.locality_wait };
         let now = self.now;
-        while self.launch_next(id, |queue, executors| {
-            queue.pop_retry(executors, now, patience)
-        }) {}
+        while self.launch_next(id, |queue, executors| queue.pop_retry(executors, now, patience)) {}
         if let Some(since) = self.stage_mut(id).attempt_mut().queue.retry_waiting_since()
             && self.executors.free_cores() > 0
         {
@@ -83,11 +74,7 @@ impl Machine {
     /// The executors that may have a free core for a task that prefers them. After the first look,
     /// those can only be the ones that have come free.
     fn local_candidates(&mut self, id: StageId, preferences: Preferences<'_>) -> Vec<ExecutorId> {
-        let Some(Stage {
-            attempt: Some(attempt),
-            work: Some(work),
-            ..
-        }) = self.stages.get_mut(&id)
+        let Some(Stage { attempt: Some(attempt), work: Some(work), .. }) = self.stages.get_mut(&id)
         else {
             return Vec::new();
         };
@@ -120,9 +107,7 @@ impl Machine {
         let stage = self.stages.get_mut(&id);
         let choice =
             stage.and_then(|stage| choose(&mut stage.attempt_mut().queue, &self.executors));
-        choice
-            .map(|(slot, executor)| self.launch(id, slot, executor))
-            .is_some()
+        choice.map(|(slot, executor)| self.launch(id, slot, executor)).is_some()
     }
 
     /// Lets no task wait for an executor that is gone or set aside.

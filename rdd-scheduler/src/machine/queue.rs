@@ -66,12 +66,7 @@ impl Queue {
     pub fn of_idle_slots(work: &Work) -> Self {
         let mut queue = Self::default();
         queue.states.of_slot = vec![State::Absent; work.slots().len()];
-        for (slot, _) in work
-            .slots()
-            .iter()
-            .enumerate()
-            .filter(|(_, slot)| slot.is_idle())
-        {
+        for (slot, _) in work.slots().iter().enumerate().filter(|(_, slot)| slot.is_idle()) {
             match work.setbacks(slot) {
                 Some(setbacks) if setbacks.failures > 0 => {
                     queue.push_retry(slot, setbacks.failed_on.clone());
@@ -91,11 +86,7 @@ impl Queue {
 
     pub fn push_retry(&mut self, slot: usize, avoid: Vec<ExecutorId>) {
         self.states.set(slot, State::Retry);
-        self.retries.push_back(Retry {
-            slot,
-            avoid,
-            waiting_since: None,
-        });
+        self.retries.push_back(Retry { slot, avoid, waiting_since: None });
     }
 
     pub fn remove(&mut self, slot: usize) {
@@ -136,8 +127,7 @@ impl Queue {
 
     /// Lets the slots that prefer an executor run anywhere.
     pub fn drop_preference(&mut self, executor: ExecutorId) {
-        self.anywhere
-            .extend(self.by_executor.remove(&executor).unwrap_or_default());
+        self.anywhere.extend(self.by_executor.remove(&executor).unwrap_or_default());
     }
 
     pub fn has_choosy(&mut self) -> bool {
@@ -172,11 +162,8 @@ impl Queue {
 
     /// A slot that prefers this executor, or else its host.
     pub fn pop_local(&mut self, executor: ExecutorId, host: &str) -> Option<usize> {
-        let mut lists = self
-            .by_executor
-            .get_mut(&executor)
-            .into_iter()
-            .chain(self.by_host.get_mut(host));
+        let mut lists =
+            self.by_executor.get_mut(&executor).into_iter().chain(self.by_host.get_mut(host));
         lists.find_map(|list| self.states.pop_fresh(list))
     }
 

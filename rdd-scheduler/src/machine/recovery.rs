@@ -41,15 +41,9 @@ impl Machine {
             let location = self.stages[&id].outputs.location(map)?;
             (location.task == output.task).then_some((id, location))
         });
-        let holder = current
-            .and_then(|(_, location)| location.executor)
-            .or(unreachable);
-        let source = holder
-            .map(|holder| format!(" from executor {holder}"))
-            .unwrap_or_default();
-        let cause = cause.context(format!(
-            "reading map task {map} of shuffle {shuffle}{source}"
-        ));
+        let holder = current.and_then(|(_, location)| location.executor).or(unreachable);
+        let source = holder.map(|holder| format!(" from executor {holder}")).unwrap_or_default();
+        let cause = cause.context(format!("reading map task {map} of shuffle {shuffle}{source}"));
         if let Some((writer, _)) = current {
             self.forget_outputs(writer, vec![map], &cause);
             if let Some(executor) = unreachable {
@@ -59,11 +53,7 @@ impl Machine {
         }
 
         // Counted for each output, so that any number of damaged ones heal one after another.
-        let attempts = self
-            .setbacks_of(task)
-            .unreadable
-            .entry((shuffle, map))
-            .or_default();
+        let attempts = self.setbacks_of(task).unreadable.entry((shuffle, map)).or_default();
         *attempts += 1;
         let attempts = *attempts;
         if attempts < self.policy.max_stage_attempts {
@@ -79,10 +69,7 @@ impl Machine {
         let Some(tasks) = self.executors.remove(executor) else {
             return;
         };
-        let cause = Error::new(
-            ErrorKind::Io,
-            format!("executor {executor} was lost: {reason}"),
-        );
+        let cause = Error::new(ErrorKind::Io, format!("executor {executor} was lost: {reason}"));
         self.stop_waiting_for(executor);
         self.forget_outputs_on(executor, &cause);
         for id in tasks {
@@ -103,11 +90,7 @@ impl Machine {
             return self.retry(task, cause);
         }
         let cause = cause.advice("the task may be crashing its process, or using up its memory");
-        self.give_up(
-            task,
-            &format!("lost its executor in {attempts} attempts"),
-            cause,
-        );
+        self.give_up(task, &format!("lost its executor in {attempts} attempts"), cause);
     }
 
     /// The tasks of a barrier stage are retried together, so they share one count.
@@ -133,9 +116,8 @@ impl Machine {
         // A copy that is still running may yet succeed.
         if stage.work().slots()[task.slot].is_idle() {
             let partition = task.info.partition;
-            let error = cause.context(format!(
-                "the task for partition {partition} of {stage} {how}"
-            ));
+            let error =
+                cause.context(format!("the task for partition {partition} of {stage} {how}"));
             self.fail_stage(task.info.stage, &error);
         }
     }
@@ -192,10 +174,7 @@ impl Machine {
 
     /// A success clears its executor, and shows that those where the task failed were at fault.
     pub(super) fn judge_executors(&mut self, succeeded_on: ExecutorId, failed_on: &[ExecutorId]) {
-        for &executor in failed_on
-            .iter()
-            .filter(|&&executor| executor != succeeded_on)
-        {
+        for &executor in failed_on.iter().filter(|&&executor| executor != succeeded_on) {
             if self.executors.add_strike(executor) >= MAX_STRIKES {
                 self.set_aside(executor, "it keeps failing tasks that succeed elsewhere");
             }
@@ -205,11 +184,7 @@ impl Machine {
 
     fn set_aside(&mut self, executor: ExecutorId, reason: &str) {
         let time = self.policy.exclusion;
-        if !time.is_zero()
-            && self
-                .executors
-                .set_aside(executor, self.now.saturating_add(time))
-        {
+        if !time.is_zero() && self.executors.set_aside(executor, self.now.saturating_add(time)) {
             self.stop_waiting_for(executor);
             let warning = format!("executor {executor} gets no tasks for {time:?}: {reason}");
             self.commands.push(Command::Warn(warning));

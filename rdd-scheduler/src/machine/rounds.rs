@@ -29,19 +29,13 @@ impl Machine {
     pub(super) fn start_round(&mut self, spec: RoundSpec) {
         let job = spec.job;
         if let Some(error) = &self.outage {
-            return self
-                .commands
-                .push(Command::Finish(job, RoundEnd::Failed(error.clone())));
+            return self.commands.push(Command::Finish(job, RoundEnd::Failed(error.clone())));
         }
         let mut nodes: Vec<Node> = Vec::with_capacity(spec.stages.len());
         for (position, stage_spec) in spec.stages.iter().enumerate() {
             let stage = self.find_or_add_stage(stage_spec, &spec.partitions);
             self.stage_mut(stage).users.insert(job, position);
-            let parents: Vec<_> = stage_spec
-                .parents
-                .iter()
-                .map(|id| self.shuffles[id])
-                .collect();
+            let parents: Vec<_> = stage_spec.parents.iter().map(|id| self.shuffles[id]).collect();
             let mut incomplete_parents = 0;
             for parent in &parents {
                 let parent = &self.stages[parent];
@@ -49,13 +43,7 @@ impl Machine {
                 incomplete_parents += usize::from(!parent.is_complete());
             }
             let children = Vec::new();
-            nodes.push(Node {
-                stage,
-                parents,
-                children,
-                incomplete_parents,
-                announced: false,
-            });
+            nodes.push(Node { stage, parents, children, incomplete_parents, announced: false });
         }
         let needed = self.needed_stages(&nodes);
         for (position, (node, needed)) in nodes.iter_mut().zip(needed).enumerate() {
@@ -63,8 +51,7 @@ impl Machine {
                 self.need_stage(node.stage, job);
             } else {
                 node.announced = true;
-                self.commands
-                    .push(Command::SkipStage(Step { job, position }, node.stage));
+                self.commands.push(Command::SkipStage(Step { job, position }, node.stage));
             }
         }
         self.rounds.insert(job, Round { nodes });
@@ -92,10 +79,8 @@ impl Machine {
         }
         let id = StageId(self.next_stage);
         self.next_stage += 1;
-        self.stages
-            .insert(id, Stage::new(id, spec, result_partitions));
-        self.shuffles
-            .extend(spec.shuffle.map(|shuffle| (shuffle, id)));
+        self.stages.insert(id, Stage::new(id, spec, result_partitions));
+        self.shuffles.extend(spec.shuffle.map(|shuffle| (shuffle, id)));
         id
     }
 
@@ -116,11 +101,7 @@ impl Machine {
             let stage = self.stage_mut(id);
             stage.users.remove(&job);
             stage.needed_by.remove(&job);
-            if stage
-                .attempt
-                .as_ref()
-                .is_some_and(|attempt| attempt.step.job == job)
-            {
+            if stage.attempt.as_ref().is_some_and(|attempt| attempt.step.job == job) {
                 self.end_attempt(id, Some(why_attempts_end(&end)));
             }
             if self.stages[&id].needed_by.is_empty() {
@@ -152,10 +133,7 @@ impl Machine {
     }
 
     pub(super) fn node_mut(&mut self, step: Step) -> &mut Node {
-        let round = self
-            .rounds
-            .get_mut(&step.job)
-            .expect("stages name only running rounds");
+        let round = self.rounds.get_mut(&step.job).expect("stages name only running rounds");
         &mut round.nodes[step.position]
     }
 
@@ -166,11 +144,7 @@ impl Machine {
             children.iter().map(move |&position| Step { job, position })
         };
         let stage = &self.stages[&id];
-        stage
-            .users
-            .keys()
-            .flat_map(|&job| in_round(stage.step(job)))
-            .collect()
+        stage.users.keys().flat_map(|&job| in_round(stage.step(job))).collect()
     }
 }
 

@@ -17,20 +17,14 @@ impl Machine {
             return;
         }
         self.next_straggler_check = self.now + CHECK_INTERVAL;
-        let slow = self
-            .tasks
-            .iter()
-            .filter(|(_, task)| self.is_straggler(task));
+        let slow = self.tasks.iter().filter(|(_, task)| self.is_straggler(task));
         let mut stragglers: Vec<_> = slow.map(|(&id, _)| id).collect();
         stragglers.sort_unstable();
         for id in stragglers {
             let task = self.task_mut(id);
             task.copied = true;
             let (info, slot) = (task.info, task.slot);
-            self.stage_mut(info.stage)
-                .attempt_mut()
-                .queue
-                .push_retry(slot, vec![info.executor]);
+            self.stage_mut(info.stage).attempt_mut().queue.push_retry(slot, vec![info.executor]);
             self.update_readiness(info.stage);
         }
     }
@@ -46,10 +40,7 @@ impl Machine {
             return false;
         }
         let stage = &self.stages[&task.info.stage];
-        let can_launch = stage
-            .attempt
-            .as_ref()
-            .is_some_and(|attempt| attempt.stale.is_none());
+        let can_launch = stage.attempt.as_ref().is_some_and(|attempt| attempt.stale.is_none());
         let elapsed = self.now.saturating_sub(task.launched_at);
         let is_slow = |usual: Duration| elapsed >= MIN_DURATION.max(usual * SLOWNESS);
         can_launch

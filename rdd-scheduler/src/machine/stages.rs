@@ -67,9 +67,7 @@ impl Stage {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.work
-            .as_ref()
-            .map_or(self.outputs.is_complete(), |work| work.undone() == 0)
+        self.work.as_ref().map_or(self.outputs.is_complete(), |work| work.undone() == 0)
     }
 
     /// The progress of a stage that is needed.
@@ -88,10 +86,7 @@ impl Stage {
 
     /// Where this stage is in the round of one of its users.
     pub fn step(&self, job: JobId) -> Step {
-        Step {
-            job,
-            position: self.users[&job],
-        }
+        Step { job, position: self.users[&job] }
     }
 
     pub fn void_outputs(&mut self, stamp: u64) {
@@ -104,9 +99,7 @@ impl Stage {
         if let (Some(attempt), Some(work)) = (&mut self.attempt, &self.work)
             && work.slots()[slot].is_idle()
         {
-            let avoid = work
-                .setbacks(slot)
-                .map(|setbacks| setbacks.failed_on.clone());
+            let avoid = work.setbacks(slot).map(|setbacks| setbacks.failed_on.clone());
             attempt.queue.push_retry(slot, avoid.unwrap_or_default());
         }
     }
@@ -124,12 +117,7 @@ impl fmt::Display for Stage {
 impl Machine {
     /// Makes a job wait for an incomplete stage.
     pub(super) fn need_stage(&mut self, id: StageId, job: JobId) {
-        let Stage {
-            needed_by,
-            work,
-            outputs,
-            ..
-        } = self.stage_mut(id);
+        let Stage { needed_by, work, outputs, .. } = self.stage_mut(id);
         if needed_by.insert(job) {
             let maps = (0..outputs.maps()).map(|map| (map, outputs.location(map).is_some()));
             work.get_or_insert_with(|| Work::new(maps));
@@ -139,11 +127,7 @@ impl Machine {
 
     pub(super) fn settle_stages(&mut self) {
         while let Some(id) = self.unsettled.pop_front() {
-            if self
-                .stages
-                .get(&id)
-                .is_some_and(|stage| !stage.needed_by.is_empty())
-            {
+            if self.stages.get(&id).is_some_and(|stage| !stage.needed_by.is_empty()) {
                 self.settle(id);
             }
         }
@@ -157,19 +141,10 @@ impl Machine {
         }
         // With no idle partition, lost input may not matter: the running tasks may have read it.
         if stage.work().idle() > 0 {
-            if let Some(error) = stage
-                .work()
-                .hopeless
-                .clone()
-                .or_else(|| self.oversized(stage))
-            {
+            if let Some(error) = stage.work().hopeless.clone().or_else(|| self.oversized(stage)) {
                 return self.fail_stage(id, &error);
             }
-            if let Some(cause) = stage
-                .attempt
-                .as_ref()
-                .and_then(|attempt| attempt.stale.clone())
-            {
+            if let Some(cause) = stage.attempt.as_ref().and_then(|attempt| attempt.stale.clone()) {
                 self.end_attempt(id, Some(cause));
             }
             if self.stages[&id].attempt.is_none() {
@@ -207,13 +182,7 @@ impl Machine {
         let (number, tasks) = (stage.attempts_started, stage.work().idle());
         stage.attempts_started += 1;
         let queue = Queue::of_idle_slots(stage.work());
-        stage.attempt = Some(Attempt {
-            number,
-            step,
-            queue,
-            stale: None,
-            rank: None,
-        });
+        stage.attempt = Some(Attempt { number, step, queue, stale: None, rank: None });
         let inputs = Arc::new(inputs);
         self.commands.push(Command::StartAttempt {
             step,
@@ -231,21 +200,12 @@ impl Machine {
         if let Some(job) = attempt.rank {
             self.ready.remove(&(job, id));
         }
-        self.commands.push(Command::EndAttempt {
-            stage: id,
-            attempt: attempt.number,
-            error,
-        });
+        self.commands.push(Command::EndAttempt { stage: id, attempt: attempt.number, error });
     }
 
     /// Lists a stage as ready if it has tasks to launch, and otherwise takes it off that list.
     pub(super) fn update_readiness(&mut self, id: StageId) {
-        let Some(Stage {
-            attempt: Some(attempt),
-            needed_by,
-            ..
-        }) = self.stages.get_mut(&id)
-        else {
+        let Some(Stage { attempt: Some(attempt), needed_by, .. }) = self.stages.get_mut(&id) else {
             return;
         };
         let can_launch = attempt.stale.is_none() && !attempt.queue.is_empty();

@@ -44,16 +44,7 @@ impl Machine {
 
         self.executors.occupy(executor, task);
         let (state, copied) = (TaskState::Running, info.speculative);
-        self.tasks.insert(
-            task,
-            Task {
-                info,
-                slot,
-                launched_at: self.now,
-                state,
-                copied,
-            },
-        );
+        self.tasks.insert(task, Task { info, slot, launched_at: self.now, state, copied });
         self.commands.push(Command::Launch(info));
     }
 
@@ -75,11 +66,7 @@ impl Machine {
                 let task = self.end_task(id, Verdict::Failed);
                 match failure {
                     TaskFailure::Failed(error) => self.task_failed(&task, error),
-                    TaskFailure::InputLost {
-                        output,
-                        unreachable,
-                        cause,
-                    } => {
+                    TaskFailure::InputLost { output, unreachable, cause } => {
                         self.input_lost(&task, output, unreachable, cause);
                     }
                     TaskFailure::Cancelled => {
@@ -102,12 +89,8 @@ impl Machine {
             changed |= self.record_success(task, output);
         }
         let stage = &self.stages[&id];
-        let changed_step = stage
-            .users
-            .keys()
-            .next()
-            .filter(|_| changed)
-            .map(|&job| stage.step(job));
+        let changed_step =
+            stage.users.keys().next().filter(|_| changed).map(|&job| stage.step(job));
         if stage.is_complete() {
             self.complete_stage(id);
         } else {
@@ -121,12 +104,7 @@ impl Machine {
 
     /// Returns whether the output differs from one that was read.
     fn record_success(&mut self, id: TaskId, output: Output) -> bool {
-        let Task {
-            info,
-            slot,
-            launched_at,
-            ..
-        } = self.tasks[&id];
+        let Task { info, slot, launched_at, .. } = self.tasks[&id];
         let needed_by = &self.stages[&info.stage].needed_by;
         let heir = needed_by.first().filter(|_| !needed_by.contains(&info.job));
         self.end_task(id, Verdict::Accepted(heir.copied().unwrap_or(info.job)));
@@ -139,10 +117,8 @@ impl Machine {
         if let Some(attempt) = &mut stage.attempt {
             attempt.queue.remove(slot);
         }
-        let location = MapLocation {
-            task: id,
-            executor: (!output.shared).then_some(info.executor),
-        };
+        let location =
+            MapLocation { task: id, executor: (!output.shared).then_some(info.executor) };
         let changed =
             stage.shuffle.is_some() && stage.outputs.register(slot, location, output.fingerprint);
         self.judge_executors(info.executor, &setbacks.unwrap_or_default().failed_on);
@@ -174,17 +150,13 @@ impl Machine {
     pub(super) fn end_task(&mut self, id: TaskId, verdict: Verdict) -> Task {
         let task = self.tasks.remove(&id).expect("a task ends once");
         if !matches!(task.state, TaskState::Cancelled) {
-            self.stage_mut(task.info.stage)
-                .work_mut()
-                .remove_task(task.slot, id);
+            self.stage_mut(task.info.stage).work_mut().remove_task(task.slot, id);
         }
         self.commands.push(Command::EndTask(id, verdict));
         task
     }
 
     pub(super) fn task_mut(&mut self, id: TaskId) -> &mut Task {
-        self.tasks
-            .get_mut(&id)
-            .expect("stages and executors name only tasks that have not ended")
+        self.tasks.get_mut(&id).expect("stages and executors name only tasks that have not ended")
     }
 }

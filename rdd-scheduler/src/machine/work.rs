@@ -60,19 +60,10 @@ impl Work {
     /// Takes each partition, and whether it is done already.
     pub fn new(partitions: impl Iterator<Item = (usize, bool)>) -> Self {
         let slots: Vec<_> = partitions
-            .map(|(partition, done)| Slot {
-                partition,
-                done,
-                ..Slot::default()
-            })
+            .map(|(partition, done)| Slot { partition, done, ..Slot::default() })
             .collect();
         let undone = slots.iter().filter(|slot| !slot.done).count();
-        Self {
-            slots,
-            undone,
-            idle: undone,
-            ..Self::default()
-        }
+        Self { slots, undone, idle: undone, ..Self::default() }
     }
 
     pub fn slots(&self) -> &[Slot] {
@@ -90,9 +81,7 @@ impl Work {
     /// The mean time of its successful tasks, once they are at least as many as those to come.
     pub fn usual_duration(&self) -> Option<Duration> {
         let enough = self.successes as usize >= self.undone;
-        self.time_of_successes
-            .checked_div(self.successes)
-            .filter(|_| enough)
+        self.time_of_successes.checked_div(self.successes).filter(|_| enough)
     }
 
     pub fn slots_with_setbacks(&self) -> usize {
@@ -116,9 +105,7 @@ impl Work {
     }
 
     pub fn remove_task(&mut self, slot: usize, task: TaskId) {
-        self.update(slot, |slot| {
-            slot.running = slot.running.map(|t| t.filter(|&t| t != task))
-        });
+        self.update(slot, |slot| slot.running = slot.running.map(|t| t.filter(|&t| t != task)));
     }
 
     /// Counts a success in a barrier stage, and returns whether it is the last.

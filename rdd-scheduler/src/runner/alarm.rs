@@ -18,12 +18,7 @@ pub struct Alarm {
 
 impl Alarm {
     pub fn new(dispatcher: Dispatcher) -> Self {
-        Self {
-            origin: Instant::now(),
-            dispatcher,
-            delays: None,
-            set_for: None,
-        }
+        Self { origin: Instant::now(), dispatcher, delays: None, set_for: None }
     }
 
     pub fn now(&self) -> Time {
@@ -52,9 +47,7 @@ impl Alarm {
 
 fn start_thread(dispatcher: Dispatcher) -> io::Result<Sender<Duration>> {
     let (sender, delays) = mpsc::channel();
-    thread::Builder::new()
-        .name("rdd-alarm".into())
-        .spawn(move || ring(&delays, &dispatcher))?;
+    thread::Builder::new().name("rdd-alarm".into()).spawn(move || ring(&delays, &dispatcher))?;
     Ok(sender)
 }
 

@@ -63,9 +63,8 @@ impl Mailbox {
 
         let mut state = self.state.lock();
         let this_thread = thread::current().id();
-        self.relay_returned.wait_while(&mut state, |state| {
-            state.holder.is_some_and(|id| id != this_thread)
-        });
+        self.relay_returned
+            .wait_while(&mut state, |state| state.holder.is_some_and(|id| id != this_thread));
         let relay = state.relay.take();
         drop(state);
         drop(relay);
@@ -80,8 +79,7 @@ impl Mailbox {
         while let Some(input) = state.inputs.pop_front() {
             MutexGuard::unlocked(&mut state, || {
                 relay.take_in(input);
-                self.parallelism
-                    .store(relay.parallelism(), Ordering::Relaxed);
+                self.parallelism.store(relay.parallelism(), Ordering::Relaxed);
             });
         }
         // These may be the last handles to RDDs, and freeing those must not hold up other threads.

@@ -39,13 +39,7 @@ impl<B: Backend> Scheduler<B> {
         let mailbox = Arc::new(Mailbox::new(expected_cores));
         let dispatcher = Dispatcher(Arc::downgrade(&mailbox));
         let backend = Arc::new(backend(dispatcher.clone())?);
-        mailbox.open(Relay::new(
-            services,
-            policy,
-            expected_cores,
-            backend.clone(),
-            dispatcher,
-        ));
+        mailbox.open(Relay::new(services, policy, expected_cores, backend.clone(), dispatcher));
         Ok(Self { mailbox, backend })
     }
 
@@ -89,12 +83,7 @@ pub struct Dispatcher(Weak<Mailbox>);
 impl Dispatcher {
     /// An executor is ready for tasks. One that was lost and comes back needs a new id.
     pub fn executor_joined(&self, id: ExecutorId, host: &str, cores: usize, memory: u64) {
-        self.send(Input::ExecutorJoined {
-            id,
-            host: host.to_owned(),
-            cores,
-            memory,
-        });
+        self.send(Input::ExecutorJoined { id, host: host.to_owned(), cores, memory });
     }
 
     /// An executor is gone, with its tasks and all that it held. A repeated call does nothing.

@@ -22,12 +22,7 @@ pub enum Input {
     Cancel(JobId),
     Release(Resource),
     TaskEnded(TaskId, TaskReport),
-    ExecutorJoined {
-        id: ExecutorId,
-        host: String,
-        cores: usize,
-        memory: u64,
-    },
+    ExecutorJoined { id: ExecutorId, host: String, cores: usize, memory: u64 },
     ExecutorLost(ExecutorId, String),
     FailAll(Error),
     Alarm,
@@ -131,19 +126,10 @@ impl Relay {
                 self.backend.release(resource);
             }
             Input::TaskEnded(id, report) => self.task_ended(id, report),
-            Input::ExecutorJoined {
-                id,
-                host,
-                cores,
-                memory,
-            } => {
+            Input::ExecutorJoined { id, host, cores, memory } => {
                 if self.executors.insert(id) {
                     self.services.executor_added(id, &host, cores, memory);
-                    self.feed(Event::ExecutorJoined {
-                        executor: id,
-                        host,
-                        cores,
-                    });
+                    self.feed(Event::ExecutorJoined { executor: id, host, cores });
                 }
             }
             Input::ExecutorLost(id, reason) => {
@@ -165,11 +151,7 @@ impl Relay {
             return self.finished.push(round);
         }
         let stages = round.stages.iter().map(|stage| spec_of(stage)).collect();
-        let spec = RoundSpec {
-            job: round.job,
-            stages,
-            partitions: round.partitions.clone(),
-        };
+        let spec = RoundSpec { job: round.job, stages, partitions: round.partitions.clone() };
         self.rounds.insert(round.job, round);
         self.feed(Event::RoundStarted(spec));
     }
@@ -179,13 +161,7 @@ impl Relay {
             return;
         };
         let outcome = match &report.outcome {
-            &Ok(TaskOutput::Map {
-                shared,
-                fingerprint,
-            }) => Ok(Output {
-                shared,
-                fingerprint,
-            }),
+            &Ok(TaskOutput::Map { shared, fingerprint }) => Ok(Output { shared, fingerprint }),
             Ok(TaskOutput::Value(_)) => Ok(Output::default()),
             Err(failure) => Err(failure.clone()),
         };
@@ -194,10 +170,7 @@ impl Relay {
     }
 
     fn stop(&mut self) {
-        self.feed(Event::Outage(Error::new(
-            ErrorKind::Cancelled,
-            "the context was dropped",
-        )));
+        self.feed(Event::Outage(Error::new(ErrorKind::Cancelled, "the context was dropped")));
         for id in self.tasks.keys().copied().collect::<Vec<_>>() {
             self.end_task(id, Verdict::Unwanted);
         }
@@ -213,10 +186,8 @@ impl Relay {
         let preferences = |step: Step, partition| {
             let stage = &self.rounds[&step.job].stages[step.position];
             // This calls users' code, and a task can do without a preference.
-            catch_unwind(AssertUnwindSafe(|| {
-                stage.preferences(partition, &self.services)
-            }))
-            .unwrap_or_default()
+            catch_unwind(AssertUnwindSafe(|| stage.preferences(partition, &self.services)))
+                .unwrap_or_default()
         };
         for command in self.machine.place(self.alarm.now(), &preferences) {
             self.carry_out(command);
@@ -224,31 +195,18 @@ impl Relay {
         if let Some(time) = self.machine.wake_at()
             && let Err(error) = self.alarm.ring_by(time)
         {
-            self.services.warn(format!(
-                "tasks may wait too long, for want of a timer: {error}"
-            ));
+            self.services.warn(format!("tasks may wait too long, for want of a timer: {error}"));
         }
     }
 
     fn carry_out(&mut self, command: Command) {
         match command {
-            Command::StartAttempt {
-                step,
-                stage,
-                attempt,
-                tasks,
-                inputs,
-            } => {
+            Command::StartAttempt { step, stage, attempt, tasks, inputs } => {
                 let plan = self.plan(step);
-                plan.round
-                    .stage_started(plan.stage(), stage, attempt, tasks);
+                plan.round.stage_started(plan.stage(), stage, attempt, tasks);
                 self.attempts.insert(stage, Attempt { plan, inputs });
             }
-            Command::EndAttempt {
-                stage,
-                attempt,
-                error,
-            } => {
+            Command::EndAttempt { stage, attempt, error } => {
                 if let Some(Attempt { plan, .. }) = self.attempts.remove(&stage) {
                     plan.round.stage_ended(stage, attempt, error.as_ref());
                     self.backend.attempt_ended(stage, attempt);
@@ -261,20 +219,9 @@ impl Relay {
             Command::Launch(info) => {
                 let Attempt { plan, inputs } = &self.attempts[&info.stage];
                 plan.round.task_started(info);
-                self.tasks.insert(
-                    info.task,
-                    Task {
-                        plan: plan.clone(),
-                        info,
-                        report: None,
-                    },
-                );
+                self.tasks.insert(info.task, Task { plan: plan.clone(), info, report: None });
                 let (stage, inputs) = (Arc::clone(plan.stage()), Arc::clone(inputs));
-                self.backend.launch(Launch {
-                    info,
-                    stage,
-                    inputs,
-                });
+                self.backend.launch(Launch { info, stage, inputs });
             }
             Command::Cancel(info) => self.backend.cancel(info.executor, info.task),
             Command::EndTask(id, verdict) => self.end_task(id, verdict),
@@ -307,10 +254,7 @@ impl Relay {
     }
 
     fn plan(&self, step: Step) -> Plan {
-        Plan {
-            round: Arc::clone(&self.rounds[&step.job]),
-            position: step.position,
-        }
+        Plan { round: Arc::clone(&self.rounds[&step.job]), position: step.position }
     }
 }
 

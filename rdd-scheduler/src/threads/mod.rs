@@ -34,11 +34,7 @@ pub fn threads(
     let pool = TaskPool::new(worker, threads)?;
     let scheduler = Scheduler::new(services, policy, threads, |dispatcher| {
         dispatcher.executor_joined(executor, "localhost", threads, memory);
-        Ok(Threads {
-            pool,
-            dispatcher,
-            _scratch: CloseOnDrop(scratch),
-        })
+        Ok(Threads { pool, dispatcher, _scratch: CloseOnDrop(scratch) })
     })?;
     Ok(Box::new(scheduler))
 }
@@ -51,14 +47,7 @@ struct Threads {
 }
 
 impl Backend for Threads {
-    fn launch(
-        &self,
-        Launch {
-            info,
-            stage,
-            inputs,
-        }: Launch,
-    ) {
+    fn launch(&self, Launch { info, stage, inputs }: Launch) {
         let dispatcher = self.dispatcher.clone();
         self.pool.run(
             info.task,

@@ -33,18 +33,11 @@ impl TaskPool {
     /// Starts the threads.
     pub fn new(worker: Worker, threads: usize) -> Result<Self> {
         if threads == 0 {
-            return Err(Error::invalid_input(
-                "the number of threads must be above 0",
-            ));
+            return Err(Error::invalid_input("the number of threads must be above 0"));
         }
         let (running, released, sweeping) = Default::default();
         Ok(Self {
-            shared: Arc::new(Shared {
-                worker,
-                running,
-                released,
-                sweeping,
-            }),
+            shared: Arc::new(Shared { worker, running, released, sweeping }),
             slots: Slots::new("rdd-task", threads)?,
             sweeper: Slots::new("rdd-sweeper", 1)?,
         })
@@ -103,11 +96,7 @@ impl Shared {
 
 impl Drop for TaskPool {
     fn drop(&mut self) {
-        self.shared
-            .running
-            .lock()
-            .values()
-            .for_each(CancelFlag::cancel);
+        self.shared.running.lock().values().for_each(CancelFlag::cancel);
         if !self.slots.include_this_thread() && !self.sweeper.include_this_thread() {
             self.slots.join();
             self.sweeper.join();

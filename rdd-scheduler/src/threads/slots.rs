@@ -31,16 +31,10 @@ impl Slots {
                 Ok(())
             });
             let starting = || format!("starting thread {} of {count}", index + 1);
-            builder
-                .build()
-                .map_err(|error| Error::other(error).context(starting()))
+            builder.build().map_err(|error| Error::other(error).context(starting()))
         };
         let pools = (0..count).map(&mut start).collect::<Result<_>>()?;
-        Ok(Self {
-            pools,
-            threads,
-            free: Arc::new(Mutex::new((0..count).rev().collect())),
-        })
+        Ok(Self { pools, threads, free: Arc::new(Mutex::new((0..count).rev().collect())) })
     }
 
     /// Runs `work` in a free slot, or else behind what the first slot is doing. The slot is free
@@ -60,9 +54,7 @@ impl Slots {
     }
 
     pub fn include_this_thread(&self) -> bool {
-        self.threads
-            .iter()
-            .any(|thread| thread.thread().id() == thread::current().id())
+        self.threads.iter().any(|thread| thread.thread().id() == thread::current().id())
     }
 
     /// Waits until all work is done and the threads have ended.

@@ -23,14 +23,7 @@ fn tasks_start_together_and_later_jobs_cannot_starve_them() {
 #[test]
 fn two_barrier_stages_take_turns() {
     let mut story = Story::new(&[3]);
-    story.submit(
-        1,
-        &[
-            barrier(stage('a', 2, "")),
-            barrier(stage('b', 2, "")),
-            stage('R', 1, "ab"),
-        ],
-    );
+    story.submit(1, &[barrier(stage('a', 2, "")), barrier(stage('b', 2, "")), stage('R', 1, "ab")]);
     assert_eq!(story.running(), "a0 a1");
     story.succeed("a0 a1 b0 b1 R0");
     story.assert_done(1);
@@ -46,10 +39,7 @@ fn one_failure_retries_all_tasks_and_no_earlier_success_counts() {
     assert_eq!(story.running(), "");
     assert_eq!(story.stop_cancelled(), 1);
     for task in ["B0", "B1", "B2"] {
-        assert_eq!(
-            (story.task(task).stage_attempt, story.task(task).attempt),
-            (1, 1)
-        );
+        assert_eq!((story.task(task).stage_attempt, story.task(task).attempt), (1, 1));
     }
     let first = story.task("B0").task;
     story.succeed("B0 B1");
@@ -103,10 +93,7 @@ fn more_tasks_than_cores_is_an_error_before_any_task_runs() {
     let mut story = Story::new(&[2]);
     story.submit(1, &[stage('a', 1, ""), barrier(stage('B', 3, "a"))]);
     let error = story.assert_failed(1, &["barrier", "3 tasks", "cores is 2", "repartition"]);
-    assert_eq!(
-        (error.kind(), story.stop_cancelled()),
-        (ErrorKind::InvalidInput, 0)
-    );
+    assert_eq!((error.kind(), story.stop_cancelled()), (ErrorKind::InvalidInput, 0));
     story.end();
 }
 

@@ -15,10 +15,7 @@ fn on(executor: u64) -> Location {
 fn tasks_are_spread_over_executors_within_a_job_and_across_jobs() {
     let mut story = Story::new(&[4, 4, 4]);
     story.submit(1, &[stage('R', 4, "")]);
-    assert_eq!(
-        ["R0", "R1", "R2", "R3"].map(|task| story.executor_of(task)),
-        [0, 1, 2, 0]
-    );
+    assert_eq!(["R0", "R1", "R2", "R3"].map(|task| story.executor_of(task)), [0, 1, 2, 0]);
     story.run_to_end();
     story.assert_done(1);
     for (job, executor) in [(2, 1), (3, 2), (4, 0)] {
@@ -33,17 +30,10 @@ fn tasks_are_spread_over_executors_within_a_job_and_across_jobs() {
 #[test]
 fn tasks_go_to_the_executor_or_host_that_they_prefer() {
     let mut story = Story::new(&[1, 1, 1]);
-    story.preferences = [
-        ("R1", on(0)),
-        ("R2", Location::Host("host1".into())),
-        ("R3", on(0)),
-    ]
-    .into();
+    story.preferences =
+        [("R1", on(0)), ("R2", Location::Host("host1".into())), ("R3", on(0))].into();
     story.submit(1, &[stage('R', 4, "")]);
-    assert_eq!(
-        ["R0", "R1", "R2"].map(|task| story.executor_of(task)),
-        [2, 0, 1]
-    );
+    assert_eq!(["R0", "R1", "R2"].map(|task| story.executor_of(task)), [2, 0, 1]);
     story.succeed("R0 R2");
     assert_eq!(story.running(), "R1");
     story.succeed("R1");
@@ -75,13 +65,7 @@ fn the_wait_for_a_preferred_executor_is_bounded_and_leaves_cores_to_later_jobs()
 fn no_task_waits_for_a_place_that_is_not_there() {
     let mut story = Story::new(&[1, 4]);
     let elsewhere = Location::Host("elsewhere".into());
-    story.preferences = [
-        ("R0", on(0)),
-        ("R1", on(0)),
-        ("R2", on(9)),
-        ("R3", elsewhere),
-    ]
-    .into();
+    story.preferences = [("R0", on(0)), ("R1", on(0)), ("R2", on(9)), ("R3", elsewhere)].into();
     story.submit(1, &[stage('R', 4, "")]);
     assert_eq!(story.running(), "R0 R2 R3");
     story.kill(0);
@@ -123,15 +107,10 @@ fn a_task_that_always_fails_ends_its_job_though_the_other_executor_stays_busy() 
 fn a_broken_executor_does_not_use_up_attempts_while_the_other_runs_long_tasks() {
     let mut story = Story::new(&[1, 1]);
     story.submit(1, &[stage('R', 5, "")]);
-    ["R0", "R2", "R3", "R4"]
-        .into_iter()
-        .for_each(|task| story.fail(task));
+    ["R0", "R2", "R3", "R4"].into_iter().for_each(|task| story.fail(task));
     for task in ["R1", "R0", "R2", "R3", "R4"] {
         story.wait(30.0);
-        assert_eq!(
-            (story.running().as_str(), story.executor_of(task)),
-            (task, 1)
-        );
+        assert_eq!((story.running().as_str(), story.executor_of(task)), (task, 1));
         story.succeed(task);
     }
     story.assert_done(1);
@@ -150,10 +129,7 @@ fn with_executor_0_set_aside() -> Story {
     }
     assert!(story.warnings[0].starts_with("executor 0 gets no tasks for 60s"));
     story.submit(4, &[stage('R', 2, "")]);
-    assert_eq!(
-        (story.running().as_str(), story.executor_of("R0")),
-        ("R0", 1)
-    );
+    assert_eq!((story.running().as_str(), story.executor_of("R0")), ("R0", 1));
     story
 }
 

@@ -22,17 +22,8 @@ fn a_failing_task_is_retried_and_its_last_error_ends_the_job() {
         assert_eq!(story.task("R1").attempt, attempt);
         story.fail("R1");
     }
-    let parts = [
-        "partition 1",
-        "operator at",
-        "4 attempts",
-        "executor 0",
-        "bad record",
-    ];
-    assert_eq!(
-        story.assert_failed(1, &parts).kind(),
-        ErrorKind::InvalidData
-    );
+    let parts = ["partition 1", "operator at", "4 attempts", "executor 0", "bad record"];
+    assert_eq!(story.assert_failed(1, &parts).kind(), ErrorKind::InvalidData);
     assert_eq!(story.stop_cancelled(), 1);
     story.end();
 }
@@ -108,13 +99,7 @@ fn recovery_goes_back_through_stages_that_were_skipped() {
 fn shared_outputs_outlive_their_executor() {
     let mut story = Story::new(&[1]);
     story.submit(1, &[stage('a', 1, ""), stage('R', 1, "a")]);
-    story.succeed_with(
-        "a0",
-        Output {
-            shared: true,
-            ..SAME
-        },
-    );
+    story.succeed_with("a0", Output { shared: true, ..SAME });
     story.kill(0);
     story.join(1, 1);
     story.succeed("R0");
@@ -130,14 +115,7 @@ fn a_task_that_kills_every_executor_ends_its_job() {
     for _ in 0..4 {
         story.kill(story.executor_of("R0"));
     }
-    story.assert_failed(
-        1,
-        &[
-            "partition 0",
-            "4 attempts",
-            "executor 3 was lost: it was killed",
-        ],
-    );
+    story.assert_failed(1, &["partition 0", "4 attempts", "executor 3 was lost: it was killed"]);
     story.end();
 }
 
@@ -151,10 +129,7 @@ fn an_output_that_is_lost_whenever_it_is_made_ends_its_job() {
         story.kill(executor);
         story.join(replacement, 1);
     }
-    story.assert_failed(
-        1,
-        &["map task 1", "shuffle 97", "lost 40 times", "executor 40"],
-    );
+    story.assert_failed(1, &["map task 1", "shuffle 97", "lost 40 times", "executor 40"]);
     story.end();
 }
 
@@ -193,11 +168,7 @@ fn an_output_that_never_heals_ends_the_job_and_a_later_job_tries_anew() {
         story.succeed("a1");
     }
     story.lose_input("R0", "a1");
-    let parts = [
-        "4 attempts",
-        "map task 1 of shuffle 97 from executor 0",
-        "bad checksum",
-    ];
+    let parts = ["4 attempts", "map task 1 of shuffle 97 from executor 0", "bad checksum"];
     story.assert_failed(1, &parts);
 
     story.submit(2, &[stage('a', 2, ""), stage('R', 1, "a")]);
@@ -211,10 +182,7 @@ fn all_that_an_unreachable_executor_holds_is_made_again_elsewhere() {
     let mut story = after_maps(Policy::cluster(), &[1, 1], 4, 1);
     story.cannot_reach("R0", "a1");
     for task in ["a1", "a3", "R0"] {
-        assert_eq!(
-            (story.running().as_str(), story.executor_of(task)),
-            (task, 0)
-        );
+        assert_eq!((story.running().as_str(), story.executor_of(task)), (task, 0));
         story.succeed(task);
     }
     story.assert_done(1);
@@ -235,31 +203,17 @@ fn a_late_claim_that_an_executor_is_unreachable_is_ignored() {
 
 #[test]
 fn an_output_that_comes_out_differently_restarts_its_readers_and_voids_their_output() {
-    for output in [
-        DIFFERENT,
-        Output {
-            fingerprint: None,
-            ..SAME
-        },
-    ] {
+    for output in [DIFFERENT, Output { fingerprint: None, ..SAME }] {
         let mut story = Story::new(&[3]);
-        let stages = |stamp| {
-            [
-                stage('a', 2, ""),
-                stamped(stamp, stage('b', 2, "a")),
-                stage('R', 1, "b"),
-            ]
-        };
+        let stages =
+            |stamp| [stage('a', 2, ""), stamped(stamp, stage('b', 2, "a")), stage('R', 1, "b")];
         story.submit(1, &stages(0));
         story.submit(2, &[stage('S', 1, "")]);
         story.succeed("a0 a1 b0");
         story.lose_input("b1", "a0");
         story.succeed_with("a0", output);
         story.assert_starts_over(1);
-        assert_eq!(
-            (story.changed.as_str(), story.running().as_str()),
-            ("a", "S0")
-        );
+        assert_eq!((story.changed.as_str(), story.running().as_str()), ("a", "S0"));
 
         story.submit(1, &stages(1));
         assert_eq!(story.running(), "S0 b0 b1");

@@ -9,10 +9,7 @@ use crate::story::{NamedStage, SAME, Story, shuffle, stage};
 #[test]
 fn a_stage_waits_for_all_its_parents_which_run_side_by_side() {
     let mut story = Story::new(&[4]);
-    story.submit(
-        1,
-        &[stage('a', 2, ""), stage('b', 1, ""), stage('R', 2, "ab")],
-    );
+    story.submit(1, &[stage('a', 2, ""), stage('b', 1, ""), stage('R', 2, "ab")]);
     assert_eq!(story.running(), "a0 a1 b0");
     story.succeed("a0 b0");
     assert_eq!(story.running(), "a1");
@@ -34,10 +31,7 @@ fn a_done_stage_is_skipped_with_its_ancestors_even_if_those_are_lost() {
     story.kill(holder_of_a);
 
     story.submit(2, &stages);
-    assert_eq!(
-        (story.running().as_str(), story.skipped.as_str()),
-        ("R0", "ab")
-    );
+    assert_eq!((story.running().as_str(), story.skipped.as_str()), ("R0", "ab"));
     story.succeed("R0");
     story.assert_done(2);
     story.end();
@@ -59,10 +53,7 @@ fn a_released_shuffle_is_forgotten_but_not_under_a_running_round() {
 #[test]
 fn a_stage_without_partitions_needs_neither_tasks_nor_parents() {
     let mut story = Story::new(&[1]);
-    story.submit(
-        1,
-        &[stage('a', 3, ""), stage('b', 0, "a"), stage('R', 1, "b")],
-    );
+    story.submit(1, &[stage('a', 3, ""), stage('b', 0, "a"), stage('R', 1, "b")]);
     story.succeed("R0");
     story.assert_done(1);
     assert_eq!(story.attempts, [('R', 1)]);
@@ -102,10 +93,7 @@ fn a_shared_stage_goes_on_when_the_job_that_started_it_is_cancelled() {
     story.submit(2, &[stage('a', 3, ""), stage('S', 1, "a")]);
     story.succeed("a0");
     story.cancel(1);
-    assert_eq!(
-        story.assert_failed(1, &["cancelled"]).kind(),
-        ErrorKind::Cancelled
-    );
+    assert_eq!(story.assert_failed(1, &["cancelled"]).kind(), ErrorKind::Cancelled);
     assert_eq!(story.stop_cancelled(), 0);
     story.succeed("a1");
     assert_eq!(story.task("a2").job, JobId(2));
@@ -117,10 +105,7 @@ fn a_shared_stage_goes_on_when_the_job_that_started_it_is_cancelled() {
 #[test]
 fn a_failure_ends_only_the_jobs_that_need_its_stage() {
     let mut story = Story::with(Policy::threads(), &[2]);
-    story.submit(
-        1,
-        &[stage('a', 1, ""), stage('b', 1, ""), stage('R', 1, "ab")],
-    );
+    story.submit(1, &[stage('a', 1, ""), stage('b', 1, ""), stage('R', 1, "ab")]);
     story.submit(2, &[stage('b', 1, ""), stage('S', 1, "b")]);
     story.submit(3, &[stage('a', 1, ""), stage('T', 1, "a")]);
     story.fail("a0");
@@ -152,10 +137,7 @@ fn a_cancelled_task_keeps_its_core_and_its_late_success_does_not_count() {
 #[test]
 fn rounds_may_reach_one_shuffle_by_different_ways() {
     let mut story = Story::new(&[1]);
-    story.submit(
-        1,
-        &[stage('a', 1, ""), stage('b', 1, "a"), stage('R', 1, "b")],
-    );
+    story.submit(1, &[stage('a', 1, ""), stage('b', 1, "a"), stage('R', 1, "b")]);
     story.submit(2, &[stage('b', 1, ""), stage('S', 1, "b")]);
     story.cancel(1);
     story.assert_failed(1, &[]);
@@ -185,9 +167,7 @@ fn ladder(levels: u64) -> Vec<NamedStage> {
     let spec = |shuffle: Option<u64>, level: u64| StageSpec {
         shuffle: shuffle.map(ShuffleId),
         partitions: 1,
-        parents: (level.saturating_sub(1) * 2..level * 2)
-            .map(ShuffleId)
-            .collect(),
+        parents: (level.saturating_sub(1) * 2..level * 2).map(ShuffleId).collect(),
         stamp: 0,
         barrier: false,
         site: CallSite::here("join"),
@@ -211,10 +191,5 @@ fn thousands_of_stacked_diamonds_run_and_recover_on_a_small_stack() {
         assert_eq!(story.attempts.len(), 2 * 10_001);
         story.end();
     };
-    std::thread::Builder::new()
-        .stack_size(128 << 10)
-        .spawn(test)
-        .unwrap()
-        .join()
-        .unwrap();
+    std::thread::Builder::new().stack_size(128 << 10).spawn(test).unwrap().join().unwrap();
 }

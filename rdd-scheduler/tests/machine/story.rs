@@ -17,14 +17,8 @@ use rdd_scheduler::machine::{
 };
 
 /// A deterministic task's output.
-pub const SAME: Output = Output {
-    shared: false,
-    fingerprint: Some(1),
-};
-pub const DIFFERENT: Output = Output {
-    shared: false,
-    fingerprint: Some(2),
-};
+pub const SAME: Output = Output { shared: false, fingerprint: Some(1) };
+pub const DIFFERENT: Output = Output { shared: false, fingerprint: Some(2) };
 
 pub fn shuffle(name: char) -> ShuffleId {
     ShuffleId(name.into())
@@ -45,13 +39,7 @@ pub fn stage(name: char, partitions: usize, parents: &str) -> NamedStage {
 }
 
 pub fn barrier((name, spec): NamedStage) -> NamedStage {
-    (
-        name,
-        StageSpec {
-            barrier: true,
-            ..spec
-        },
-    )
+    (name, StageSpec { barrier: true, ..spec })
 }
 
 pub fn stamped(stamp: u64, (name, spec): NamedStage) -> NamedStage {
@@ -91,10 +79,7 @@ impl Story {
 
     pub fn with(policy: Policy, cores: &[usize]) -> Self {
         let machine = Machine::new(policy, cores.iter().sum());
-        let mut story = Self {
-            machine,
-            ..Self::default()
-        };
+        let mut story = Self { machine, ..Self::default() };
         for (executor, &cores) in (0..).zip(cores) {
             story.join(executor, cores);
         }
@@ -103,32 +88,20 @@ impl Story {
 
     pub fn join(&mut self, executor: u64, cores: usize) {
         let host = format!("host{executor}");
-        self.send(Event::ExecutorJoined {
-            executor: ExecutorId(executor),
-            host,
-            cores,
-        });
+        self.send(Event::ExecutorJoined { executor: ExecutorId(executor), host, cores });
     }
 
     pub fn kill(&mut self, executor: u64) {
-        self.send(Event::ExecutorLost(
-            ExecutorId(executor),
-            "it was killed".into(),
-        ));
+        self.send(Event::ExecutorLost(ExecutorId(executor), "it was killed".into()));
     }
 
     pub fn submit(&mut self, job: u64, named: &[NamedStage]) {
         let job = JobId(job);
         let stages: Vec<_> = named.iter().map(|(_, spec)| spec.clone()).collect();
         let partitions = (0..stages.last().unwrap().partitions).collect();
-        self.shuffles
-            .extend(stages.iter().filter_map(|stage| stage.shuffle));
+        self.shuffles.extend(stages.iter().filter_map(|stage| stage.shuffle));
         self.rounds.insert(job, named.to_vec());
-        self.send(Event::RoundStarted(RoundSpec {
-            job,
-            stages,
-            partitions,
-        }));
+        self.send(Event::RoundStarted(RoundSpec { job, stages, partitions }));
     }
 
     pub fn cancel(&mut self, job: u64) {
@@ -155,8 +128,7 @@ impl Story {
     /// The latest running task of that name.
     pub fn task(&self, name: &str) -> TaskInfo {
         let task = self.live().filter(|task| task.name == name).last();
-        task.unwrap_or_else(|| panic!("{name} is not among {:?}", self.running()))
-            .info
+        task.unwrap_or_else(|| panic!("{name} is not among {:?}", self.running())).info
     }
 
     pub fn executor_of(&self, name: &str) -> u64 {
@@ -190,10 +162,7 @@ impl Story {
 
     fn fail_to_read(&mut self, reader: &str, map: &str, unreachable: bool) {
         let task = self.task(reader).task;
-        let (shuffle, map) = (
-            shuffle(map.chars().next().unwrap()),
-            map[1..].parse().unwrap(),
-        );
+        let (shuffle, map) = (shuffle(map.chars().next().unwrap()), map[1..].parse().unwrap());
         let location = self.tasks[&task].inputs[&shuffle][map];
         let failure = TaskFailure::InputLost {
             output: MapOutputId::new(shuffle, map, location.task),
@@ -214,11 +183,7 @@ impl Story {
 
     /// Lets all tasks succeed, until there are no more.
     pub fn run_to_end(&mut self) {
-        while let Some(&task) = self
-            .tasks
-            .keys()
-            .find(|task| !self.cancelled.contains(task))
-        {
+        while let Some(&task) = self.tasks.keys().find(|task| !self.cancelled.contains(task)) {
             let tasks: Vec<_> = self.tasks.range(task..).map(|(&task, _)| task).collect();
             for task in tasks {
                 self.send(Event::TaskEnded(task, Ok(SAME)));
@@ -238,9 +203,7 @@ impl Story {
 
     pub fn assert_failed(&mut self, job: u64, parts: &[&str]) -> Error {
         let end = self.ends.remove(&JobId(job));
-        let Some(RoundEnd::Failed(error)) = end else {
-            panic!("{end:?}")
-        };
+        let Some(RoundEnd::Failed(error)) = end else { panic!("{end:?}") };
         for part in parts {
             assert!(error.to_string().contains(part), "no {part:?} in: {error}");
         }
@@ -269,11 +232,7 @@ impl Story {
     fn place(&mut self) {
         let preferences = |step: Step, partition: usize| {
             let name = format!("{}{partition}", self.rounds[&step.job][step.position].0);
-            self.preferences
-                .get(name.as_str())
-                .cloned()
-                .into_iter()
-                .collect()
+            self.preferences.get(name.as_str()).cloned().into_iter().collect()
         };
         for command in self.machine.place(self.now, &preferences) {
             self.record(command);
@@ -281,9 +240,7 @@ impl Story {
     }
 
     fn live(&self) -> impl Iterator<Item = &Task> {
-        self.tasks
-            .values()
-            .filter(|task| !self.cancelled.contains(&task.info.task))
+        self.tasks.values().filter(|task| !self.cancelled.contains(&task.info.task))
     }
 
     fn name(&self, step: Step) -> char {
@@ -292,19 +249,9 @@ impl Story {
 
     fn record(&mut self, command: Command) {
         match command {
-            Command::StartAttempt {
-                step,
-                stage,
-                tasks,
-                inputs,
-                ..
-            } => {
+            Command::StartAttempt { step, stage, tasks, inputs, .. } => {
                 self.attempts.push((self.name(step), tasks));
-                assert!(
-                    self.open_attempts
-                        .insert(stage, (self.name(step), inputs))
-                        .is_none()
-                );
+                assert!(self.open_attempts.insert(stage, (self.name(step), inputs)).is_none());
             }
             Command::EndAttempt { stage, .. } => drop(self.open_attempts.remove(&stage).unwrap()),
             Command::SkipStage(step, _) => self.skipped.push(self.name(step)),
@@ -317,8 +264,7 @@ impl Story {
             Command::EndTask(id, verdict) => {
                 let task = self.tasks.remove(&id).unwrap();
                 self.cancelled.remove(&id);
-                self.accepted
-                    .extend(matches!(verdict, Verdict::Accepted(_)).then_some(task.name));
+                self.accepted.extend(matches!(verdict, Verdict::Accepted(_)).then_some(task.name));
             }
             Command::MarkChanged(step) => self.changed.push(self.name(step)),
             Command::Finish(job, end) => {

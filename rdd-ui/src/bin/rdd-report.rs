@@ -35,9 +35,7 @@ fn main() -> ExitCode {
 fn write_report(log: &Path, report: &Path) -> Result<String> {
     let html = rdd_ui::report(log)?;
     // `rdd-report *.jsonl` must not replace the second log with a report on the first.
-    let is_html = report
-        .extension()
-        .is_some_and(|end| end == "html" || end == "htm");
+    let is_html = report.extension().is_some_and(|end| end == "html" || end == "htm");
     let is_the_log = fs::canonicalize(report).ok() == Some(fs::canonicalize(log)?);
     if is_the_log || (report.is_file() && !is_html) {
         let error = Error::invalid_input(format!("will not replace {}", report.display()));

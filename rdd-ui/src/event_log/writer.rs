@@ -39,24 +39,13 @@ impl EventLog {
     /// Nothing is overwritten: if `events.jsonl` has contents, the log is `events-2.jsonl`.
     pub fn create(path: &Path) -> Result<Self> {
         let is_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
-        let wanted = if is_folder {
-            path.join("events.jsonl")
-        } else {
-            path.to_owned()
-        };
+        let wanted = if is_folder { path.join("events.jsonl") } else { path.to_owned() };
         let clock = Clock::start();
         let started_unix_ms = clock.started_unix_ms;
-        let header = Header {
-            format: FORMAT.into(),
-            version: VERSION,
-            started_unix_ms,
-        };
+        let header = Header { format: FORMAT.into(), version: VERSION, started_unix_ms };
         let (path, file) = claim(&wanted, &header).map_err(|error| {
             Error::from(error)
-                .context(format_args!(
-                    "cannot create the event log {}",
-                    wanted.display()
-                ))
+                .context(format_args!("cannot create the event log {}", wanted.display()))
                 .advice("set RDD_EVENT_LOG to a local path that can be written")
         })?;
         if path != wanted && !is_folder {
@@ -67,11 +56,7 @@ impl EventLog {
         let output = Arc::new(Output { path, file });
         let flushed = output.clone();
         let ticker = Ticker::start("rdd-event-log", FLUSH_EVERY, move || flushed.flush())?;
-        Ok(Self {
-            output,
-            clock,
-            _ticker: ticker,
-        })
+        Ok(Self { output, clock, _ticker: ticker })
     }
 
     /// The file that is being written.
@@ -82,15 +67,7 @@ impl EventLog {
 
 impl Listener for EventLog {
     fn on_event(&self, event: &Event) {
-        self.output.write(|file| {
-            write_line(
-                file,
-                &Line {
-                    time_us: self.clock.now(),
-                    event,
-                },
-            )
-        });
+        self.output.write(|file| write_line(file, &Line { time_us: self.clock.now(), event }));
         let is_frequent = matches!(
             event,
             Event::TaskStarted(_)
@@ -120,10 +97,7 @@ impl Output {
         let mut file = self.file.lock();
         if let Some(Err(error)) = file.as_mut().map(write) {
             *file = None;
-            terminal::warn(&format!(
-                "the event log {} ends here: {error}",
-                self.path.display()
-            ));
+            terminal::warn(&format!("the event log {} ends here: {error}", self.path.display()));
         }
     }
 }

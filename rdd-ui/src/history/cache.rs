@@ -64,10 +64,7 @@ impl Cache {
         let Some(rdd) = self.0.get_mut(&change.rdd) else {
             return;
         };
-        let size = Size {
-            memory_bytes: change.memory_bytes,
-            disk_bytes: change.disk_bytes,
-        };
+        let size = Size { memory_bytes: change.memory_bytes, disk_bytes: change.disk_bytes };
         rdd.evictions += u64::from(size == Size::default());
         rdd.set(change.partition, change.executor, size);
     }
@@ -78,12 +75,7 @@ impl Cache {
 
     pub fn remove_executor(&mut self, lost: ExecutorId) {
         for rdd in self.0.values_mut() {
-            let gone: Vec<_> = rdd
-                .copies
-                .keys()
-                .filter(|copy| copy.1 == lost)
-                .copied()
-                .collect();
+            let gone: Vec<_> = rdd.copies.keys().filter(|copy| copy.1 == lost).copied().collect();
             for (partition, _) in gone {
                 rdd.set(partition, lost, Size::default());
             }
@@ -91,9 +83,7 @@ impl Cache {
     }
 
     pub fn holds_all_of(&self, rdd: &RddInfo) -> bool {
-        self.0
-            .get(&rdd.rdd)
-            .is_some_and(|cached| cached.cached_partitions >= cached.partitions)
+        self.0.get(&rdd.rdd).is_some_and(|cached| cached.cached_partitions >= cached.partitions)
     }
 
     pub fn rdds(&self) -> impl Iterator<Item = &CachedRdd> {
@@ -101,8 +91,7 @@ impl Cache {
     }
 
     pub fn size(&self) -> Size {
-        self.rdds()
-            .fold(Size::default(), |sum, rdd| sum.plus(rdd.size))
+        self.rdds().fold(Size::default(), |sum, rdd| sum.plus(rdd.size))
     }
 
     pub fn size_by_executor(&self) -> BTreeMap<ExecutorId, Size> {
@@ -118,10 +107,7 @@ impl Cache {
 impl CachedRdd {
     fn set(&mut self, partition: usize, executor: ExecutorId, size: Size) {
         self.cached_partitions -= usize::from(self.has(partition));
-        let old = self
-            .copies
-            .remove(&(partition, executor))
-            .unwrap_or_default();
+        let old = self.copies.remove(&(partition, executor)).unwrap_or_default();
         if size != Size::default() {
             self.copies.insert((partition, executor), size);
         }

@@ -32,13 +32,7 @@ pub struct Executor {
 impl Executors {
     pub fn add(&mut self, info: &ExecutorInfo) {
         let (info, totals) = (info.clone(), Totals::default());
-        let executor = Executor {
-            info,
-            lost: None,
-            memory_used: 0,
-            peak_memory_used: 0,
-            totals,
-        };
+        let executor = Executor { info, lost: None, memory_used: 0, peak_memory_used: 0, totals };
         self.all.insert(executor.info.executor, executor);
     }
 
@@ -66,10 +60,8 @@ impl Executors {
             let used = end.metrics.executor_memory;
             executor.totals.add(end);
             executor.memory_used = used;
-            executor.peak_memory_used = executor
-                .peak_memory_used
-                .max(used)
-                .max(end.metrics.peak_memory);
+            executor.peak_memory_used =
+                executor.peak_memory_used.max(used).max(end.metrics.peak_memory);
         }
     }
 
@@ -82,8 +74,6 @@ impl Executors {
     }
 
     pub fn cores(&self) -> usize {
-        self.alive()
-            .map(|executor| executor.info.cores)
-            .fold(0, usize::saturating_add)
+        self.alive().map(|executor| executor.info.cores).fold(0, usize::saturating_add)
     }
 }

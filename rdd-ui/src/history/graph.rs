@@ -43,15 +43,11 @@ impl Graph {
             }
             in_run = !alone;
             let place = nodes.len() - 1;
-            let parents = rdd
-                .parents
-                .iter()
-                .filter_map(|parent| places.get(parent).copied());
+            let parents = rdd.parents.iter().filter_map(|parent| places.get(parent).copied());
             let node = &mut nodes[place];
             node.rdds += 1;
             node.computed |= computed;
-            node.parents
-                .extend(parents.filter(|&parent| parent != place));
+            node.parents.extend(parents.filter(|&parent| parent != place));
             node.shuffles.extend(&rdd.shuffles);
             places.insert(rdd.rdd, place);
         }
@@ -90,9 +86,7 @@ impl Node {
 fn stands_alone(rdds: &[RddInfo]) -> Vec<bool> {
     let count = rdds.len();
     let is_at_an_end = |index| index < KEPT_AT_EACH_END || index + KEPT_AT_EACH_END >= count;
-    let mut alone: Vec<_> = (0..count)
-        .map(|i| count <= MAX_WHOLE || is_at_an_end(i))
-        .collect();
+    let mut alone: Vec<_> = (0..count).map(|i| count <= MAX_WHOLE || is_at_an_end(i)).collect();
     let is_landmark = |&i: &usize| rdds[i].storage_level.is_some() || rdds[i].name.is_some();
     for index in (0..count).rev().filter(is_landmark).take(MAX_LANDMARKS) {
         alone[index] = true;

@@ -60,16 +60,10 @@ impl Job {
 
     /// Those of the remembered stages that this job skipped, and that are worth showing.
     pub fn skipped<'a>(&self, stages: &'a BTreeMap<StageId, Stage>) -> Vec<&'a Stage> {
-        let mut skipped: Vec<_> = self
-            .skipped
-            .iter()
-            .filter_map(|id| stages.get(id))
-            .collect();
+        let mut skipped: Vec<_> = self.skipped.iter().filter_map(|id| stages.get(id)).collect();
         if skipped.len() > MAX_SKIPPED_SHOWN {
-            let read: BTreeSet<_> = self
-                .ran(stages)
-                .flat_map(|stage| stage.graph.shuffles())
-                .collect();
+            let read: BTreeSet<_> =
+                self.ran(stages).flat_map(|stage| stage.graph.shuffles()).collect();
             skipped.retain(|stage| stage.shuffle.is_some_and(|shuffle| read.contains(&shuffle)));
         }
         skipped

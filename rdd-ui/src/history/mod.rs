@@ -75,10 +75,7 @@ pub struct Failure {
 
 impl History {
     pub fn new(started_unix_ms: u64) -> Self {
-        Self {
-            started_unix_ms,
-            ..Self::default()
-        }
+        Self { started_unix_ms, ..Self::default() }
     }
 
     pub fn apply(&mut self, time: Micros, event: &Event) {
@@ -93,12 +90,7 @@ impl History {
                 self.counts.executors_lost += 1;
                 self.executors.remove(lost);
                 self.cache.remove_executor(lost.executor);
-                self.fail(
-                    format!("Executor {} lost", lost.executor),
-                    None,
-                    None,
-                    &lost.reason,
-                );
+                self.fail(format!("Executor {} lost", lost.executor), None, None, &lost.reason);
             }
             Event::JobStarted(info) => self.start_job(info),
             Event::JobEnded(summary) => self.end_job(summary),
@@ -137,10 +129,7 @@ impl History {
         self.counts.stages_run += 1;
         let computed = graph::computed(&info.rdds, |rdd| self.cache.holds_all_of(rdd));
         self.cache.describe(&info.rdds);
-        let stage = self
-            .stages
-            .entry(info.stage)
-            .or_insert_with(|| Stage::new(info, self.now));
+        let stage = self.stages.entry(info.stage).or_insert_with(|| Stage::new(info, self.now));
         if stage.run.status == Status::Skipped {
             stage.graph = Graph::new(&info.rdds, &computed);
             stage.repeat = self.repeats.observe(info, &computed);
@@ -189,12 +178,7 @@ impl History {
             stage.end_task(end);
         }
         if let Some(error) = tasks::failure(end) {
-            let TaskInfo {
-                partition,
-                attempt,
-                executor,
-                ..
-            } = info;
+            let TaskInfo { partition, attempt, executor, .. } = info;
             let what = format!("Partition {partition}, attempt {attempt}, on executor {executor}");
             self.fail(what, Some(info.job), Some(info.stage), error);
         }
@@ -203,14 +187,8 @@ impl History {
     /// Updates the totals of the context, and of the task's job and stage.
     fn count_task(&mut self, info: &TaskInfo, update: impl Fn(&mut Totals)) {
         let job = self.jobs.get_mut(&info.job).map(|job| &mut job.totals);
-        let stage = self
-            .stages
-            .get_mut(&info.stage)
-            .map(|stage| &mut stage.totals);
-        [Some(&mut self.totals), job, stage]
-            .into_iter()
-            .flatten()
-            .for_each(update);
+        let stage = self.stages.get_mut(&info.stage).map(|stage| &mut stage.totals);
+        [Some(&mut self.totals), job, stage].into_iter().flatten().for_each(update);
     }
 
     fn fail(&mut self, what: String, job: Option<JobId>, stage: Option<StageId>, message: &str) {
@@ -218,13 +196,7 @@ impl History {
             self.failures.pop_front();
         }
         let message = shortened(message);
-        self.failures.push_back(Failure {
-            time_us: self.now,
-            what,
-            job,
-            stage,
-            message,
-        });
+        self.failures.push_back(Failure { time_us: self.now, what, job, stage, message });
     }
 }
 

@@ -45,12 +45,7 @@ impl Repeats {
         }
         last.map(|(rdd, times, earlier)| {
             let name = rdd.name.as_deref().map(shortened);
-            Repeat {
-                name,
-                site: rdd.site.clone(),
-                times,
-                earlier,
-            }
+            Repeat { name, site: rdd.site.clone(), times, earlier }
         })
     }
 }

@@ -29,30 +29,17 @@ pub struct Run {
 
 impl Run {
     pub fn start(now: Micros) -> Self {
-        Self {
-            status: Status::Running,
-            start: now,
-            end: now,
-            error: None,
-        }
+        Self { status: Status::Running, start: now, end: now, error: None }
     }
 
     pub fn end(&mut self, now: Micros, error: Option<&str>) {
-        self.status = if error.is_some() {
-            Status::Failed
-        } else {
-            Status::Succeeded
-        };
+        self.status = if error.is_some() { Status::Failed } else { Status::Succeeded };
         self.end = now;
         self.error = error.map(shortened);
     }
 
     pub fn duration(&self, now: Micros) -> Micros {
-        (if self.status == Status::Running {
-            now
-        } else {
-            self.end
-        }) - self.start
+        (if self.status == Status::Running { now } else { self.end }) - self.start
     }
 }
 
@@ -86,10 +73,7 @@ impl Stage {
             site: info.site.clone(),
             shuffle: info.shuffle,
             graph: Graph::default(),
-            run: Run {
-                status: Status::Skipped,
-                ..Run::start(now)
-            },
+            run: Run { status: Status::Skipped, ..Run::start(now) },
             attempt: 0,
             tasks: 0,
             partitions,

@@ -44,10 +44,7 @@ impl Totals {
             (&mut self.task_time_us, micros(metrics.duration)),
             (&mut self.records_read, metrics.records_read),
             (&mut self.shuffle_bytes_read, metrics.shuffle_bytes_read),
-            (
-                &mut self.shuffle_bytes_written,
-                metrics.shuffle_bytes_written,
-            ),
+            (&mut self.shuffle_bytes_written, metrics.shuffle_bytes_written),
             (&mut self.spilled_bytes, metrics.spilled_bytes),
         ] {
             *total = total.saturating_add(amount);
@@ -142,15 +139,10 @@ impl Successes {
     pub fn add(&mut self, end: &TaskEnd) {
         let task = Task::new(end);
         let new = &task.measures;
-        let rank = self
-            .slowest
-            .partition_point(|old| old.measures.duration_us >= new.duration_us);
+        let rank = self.slowest.partition_point(|old| old.measures.duration_us >= new.duration_us);
         self.slowest.insert(rank, task);
         self.slowest.truncate(MAX_SLOWEST);
-        if self
-            .largest
-            .is_none_or(|old| old.measures.records_read < new.records_read)
-        {
+        if self.largest.is_none_or(|old| old.measures.records_read < new.records_read) {
             self.largest = Some(task);
         }
         let (least, most) = self.extremes.unwrap_or((*new, *new));
@@ -163,10 +155,7 @@ impl Successes {
 
     /// Gives up the sample when an attempt ends.
     pub fn settle(&mut self) {
-        let tasks = self
-            .sample
-            .seen
-            .max(self.settled.map_or(0, |(tasks, _)| tasks));
+        let tasks = self.sample.seen.max(self.settled.map_or(0, |(tasks, _)| tasks));
         self.settled = self.spread().map(|spread| (tasks, spread));
         self.sample = Sample::default();
     }
@@ -180,13 +169,7 @@ impl Successes {
             let mut values: Vec<_> = self.sample.kept.iter().map(measure).collect();
             values.sort_unstable();
             let [p25, median, p75] = [1, 2, 3].map(|n| values[(values.len() - 1) * n / 4]);
-            Spread {
-                min: measure(&least),
-                p25,
-                median,
-                p75,
-                max: measure(&most),
-            }
+            Spread { min: measure(&least), p25, median, p75, max: measure(&most) }
         }))
     }
 }

@@ -44,47 +44,22 @@ struct Bar {
 impl Timeline {
     pub fn start(&mut self, info: &TaskInfo, now: Micros) {
         let lanes = self.executors.entry(info.executor).or_default();
-        let free = lanes
-            .iter()
-            .position(|lane| lane.running.is_none())
-            .unwrap_or_else(|| {
-                self.lanes += 1;
-                lanes.push(Lane::default());
-                lanes.len() - 1
-            });
-        let TaskInfo {
-            task,
-            stage,
-            partition,
-            ..
-        } = *info;
-        let bar = Bar {
-            start_us: now,
-            end_us: now,
-            stage,
-            partition,
-            tasks: 1,
-            failed: 0,
-            cancelled: 0,
-        };
+        let free = lanes.iter().position(|lane| lane.running.is_none()).unwrap_or_else(|| {
+            self.lanes += 1;
+            lanes.push(Lane::default());
+            lanes.len() - 1
+        });
+        let TaskInfo { task, stage, partition, .. } = *info;
+        let bar =
+            Bar { start_us: now, end_us: now, stage, partition, tasks: 1, failed: 0, cancelled: 0 };
         lanes[free].running = Some((task, bar));
     }
 
     pub fn end(&mut self, end: &TaskEnd, now: Micros) {
-        for lane in self
-            .executors
-            .get_mut(&end.info.executor)
-            .into_iter()
-            .flatten()
-        {
+        for lane in self.executors.get_mut(&end.info.executor).into_iter().flatten() {
             if let Some((_, bar)) = lane.running.take_if(|(task, _)| *task == end.info.task) {
                 let (failed, cancelled) = (failure(end).is_some().into(), end.cancelled.into());
-                lane.bars.push(Bar {
-                    end_us: now,
-                    failed,
-                    cancelled,
-                    ..bar
-                });
+                lane.bars.push(Bar { end_us: now, failed, cancelled, ..bar });
                 self.bars += 1;
                 break;
             }

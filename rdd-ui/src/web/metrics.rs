@@ -5,32 +5,16 @@ use std::fmt::Display;
 use crate::history::History;
 
 pub fn render(history: &History) -> String {
-    let History {
-        counts,
-        totals,
-        executors,
-        ..
-    } = history;
+    let History { counts, totals, executors, .. } = history;
     let cache = history.cache.size();
     let jobs_running = counts.jobs_started - counts.jobs_succeeded - counts.jobs_failed;
     let mut page = Page::default();
 
     page.single("jobs_running", "Jobs that are running.", jobs_running);
-    let jobs = [
-        ("succeeded", counts.jobs_succeeded),
-        ("failed", counts.jobs_failed),
-    ];
+    let jobs = [("succeeded", counts.jobs_succeeded), ("failed", counts.jobs_failed)];
     page.labelled("jobs_total", "Jobs that ended.", "outcome", jobs);
-    let stages = [
-        ("run", counts.stages_run),
-        ("skipped", counts.stages_skipped),
-    ];
-    page.labelled(
-        "stages_total",
-        "Stage attempts, and stages not needed.",
-        "outcome",
-        stages,
-    );
+    let stages = [("run", counts.stages_run), ("skipped", counts.stages_skipped)];
+    page.labelled("stages_total", "Stage attempts, and stages not needed.", "outcome", stages);
 
     page.single("tasks_running", "Tasks that are running.", totals.running);
     let tasks = [
@@ -39,68 +23,21 @@ pub fn render(history: &History) -> String {
         ("cancelled", totals.cancelled),
     ];
     page.labelled("tasks_total", "Task attempts that ended.", "outcome", tasks);
-    page.single(
-        "task_seconds_total",
-        "Time spent in tasks.",
-        totals.task_time_us as f64 / 1e6,
-    );
-    page.single(
-        "records_read_total",
-        "Records that tasks read.",
-        totals.records_read,
-    );
-    let shuffled = [
-        ("read", totals.shuffle_bytes_read),
-        ("written", totals.shuffle_bytes_written),
-    ];
-    page.labelled(
-        "shuffle_bytes_total",
-        "Bytes through shuffles.",
-        "direction",
-        shuffled,
-    );
-    page.single(
-        "spilled_bytes_total",
-        "Bytes spilled for lack of memory.",
-        totals.spilled_bytes,
-    );
+    page.single("task_seconds_total", "Time spent in tasks.", totals.task_time_us as f64 / 1e6);
+    page.single("records_read_total", "Records that tasks read.", totals.records_read);
+    let shuffled = [("read", totals.shuffle_bytes_read), ("written", totals.shuffle_bytes_written)];
+    page.labelled("shuffle_bytes_total", "Bytes through shuffles.", "direction", shuffled);
+    page.single("spilled_bytes_total", "Bytes spilled for lack of memory.", totals.spilled_bytes);
     let cached = [("memory", cache.memory_bytes), ("disk", cache.disk_bytes)];
-    page.labelled(
-        "cached_bytes",
-        "The size of cached partitions.",
-        "place",
-        cached,
-    );
+    page.labelled("cached_bytes", "The size of cached partitions.", "place", cached);
 
-    page.single(
-        "executors",
-        "Executors that are alive.",
-        executors.alive().count(),
-    );
-    page.single(
-        "executors_lost_total",
-        "Executors that were lost.",
-        counts.executors_lost,
-    );
+    page.single("executors", "Executors that are alive.", executors.alive().count());
+    page.single("executors_lost_total", "Executors that were lost.", counts.executors_lost);
     page.single("cores", "Tasks that can run at once.", executors.cores());
-    let budgets = executors
-        .alive()
-        .map(|executor| (executor.info.executor, executor.info.memory));
-    page.labelled(
-        "memory_budget_bytes",
-        "The memory budget.",
-        "executor",
-        budgets,
-    );
-    let used = executors
-        .alive()
-        .map(|executor| (executor.info.executor, executor.memory_used));
-    page.labelled(
-        "memory_used_bytes",
-        "Budget in use when a task last ended.",
-        "executor",
-        used,
-    );
+    let budgets = executors.alive().map(|executor| (executor.info.executor, executor.info.memory));
+    page.labelled("memory_budget_bytes", "The memory budget.", "executor", budgets);
+    let used = executors.alive().map(|executor| (executor.info.executor, executor.memory_used));
+    page.labelled("memory_used_bytes", "Budget in use when a task last ended.", "executor", used);
     page.0
 }
 
@@ -127,11 +64,7 @@ impl Page {
     }
 
     fn declare(&mut self, name: &str, help: &str) {
-        let kind = if name.ends_with("_total") {
-            "counter"
-        } else {
-            "gauge"
-        };
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         self.0 += &format!("# HELP rdd_{name} {help}\n# TYPE rdd_{name} {kind}\n");
     }
 }

@@ -44,32 +44,19 @@ impl WebUi {
         let address = socket.local_addr()?;
         let clock = Clock::start();
         let history = Mutex::new(History::new(clock.started_unix_ms));
-        let live = Arc::new(Live {
-            clock,
-            inbox: Mutex::new(Some(Vec::new())),
-            history,
-        });
+        let live = Arc::new(Live { clock, inbox: Mutex::new(Some(Vec::new())), history });
 
         let reader = live.clone();
-        let ticker = Ticker::start("rdd-history", CATCH_UP_EVERY, move || {
-            drop(reader.history())
-        })?;
+        let ticker = Ticker::start("rdd-history", CATCH_UP_EVERY, move || drop(reader.history()))?;
         let (stop, stopped) = oneshot::channel();
         let router = requests::router(live.clone(), address);
-        let thread = thread::Builder::new()
-            .name("rdd-ui".into())
-            .spawn(move || {
-                if let Err(error) = serve(socket, router, stopped) {
-                    terminal::warn(&format!("the web page has stopped: {error}"));
-                }
-            })?;
+        let thread = thread::Builder::new().name("rdd-ui".into()).spawn(move || {
+            if let Err(error) = serve(socket, router, stopped) {
+                terminal::warn(&format!("the web page has stopped: {error}"));
+            }
+        })?;
         terminal::tell(format_args!("the web page is at http://{address}"));
-        Ok(Self {
-            address,
-            live,
-            server: Mutex::new(Some((stop, thread))),
-            _ticker: ticker,
-        })
+        Ok(Self { address, live, server: Mutex::new(Some((stop, thread))), _ticker: ticker })
     }
 
     /// The address that was bound, with the real port if 0 was asked for.
@@ -141,14 +128,11 @@ fn bind(address: &str) -> Result<TcpListener> {
 /// The runtime lives and dies on this thread, so the caller may be inside another.
 fn serve(socket: TcpListener, router: axum::Router, stop: oneshot::Receiver<()>) -> io::Result<()> {
     socket.set_nonblocking(true)?;
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?
-        .block_on(async {
-            let socket = tokio::net::TcpListener::from_std(socket)?;
-            tokio::select! {
-                served = axum::serve(socket, router) => served,
-                _ = stop => Ok(()),
-            }
-        })
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let socket = tokio::net::TcpListener::from_std(socket)?;
+        tokio::select! {
+            served = axum::serve(socket, router) => served,
+            _ = stop => Ok(()),
+        }
+    })
 }

@@ -7,10 +7,7 @@ use crate::{answers, items};
 
 fn problems(log: &Log) -> Vec<String> {
     let problem = |finding: &Value| finding["problem"].as_str().unwrap().to_owned();
-    items(&answers(log)["jobs"]["findings"])
-        .iter()
-        .map(problem)
-        .collect()
+    items(&answers(log)["jobs"]["findings"]).iter().map(problem).collect()
 }
 
 fn problems_of_stage(tasks: &[Task]) -> Vec<String> {
@@ -19,23 +16,13 @@ fn problems_of_stage(tasks: &[Task]) -> Vec<String> {
 
 #[test]
 fn an_even_stage_has_no_problem() {
-    let tasks = [
-        task(900, 500_000),
-        task(1000, 600_000),
-        task(1300, 900_000),
-        task(800, 400_000),
-    ];
+    let tasks = [task(900, 500_000), task(1000, 600_000), task(1300, 900_000), task(800, 400_000)];
     assert!(problems_of_stage(&tasks).is_empty());
 }
 
 #[test]
 fn a_skewed_partition_is_named_unless_it_is_trivial() {
-    let tasks = [
-        task(10, 1000),
-        task(10, 1100),
-        task(900, 90_000),
-        task(10, 1200),
-    ];
+    let tasks = [task(10, 1000), task(10, 1100), task(900, 90_000), task(10, 1200)];
     assert_eq!(
         problems_of_stage(&tasks),
         ["Partition 2 read 90,000 records; the median is 1,100."]
@@ -52,13 +39,7 @@ fn a_slow_task_with_a_usual_share_of_records_is_not_called_skew() {
 
 #[test]
 fn spilling_is_heavy_in_proportion_to_the_shuffle() {
-    let spilling = |shuffled| {
-        [Task {
-            spilled: 8 << 20,
-            shuffled,
-            ..task(10, 10)
-        }; 4]
-    };
+    let spilling = |shuffled| [Task { spilled: 8 << 20, shuffled, ..task(10, 10) }; 4];
     let expected = "Tasks ran out of memory budget and spilled 32.00 MiB to disk.";
     assert_eq!(problems_of_stage(&spilling(10 << 20)), [expected]);
     assert!(problems_of_stage(&spilling(1 << 30)).is_empty());
@@ -77,10 +58,7 @@ fn the_last_shared_rdd_is_the_one_to_cache() {
     for length in [3, 5] {
         log.job(|log| log.stage(&chain(length, 4), &[task(500, 10); 4]));
     }
-    assert_eq!(
-        problems(&log),
-        ["The RDD from map at src/main.rs:2 was computed 2 times."]
-    );
+    assert_eq!(problems(&log), ["The RDD from map at src/main.rs:2 was computed 2 times."]);
 }
 
 #[test]
@@ -94,9 +72,7 @@ fn what_lies_behind_a_cached_rdd_is_not_computed_again() {
     }
     assert!(problems(&log).is_empty());
     let answers = answers(&log);
-    let computed = items(&answers["stages/2"]["graph"])
-        .iter()
-        .map(|node| &node["computed"]);
+    let computed = items(&answers["stages/2"]["graph"]).iter().map(|node| &node["computed"]);
     assert!(computed.eq([false, false, true].iter()));
 }
 

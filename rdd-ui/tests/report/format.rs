@@ -9,9 +9,7 @@ use crate::{FIXTURE, answers, html, items};
 fn the_fixture_reads_in_full() {
     let answers = answers(FIXTURE);
     assert_eq!(answers["app"]["notes"], json!([]));
-    let statuses = items(&answers["jobs"]["jobs"])
-        .iter()
-        .map(|job| &job["status"]);
+    let statuses = items(&answers["jobs"]["jobs"]).iter().map(|job| &job["status"]);
     assert!(statuses.eq(["failed", "succeeded", "succeeded"].iter()));
     assert_eq!(answers["app"]["counts"]["stages_skipped"], 1);
     assert_eq!(answers["app"]["counts"]["executors_lost"], 4);
@@ -25,11 +23,7 @@ fn a_log_cut_anywhere_shows_what_came_before() {
         let kept = &FIXTURE[..end];
         let whole_lines = &kept[..kept.rfind('\n').unwrap_or(end)];
         let jobs = whole_lines.matches("job_started").count();
-        assert_eq!(
-            answers(kept)["app"]["counts"]["jobs_started"],
-            jobs,
-            "cut at {end}"
-        );
+        assert_eq!(answers(kept)["app"]["counts"]["jobs_started"], jobs, "cut at {end}");
     }
 }
 
@@ -47,11 +41,7 @@ fn events_and_fields_of_a_later_release_are_skipped() {
     let later = FIXTURE
         .replace(r#""time_us""#, r#""thread":7,"time_us""#)
         .replace(r#""partition""#, r#""rack":{"row":[1]},"partition""#)
-        .replacen(
-            '\n',
-            "\n{\"time_us\":0,\"event\":{\"gpu_added\":{\"gpu\":0}}}\n",
-            1,
-        );
+        .replacen('\n', "\n{\"time_us\":0,\"event\":{\"gpu_added\":{\"gpu\":0}}}\n", 1);
     let mut expected = answers(FIXTURE);
     expected["app"]["notes"] = json!(["Events that this release cannot read were skipped: 1."]);
     assert_eq!(answers(later), expected);
@@ -70,19 +60,13 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
     let newer = FIXTURE.replacen(r#""version":1"#, r#""version":2"#, 1);
     let damaged = FIXTURE.replacen('\n', "\n{oops\n", 1);
     for (log, cause) in [
-        (
-            newer.as_str(),
-            "format version 2, but this release reads version 1",
-        ),
+        (newer.as_str(), "format version 2, but this release reads version 1"),
         (&damaged, "line 2 is not an event"),
         ("a,b\n1,2\n", "not the header of an rdd event log"),
         ("", "the file is empty"),
     ] {
         let error = html(log).map(drop).unwrap_err();
-        assert!(
-            error.contains(cause) && error.contains("run.jsonl"),
-            "{error}"
-        );
+        assert!(error.contains(cause) && error.contains("run.jsonl"), "{error}");
     }
 }
 

@@ -8,10 +8,7 @@ use crate::log::{Log, Task, chain, task};
 #[test]
 fn the_spread_is_over_the_tasks_that_succeeded() {
     let mut tasks = [5, 1, 4, 2, 3, 900].map(|n| task(n, n * 10));
-    tasks[5] = Task {
-        error: Some("boom"),
-        ..tasks[5]
-    };
+    tasks[5] = Task { error: Some("boom"), ..tasks[5] };
     let stage = &answers(Log::new().job(|log| log.stage(&chain(1, 6), &tasks)))["stages/1"];
     let expected = json!({ "min": 10, "p25": 20, "median": 30, "p75": 40, "max": 50 });
     assert_eq!(stage["spread"]["records_read"], expected);
@@ -24,10 +21,7 @@ fn the_cache_follows_moves_evictions_and_lost_executors() {
     let mut rdds = chain(1, 3);
     rdds[0]["storage_level"] = json!("MemoryAndDisk");
     let mut log = Log::new();
-    log.event(
-        "executor_added",
-        json!({ "executor": 1, "host": "b", "cores": 2, "memory": 99 }),
-    );
+    log.event("executor_added", json!({ "executor": 1, "host": "b", "cores": 2, "memory": 99 }));
     log.job(|log| log.stage(&rdds, &[]));
     let cache = |log: &Log| {
         let rdd = &answers(log)["cache"][0];
@@ -43,10 +37,7 @@ fn the_cache_follows_moves_evictions_and_lost_executors() {
     log.cache(0, 1, 0, [0, 30]);
     assert_eq!(cache(&log), [2, 200, 30]);
 
-    log.event(
-        "executor_removed",
-        json!({ "executor": 1, "reason": "no heartbeat" }),
-    );
+    log.event("executor_removed", json!({ "executor": 1, "reason": "no heartbeat" }));
     assert_eq!(cache(&log), [1, 0, 30]);
     let after_loss = answers(&log);
     assert_eq!(after_loss["executors"][1]["lost"], "no heartbeat");

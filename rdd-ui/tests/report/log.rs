@@ -20,11 +20,7 @@ pub struct Task {
 }
 
 pub fn task(millis: u64, records: u64) -> Task {
-    Task {
-        millis,
-        records,
-        ..Task::default()
-    }
+    Task { millis, records, ..Task::default() }
 }
 
 fn site(operator: &str, line: u64) -> Value {
@@ -51,17 +47,8 @@ impl Log {
     /// A context with one executor of four cores. Jobs and stages count from 1.
     pub fn new() -> Self {
         let text = "{\"format\":\"rdd-event-log\",\"version\":1}\n".into();
-        let mut log = Self {
-            text,
-            now_us: 0,
-            job: 0,
-            stage: 0,
-            next_task: 0,
-        };
-        log.event(
-            "context_started",
-            json!({ "app_name": "test", "master": "local[4]" }),
-        );
+        let mut log = Self { text, now_us: 0, job: 0, stage: 0, next_task: 0 };
+        log.event("context_started", json!({ "app_name": "test", "master": "local[4]" }));
         log.event(
             "executor_added",
             json!({ "executor": 0, "host": "a", "cores": 4, "memory": 99 }),
@@ -70,18 +57,12 @@ impl Log {
     }
 
     pub fn event(&mut self, name: &str, body: Value) {
-        self.text += &format!(
-            "{{\"time_us\":{},\"event\":{{\"{name}\":{body}}}}}\n",
-            self.now_us
-        );
+        self.text += &format!("{{\"time_us\":{},\"event\":{{\"{name}\":{body}}}}}\n", self.now_us);
     }
 
     pub fn job(&mut self, body: impl FnOnce(&mut Self)) -> &mut Self {
         self.job += 1;
-        self.event(
-            "job_started",
-            json!({ "job": self.job, "site": site("count", 99) }),
-        );
+        self.event("job_started", json!({ "job": self.job, "site": site("count", 99) }));
         body(self);
         let summary = json!({
             "job": self.job, "stages_run": 0, "stages_skipped": 0, "tasks_run": 0, "tasks_failed": 0,
@@ -103,10 +84,7 @@ impl Log {
         for (partition, task) in tasks.iter().enumerate() {
             self.task(partition, task);
         }
-        self.event(
-            "stage_ended",
-            json!({ "job": job, "stage": stage, "attempt": 0 }),
-        );
+        self.event("stage_ended", json!({ "job": job, "stage": stage, "attempt": 0 }));
     }
 
     /// Skips a stage that writes the shuffle of the same id.

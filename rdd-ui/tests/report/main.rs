@@ -18,11 +18,7 @@ const FIXTURE: &str = include_str!("../fixtures/version-1.jsonl");
 /// Runs the command in a folder. The error is what it printed on stderr.
 fn run(folder: &Path, arguments: &[&str]) -> Result<String, String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rdd-report"));
-    let output = command
-        .current_dir(folder)
-        .args(arguments)
-        .output()
-        .unwrap();
+    let output = command.current_dir(folder).args(arguments).output().unwrap();
     match output.status.code() {
         Some(0) => Ok(String::from_utf8(output.stdout).unwrap()),
         Some(1) => Err(String::from_utf8(output.stderr).unwrap()),

@@ -15,15 +15,7 @@ use crate::recordings::rows;
 const ELSEWHERE: [&str; 4] = ["textFile", "wholeTextFiles", "saveAsTextFile", "checkpoint"];
 
 /// The families that watch tasks run, from the driver's own memory.
-const RUNS: [&str; 7] = [
-    "take",
-    "eager",
-    "reuse",
-    "lookup",
-    "accumulator",
-    "failure",
-    "persist",
-];
+const RUNS: [&str; 7] = ["take", "eager", "reuse", "lookup", "accumulator", "failure", "persist"];
 
 /// A negative count cannot be written as a `usize`.
 const INEXPRESSIBLE: &str = "partitionBy/hash--1";
@@ -42,10 +34,7 @@ fn values_and_shapes() {
 #[test]
 fn what_runs_and_how_often() {
     let ctx = threads().max_task_attempts(2).build().unwrap();
-    check_rows(
-        |family| RUNS.contains(&family),
-        |family, case| runs::observe(&ctx, family, case),
-    );
+    check_rows(|family| RUNS.contains(&family), |family, case| runs::observe(&ctx, family, case));
 }
 
 fn check_rows(is_wanted: impl Fn(&str) -> bool, observe: impl Fn(&str, &str) -> Result<Value>) {
@@ -105,9 +94,7 @@ fn sparks_tree(lines: &Value) -> Value {
 
 /// The drawing, partition counts and names in a debug string, without the kinds of RDD.
 fn tree<'a>(lines: impl Iterator<Item = &'a str>) -> Value {
-    lines
-        .map(|line| line.split(char::is_uppercase).next())
-        .collect()
+    lines.map(|line| line.split(char::is_uppercase).next()).collect()
 }
 
 fn agree(ours: &Value, spark: &Value) -> bool {
@@ -134,7 +121,5 @@ fn pairs(ctx: &Context, slices: usize) -> Pairs {
 
 /// The numbers in the name of a case, such as 10 and 3 in `10-in-3`.
 fn numbers(case: &str) -> Vec<usize> {
-    case.split(|c: char| !c.is_ascii_digit())
-        .filter_map(|digits| digits.parse().ok())
-        .collect()
+    case.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
 }

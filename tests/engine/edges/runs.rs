@@ -22,15 +22,10 @@ pub fn observe(ctx: &Context, family: &str, case: &str) -> Result<Value> {
             json!(calls.load(Ordering::Relaxed))
         }
         ("take", _) => {
-            let (hundred, n) = (
-                trace.of(&ctx.range(0..1000, 100).key_by(|n| *n)),
-                numbers(case)[0],
-            );
+            let (hundred, n) =
+                (trace.of(&ctx.range(0..1000, 100).key_by(|n| *n)), numbers(case)[0]);
             jobs(ctx, &trace, || match case.starts_with("first") {
-                true => hundred
-                    .filter(move |pair| pair.0 >= n as i64)
-                    .first()
-                    .map(drop),
+                true => hundred.filter(move |pair| pair.0 >= n as i64).first().map(drop),
                 false => hundred.take(n).map(drop),
             })?
         }
@@ -88,11 +83,7 @@ pub fn observe(ctx: &Context, family: &str, case: &str) -> Result<Value> {
 }
 
 fn jobs(ctx: &Context, trace: &Trace, action: impl FnOnce() -> Result<()>) -> Result<Value> {
-    let next_job = || {
-        ctx.empty_rdd::<i64>()
-            .count()
-            .map(|_| ctx.last_job().unwrap().job.0)
-    };
+    let next_job = || ctx.empty_rdd::<i64>().count().map(|_| ctx.last_job().unwrap().job.0);
     let before = next_job()?;
     let partitions = trace.during(action)?.len();
     Ok(json!({"jobs": next_job()? - before - 1, "partitions": partitions}))
@@ -104,11 +95,7 @@ fn accumulator(ctx: &Context, case: &str) -> Result<Value> {
     let add = move |n| {
         adder.add(1);
         let is_first_attempt = TaskContext::get().unwrap().attempt() == 0;
-        if fails_once && n == 8 && is_first_attempt {
-            Err("once")
-        } else {
-            Ok(n)
-        }
+        if fails_once && n == 8 && is_first_attempt { Err("once") } else { Ok(n) }
     };
     let ten = ctx.range(1..11, 2);
     let counted = ten.try_map(add.clone());

@@ -22,21 +22,13 @@ pub fn observe(ctx: &Context, family: &str, case: &str) -> Result<Value> {
         }
         ("coalesce", "shuffle-grows") => keyed_shape(&pairs(ctx, 3).repartition(8)),
         ("coalesce", _) => parts(&ints(n[0], n[0]).coalesce(n[1]))?,
-        ("repartition", _) => json!(sorted(
-            ctx.run_job(&ints(10, 1).repartition(4), Iterator::count)?
-        )),
-        ("sortByKey", _) => json!(
-            ints(n[0], 2)
-                .key_by(|i| *i)
-                .sort_by_key_with(5)
-                .glom()
-                .count()?
-        ),
+        ("repartition", _) => {
+            json!(sorted(ctx.run_job(&ints(10, 1).repartition(4), Iterator::count)?))
+        }
+        ("sortByKey", _) => json!(ints(n[0], 2).key_by(|i| *i).sort_by_key_with(5).glom().count()?),
         ("union", "co-partitioned-contents") => {
             let keys = input(ctx, "mod(3)").union(&input(ctx, "mod(3)")).keys();
-            json!(Vec::from_iter(
-                keys.glom().collect()?.into_iter().map(sorted)
-            ))
+            json!(Vec::from_iter(keys.glom().collect()?.into_iter().map(sorted)))
         }
         ("union", _) => {
             let (a, b) = case.split_once('+').unwrap();
@@ -47,10 +39,7 @@ pub fn observe(ctx: &Context, family: &str, case: &str) -> Result<Value> {
             let (a, b) = case.split_once('+').unwrap();
             let chosen = input(ctx, a).join(&input(ctx, b)).partitioner().unwrap();
             let is_modulo = chosen.downcast_ref::<Modulo>().is_some();
-            json!([
-                if is_modulo { "mod" } else { "hash" },
-                chosen.num_partitions()
-            ])
+            json!([if is_modulo { "mod" } else { "hash" }, chosen.num_partitions()])
         }
         ("keeps", _) => keeps(ctx, case),
         ("partitionBy", "out-of-range") => json!(pairs(ctx, 1).partition_by(OffTheEnd).count()?),
@@ -59,17 +48,14 @@ pub fn observe(ctx: &Context, family: &str, case: &str) -> Result<Value> {
         ("zip", "unequal-partitions") => json!(ints(4, 2).zip(&ints(4, 3)).collect()?),
         ("zip", "unequal-lengths") => json!(ints(4, 2).zip(&ints(5, 2)).collect()?),
         ("zipPartitions", _) => json!(
-            ints(4, 2)
-                .zip_partitions(&ints(5, 2), |a, b| [(a.count(), b.count())])
-                .collect()?
+            ints(4, 2).zip_partitions(&ints(5, 2), |a, b| [(a.count(), b.count())]).collect()?
         ),
         ("zipWithUniqueId", _) => parts(&ints(7, 3).zip_with_unique_id().map(|(_, id)| id as i64))?,
         ("stats", _) => stats(ctx, case)?,
         ("histogram", _) => match case.split_once("-in-") {
-            Some((data, buckets)) => json!(
-                ctx.parallelize(floats(data), 2)
-                    .histogram(buckets.parse().unwrap())?
-            ),
+            Some((data, buckets)) => {
+                json!(ctx.parallelize(floats(data), 2).histogram(buckets.parse().unwrap())?)
+            }
             None => {
                 let data = ctx.parallelize(floats("[-1,0,5,9.5,10,11,NaN,Infinity]"), 2);
                 json!(data.histogram_with(floats(&case["bounds-".len()..]))?)
@@ -120,9 +106,7 @@ fn input(ctx: &Context, name: &str) -> Pairs {
 
 fn summed(ctx: &Context) -> Pairs {
     let pairs = pairs(ctx, 2).map_partitions_with_index(|_, pairs| pairs);
-    pairs
-        .reduce_by_key_with(3, |a, b| a + b)
-        .map_values(|sum| sum + 1)
+    pairs.reduce_by_key_with(3, |a, b| a + b).map_values(|sum| sum + 1)
 }
 
 fn debug(ctx: &Context, case: &str) -> Result<Value> {
@@ -213,11 +197,7 @@ fn without_shuffles(inputs: u64, mut shape: Value) -> Value {
 
 fn empty(ctx: &Context, case: &str) -> Result<Value> {
     let (kind, action) = case.split_once('/').unwrap();
-    let rdd: Rdd<i64> = if kind == "emptyRDD" {
-        ctx.empty_rdd()
-    } else {
-        ctx.parallelize([], 3)
-    };
+    let rdd: Rdd<i64> = if kind == "emptyRDD" { ctx.empty_rdd() } else { ctx.parallelize([], 3) };
     let add = |a, b| a + b;
     Ok(match action {
         "getNumPartitions" => json!(rdd.num_partitions()),

@@ -21,13 +21,7 @@ enum Damage {
 
 const DAMAGES: [Damage; 5] = {
     use Damage::{CutAfterFirstBlock, Delete, Empty, FlipFirstByte, FlipLastByte};
-    [
-        FlipFirstByte,
-        FlipLastByte,
-        CutAfterFirstBlock,
-        Empty,
-        Delete,
-    ]
+    [FlipFirstByte, FlipLastByte, CutAfterFirstBlock, Empty, Delete]
 };
 
 impl Damage {
@@ -53,11 +47,7 @@ fn assert_whole(mut records: Vec<(i64, String)>, damage: impl std::fmt::Debug) {
     let mut expected: Vec<_> = (0..RECORDS as i64).map(record).collect();
     expected.sort();
     records.sort();
-    assert!(
-        records == expected,
-        "{} records after {damage:?}",
-        records.len()
-    );
+    assert!(records == expected, "{} records after {damage:?}", records.len());
 }
 
 #[test]
@@ -72,10 +62,7 @@ fn one_shuffle_file() {
             computed.take();
             damage.inflict(&files[if is_last { files.len() - 1 } else { 0 }]);
             assert_whole(shuffled.collect().unwrap(), damage);
-            assert!(
-                computed.take() <= RECORDS / 4,
-                "more than one map task ran again"
-            );
+            assert!(computed.take() <= RECORDS / 4, "more than one map task ran again");
         }
     }
 }
@@ -85,10 +72,7 @@ fn all_shuffle_files() {
     for ctx in Bounded::with_each_shuffle(TINY) {
         for damage in DAMAGES {
             let computed = Computed::default();
-            let shuffled = computed
-                .records(&ctx, RECORDS, 10)
-                .partition_by(3)
-                .partition_by(2);
+            let shuffled = computed.records(&ctx, RECORDS, 10).partition_by(3).partition_by(2);
             shuffled.count().unwrap();
             ctx.files().iter().for_each(|file| damage.inflict(file));
             assert_whole(shuffled.collect().unwrap(), damage);
@@ -127,9 +111,7 @@ fn spills_that_are_being_read() {
     for (number, operator) in operators.into_iter().enumerate() {
         for damage in &DAMAGES[1..] {
             let ctx = Bounded::new(TINY);
-            let input = Computed::default()
-                .records(&ctx, RECORDS, 2)
-                .partition_by(1);
+            let input = Computed::default().records(&ctx, RECORDS, 2).partition_by(1);
             let (folder, once) = (ctx.scratch.path().to_owned(), Arc::new(Once::new()));
             let seen = ctx.accumulator(0_usize);
             let counter = seen.clone();

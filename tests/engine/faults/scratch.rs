@@ -13,11 +13,7 @@ use crate::bounded::{Bounded, TINY, entries, files_below, in_child, is_child, re
 use crate::common::{assert_fails, threads};
 
 fn on_disk(ctx: &Context) -> Rdd<(i64, String)> {
-    let cached = ctx
-        .range(0..2000, 2)
-        .map(record)
-        .partition_by(2)
-        .persist(StorageLevel::DiskOnly);
+    let cached = ctx.range(0..2000, 2).map(record).partition_by(2).persist(StorageLevel::DiskOnly);
     assert_eq!(cached.count().unwrap(), 2000);
     cached
 }
@@ -32,13 +28,8 @@ fn is_private_and_goes_with_the_context() {
     let root = parent.path().join("not/there/yet");
     let ctx = context_in(&root);
     let _outlives_the_context = on_disk(&ctx);
-    let [folder] = &entries(&root)[..] else {
-        panic!("{:?}", entries(&root))
-    };
-    assert_eq!(
-        fs::metadata(folder).unwrap().permissions().mode() & 0o777,
-        0o700
-    );
+    let [folder] = &entries(&root)[..] else { panic!("{:?}", entries(&root)) };
+    assert_eq!(fs::metadata(folder).unwrap().permissions().mode() & 0o777, 0o700);
     drop(ctx);
     assert!(root.is_dir() && entries(&root).is_empty());
 }
@@ -46,11 +37,7 @@ fn is_private_and_goes_with_the_context() {
 #[test]
 fn is_reclaimed_only_after_its_process_is_killed() {
     if is_child() {
-        let ctx = Context::builder()
-            .master("local[1]")
-            .memory(TINY)
-            .build()
-            .unwrap();
+        let ctx = Context::builder().master("local[1]").memory(TINY).build().unwrap();
         let _cached = on_disk(&ctx);
         println!("ready");
         // This ends if the parent does.
@@ -58,10 +45,7 @@ fn is_reclaimed_only_after_its_process_is_killed() {
     }
     let root = tempfile::tempdir().unwrap();
     let mut command = this_test("");
-    command
-        .env("RDD_SCRATCH_DIR", root.path())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped());
+    command.env("RDD_SCRATCH_DIR", root.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().ends_with("ready")));
@@ -80,11 +64,7 @@ fn is_reclaimed_only_after_its_process_is_killed() {
 #[test]
 fn reclaiming_spares_all_else() {
     let root = tempfile::tempdir().unwrap();
-    let name = Scratch::new(Some(root.path()))
-        .path()
-        .unwrap()
-        .display()
-        .to_string();
+    let name = Scratch::new(Some(root.path())).path().unwrap().display().to_string();
     let lookalike = |last: char| format!("{}{last}", &name[..name.len() - 1]);
     let folder = |path: &str, mode| {
         fs::create_dir(path).unwrap();
@@ -125,20 +105,9 @@ fn starts_at_the_same_moment_spare_each_other() {
 fn assert_explained_and_usable(ctx: &Context, root: &Path) {
     let large = ctx.range(0..20_000, 1).map(record);
     let spilling = large.map_values(|text| text.repeat(20)).sort_by_key_with(1);
-    for rdd in [
-        large.partition_by(1),
-        spilling,
-        large.persist(StorageLevel::DiskOnly),
-    ] {
+    for rdd in [large.partition_by(1), spilling, large.persist(StorageLevel::DiskOnly)] {
         assert_fails(rdd.count(), &[root.to_str().unwrap(), "RDD_SCRATCH_DIR"]);
-        assert_eq!(
-            ctx.range(0..10, 2)
-                .map(record)
-                .sort_by_key()
-                .count()
-                .unwrap(),
-            10
-        );
+        assert_eq!(ctx.range(0..10, 2).map(record).sort_by_key().count().unwrap(), 10);
     }
 }
 

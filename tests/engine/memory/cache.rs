@@ -37,9 +37,7 @@ fn each_level_keeps_what_fits() {
 fn what_does_not_fit_is_read_from_disk() {
     let (ctx, computed) = (Bounded::new(BUDGET), Computed::default());
     for slices in [1, 20] {
-        let cached = computed
-            .records(&ctx, 40_000, slices)
-            .persist(StorageLevel::MemoryAndDisk);
+        let cached = computed.records(&ctx, 40_000, slices).persist(StorageLevel::MemoryAndDisk);
         assert!(cached.collect().unwrap() == expected(40_000));
         assert!(cached.collect().unwrap() == expected(40_000));
         assert_eq!(computed.take(), 40_000);
@@ -58,10 +56,7 @@ fn an_rdd_that_does_not_fit_keeps_a_part_of_itself() {
             computed.take();
             assert!(cached.collect().unwrap() == expected(30_000));
             let again = computed.take();
-            assert!(
-                (5000..25_000).contains(&again),
-                "{level:?} computed {again} again"
-            );
+            assert!((5000..25_000).contains(&again), "{level:?} computed {again} again");
         }
         assert!(ctx.files().is_empty());
     }
@@ -77,16 +72,10 @@ fn the_least_recently_used_goes_first() {
             assert!(rdd.collect().unwrap() == expected(TWO_FIFTHS));
             computed.take() > 0
         };
-        assert_eq!(
-            [&old, &unused, &old, &new].map(computes),
-            [true, true, false, true]
-        );
+        assert_eq!([&old, &unused, &old, &new].map(computes), [true, true, false, true]);
         let is_dropped = level == StorageLevel::MemoryOnly;
         assert_eq!(ctx.files().len(), usize::from(!is_dropped));
-        assert_eq!(
-            [&old, &new, &unused].map(computes),
-            [false, false, is_dropped]
-        );
+        assert_eq!([&old, &new, &unused].map(computes), [false, false, is_dropped]);
     }
 }
 
@@ -95,14 +84,7 @@ fn the_cache_gives_way_to_operators() {
     let (ctx, computed) = (Bounded::new(BUDGET), Computed::default());
     let cached = computed.records(&ctx, TWO_FIFTHS * 9 / 4, 9).cache();
     cached.count().unwrap();
-    assert_eq!(
-        computed
-            .records(&ctx, 20_000, 2)
-            .sort_by_key()
-            .count()
-            .unwrap(),
-        20_000
-    );
+    assert_eq!(computed.records(&ctx, 20_000, 2).sort_by_key().count().unwrap(), 20_000);
     computed.take();
     assert!(cached.collect().unwrap() == expected(TWO_FIFTHS * 9 / 4));
     assert!(computed.take() > 0);

@@ -39,11 +39,7 @@ struct Id {
 
 impl Hash for Id {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        hasher.write_i64(if self.collides {
-            self.number % 4
-        } else {
-            self.number
-        });
+        hasher.write_i64(if self.collides { self.number % 4 } else { self.number });
     }
 }
 
@@ -80,27 +76,15 @@ type Pairs = Rdd<(Id, Value)>;
 /// Each key and each record is there twice, and half of them are on the other side too.
 fn side(ctx: &Context, input: Input, is_left: bool) -> Pairs {
     let first = if is_left { 0 } else { RECORDS / 4 };
-    let is_hot = input
-        == if is_left {
-            Input::HotLeft
-        } else {
-            Input::HotRight
-        };
+    let is_hot = input == if is_left { Input::HotLeft } else { Input::HotRight };
     let slices = if input == Input::OnePartition { 1 } else { 3 };
     let pairs = ctx.range(0..RECORDS, slices).map(move |n| {
         let n = first + n * 1237 % (RECORDS / 2);
         let number = if is_hot && n % 2 == 1 { RECORDS / 4 } else { n };
-        let id = Id {
-            number,
-            collides: input == Input::Colliding,
-        };
+        let id = Id { number, collides: input == Input::Colliding };
         (id, Value::from((input, format!("{:040}", hash(n)))))
     });
-    if input == Input::Partitioned {
-        pairs.partition_by(2)
-    } else {
-        pairs
-    }
+    if input == Input::Partitioned { pairs.partition_by(2) } else { pairs }
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -124,9 +108,7 @@ fn add_up(mut left: Value, right: Value) -> Value {
 
 /// Digests the keys with their positions, and the values wherever they are.
 fn sorted_digests(sorted: Pairs) -> Rdd<u64> {
-    sorted
-        .zip_with_index()
-        .flat_map(|((id, value), at)| [hash((id.number, at)), hash(value)])
+    sorted.zip_with_index().flat_map(|((id, value), at)| [hash((id.number, at)), hash(value)])
 }
 
 type Operator = fn(&Pairs, &Pairs) -> Rdd<u64>;
@@ -136,43 +118,24 @@ const OPERATORS: [(&str, Operator); 15] = [
     ("sort_within_partitions", |left, _| {
         sorted_digests(left.repartition_and_sort_within_partitions(2))
     }),
-    ("reduce_by_key", |left, _| {
-        digests(left.reduce_by_key(add_up))
-    }),
+    ("reduce_by_key", |left, _| digests(left.reduce_by_key(add_up))),
     ("aggregate_by_key", |left, _| {
         let add = |sum: Option<Value>, value| sum.into_iter().chain([value]).reduce(add_up);
         digests(left.aggregate_by_key(None, add, |a, b| a.into_iter().chain(b).reduce(add_up)))
     }),
-    ("combine_by_key", |left, _| {
-        digests(left.combine_by_key(|value| value, add_up, add_up))
-    }),
-    ("group_by_key", |left, _| {
-        digests(left.group_by_key().map_values(group_digest))
-    }),
+    ("combine_by_key", |left, _| digests(left.combine_by_key(|value| value, add_up, add_up))),
+    ("group_by_key", |left, _| digests(left.group_by_key().map_values(group_digest))),
     ("cogroup", |left, right| {
-        digests(
-            left.cogroup(right)
-                .map_values(|(a, b)| (group_digest(a), group_digest(b))),
-        )
+        digests(left.cogroup(right).map_values(|(a, b)| (group_digest(a), group_digest(b))))
     }),
     ("distinct", |left, _| digests(left.distinct())),
     ("join", |left, right| digests(left.join(right))),
-    ("left_outer_join", |left, right| {
-        digests(left.left_outer_join(right))
-    }),
-    ("right_outer_join", |left, right| {
-        digests(left.right_outer_join(right))
-    }),
-    ("full_outer_join", |left, right| {
-        digests(left.full_outer_join(right))
-    }),
-    ("subtract_by_key", |left, right| {
-        digests(left.subtract_by_key(right))
-    }),
+    ("left_outer_join", |left, right| digests(left.left_outer_join(right))),
+    ("right_outer_join", |left, right| digests(left.right_outer_join(right))),
+    ("full_outer_join", |left, right| digests(left.full_outer_join(right))),
+    ("subtract_by_key", |left, right| digests(left.subtract_by_key(right))),
     ("subtract", |left, right| digests(left.subtract(right))),
-    ("intersection", |left, right| {
-        digests(left.intersection(right))
-    }),
+    ("intersection", |left, right| digests(left.intersection(right))),
 ];
 
 /// The sorted digests, and the bytes that were spilled for them.
@@ -200,10 +163,7 @@ fn check_operators(input: Input) {
         assert!(spilled > 0, "{name} did not spill");
         let has_hot_group =
             matches!(input, Input::HotLeft | Input::HotRight) && name.contains("group");
-        assert!(
-            has_hot_group || most_held.load(Relaxed) < MOST_HELD,
-            "{name} held {most_held:?}"
-        );
+        assert!(has_hot_group || most_held.load(Relaxed) < MOST_HELD, "{name} held {most_held:?}");
     }
 }
 
@@ -262,14 +222,8 @@ fn a_group_that_cannot_fit_points_to_the_streaming_form() {
     }
     let warnings = Arc::<Warnings>::default();
     let ctx = Bounded::with(threads().memory(TINY).listener(warnings.clone()));
-    let groups = ctx
-        .range(0..RECORDS, 2)
-        .map(|n| (0_i64, record(n).1))
-        .group_by_key();
-    assert_eq!(
-        groups.map(|(_, group)| group.len()).collect().unwrap(),
-        [RECORDS as usize]
-    );
+    let groups = ctx.range(0..RECORDS, 2).map(|n| (0_i64, record(n).1)).group_by_key();
+    assert_eq!(groups.map(|(_, group)| group.len()).collect().unwrap(), [RECORDS as usize]);
     let warnings = warnings.0.lock().unwrap();
     assert!(
         warnings.contains("group_by_key_streaming") && warnings.contains(file!()),

@@ -22,22 +22,14 @@ fn a_wide_shuffle_needs_few_descriptors() {
 fn a_long_merge_needs_few_descriptors() {
     in_child("ulimit -n 32", || {
         let ctx = Bounded::new(TINY);
-        let keys = ctx
-            .range(0..60_000, 2)
-            .map(record)
-            .sort_by_key()
-            .keys()
-            .collect()
-            .unwrap();
+        let keys = ctx.range(0..60_000, 2).map(record).sort_by_key().keys().collect().unwrap();
         assert!(keys.len() == 60_000 && keys.is_sorted());
     });
 }
 
 fn resident_kib() -> u64 {
     let status = fs::read_to_string("/proc/self/status").unwrap();
-    let kib = status
-        .lines()
-        .find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
+    let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
     kib.unwrap().trim().parse().unwrap()
 }
 
@@ -50,12 +42,8 @@ fn a_thousand_jobs_stay_flat() {
             let mut warm_kib = 0;
             for job in 0..1000 {
                 let ballast = ctx.broadcast("x".repeat(20_000));
-                let pairs = ctx
-                    .range(0..100, 2)
-                    .map(move |n| (n, ballast[..200].to_owned()));
-                let reduced = pairs
-                    .persist(StorageLevel::MemoryAndDisk)
-                    .reduce_by_key(|a, _| a);
+                let pairs = ctx.range(0..100, 2).map(move |n| (n, ballast[..200].to_owned()));
+                let reduced = pairs.persist(StorageLevel::MemoryAndDisk).reduce_by_key(|a, _| a);
                 assert_eq!(reduced.cache().count().unwrap(), 100);
                 assert_eq!(ctx.spilled() > 0, memory != AMPLE);
                 if job == 200 {

@@ -63,30 +63,21 @@ fn futures_are_awaited_on_a_runtime_of_one_thread() {
     everywhere(|ctx| {
         let (numbers, sum) = (ctx.range(0..100, 4), ctx.accumulator(0));
         let adder = sum.clone();
-        tokio::runtime::Builder::new_current_thread()
-            .build()?
-            .block_on(async {
-                let stuck = tokio::spawn(endless(ctx).count_async());
-                let all = (
-                    numbers.count_async(),
-                    numbers.take_async(30),
-                    numbers.collect_async(),
-                );
-                let (count, first, all) = tokio::try_join!(all.0, all.1, all.2)?;
-                assert_eq!(
-                    (count, first, all),
-                    (100, Vec::from_iter(0..30), Vec::from_iter(0..100))
-                );
-                numbers.for_each_async(move |n| adder.add(n)).await?;
-                assert_eq!(sum.value(), 4950);
-                stuck.abort();
-                assert!(stuck.await.is_err() && ctx.active_jobs().is_empty());
-                assert_fails(
-                    numbers.try_map(|_| Err::<i64, _>("no")).count_async().await,
-                    &["count_async at", "no"],
-                );
-                Ok(())
-            })
+        tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
+            let stuck = tokio::spawn(endless(ctx).count_async());
+            let all = (numbers.count_async(), numbers.take_async(30), numbers.collect_async());
+            let (count, first, all) = tokio::try_join!(all.0, all.1, all.2)?;
+            assert_eq!((count, first, all), (100, Vec::from_iter(0..30), Vec::from_iter(0..100)));
+            numbers.for_each_async(move |n| adder.add(n)).await?;
+            assert_eq!(sum.value(), 4950);
+            stuck.abort();
+            assert!(stuck.await.is_err() && ctx.active_jobs().is_empty());
+            assert_fails(
+                numbers.try_map(|_| Err::<i64, _>("no")).count_async().await,
+                &["count_async at", "no"],
+            );
+            Ok(())
+        })
     });
 }
 
@@ -115,13 +106,7 @@ fn every_way_to_cancel_stops_the_running_task() {
         tasks.wait_for(1);
         drop(job);
         tasks.wait_for(0);
-        assert!(
-            ctx.last_job()
-                .unwrap()
-                .error
-                .unwrap()
-                .contains("dropping its future")
-        );
+        assert!(ctx.last_job().unwrap().error.unwrap().contains("dropping its future"));
         assert_eq!(ctx.range(0..9, 3).count()?, 9);
         Ok(())
     });
@@ -140,20 +125,11 @@ fn labels_belong_to_one_thread_and_one_context() -> Result<()> {
         });
         wait_until(|| ctx.active_jobs().len() == 2);
         ctx.cancel_job_group("theirs");
-        assert_fails(
-            theirs.join().unwrap(),
-            &["count at", "cancelled", "\"theirs\""],
-        );
+        assert_fails(theirs.join().unwrap(), &["count at", "cancelled", "\"theirs\""]);
     });
-    let descriptions = Vec::from_iter(
-        ctx.active_jobs()
-            .into_iter()
-            .filter_map(|job| job.description),
-    );
-    assert_eq!(
-        (descriptions, mine.is_finished()),
-        (vec!["my job".to_owned()], false)
-    );
+    let descriptions =
+        Vec::from_iter(ctx.active_jobs().into_iter().filter_map(|job| job.description));
+    assert_eq!((descriptions, mine.is_finished()), (vec!["my job".to_owned()], false));
 
     ctx.cancel_job_group_and_future_jobs("mine");
     assert_cancelled(mine.wait());

@@ -51,10 +51,7 @@ fn stream_groups_larger_than_the_budget(ctx: &Context) -> Result<()> {
 #[test]
 fn a_hot_key_is_streamed_in_order_and_never_held_whole() -> Result<()> {
     let warnings = Arc::new(Warnings::default());
-    let ctx = threads()
-        .memory(SMALL_BUDGET)
-        .listener(warnings.clone())
-        .build()?;
+    let ctx = threads().memory(SMALL_BUDGET).listener(warnings.clone()).build()?;
     stream_groups_larger_than_the_budget(&ctx)?;
     assert_eq!(*warnings.0.lock().unwrap(), [""; 0]);
 
@@ -96,12 +93,8 @@ fn groups_of_three_and_four_shuffle_each_input_once() {
 
         let four = a.cogroup4(&b, &c.partition_by(4), &d);
         assert_eq!((four.num_partitions(), four.plan().stage_count()), (4, 5));
-        let expected = (0..10).map(|key| {
-            (
-                key,
-                (model(2, key), model(3, key), model(5, key), model(7, key)),
-            )
-        });
+        let expected =
+            (0..10).map(|key| (key, (model(2, key), model(3, key), model(5, key), model(7, key))));
         assert_eq!(sorted(four.collect()?), Vec::from_iter(expected));
         Ok(())
     });
@@ -132,15 +125,11 @@ fn a_broadcast_join_is_lazy_and_collects_its_small_side_once() {
 fn a_long_chain_of_broadcast_joins_runs_on_an_ordinary_stack() -> Result<()> {
     let ctx = local();
     let pair = ctx.parallelize([(0_i64, 1_i64)], 1);
-    let chain = (0..500).fold(pair.clone(), |small, _| {
-        pair.broadcast_join(&small).map_values(|(a, b)| a + b)
-    });
+    let chain = (0..500)
+        .fold(pair.clone(), |small, _| pair.broadcast_join(&small).map_values(|(a, b)| a + b));
     assert_eq!(chain.collect()?, [(0, 501)]);
     assert_fails(
-        local()
-            .parallelize([(0_i64, 1_i64)], 1)
-            .broadcast_join(&pair)
-            .count(),
+        local().parallelize([(0_i64, 1_i64)], 1).broadcast_join(&pair).count(),
         &["different contexts"],
     );
     Ok(())

@@ -17,15 +17,9 @@ fn statistics_stay_accurate_far_from_zero() {
         let is_close = |a: f64, b: f64| (a / b - 1.0).abs() < 1e-6;
         assert!((numbers.mean()? - 1e12 - 5000.0).abs() < 0.01);
         assert!(is_close(numbers.variance()?, (n * n - 1.0) / 12.0));
-        assert!(is_close(
-            numbers.sample_stdev()?.powi(2),
-            n * (n + 1.0) / 12.0
-        ));
+        assert!(is_close(numbers.sample_stdev()?.powi(2), n * (n + 1.0) / 12.0));
         let stats = ctx.parallelize([200_u8, 255, 100], 5).stats()?;
-        assert_eq!(
-            (stats.sum(), stats.min(), stats.max()),
-            (555.0, 100.0, 255.0)
-        );
+        assert_eq!((stats.sum(), stats.min(), stats.max()), (555.0, 100.0, 255.0));
         Ok(())
     });
 }
@@ -36,18 +30,14 @@ fn a_histogram_counts_each_number_once() {
         let data = Vec::from_iter((0..1000).map(|n| f64::from(n * n % 997) / 10.0));
         let (bounds, counts) = ctx.parallelize(data.clone(), 3).histogram(7)?;
         let within = |pair: &[f64]| {
-            data.iter()
-                .filter(|&&n| pair[0] <= n && (n < pair[1] || pair[1] == bounds[7]))
-                .count() as u64
+            data.iter().filter(|&&n| pair[0] <= n && (n < pair[1] || pair[1] == bounds[7])).count()
+                as u64
         };
         assert_eq!(counts, Vec::from_iter(bounds.windows(2).map(within)));
         assert_eq!((counts.len(), counts.iter().sum()), (7, 1000));
 
         let extremes = ctx.parallelize([f64::MIN, 1.0, f64::MAX], 2);
-        assert_eq!(
-            extremes.histogram(2)?,
-            (vec![f64::MIN, 0.0, f64::MAX], vec![1, 2])
-        );
+        assert_eq!(extremes.histogram(2)?, (vec![f64::MIN, 0.0, f64::MAX], vec![1, 2]));
         assert_fails(extremes.histogram(usize::MAX), &["buckets"]);
         assert_fails(extremes.histogram_with([2.0, 1.0]), &["ascend"]);
         assert_fails(extremes.histogram_with([0.0, f64::NAN]), &["NaN"]);
@@ -63,10 +53,7 @@ fn trees_merge_in_partition_order() {
             [(1, 2, 1), (25, 1, 1), (25, 2, 2), (100, 3, 3), (40, 50, 4)]
         {
             let letters = ctx.parallelize(text.chars().map(String::from), partitions);
-            assert_eq!(
-                letters.tree_reduce_with(depth, |a, b| a + &b)?.unwrap(),
-                text
-            );
+            assert_eq!(letters.tree_reduce_with(depth, |a, b| a + &b)?.unwrap(), text);
             assert_eq!(ctx.last_job().unwrap().stages_run, stages);
             assert_eq!(
                 letters.tree_aggregate_with(depth, 0, |n, _| n + 1, |a, b| a + b)?,
@@ -81,14 +68,8 @@ fn trees_merge_in_partition_order() {
 #[test]
 fn reducing_locally_needs_no_shuffle() {
     everywhere(|ctx| {
-        let sums = ctx
-            .range(0..1000, 4)
-            .key_by(|n| n % 7)
-            .reduce_by_key_locally(|a, b| a + b)?;
-        assert_eq!(
-            sums,
-            HashMap::from_iter((0..7).map(|key| (key, (key..1000).step_by(7).sum())))
-        );
+        let sums = ctx.range(0..1000, 4).key_by(|n| n % 7).reduce_by_key_locally(|a, b| a + b)?;
+        assert_eq!(sums, HashMap::from_iter((0..7).map(|key| (key, (key..1000).step_by(7).sum()))));
         assert_eq!(ctx.last_job().unwrap().stages_run, 1);
         Ok(())
     });
@@ -100,29 +81,20 @@ fn distinct_counts_are_within_their_error() {
         for distinct in [0, 1, 20, 700, 3000, 40_000] {
             let twice = ctx.range(0..2 * distinct, 3).map(|n| n / 2);
             for relative_sd in [0.2, 0.05, 0.01] {
-                let error = twice
-                    .count_approx_distinct(relative_sd)?
-                    .abs_diff(distinct as u64);
+                let error = twice.count_approx_distinct(relative_sd)?.abs_diff(distinct as u64);
                 assert!(
                     error as f64 <= 3.5 * relative_sd * distinct as f64,
                     "{error} of {distinct}"
                 );
             }
         }
-        let pairs = ctx
-            .range(0..30_000, 4)
-            .map(|n| (n % 3, n / 3 % [1, 100, 10_000][n as usize % 3]));
+        let pairs =
+            ctx.range(0..30_000, 4).map(|n| (n % 3, n / 3 % [1, 100, 10_000][n as usize % 3]));
         let counts = pairs.count_approx_distinct_by_key(0.02).collect_as_map()?;
         assert_eq!((counts[&0], counts[&1]), (1, 100));
         assert!(counts[&2].abs_diff(10_000) < 700, "{counts:?}");
-        assert_fails(
-            pairs.count_approx_distinct(0.0),
-            &["relative standard deviation"],
-        );
-        assert_fails(
-            pairs.count_approx_distinct_by_key(f64::NAN).count(),
-            &["NaN"],
-        );
+        assert_fails(pairs.count_approx_distinct(0.0), &["relative standard deviation"]);
+        assert_fails(pairs.count_approx_distinct_by_key(f64::NAN).count(), &["NaN"]);
         Ok(())
     });
 }
@@ -132,24 +104,14 @@ fn estimates_are_exact_if_there_is_time() {
     everywhere(|ctx| {
         let numbers = ctx.range(0..100, 4);
         let exact = |estimate: Estimate| estimate.is_exact().then_some(estimate.mean);
-        assert_eq!(
-            exact(numbers.count_approx(Duration::MAX, 0.9)?),
-            Some(100.0)
-        );
+        assert_eq!(exact(numbers.count_approx(Duration::MAX, 0.9)?), Some(100.0));
         assert_eq!(exact(numbers.sum_approx(PATIENCE, 0.9)?), Some(4950.0));
         assert_eq!(exact(numbers.mean_approx(PATIENCE, 0.9)?), Some(49.5));
         assert_eq!(
-            exact(
-                numbers
-                    .key_by(|n| n % 3)
-                    .count_by_key_approx(PATIENCE, 0.9)?[&0]
-            ),
+            exact(numbers.key_by(|n| n % 3).count_by_key_approx(PATIENCE, 0.9)?[&0]),
             Some(34.0)
         );
-        assert_eq!(
-            exact(ctx.empty_rdd::<i64>().count_approx(PATIENCE, 0.9)?),
-            Some(0.0)
-        );
+        assert_eq!(exact(ctx.empty_rdd::<i64>().count_approx(PATIENCE, 0.9)?), Some(0.0));
         assert_fails(numbers.count_approx(PATIENCE, 95.0), &["confidence"]);
         Ok(())
     });
@@ -168,27 +130,16 @@ fn soonest(estimate: impl Fn(Duration) -> Result<Option<Estimate>>) -> Result<Es
 #[test]
 fn a_timeout_gives_bounds_from_the_partitions_that_finished() {
     everywhere(|ctx| {
-        let digits = ctx
-            .range(0..8000, 8)
-            .map_partitions_with_index(|index, numbers| {
-                if index == 7 {
-                    hang();
-                }
-                numbers.map(|n| n % 10)
-            });
+        let digits = ctx.range(0..8000, 8).map_partitions_with_index(|index, numbers| {
+            if index == 7 {
+                hang();
+            }
+            numbers.map(|n| n % 10)
+        });
         let estimates = [
-            (
-                8000.0,
-                soonest(|timeout| digits.count_approx(timeout, 0.95).map(Some))?,
-            ),
-            (
-                36_000.0,
-                soonest(|timeout| digits.sum_approx(timeout, 0.95).map(Some))?,
-            ),
-            (
-                4.5,
-                soonest(|timeout| digits.mean_approx(timeout, 0.95).map(Some))?,
-            ),
+            (8000.0, soonest(|timeout| digits.count_approx(timeout, 0.95).map(Some))?),
+            (36_000.0, soonest(|timeout| digits.sum_approx(timeout, 0.95).map(Some))?),
+            (4.5, soonest(|timeout| digits.mean_approx(timeout, 0.95).map(Some))?),
             (
                 800.0,
                 soonest(|timeout| Ok(digits.count_by_value_approx(timeout, 0.95)?.remove(&3)))?,
@@ -200,10 +151,7 @@ fn a_timeout_gives_bounds_from_the_partitions_that_finished() {
                 "{estimate:?}"
             );
             assert!((0.8 * truth..truth).contains(&estimate.low), "{estimate:?}");
-            assert!(
-                truth < estimate.high && estimate.high < 1.2 * truth,
-                "{estimate:?}"
-            );
+            assert!(truth < estimate.high && estimate.high < 1.2 * truth, "{estimate:?}");
         }
         Ok(())
     });
@@ -216,13 +164,8 @@ fn a_timeout_also_ends_the_sampling_for_a_sort() -> Result<()> {
         hang();
         true
     });
-    let count = stuck
-        .sort_by(|n| *n)
-        .count_approx(Duration::from_millis(20), 0.95)?;
-    assert_eq!(
-        (count.confidence, count.low, count.high),
-        (0.0, 0.0, f64::INFINITY)
-    );
+    let count = stuck.sort_by(|n| *n).count_approx(Duration::from_millis(20), 0.95)?;
+    assert_eq!((count.confidence, count.low, count.high), (0.0, 0.0, f64::INFINITY));
     assert_eq!(ctx.range(0..4, 2).count()?, 4);
     Ok(())
 }

@@ -14,10 +14,7 @@ fn partitions_are_zipped_by_index() {
         assert_eq!(sums.collect()?, [4, 18]);
         let lasts = a.zip_partitions4(&b, &c, &d, |a, b, c, d| [a, b, c, d].map(Iterator::last));
         assert_eq!(lasts.collect()?, [0, 1, 2, 3, 1, 3, 5, 7].map(Some));
-        assert_fails(
-            a.zip_partitions3(&b, &c.coalesce(1), |a, _, _| a).count(),
-            &["2 and 1"],
-        );
+        assert_fails(a.zip_partitions3(&b, &c.coalesce(1), |a, _, _| a).count(), &["2 and 1"]);
         Ok(())
     });
 }
@@ -26,12 +23,9 @@ fn partitions_are_zipped_by_index() {
 fn a_key_range_is_the_same_whatever_the_partitioner() {
     everywhere(|ctx| {
         let pairs = ctx.range(0..1000, 4).key_by(|n| n * 7 % 1000);
-        for placed in [
-            pairs.clone(),
-            pairs.partition_by(3),
-            pairs.sort_by_key(),
-            pairs.sort_by_key_desc(),
-        ] {
+        for placed in
+            [pairs.clone(), pairs.partition_by(3), pairs.sort_by_key(), pairs.sort_by_key_desc()]
+        {
             for (lower, upper, count) in [(100, 600, 501), (-5, 0, 1), (999, 2000, 1), (9, 3, 0)] {
                 assert_eq!(placed.filter_by_range(lower, upper).count()?, count);
             }
@@ -44,10 +38,9 @@ fn a_key_range_is_the_same_whatever_the_partitioner() {
 fn a_key_range_of_a_sorted_rdd_reads_only_its_partitions() -> Result<()> {
     let (ctx, trace) = (threads().build()?, Trace::default());
     let pairs = ctx.range(0..1000, 4).key_by(|n| *n);
-    for (sorted, partitions) in [
-        (pairs.sort_by_key_with(5), [0, 1]),
-        (pairs.sort_by_key_desc_with(5), [3, 4]),
-    ] {
+    for (sorted, partitions) in
+        [(pairs.sort_by_key_with(5), [0, 1]), (pairs.sort_by_key_desc_with(5), [3, 4])]
+    {
         let jobs = ctx.last_job().map(|job| job.job);
         let range = trace.of(&sorted).filter_by_range(100, 300);
         assert_eq!(ctx.last_job().map(|job| job.job), jobs);
@@ -63,10 +56,7 @@ fn a_stepped_range_reaches_the_ends_of_i64() {
             ctx.range_step(i64::MIN, i64::MAX, i64::MAX, 2).collect()?,
             [i64::MIN, -1, i64::MAX - 1]
         );
-        assert_eq!(
-            ctx.range_step(i64::MAX, i64::MIN, i64::MIN, 3).collect()?,
-            [i64::MAX, -1]
-        );
+        assert_eq!(ctx.range_step(i64::MAX, i64::MIN, i64::MIN, 3).collect()?, [i64::MAX, -1]);
         assert_eq!(ctx.range_step(3, 3, -1, 2).count()?, 0);
         Ok(())
     });
@@ -76,15 +66,9 @@ fn a_stepped_range_reaches_the_ends_of_i64() {
 fn a_job_runs_on_the_partitions_asked_for() {
     everywhere(|ctx| {
         let numbers = ctx.range(0..8, 4);
-        assert_eq!(
-            ctx.run_job_with(&numbers, [3, 1, 3], Iterator::sum::<i64>)?,
-            [13, 5, 13]
-        );
+        assert_eq!(ctx.run_job_with(&numbers, [3, 1, 3], Iterator::sum::<i64>)?, [13, 5, 13]);
         assert_eq!(ctx.last_job().unwrap().tasks_run, 2);
-        assert_fails(
-            ctx.run_job_with(&numbers, [4], Iterator::count),
-            &["no partition 4"],
-        );
+        assert_fails(ctx.run_job_with(&numbers, [4], Iterator::count), &["no partition 4"]);
 
         let total = ctx.accumulator(0);
         let adder = total.clone();
@@ -97,19 +81,11 @@ fn a_job_runs_on_the_partitions_asked_for() {
 #[test]
 fn a_local_iterator_is_one_job_and_ends_at_its_first_error() {
     everywhere(|ctx| {
-        let numbers = ctx
-            .range(0..50, 9)
-            .filter(|n| !(10..30).contains(n))
-            .sort_by_desc(|n| *n);
-        assert_eq!(
-            numbers.to_local_iterator()?.collect::<Result<Vec<_>>>()?,
-            numbers.collect()?
-        );
+        let numbers = ctx.range(0..50, 9).filter(|n| !(10..30).contains(n)).sort_by_desc(|n| *n);
+        assert_eq!(numbers.to_local_iterator()?.collect::<Result<Vec<_>>>()?, numbers.collect()?);
         assert_eq!(ctx.last_job().unwrap().job.0, 1);
 
-        let failing = ctx
-            .range(0..4, 4)
-            .try_map(|n| if n == 2 { Err("two") } else { Ok(n) });
+        let failing = ctx.range(0..4, 4).try_map(|n| if n == 2 { Err("two") } else { Ok(n) });
         let mut records = Vec::from_iter(failing.to_local_iterator()?);
         assert_fails(records.pop().unwrap(), &["to_local_iterator at", "two"]);
         assert_eq!((records.len(), ctx.active_jobs().len()), (2, 0));
@@ -131,15 +107,8 @@ fn a_local_iterator_survives_a_loss_only_if_its_input_comes_out_the_same() -> Re
     let keys: [fn(&i64) -> i64; 2] = [|n| *n, |n| RandomState::new().hash_one(n) as i64];
     let outcomes = keys.map(|key| {
         let scratch = tempfile::tempdir()?;
-        let ctx = threads()
-            .memory(TINY_BUDGET)
-            .scratch_dir(&scratch)
-            .build()?;
-        let mut records = ctx
-            .range(0..300, 2)
-            .key_by(key)
-            .partition_by(3)
-            .to_local_iterator()?;
+        let ctx = threads().memory(TINY_BUDGET).scratch_dir(&scratch).build()?;
+        let mut records = ctx.range(0..300, 2).key_by(key).partition_by(3).to_local_iterator()?;
         let first = records.next().unwrap()?.1;
         lose_files(scratch.path());
         records.try_fold(first, |sum, pair| pair.map(|pair| sum + pair.1))
@@ -160,10 +129,7 @@ fn a_local_checkpoint_is_computed_once_whatever_is_persisted_later() {
             n
         });
         assert_eq!(kept.local_checkpoint().first()?, Some(0));
-        assert_eq!(
-            kept.cache().unpersist().coalesce(1).collect()?,
-            Vec::from_iter(0..100)
-        );
+        assert_eq!(kept.cache().unpersist().coalesce(1).collect()?, Vec::from_iter(0..100));
         assert_eq!(calls.value(), 100);
         Ok(())
     });
@@ -172,17 +138,11 @@ fn a_local_checkpoint_is_computed_once_whatever_is_persisted_later() {
 #[test]
 fn a_lost_local_checkpoint_is_an_error() -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let ctx = threads()
-        .memory(TINY_BUDGET)
-        .scratch_dir(&scratch)
-        .build()?;
+    let ctx = threads().memory(TINY_BUDGET).scratch_dir(&scratch).build()?;
     let kept = ctx.range(0..1000, 2).local_checkpoint();
     assert_eq!(kept.count()?, 1000);
     lose_files(scratch.path());
-    assert_fails(
-        kept.count(),
-        &["local_checkpoint at", "was lost", "`checkpoint`"],
-    );
+    assert_fails(kept.count(), &["local_checkpoint at", "was lost", "`checkpoint`"]);
     Ok(())
 }
 
@@ -190,9 +150,7 @@ fn a_lost_local_checkpoint_is_an_error() -> Result<()> {
 fn the_context_lists_what_is_persisted() {
     everywhere(|ctx| {
         let in_memory = ctx.range(0..100, 4).set_name("numbers").cache();
-        let on_disk = in_memory
-            .filter(|n| n % 2 == 0)
-            .persist(StorageLevel::DiskOnly);
+        let on_disk = in_memory.filter(|n| n % 2 == 0).persist(StorageLevel::DiskOnly);
         assert_eq!(
             Vec::from_iter(ctx.persistent_rdds().into_keys()),
             [in_memory.id(), on_disk.id()]
@@ -201,9 +159,8 @@ fn the_context_lists_what_is_persisted() {
 
         on_disk.count()?;
         let stored = ctx.rdd_storage_info();
-        let places = stored
-            .iter()
-            .map(|it| (it.cached_partitions, it.memory_bytes > 0, it.disk_bytes > 0));
+        let places =
+            stored.iter().map(|it| (it.cached_partitions, it.memory_bytes > 0, it.disk_bytes > 0));
         assert_eq!(Vec::from_iter(places), [(4, true, false), (4, false, true)]);
 
         drop(on_disk);

@@ -24,17 +24,9 @@ fn much_input_and_output_never_deadlock() {
 #[test]
 fn a_program_may_leave_its_input_unread() -> Result<()> {
     let ctx = local();
+    assert_eq!(ctx.range(0..i64::MAX, 1).pipe(["head", "-n", "2"]).collect()?, ["0", "1"]);
     assert_eq!(
-        ctx.range(0..i64::MAX, 1)
-            .pipe(["head", "-n", "2"])
-            .collect()?,
-        ["0", "1"]
-    );
-    assert_eq!(
-        ctx.range(0..0, 2)
-            .pipe(["printf", r"a\r\n\nb"])
-            .glom()
-            .collect()?,
+        ctx.range(0..0, 2).pipe(["printf", r"a\r\n\nb"]).glom().collect()?,
         [["a", "", "b"]; 2]
     );
     Ok(())
@@ -44,10 +36,7 @@ fn a_program_may_leave_its_input_unread() -> Result<()> {
 fn arguments_stay_text_and_the_clusters_secret_stays_here() {
     everywhere(|ctx| {
         let one = ctx.range(0..1, 1);
-        assert_eq!(
-            one.pipe(["printf", "%s", "$HOME; * | `x`"]).collect()?,
-            ["$HOME; * | `x`"]
-        );
+        assert_eq!(one.pipe(["printf", "%s", "$HOME; * | `x`"]).collect()?, ["$HOME; * | `x`"]);
         let variables = one.pipe_with(["env"], [("COLOUR", "red")]).collect()?;
         assert!(variables.contains(&"COLOUR=red".to_owned()));
         assert!(
@@ -64,14 +53,8 @@ fn failures_say_what_the_program_said() {
     everywhere(|ctx| {
         let numbers = ctx.range(0..10, 1);
         let failing = numbers.pipe(["sh", "-c", "cat; seq 9999 >&2; echo out of tea >&2; exit 3"]);
-        assert_fails(
-            failing.count(),
-            &["pipe at", "\"sh\"", "exit status: 3", "out of tea"],
-        );
-        assert_fails(
-            numbers.pipe(["wc -l"]).count(),
-            &["starting", "\"wc -l\"", "each argument"],
-        );
+        assert_fails(failing.count(), &["pipe at", "\"sh\"", "exit status: 3", "out of tea"]);
+        assert_fails(numbers.pipe(["wc -l"]).count(), &["starting", "\"wc -l\"", "each argument"]);
         assert_fails(numbers.pipe([""; 0]).count(), &["empty"]);
         assert_fails(numbers.pipe(["printf", r"\377"]).count(), &["UTF-8"]);
         let broken = numbers.try_map(|n| if n < 9 { Ok(n) } else { Err("bad record") });
@@ -91,17 +74,12 @@ fn has_ended(pid: &str) -> bool {
 fn a_program_and_its_children_are_killed_when_no_longer_needed() -> Result<()> {
     let ctx = local();
     let one = ctx.range(0..1, 1);
-    let child = one
-        .pipe(["sh", "-c", "sleep 600 & echo $!; wait"])
-        .first()?
-        .unwrap();
+    let child = one.pipe(["sh", "-c", "sleep 600 & echo $!; wait"]).first()?.unwrap();
     wait_until(|| has_ended(&child));
 
     let file = tempfile::NamedTempFile::new()?;
     let script = r#"echo $$ > "$0"; exec sleep 600"#;
-    let job = one
-        .pipe(["sh", "-c", script, file.path().to_str().unwrap()])
-        .count_async();
+    let job = one.pipe(["sh", "-c", script, file.path().to_str().unwrap()]).count_async();
     let written = || std::fs::read_to_string(&file).unwrap();
     wait_until(|| written().ends_with('\n'));
     assert!(!has_ended(written().trim()));

@@ -15,15 +15,9 @@ fn take_sample_has_the_size_asked_for_and_follows_its_seed() {
         assert!(sample.iter().all(|n| n % 1000 < 600) && !sample.is_sorted());
         assert_eq!(sample, numbers.take_sample(false, 100, 1)?);
         assert_ne!(sample, numbers.take_sample(false, 100, 2)?);
-        assert_eq!(
-            sorted(numbers.take_sample(false, usize::MAX, 1)?),
-            numbers.collect()?
-        );
+        assert_eq!(sorted(numbers.take_sample(false, usize::MAX, 1)?), numbers.collect()?);
         assert!(numbers.take_sample(true, 0, 1)?.is_empty());
-        assert_fails(
-            numbers.take_sample(true, usize::MAX, 1),
-            &["over the limit"],
-        );
+        assert_fails(numbers.take_sample(true, usize::MAX, 1), &["over the limit"]);
         Ok(())
     });
 }
@@ -50,9 +44,7 @@ fn exact_samples_favour_no_partition_and_no_position() -> Result<()> {
         for seed in 0..300 {
             taken.extend(uneven.take_sample(with_replacement, 3, seed)?);
             let pairs =
-                uneven
-                    .key_by(|_| 0_i64)
-                    .sample_by_key_exact(with_replacement, [(0, 0.25)], seed);
+                uneven.key_by(|_| 0_i64).sample_by_key_exact(with_replacement, [(0, 0.25)], seed);
             by_key.extend(pairs.values().collect()?);
         }
         assert_eq!((taken.len(), by_key.len()), (900, 900));
@@ -67,21 +59,13 @@ fn splits_are_disjoint_complete_and_in_proportion() {
     everywhere(|ctx| {
         let numbers = ctx.range(0..6000, 3);
         // Each computation of this gives another order.
-        let unordered = numbers
-            .repartition(4)
-            .map_partitions(HashSet::<i64>::from_iter);
+        let unordered = numbers.repartition(4).map_partitions(HashSet::<i64>::from_iter);
         for input in [numbers, unordered] {
             let splits = input.random_split([1.0, 0.0, 3.0, 2.0], 7);
-            let splits: Vec<_> = splits
-                .iter()
-                .map(|split| split.collect())
-                .collect::<Result<_>>()?;
+            let splits: Vec<_> =
+                splits.iter().map(|split| split.collect()).collect::<Result<_>>()?;
             for (split, expected) in splits.iter().zip([1000_usize, 0, 3000, 2000]) {
-                assert!(
-                    split.len().abs_diff(expected) <= expected / 8,
-                    "{}",
-                    split.len()
-                );
+                assert!(split.len().abs_diff(expected) <= expected / 8, "{}", split.len());
             }
             assert_eq!(sorted(splits.concat()), Vec::from_iter(0..6000));
         }
@@ -101,20 +85,12 @@ fn each_key_is_sampled_at_its_own_rate() {
             assert_eq!(exact.count_by_key()?, expected.into());
             let records = exact.collect()?;
             assert_eq!(records, exact.collect()?);
-            assert_eq!(
-                BTreeSet::from_iter(&records).len() < records.len(),
-                with_replacement
-            );
+            assert_eq!(BTreeSet::from_iter(&records).len() < records.len(), with_replacement);
 
-            let counts = pairs
-                .sample_by_key(with_replacement, fractions, 3)
-                .count_by_key()?;
+            let counts = pairs.sample_by_key(with_replacement, fractions, 3).count_by_key()?;
             assert_eq!(counts.len(), 2);
             for (key, count) in expected {
-                assert!(
-                    counts[&key].abs_diff(count) < 5 * count.isqrt(),
-                    "{counts:?}"
-                );
+                assert!(counts[&key].abs_diff(count) < 5 * count.isqrt(), "{counts:?}");
             }
         }
         Ok(())
@@ -125,46 +101,23 @@ fn each_key_is_sampled_at_its_own_rate() {
 fn bad_weights_and_fractions_fail_in_the_action() {
     let ctx = local();
     let pairs = ctx.range(0..10, 2).key_by(|n| n % 2);
-    for weights in [
-        [0.0, 0.0],
-        [2.0, -1.0],
-        [1.0, f64::NAN],
-        [1.0, f64::INFINITY],
-    ] {
-        assert_fails(
-            pairs.random_split(weights, 1)[0].count(),
-            &["random_split at", "weights"],
-        );
+    for weights in [[0.0, 0.0], [2.0, -1.0], [1.0, f64::NAN], [1.0, f64::INFINITY]] {
+        assert_fails(pairs.random_split(weights, 1)[0].count(), &["random_split at", "weights"]);
     }
-    assert_fails(
-        pairs.sample_by_key(false, [(0, 0.5)], 1).count(),
-        &["no fraction"],
-    );
-    assert_fails(
-        pairs.sample_by_key_exact(false, [(0, 0.5)], 1).count(),
-        &["no fraction"],
-    );
+    assert_fails(pairs.sample_by_key(false, [(0, 0.5)], 1).count(), &["no fraction"]);
+    assert_fails(pairs.sample_by_key_exact(false, [(0, 0.5)], 1).count(), &["no fraction"]);
     assert_fails(pairs.sample_by_key(false, [(0, 1.5)], 1).count(), &["1.5"]);
-    assert_fails(
-        pairs.sample_by_key_exact(true, [(0, -1.0)], 1).count(),
-        &["-1"],
-    );
+    assert_fails(pairs.sample_by_key_exact(true, [(0, -1.0)], 1).count(), &["-1"]);
 }
 
 #[test]
 fn an_exact_sample_of_input_that_changes_fails() -> Result<()> {
     let ctx = crate::common::threads().build()?;
     let passes = std::sync::Arc::new(std::sync::atomic::AtomicUsize::new(0));
-    let shrinking = ctx
-        .range(0..100, 1)
-        .key_by(|_| 0_i64)
-        .map_partitions(move |pairs| {
-            pairs.skip(passes.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
-        });
+    let shrinking = ctx.range(0..100, 1).key_by(|_| 0_i64).map_partitions(move |pairs| {
+        pairs.skip(passes.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
+    });
     assert_fails(shrinking.take_sample(false, 100, 1), &["were counted"]);
-    assert_fails(
-        shrinking.sample_by_key_exact(false, [(0, 0.5)], 1).count(),
-        &["were counted"],
-    );
+    assert_fails(shrinking.sample_by_key_exact(false, [(0, 0.5)], 1).count(), &["were counted"]);
     Ok(())
 }

@@ -12,23 +12,13 @@ fn fixtures() -> PathBuf {
 }
 
 fn trees() -> Vec<Tree> {
-    vec![
-        Tree::Empty,
-        Tree::Fork(vec![Tree::Leaf { weight: u128::MAX }]),
-    ]
+    vec![Tree::Empty, Tree::Fork(vec![Tree::Leaf { weight: u128::MAX }])]
 }
 
 fn store(ctx: &Context) {
-    let _ = ctx
-        .parallelize((0..3).map(point), 2)
-        .checkpoint_as("columns")
-        .unwrap();
+    let _ = ctx.parallelize((0..3).map(point), 2).checkpoint_as("columns").unwrap();
     let _ = ctx.parallelize(trees(), 1).checkpoint_as("binary").unwrap();
-    let _ = ctx
-        .parallelize([(1_i64, 2_i64)], 1)
-        .partition_by(2)
-        .checkpoint_as("hashed")
-        .unwrap();
+    let _ = ctx.parallelize([(1_i64, 2_i64)], 1).partition_by(2).checkpoint_as("hashed").unwrap();
 }
 
 #[test]
@@ -40,28 +30,16 @@ fn version_1_loads() {
         std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
         std::fs::copy(file, copy).unwrap();
     }
-    assert_eq!(
-        load::<Point>(&ctx, "columns").unwrap(),
-        Vec::from_iter((0..3).map(point))
-    );
+    assert_eq!(load::<Point>(&ctx, "columns").unwrap(), Vec::from_iter((0..3).map(point)));
     assert_eq!(load::<Tree>(&ctx, "binary").unwrap(), trees());
-    let hashed = ctx
-        .load_checkpoint::<(i64, i64)>("hashed")
-        .unwrap()
-        .unwrap();
+    let hashed = ctx.load_checkpoint::<(i64, i64)>("hashed").unwrap().unwrap();
     assert_eq!(hashed.collect().unwrap(), [(1, 2)]);
-    assert!(
-        hashed.partitioner().is_none(),
-        "another executable placed its keys"
-    );
+    assert!(hashed.partitioner().is_none(), "another executable placed its keys");
 }
 
 #[test]
 #[ignore = "writes the fixtures, once for each format version"]
 fn write_fixtures() {
-    assert!(
-        !fixtures().exists(),
-        "the fixtures of a released version never change"
-    );
+    assert!(!fixtures().exists(), "the fixtures of a released version never change");
     store(&context_in(fixtures()));
 }

@@ -54,10 +54,7 @@ fn handles_of_any_context_outlive_replacement_and_deletion() {
     assert!(!writer.delete_checkpoint("state").unwrap());
     assert_eq!(writer.remove_checkpoint_debris(Duration::ZERO).unwrap(), 0);
     assert!(reader.load_checkpoint::<i64>("state").unwrap().is_none());
-    assert_eq!(
-        [first.collect().unwrap(), second.collect().unwrap()],
-        [[0, 1], [5, 6]]
-    );
+    assert_eq!([first.collect().unwrap(), second.collect().unwrap()], [[0, 1], [5, 6]]);
     drop((first, second));
     assert_eq!(files(&folder), [""; 0].map(std::path::PathBuf::from));
 }
@@ -66,49 +63,31 @@ fn handles_of_any_context_outlive_replacement_and_deletion() {
 fn a_failed_replacement_leaves_the_old_one() {
     let (folder, ctx) = fresh();
     let _ = ctx.range(0..4, 2).checkpoint_as("state").unwrap();
-    let failing = ctx
-        .range(0..40, 8)
-        .try_map(|n| if n < 39 { Ok(n) } else { Err("bad record") });
+    let failing = ctx.range(0..40, 8).try_map(|n| if n < 39 { Ok(n) } else { Err("bad record") });
     assert_fails(failing.checkpoint_as("state"), &["bad record"]);
     assert_fails(failing.checkpoint_as("never"), &["bad record"]);
-    assert_eq!(
-        load::<i64>(&context_in(&folder), "state").unwrap(),
-        [0, 1, 2, 3]
-    );
+    assert_eq!(load::<i64>(&context_in(&folder), "state").unwrap(), [0, 1, 2, 3]);
     assert!(ctx.load_checkpoint::<i64>("never").unwrap().is_none());
 }
 
 #[test]
 fn a_kill_after_any_change_to_the_store_leaves_the_old_one_or_the_new() {
     let on = |vault: Vault| {
-        threads()
-            .storage("vault://", vault)
-            .checkpoint_dir("vault://all")
-            .build()
-            .unwrap()
+        threads().storage("vault://", vault).checkpoint_dir("vault://all").build().unwrap()
     };
     let (old, new) = (Vec::from_iter(0..4), Vec::from_iter(10..16));
     let mut outcomes = Vec::new();
     for changes in 0..12 {
         let files = Files::new();
         let ctx = on(Vault::new(&files));
-        let _ = ctx
-            .parallelize(old.clone(), 2)
-            .checkpoint_as("state")
-            .unwrap();
+        let _ = ctx.parallelize(old.clone(), 2).checkpoint_as("state").unwrap();
         let mut dying = Vault::new(&files);
         dying.changes_left = Some(Arc::new(changes.into()));
         let doomed = on(dying);
-        let committed = doomed
-            .parallelize(new.clone(), 3)
-            .checkpoint_as("state")
-            .is_ok();
+        let committed = doomed.parallelize(new.clone(), 3).checkpoint_as("state").is_ok();
         drop(doomed);
         ctx.remove_checkpoint_debris(Duration::ZERO).unwrap();
-        assert_eq!(
-            &load::<i64>(&ctx, "state").unwrap(),
-            if committed { &new } else { &old }
-        );
+        assert_eq!(&load::<i64>(&ctx, "state").unwrap(), if committed { &new } else { &old });
         outcomes.push(committed);
     }
     assert!(!outcomes[0] && outcomes[11]);
@@ -122,10 +101,7 @@ pub fn race(context: impl Fn() -> Context + Sync) {
             scope.spawn(move || {
                 let ctx = context();
                 for _ in 0..8 {
-                    let own = ctx
-                        .parallelize([writer; 30], 3)
-                        .checkpoint_as("race")
-                        .unwrap();
+                    let own = ctx.parallelize([writer; 30], 3).checkpoint_as("race").unwrap();
                     let any = load::<i64>(&ctx, "race").unwrap();
                     assert_eq!(any, [any[0]; 30]);
                     assert_eq!(own.collect().unwrap(), [writer; 30]);
@@ -150,13 +126,9 @@ fn listing_and_nested_names() {
         let _ = ctx.range(0..rows, 2).checkpoint_as(name).unwrap();
     }
     let listed = ctx.list_checkpoints().unwrap();
-    let summary = listed
-        .iter()
-        .map(|one| (&*one.name, one.rows, one.partitions, &*one.record_type));
-    assert_eq!(
-        Vec::from_iter(summary),
-        [("job", 3, 2, "i64"), ("job/step 1%é", 1, 2, "i64")]
-    );
+    let summary =
+        listed.iter().map(|one| (&*one.name, one.rows, one.partitions, &*one.record_type));
+    assert_eq!(Vec::from_iter(summary), [("job", 3, 2, "i64"), ("job/step 1%é", 1, 2, "i64")]);
     assert!(ctx.delete_checkpoint("job").unwrap());
     assert_eq!(load::<i64>(&ctx, "job/step 1%é").unwrap(), [0]);
 }
@@ -167,31 +139,12 @@ fn names_stay_inside_the_folder() {
     let ctx = context_in(outer.path().join("inner"));
     let absolute = outer.path().join("absolute").display().to_string();
     let reserved = "a/generation-0123456789abcdef";
-    for name in [
-        "",
-        ".",
-        "..",
-        "../a",
-        "a/../../b",
-        "a/",
-        "..\\a",
-        "_a",
-        "a\0",
-        &absolute,
-        reserved,
-    ] {
-        assert_fails(
-            ctx.range(0..1, 1).checkpoint_as(name),
-            &["not a valid checkpoint name"],
-        );
-        assert_fails(
-            ctx.load_checkpoint::<i64>(name),
-            &["not a valid checkpoint name"],
-        );
-        assert_fails(
-            ctx.delete_checkpoint(name),
-            &["not a valid checkpoint name"],
-        );
+    for name in
+        ["", ".", "..", "../a", "a/../../b", "a/", "..\\a", "_a", "a\0", &absolute, reserved]
+    {
+        assert_fails(ctx.range(0..1, 1).checkpoint_as(name), &["not a valid checkpoint name"]);
+        assert_fails(ctx.load_checkpoint::<i64>(name), &["not a valid checkpoint name"]);
+        assert_fails(ctx.delete_checkpoint(name), &["not a valid checkpoint name"]);
     }
     assert!(files(&outer).is_empty());
 }
@@ -202,17 +155,9 @@ fn a_lease_from_another_machine_holds_until_it_is_declared_too_old() {
     let debris = folder.path().join("state/generation-0123456789abcdef");
     std::fs::create_dir_all(&debris).unwrap();
     std::fs::write(debris.join("part-00000-0.parquet"), "12345").unwrap();
-    std::fs::write(
-        folder.path().join("_lease.0123456789abcdef.elsewhere.1.0"),
-        "",
-    )
-    .unwrap();
+    std::fs::write(folder.path().join("_lease.0123456789abcdef.elsewhere.1.0"), "").unwrap();
     std::fs::write(folder.path().join("state/notes.txt"), "not ours").unwrap();
-    assert_eq!(
-        ctx.remove_checkpoint_debris(Duration::from_secs(3600))
-            .unwrap(),
-        0
-    );
+    assert_eq!(ctx.remove_checkpoint_debris(Duration::from_secs(3600)).unwrap(), 0);
     assert_eq!(ctx.remove_checkpoint_debris(Duration::ZERO).unwrap(), 5);
     assert_eq!(files(&folder), [folder.path().join("state/notes.txt")]);
 }

@@ -14,12 +14,10 @@ type Computed = Arc<Mutex<Vec<usize>>>;
 fn observed(ctx: &Context) -> (Rdd<i64>, Computed) {
     let computed = Computed::default();
     let note = Arc::clone(&computed);
-    let rdd = ctx
-        .range(0..4, 2)
-        .map_partitions_with_index(move |index, records| {
-            note.lock().unwrap().push(index);
-            records
-        });
+    let rdd = ctx.range(0..4, 2).map_partitions_with_index(move |index, records| {
+        note.lock().unwrap().push(index);
+        records
+    });
     (rdd, computed)
 }
 
@@ -31,19 +29,14 @@ fn computed_by_count(rdd: &Rdd<i64>, computed: &Computed) -> Vec<usize> {
 }
 
 fn sums(ctx: &Context) -> Rdd<(i64, i64)> {
-    ctx.range(0..100, 2)
-        .map(|n| (n % 10, n))
-        .reduce_by_key_with(3, |a, b| a + b)
+    ctx.range(0..100, 2).map(|n| (n % 10, n)).reduce_by_key_with(3, |a, b| a + b)
 }
 
 #[test]
 fn no_directory() {
     let ctx = Context::local(1).unwrap();
     assert_fails(ctx.range(0..1, 1).checkpoint(), &["RDD_CHECKPOINT_DIR"]);
-    assert_fails(
-        ctx.range(0..1, 1).checkpoint_as("a"),
-        &["RDD_CHECKPOINT_DIR"],
-    );
+    assert_fails(ctx.range(0..1, 1).checkpoint_as("a"), &["RDD_CHECKPOINT_DIR"]);
     assert_fails(ctx.load_checkpoint::<i64>("a"), &["RDD_CHECKPOINT_DIR"]);
 }
 
@@ -89,10 +82,7 @@ fn after_an_action() {
     let _ = rdd.checkpoint().unwrap();
     assert_eq!(computed_by_count(&rdd, &computed), [0, 1]);
     assert!(rdd.is_checkpointed());
-    assert_eq!(
-        computed_by_count(&rdd.checkpoint().unwrap(), &computed),
-        [0; 0]
-    );
+    assert_eq!(computed_by_count(&rdd.checkpoint().unwrap(), &computed), [0; 0]);
 }
 
 /// Spark stores only the child, but the job uses both.
@@ -100,17 +90,9 @@ fn after_an_action() {
 fn parent_and_child() {
     let (_folder, ctx) = fresh();
     let (parent, computed) = observed(&ctx);
-    let child = parent
-        .checkpoint()
-        .unwrap()
-        .map(|n| n + 1)
-        .checkpoint()
-        .unwrap();
+    let child = parent.checkpoint().unwrap().map(|n| n + 1).checkpoint().unwrap();
     assert_eq!(computed_by_count(&child, &computed), [0, 1]);
-    assert_eq!(
-        [parent.is_checkpointed(), child.is_checkpointed()],
-        [true, true]
-    );
+    assert_eq!([parent.is_checkpointed(), child.is_checkpointed()], [true, true]);
 }
 
 #[test]
@@ -121,10 +103,7 @@ fn a_join_after_loading_needs_no_shuffle() {
     assert_eq!(stored.join(&stored).plan().stage_count(), 1);
 
     let later = context_in(folder.path());
-    let loaded = later
-        .load_checkpoint::<(i64, i64)>("sums")
-        .unwrap()
-        .unwrap();
+    let loaded = later.load_checkpoint::<(i64, i64)>("sums").unwrap().unwrap();
     assert!(loaded.is_checkpointed());
     let joined = loaded.join(&sums(&later));
     assert_eq!(joined.plan().stage_count(), 2);
@@ -139,13 +118,7 @@ fn a_type_that_only_looks_the_same_loses_the_partitioner() {
 
     let (_folder, ctx) = fresh();
     let _ = sums(&ctx).checkpoint_as("sums").unwrap();
-    assert!(
-        ctx.load_checkpoint::<(Id, i64)>("sums")
-            .unwrap()
-            .unwrap()
-            .partitioner()
-            .is_none()
-    );
+    assert!(ctx.load_checkpoint::<(Id, i64)>("sums").unwrap().unwrap().partitioner().is_none());
 }
 
 #[test]
@@ -170,10 +143,7 @@ fn other_partitioners_stay_on_the_handle_but_are_not_stored() {
         assert_eq!(stored.lookup(&3).unwrap(), [480]);
         let joined = stored.join(&sums(&ctx).map(|pair| pair));
         assert_eq!(joined.filter(|(_, (a, b))| a == b).count().unwrap(), 10);
-        let loaded = ctx
-            .load_checkpoint::<(i64, i64)>("placed")
-            .unwrap()
-            .unwrap();
+        let loaded = ctx.load_checkpoint::<(i64, i64)>("placed").unwrap().unwrap();
         assert!(loaded.partitioner().is_none());
         assert_eq!(loaded.collect().unwrap(), rdd.collect().unwrap());
     }

@@ -13,11 +13,7 @@ use rdd::prelude::*;
 use tempfile::TempDir;
 
 fn context_in(folder: impl AsRef<Path>) -> Context {
-    Context::builder()
-        .master("local[2]")
-        .checkpoint_dir(folder)
-        .build()
-        .unwrap()
+    Context::builder().master("local[2]").checkpoint_dir(folder).build().unwrap()
 }
 
 fn fresh() -> (TempDir, Context) {
@@ -27,36 +23,20 @@ fn fresh() -> (TempDir, Context) {
 }
 
 fn load<T: Data>(ctx: &Context, name: &str) -> rdd::Result<Vec<T>> {
-    ctx.load_checkpoint(name)?
-        .expect("a committed checkpoint")
-        .collect()
+    ctx.load_checkpoint(name)?.expect("a committed checkpoint").collect()
 }
 
 /// All files below a folder, in name order.
 fn files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
-    let paths = folder
-        .as_ref()
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> = paths
-        .flat_map(|path| {
-            if path.is_dir() {
-                files(path)
-            } else {
-                vec![path]
-            }
-        })
-        .collect();
+    let paths = folder.as_ref().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> =
+        paths.flat_map(|path| if path.is_dir() { files(path) } else { vec![path] }).collect();
     files.sort();
     files
 }
 
 fn data_files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     let mut files = files(folder);
-    files.retain(|path| {
-        path.extension()
-            .is_some_and(|extension| extension == "parquet")
-    });
+    files.retain(|path| path.extension().is_some_and(|extension| extension == "parquet"));
     files
 }

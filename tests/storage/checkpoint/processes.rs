@@ -29,14 +29,8 @@ fn the_resume_example_carries_on_after_each_kill() {
     let stored = [(); 3].map(|()| kill_after(&mut resume, "stored step"));
     assert!(stored[0]);
     let output = stdout(&mut resume);
-    assert!(
-        output.contains("starting after step") && !output.contains("after step 0"),
-        "{output}"
-    );
-    assert!(
-        output.contains("871 takes the longest to reach 1: 178 steps"),
-        "{output}"
-    );
+    assert!(output.contains("starting after step") && !output.contains("after step 0"), "{output}");
+    assert!(output.contains("871 takes the longest to reach 1: 178 steps"), "{output}");
     if cfg!(target_os = "linux") {
         assert_eq!(data_files(&folder).len(), 4);
     }
@@ -49,11 +43,7 @@ fn stuck_child() {
     let Ok(unnamed) = ctx.range(0..6, 3).checkpoint() else {
         return;
     };
-    let _ = unnamed
-        .map(|n| (n, n))
-        .partition_by(2)
-        .checkpoint_as("state")
-        .unwrap();
+    let _ = unnamed.map(|n| (n, n)).partition_by(2).checkpoint_as("state").unwrap();
     let stuck = unnamed.map(|n| {
         if n == 5 {
             println!("half way");
@@ -69,12 +59,7 @@ fn a_kill_in_a_replacement_leaves_the_old_one_and_removable_debris() {
     let (folder, ctx) = fresh();
     let mut child = Command::new(env::current_exe().unwrap());
     child
-        .args([
-            "--ignored",
-            "--exact",
-            "--nocapture",
-            "checkpoint::processes::stuck_child",
-        ])
+        .args(["--ignored", "--exact", "--nocapture", "checkpoint::processes::stuck_child"])
         .env("RDD_MASTER", "local[2]")
         .env("RDD_CHECKPOINT_DIR", folder.path());
     assert!(kill_after(&mut child, "half way"));
@@ -83,10 +68,7 @@ fn a_kill_in_a_replacement_leaves_the_old_one_and_removable_debris() {
     assert_eq!(files(&folder).len(), 3);
 
     let state = ctx.load_checkpoint::<(i64, i64)>("state").unwrap().unwrap();
-    assert!(
-        state.partitioner().is_some(),
-        "the same executable stored it"
-    );
+    assert!(state.partitioner().is_some(), "the same executable stored it");
     for n in 0..6 {
         assert_eq!(state.lookup(&n).unwrap(), [n]);
     }
@@ -102,25 +84,14 @@ fn exercise(ctx: &Context, folder: &str) {
     let unnamed = ctx.parallelize(points.clone(), 3).checkpoint().unwrap();
     let _ = unnamed.checkpoint_as("a b/é%").unwrap();
     assert_eq!(load::<Point>(ctx, "a b/é%").unwrap(), points);
-    let _ = ctx
-        .parallelize([Tree::Empty], 2)
-        .checkpoint_as("tree")
-        .unwrap();
+    let _ = ctx.parallelize([Tree::Empty], 2).checkpoint_as("tree").unwrap();
     assert_eq!(load::<Tree>(ctx, "tree").unwrap(), [Tree::Empty]);
 
-    unnamed
-        .save_as_parquet(format!("{folder}/records"))
-        .unwrap();
+    unnamed.save_as_parquet(format!("{folder}/records")).unwrap();
     let batches = ctx.parquet_batches(format!("{folder}/records")).unwrap();
-    batches
-        .repartition(5)
-        .save_batches_as_parquet(format!("{folder}/batches"))
-        .unwrap();
-    let mut read = ctx
-        .parquet_file::<Point>(format!("{folder}/batches"))
-        .unwrap()
-        .collect()
-        .unwrap();
+    batches.repartition(5).save_batches_as_parquet(format!("{folder}/batches")).unwrap();
+    let mut read =
+        ctx.parquet_file::<Point>(format!("{folder}/batches")).unwrap().collect().unwrap();
     read.sort_by_key(|point| point.path.len());
     assert_eq!(read, points);
 
@@ -132,15 +103,8 @@ fn exercise(ctx: &Context, folder: &str) {
 #[cfg(feature = "cluster")]
 fn on_executors() {
     // Executors never return from `build`, so they make no folder that they would have to remove.
-    let folder = format!(
-        "{}/checkpoints-{}",
-        env!("CARGO_TARGET_TMPDIR"),
-        std::process::id()
-    );
-    let ctx = crate::common::processes()
-        .checkpoint_dir(&folder)
-        .build()
-        .unwrap();
+    let folder = format!("{}/checkpoints-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let ctx = crate::common::processes().checkpoint_dir(&folder).build().unwrap();
     exercise(&ctx, &folder);
 
     let dying = ctx.range(0..10_000, 2).map(|n| {
@@ -168,9 +132,7 @@ fn on_s3() {
     };
     let folder = bucket.url("checkpoints");
     let context = || {
-        let builder = Context::builder()
-            .master("local[2]")
-            .storage("s3://", bucket.storage());
+        let builder = Context::builder().master("local[2]").storage("s3://", bucket.storage());
         builder.checkpoint_dir(&folder).build().unwrap()
     };
     exercise(&context(), &bucket.url("files"));
@@ -179,10 +141,7 @@ fn on_s3() {
     // Two manifests with three files each: no lease, and nothing replaced or unnamed.
     let objects = bucket.storage().list(&folder, &|_| true).unwrap().unwrap();
     assert_eq!(objects.len(), 8, "{objects:?}");
-    let manifest = bucket
-        .storage()
-        .get(&format!("{folder}/race/_manifest.jsonl"))
-        .unwrap()
-        .unwrap();
+    let manifest =
+        bucket.storage().get(&format!("{folder}/race/_manifest.jsonl")).unwrap().unwrap();
     assert!(!String::from_utf8_lossy(&manifest).contains(&bucket.secret_key));
 }

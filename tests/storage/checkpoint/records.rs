@@ -40,9 +40,7 @@ pub enum Tree {
 
 /// The columns of all files of a checkpoint, which must agree.
 fn columns(ctx: &Context) -> String {
-    let batches = ctx
-        .parquet_batches(&ctx.list_checkpoints().unwrap()[0].folder)
-        .unwrap();
+    let batches = ctx.parquet_batches(&ctx.list_checkpoints().unwrap()[0].folder).unwrap();
     let schemas = batches.map(|batch| {
         let fields = batch.schema_ref().fields().iter();
         Vec::from_iter(fields.map(|field| format!("{}: {}", field.name(), field.data_type())))
@@ -60,10 +58,7 @@ fn round_trip<T: Data + Debug + PartialEq>(records: impl IntoIterator<Item = T>)
     let _ = rdd.checkpoint_as("records").unwrap();
     let later = context_in(folder.path());
     let loaded = later.load_checkpoint::<T>("records").unwrap().unwrap();
-    assert_eq!(
-        loaded.glom().collect().unwrap(),
-        rdd.glom().collect().unwrap()
-    );
+    assert_eq!(loaded.glom().collect().unwrap(), rdd.glom().collect().unwrap());
     columns(&ctx)
 }
 
@@ -77,18 +72,11 @@ fn plain_types_become_columns() {
 #[test]
 fn floats_keep_their_bits() {
     let (_folder, ctx) = fresh();
-    let bits = [
-        (0x7ff0_0000_0000_0001, 0x7f80_0001),
-        (1 << 63, 1 << 31),
-        (0, 0),
-        (u64::MAX, u32::MAX),
-    ];
+    let bits =
+        [(0x7ff0_0000_0000_0001, 0x7f80_0001), (1 << 63, 1 << 31), (0, 0), (u64::MAX, u32::MAX)];
     let floats = ctx.parallelize(bits.map(|(a, b)| (f64::from_bits(a), f32::from_bits(b))), 1);
     let stored = floats.checkpoint_as("floats").unwrap().collect().unwrap();
-    assert_eq!(
-        Vec::from_iter(stored.iter().map(|(a, b)| (a.to_bits(), b.to_bits()))),
-        bits
-    );
+    assert_eq!(Vec::from_iter(stored.iter().map(|(a, b)| (a.to_bits(), b.to_bits()))), bits);
 }
 
 #[test]
@@ -102,14 +90,7 @@ fn other_types_become_one_binary_column() {
     }
     let tree = Tree::Fork(vec![Tree::Empty, Tree::Leaf { weight: u128::MAX }]);
     let rest = [("a".to_owned(), json!([1, null, {"b": 0.5}]))].into();
-    assert_eq!(
-        round_trip([Loose {
-            rest,
-            tree,
-            unit: Some(())
-        }]),
-        BINARY
-    );
+    assert_eq!(round_trip([Loose { rest, tree, unit: Some(()) }]), BINARY);
 }
 
 #[test]
@@ -125,10 +106,7 @@ fn a_skipped_field_does_not_become_a_null() {
     fn is_seven(limit: &Option<u8>) -> bool {
         *limit == seven()
     }
-    assert_eq!(
-        round_trip([None, Some(1), seven()].map(|limit| Sparse { limit })),
-        BINARY
-    );
+    assert_eq!(round_trip([None, Some(1), seven()].map(|limit| Sparse { limit })), BINARY);
 }
 
 #[test]
@@ -142,14 +120,8 @@ fn one_late_record_that_fits_no_column_costs_no_second_computation() {
         record(n)
     });
     let stored = rdd.checkpoint_as("late").unwrap();
-    assert_eq!(
-        stored.collect().unwrap(),
-        Vec::from_iter((0..9_000).map(record))
-    );
-    assert_eq!(
-        (calls.load(Ordering::Relaxed), stored.num_partitions()),
-        (9_000, 3)
-    );
+    assert_eq!(stored.collect().unwrap(), Vec::from_iter((0..9_000).map(record)));
+    assert_eq!((calls.load(Ordering::Relaxed), stored.num_partitions()), (9_000, 3));
     assert_eq!(columns(&ctx), BINARY);
 }
 
@@ -159,10 +131,7 @@ fn no_records_and_no_partitions() {
     for (rdd, partitions) in [(ctx.range(0..0, 2), 2), (ctx.union([]), 0)] {
         let _ = rdd.checkpoint_as("empty").unwrap();
         let loaded = ctx.load_checkpoint::<i64>("empty").unwrap().unwrap();
-        assert_eq!(
-            (loaded.num_partitions(), loaded.count().unwrap()),
-            (partitions, 0)
-        );
+        assert_eq!((loaded.num_partitions(), loaded.count().unwrap()), (partitions, 0));
     }
 }
 
@@ -177,18 +146,9 @@ fn another_type_is_an_error_but_another_module_is_not() {
         }
     }
     let (_folder, ctx) = fresh();
-    let _ = ctx
-        .parallelize([Tree::Empty], 1)
-        .checkpoint_as("tree")
-        .unwrap();
-    assert!(matches!(
-        load(&ctx, "tree").unwrap()[..],
-        [moved::Tree::Empty]
-    ));
-    assert_fails(
-        load::<Point>(&ctx, "tree"),
-        &["\"tree\"", "Tree[", "Point{"],
-    );
+    let _ = ctx.parallelize([Tree::Empty], 1).checkpoint_as("tree").unwrap();
+    assert!(matches!(load(&ctx, "tree").unwrap()[..], [moved::Tree::Empty]));
+    assert_fails(load::<Point>(&ctx, "tree"), &["\"tree\"", "Tree[", "Point{"]);
     let _ = ctx.range(0..3, 1).checkpoint_as("numbers").unwrap();
     assert_fails(load::<u64>(&ctx, "numbers"), &["i64, not u64"]);
 }

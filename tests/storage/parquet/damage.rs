@@ -16,13 +16,9 @@ fn cut_files_and_other_formats() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("bad.parquet");
     let whole = fs::read(fixture("duckdb/orders.parquet")).unwrap();
-    for bytes in [
-        &whole[..0],
-        &whole[..5],
-        &whole[..whole.len() - 1],
-        &whole[1_500..],
-        b"id,name\n1,Ann\n",
-    ] {
+    for bytes in
+        [&whole[..0], &whole[..5], &whole[..whole.len() - 1], &whole[1_500..], b"id,name\n1,Ann\n"]
+    {
         fs::write(&path, bytes).unwrap();
         assert_fails(read::<Value>(&path), &["bad.parquet", "not a Parquet file"]);
     }
@@ -35,18 +31,12 @@ fn a_column_that_is_not_named_is_not_read() {
         _2: i64,
     }
     let folder = tempfile::tempdir().unwrap();
-    context()
-        .parallelize([(1_i64, 2_i64)], 1)
-        .save_as_parquet(folder.path())
-        .unwrap();
+    context().parallelize([(1_i64, 2_i64)], 1).save_as_parquet(folder.path()).unwrap();
     let path = folder.path().join("part-00000.parquet");
     let mut bytes = fs::read(&path).unwrap();
     bytes[4..12].fill(0xff);
     fs::write(&path, bytes).unwrap();
-    assert_fails(
-        read::<(i64, i64)>(&path),
-        &["part-00000.parquet", "damaged"],
-    );
+    assert_fails(read::<(i64, i64)>(&path), &["part-00000.parquet", "damaged"]);
     assert_eq!(read::<Second>(&path).unwrap()[0]._2, 2);
 }
 
@@ -58,12 +48,7 @@ fn changed_bytes_give_records_or_an_error() {
     let path = folder.path().join("bad.parquet");
     let mut random = rand_pcg::Pcg64::seed_from_u64(6);
     let mut errors = 0;
-    for name in [
-        "duckdb/orders",
-        "polars/orders",
-        "pyarrow/orders",
-        "pyarrow/int96",
-    ] {
+    for name in ["duckdb/orders", "polars/orders", "pyarrow/orders", "pyarrow/int96"] {
         let whole = fs::read(fixture(&format!("{name}.parquet"))).unwrap();
         for _ in 0..150 {
             let mut bytes = whole.clone();

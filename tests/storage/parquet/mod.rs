@@ -15,9 +15,7 @@ fn context() -> Context {
 }
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/storage/fixtures/parquet")
-        .join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/storage/fixtures/parquet").join(name)
 }
 
 fn read<T: Data>(path: impl AsRef<Path>) -> rdd::Result<Vec<T>> {
@@ -27,8 +25,6 @@ fn read<T: Data>(path: impl AsRef<Path>) -> rdd::Result<Vec<T>> {
 /// Saves records of one type and reads them as another.
 fn convert<A: Data, B: Data>(records: impl IntoIterator<Item = A>) -> rdd::Result<Vec<B>> {
     let folder = tempfile::tempdir()?;
-    context()
-        .parallelize(records, 1)
-        .save_as_parquet(folder.path())?;
+    context().parallelize(records, 1).save_as_parquet(folder.path())?;
     read(folder.path())
 }

@@ -62,16 +62,8 @@ fn all_writers_give_the_same_records() {
          "address": {"zip": null}, "stops": [], "counts": {"z": 3}},
     ]);
     let files = WRITERS.map(|writer| format!("{writer}/orders.parquet"));
-    for file in files
-        .iter()
-        .map(String::as_str)
-        .chain(["spark/legacy-lists.parquet"])
-    {
-        assert_eq!(
-            json!(read::<Order>(fixture(file)).unwrap()),
-            expected,
-            "{file}"
-        );
+    for file in files.iter().map(String::as_str).chain(["spark/legacy-lists.parquet"]) {
+        assert_eq!(json!(read::<Order>(fixture(file)).unwrap()), expected, "{file}");
     }
 }
 
@@ -102,38 +94,20 @@ fn folders_give_columns() {
         amount: i32,
         year: u16,
     }
-    let sale = |amount, year, shop: &str| Sale {
-        shop: Some(shop.into()),
-        amount,
-        year,
-    };
+    let sale = |amount, year, shop: &str| Sale { shop: Some(shop.into()), amount, year };
     for writer in WRITERS {
         let mut sales = read::<Sale>(fixture(writer).join("sales")).unwrap();
         sales.sort_by_key(|sale| sale.amount);
         assert_eq!(
             sales[..3],
-            [
-                sale(10, 2023, "007"),
-                sale(20, 2024, "a/b c%"),
-                sale(30, 2024, "é")
-            ],
+            [sale(10, 2023, "007"), sale(20, 2024, "a/b c%"), sale(30, 2024, "é")],
             "{writer}"
         );
         if writer == "pyarrow" {
-            assert_eq!(
-                sales[3..],
-                [Sale {
-                    shop: None,
-                    amount: 40,
-                    year: 2025
-                }]
-            );
+            assert_eq!(sales[3..], [Sale { shop: None, amount: 40, year: 2025 }]);
         }
     }
-    assert_eq!(
-        column!("spark/sales", year: i64).unwrap(),
-        [2023, 2024, 2024]
-    );
+    assert_eq!(column!("spark/sales", year: i64).unwrap(), [2023, 2024, 2024]);
 }
 
 #[test]
@@ -162,31 +136,19 @@ fn every_arrow_type_that_pyarrow_keeps() {
         "local_time": "1970-01-01T00:00:01.500", "zoned_time": "1970-01-01T00:00:00.000000001Z",
         "date64": "2000-01-02", "time_of_day": "13:14:15.000016", "duration": 90, "nothing": null,
     }]);
-    assert_eq!(
-        json!(read::<Types>(fixture("pyarrow/types.parquet")).unwrap()),
-        expected
-    );
+    assert_eq!(json!(read::<Types>(fixture("pyarrow/types.parquet")).unwrap()), expected);
 }
 
 #[test]
 fn int96_keeps_its_nanoseconds() {
     let times = read::<String>(fixture("pyarrow/int96.parquet")).unwrap();
-    assert_eq!(
-        times,
-        [
-            "1970-01-01T00:00:01.000000001",
-            "1969-12-31T23:59:59.999999999"
-        ]
-    );
+    assert_eq!(times, ["1970-01-01T00:00:01.000000001", "1969-12-31T23:59:59.999999999"]);
 }
 
 #[test]
 fn what_cannot_be_read_right_is_an_error() {
     let types = "duckdb/types.parquet";
-    assert_eq!(
-        column!(types, id: String).unwrap(),
-        ["123e4567-e89b-12d3-a456-426614174000"]
-    );
+    assert_eq!(column!(types, id: String).unwrap(), ["123e4567-e89b-12d3-a456-426614174000"]);
     assert_fails(column!(types, never: String), &["`never`", "out of range"]);
     assert_fails(column!(types, span: String), &["`span`", "Interval"]);
     assert_fails(

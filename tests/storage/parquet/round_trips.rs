@@ -31,12 +31,8 @@ fn host(n: u32) -> Host {
         load: (n as f32 / 3.0, n.is_multiple_of(2), 'é'),
         traffic: -i128::from(n) << 90,
         key: n.to_string().into_bytes(),
-        parent: n
-            .is_multiple_of(3)
-            .then(|| (u64::MAX, vec![n.to_string(); n as usize % 4]).into()),
-        ports: (0..n as u16 % 3)
-            .map(|port| (port, (port > 0).then(|| "ssh".into())))
-            .collect(),
+        parent: n.is_multiple_of(3).then(|| (u64::MAX, vec![n.to_string(); n as usize % 4]).into()),
+        ports: (0..n as u16 % 3).map(|port| (port, (port > 0).then(|| "ssh".into()))).collect(),
     }
 }
 
@@ -52,14 +48,7 @@ fn nested_records_in_each_compression() {
             .save_as_parquet_with(folder.path(), options)
             .unwrap();
         assert_eq!(read::<Host>(folder.path()).unwrap(), hosts);
-        sizes.push(
-            folder
-                .path()
-                .join("part-00001.parquet")
-                .metadata()
-                .unwrap()
-                .len(),
-        );
+        sizes.push(folder.path().join("part-00001.parquet").metadata().unwrap().len());
     }
     assert!(sizes[1] < sizes[0] && sizes[2] < sizes[0], "{sizes:?}");
 }
@@ -67,31 +56,19 @@ fn nested_records_in_each_compression() {
 #[test]
 fn empty_partitions_have_the_columns_too() {
     let folder = tempfile::tempdir().unwrap();
-    context()
-        .parallelize([(1_i64, 2_i64); 0], 4)
-        .save_as_parquet(folder.path())
-        .unwrap();
+    context().parallelize([(1_i64, 2_i64); 0], 4).save_as_parquet(folder.path()).unwrap();
     assert_eq!(read::<(i64, i64)>(folder.path()).unwrap(), []);
     assert_fails(read::<i64>(folder.path()), &["(_1, _2)"]);
 }
 
 #[test]
 fn a_file_is_split_by_row_group_and_small_files_share_a_partition() {
-    let orders = context()
-        .parquet_batches(fixture("pyarrow/orders.parquet"))
-        .unwrap();
-    let rows = orders
-        .map(|batch| batch.num_rows())
-        .glom()
-        .collect()
-        .unwrap();
+    let orders = context().parquet_batches(fixture("pyarrow/orders.parquet")).unwrap();
+    let rows = orders.map(|batch| batch.num_rows()).glom().collect().unwrap();
     assert_eq!(rows, [[2], [1]]);
 
     let folder = tempfile::tempdir().unwrap();
-    context()
-        .range(0..400, 40)
-        .save_as_parquet(folder.path())
-        .unwrap();
+    context().range(0..400, 40).save_as_parquet(folder.path()).unwrap();
     let numbers = context().parquet_file::<i64>(folder.path()).unwrap();
     assert!(numbers.num_partitions() <= 3);
     assert_eq!(numbers.collect().unwrap(), Vec::from_iter(0..400));
@@ -99,10 +76,7 @@ fn a_file_is_split_by_row_group_and_small_files_share_a_partition() {
 
 #[test]
 fn what_has_no_columns_is_refused() {
-    assert_fails(
-        convert::<_, i64>([(1, Ok::<i64, i64>(2))]),
-        &["`_2`", "no Parquet type"],
-    );
+    assert_fails(convert::<_, i64>([(1, Ok::<i64, i64>(2))]), &["`_2`", "no Parquet type"]);
     assert_fails(convert::<_, i64>([Some(None::<i64>)]), &["Some(None)"]);
     assert_fails(convert::<_, i64>([u128::MAX]), &["38 digits"]);
 }
@@ -114,18 +88,9 @@ fn a_large_row_group_is_read_in_pieces() {
     let ctx = Vault::new(&files).context("local[2]");
     let record = |n: i64| (n, format!("{n:08}").repeat(1_024));
     let options = SaveOptions::default().compression(Compression::None);
-    ctx.range(0..3_000, 1)
-        .map(record)
-        .save_as_parquet_with("vault://large", options)
-        .unwrap();
+    ctx.range(0..3_000, 1).map(record).save_as_parquet_with("vault://large", options).unwrap();
     for path in ["vault://large".into(), files.path("large")] {
         let records = ctx.parquet_file::<(i64, String)>(path).unwrap();
-        assert!(
-            records
-                .collect()
-                .unwrap()
-                .into_iter()
-                .eq((0..3_000).map(record))
-        );
+        assert!(records.collect().unwrap().into_iter().eq((0..3_000).map(record)));
     }
 }

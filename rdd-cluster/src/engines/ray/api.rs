@@ -38,9 +38,7 @@ pub struct Node {
 
 impl Node {
     fn cpus(&self) -> usize {
-        self.resources_total
-            .get("CPU")
-            .map_or(0, |&cpus| cpus as usize)
+        self.resources_total.get("CPU").map_or(0, |&cpus| cpus as usize)
     }
 }
 
@@ -93,21 +91,11 @@ impl JobsApi {
     pub fn living_nodes(&self) -> Result<Vec<Node>> {
         let mut answer: Value = self.get("/api/v0/nodes?limit=10000").map_err(|error| {
             let port = "ray:// takes the address of Ray's dashboard, which is usually on port 8265";
-            if error.kind() == ErrorKind::InvalidInput {
-                error
-            } else {
-                error.advice(port)
-            }
+            if error.kind() == ErrorKind::InvalidInput { error } else { error.advice(port) }
         })?;
-        let nodes = answer
-            .pointer_mut("/data/result/result")
-            .map(Value::take)
-            .unwrap_or_default();
+        let nodes = answer.pointer_mut("/data/result/result").map(Value::take).unwrap_or_default();
         let nodes = Vec::<Node>::deserialize(nodes).map_err(|error| self.misunderstood(error))?;
-        Ok(nodes
-            .into_iter()
-            .filter(|node| node.state == "ALIVE")
-            .collect())
+        Ok(nodes.into_iter().filter(|node| node.state == "ALIVE").collect())
     }
 
     pub fn cpus_of_nodes(&self) -> Result<Vec<usize>> {
@@ -123,13 +111,11 @@ impl JobsApi {
     }
 
     pub fn put_package(&self, name: &str, zip: &[u8]) -> Result<()> {
-        self.call(Method::PUT, &format!("/api/packages/gcs/{name}"), zip)
-            .map(drop)
+        self.call(Method::PUT, &format!("/api/packages/gcs/{name}"), zip).map(drop)
     }
 
     pub fn submit(&self, job: &Value) -> Result<()> {
-        self.call(Method::POST, "/api/jobs/", job.to_string().as_bytes())
-            .map(drop)
+        self.call(Method::POST, "/api/jobs/", job.to_string().as_bytes()).map(drop)
     }
 
     pub fn status(&self, job: &str) -> Result<JobStatus> {
@@ -142,8 +128,7 @@ impl JobsApi {
     }
 
     pub fn stop(&self, job: &str) -> Result<()> {
-        self.call(Method::POST, &format!("/api/jobs/{job}/stop"), &[])
-            .map(drop)
+        self.call(Method::POST, &format!("/api/jobs/{job}/stop"), &[]).map(drop)
     }
 
     fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
@@ -175,11 +160,7 @@ impl JobsApi {
             Method::GET => self.agent.run(request.body(())?)?,
             _ => self.agent.run(request.body(body)?)?,
         };
-        let answer = response
-            .body_mut()
-            .with_config()
-            .limit(MAX_ANSWER_BYTES)
-            .read_to_vec()?;
+        let answer = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec()?;
         Ok((response.status(), answer))
     }
 
@@ -195,17 +176,13 @@ impl JobsApi {
                      ~/{DEFAULT_TOKEN_FILE}"
                 ))
             }
-            StatusCode::PAYLOAD_TOO_LARGE => Error::invalid_input(format!(
-                "the executable is past its upload limit ({status})"
-            ))
-            .advice(SHRINK_ADVICE),
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                Error::invalid_input(format!("the executable is past its upload limit ({status})"))
+                    .advice(SHRINK_ADVICE)
+            }
             _ => {
                 let is_missing = status == StatusCode::NOT_FOUND;
-                let kind = if is_missing {
-                    ErrorKind::NotFound
-                } else {
-                    ErrorKind::Other
-                };
+                let kind = if is_missing { ErrorKind::NotFound } else { ErrorKind::Other };
                 let answer = excerpt(&String::from_utf8_lossy(answer));
                 Error::new(kind, format!("it answered {status}: {answer}"))
             }
@@ -232,9 +209,7 @@ fn find_token() -> Result<Option<String>> {
         return Ok(None);
     };
     let reading = format!("reading Ray's token from {}", path.display());
-    fs::read_to_string(&path)
-        .map(Some)
-        .map_err(|error| Error::from(error).context(reading))
+    fs::read_to_string(&path).map(Some).map_err(|error| Error::from(error).context(reading))
 }
 
 fn bearer(token: &str) -> Result<HeaderValue> {

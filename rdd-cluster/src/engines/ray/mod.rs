@@ -38,10 +38,7 @@ impl RayLauncher {
         if dashboard.port == 0 {
             dashboard.port = DASHBOARD_PORT;
         }
-        Ok(Self {
-            api: JobsApi::new(&dashboard)?,
-            dashboard,
-        })
+        Ok(Self { api: JobsApi::new(&dashboard)?, dashboard })
     }
 }
 
@@ -50,12 +47,8 @@ impl Launcher for RayLauncher {
     fn engine_host(&self) -> Result<Option<String>> {
         let nodes = self.api.living_nodes()?;
         let Address { host, port } = &self.dashboard;
-        let is_loopback = (host.as_str(), *port)
-            .to_socket_addrs()?
-            .any(|to| to.ip().is_loopback());
-        let head = nodes
-            .into_iter()
-            .find(|node| is_loopback && node.is_head_node);
+        let is_loopback = (host.as_str(), *port).to_socket_addrs()?.any(|to| to.ip().is_loopback());
+        let head = nodes.into_iter().find(|node| is_loopback && node.is_head_node);
         Ok(Some(head.map_or_else(|| host.clone(), |head| head.node_ip)))
     }
 
@@ -66,12 +59,10 @@ impl Launcher for RayLauncher {
 
         let executable = format!("_ray_pkg_rdd-{}.zip", spec.build_id());
         if !self.api.has_package(&executable)? {
-            self.api
-                .put_package(&executable, &package::of_executable(spec.executable())?)?;
+            self.api.put_package(&executable, &package::of_executable(spec.executable())?)?;
         }
         let context = format!("_ray_pkg_{id}.zip");
-        self.api
-            .put_package(&context, &package::of_context(spec, size)?)?;
+        self.api.put_package(&context, &package::of_context(spec, size)?)?;
 
         let submitted = self.api.submit(&json!({
             "submission_id": id,
@@ -88,12 +79,7 @@ impl Launcher for RayLauncher {
             let _ = self.api.stop(&id);
         }
         submitted?;
-        Ok(Box::new(Job {
-            api: self.api.clone(),
-            id,
-            size,
-            last_status: Instant::now(),
-        }))
+        Ok(Box::new(Job { api: self.api.clone(), id, size, last_status: Instant::now() }))
     }
 }
 
@@ -136,16 +122,9 @@ impl Deployment for Job {
             return Ok(());
         }
         // Executors need no dashboard, so one that does not answer is no reason to give up.
-        let has_ended = self
-            .api
-            .status(&self.id)
-            .is_ok_and(|status| status.has_ended());
+        let has_ended = self.api.status(&self.id).is_ok_and(|status| status.has_ended());
         self.last_status = Instant::now();
-        if has_ended {
-            Err(Error::other("the Ray job has ended"))
-        } else {
-            Ok(())
-        }
+        if has_ended { Err(Error::other("the Ray job has ended")) } else { Ok(()) }
     }
 
     fn report(&mut self) -> String {

@@ -33,18 +33,11 @@ fn pack_within(limit: u64, path: &Path) -> Result<Vec<u8>> {
     let mut file = File::open(path)?;
     let size = file.metadata()?.len();
     // Inside a data centre, compressing takes longer than sending.
-    let method = if size < limit {
-        CompressionMethod::Stored
-    } else {
-        CompressionMethod::Deflated
-    };
+    let method = if size < limit { CompressionMethod::Stored } else { CompressionMethod::Deflated };
     let mut zip = Zip::new(Cursor::default());
     start_file(&mut zip, "executor", 0o755, method)?;
     while io::copy(&mut (&mut file).take(COPY_STEP), &mut zip)? > 0 {
-        if zip
-            .get_ref()
-            .is_some_and(|written| written.position() > limit)
-        {
+        if zip.get_ref().is_some_and(|written| written.position() > limit) {
             return Err(Error::invalid_input(format!(
                 "the executable has {} MiB, and even compressed it is past Ray's upload limit \
                      of 100 MiB",
@@ -59,11 +52,7 @@ fn pack_within(limit: u64, path: &Path) -> Result<Vec<u8>> {
 /// The Python package `rdd_job`, with all that it must know about one context.
 pub fn of_context(spec: &ExecutorSpec, size: Size) -> Result<Vec<u8>> {
     // As bytes, because an argument need not be UTF-8.
-    let arguments: Vec<&[u8]> = spec
-        .arguments()
-        .iter()
-        .map(|text| text.as_bytes())
-        .collect();
+    let arguments: Vec<&[u8]> = spec.arguments().iter().map(|text| text.as_bytes()).collect();
     let settings = json!({
         "executors": size.executors,
         "cores": size.cores,
@@ -84,12 +73,9 @@ pub fn of_context(spec: &ExecutorSpec, size: Size) -> Result<Vec<u8>> {
 }
 
 fn start_file(zip: &mut Zip, name: &str, mode: u32, method: CompressionMethod) -> Result<()> {
-    let options = SimpleFileOptions::default()
-        .unix_permissions(mode)
-        .compression_method(method);
+    let options = SimpleFileOptions::default().unix_permissions(mode).compression_method(method);
     let fastest = (method == CompressionMethod::Deflated).then_some(1);
-    zip.start_file(name, options.compression_level(fastest))
-        .map_err(Error::other)
+    zip.start_file(name, options.compression_level(fastest)).map_err(Error::other)
 }
 
 fn finish(zip: Zip) -> Result<Vec<u8>> {
@@ -127,9 +113,6 @@ mod tests {
         let mut executable = vec![0; 2 * LIMIT];
         Pcg64::seed_from_u64(1).fill_bytes(&mut executable);
         let error = packed(&executable).unwrap_err().to_string();
-        assert!(
-            error.contains("upload limit") && error.contains("--release"),
-            "{error}"
-        );
+        assert!(error.contains("upload limit") && error.contains("--release"), "{error}");
     }
 }

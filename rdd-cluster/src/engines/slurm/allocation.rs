@@ -27,15 +27,9 @@ impl Allocation {
         let Some(job) = settings::text("SLURM_JOB_ID")? else {
             return Ok(None);
         };
-        let cpus = settings::parsed(
-            "SLURM_JOB_CPUS_PER_NODE",
-            "a list such as 8(x2),4",
-            parse_cpus,
-        )?;
-        Ok(Some(Self {
-            job,
-            cpus: cpus.unwrap_or(vec![1]),
-        }))
+        let cpus =
+            settings::parsed("SLURM_JOB_CPUS_PER_NODE", "a list such as 8(x2),4", parse_cpus)?;
+        Ok(Some(Self { job, cpus: cpus.unwrap_or(vec![1]) }))
     }
 
     /// The node of each executor: always the one that leaves it the most CPUs.
@@ -68,15 +62,9 @@ impl Allocation {
 fn parse_cpus(text: &str) -> Option<Vec<usize>> {
     let mut nodes = Vec::new();
     for run in text.split(',') {
-        let (cpus, count) = run
-            .trim_end_matches(')')
-            .split_once("(x")
-            .unwrap_or((run, "1"));
+        let (cpus, count) = run.trim_end_matches(')').split_once("(x").unwrap_or((run, "1"));
         let count = count.parse::<u16>().ok().filter(|&count| count > 0)?;
-        nodes.extend(iter::repeat_n(
-            usize::from(cpus.parse::<u16>().ok()?),
-            count.into(),
-        ));
+        nodes.extend(iter::repeat_n(usize::from(cpus.parse::<u16>().ok()?), count.into()));
     }
     Some(nodes)
 }
@@ -96,11 +84,7 @@ mod tests {
     #[test]
     fn larger_nodes_get_more_executors() {
         let spread = |cpus: &[usize], executors| {
-            Allocation {
-                job: "1".into(),
-                cpus: cpus.to_vec(),
-            }
-            .spread(executors)
+            Allocation { job: "1".into(), cpus: cpus.to_vec() }.spread(executors)
         };
         assert_eq!(spread(&[4, 8], 3), [1, 0, 1]);
         assert_eq!(spread(&[1, 1], 5), [0, 1, 0, 1, 0]);

@@ -38,46 +38,25 @@ impl Bundle {
         };
         let copying = "copying the executable to the temporary folder (TMPDIR)";
         let file = write().map_err(|error| Error::from(error).context(copying))?;
-        Ok(Self {
-            file,
-            folder: std::path::absolute(folder)?,
-        })
+        Ok(Self { file, folder: std::path::absolute(folder)? })
     }
 
     /// Ends the arguments of `srun`, so that it runs a copy with that name.
     pub fn broadcast(&self, srun: &mut Command, name: &str) {
         srun.arg(format!("--bcast={}", self.folder.join(name).display()));
-        srun.arg(format!(
-            "/proc/{}/fd/{}",
-            process::id(),
-            self.file.as_raw_fd()
-        ));
+        srun.arg(format!("/proc/{}/fd/{}", process::id(), self.file.as_raw_fd()));
     }
 }
 
 /// Sets the variables and arguments for `run.sh`, which follows.
 fn script(spec: &ExecutorSpec, cores: usize) -> Vec<u8> {
     let cores = cores.to_string();
-    let own = [
-        (EXECUTOR_CORES, cores.as_str()),
-        (SECRET, spec.secret().expose()),
-    ];
-    let given = spec
-        .variables()
-        .iter()
-        .map(|(name, value)| (name.as_str(), value.as_str()));
+    let own = [(EXECUTOR_CORES, cores.as_str()), (SECRET, spec.secret().expose())];
+    let given = spec.variables().iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let mut script = b"#!/bin/sh\n".to_vec();
     for (name, value) in given.chain(own) {
-        script.extend(
-            [
-                b"export ",
-                name.as_bytes(),
-                b"=",
-                &quoted(value.as_bytes()),
-                b"\n",
-            ]
-            .concat(),
-        );
+        script
+            .extend([b"export ", name.as_bytes(), b"=", &quoted(value.as_bytes()), b"\n"].concat());
     }
     script.extend(b"set --");
     for argument in spec.arguments() {

@@ -43,22 +43,14 @@ impl Launcher for SlurmLauncher {
     fn engine_host(&self) -> Result<Option<String>> {
         let addresses = of_each_node("%o")?;
         let is_elsewhere = |host: &&str| {
-            (*host, 0)
-                .to_socket_addrs()
-                .is_ok_and(|mut all| all.all(|to| !to.ip().is_loopback()))
+            (*host, 0).to_socket_addrs().is_ok_and(|mut all| all.all(|to| !to.ip().is_loopback()))
         };
-        Ok(addresses
-            .lines()
-            .take(NODES_TO_RESOLVE)
-            .find(is_elsewhere)
-            .map(str::to_owned))
+        Ok(addresses.lines().take(NODES_TO_RESOLVE).find(is_elsewhere).map(str::to_owned))
     }
 
     fn launch(&self, spec: &ExecutorSpec) -> Result<Box<dyn Deployment>> {
         let allocation = Allocation::from_env()?;
-        let cpus = allocation
-            .as_ref()
-            .map_or(&[][..], |allocation| &allocation.cpus);
+        let cpus = allocation.as_ref().map_or(&[][..], |allocation| &allocation.cpus);
         let size = Size::fit(spec.executors(), spec.cores(), cpus);
         if size.executors > MAX_EXECUTORS {
             let problem = format!("slurm starts at most {MAX_EXECUTORS} executors");
@@ -66,10 +58,7 @@ impl Launcher for SlurmLauncher {
         }
         let (nodes, resources) = match &allocation {
             Some(allocation) => (allocation.spread(size.executors), Vec::new()),
-            None => (
-                vec![0; size.executors],
-                resources(size.cores, spec.memory())?,
-            ),
+            None => (vec![0; size.executors], resources(size.cores, spec.memory())?),
         };
         let name = job_name(spec)?;
         let mut executors = Executors {
@@ -96,9 +85,7 @@ fn resources(cores: usize, budget: Option<u64>) -> Result<Vec<String>> {
     let mut options = vec![format!("--cpus-per-task={cores}")];
     // A cluster that does not count memory refuses every request for some.
     if let Some(budget) = budget
-        && of_each_node("%m")?
-            .lines()
-            .any(|memory| memory != UNKNOWN_MEMORY)
+        && of_each_node("%m")?.lines().any(|memory| memory != UNKNOWN_MEMORY)
     {
         options.push(format!("--mem={}M", budget.div_ceil(1 << 20) * 2));
     }
@@ -115,15 +102,10 @@ fn of_each_node(field: &str) -> Result<String> {
 
 /// The output of one of Slurm's commands.
 fn ask(program: &str, arguments: &[&str]) -> Result<String> {
-    let output = Command::new(program)
-        .args(arguments)
-        .stdin(Stdio::null())
-        .output();
+    let output = Command::new(program).args(arguments).stdin(Stdio::null()).output();
     let answer = output.and_then(|output| match output.status.success() {
         true => Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
-        false => Err(io::Error::other(
-            String::from_utf8_lossy(&output.stderr).trim(),
-        )),
+        false => Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim())),
     });
     answer.map_err(|error| Error::from(error).context(format_args!("running {program}")))
 }
@@ -142,13 +124,7 @@ struct Seat {
 
 impl Seat {
     fn on_node(node: usize) -> Self {
-        Self {
-            srun: None,
-            starts: 0,
-            unproven_starts: 0,
-            vacated: Instant::now(),
-            node,
-        }
+        Self { srun: None, starts: 0, unproven_starts: 0, vacated: Instant::now(), node }
     }
 
     fn vacate(&mut self) -> Option<Srun> {
@@ -182,13 +158,7 @@ impl Executors {
         let seat = &mut self.seats[index];
         let mut srun = Command::new("srun");
         srun.arg(format!("--job-name={}", self.name));
-        srun.args([
-            "--nodes=1",
-            "--ntasks=1",
-            "--export=ALL",
-            "--input=none",
-            "--mpi=none",
-        ]);
+        srun.args(["--nodes=1", "--ntasks=1", "--export=ALL", "--input=none", "--mpi=none"]);
         // Slurm takes minutes to notice a dead node, so a start that failed is tried elsewhere.
         match (&self.allocation, &self.last_lost_node) {
             (Some(allocation), _) => {
@@ -203,10 +173,8 @@ impl Executors {
         seat.starts += 1;
         seat.unproven_starts += 1;
         // The bundle adds the node to the name.
-        srun.args(&self.resources)
-            .env(EXECUTOR_NAME, format!("{index}.{}", seat.starts));
-        self.bundle
-            .broadcast(&mut srun, &format!("{}.{index}.{}", self.name, seat.starts));
+        srun.args(&self.resources).env(EXECUTOR_NAME, format!("{index}.{}", seat.starts));
+        self.bundle.broadcast(&mut srun, &format!("{}.{index}.{}", self.name, seat.starts));
         seat.srun = Some(self.group.spawn(srun)?);
         Ok(())
     }
@@ -241,9 +209,7 @@ impl Deployment for Executors {
         let has_failed =
             |seat: &Seat| seat.srun.is_none() && seat.unproven_starts >= MAX_FAILED_STARTS;
         if self.last_lost_node.is_none() && self.seats.iter().all(has_failed) {
-            return Err(Error::other(format!(
-                "each srun ended {MAX_FAILED_STARTS} times"
-            )));
+            return Err(Error::other(format!("each srun ended {MAX_FAILED_STARTS} times")));
         }
         for index in 0..self.seats.len() {
             if self.seats[index].is_due()
@@ -261,11 +227,7 @@ impl Deployment for Executors {
             return;
         };
         self.last_lost_node = Some(node.to_owned());
-        if let Some(seat) = self
-            .seats
-            .get_mut(index)
-            .filter(|seat| seat.starts == start)
-        {
+        if let Some(seat) = self.seats.get_mut(index).filter(|seat| seat.starts == start) {
             seat.unproven_starts = 0;
             if let Some(mut srun) = seat.vacate() {
                 srun.dismiss();
@@ -288,11 +250,8 @@ impl Deployment for Executors {
             }
             Err(error) => error.to_string(),
         });
-        lines.extend(
-            self.running()
-                .next()
-                .map(|srun| format!("An srun still runs.{}", srun.log())),
-        );
+        lines
+            .extend(self.running().next().map(|srun| format!("An srun still runs.{}", srun.log())));
         lines.extend(self.last_failure.clone());
         lines.join("\n")
     }
@@ -309,8 +268,7 @@ impl Deployment for Executors {
 
 impl Drop for Executors {
     fn drop(&mut self) {
-        self.leaving
-            .extend(self.seats.iter_mut().filter_map(Seat::vacate));
+        self.leaving.extend(self.seats.iter_mut().filter_map(Seat::vacate));
         self.leaving.iter_mut().for_each(Srun::dismiss);
         while !self.leaving.is_empty() {
             thread::sleep(POLL_INTERVAL);

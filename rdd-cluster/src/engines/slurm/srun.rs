@@ -24,11 +24,7 @@ const CANCEL_TIME: Duration = Duration::from_secs(10);
 /// How long the last output of an `srun` that has ended is waited for.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 /// Storage keys reach an executor over its connection, which unlike Slurm's is encrypted.
-const STORAGE_KEYS: [&str; 3] = [
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-];
+const STORAGE_KEYS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 
 /// A process group, which keeps Ctrl-C from `srun` and is ended by its leader if the driver dies.
 pub struct Group {
@@ -54,28 +50,16 @@ impl Group {
             srun.env_remove(name);
         }
         srun.process_group(self.watchdog.id().cast_signed());
-        let mut process = srun
-            .stdin(Stdio::null())
-            .stderr(Stdio::piped())
-            .spawn()
-            .map_err(|error| {
+        let mut process =
+            srun.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().map_err(|error| {
                 let error = Error::from(error).context("running srun");
                 error.advice("start the driver on a machine that has Slurm's commands on its PATH")
             })?;
         let errors = process.stderr.take();
-        let mut srun = Srun {
-            process,
-            log: Arc::default(),
-            forwarder: None,
-            dismissed: None,
-        };
+        let mut srun = Srun { process, log: Arc::default(), forwarder: None, dismissed: None };
         let log = srun.log.clone();
         let forward = move || errors.map_or((), |errors| forward(errors, &log));
-        srun.forwarder = Some(
-            thread::Builder::new()
-                .name("rdd-srun".into())
-                .spawn(forward)?,
-        );
+        srun.forwarder = Some(thread::Builder::new().name("rdd-srun".into()).spawn(forward)?);
         Ok(srun)
     }
 }
@@ -107,9 +91,7 @@ impl Srun {
     /// `None` while it runs.
     pub fn status(&mut self) -> Option<ExitStatus> {
         // If the program ignores SIGCHLD, the status of a child that has ended is lost.
-        self.process
-            .try_wait()
-            .unwrap_or(Some(ExitStatus::default()))
+        self.process.try_wait().unwrap_or(Some(ExitStatus::default()))
     }
 
     /// Tells it to cancel its job.
@@ -130,10 +112,7 @@ impl Srun {
     pub fn log(&self) -> String {
         match &mut self.log.lock().lines {
             lines if lines.is_empty() => String::new(),
-            lines => format!(
-                " Its log ends with:\n{}",
-                lines.make_contiguous().join("\n")
-            ),
+            lines => format!(" Its log ends with:\n{}", lines.make_contiguous().join("\n")),
         }
     }
 
@@ -165,10 +144,7 @@ impl Drop for Srun {
 fn forward(errors: ChildStderr, log: &Mutex<Log>) {
     // Not through `Stderr`, whose lock the program may hold while it waits for a job.
     let mut ours = io::stderr().as_fd().try_clone_to_owned().map(File::from);
-    for line in BufReader::new(errors)
-        .split(b'\n')
-        .map_while(io::Result::ok)
-    {
+    for line in BufReader::new(errors).split(b'\n').map_while(io::Result::ok) {
         let mut log = log.lock();
         if log.is_dismissed && (line.starts_with(b"srun: ") || line.starts_with(b"slurmstepd")) {
             continue;
@@ -176,8 +152,7 @@ fn forward(errors: ChildStderr, log: &Mutex<Log>) {
         if log.lines.len() == LOG_LINES {
             log.lines.pop_front();
         }
-        log.lines
-            .push_back(String::from_utf8_lossy(&line).into_owned());
+        log.lines.push_back(String::from_utf8_lossy(&line).into_owned());
         drop(log);
         if let Ok(ours) = &mut ours {
             // Reading goes on even if nobody takes our output, or `srun` would block.

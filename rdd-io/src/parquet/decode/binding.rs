@@ -49,11 +49,7 @@ pub(crate) fn bind(
     schema: &FileSchema,
     folders: &[Folder],
 ) -> Result<(Binding, Vec<usize>)> {
-    let mut binder = Binder {
-        schema,
-        next_leaf: 0,
-        needed: Vec::new(),
-    };
+    let mut binder = Binder { schema, next_leaf: 0, needed: Vec::new() };
     let columns = &schema.fields;
     let only_a_map =
         matches!(&columns[..], [only] if matches!(only.data_type(), DataType::Map(..)));
@@ -91,11 +87,7 @@ impl Binder<'_> {
         };
         let binding = self.column(shape, only)?;
         let label = label(only.name(), None);
-        Ok(Binding::Single(Box::new(Member {
-            label,
-            slot: 0,
-            binding,
-        })))
+        Ok(Binding::Single(Box::new(Member { label, slot: 0, binding })))
     }
 
     fn column(&mut self, shape: &Shape, column: &ArrowField) -> Result<Binding> {
@@ -137,43 +129,25 @@ impl Binder<'_> {
                 None => Binding::Folder(folders[index - columns.len()].1.as_deref().map(Arc::from)),
             };
             let label = label(names[index], wanted.field);
-            members.push((
-                wanted.order,
-                Member {
-                    label,
-                    slot: members.len(),
-                    binding,
-                },
-            ));
+            members.push((wanted.order, Member { label, slot: members.len(), binding }));
         }
         members.sort_by_key(|(order, _)| *order);
         let positional = matches!(shape, Shape::Struct(record) if record.positional && record.fields.len() == members.len());
         let members = members.into_iter().map(|(_, member)| member).collect();
-        Ok(Binding::Group {
-            members,
-            positional,
-        })
+        Ok(Binding::Group { members, positional })
     }
 }
 
 fn uses<'a>(shape: &'a Shape, names: &[&str]) -> Result<Vec<Option<Use<'a>>>> {
-    let unnamed = |order, shape| {
-        Some(Use {
-            order,
-            shape,
-            field: None,
-        })
-    };
+    let unnamed = |order, shape| Some(Use { order, shape, field: None });
     match shape {
         Shape::Struct(record) => uses_by_name(record, names),
         Shape::Tuple(items) if items.len() != names.len() => {
             Err(wrong_count(shape, items.len(), names))
         }
-        Shape::Tuple(items) => Ok(items
-            .iter()
-            .enumerate()
-            .map(|(i, item)| unnamed(i, item))
-            .collect()),
+        Shape::Tuple(items) => {
+            Ok(items.iter().enumerate().map(|(i, item)| unnamed(i, item)).collect())
+        }
         Shape::Map(entry) => Ok((0..names.len()).map(|i| unnamed(i, &entry[1])).collect()),
         _ => Ok((0..names.len()).map(|i| unnamed(i, &ANYTHING)).collect()),
     }
@@ -186,22 +160,14 @@ fn uses_by_name<'a>(record: &'a Struct, names: &[&str]) -> Result<Vec<Option<Use
     for spelling in [str::to_owned, loose_spelling] {
         let spelled: Vec<_> = names.iter().map(|name| spelling(name)).collect();
         for (order, field) in std::mem::take(&mut unserved) {
-            let keys: Vec<_> = field
-                .aliases
-                .iter()
-                .chain([&field.name])
-                .map(|key| spelling(key))
-                .collect();
+            let keys: Vec<_> =
+                field.aliases.iter().chain([&field.name]).map(|key| spelling(key)).collect();
             let mut found =
                 (0..names.len()).filter(|&i| uses[i].is_none() && keys.contains(&spelled[i]));
             match (found.next(), found.next()) {
                 (None, _) => unserved.push((order, field)),
                 (Some(i), None) => {
-                    uses[i] = Some(Use {
-                        order,
-                        shape: &field.shape,
-                        field: Some(field),
-                    })
+                    uses[i] = Some(Use { order, shape: &field.shape, field: Some(field) })
                 }
                 (Some(i), Some(j)) => {
                     return Err(ValueError::new(format_args!(
@@ -216,9 +182,7 @@ fn uses_by_name<'a>(record: &'a Struct, names: &[&str]) -> Result<Vec<Option<Use
 }
 
 fn loose_spelling(name: &str) -> String {
-    let kept = name
-        .chars()
-        .filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'));
+    let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'));
     kept.flat_map(char::to_lowercase).collect()
 }
 
@@ -240,9 +204,7 @@ fn count_leaves(column: &ArrowField) -> usize {
 
 fn names_of<'a>(columns: &'a Fields, folders: &'a [Folder]) -> Vec<&'a str> {
     let columns = columns.iter().map(|column| column.name().as_str());
-    columns
-        .chain(folders.iter().map(|(key, _)| key.as_str()))
-        .collect()
+    columns.chain(folders.iter().map(|(key, _)| key.as_str())).collect()
 }
 
 fn label(column: &str, field: Option<&Field>) -> Arc<Label> {

@@ -56,11 +56,7 @@ impl<'a> Cell<'a> {
             }
             Column::Time(times) if want == Want::Integer => visitor.visit_i64(times.integer(row)?),
             Column::Time(times) => visitor.visit_string(times.text(row)?),
-            Column::List {
-                offsets,
-                items,
-                is_map,
-            } => {
+            Column::List { offsets, items, is_map } => {
                 let rows = offsets[row] as usize..offsets[row + 1] as usize;
                 if want == Want::Map || (*is_map && want != Want::Sequence) {
                     visitor.visit_map(Entries::new(items, rows)?)
@@ -76,9 +72,7 @@ impl<'a> Cell<'a> {
                 Self { column, row }.visit(want, visitor)
             }
             Column::Nullable(..) | Column::Null => visitor.visit_unit(),
-            Column::Folder(text) => folder(text)
-                .deserialize_any(visitor)
-                .map_err(ValueError::new),
+            Column::Folder(text) => folder(text).deserialize_any(visitor).map_err(ValueError::new),
             Column::Unsupported(kind) => Err(ValueError::new(format_args!(
                 "the type {kind} cannot be read into a field; use parquet_batches"
             ))),
@@ -113,14 +107,7 @@ fn visit_decimal<'de, V: Visitor<'de>>(
 
 fn uuid_text(bytes: &[u8]) -> String {
     let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-    [
-        &hex[..8],
-        &hex[8..12],
-        &hex[12..16],
-        &hex[16..20],
-        &hex[20..],
-    ]
-    .join("-")
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }
 
 fn folder(text: &str) -> crate::cell::Cell<'_> {
@@ -248,10 +235,9 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         visitor: V,
     ) -> Result<V::Value> {
         match self.column.present(self.row) {
-            Some(Column::Group {
-                members,
-                positional: true,
-            }) => visitor.visit_seq(Members::new(members, self.row)),
+            Some(Column::Group { members, positional: true }) => {
+                visitor.visit_seq(Members::new(members, self.row))
+            }
             _ => out_of_line(move || self.deserialize_map(visitor)),
         }
     }

@@ -56,10 +56,7 @@ impl Column {
         let column = match binding {
             Binding::Leaf(leaf) => Self::leaf(*leaf, array),
             Binding::List(item) => Self::list(item, array),
-            Binding::Group {
-                members,
-                positional,
-            } => {
+            Binding::Group { members, positional } => {
                 let members: Vec<_> = members
                     .iter()
                     .map(|member| {
@@ -67,17 +64,11 @@ impl Column {
                             Binding::Folder(_) => Self::new(&member.binding, array),
                             binding => Self::new(binding, array.as_struct().column(member.slot)),
                         };
-                        Member {
-                            label: Arc::clone(&member.label),
-                            column,
-                        }
+                        Member { label: Arc::clone(&member.label), column }
                     })
                     .collect();
                 let positional = *positional && !members.iter().any(Member::may_be_absent);
-                Self::Group {
-                    members,
-                    positional,
-                }
+                Self::Group { members, positional }
             }
             Binding::Single(only) => Self::new(&only.binding, array.as_struct().column(0)),
             Binding::Folder(value) => value.clone().map_or(Self::Null, Self::Folder),
@@ -93,17 +84,9 @@ impl Column {
     fn list(item: &Binding, array: &dyn Array) -> Self {
         let (offsets, items, is_map): (_, &dyn Array, _) = match array.as_map_opt() {
             Some(map) => (map.offsets(), map.entries(), true),
-            None => (
-                array.as_list().offsets(),
-                array.as_list::<i32>().values(),
-                false,
-            ),
+            None => (array.as_list().offsets(), array.as_list::<i32>().values(), false),
         };
-        Self::List {
-            offsets: offsets.clone(),
-            items: Box::new(Self::new(item, items)),
-            is_map,
-        }
+        Self::List { offsets: offsets.clone(), items: Box::new(Self::new(item, items)), is_map }
     }
 
     fn leaf(leaf: Leaf, array: &dyn Array) -> Self {
@@ -125,11 +108,9 @@ impl Column {
             (DataType::Float64, _) => Self::F64(values::<Float64Type>(array)),
             (DataType::Utf8View, _) => Self::Text(array.as_string_view().clone()),
             (DataType::BinaryView, _) => Self::Bytes(array.as_binary_view().clone()),
-            (DataType::FixedSizeBinary(12), LeafKind::Int96 { utc }) => Self::Time(Times::int96(
-                array.as_fixed_size_binary(),
-                utc,
-                leaf.julian_calendar,
-            )),
+            (DataType::FixedSizeBinary(12), LeafKind::Int96 { utc }) => {
+                Self::Time(Times::int96(array.as_fixed_size_binary(), utc, leaf.julian_calendar))
+            }
             (DataType::FixedSizeBinary(16), LeafKind::Uuid) => {
                 Self::Uuid(array.as_fixed_size_binary().clone())
             }
@@ -137,24 +118,19 @@ impl Column {
                 Self::FixedBytes(array.as_fixed_size_binary().clone())
             }
             (&DataType::Decimal128(_, scale), _) => {
-                let digits = values::<Decimal128Type>(array)
-                    .iter()
-                    .copied()
-                    .map(i256::from_i128)
-                    .collect();
+                let digits =
+                    values::<Decimal128Type>(array).iter().copied().map(i256::from_i128).collect();
                 Self::Decimal { digits, scale }
             }
-            (&DataType::Decimal256(_, scale), _) => Self::Decimal {
-                digits: values::<Decimal256Type>(array).to_vec(),
-                scale,
-            },
+            (&DataType::Decimal256(_, scale), _) => {
+                Self::Decimal { digits: values::<Decimal256Type>(array).to_vec(), scale }
+            }
             (DataType::Date32, _) => time(Clock::Date(None)),
             (DataType::Date64, _) => time(Clock::Date(Some(TimeUnit::Millisecond))),
             (DataType::Time32(unit) | DataType::Time64(unit), _) => time(Clock::TimeOfDay(*unit)),
-            (DataType::Timestamp(unit, zone), _) => time(Clock::Timestamp {
-                unit: *unit,
-                utc: zone.is_some(),
-            }),
+            (DataType::Timestamp(unit, zone), _) => {
+                time(Clock::Timestamp { unit: *unit, utc: zone.is_some() })
+            }
             (other, _) => Self::Unsupported(other.clone()),
         }
     }
@@ -180,10 +156,9 @@ impl Column {
                 let range = offsets[rows.start] as usize..offsets[rows.end] as usize;
                 range.len() * size_of::<u64>() + items.heap_bytes(range)
             }
-            Self::Group { members, .. } => members
-                .iter()
-                .map(|member| member.column.heap_bytes(rows.clone()))
-                .sum(),
+            Self::Group { members, .. } => {
+                members.iter().map(|member| member.column.heap_bytes(rows.clone())).sum()
+            }
             Self::Nullable(_, column) => column.heap_bytes(rows),
             _ => 0,
         }
@@ -210,12 +185,7 @@ where
     T: ArrowPrimitiveType<Native: Into<U>>,
     U: arrow_buffer::ArrowNativeType,
 {
-    array
-        .as_primitive::<T>()
-        .values()
-        .iter()
-        .map(|&value| value.into())
-        .collect()
+    array.as_primitive::<T>().values().iter().map(|&value| value.into()).collect()
 }
 
 /// The values of any type that Arrow stores as `i32` or `i64`.
@@ -225,9 +195,5 @@ fn integers(array: &dyn Array) -> ScalarBuffer<i64> {
     if data.data_type().primitive_width() == Some(size_of::<i64>()) {
         return ScalarBuffer::new(buffer, offset, length);
     }
-    ScalarBuffer::<i32>::new(buffer, offset, length)
-        .iter()
-        .copied()
-        .map(i64::from)
-        .collect()
+    ScalarBuffer::<i32>::new(buffer, offset, length).iter().copied().map(i64::from).collect()
 }

@@ -13,10 +13,7 @@ pub(super) struct Decimal {
 
 impl Decimal {
     pub fn new(digits: i256, scale: i8) -> Self {
-        Self {
-            digits,
-            scale: scale.unsigned_abs(),
-        }
+        Self { digits, scale: scale.unsigned_abs() }
     }
 
     /// The nearest float.
@@ -35,14 +32,12 @@ impl Decimal {
     pub fn integer(self) -> Result<i128, ValueError> {
         let one = i256::from_i128(10).checked_pow(self.scale.into());
         let whole = one.filter(|&one| self.digits.wrapping_rem(one) == i256::ZERO);
-        whole
-            .and_then(|one| self.digits.wrapping_div(one).to_i128())
-            .ok_or_else(|| {
-                ValueError::new(format_args!(
-                    "the decimal {} fits no integer; read it as f64 or String",
-                    self.text()
-                ))
-            })
+        whole.and_then(|one| self.digits.wrapping_div(one).to_i128()).ok_or_else(|| {
+            ValueError::new(format_args!(
+                "the decimal {} fits no integer; read it as f64 or String",
+                self.text()
+            ))
+        })
     }
 
     pub fn text(self) -> String {

@@ -14,12 +14,8 @@ type Result<T> = std::result::Result<T, ValueError>;
 
 #[inline]
 fn read<'de, S: DeserializeSeed<'de>>(member: &Member, row: usize, seed: S) -> Result<S::Value> {
-    let cell = Cell {
-        column: &member.column,
-        row,
-    };
-    seed.deserialize(cell)
-        .map_err(|error| error.within(&member.label.column))
+    let cell = Cell { column: &member.column, row };
+    seed.deserialize(cell).map_err(|error| error.within(&member.label.column))
 }
 
 /// The members of a group, in order.
@@ -31,10 +27,7 @@ pub(super) struct Members<'a> {
 impl<'a> Members<'a> {
     #[inline]
     pub fn new(members: &'a [Member], row: usize) -> Self {
-        Self {
-            members: members.iter(),
-            row,
-        }
+        Self { members: members.iter(), row }
     }
 }
 
@@ -43,10 +36,7 @@ impl<'de> SeqAccess<'de> for Members<'_> {
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.members
-            .next()
-            .map(|member| read(member, self.row, seed))
-            .transpose()
+        self.members.next().map(|member| read(member, self.row, seed)).transpose()
     }
 }
 
@@ -68,9 +58,7 @@ impl<'de> MapAccess<'de> for NamedMembers<'_> {
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         while let [member, rest @ ..] = self.members {
             if !member.is_absent(self.row) {
-                return seed
-                    .deserialize(StrDeserializer::new(&member.label.key))
-                    .map(Some);
+                return seed.deserialize(StrDeserializer::new(&member.label.key)).map(Some);
             }
             self.members = rest;
         }
@@ -78,13 +66,7 @@ impl<'de> MapAccess<'de> for NamedMembers<'_> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        read(
-            self.members
-                .split_off_first()
-                .ok_or_else(value_without_key)?,
-            self.row,
-            seed,
-        )
+        read(self.members.split_off_first().ok_or_else(value_without_key)?, self.row, seed)
     }
 }
 
@@ -117,15 +99,7 @@ impl<'de> SeqAccess<'de> for Items<'_> {
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.rows
-            .next()
-            .map(|row| {
-                seed.deserialize(Cell {
-                    column: self.column,
-                    row,
-                })
-            })
-            .transpose()
+        self.rows.next().map(|row| seed.deserialize(Cell { column: self.column, row })).transpose()
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -144,17 +118,13 @@ impl<'a> Entries<'a> {
     /// Polars writes maps as lists of pairs, so any such list will do.
     pub fn new(pairs: &'a Column, rows: Range<usize>) -> Result<Self> {
         match pairs {
-            Column::Group { members, .. } if members.len() == 2 => Ok(Self {
-                key: &members[0],
-                value: &members[1],
-                rows,
-            }),
+            Column::Group { members, .. } if members.len() == 2 => {
+                Ok(Self { key: &members[0], value: &members[1], rows })
+            }
             Column::Nullable(nulls, pairs) if rows.clone().all(|row| nulls.is_valid(row)) => {
                 Self::new(pairs, rows)
             }
-            _ => Err(ValueError::new(
-                "the column is a list, not a map or a struct",
-            )),
+            _ => Err(ValueError::new("the column is a list, not a map or a struct")),
         }
     }
 }
@@ -163,19 +133,11 @@ impl<'de> MapAccess<'de> for Entries<'_> {
     type Error = ValueError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.rows
-            .clone()
-            .next()
-            .map(|row| read(self.key, row, seed))
-            .transpose()
+        self.rows.clone().next().map(|row| read(self.key, row, seed)).transpose()
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        read(
-            self.value,
-            self.rows.next().ok_or_else(value_without_key)?,
-            seed,
-        )
+        read(self.value, self.rows.next().ok_or_else(value_without_key)?, seed)
     }
 
     fn size_hint(&self) -> Option<usize> {

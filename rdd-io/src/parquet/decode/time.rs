@@ -40,24 +40,13 @@ enum Values {
 
 impl Times {
     pub fn new(clock: Clock, ticks: ScalarBuffer<i64>, julian_calendar: bool) -> Self {
-        Self {
-            clock,
-            values: Values::Ticks(ticks),
-            julian_calendar,
-        }
+        Self { clock, values: Values::Ticks(ticks), julian_calendar }
     }
 
     /// As integers, these count microseconds, as in Spark.
     pub fn int96(values: &FixedSizeBinaryArray, utc: bool, julian_calendar: bool) -> Self {
-        let clock = Clock::Timestamp {
-            unit: TimeUnit::Microsecond,
-            utc,
-        };
-        Self {
-            clock,
-            values: Values::Int96(values.clone()),
-            julian_calendar,
-        }
+        let clock = Clock::Timestamp { unit: TimeUnit::Microsecond, utc };
+        Self { clock, values: Values::Int96(values.clone()), julian_calendar }
     }
 
     /// Ticks of the column's unit since 1970, or since midnight.
@@ -72,11 +61,9 @@ impl Times {
 
     pub fn text(&self, row: usize) -> Result<String, ValueError> {
         let nanoseconds = self.nanoseconds(row)?;
-        let instant = i64::try_from(nanoseconds.div_euclid(SECOND))
-            .ok()
-            .and_then(|seconds| {
-                DateTime::from_timestamp(seconds, nanoseconds.rem_euclid(SECOND) as u32)
-            });
+        let instant = i64::try_from(nanoseconds.div_euclid(SECOND)).ok().and_then(|seconds| {
+            DateTime::from_timestamp(seconds, nanoseconds.rem_euclid(SECOND) as u32)
+        });
         match (instant, self.clock) {
             (Some(instant), Clock::Date(_)) => Ok(instant.date_naive().to_string()),
             (Some(instant), Clock::Timestamp { utc: true, .. }) => Ok(format!("{instant:?}")),

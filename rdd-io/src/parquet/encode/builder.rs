@@ -66,11 +66,8 @@ impl Builder {
     /// Takes the values gathered so far.
     pub fn finish(&mut self) -> Result<(FieldRef, ArrayRef), ValueError> {
         let array = self.values.finish(self.nulls.finish())?;
-        let field = Field::new(
-            &self.name,
-            array.data_type().clone(),
-            self.is_option || self.skippable,
-        );
+        let field =
+            Field::new(&self.name, array.data_type().clone(), self.is_option || self.skippable);
         Ok((Arc::new(field), array))
     }
 }
@@ -103,26 +100,19 @@ impl Values {
                 [child("key", &entry[0])?, child("value", &entry[1])?].into(),
             ),
             Shape::Tuple(items) if !items.is_empty() => {
-                let items = items
-                    .iter()
-                    .zip(1..)
-                    .map(|(item, place)| child(&format!("_{place}"), item));
+                let items =
+                    items.iter().zip(1..).map(|(item, place)| child(&format!("_{place}"), item));
                 Self::Group(items.collect::<Result<_, _>>()?)
             }
             Shape::Struct(record) if !record.fields.is_empty() => {
                 let fields = record.fields.iter().map(|field| {
                     let skippable = exporting && (field.has_default || field.shape.is_option());
-                    child(field.name, &field.shape).map(|builder| Builder {
-                        skippable,
-                        ..builder
-                    })
+                    child(field.name, &field.shape).map(|builder| Builder { skippable, ..builder })
                 });
                 Self::Group(fields.collect::<Result<_, _>>()?)
             }
             _ => {
-                return Err(ValueError::new(format_args!(
-                    "the type {shape} has no Parquet type"
-                )));
+                return Err(ValueError::new(format_args!("the type {shape} has no Parquet type")));
             }
         })
     }
@@ -190,13 +180,7 @@ impl Values {
             Self::Text(ends, bytes) => strings::<Utf8Type>(ends, bytes, nulls),
             Self::Bytes(ends, bytes) => strings::<BinaryType>(ends, bytes, nulls),
             Self::ByteList(ends, items) => {
-                let bytes = items
-                    .finish()?
-                    .1
-                    .as_primitive::<UInt8Type>()
-                    .values()
-                    .inner()
-                    .clone();
+                let bytes = items.finish()?.1.as_primitive::<UInt8Type>().values().inner().clone();
                 shared(BinaryArray::try_new(ends.finish(), bytes, nulls))
             }
             Self::List(ends, items) => {
@@ -206,13 +190,7 @@ impl Values {
             Self::Map(ends, entry) => {
                 let entries = group(&mut entry[..], None)?;
                 let field = Field::new_struct("key_value", entries.fields().clone(), false);
-                shared(MapArray::try_new(
-                    field.into(),
-                    ends.finish(),
-                    entries,
-                    nulls,
-                    false,
-                ))
+                shared(MapArray::try_new(field.into(), ends.finish(), entries, nulls, false))
             }
             Self::Group(children) => Ok(Arc::new(group(children, nulls)?)),
         }
@@ -243,18 +221,12 @@ fn strings<T: ByteArrayType<Offset = i32>>(
     bytes: &mut Vec<u8>,
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef, ValueError> {
-    shared(GenericByteArray::<T>::try_new(
-        ends.finish(),
-        drained(bytes).into(),
-        nulls,
-    ))
+    shared(GenericByteArray::<T>::try_new(ends.finish(), drained(bytes).into(), nulls))
 }
 
 fn group(children: &mut [Builder], nulls: Option<NullBuffer>) -> Result<StructArray, ValueError> {
-    let (fields, arrays): (Vec<_>, Vec<_>) = children
-        .iter_mut()
-        .map(Builder::finish)
-        .collect::<Result<_, _>>()?;
+    let (fields, arrays): (Vec<_>, Vec<_>) =
+        children.iter_mut().map(Builder::finish).collect::<Result<_, _>>()?;
     StructArray::try_new(fields.into(), arrays, nulls).map_err(ValueError::new)
 }
 

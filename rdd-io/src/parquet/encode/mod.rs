@@ -53,16 +53,8 @@ impl Encoder {
         let mut root = Builder::new(SINGLE_COLUMN, shape, fidelity)?;
         let is_row = matches!(shape.bare(), Shape::Struct(_) | Shape::Tuple(_));
         let (field, empty) = root.finish()?;
-        let fields = if is_row {
-            empty.as_struct().fields().clone()
-        } else {
-            [field].into()
-        };
-        Ok(Self {
-            root,
-            is_row,
-            schema: Arc::new(Schema::new(fields)),
-        })
+        let fields = if is_row { empty.as_struct().fields().clone() } else { [field].into() };
+        Ok(Self { root, is_row, schema: Arc::new(Schema::new(fields)) })
     }
 
     pub fn schema(&self) -> SchemaRef {
@@ -71,19 +63,13 @@ impl Encoder {
 
     /// After an error, the encoder must not be used again.
     pub fn encode<T: Serialize>(&mut self, records: &[T]) -> Result<RecordBatch, ValueError> {
-        records
-            .iter()
-            .try_for_each(|record| record.serialize(&mut self.root))?;
+        records.iter().try_for_each(|record| record.serialize(&mut self.root))?;
         self.finish()
     }
 
     fn finish(&mut self) -> Result<RecordBatch, ValueError> {
         let (_, array) = self.root.finish()?;
-        let columns = if self.is_row {
-            array.as_struct().columns().to_vec()
-        } else {
-            vec![array]
-        };
+        let columns = if self.is_row { array.as_struct().columns().to_vec() } else { vec![array] };
         RecordBatch::try_new(self.schema(), columns).map_err(ValueError::new)
     }
 }

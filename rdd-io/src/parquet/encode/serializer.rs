@@ -10,17 +10,13 @@ type Result<T = ()> = std::result::Result<T, ValueError>;
 
 #[cold]
 fn unexpected(what: &str) -> ValueError {
-    ValueError::new(format_args!(
-        "the type serializes {what} here, but does not deserialize it"
-    ))
+    ValueError::new(format_args!("the type serializes {what} here, but does not deserialize it"))
 }
 
 impl Builder {
     #[inline]
     fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
-        value
-            .serialize(&mut *self)
-            .map_err(|error| error.within(&self.name))
+        value.serialize(&mut *self).map_err(|error| error.within(&self.name))
     }
 }
 
@@ -249,10 +245,7 @@ pub(super) struct Group<'a>(std::slice::IterMut<'a, Builder>);
 impl Group<'_> {
     #[inline]
     fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
-        self.0
-            .next()
-            .ok_or_else(|| unexpected("a longer tuple"))?
-            .push(value)
+        self.0.next().ok_or_else(|| unexpected("a longer tuple"))?.push(value)
     }
 
     #[inline]
@@ -264,7 +257,7 @@ impl Group<'_> {
 fn skip(child: &mut Builder) -> Result {
     if !child.skippable {
         return Err(
-            ValueError::new("the field is not serialized and has no default").within(&child.name),
+            ValueError::new("the field is not serialized and has no default").within(&child.name)
         );
     }
     child.push_null();

@@ -183,21 +183,13 @@ mod tests {
             text::<(NonZeroU8, Ipv4Addr, BTreeMap<u128, Vec<Metres>>)>(),
             "(u8, string, map<u128, list<Metres(f64)>>)"
         );
-        assert_eq!(
-            text::<Tree>(),
-            "Tree[Fork: (Tree, Tree) | Leaf: {weight: f32} | Empty]"
-        );
-        assert_eq!(
-            text::<(serde_json::Value, Vec<Flat>)>(),
-            "(Value, list<Flat>)"
-        );
+        assert_eq!(text::<Tree>(), "Tree[Fork: (Tree, Tree) | Leaf: {weight: f32} | Empty]");
+        assert_eq!(text::<(serde_json::Value, Vec<Flat>)>(), "(Value, list<Flat>)");
     }
 
     #[test]
     fn aliases_and_defaults_are_told_from_fields() {
-        let Shape::Struct(host) = Shape::of::<Host>() else {
-            panic!("not a struct")
-        };
+        let Shape::Struct(host) = Shape::of::<Host>() else { panic!("not a struct") };
         assert!(host.positional);
         assert_eq!(host.fields[1].aliases, ["a", "z"]);
         let defaults: Vec<_> = host.fields.iter().map(|field| field.has_default).collect();

@@ -90,11 +90,7 @@ pub(super) struct Trip<'a> {
 
 impl<'a> Trip<'a> {
     pub fn new(question: Question<'a>) -> Self {
-        Self {
-            question,
-            texts: Texts::default(),
-            last_type: Cell::new(""),
-        }
+        Self { question, texts: Texts::default(), last_type: Cell::new("") }
     }
 
     pub fn start(&'a self, path: &'a [usize]) -> Probe<'a> {
@@ -125,15 +121,9 @@ impl<'a> Probe<'a> {
 
     /// The next step inside a `T`, or at the end of the path its kind.
     fn step<T>(self, kind: Kind) -> Result<Step<'a>, Finding> {
-        let (&index, path) = self
-            .path
-            .split_first()
-            .ok_or(Finding::Kind(kind, type_name::<T>()))?;
-        Ok(Step {
-            index,
-            name: None,
-            probe: Self { path, ..self },
-        })
+        let (&index, path) =
+            self.path.split_first().ok_or(Finding::Kind(kind, type_name::<T>()))?;
+        Ok(Step { index, name: None, probe: Self { path, ..self } })
     }
 
     fn sample(self) -> Sample<'a> {
@@ -232,10 +222,9 @@ impl<'de> Deserializer<'de> for Probe<'_> {
             ([], Question::ByName(keys)) => {
                 self.sample().by_name(keys, visitor).map(|_| keys.len())
             }
-            ([], Question::ByPosition(length)) => self
-                .sample()
-                .by_position(length, visitor)
-                .map(|(_, taken)| taken),
+            ([], Question::ByPosition(length)) => {
+                self.sample().by_position(length, visitor).map(|(_, taken)| taken)
+            }
             _ => {
                 return visitor
                     .visit_map(self.step::<V::Value>(Kind::Struct(name, keys))?.among(keys));
@@ -250,10 +239,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         variants: Names,
         visitor: V,
     ) -> Result<V::Value, Finding> {
-        visitor.visit_enum(
-            self.step::<V::Value>(Kind::Enum(name, variants))?
-                .among(variants),
-        )
+        visitor.visit_enum(self.step::<V::Value>(Kind::Enum(name, variants))?.among(variants))
     }
 }
 
@@ -267,11 +253,7 @@ struct Step<'a> {
 
 impl Step<'_> {
     fn among(self, names: Names) -> Self {
-        Self {
-            index: 0,
-            name: names.get(self.index).copied(),
-            ..self
-        }
+        Self { index: 0, name: names.get(self.index).copied(), ..self }
     }
 
     fn next<'de, S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Finding> {

@@ -85,10 +85,7 @@ impl<'a> Sample<'a> {
         if self.depth == MAX_DEPTH {
             return Err(Finding::Any);
         }
-        Ok(Self {
-            depth: self.depth + 1,
-            ..self
-        })
+        Ok(Self { depth: self.depth + 1, ..self })
     }
 }
 
@@ -173,10 +170,7 @@ impl<'de> Deserializer<'de> for Sample<'_> {
         visitor: V,
     ) -> Result<V::Value, Finding> {
         let name = variants.first().ok_or(Finding::Any)?;
-        visitor.visit_enum(Variant {
-            name,
-            sample: self.deeper()?,
-        })
+        visitor.visit_enum(Variant { name, sample: self.deeper()? })
     }
 }
 

@@ -13,13 +13,7 @@ const MAX_DEPTH: usize = 32;
 type Launch = fn(Probe<'_>) -> Result<(), Finding>;
 
 pub(super) fn trace(launch: Launch) -> Shape {
-    Tracer {
-        launch,
-        path: Vec::new(),
-        enclosing: Vec::new(),
-        parts: 0,
-    }
-    .shape()
+    Tracer { launch, path: Vec::new(), enclosing: Vec::new(), parts: 0 }.shape()
 }
 
 struct Tracer {
@@ -68,10 +62,7 @@ impl Tracer {
             Kind::Struct(name, keys) => Shape::Struct(self.unfold_struct(name, keys)),
             Kind::Enum(name, variants) => {
                 let variants = variants.iter().enumerate();
-                Shape::Enum(
-                    name,
-                    variants.map(|(i, name)| (*name, self.child(i))).collect(),
-                )
+                Shape::Enum(name, variants.map(|(i, name)| (*name, self.child(i))).collect())
             }
         }
     }
@@ -84,32 +75,17 @@ impl Tracer {
         let mut fields = Vec::new();
         for &name in &names {
             let shape = self.child(owners.iter().take_while(|owner| **owner != name).count());
-            let aliases = keys
-                .iter()
-                .zip(&owners)
-                .filter(|(key, owner)| **owner == name && key != owner);
-            let others: Vec<_> = names
-                .iter()
-                .copied()
-                .filter(|other| *other != name)
-                .collect();
+            let aliases =
+                keys.iter().zip(&owners).filter(|(key, owner)| **owner == name && key != owner);
+            let others: Vec<_> = names.iter().copied().filter(|other| *other != name).collect();
             let has_default = !shape.is_option()
                 && matches!(self.ask(Question::ByName(&others)).0, Finding::Built(_));
             let aliases = aliases.map(|(key, _)| *key).collect();
-            fields.push(Field {
-                name,
-                aliases,
-                has_default,
-                shape,
-            });
+            fields.push(Field { name, aliases, has_default, shape });
         }
         let (finding, _) = self.ask(Question::ByPosition(keys.len()));
         let positional = matches!(finding, Finding::Built(taken) if taken == fields.len());
-        Struct {
-            name,
-            fields,
-            positional,
-        }
+        Struct { name, fields, positional }
     }
 
     /// Given a key twice, a struct complains under the field's proper name.
@@ -122,9 +98,7 @@ impl Tracer {
 
     /// A struct with `flatten` poses as a map whose keys are identifiers.
     fn has_flattened_fields(&mut self) -> bool {
-        self.within(0, |key| {
-            matches!(key.ask(Question::Kind).0, Finding::Identifier)
-        })
+        self.within(0, |key| matches!(key.ask(Question::Kind).0, Finding::Identifier))
     }
 
     fn child(&mut self, index: usize) -> Shape {
@@ -156,10 +130,7 @@ impl Tracer {
 }
 
 fn is_set(rust_name: &str) -> bool {
-    rust_name
-        .split('<')
-        .next()
-        .is_some_and(|name| name.ends_with("Set"))
+    rust_name.split('<').next().is_some_and(|name| name.ends_with("Set"))
 }
 
 fn opaque(rust_name: &str) -> Shape {

@@ -28,8 +28,7 @@ pub type Provenance = BTreeMap<(ShuffleId, usize), u64>;
 /// Adds `from` to `into`. Returns whether they agree on every output that both have.
 #[must_use]
 pub fn merge(into: &mut Provenance, from: &Provenance) -> bool {
-    from.iter()
-        .all(|(&output, content)| into.entry(output).or_insert(*content) == content)
+    from.iter().all(|(&output, content)| into.entry(output).or_insert(*content) == content)
 }
 
 struct Attempt {
@@ -59,9 +58,7 @@ impl Audit {
         match event {
             Event::RoundStarted(round) => drop(self.results.insert(round.job, BTreeMap::new())),
             Event::RoundCancelled(job) => self.cancelled.extend([job]),
-            &Event::ExecutorJoined {
-                executor, cores, ..
-            } => {
+            &Event::ExecutorJoined { executor, cores, .. } => {
                 self.executors.insert(executor, (cores, BTreeSet::new()));
             }
             Event::ExecutorLost(executor, _) => drop(self.executors.remove(executor)),
@@ -90,13 +87,7 @@ impl Audit {
 
     fn command(&mut self, program: &Program, command: &Command) {
         match command {
-            &Command::StartAttempt {
-                step,
-                stage,
-                attempt,
-                ref inputs,
-                ..
-            } => {
+            &Command::StartAttempt { step, stage, attempt, ref inputs, .. } => {
                 let spec = &program.stages_of(step.job)[step.position].spec;
                 assert!(inputs.keys().eq(&spec.parents));
                 for (&parent, locations) in inputs.iter() {
@@ -110,11 +101,8 @@ impl Audit {
                 } else {
                     spec.partitions
                 };
-                let open = Attempt {
-                    number: attempt,
-                    is_result,
-                    gang: spec.barrier.then_some(all),
-                };
+                let open =
+                    Attempt { number: attempt, is_result, gang: spec.barrier.then_some(all) };
                 assert!(self.attempts.insert(stage, open).is_none());
                 self.note("later attempt", attempt > 0);
                 self.note("later barrier attempt", attempt > 0 && spec.barrier);
@@ -128,10 +116,7 @@ impl Audit {
                 let (info, is_result) = self.tasks.remove(task).unwrap();
                 self.note("lost task", matches!(verdict, Verdict::Lost(_)));
                 if let Verdict::Accepted(job) = verdict {
-                    let results = self
-                        .results
-                        .get_mut(job)
-                        .expect("credited to a running round");
+                    let results = self.results.get_mut(job).expect("credited to a running round");
                     let earlier = is_result.then(|| results.insert(info.partition, *task));
                     assert_eq!(earlier.flatten(), None, "accepted twice");
                 }
@@ -145,15 +130,8 @@ impl Audit {
     fn launch(&mut self, info: TaskInfo) {
         let attempt = &self.attempts[&info.stage];
         assert_eq!(attempt.number, info.stage_attempt);
-        assert!(
-            self.results.contains_key(&info.job),
-            "launched for a round that has ended"
-        );
-        assert!(
-            self.tasks
-                .insert(info.task, (info, attempt.is_result))
-                .is_none()
-        );
+        assert!(self.results.contains_key(&info.job), "launched for a round that has ended");
+        assert!(self.tasks.insert(info.task, (info, attempt.is_result)).is_none());
         let (cores, busy) = self.executors.get_mut(&info.executor).unwrap();
         busy.insert(info.task);
         assert!(busy.len() <= *cores);
@@ -166,9 +144,7 @@ impl Audit {
             RoundEnd::Done => {
                 assert!(results.keys().eq(&program.job(job).partitions));
                 let mut all = Provenance::new();
-                let agree = results
-                    .values()
-                    .all(|task| merge(&mut all, &self.provenance[task]));
+                let agree = results.values().all(|task| merge(&mut all, &self.provenance[task]));
                 assert!(agree, "job {job} mixes two versions of a map output");
                 "done"
             }
@@ -191,11 +167,7 @@ impl Audit {
     }
 
     pub fn assert_all_ended(&self) {
-        assert!(
-            self.results.is_empty(),
-            "jobs hang: {:?}",
-            self.results.keys()
-        );
+        assert!(self.results.is_empty(), "jobs hang: {:?}", self.results.keys());
         assert!(self.attempts.is_empty() && self.tasks.is_empty());
     }
 }

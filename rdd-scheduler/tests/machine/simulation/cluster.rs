@@ -158,14 +158,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         self.next_executor += 1;
         self.alive.insert(executor);
         let (host, cores) = (format!("host{}", executor.0 % 2), self.cores_each);
-        self.within(
-            500,
-            Happening::Deliver(Event::ExecutorJoined {
-                executor,
-                host,
-                cores,
-            }),
-        );
+        self.within(500, Happening::Deliver(Event::ExecutorJoined { executor, host, cores }));
     }
 
     fn run_task(
@@ -184,15 +177,9 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         if flakes || stage.poisoned {
             return Err(TaskFailure::Failed(Error::other("bad record")));
         }
-        let start = if stage.random {
-            self.rng.random()
-        } else {
-            info.partition as u64
-        };
+        let start = if stage.random { self.rng.random() } else { info.partition as u64 };
         let mix = |hash: u64, input: &u64| {
-            (hash ^ input)
-                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-                .rotate_left(29)
+            (hash ^ input).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
         };
         let content = provenance.values().fold(start, mix);
         if let Some(shuffle) = stage.spec.shuffle {
@@ -200,27 +187,18 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
             self.readable_outputs.insert(info.task);
         }
         self.audit.provenance.insert(info.task, provenance);
-        Ok(Output {
-            shared: stage.shared,
-            fingerprint: stage.fingerprinted.then_some(content),
-        })
+        Ok(Output { shared: stage.shared, fingerprint: stage.fingerprinted.then_some(content) })
     }
 
     fn read(&self, inputs: &StageInputs) -> Result<Provenance, TaskFailure> {
         let mut provenance = Provenance::new();
         for (&shuffle, locations) in inputs {
             for (map, location) in locations.iter().enumerate() {
-                let unreachable = location
-                    .executor
-                    .filter(|holder| !self.alive.contains(holder));
+                let unreachable = location.executor.filter(|holder| !self.alive.contains(holder));
                 if unreachable.is_some() || !self.readable_outputs.contains(&location.task) {
                     let output = MapOutputId::new(shuffle, map, location.task);
                     let cause = Error::other("cannot read");
-                    return Err(TaskFailure::InputLost {
-                        output,
-                        unreachable,
-                        cause,
-                    });
+                    return Err(TaskFailure::InputLost { output, unreachable, cause });
                 }
                 let agree = merge(&mut provenance, &self.audit.provenance[&location.task]);
                 assert!(agree, "a task was given two versions of a map output");
@@ -240,10 +218,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
     fn place(&mut self) {
         let preferences = |step: Step, partition: usize| match (step.position + partition) % 4 {
             0 => vec![Location::Executor(ExecutorId(partition as u64))],
-            1 => vec![
-                Location::Host("host1".into()),
-                Location::Executor(ExecutorId(0)),
-            ],
+            1 => vec![Location::Host("host1".into()), Location::Executor(ExecutorId(0))],
             _ => Vec::new(),
         };
         let commands = self.machine.place(self.now, &preferences);
@@ -251,27 +226,16 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
     }
 
     fn carry_out(&mut self, commands: Vec<Command>) {
-        commands
-            .iter()
-            .for_each(|command| (self.trace)(format_args!("    {command:?}")));
+        commands.iter().for_each(|command| (self.trace)(format_args!("    {command:?}")));
         self.audit.commands(&self.program, &commands);
         for command in commands {
             match command {
-                Command::StartAttempt {
-                    step,
-                    stage,
-                    inputs,
-                    ..
-                } => {
+                Command::StartAttempt { step, stage, inputs, .. } => {
                     self.attempts.insert(stage, (step, inputs));
                 }
                 Command::Launch(info) => {
                     let (step, inputs) = self.attempts[&info.stage].clone();
-                    let duration = if self.rng.random_bool(0.05) {
-                        3_000
-                    } else {
-                        200
-                    };
+                    let duration = if self.rng.random_bool(0.05) { 3_000 } else { 200 };
                     self.within(duration, Happening::Run(info, step, inputs));
                 }
                 Command::Cancel(info) => self.cancelled.extend([info.task]),
@@ -294,7 +258,6 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
     fn after(&mut self, milliseconds: std::ops::Range<u64>, happening: Happening) {
         let delay = Duration::from_millis(self.rng.random_range(milliseconds));
         self.serial += 1;
-        self.agenda
-            .insert((self.now + delay, self.serial), happening);
+        self.agenda.insert((self.now + delay, self.serial), happening);
     }
 }

@@ -28,10 +28,7 @@ fn random_jobs_end_with_consistent_results_and_leave_no_state() {
         }
     }
     for happening in audit::HAPPENINGS {
-        assert!(
-            seen.get(happening) >= Some(&20),
-            "too few runs had {happening:?}: {seen:?}"
-        );
+        assert!(seen.get(happening) >= Some(&20), "too few runs had {happening:?}: {seen:?}");
     }
 }
 

@@ -34,10 +34,7 @@ pub struct Stage {
 impl Program {
     /// No barrier stage has more tasks than `cores`.
     pub fn random(rng: &mut Pcg64Mcg, cores: usize) -> Self {
-        let mut program = Self {
-            shuffles: Vec::new(),
-            jobs: Vec::new(),
-        };
+        let mut program = Self { shuffles: Vec::new(), jobs: Vec::new() };
         for id in 0..rng.random_range(0..8) {
             let stage = program.random_stage(rng, Some(ShuffleId(id)), cores);
             program.shuffles.push(stage);
@@ -46,10 +43,7 @@ impl Program {
             let result = program.random_stage(rng, None, cores);
             let partitions =
                 (0..result.spec.partitions).skip(rng.random_range(0..result.spec.partitions));
-            program.jobs.push(Job {
-                partitions: partitions.collect(),
-                result,
-            });
+            program.jobs.push(Job { partitions: partitions.collect(), result });
         }
         program
     }
@@ -58,24 +52,13 @@ impl Program {
         let earlier = (0..self.shuffles.len() as u64).map(ShuffleId);
         let parents: Vec<_> = earlier.filter(|_| rng.random_bool(0.4)).collect();
         let mut ancestors = BTreeSet::from_iter(parents.clone());
-        ancestors.extend(
-            parents
-                .iter()
-                .flat_map(|&parent| &self.shuffle(parent).ancestors),
-        );
+        ancestors.extend(parents.iter().flat_map(|&parent| &self.shuffle(parent).ancestors));
         let is_empty = shuffle.is_some() && rng.random_bool(0.05);
         let partitions = if is_empty { 0 } else { rng.random_range(1..6) };
         let barrier = partitions <= cores && rng.random_bool(0.15);
         let site = CallSite::here("operator");
         Stage {
-            spec: StageSpec {
-                shuffle,
-                partitions,
-                parents,
-                stamp: 0,
-                barrier,
-                site,
-            },
+            spec: StageSpec { shuffle, partitions, parents, stamp: 0, barrier, site },
             ancestors,
             random: rng.random_bool(0.3),
             shared: rng.random_bool(0.1),
@@ -95,33 +78,16 @@ impl Program {
     /// Parents first.
     pub fn stages_of(&self, job: JobId) -> Vec<&Stage> {
         let result = &self.job(job).result;
-        result
-            .ancestors
-            .iter()
-            .map(|&id| self.shuffle(id))
-            .chain([result])
-            .collect()
+        result.ancestors.iter().map(|&id| self.shuffle(id)).chain([result]).collect()
     }
 
     pub fn round(&self, job: JobId) -> RoundSpec {
-        let stages = self
-            .stages_of(job)
-            .iter()
-            .map(|stage| stage.spec.clone())
-            .collect();
-        RoundSpec {
-            job,
-            stages,
-            partitions: self.job(job).partitions.clone(),
-        }
+        let stages = self.stages_of(job).iter().map(|stage| stage.spec.clone()).collect();
+        RoundSpec { job, stages, partitions: self.job(job).partitions.clone() }
     }
 
     pub fn mark_changed(&mut self, shuffle: ShuffleId) {
-        for stage in self
-            .shuffles
-            .iter_mut()
-            .filter(|stage| stage.ancestors.contains(&shuffle))
-        {
+        for stage in self.shuffles.iter_mut().filter(|stage| stage.ancestors.contains(&shuffle)) {
             stage.spec.stamp += 1;
         }
     }
