@@ -34,9 +34,11 @@ def panel(workload: str, seconds: dict[str, float], x: int, y: int) -> list[str]
         top, left = y + TITLE_HEIGHT + row * ROW_HEIGHT, x + LABEL_WIDTH
         width = max(BAR_WIDTH * time / ranked[-1][1], 1)
         colour = "#d9480f" if name == HIGHLIGHTED else "#adb5bd"
+        bar = f'x="{left}" y="{top}" width="{width:.1f}" height="14"'
+        label = f'x="{left - 6}" y="{top + 11}" text-anchor="end"'
         parts += [
-            f'<text x="{left - 6}" y="{top + 11}" text-anchor="end">{escape(name)}</text>',
-            f'<rect x="{left}" y="{top}" width="{width:.1f}" height="14" fill="{colour}"/>',
+            f"<text {label}>{escape(name)}</text>",
+            f'<rect {bar} fill="{colour}"/>',
             f'<text x="{left + width + 6:.1f}" y="{top + 11}">{time:.2f} s</text>',
         ]
     return parts

@@ -14,6 +14,7 @@ use crate::{Batches, CallSite, Dependency, Error, Partition, Rdd, Result};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Pairs the records of two RDDs that have equally many in each of equally many partitions.
+    /// After a shuffle by key the order of records is not promised, so `join` such RDDs instead.
     ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
