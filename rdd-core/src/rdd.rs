@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use crate::engine::Location;
 use crate::graph::{Lineage, Node, debug_string};
 use crate::partitioner::Placement;
 use crate::{AnyPartitioner, CallSite, Dependency, Driver, Plan, RddId};
@@ -85,6 +86,25 @@ impl<T> Rdd<T> {
     /// ```
     pub fn dependencies(&self) -> Vec<Dependency> {
         self.node.read(|state| state.dependencies.to_vec())
+    }
+
+    /// Where a partition's input is now: hosts by name, and executors as `executor 3`.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let cached = ctx.range(0..4, 2).cache();
+    /// assert!(cached.preferred_locations(0).is_empty());
+    /// cached.count()?;
+    /// assert_eq!(cached.preferred_locations(0), ["executor 0"]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    pub fn preferred_locations(&self, partition: usize) -> Vec<String> {
+        let name = |location| match location {
+            Location::Executor(id) => format!("executor {id}"),
+            Location::Host(host) => host,
+        };
+        let locations = self.node.locations(partition, self.driver.services().as_deref());
+        locations.into_iter().map(name).collect()
     }
 
     /// Its lineage as text, with a step to the right at each shuffle.

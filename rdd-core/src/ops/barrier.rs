@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::maps::Keys;
+use super::narrow::Keys;
 use crate::{Batches, CallSite, Rdd, Records};
 
 /// An RDD that is about to be read in a barrier stage. See [`Rdd::barrier`].

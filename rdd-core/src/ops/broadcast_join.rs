@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::maps::{Keys, flatten};
+use super::narrow::{Keys, flatten};
 use crate::graph::Preparation;
 use crate::ship::Deferred;
 use crate::{CallSite, Data, Dependency, Key, Rdd};

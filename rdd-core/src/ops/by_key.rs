@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::default_partitioner;
 use super::keyed::Keyed;
 use crate::algorithms::{aggregate, reduce_for_shuffle};
 use crate::engine::Shared;
@@ -14,39 +15,6 @@ use crate::task::routine;
 use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Partition, Rdd, Result};
 
 impl<K, V> Rdd<(K, V)> {
-    pub(crate) fn default_placement(&self) -> Placement
-    where
-        K: Key,
-        V: Data,
-    {
-        Placement::default_for(&[&self.node])
-    }
-
-    /// Moves each pair to the partition that `partitioner` gives its key. Later operators with
-    /// the same partitioner need no shuffle.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let placed = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2).partition_by(4);
-    /// assert_eq!(placed.reduce_by_key(|a, b| a + b).plan().stage_count(), 2);
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn partition_by<M>(&self, partitioner: impl IntoPartitioner<K, M>) -> Self
-    where
-        K: Key,
-        V: Data,
-    {
-        let placement = partitioner.into_partitioner().placement;
-        let keyed = Keyed::whole(self, CallSite::here("partition_by"), placement);
-        if keyed.is_placed(&self.node) {
-            return self.clone();
-        }
-        keyed
-            .input(self)
-            .build(routine((), |_, partition| Ok(Lanes::<(K, V)>::open(partition, 0)?.joined())))
-    }
-
     /// Merges the values of each key with `f`, which must be associative and commutative.
     ///
     /// ```
@@ -61,7 +29,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        self.reduce_at(CallSite::here("reduce_by_key"), self.default_placement(), f)
+        self.reduce_by_key_with(default_partitioner(&[&self.node]), f)
     }
 
     /// [`reduce_by_key`](Self::reduce_by_key) with a partitioner.
@@ -82,10 +50,14 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        self.reduce_at(CallSite::here("reduce_by_key"), partitioner.into_partitioner().placement, f)
+        self.reduce_by_key_at(
+            CallSite::here("reduce_by_key"),
+            partitioner.into_partitioner().placement,
+            f,
+        )
     }
 
-    pub(crate) fn reduce_at(
+    pub(super) fn reduce_by_key_at(
         &self,
         site: CallSite,
         placement: Placement,
@@ -125,13 +97,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        self.aggregate_at(
-            CallSite::here("fold_by_key"),
-            self.default_placement(),
-            zero,
-            f.clone(),
-            f,
-        )
+        self.fold_by_key_with(default_partitioner(&[&self.node]), zero, f)
     }
 
     /// [`fold_by_key`](Self::fold_by_key) with a partitioner.
@@ -154,7 +120,7 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let placement = partitioner.into_partitioner().placement;
-        self.aggregate_at(CallSite::here("fold_by_key"), placement, zero, f.clone(), f)
+        self.aggregate_by_key_at(CallSite::here("fold_by_key"), placement, zero, f.clone(), f)
     }
 
     /// Folds the values of each key into a `U`: with `add` within an input partition, starting
@@ -178,13 +144,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        self.aggregate_at(
-            CallSite::here("aggregate_by_key"),
-            self.default_placement(),
-            zero,
-            add,
-            merge,
-        )
+        self.aggregate_by_key_with(default_partitioner(&[&self.node]), zero, add, merge)
     }
 
     /// [`aggregate_by_key`](Self::aggregate_by_key) with a partitioner.
@@ -209,10 +169,10 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let placement = partitioner.into_partitioner().placement;
-        self.aggregate_at(CallSite::here("aggregate_by_key"), placement, zero, add, merge)
+        self.aggregate_by_key_at(CallSite::here("aggregate_by_key"), placement, zero, add, merge)
     }
 
-    fn aggregate_at<U: Data>(
+    fn aggregate_by_key_at<U: Data>(
         &self,
         site: CallSite,
         placement: Placement,
@@ -225,7 +185,13 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let (zero, first) = (Shared::new(zero), add.clone());
-        self.combine_at(site, placement, move |value| first(U::clone(&zero), value), add, merge)
+        self.combine_by_key_at(
+            site,
+            placement,
+            move |value| first(U::clone(&zero), value),
+            add,
+            merge,
+        )
     }
 
     /// The general form: `create` starts a key's combiner in each input partition, `add` adds a
@@ -253,13 +219,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        self.combine_at(
-            CallSite::here("combine_by_key"),
-            self.default_placement(),
-            create,
-            add,
-            merge,
-        )
+        self.combine_by_key_with(default_partitioner(&[&self.node]), create, add, merge)
     }
 
     /// [`combine_by_key`](Self::combine_by_key) with a partitioner.
@@ -284,10 +244,10 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let placement = partitioner.into_partitioner().placement;
-        self.combine_at(CallSite::here("combine_by_key"), placement, create, add, merge)
+        self.combine_by_key_at(CallSite::here("combine_by_key"), placement, create, add, merge)
     }
 
-    pub(crate) fn combine_at<C: Data>(
+    pub(super) fn combine_by_key_at<C: Data>(
         &self,
         site: CallSite,
         placement: Placement,

@@ -1,14 +1,12 @@
-//! Operators that change the number of partitions.
+//! Joins partitions without a shuffle.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::even_slice;
-use crate::engine::{Location, Shared};
-use crate::graph::{Link, NodeSpec, Shuffle};
-use crate::partitioner::{hash_key, spread};
-use crate::shuffle::{Lanes, ShuffleWriter};
+use crate::engine::Shared;
+use crate::graph::NodeSpec;
 use crate::task::routine;
-use crate::{Batches, CallSite, Data, Dependency, Rdd};
+use crate::{Batches, CallSite, Dependency, Rdd};
 
 /// Decides which partitions [`Rdd::coalesce_with`] joins.
 pub trait PartitionCoalescer {
@@ -123,64 +121,6 @@ impl<T: Send + 'static> Rdd<T> {
             .require(is_exact, || {
                 "the coalescer must put each partition into exactly one group".into()
             })
-            .build(&self.driver)
-    }
-
-    /// Where a partition's input is now: hosts by name, and executors as `executor 3`.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let cached = ctx.range(0..4, 2).cache();
-    /// assert!(cached.preferred_locations(0).is_empty());
-    /// cached.count()?;
-    /// assert_eq!(cached.preferred_locations(0), ["executor 0"]);
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    pub fn preferred_locations(&self, partition: usize) -> Vec<String> {
-        let name = |location| match location {
-            Location::Executor(id) => format!("executor {id}"),
-            Location::Host(host) => host,
-        };
-        self.node
-            .locations(partition, self.driver.services().as_deref())
-            .into_iter()
-            .map(name)
-            .collect()
-    }
-}
-
-impl<T> Rdd<T> {
-    /// Deals the records evenly into `partitions` partitions, with a shuffle.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let sizes = ctx.range(0..6, 1).repartition(3).glom().map(|records| records.len());
-    /// assert_eq!(sizes.collect()?, [2, 2, 2]);
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn repartition(&self, partitions: usize) -> Self
-    where
-        T: Data,
-    {
-        let write = routine((), |_, partition| {
-            let mut writer = ShuffleWriter::<T>::new(partition)?;
-            let count = writer.layout().partitions;
-            // Each task starts elsewhere, or the first partitions would get all the remainders.
-            let mut turns = (0..count).cycle().skip(spread(hash_key(&partition.index()), count));
-            writer.write(partition.input()?, |batch, buckets| {
-                buckets.extend(turns.by_ref().take(batch.len()));
-                Ok(())
-            })?;
-            writer.finish()
-        });
-        let site = CallSite::here("repartition");
-        let shuffle =
-            Shuffle::new(self.driver.new_shuffle(partitions, 1), site.clone(), write, None);
-        let compute = routine((), |_, partition| Ok(Lanes::<T>::open(partition, 0)?.joined()));
-        NodeSpec::new("ShuffledRDD", site, partitions, compute)
-            .reading([Dependency { parent: self.node.clone(), link: Link::Shuffle(shuffle) }])
-            .require_partitions()
             .build(&self.driver)
     }
 }

@@ -1,13 +1,86 @@
-//! Groups of three and four RDDs. They are groups of groups: what has the partitioner already is
-//! not shuffled again, so each input is shuffled at most once.
+//! Operators that gather each key's values in several RDDs. They shuffle as those of `joins` do.
+//!
+//! Groups of three and four are groups of groups: what has the partitioner already is not shuffled
+//! again, so each input is shuffled at most once.
 
-use super::maps::Keys;
+use serde::{Deserialize, Serialize};
+
+use super::default_partitioner;
+use super::groups::pushed;
+use super::keyed::Keyed;
+use super::narrow::Keys;
+use crate::algorithms::aggregate;
 use crate::partitioner::Placement;
-use crate::{AnyPartitioner, CallSite, Data, IntoPartitioner, Key, Rdd};
+use crate::shuffle::Lanes;
+use crate::task::routine;
+use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Partition, Rdd, Result};
+
+/// The values that two RDDs have for one key.
+type Groups<V, W> = (Vec<V>, Vec<W>);
 
 // The result types are spelled out, as they are what a reader of the docs looks for.
 #[allow(clippy::type_complexity)]
 impl<K, V> Rdd<(K, V)> {
+    /// For each key of either RDD, its values in both. One key's values have to fit in memory.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let (left, right) = (ctx.parallelize([('a', 1), ('a', 2)], 2), ctx.parallelize([('b', 'x')], 1));
+    /// let groups = left.cogroup(&right).sort_by_key().collect()?;
+    /// assert_eq!(groups, [('a', (vec![1, 2], vec![])), ('b', (vec![], vec!['x']))]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn cogroup<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Vec<V>, Vec<W>))>
+    where
+        K: Key,
+        V: Data,
+    {
+        self.cogroup_with(default_partitioner(&[&self.node, &other.node]), other)
+    }
+
+    /// [`cogroup`](Self::cogroup) with a partitioner.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let (left, right) = (ctx.parallelize([('a', 1)], 2), ctx.parallelize([('a', 'x')], 2));
+    /// assert_eq!(left.cogroup_with(1, &right).glom().collect()?, [[('a', (vec![1], vec!['x']))]]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn cogroup_with<W: Data, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K, M>,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<(K, (Vec<V>, Vec<W>))>
+    where
+        K: Key,
+        V: Data,
+    {
+        self.cogroup_at(CallSite::here("cogroup"), partitioner.into_partitioner().placement, other)
+    }
+
+    fn cogroup_at<W: Data>(
+        &self,
+        site: CallSite,
+        placement: Placement,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<(K, Groups<V, W>)>
+    where
+        K: Key,
+        V: Data,
+    {
+        let keyed = Keyed::in_lanes(self, &[&other.node], site, placement).input(self).input(other);
+        keyed.build(routine((), |_, partition| {
+            let add = |(vs, ws), side| match side {
+                Side::Left(v) => (pushed(vs, v), ws),
+                Side::Right(w) => (vs, pushed(ws, w)),
+            };
+            let lanes = both_sides::<K, V, W>(partition)?;
+            Ok(aggregate(partition, lanes, move |side| add(Groups::default(), side), add))
+        }))
+    }
+
     /// The same as [`cogroup`](Self::cogroup).
     ///
     /// ```
@@ -44,8 +117,8 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = Placement::default_for(&[&self.node, &second.node, &third.node]);
-        self.cogroup3_with(AnyPartitioner::new(placement), second, third)
+        let partitioner = default_partitioner(&[&self.node, &second.node, &third.node]);
+        self.cogroup3_with(partitioner, second, third)
     }
 
     /// [`cogroup3`](Self::cogroup3) with a partitioner.
@@ -96,9 +169,8 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement =
-            Placement::default_for(&[&self.node, &second.node, &third.node, &fourth.node]);
-        self.cogroup4_with(AnyPartitioner::new(placement), second, third, fourth)
+        let parents = [&self.node, &second.node, &third.node, &fourth.node];
+        self.cogroup4_with(default_partitioner(&parents), second, third, fourth)
     }
 
     /// [`cogroup4`](Self::cogroup4) with a partitioner.
@@ -135,4 +207,24 @@ impl<K, V> Rdd<(K, V)> {
             },
         )
     }
+}
+
+/// A value of one of two parents.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Side<V, W> {
+    Left(V),
+    Right(W),
+}
+
+type SideBatches<K, V, W> = Batches<(K, Side<V, W>)>;
+
+/// The lanes of two parents, each with the first parent's records before the second's.
+pub(super) fn both_sides<K: Key, V: Data, W: Data>(
+    partition: &Partition,
+) -> Result<impl FnMut() -> Option<SideBatches<K, V, W>> + use<K, V, W>> {
+    let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
+    Ok(move || {
+        let left = left.next()?.map_records(|(key, v)| (key, Side::Left(v)));
+        Some(left.chain(right.next()?.map_records(|(key, w)| (key, Side::Right(w)))))
+    })
 }

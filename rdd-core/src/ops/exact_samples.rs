@@ -7,9 +7,9 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::{Binomial, Distribution, Hypergeometric};
 use rand_pcg::Pcg64Mcg;
 
-use super::maps::Keys;
-use super::sample::random_for;
-use super::strata::{no_fraction, require_fractions};
+use super::count_changed;
+use super::narrow::{Keys, flatten};
+use super::sample::{no_fraction, random_for, require_fractions};
 use crate::driver::Effects;
 use crate::engine::Shared;
 use crate::graph::Preparation;
@@ -217,11 +217,6 @@ fn drawing<K: Key, V: Clone + 'static>(
             }
             Ok(Some(counted))
         });
-        Ok(super::maps::flatten(counted, |(pair, copies)| std::iter::repeat_n(pair, copies)))
+        Ok(flatten(counted, |(pair, copies)| std::iter::repeat_n(pair, copies)))
     })
-}
-
-fn count_changed() -> Error {
-    Error::other("the partition no longer has the records that were counted")
-        .advice("make its input deterministic, or checkpoint it first")
 }

@@ -1,6 +1,7 @@
 //! Operators that gather all the values of a key. They shuffle as those of `by_key` do.
 
 use super::by_key::combine_lanes;
+use super::default_partitioner;
 use super::keyed::Keyed;
 use crate::partitioner::Placement;
 use crate::task::routine;
@@ -21,7 +22,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        self.group_at(CallSite::here("group_by_key"), self.default_placement())
+        self.group_by_key_with(default_partitioner(&[&self.node]))
     }
 
     /// [`group_by_key`](Self::group_by_key) with a partitioner.
@@ -38,10 +39,13 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        self.group_at(CallSite::here("group_by_key"), partitioner.into_partitioner().placement)
+        self.group_by_key_at(
+            CallSite::here("group_by_key"),
+            partitioner.into_partitioner().placement,
+        )
     }
 
-    fn group_at(&self, site: CallSite, placement: Placement) -> Rdd<(K, Vec<V>)>
+    fn group_by_key_at(&self, site: CallSite, placement: Placement) -> Rdd<(K, Vec<V>)>
     where
         K: Key,
         V: Data,
@@ -91,7 +95,8 @@ impl<T> Rdd<T> {
         T: Data,
     {
         let site = CallSite::here("group_by");
-        self.key_by_at(site.clone(), key).group_at(site, partitioner.into_partitioner().placement)
+        self.key_by_at(site.clone(), key)
+            .group_by_key_at(site, partitioner.into_partitioner().placement)
     }
 }
 

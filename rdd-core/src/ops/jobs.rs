@@ -76,27 +76,6 @@ impl Driver {
 }
 
 impl<T: Send + 'static> Rdd<T> {
-    /// Calls `f` on each partition, in the tasks. A task that is retried calls it again.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let sum = ctx.accumulator(0_i64);
-    /// let seen = sum.clone();
-    /// ctx.range(1..4, 2).for_each_partition(move |numbers| seen.add(numbers.sum()))?;
-    /// assert_eq!(sum.value(), 6);
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn for_each_partition(
-        &self,
-        f: impl Fn(Records<T>) + Clone + Send + Sync + 'static,
-    ) -> Result<()> {
-        self.for_each_at(CallSite::here("for_each_partition"), move |records| {
-            f(records);
-            Ok(())
-        })
-    }
-
     /// Runs a user's function, which may have effects, on partitions in any order and with repeats.
     pub(super) fn run_in<U: Data>(
         &self,

@@ -3,18 +3,13 @@
 //! Each shuffles the sides that do not have the partitioner already, and its result has that
 //! partitioner. Records come in no promised order.
 
-use serde::{Deserialize, Serialize};
-
-use super::groups::pushed;
+use super::default_partitioner;
 use super::keyed::Keyed;
-use crate::algorithms::{JoinKind, Keeps, aggregate, join};
+use crate::algorithms::{JoinKind, Keeps, join};
 use crate::partitioner::Placement;
 use crate::shuffle::Lanes;
 use crate::task::routine;
-use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Partition, Rdd, Result};
-
-/// The values that two RDDs have for one key.
-type Groups<V, W> = (Vec<V>, Vec<W>);
+use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Rdd};
 
 // The result types are spelled out, as they are what a reader of the docs looks for.
 #[allow(clippy::type_complexity)]
@@ -35,8 +30,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = Placement::default_for(&[&self.node, &other.node]);
-        self.join_at::<W, Inner>(CallSite::here("join"), placement, other)
+        self.join_with(default_partitioner(&[&self.node, &other.node]), other)
     }
 
     /// [`join`](Self::join) with a partitioner.
@@ -78,8 +72,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = Placement::default_for(&[&self.node, &other.node]);
-        self.join_at::<W, LeftOuter>(CallSite::here("left_outer_join"), placement, other)
+        self.left_outer_join_with(default_partitioner(&[&self.node, &other.node]), other)
     }
 
     /// [`left_outer_join`](Self::left_outer_join) with a partitioner.
@@ -121,8 +114,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = Placement::default_for(&[&self.node, &other.node]);
-        self.join_at::<W, RightOuter>(CallSite::here("right_outer_join"), placement, other)
+        self.right_outer_join_with(default_partitioner(&[&self.node, &other.node]), other)
     }
 
     /// [`right_outer_join`](Self::right_outer_join) with a partitioner.
@@ -164,8 +156,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = Placement::default_for(&[&self.node, &other.node]);
-        self.join_at::<W, FullOuter>(CallSite::here("full_outer_join"), placement, other)
+        self.full_outer_join_with(default_partitioner(&[&self.node, &other.node]), other)
     }
 
     /// [`full_outer_join`](Self::full_outer_join) with a partitioner.
@@ -191,7 +182,8 @@ impl<K, V> Rdd<(K, V)> {
         self.join_at::<W, FullOuter>(CallSite::here("full_outer_join"), placement, other)
     }
 
-    /// The pairs whose key is not in `other`. Keeps this RDD's partitioner, or else its partition count.
+    /// The pairs whose key is not in `other`. Keeps this RDD's partitioner, or else its number of
+    /// partitions.
     ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
@@ -257,90 +249,6 @@ impl<K, V> Rdd<(K, V)> {
             }))
         }))
     }
-
-    /// For each key of either RDD, its values in both. One key's values have to fit in memory.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let (left, right) = (ctx.parallelize([('a', 1), ('a', 2)], 2), ctx.parallelize([('b', 'x')], 1));
-    /// let groups = left.cogroup(&right).sort_by_key().collect()?;
-    /// assert_eq!(groups, [('a', (vec![1, 2], vec![])), ('b', (vec![], vec!['x']))]);
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn cogroup<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Vec<V>, Vec<W>))>
-    where
-        K: Key,
-        V: Data,
-    {
-        self.cogroup_at(
-            CallSite::here("cogroup"),
-            Placement::default_for(&[&self.node, &other.node]),
-            other,
-        )
-    }
-
-    /// [`cogroup`](Self::cogroup) with a partitioner.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let (left, right) = (ctx.parallelize([('a', 1)], 2), ctx.parallelize([('a', 'x')], 2));
-    /// assert_eq!(left.cogroup_with(1, &right).glom().collect()?, [[('a', (vec![1], vec!['x']))]]);
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn cogroup_with<W: Data, M>(
-        &self,
-        partitioner: impl IntoPartitioner<K, M>,
-        other: &Rdd<(K, W)>,
-    ) -> Rdd<(K, (Vec<V>, Vec<W>))>
-    where
-        K: Key,
-        V: Data,
-    {
-        self.cogroup_at(CallSite::here("cogroup"), partitioner.into_partitioner().placement, other)
-    }
-
-    pub(super) fn cogroup_at<W: Data>(
-        &self,
-        site: CallSite,
-        placement: Placement,
-        other: &Rdd<(K, W)>,
-    ) -> Rdd<(K, Groups<V, W>)>
-    where
-        K: Key,
-        V: Data,
-    {
-        let keyed = Keyed::in_lanes(self, &[&other.node], site, placement).input(self).input(other);
-        keyed.build(routine((), |_, partition| {
-            let add = |(vs, ws), side| match side {
-                Side::Left(v) => (pushed(vs, v), ws),
-                Side::Right(w) => (vs, pushed(ws, w)),
-            };
-            let lanes = both_sides::<K, V, W>(partition)?;
-            Ok(aggregate(partition, lanes, move |side| add(Groups::default(), side), add))
-        }))
-    }
-}
-
-/// A value of one of two parents.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Side<V, W> {
-    Left(V),
-    Right(W),
-}
-
-type SideBatches<K, V, W> = Batches<(K, Side<V, W>)>;
-
-/// The lanes of two parents, each with the first parent's records before the second's.
-pub(super) fn both_sides<K: Key, V: Data, W: Data>(
-    partition: &Partition,
-) -> Result<impl FnMut() -> Option<SideBatches<K, V, W>> + use<K, V, W>> {
-    let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
-    Ok(move || {
-        let left = left.next()?.map_records(|(key, v)| (key, Side::Left(v)));
-        Some(left.chain(right.next()?.map_records(|(key, w)| (key, Side::Right(w)))))
-    })
 }
 
 macro_rules! join_kinds {

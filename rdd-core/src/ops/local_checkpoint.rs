@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::maps::Keys;
-use crate::cache::Persist;
+use super::narrow::Keys;
 use crate::graph::{Checkpoint, NodeSpec};
 use crate::task::routine;
 use crate::{Batches, CallSite, Data, Dependency, Error, Rdd, Result, StorageLevel};
@@ -33,9 +32,7 @@ impl<T> Rdd<T> {
                 NodeSpec::new("LocalCheckpointRDD", site.clone(), rdd.num_partitions(), compute)
                     .reading([Dependency::one_to_one(rdd)])
                     .build::<T>(&rdd.driver);
-            let persist =
-                Persist::new::<T>(rdd.driver.next_cache_id(), StorageLevel::MemoryAndDisk);
-            copy.node.update(|state| state.persist = Some(Arc::new(persist)));
+            copy.persist_unlisted(StorageLevel::MemoryAndDisk);
             job.run(&copy, |_, records| records.count_records())?;
             copy.node.update(|state| {
                 state.dependencies = Arc::default();

@@ -1,86 +1,12 @@
 //! Operators that turn each partition into one new partition.
 
 use std::fmt::Display;
-use std::sync::Arc;
 
-use crate::graph::NodeSpec;
-use crate::task::{Chunk, routine};
-use crate::{Batches, CallSite, Dependency, Emitter, Error, Partition, Rdd, Records, Result};
-
-/// Whether an operator leaves every key where the partitioner put it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Keys {
-    Kept,
-    Changed,
-}
+use super::narrow::{Keys, closure_error};
+use crate::task::Chunk;
+use crate::{Batches, CallSite, Emitter, Rdd, Records, Result};
 
 impl<T: Send + 'static> Rdd<T> {
-    /// The node behind [`narrow`](Self::narrow), for operators that have more to say about it.
-    pub(crate) fn narrow_spec<S: Clone + Send + Sync + 'static, U: 'static>(
-        &self,
-        site: CallSite,
-        keys: Keys,
-        state: S,
-        body: impl Fn(Arc<S>, &Partition, Batches<T>) -> Result<Batches<U>>
-        + Clone
-        + Send
-        + Sync
-        + 'static,
-    ) -> NodeSpec {
-        let compute = routine(state, move |state, partition| {
-            body(state.clone(), partition, partition.input()?)
-        });
-        NodeSpec::new("MapPartitionsRDD", site, self.num_partitions(), compute)
-            .reading([Dependency::one_to_one(self)])
-            .placed(self.placement().filter(|_| keys == Keys::Kept))
-    }
-
-    /// An RDD whose partitions are `body` of this one's.
-    pub(crate) fn narrow<S: Clone + Send + Sync + 'static, U: 'static>(
-        &self,
-        site: CallSite,
-        keys: Keys,
-        state: S,
-        body: impl Fn(Arc<S>, &Partition, Batches<T>) -> Result<Batches<U>>
-        + Clone
-        + Send
-        + Sync
-        + 'static,
-    ) -> Rdd<U> {
-        self.narrow_spec(site, keys, state, body).build(&self.driver)
-    }
-
-    pub(crate) fn map_at<U: 'static>(
-        &self,
-        site: CallSite,
-        keys: Keys,
-        f: impl Fn(T) -> U + Clone + Send + Sync + 'static,
-    ) -> Rdd<U> {
-        self.narrow(site, keys, f, |f, _, input| Ok(input.map_records(move |record| f(record))))
-    }
-
-    pub(crate) fn flat_map_at<I: IntoIterator + 'static>(
-        &self,
-        site: CallSite,
-        keys: Keys,
-        f: impl Fn(T) -> I + Clone + Send + Sync + 'static,
-    ) -> Rdd<I::Item> {
-        self.narrow(site, keys, f, |f, _, input| {
-            Ok(flatten(input, move |record| f(record).into_iter()))
-        })
-    }
-
-    pub(crate) fn map_partitions_at<I: IntoIterator + 'static>(
-        &self,
-        site: CallSite,
-        keys: Keys,
-        f: impl Fn(usize, Records<T>) -> I + Clone + Send + Sync + 'static,
-    ) -> Rdd<I::Item> {
-        self.narrow(site, keys, f, |f, partition, input| {
-            Ok(Batches::lazily(f(partition.index(), input.records()).into_iter()))
-        })
-    }
-
     /// Applies `f` to each record.
     ///
     /// ```
@@ -294,47 +220,4 @@ impl<T: Send + 'static> Rdd<T> {
     ) -> Rdd<(K, T)> {
         self.key_by_at(CallSite::here("key_by"), key)
     }
-
-    pub(crate) fn key_by_at<K: 'static>(
-        &self,
-        site: CallSite,
-        key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
-    ) -> Rdd<(K, T)> {
-        self.map_at(site, Keys::Changed, move |record| (key(&record), record))
-    }
-}
-
-/// The alternate form shows the causes of errors that have them, such as `anyhow`'s.
-pub(crate) fn closure_error(error: impl Display) -> Error {
-    Error::other(format!("{error:#}"))
-}
-
-/// All records of the iterators that `expand` makes of the input's records.
-pub(crate) fn flatten<T: 'static, I: Iterator + 'static>(
-    mut input: Batches<T>,
-    mut expand: impl FnMut(T) -> I + 'static,
-) -> Batches<I::Item> {
-    let (mut records, mut current) = (Vec::new().into_iter(), None::<I>);
-    Batches::from_chunks(move |wanted| {
-        if current.is_none() && records.len() == 0 {
-            let Some(chunk) = input.pull(wanted)? else {
-                return Ok(None);
-            };
-            records = chunk.into_vec().into_iter();
-        }
-        let mut out = Vec::with_capacity(wanted);
-        while let Some(mut items) = current.take().or_else(|| records.next().map(&mut expand)) {
-            let room = wanted - out.len();
-            if items.size_hint().1.is_some_and(|most| most < room) {
-                out.extend(items);
-                continue;
-            }
-            out.extend(items.by_ref().take(room));
-            if out.len() == wanted {
-                current = Some(items);
-                break;
-            }
-        }
-        Ok(Some(Chunk::Owned(out)))
-    })
 }

@@ -1,6 +1,6 @@
 //! Operators on pairs that leave every record in its partition.
 
-use super::maps::Keys;
+use super::narrow::Keys;
 use crate::{CallSite, Rdd, Records};
 
 impl<K: Send + 'static, V: Send + 'static> Rdd<(K, V)> {

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
 use std::io::Write;
 
-use super::maps::Keys;
+use super::narrow::Keys;
 use crate::engine::Shared;
 use crate::task::Subprocess;
 use crate::{Batches, CallSite, Rdd};

@@ -1,8 +1,9 @@
 //! Operators that compare whole records. Their results come in no promised order.
 
-use super::joins::{Anti, Side, both_sides};
+use super::cogroups::{Side, both_sides};
+use super::joins::Anti;
 use super::keyed::Keyed;
-use super::maps::Keys;
+use super::narrow::Keys;
 use crate::algorithms::aggregate;
 use crate::partitioner::Placement;
 use crate::task::routine;
@@ -46,7 +47,7 @@ impl<T> Rdd<T> {
     {
         let site = CallSite::here("distinct");
         if self.placement().is_none() || partitions != self.num_partitions() {
-            let unique = self.as_keys(&site).reduce_at(
+            let unique = self.as_keys(&site).reduce_by_key_at(
                 site.clone(),
                 Placement::hash(partitions),
                 |(), ()| (),

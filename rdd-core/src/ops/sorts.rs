@@ -4,7 +4,7 @@
 //! so that input is computed twice unless it is cached.
 
 use super::keyed::Keyed;
-use super::maps::Keys;
+use super::narrow::Keys;
 use crate::algorithms::sort;
 use crate::engine::Shared;
 use crate::graph::{Link, NodeSpec, Shuffle};

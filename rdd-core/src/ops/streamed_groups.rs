@@ -11,10 +11,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::default_partitioner;
 use super::keyed::Keyed;
 use crate::algorithms::aggregate;
 use crate::memory::{Block, footprint};
-use crate::partitioner::Placement;
 use crate::scratch::BlockFile;
 use crate::shuffle::Lanes;
 use crate::task::routine;
@@ -48,8 +48,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = crate::AnyPartitioner::new(Placement::default_for(&[&self.node]));
-        self.group_by_key_streaming_with(placement, f)
+        self.group_by_key_streaming_with(default_partitioner(&[&self.node]), f)
     }
 
     /// [`group_by_key_streaming`](Self::group_by_key_streaming) with a partitioner.

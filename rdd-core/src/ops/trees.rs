@@ -1,17 +1,13 @@
-//! Actions that merge partial results elsewhere than the usual ones do: in tasks, level by level,
-//! or without a shuffle on the driver.
-
-use std::collections::HashMap;
+//! Actions that merge partial results in tasks, level by level, so that few reach the driver.
 
 use serde::{Deserialize, Serialize};
 
 use super::keyed::Keyed;
-use super::maps::Keys;
-use crate::algorithms::reduce_for_shuffle;
+use super::narrow::Keys;
 use crate::engine::Shared;
 use crate::shuffle::Lanes;
 use crate::task::routine;
-use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Partitioner, Rdd, Result};
+use crate::{Batches, CallSite, Data, IntoPartitioner, Partitioner, Rdd, Result};
 
 const DEFAULT_DEPTH: usize = 2;
 
@@ -139,7 +135,7 @@ impl<T: Send + 'static> Rdd<T> {
                 )))
             }));
         }
-        level.aggregate_at_site(site, zero, merge.clone(), merge)
+        level.aggregate_at(site, zero, merge.clone(), merge)
     }
 }
 
@@ -157,42 +153,5 @@ impl Partitioner<usize> for Neighbours {
 
     fn partition(&self, index: &usize) -> usize {
         index * self.to / self.from
-    }
-}
-
-impl<K, V> Rdd<(K, V)> {
-    /// As [`reduce_by_key`](Self::reduce_by_key), but into a map on the driver, with no shuffle.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let pairs = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2);
-    /// assert_eq!(pairs.reduce_by_key_locally(|a, b| a + b)?, [('a', 4), ('b', 2)].into());
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn reduce_by_key_locally(
-        &self,
-        f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static,
-    ) -> Result<HashMap<K, V>>
-    where
-        K: Key,
-        V: Data,
-    {
-        let in_task = f.clone();
-        self.run_at(
-            CallSite::here("reduce_by_key_locally"),
-            move |task, pairs| reduce_for_shuffle(task, pairs, in_task.clone()).into_vec(),
-            |parts| {
-                let mut all = HashMap::new();
-                for (key, value) in parts.flatten() {
-                    let value = match all.remove(&key) {
-                        Some(earlier) => f(earlier, value),
-                        None => value,
-                    };
-                    all.insert(key, value);
-                }
-                all
-            },
-        )
     }
 }

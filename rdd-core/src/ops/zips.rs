@@ -1,16 +1,13 @@
 //! Operators that pair records by their position.
 
-use std::mem::needs_drop;
-use std::sync::Arc;
-
-use super::maps::Keys;
+use super::count_changed;
+use super::narrow::Keys;
 use super::zip_partitions::zip_spec;
 use crate::driver::Effects;
 use crate::engine::Shared;
 use crate::graph::{NodeSpec, Preparation};
-use crate::memory::Reservation;
-use crate::task::{Chunk, MAX_BATCH, Routine, routine};
-use crate::{Batches, CallSite, Dependency, Error, Partition, Rdd, Result};
+use crate::task::{Chunk, Routine, routine};
+use crate::{Batches, CallSite, Dependency, Error, Rdd};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Pairs the records of two RDDs that have equally many in each of equally many partitions.
@@ -91,35 +88,6 @@ impl<T: Send + 'static> Rdd<T> {
             },
         )
     }
-
-    /// Every pair of a record of this RDD and one of `other`, in one partition for every pair of
-    /// partitions. Each input partition is computed several times unless it is cached.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let pairs = ctx.range(1..3, 1).cartesian(&ctx.parallelize(['a', 'b'], 1));
-    /// assert_eq!(pairs.collect()?, [(1, 'a'), (1, 'b'), (2, 'a'), (2, 'b')]);
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn cartesian<U: Clone + Send + 'static>(&self, other: &Rdd<U>) -> Rdd<(T, U)>
-    where
-        T: Clone,
-    {
-        let columns = other.num_partitions();
-        let compute = routine((), |_, partition| product::<T, U>(partition));
-        NodeSpec::new(
-            "CartesianRDD",
-            CallSite::here("cartesian"),
-            self.num_partitions() * columns,
-            compute,
-        )
-        .reading([
-            Dependency::narrow(self, move |index| vec![index / columns]),
-            Dependency::narrow(other, move |index| vec![index % columns]),
-        ])
-        .build(&self.driver)
-    }
 }
 
 fn zipped<T: 'static, U: 'static>(mut left: Batches<T>, mut right: Batches<U>) -> Batches<(T, U)> {
@@ -148,53 +116,9 @@ fn numbering<T: 'static>(starts: Vec<u64>) -> Routine {
             let first = next;
             next += batch.as_ref().map_or(0, Vec::len) as u64;
             if end.is_some_and(|end| next > end || batch.is_none() && next < end) {
-                return Err(Error::other(
-                    "the partition no longer has as many records as were counted",
-                )
-                .advice("make its input deterministic, or checkpoint it first"));
+                return Err(count_changed());
             }
             Ok(batch.map(|batch| Vec::from_iter(batch.into_iter().zip(first..))))
         }))
     })
-}
-
-fn product<T: Clone + 'static, U: Clone + 'static>(
-    partition: &Partition,
-) -> Result<Batches<(T, U)>> {
-    let columns = partition.parent_partitions(1)?;
-    let (row, column) = (partition.index() / columns, partition.index() % columns);
-    let mut firsts = partition.parent::<T>(0, row)?.records();
-    let mut reservation = Reservation::new(partition.task());
-    let kept = keep_if_small(partition.parent::<U>(1, column)?, &mut reservation)?;
-    let partition = partition.clone();
-    let pairs = Batches::concat(move || {
-        let Some(first) = firsts.next() else {
-            return Ok(None);
-        };
-        let seconds = match &kept {
-            Some(seconds) => Batches::shared(seconds.clone(), 0..seconds.len()),
-            None => partition.parent(1, column)?,
-        };
-        Ok(Some(seconds.map_records(move |second| (first.clone(), second))))
-    });
-    Ok(pairs.holding(reservation))
-}
-
-fn keep_if_small<U: 'static>(
-    mut records: Batches<U>,
-    reservation: &mut Reservation,
-) -> Result<Option<Arc<Vec<U>>>> {
-    /// Records that are not `Data` cannot be measured, so this much heap is assumed.
-    const ASSUMED_HEAP: usize = 256;
-
-    let record_bytes = size_of::<U>() + if needs_drop::<U>() { ASSUMED_HEAP } else { 0 };
-    let mut kept = Vec::new();
-    while let Some(chunk) = records.paced(MAX_BATCH)? {
-        kept.append(&mut chunk.into_vec());
-        if !reservation.try_resize((kept.capacity().saturating_mul(record_bytes)) as u64) {
-            reservation.resize(0);
-            return Ok(None);
-        }
-    }
-    Ok(Some(Arc::new(kept)))
 }

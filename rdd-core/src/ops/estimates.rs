@@ -1,51 +1,15 @@
-//! Actions that give up exactness: for memory, by counting distinct records in a sketch, or for
-//! time, by answering from the partitions that finish before a timeout.
+//! Actions that answer from the partitions that finish before a timeout.
 
 use std::collections::HashMap;
-use std::hash::Hash;
 use std::time::{Duration, Instant};
 
-use super::maps::Keys;
+use super::narrow::Keys;
 use super::numbers::stats_of;
 use crate::algorithms::reduce_for_shuffle;
-use crate::engine::Shared;
-use crate::partitioner::{Placement, hash_key};
-use crate::stats::{Part, Precision, Sketch, Survey};
-use crate::{
-    AnyPartitioner, Batches, CallSite, Data, Error, Estimate, IntoPartitioner, Key, Number, Rdd,
-    Result, TaskContext,
-};
+use crate::stats::{Part, Survey};
+use crate::{Batches, CallSite, Data, Estimate, Key, Number, Rdd, Result, TaskContext};
 
 impl<T: Send + 'static> Rdd<T> {
-    /// About how many different records there are, in one pass and with no shuffle. `relative_sd`
-    /// is the typical error; at 0.05 a task needs 512 bytes, and at 0.01 it needs 16 KiB. Records
-    /// with equal hashes count as one.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let count = ctx.range(0..100_000, 4).map(|n| n % 10_000).count_approx_distinct(0.01)?;
-    /// assert!((9_600..10_400).contains(&count));
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn count_approx_distinct(&self, relative_sd: f64) -> Result<u64>
-    where
-        T: Hash,
-    {
-        self.driver.job(CallSite::here("count_approx_distinct"), |job| {
-            let precision =
-                Shared::new(Precision::for_accuracy(relative_sd).map_err(Error::invalid_input)?);
-            let sketches = job.run(self, move |_, mut records| {
-                let mut sketch = Sketch::new(*precision);
-                while let Some(batch) = records.paced(usize::MAX)? {
-                    sketch = batch.iter().map(hash_key).fold(sketch, Sketch::with);
-                }
-                Ok(sketch)
-            })?;
-            Ok(sketches.into_iter().reduce(Sketch::merge).map_or(0, |sketch| sketch.count()))
-        })
-    }
-
     /// As [`count`](Self::count), but it returns by the `timeout`. Tasks that have not finished by
     /// then are cancelled, and the count is estimated from the others, with bounds that hold with
     /// the given `confidence`.
@@ -185,60 +149,5 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
         let site = CallSite::here("count_by_key_approx");
         self.map_at(site.clone(), Keys::Changed, |(key, _)| key)
             .estimate_counts(site, timeout, confidence)
-    }
-
-    /// About how many different values each key has, as in
-    /// [`count_approx_distinct`](Self::count_approx_distinct).
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let visits = ctx.parallelize([('a', 1), ('a', 2), ('a', 1)], 2);
-    /// assert_eq!(visits.count_approx_distinct_by_key(0.05).collect()?, [('a', 2)]);
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn count_approx_distinct_by_key(&self, relative_sd: f64) -> Rdd<(K, u64)>
-    where
-        K: Key,
-        V: Hash,
-    {
-        self.count_approx_distinct_by_key_with(
-            AnyPartitioner::new(Placement::default_for(&[&self.node])),
-            relative_sd,
-        )
-    }
-
-    /// [`count_approx_distinct_by_key`](Self::count_approx_distinct_by_key) with a partitioner.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let visits = ctx.parallelize([('a', 1), ('a', 2)], 2);
-    /// assert_eq!(visits.count_approx_distinct_by_key_with(1, 0.05).glom().collect()?, [[('a', 2)]]);
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn count_approx_distinct_by_key_with<M>(
-        &self,
-        partitioner: impl IntoPartitioner<K, M>,
-        relative_sd: f64,
-    ) -> Rdd<(K, u64)>
-    where
-        K: Key,
-        V: Hash,
-    {
-        let site = CallSite::here("count_approx_distinct_by_key");
-        let precision = Precision::for_accuracy(relative_sd);
-        let hashes = self.narrow_spec(site.clone(), Keys::Kept, (), |_, _, pairs| {
-            Ok(pairs.map_records(|(key, value)| (key, hash_key(&value))))
-        });
-        let hashes: Rdd<(K, u64)> = hashes
-            .require(precision.is_ok(), || precision.clone().err().unwrap_or_default())
-            .build(&self.driver);
-        let precision = Shared::new(precision.unwrap_or_default());
-        let create = move |hash| Sketch::new(*precision).with(hash);
-        let placement = partitioner.into_partitioner().placement;
-        let sketches =
-            hashes.combine_at(site.clone(), placement, create, Sketch::with, Sketch::merge);
-        sketches.map_at(site, Keys::Kept, |(key, sketch)| (key, sketch.count()))
     }
 }

@@ -1,12 +1,54 @@
-//! Picks a range of keys, without reading the partitions that cannot have any.
+//! Picks a key or a range of keys, without reading the partitions that cannot have any.
 
 use std::borrow::Borrow;
 
+use super::actions::concatenated;
+use crate::driver::Effects;
 use crate::engine::Shared;
 use crate::graph::NodeSpec;
 use crate::partitioner::{KeyRouter, Placement};
 use crate::task::routine;
-use crate::{Batches, CallSite, Dependency, Rdd, SortKey};
+use crate::{Batches, CallSite, Data, Dependency, Key, Rdd, Result, SortKey, TaskContext};
+
+impl<K, V> Rdd<(K, V)> {
+    /// The values of one key. With a partitioner, only that key's partition is computed.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let pairs = ctx.parallelize([('a', 1), ('b', 2), ('a', 3)], 2);
+    /// assert_eq!(pairs.lookup(&'a')?, [1, 3]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn lookup(&self, key: &K) -> Result<Vec<V>>
+    where
+        K: Key,
+        V: Data,
+    {
+        let wanted = Shared::new(key.clone());
+        let task = move |_: &TaskContext, pairs: Batches<(K, V)>| {
+            let mut values = Vec::new();
+            pairs.try_for_each_slice(|pairs| {
+                values.extend(
+                    pairs.iter().filter(|(key, _)| *key == *wanted).map(|(_, value)| value.clone()),
+                );
+                Ok(())
+            })?;
+            Ok(values)
+        };
+        self.driver.job(CallSite::here("lookup"), |job| {
+            let partitions = match self.placement().filter(|_| self.num_partitions() > 0) {
+                None => (0..self.num_partitions()).collect(),
+                Some(placement) => {
+                    // A range partitioner has no bounds before it has sampled.
+                    job.prepare(&self.node)?;
+                    vec![placement.router().call(&())?.partition(key, self.num_partitions())?]
+                }
+            };
+            Ok(concatenated(job.run_on(self, partitions, Effects::None, task.clone())?.into_iter()))
+        })
+    }
+}
 
 impl<K, V: Send + 'static> Rdd<(K, V)> {
     /// The pairs with keys from `lower` to `upper`, both included. Keeps the partitioner. After a
