@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use parking_lot::{Condvar, Mutex};
-
-use super::{Payload, Services, Stage, TaskFailure, TaskOutput, TaskReport};
+use super::outcome::Outcome;
+use super::{Payload, RoundEnd, Services, Stage, TaskFailure, TaskOutput, TaskReport};
 use crate::driver::JobState;
 use crate::events::{Event, StageEnd, StageInfo, TaskEnd, TaskInfo};
-use crate::{Error, JobId, Result, StageId};
+use crate::{Error, JobId, StageId};
 
 /// The stages that compute some partitions of an RDD. Most jobs are one round; `take`, a sort and
 /// a checkpoint need more, one after another.
@@ -25,26 +24,7 @@ pub struct Round {
     state: Arc<JobState>,
     services: Arc<Services>,
     epoch: u64,
-    progress: Mutex<Progress>,
-    changed: Condvar,
-}
-
-/// How a round ended.
-#[derive(Clone, Debug)]
-pub enum RoundEnd {
-    /// Every partition has its result.
-    Done,
-    /// It cannot be completed, or was cancelled.
-    Failed(Error),
-    /// Recovery changed a shuffle that it reads, so its results do not fit together.
-    InputChanged,
-}
-
-#[derive(Default)]
-struct Progress {
-    results: Vec<(usize, Payload)>,
-    result_bytes: u64,
-    end: Option<RoundEnd>,
+    outcome: Arc<Outcome>,
 }
 
 impl Round {
@@ -55,8 +35,8 @@ impl Round {
         stages: Vec<Arc<Stage>>,
         partitions: Vec<usize>,
     ) -> Self {
-        let (progress, changed) = Default::default();
-        Self { job: state.info.job, stages, partitions, state, services, epoch, progress, changed }
+        let outcome = Arc::default();
+        Self { job: state.info.job, stages, partitions, state, services, epoch, outcome }
     }
 
     /// Whether recovery has changed a shuffle since the round was planned.
@@ -132,28 +112,19 @@ impl Round {
             })
         });
         if accepted && let Ok(TaskOutput::Value(payload)) = outcome {
-            self.deliver(info.partition, payload, stage.pipeline.max_result_size);
+            self.outcome.deliver(info.partition, payload, stage.pipeline.max_result_size);
         }
     }
 
-    /// Ends the round, and wakes the action that waits for it.
-    pub fn finish(&self, end: RoundEnd) {
-        self.progress.lock().end.get_or_insert(end);
-        self.changed.notify_all();
-    }
-
-    fn deliver(&self, partition: usize, payload: Payload, limit: u64) {
-        let mut progress = self.progress.lock();
-        if let Payload::Encoded(bytes) = &payload {
-            progress.result_bytes += bytes.len() as u64;
-        }
-        match check_result_size(progress.result_bytes, limit) {
-            Ok(()) => progress.results.push((partition, payload)),
-            Err(error) => {
-                drop(progress);
-                self.finish(RoundEnd::Failed(error));
-            }
-        }
+    /// Gives up this handle, and only then wakes the action. So an RDD that the action's caller
+    /// drops next is freed there and then, unless a cancelled task still reads it.
+    ///
+    /// Returns the round if the action has not waited, for the caller to drop where it suits.
+    pub fn finish(self: Arc<Self>, end: RoundEnd) -> Option<Self> {
+        let outcome = self.outcome.clone();
+        let abandoned = Arc::into_inner(self);
+        outcome.end(end);
+        abandoned
     }
 
     /// Waits for the end, or until the deadline, and takes the results so far, in no order.
@@ -161,13 +132,7 @@ impl Round {
         &self,
         deadline: Option<Instant>,
     ) -> (Option<RoundEnd>, Vec<(usize, Payload)>) {
-        let mut progress = self.progress.lock();
-        let running = |progress: &mut Progress| progress.end.is_none();
-        match deadline {
-            None => self.changed.wait_while(&mut progress, running),
-            Some(deadline) => drop(self.changed.wait_while_until(&mut progress, running, deadline)),
-        }
-        (progress.end.clone(), std::mem::take(&mut progress.results))
+        self.outcome.wait(deadline)
     }
 
     fn emit(&self, event: impl FnOnce() -> Event) {
@@ -178,16 +143,4 @@ impl Round {
         let (site, shuffle, rdds) = (stage.site.clone(), stage.shuffle, stage.describe());
         StageInfo { job: self.job, stage: id, attempt, site, shuffle, tasks, rdds }
     }
-}
-
-pub(crate) fn check_result_size(bytes: u64, limit: u64) -> Result<()> {
-    if bytes <= limit {
-        return Ok(());
-    }
-    Err(Error::invalid_input(format!(
-        "the results exceed the driver's limit of {limit} bytes"
-    ))
-    .advice(
-        "save them with a sink, read them with `to_local_iterator`, or raise RDD_MAX_RESULT_SIZE",
-    ))
 }

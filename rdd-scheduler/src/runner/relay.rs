@@ -39,8 +39,8 @@ pub struct Relay {
     /// A stage has one open attempt at most.
     attempts: HashMap<StageId, Attempt>,
     tasks: HashMap<TaskId, Task>,
-    /// Handles that are no longer needed, to be dropped where that delays nothing.
-    finished: Vec<Arc<Round>>,
+    /// Rounds that nobody else holds any more, to be dropped where that delays nothing.
+    finished: Vec<Round>,
     /// Set by a panic, after which the machine cannot be trusted.
     broken: bool,
 }
@@ -96,7 +96,7 @@ impl Relay {
         self.machine.parallelism()
     }
 
-    pub fn take_finished(&mut self) -> Vec<Arc<Round>> {
+    pub fn take_finished(&mut self) -> Vec<Round> {
         mem::take(&mut self.finished)
     }
 
@@ -110,7 +110,8 @@ impl Relay {
         if self.broken {
             let message = "the scheduler panicked, as told on stderr; build a new context";
             for (_, round) in self.rounds.drain() {
-                round.finish(RoundEnd::Failed(Error::new(ErrorKind::Panicked, message)));
+                let end = RoundEnd::Failed(Error::new(ErrorKind::Panicked, message));
+                self.finished.extend(round.finish(end));
             }
         }
     }
@@ -147,8 +148,7 @@ impl Relay {
 
     fn start(&mut self, round: Arc<Round>) {
         if round.is_stale() {
-            round.finish(RoundEnd::InputChanged);
-            return self.finished.push(round);
+            return self.finished.extend(round.finish(RoundEnd::InputChanged));
         }
         let stages = round.stages.iter().map(|stage| spec_of(stage)).collect();
         let spec = RoundSpec { job: round.job, stages, partitions: round.partitions.clone() };
@@ -228,8 +228,7 @@ impl Relay {
             Command::MarkChanged(step) => self.plan(step).stage().mark_changed(&self.services),
             Command::Finish(job, end) => {
                 if let Some(round) = self.rounds.remove(&job) {
-                    round.finish(end);
-                    self.finished.push(round);
+                    self.finished.extend(round.finish(end));
                 }
             }
             Command::Warn(message) => self.services.warn(message),
@@ -250,7 +249,7 @@ impl Relay {
             Verdict::Lost(cause) => report.outcome = Err(TaskFailure::Failed(cause)),
         }
         round.task_ended(plan.stage(), info, report, accepted);
-        self.finished.push(plan.round);
+        self.finished.extend(Arc::into_inner(plan.round));
     }
 
     fn plan(&self, step: Step) -> Plan {

@@ -1,6 +1,7 @@
-//! What a process holds: descriptors, memory and files. Each test is alone in its process.
+//! What a process holds: descriptors, memory and files.
 
 use std::fs;
+use std::sync::Arc;
 
 use rdd::prelude::*;
 
@@ -25,6 +26,17 @@ fn a_long_merge_needs_few_descriptors() {
         let keys = ctx.range(0..60_000, 2).map(record).sort_by_key().keys().collect().unwrap();
         assert!(keys.len() == 60_000 && keys.is_sorted());
     });
+}
+
+#[test]
+fn the_scheduler_holds_no_lineage_once_an_action_has_returned() {
+    let ctx = Context::local(2).unwrap();
+    let captured = Arc::new(1);
+    for _ in 0..2000 {
+        let step = captured.clone();
+        assert_eq!(ctx.range(0..4, 4).map(move |n| n + *step).sum().unwrap(), 10);
+        assert_eq!(Arc::strong_count(&captured), 1);
+    }
 }
 
 fn resident_kib() -> u64 {

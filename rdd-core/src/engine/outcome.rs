@@ -1,0 +1,77 @@
+//! What an action waits for: the results of a round, and its end.
+
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::Payload;
+use crate::{Error, Result};
+
+/// How a round ended.
+#[derive(Clone, Debug)]
+pub enum RoundEnd {
+    /// Every partition has its result.
+    Done,
+    /// It cannot be completed, or was cancelled.
+    Failed(Error),
+    /// Recovery changed a shuffle that it reads, so its results do not fit together.
+    InputChanged,
+}
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    progress: Mutex<Progress>,
+    ended: Condvar,
+}
+
+#[derive(Default)]
+struct Progress {
+    results: Vec<(usize, Payload)>,
+    result_bytes: u64,
+    end: Option<RoundEnd>,
+}
+
+impl Outcome {
+    /// Adds a result, or ends the round if that makes more than `limit` bytes.
+    pub fn deliver(&self, partition: usize, payload: Payload, limit: u64) {
+        let mut progress = self.progress.lock();
+        if let Payload::Encoded(bytes) = &payload {
+            progress.result_bytes += bytes.len() as u64;
+        }
+        match check_result_size(progress.result_bytes, limit) {
+            Ok(()) => progress.results.push((partition, payload)),
+            Err(error) => {
+                drop(progress);
+                self.end(RoundEnd::Failed(error));
+            }
+        }
+    }
+
+    /// The first end stands.
+    pub fn end(&self, end: RoundEnd) {
+        self.progress.lock().end.get_or_insert(end);
+        self.ended.notify_all();
+    }
+
+    pub fn wait(&self, deadline: Option<Instant>) -> (Option<RoundEnd>, Vec<(usize, Payload)>) {
+        let mut progress = self.progress.lock();
+        let running = |progress: &mut Progress| progress.end.is_none();
+        match deadline {
+            None => self.ended.wait_while(&mut progress, running),
+            Some(deadline) => drop(self.ended.wait_while_until(&mut progress, running, deadline)),
+        }
+        (progress.end.clone(), std::mem::take(&mut progress.results))
+    }
+}
+
+pub(crate) fn check_result_size(bytes: u64, limit: u64) -> Result<()> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    Err(Error::invalid_input(format!(
+        "the results exceed the driver's limit of {limit} bytes"
+    ))
+    .advice(
+        "save them with a sink, read them with `to_local_iterator`, or raise RDD_MAX_RESULT_SIZE",
+    ))
+}
