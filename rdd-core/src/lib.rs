@@ -1,8 +1,8 @@
 //! The heart of the `rdd` engine: [`Rdd`] with its operators, and the traits that backends
 //! implement. Programs depend on the `rdd-rs` package, which re-exports what they need from here.
 //!
-//! This crate decides *what* a task does. It starts no thread and opens no socket: where and when
-//! tasks run is up to a scheduler.
+//! This crate decides *what* a task does. It runs none and opens no socket: where and when tasks
+//! run is up to a scheduler.
 //!
 //! | To follow... | Read |
 //! |---|---|
@@ -47,8 +47,7 @@ pub use driver::Job;
 pub use driver::{Driver, JobFuture, PersistentRdd, StorageInfo};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{Dependency, DependencyKind, Plan};
-#[doc(hidden)]
-pub use ids::{CacheId, ValueId};
+pub(crate) use ids::{CacheId, ValueId};
 pub use ids::{ExecutorId, JobId, RddId, ShuffleId, StageId, TaskId};
 pub use ops::{CoalesceInput, LocalIterator, PartitionCoalescer, RddBarrier, RddImpl};
 pub use ordered_float::OrderedFloat;

@@ -16,6 +16,7 @@ pub struct CallSite {
 
 impl CallSite {
     /// The place that called the outermost `#[track_caller]` function.
+    #[doc(hidden)]
     #[track_caller]
     pub fn here(operator: &'static str) -> Self {
         let place = Location::caller();

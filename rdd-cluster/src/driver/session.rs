@@ -39,7 +39,7 @@ impl Sessions {
         notices: mpsc::Sender<Notice>,
     ) -> Result<Self> {
         Ok(Self {
-            backends: services.backends().pack(&services)?,
+            backends: services.backends().pack()?,
             services,
             config: config.clone(),
             build,

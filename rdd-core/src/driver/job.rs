@@ -1,18 +1,21 @@
 //! One action, from its call to its return.
 
-use std::any::Any;
+mod prepare;
+mod results;
+
 use std::cell::Cell;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use self::results::{action, open};
 use super::state::JobLog;
 use super::{Driver, JobState, Runtime};
-use crate::engine::{Payload, Round, RoundEnd, Services, TaskOutput, check_result_size};
+use crate::engine::{Payload, Round, RoundEnd, Services};
 use crate::events::{Event, JobSummary};
-use crate::graph::{Lineage, Node};
-use crate::memory::Block;
-use crate::task::{Routine, catch, routine};
+use crate::graph::Node;
+use crate::task::{Routine, catch};
 use crate::{Batches, CallSite, Data, Error, ErrorKind, Rdd, Result, TaskContext};
 
 /// How often an action starts again because recovery changed its input.
@@ -88,8 +91,7 @@ impl Job {
     fn report_end(self, error: Option<Error>) -> Result<()> {
         let JobLog { summary, ledger, .. } = self.state.update(std::mem::take);
         let settled = catch(|| ledger.settle(&self.services().values));
-        let result = error.map_or(settled, Err);
-        let result = result.map_err(|error| error.context(format!("{} failed", self.site())));
+        let result = error.map_or(settled, Err).map_err(|error| self.name_in(error));
 
         let summary = JobSummary {
             job: self.state.info.job,
@@ -100,6 +102,12 @@ impl Job {
         *self.driver.0.last_job.lock() = Some(summary.clone());
         self.driver.0.listeners.emit(|| Event::JobEnded(summary));
         result
+    }
+
+    /// Says which action failed, unless the message does so already.
+    fn name_in(&self, error: Error) -> Error {
+        let site = self.site().to_string();
+        if error.to_string().contains(&site) { error } else { error.context(site + " failed") }
     }
 
     /// Calls `body`, and again while recovery changes what it has read.
@@ -180,36 +188,6 @@ impl Job {
         if self.is_overdue() { Err(overdue()) } else { Ok(()) }
     }
 
-    /// Does the sampling, counting and checkpointing that the lineage of `node` is waiting for.
-    pub(crate) fn prepare(&self, node: &Arc<Node>) -> Result<Lineage> {
-        if node.context != self.driver.token() {
-            return Err(Error::invalid_input("an RDD or partitioner belongs to another context"));
-        }
-        let lineage = Lineage::of(node);
-        lineage.check()?;
-        let mut prepared = false;
-        for rdd in &lineage.rdds {
-            for preparation in rdd.preparations() {
-                if !prepared {
-                    // A capture that cannot travel must be refused before any task runs.
-                    self.check_captures(&lineage)?;
-                    prepared = true;
-                }
-                preparation.ensure(self, &rdd.node, rdd.stamp)?;
-            }
-        }
-        Ok(if prepared { Lineage::of(node) } else { lineage })
-    }
-
-    fn check_captures(&self, lineage: &Lineage) -> Result<()> {
-        if !self.driver.0.config.check_captures {
-            return Ok(());
-        }
-        let computes = lineage.rdds.iter().map(|rdd| (&rdd.node.site, &rdd.state.compute));
-        let writes = lineage.shuffles().filter_map(|d| d.shuffle()).map(|s| (&s.site, &s.write));
-        computes.chain(writes).try_for_each(|(site, routine)| check_captures(site, routine))
-    }
-
     /// The results in partition order. Only a deadline can leave some out.
     fn round(
         &self,
@@ -219,11 +197,8 @@ impl Job {
         action: &Routine,
     ) -> Result<Vec<Payload>> {
         let (config, services) = (&self.driver.0.config, self.services());
-        if config.check_captures {
-            check_captures(self.site(), action)?;
-        }
+        self.check_captures([(self.site(), action)])?;
         let lineage = self.prepare(node)?;
-        self.check_captures(&lineage)?;
         if partitions.is_empty() {
             return Ok(Vec::new());
         }
@@ -253,9 +228,22 @@ impl Job {
             Some(RoundEnd::InputChanged) => {
                 let finished = if effects == Effects::Lasting { results.len() } else { 0 };
                 self.must_restart.set(finished == 0);
-                Err(input_changed(finished))
+                Err(Self::input_changed(match finished {
+                    0 => format!("{MAX_RESTARTS} times over"),
+                    _ => format!(
+                        "and the effects of the {finished} tasks that had finished cannot be taken back"
+                    ),
+                }))
             }
         }
+    }
+
+    /// The error of a job that cannot start again after recovery has changed its input.
+    pub(crate) fn input_changed(consequence: impl Display) -> Error {
+        let cause = "lost map output came out differently when it was computed again";
+        Error::other(format!("{cause}, {consequence}")).advice(
+            "make the closures before the shuffle deterministic, or checkpoint their result",
+        )
     }
 
     fn site(&self) -> &CallSite {
@@ -275,10 +263,6 @@ impl Job {
     }
 }
 
-fn check_captures(site: &CallSite, routine: &Routine) -> Result<()> {
-    routine.pack(None).map(drop).map_err(|error| error.context(site))
-}
-
 /// All partitions of a barrier stage, whose tasks cannot run without each other.
 fn whole_gang(partitions: usize, wanted: usize, effects: Effects) -> Result<Vec<usize>> {
     if wanted < partitions && effects == Effects::Lasting {
@@ -291,41 +275,4 @@ fn whole_gang(partitions: usize, wanted: usize, effects: Effects) -> Result<Vec<
 
 fn overdue() -> Error {
     Error::new(ErrorKind::Cancelled, "the job's time is up")
-}
-
-fn input_changed(finished: usize) -> Error {
-    let cause = "lost map output came out differently when it was computed again";
-    let consequence = match finished {
-        0 => format!("{MAX_RESTARTS} times over"),
-        _ => format!(
-            "and the effects of the {finished} tasks that had finished cannot be taken back"
-        ),
-    };
-    Error::other(format!("{cause}, {consequence}"))
-        .advice("make the closures before the shuffle deterministic, or checkpoint their result")
-}
-
-fn action<T: 'static, U: Data>(
-    task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
-) -> Routine {
-    routine(task, |task, partition| {
-        result_of(partition.task(), task(partition.task(), partition.input()?)?)
-    })
-}
-
-fn result_of<U: Data>(task: &TaskContext, value: U) -> Result<TaskOutput> {
-    if !task.is_remote() {
-        return Ok(TaskOutput::Value(Payload::Local(Box::new(value))));
-    }
-    let bytes = Block::encode(std::slice::from_ref(&value))?;
-    check_result_size(bytes.len() as u64, task.pipeline().max_result_size)?;
-    Ok(TaskOutput::Value(Payload::Encoded(bytes)))
-}
-
-fn open<U: Data>(payload: Payload) -> Result<U> {
-    let value = match payload {
-        Payload::Local(value) => (value as Box<dyn Any>).downcast().ok().map(|value| *value),
-        Payload::Encoded(bytes) => Block::decode(&bytes)?.pop(),
-    };
-    value.ok_or_else(|| Error::invalid_data("a task returned a result of another type"))
 }

@@ -4,6 +4,7 @@ mod about;
 mod control;
 mod future;
 mod job;
+mod labels;
 mod persisted;
 mod state;
 

@@ -7,7 +7,6 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Services;
 use crate::ship::{Closure, ExecutorValues, Packed};
 use crate::shuffle::{Residence, ShuffleEnv, ShuffleManager, ShuffleStore};
 use crate::storage::Stores;
@@ -77,7 +76,7 @@ impl Backends {
     }
 
     /// The backends, for an executor. The bytes may hold the keys of a store.
-    pub fn pack(&self, _services: &Services) -> Result<Bytes> {
+    pub fn pack(&self) -> Result<Bytes> {
         Ok(rdd_codec::to_vec(&(&self.context_id, self.shuffle.pack()?, self.stores.pack()?))?
             .into())
     }

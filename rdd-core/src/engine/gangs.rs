@@ -71,12 +71,12 @@ impl Gangs {
             self.changed.notify_all();
         }
         // The tasks of a gang that is disbanded are being cancelled, and only wait for that.
-        let is_due = |gangs: &mut HashMap<_, Gang>| {
+        let must_wait = |gangs: &mut HashMap<_, Gang>| {
             gangs
                 .get(&member.gang)
                 .is_none_or(|gang| gang.meetings == meeting && gang.left.is_none())
         };
-        self.changed.wait_while_for(&mut gangs, is_due, PATIENCE);
+        self.changed.wait_while_for(&mut gangs, must_wait, PATIENCE);
         gangs.get(&member.gang).map_or(Ok(None), |gang| gang.outcome(meeting))
     }
 }

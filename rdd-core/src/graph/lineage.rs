@@ -14,6 +14,7 @@ use crate::Result;
 pub(crate) struct Snapshot {
     pub node: Arc<Node>,
     pub state: State,
+    /// The last epoch in which recovery changed a shuffle upstream.
     pub stamp: u64,
 }
 
@@ -21,6 +22,11 @@ impl Snapshot {
     /// Whether computing it makes a stage a barrier stage.
     pub fn is_barrier(&self) -> bool {
         self.node.barrier && self.state.checkpoint != Checkpoint::Stored
+    }
+
+    /// Whether the RDD has changed since.
+    pub fn is_outdated(&self) -> bool {
+        self.node.read(|state| state.revision) != self.state.revision
     }
 
     /// The work that must be done before the RDD is computed, in order.
@@ -75,7 +81,7 @@ impl Lineage {
         &self.rdds[self.position(dependency)]
     }
 
-    /// The last epoch in which recovery changed a shuffle that the RDD reads.
+    /// The stamp of the RDD itself.
     pub fn stamp(&self) -> u64 {
         self.rdds.last().map_or(0, |rdd| rdd.stamp)
     }

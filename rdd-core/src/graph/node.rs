@@ -25,6 +25,7 @@ pub(crate) struct Node {
     pub kind: &'static str,
     pub site: CallSite,
     pub partitions: usize,
+    /// Whether the tasks that compute it must all run at once.
     pub barrier: bool,
     /// The last epoch in which recovery changed a shuffle upstream.
     pub stamp: AtomicU64,
@@ -45,7 +46,10 @@ pub(crate) struct State {
     /// Misuse that was noticed when the RDD was made, for its first action to report.
     pub defect: Option<Error>,
     pub checkpoint: Checkpoint,
+    /// Kept alive for as long as the RDD can be computed, such as the files of a checkpoint.
     pub guards: Vec<Arc<dyn Any + Send + Sync>>,
+    /// Counts the updates, so that a copy can tell whether it is still the latest.
+    pub revision: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,6 +92,7 @@ impl NodeSpec {
             defect: None,
             checkpoint: Checkpoint::No,
             guards: Vec::new(),
+            revision: 0,
         };
         Self { kind, site, partitions, barrier: false, state }
     }
@@ -176,6 +181,7 @@ impl Node {
         // What `f` replaces may free a whole lineage, which must not happen under the lock.
         let before = state.clone();
         let result = f(&mut state);
+        state.revision += 1;
         drop(state);
         drop(before);
         result

@@ -1,6 +1,7 @@
 //! Work that an operator needs before its first task: sampling for a sort, counting for
 //! `zip_with_index`, storing a checkpoint. The first job that meets it does it, in rounds of its
-//! own, so that transformations stay lazy.
+//! own, so that transformations stay lazy. The work may update the node that it is done for, and
+//! no other.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;

@@ -4,7 +4,7 @@ use crate::{Batches, CallSite, Data, Rdd, Result, TaskContext};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Runs `task` on every partition, and `merge` on the driver.
-    pub(crate) fn run_at<U: Data, R>(
+    pub(super) fn run_at<U: Data, R>(
         &self,
         site: CallSite,
         task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
@@ -42,7 +42,7 @@ impl<T> Rdd<T> {
         self.collect_at(CallSite::here("collect"))
     }
 
-    pub(crate) fn collect_at(&self, site: CallSite) -> Result<Vec<T>>
+    pub(super) fn collect_at(&self, site: CallSite) -> Result<Vec<T>>
     where
         T: Data,
     {

@@ -12,6 +12,10 @@ impl<T: Send + 'static> Rdd<T> {
     /// Every pair of a record of this RDD and one of `other`, in one partition for every pair of
     /// partitions. Each input partition is computed several times unless it is cached.
     ///
+    /// A task keeps its partition of `other` if the budget allows, and else reads it again for each
+    /// record of this RDD. It cannot measure the heap that records own, and counts 256 bytes for
+    /// each, so put the RDD with the larger records on the left.
+    ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// let pairs = ctx.range(1..3, 1).cartesian(&ctx.parallelize(['a', 'b'], 1));
@@ -61,6 +65,7 @@ fn product<T: Clone + 'static, U: Clone + 'static>(
     Ok(pairs.holding(reservation))
 }
 
+/// All of the records, unless the budget refuses them.
 fn keep_if_small<U: 'static>(
     mut records: Batches<U>,
     reservation: &mut Reservation,

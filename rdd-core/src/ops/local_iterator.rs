@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use crate::driver::{Effects, Job};
 use crate::graph::Lineage;
-use crate::{CallSite, Data, Error, Rdd, Result};
+use crate::{Batches, CallSite, Data, Rdd, Result, TaskContext};
 
 /// The records of an RDD, in order. See [`Rdd::to_local_iterator`]. It ends after an error.
 #[must_use = "nothing is computed until it is read"]
@@ -57,13 +57,11 @@ impl<T: Data> LocalIterator<T> {
         let (stamp, records) = job.until_stable(|job| {
             let stamp = job.prepare(&self.rdd.node)?.stamp();
             if self.stamp.is_some_and(|earlier| earlier != stamp) {
-                return Err(Error::other(
-                    "lost map output came out differently when it was computed again, and the \
-                     records that were delivered cannot be taken back",
-                )
-                .advice("make the closures before the shuffle deterministic, or checkpoint their result"));
+                let consequence = "and the records that were delivered cannot be taken back";
+                return Err(Job::input_changed(consequence));
             }
-            let mut results = job.run_on(&self.rdd, vec![partition], Effects::None, |_, records| records.into_vec())?;
+            let task = |_: &TaskContext, records: Batches<T>| records.into_vec();
+            let mut results = job.run_on(&self.rdd, vec![partition], Effects::None, task)?;
             Ok((stamp, results.pop().unwrap_or_default()))
         })?;
         (self.stamp, self.records) = (Some(stamp), records.into_iter());

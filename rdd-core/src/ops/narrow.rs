@@ -9,14 +9,14 @@ use crate::{Batches, CallSite, Dependency, Error, Partition, Rdd, Records, Resul
 
 /// Whether an operator leaves every key where the partitioner put it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Keys {
+pub(super) enum Keys {
     Kept,
     Changed,
 }
 
 impl<T: Send + 'static> Rdd<T> {
     /// The node behind [`narrow`](Self::narrow), for operators that have more to say about it.
-    pub(crate) fn narrow_spec<S: Clone + Send + Sync + 'static, U: 'static>(
+    pub(super) fn narrow_spec<S: Clone + Send + Sync + 'static, U: 'static>(
         &self,
         site: CallSite,
         keys: Keys,
@@ -36,7 +36,7 @@ impl<T: Send + 'static> Rdd<T> {
     }
 
     /// An RDD whose partitions are `body` of this one's.
-    pub(crate) fn narrow<S: Clone + Send + Sync + 'static, U: 'static>(
+    pub(super) fn narrow<S: Clone + Send + Sync + 'static, U: 'static>(
         &self,
         site: CallSite,
         keys: Keys,
@@ -50,7 +50,7 @@ impl<T: Send + 'static> Rdd<T> {
         self.narrow_spec(site, keys, state, body).build(&self.driver)
     }
 
-    pub(crate) fn map_at<U: 'static>(
+    pub(super) fn map_at<U: 'static>(
         &self,
         site: CallSite,
         keys: Keys,
@@ -59,7 +59,7 @@ impl<T: Send + 'static> Rdd<T> {
         self.narrow(site, keys, f, |f, _, input| Ok(input.map_records(move |record| f(record))))
     }
 
-    pub(crate) fn flat_map_at<I: IntoIterator + 'static>(
+    pub(super) fn flat_map_at<I: IntoIterator + 'static>(
         &self,
         site: CallSite,
         keys: Keys,
@@ -70,7 +70,7 @@ impl<T: Send + 'static> Rdd<T> {
         })
     }
 
-    pub(crate) fn map_partitions_at<I: IntoIterator + 'static>(
+    pub(super) fn map_partitions_at<I: IntoIterator + 'static>(
         &self,
         site: CallSite,
         keys: Keys,
@@ -81,7 +81,7 @@ impl<T: Send + 'static> Rdd<T> {
         })
     }
 
-    pub(crate) fn key_by_at<K: 'static>(
+    pub(super) fn key_by_at<K: 'static>(
         &self,
         site: CallSite,
         key: impl Fn(&T) -> K + Clone + Send + Sync + 'static,
@@ -91,12 +91,12 @@ impl<T: Send + 'static> Rdd<T> {
 }
 
 /// The alternate form shows the causes of errors that have them, such as `anyhow`'s.
-pub(crate) fn closure_error(error: impl Display) -> Error {
+pub(super) fn closure_error(error: impl Display) -> Error {
     Error::other(format!("{error:#}"))
 }
 
 /// All records of the iterators that `expand` makes of the input's records.
-pub(crate) fn flatten<T: 'static, I: Iterator + 'static>(
+pub(super) fn flatten<T: 'static, I: Iterator + 'static>(
     mut input: Batches<T>,
     mut expand: impl FnMut(T) -> I + 'static,
 ) -> Batches<I::Item> {

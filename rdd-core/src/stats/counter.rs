@@ -5,7 +5,7 @@ use std::fmt;
 use ordered_float::OrderedFloat;
 use serde::{Deserialize, Serialize};
 
-/// A record that statistics can be taken of: any primitive number, or an [`OrderedFloat`].
+/// A record that statistics can be taken of, such as a primitive number or an [`OrderedFloat`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a number",
     note = "`map` each record to an `f64` first"

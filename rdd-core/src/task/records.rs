@@ -1,5 +1,6 @@
 //! A partition as a plain iterator.
 
+use std::fmt;
 use std::iter::FusedIterator;
 use std::panic::resume_unwind;
 
@@ -63,3 +64,9 @@ impl<T: 'static> Iterator for Records<T> {
 }
 
 impl<T: 'static> FusedIterator for Records<T> {}
+
+impl<T> fmt::Debug for Records<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Records").finish_non_exhaustive()
+    }
+}
