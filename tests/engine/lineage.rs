@@ -73,6 +73,18 @@ fn transformations_run_no_job() -> Result<()> {
 }
 
 #[test]
+fn jobs_that_start_together_all_see_what_one_of_them_prepared() {
+    let ctx = local();
+    for _ in 0..20 {
+        let numbered = ctx.range(0..9, 3).zip_with_index().local_checkpoint().zip_with_index();
+        for job in [(); 4].map(|()| numbered.collect_async()) {
+            let expected = (0..9).map(|n| ((n as i64, n), n));
+            assert_eq!(job.wait().unwrap(), Vec::from_iter(expected));
+        }
+    }
+}
+
+#[test]
 fn endless_input_is_read_only_as_far_as_needed() -> Result<()> {
     let ctx = threads().build()?;
     assert_eq!(ctx.range(0..2, 1).flat_map(|n| n..).take(3)?, [0, 1, 2]);

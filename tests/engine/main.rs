@@ -24,3 +24,4 @@ mod scheduling;
 mod shuffles;
 mod textbook;
 mod trace;
+mod waiting;

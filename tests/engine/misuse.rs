@@ -60,6 +60,21 @@ fn a_panic_in_a_combiner_or_an_action_is_blamed_there() {
 }
 
 #[test]
+fn a_failed_job_names_its_action_once() {
+    let ctx = local();
+    let numbers = ctx.range(6..8, 2);
+    let failures = [
+        (numbers.map(|n| explode(n, n)).sum().map(Some), format!("sum at {}", this_line!())),
+        (numbers.reduce(|a, b| explode(b, a)), format!("reduce at {}", this_line!())),
+        (numbers.coalesce(0).first(), format!("first at {}", this_line!())),
+    ];
+    for (result, action) in failures {
+        let message = result.unwrap_err().to_string();
+        assert_eq!(message.matches(&action).count(), 1, "{message}");
+    }
+}
+
+#[test]
 fn a_failure_upstream_never_passes_for_the_end_of_a_partition() -> Result<()> {
     let ctx = threads().build()?;
     let failing = ctx.range(0..9, 1).map(|n| explode(n, n));

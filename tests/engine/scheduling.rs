@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rayon::prelude::*;
 use rdd::ErrorKind;
@@ -13,6 +13,7 @@ use rdd::events::{Event, Listener};
 use rdd::prelude::*;
 
 use crate::common::{TINY_BUDGET, assert_fails, sorted, threads};
+use crate::waiting::{hang, wait_until};
 
 /// The sums of `0..100` by remainder modulo 4. `on_task` is called once in each of 4 map tasks.
 fn sums(ctx: &Context, on_task: impl Fn() + Send + Sync + 'static) -> Rdd<(i64, i64)> {
@@ -39,14 +40,6 @@ fn assert_sums(rdd: &Rdd<(i64, i64)>) {
 fn counts(ctx: &Context) -> (u64, u64, u64, u64) {
     let job = ctx.last_job().unwrap();
     (job.stages_run, job.stages_skipped, job.tasks_run, job.tasks_failed)
-}
-
-fn wait_until(condition: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(60), "waited in vain");
-        thread::sleep(Duration::from_millis(1));
-    }
 }
 
 /// A counter that tasks and the test share.
@@ -160,14 +153,11 @@ fn a_failure_stops_the_other_tasks_of_its_job() {
 #[test]
 fn a_speculative_copy_overtakes_a_task_that_hangs() {
     let ctx = threads().speculation(true).build().unwrap();
-    let jobs_done = Counter::default();
-    let done = jobs_done.clone();
-    assert_sums(&sums(&ctx, move || {
+    assert_sums(&sums(&ctx, || {
         if (task().partition_id(), task().attempt()) == (0, 0) {
-            wait_until(|| done.get() > 0);
+            hang();
         }
     }));
-    jobs_done.add();
 }
 
 fn files_under(folder: &Path) -> usize {
@@ -270,6 +260,8 @@ fn dropping_a_context_waits_for_its_cancelled_tasks() {
             return Err("zero");
         }
         steps.add();
+        hang();
+        // A drop that did not wait would return in the meantime.
         thread::sleep(Duration::from_millis(200));
         steps.add();
         Ok(n)

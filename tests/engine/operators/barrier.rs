@@ -62,14 +62,15 @@ fn one_failure_retries_all_tasks() -> Result<()> {
 #[test]
 fn a_partly_cached_result_is_computed_by_all_tasks() -> Result<()> {
     let ctx = threads().memory(64 << 10).build()?;
+    // The second partition never fits. The first is empty, so it fits whatever the other holds.
     let lopsided = summed_together(&ctx.range(0..5, 2))
         .map_partitions_with_index(|index, sums| {
-            sums.flat_map(move |sum| vec![sum; 1 + index * 50_000])
+            sums.flat_map(move |sum| vec![sum; index * 50_000])
         })
         .cache();
-    assert_eq!(lopsided.count()?, 50_002);
+    assert_eq!(lopsided.count()?, 50_000);
     assert_eq!(ctx.rdd_storage_info().first().map(|stored| stored.cached_partitions), Some(1));
-    assert_eq!(lopsided.sum()?, 500_020);
+    assert_eq!(lopsided.sum()?, 500_000);
     Ok(())
 }
 

@@ -8,8 +8,8 @@ use rdd::events::Event;
 use rdd::prelude::*;
 use rdd::{ErrorKind, Listener, Result, StageId};
 
-use super::{hang, wait_until};
 use crate::common::{assert_fails, everywhere, local, threads};
+use crate::waiting::{hang, wait_until};
 
 type Counting = rdd::JobFuture<u64>;
 
@@ -163,6 +163,7 @@ fn a_job_is_cancelled_while_another_samples_for_it_and_takes_over_if_that_one_is
     let sampling = sorted.count_async();
     tasks.wait_for(1);
     let (impatient, patient) = (sorted.count_async(), sorted.take_async(2));
+    // The outcome is the same if they have not begun to wait by then.
     thread::sleep(std::time::Duration::from_millis(50));
     impatient.cancel();
     assert_cancelled(impatient.wait());

@@ -6,8 +6,8 @@ use std::time::Duration;
 use rdd::prelude::*;
 use rdd::{Estimate, Result};
 
-use super::{PATIENCE, hang};
 use crate::common::{assert_fails, everywhere, local};
+use crate::waiting::{PATIENCE, hang};
 
 #[test]
 fn statistics_stay_accurate_far_from_zero() {

@@ -1,10 +1,14 @@
 //! Operators that work on whole partitions, and the inspection of what is stored.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use rdd::Result;
 use rdd::prelude::*;
 
 use crate::common::{TINY_BUDGET, assert_fails, everywhere, local, threads};
 use crate::trace::Trace;
+use crate::waiting::wait_until;
 
 #[test]
 fn partitions_are_zipped_by_index() {
@@ -17,6 +21,29 @@ fn partitions_are_zipped_by_index() {
         assert_fails(a.zip_partitions3(&b, &c.coalesce(1), |a, _, _| a).count(), &["2 and 1"]);
         Ok(())
     });
+}
+
+#[test]
+fn numbering_input_that_changes_fails() -> Result<()> {
+    let (ctx, passes) = (threads().build()?, Arc::new(AtomicUsize::new(0)));
+    let shrinking = ctx.range(0..100, 2).map_partitions_with_index(move |index, numbers| {
+        numbers.skip(if index == 0 { passes.fetch_add(1, Ordering::Relaxed) } else { 0 })
+    });
+    assert_fails(shrinking.zip_with_index().count(), &["zip_with_index at", "were counted"]);
+    Ok(())
+}
+
+#[test]
+fn a_product_has_one_order_whether_or_not_its_right_side_is_kept() -> Result<()> {
+    let expected = Vec::from_iter((0..3).flat_map(|a| (0..2000).map(move |b| (a, (b, b)))));
+    for (memory, reads) in [(1 << 30, 1), (TINY_BUDGET, 4)] {
+        let (ctx, trace) = (threads().memory(memory).build()?, Trace::default());
+        let product =
+            ctx.range(0..3, 1).cartesian(&trace.of(&ctx.range(0..2000, 1).key_by(|n| *n)));
+        assert_eq!(trace.during(|| product.count())?.len(), reads);
+        assert_eq!(product.collect()?, expected);
+    }
+    Ok(())
 }
 
 #[test]
@@ -165,7 +192,7 @@ fn the_context_lists_what_is_persisted() {
 
         drop(on_disk);
         ctx.persistent_rdds()[&in_memory.id()].unpersist();
-        super::wait_until(|| ctx.persistent_rdds().is_empty());
+        wait_until(|| ctx.persistent_rdds().is_empty());
         assert_eq!(ctx.is_local(), ctx.master() == "local[2]");
         Ok(())
     });

@@ -3,8 +3,8 @@
 use rdd::Result;
 use rustix::process::{Pid, test_kill_process};
 
-use super::wait_until;
 use crate::common::{assert_fails, everywhere, local};
+use crate::waiting::wait_until;
 
 #[test]
 fn much_input_and_output_never_deadlock() {
