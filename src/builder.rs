@@ -156,7 +156,8 @@ impl ContextBuilder {
         policy.speculation = self.speculation.unwrap_or(policy.speculation);
         policy.locality_wait = self.locality_wait.unwrap_or(policy.locality_wait);
         let check_captures = or_env(self.check_captures, "RDD_CHECK_CAPTURES", settings::flag)?;
-        let max_result_size = or_env(self.max_result_size, "RDD_MAX_RESULT_SIZE", settings::bytes)?;
+        let max_result_size = positive(self.max_result_size, "max_result_size")?;
+        let max_result_size = or_env(max_result_size, "RDD_MAX_RESULT_SIZE", settings::bytes)?;
         let mut stores = storage::default_stores()?;
         stores.extend(self.stores);
 
@@ -201,7 +202,7 @@ pub(crate) fn or_env<T>(
     set.map_or_else(|| read(variable), |value| Ok(Some(value)))
 }
 
-pub(crate) fn positive<T: Default + PartialEq>(set: Option<T>, name: &str) -> Result<Option<T>> {
+fn positive<T: Default + PartialEq>(set: Option<T>, name: &str) -> Result<Option<T>> {
     if set == Some(T::default()) {
         return Err(Error::invalid_input(format!("{name} is 0, but it must be at least 1")));
     }

@@ -183,4 +183,5 @@ fn bad_settings_are_named() {
     assert_fails(Context::builder().master("yarn").build(), &["RDD_MASTER", "yarn"]);
     assert_fails(threads().memory(0).build(), &["memory is 0"]);
     assert_fails(threads().max_task_attempts(0).build(), &["max_task_attempts is 0"]);
+    assert_fails(threads().max_result_size(0).build(), &["max_result_size is 0"]);
 }
