@@ -11,7 +11,9 @@ const CUSTOMERS: i64 = 20_000;
 pub fn run(ctx: &Context) -> rdd::Result<Rdd<(i64, i64)>> {
     ctx.set_job_description("Load customers");
     let regions = ctx.range(0..CUSTOMERS, 4).map(|customer| (customer, customer % 50));
-    let regions = regions.partition_by(12).set_name("customers").cache();
+    // Whether the spilling job below takes its memory depends on how that job's tasks overlap.
+    let regions =
+        regions.partition_by(12).set_name("customers").persist(StorageLevel::MemoryAndDisk);
     regions.count()?;
 
     ctx.set_job_description("Revenue by region");

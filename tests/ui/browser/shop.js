@@ -6,14 +6,17 @@ require('./visit')(async ({ page, follow, tab, job, count, text, screenshot }) =
   await screenshot('jobs');
   assert.equal(await count('tbody tr'), 6);
   assert.equal(await count('.badge.failed'), 1);
-  for (const problem of ['Skewed partition', 'Heavy spilling', 'Computed again', 'Too few partitions']) {
-    assert.match(await text('.findings'), new RegExp(problem));
-  }
+  // The list has room for the latest problems only, and a busy machine adds slow tasks to them.
+  assert.match(await text('.findings'), /Computed again.*Too few partitions/s);
   await page.getByRole('button', { name: 'Spilled' }).click();
   assert.match(await text('tbody tr:first-child'), /Group receipts/);
 
+  await job('Group receipts');
+  assert.match(await text('.findings'), /Heavy spilling/);
+
   await job('Revenue by region');
   await screenshot('job');
+  assert.match(await text('.findings'), /Skewed partition/);
   assert.equal(await count('.dag .stage'), 4);
   assert.equal(await count('.dag .stage.skipped'), 1);
   assert.equal(await count('.dag .edge.shuffle'), 3);
@@ -27,7 +30,7 @@ require('./visit')(async ({ page, follow, tab, job, count, text, screenshot }) =
 
   await tab('Cache');
   await screenshot('cache');
-  assert.match(await text('tbody'), /customers.*MemoryOnly12 \/ 12/);
+  assert.match(await text('tbody'), /customers.*MemoryAndDisk12 \/ 12/);
 
   await tab('Executors');
   await screenshot('executors');
