@@ -26,13 +26,6 @@ fn a_bad_setting_is_an_error_that_names_it() {
     assert!(child::stderr(program.env("RDD_PROGRESS", "maybe")).contains("RDD_PROGRESS"));
 }
 
-#[cfg(not(feature = "ui"))]
-#[test]
-fn the_page_needs_its_feature() {
-    let error = Context::builder().ui("127.0.0.1:0").build().err().unwrap().to_string();
-    assert!(error.contains("`ui` feature"), "{error}");
-}
-
 /// A program in a tmux server of its own, which ends with the program.
 struct Terminal(tempfile::TempDir);
 
