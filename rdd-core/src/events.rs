@@ -15,7 +15,8 @@ use crate::{CallSite, ExecutorId, JobId, RddId, ShuffleId, StageId, StorageLevel
 /// A listener is called on the engine's own threads, often while the scheduler waits for it, so
 /// it must be quick and must not run an action. A panic in it is ignored.
 pub trait Listener: Send + Sync + 'static {
-    /// Called once for each event. The events of one job arrive in order.
+    /// Called once for each event. The events of one job arrive in order, and a task that the job
+    /// has no more use for may end after it.
     fn on_event(&self, event: &Event);
 }
 
