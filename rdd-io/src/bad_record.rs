@@ -59,3 +59,11 @@ impl fmt::Display for Place<'_> {
         }
     }
 }
+
+/// The start of a text, in quotes, for a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(120) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

@@ -8,13 +8,12 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde::{Serialize, forward_to_deserialize_any};
 
-use crate::cell::{Cell, excerpt, find_name};
-use crate::input::{InputFile, batches};
-use crate::shape::Shape;
+use crate::bad_record::excerpt;
+use crate::input::{FolderColumn, batches};
+use crate::matching::Matching;
 use crate::text::{self, Lines};
+use crate::text_cell::TextCell;
 use crate::{BadRecord, TextOptions, output};
-
-type Columns = [(String, Option<String>)];
 
 /// `judge` decides what becomes of a bad record. It may capture nothing.
 pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
@@ -25,7 +24,7 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     judge: impl Fn(Result<T, BadRecord>) -> Result<U> + Copy + Send + Sync + 'static,
 ) -> Result<Rdd<U>> {
     text::line_source(driver, site, path, options, move |mut lines, file| {
-        let columns = folder_columns(file, Shape::of::<T>());
+        let columns = Matching::of::<T>().folder_columns(&file.columns);
         batches(move || {
             while lines.advance_within_split()? {
                 if !lines.bytes().trim_ascii().is_empty() {
@@ -50,17 +49,7 @@ pub(crate) fn write<T: Serialize + Send + 'static>(
     })
 }
 
-/// The `key=value` folders that a record has a place for, under its names for them.
-fn folder_columns(file: &InputFile, shape: Shape) -> Vec<(String, Option<String>)> {
-    let name = |key: &String| match shape {
-        Shape::Struct(fields) => find_name(fields, key).map(|index| fields[index].to_owned()),
-        Shape::Map => Some(key.clone()),
-        Shape::Positional => None,
-    };
-    file.columns.iter().filter_map(|(key, value)| Some((name(key)?, value.clone()))).collect()
-}
-
-fn parse<T: DeserializeOwned>(lines: &mut Lines, columns: &Columns) -> Result<T, BadRecord> {
+fn parse<T: DeserializeOwned>(lines: &mut Lines, columns: &[FolderColumn]) -> Result<T, BadRecord> {
     let Some(line) = lines.text() else {
         return Err(lines.undecodable());
     };
@@ -110,7 +99,7 @@ struct WithColumns<I, C> {
     columns: C,
 }
 
-impl<'de, D: Deserializer<'de>> Deserializer<'de> for WithColumns<D, &Columns> {
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for WithColumns<D, &[FolderColumn]> {
     type Error = D::Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
@@ -131,7 +120,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for WithColumns<D, &Columns> {
     }
 }
 
-impl<'de, V: Visitor<'de>> Visitor<'de> for WithColumns<V, &Columns> {
+impl<'de, V: Visitor<'de>> Visitor<'de> for WithColumns<V, &[FolderColumn]> {
     type Value = V::Value;
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -145,9 +134,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for WithColumns<V, &Columns> {
 }
 
 /// `inner` is `None` once the object's own entries are read; `columns` are those still to come.
-impl<'de, A: MapAccess<'de>> MapAccess<'de>
-    for WithColumns<Option<A>, Vec<&(String, Option<String>)>>
-{
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for WithColumns<Option<A>, Vec<&FolderColumn>> {
     type Error = A::Error;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(
@@ -158,7 +145,10 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de>
             && let Some(key) = entries.next_key::<String>()?
         {
             self.columns.retain(|(name, _)| *name != key);
-            return seed.deserialize(Cell::new(Some(&key))).map(Some).map_err(de::Error::custom);
+            return seed
+                .deserialize(TextCell::new(Some(&key)))
+                .map(Some)
+                .map_err(de::Error::custom);
         }
         self.inner = None;
         self.columns
@@ -173,7 +163,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de>
         }
         let (name, value) =
             self.columns.pop().ok_or_else(|| de::Error::custom("no value is left"))?;
-        seed.deserialize(Cell::new(value.as_deref()))
+        seed.deserialize(TextCell::new(value.as_deref()))
             .map_err(|error| de::Error::custom(format_args!("the folder column `{name}`: {error}")))
     }
 }

@@ -6,23 +6,23 @@
 
 mod bad_record;
 mod binary;
-mod cell;
 #[cfg(feature = "parquet")]
 mod checkpoint;
 mod compression;
 mod csv;
 mod input;
 mod json;
+mod matching;
 mod object;
 mod options;
 mod output;
 #[cfg(feature = "parquet")]
 mod parquet;
-mod shape;
 mod shuffle;
 mod sinks;
 mod sources;
 mod text;
+mod text_cell;
 mod url;
 
 pub use bad_record::BadRecord;

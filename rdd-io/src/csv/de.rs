@@ -9,7 +9,7 @@ use serde::forward_to_deserialize_any;
 
 use super::dialect::Fields;
 use super::layout::{Layout, Origin};
-use crate::cell::Cell;
+use crate::text_cell::TextCell;
 
 /// Why a row is no record.
 #[derive(Debug)]
@@ -73,11 +73,11 @@ impl<'a> Row<'a> {
     fn read<T>(
         self,
         index: usize,
-        read: impl FnOnce(Cell<'a>) -> Result<T, de::value::Error>,
+        read: impl FnOnce(TextCell<'a>) -> Result<T, de::value::Error>,
     ) -> Result<T, RowError> {
         let text = self.fields.get(index).ok_or(RowError::Width)?;
         let text = if self.layout.trim { text.trim() } else { text };
-        read(Cell::new(Some(text)).with_decimal_comma(self.layout.decimal_comma))
+        read(TextCell::new(Some(text)).with_decimal_comma(self.layout.decimal_comma))
             .map_err(|error| in_column(self.layout.column_name(index), &error))
     }
 }
@@ -119,15 +119,18 @@ impl<'de> MapAccess<'de> for ByName<'_> {
         &mut self,
         seed: K,
     ) -> Result<Option<K::Value>, RowError> {
-        let key =
-            self.rest.as_slice().first().map(|(name, _)| seed.deserialize(Cell::new(Some(name))));
+        let key = self
+            .rest
+            .as_slice()
+            .first()
+            .map(|(name, _)| seed.deserialize(TextCell::new(Some(name))));
         key.transpose().map_err(|error| RowError::Header(format!("does not fit ({error})")))
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, RowError> {
         match self.rest.next().ok_or(RowError::Width)? {
             (_, Origin::Column(index)) => self.row.read(*index, |cell| seed.deserialize(cell)),
-            (name, Origin::Folder(value)) => (seed.deserialize(Cell::new(value.as_deref())))
+            (name, Origin::Folder(value)) => (seed.deserialize(TextCell::new(value.as_deref())))
                 .map_err(|error| in_column(name.clone(), &error)),
         }
     }

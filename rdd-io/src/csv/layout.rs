@@ -3,8 +3,9 @@
 use rdd_core::{Error, Result};
 
 use crate::CsvOptions;
-use crate::cell::{excerpt, find_name};
-use crate::shape::Shape;
+use crate::bad_record::excerpt;
+use crate::input::FolderColumn;
+use crate::matching::Matching;
 
 const USUAL_DELIMITERS: [char; 4] = [';', '\t', '|', ','];
 
@@ -27,17 +28,15 @@ pub(super) struct Layout {
 
 impl Layout {
     pub(super) fn new(
-        shape: Shape,
+        matching: Matching,
         header: Option<Vec<String>>,
-        folders: &[(String, Option<String>)],
+        folders: &[FolderColumn],
         options: &CsvOptions,
     ) -> Result<Self> {
-        let folders: Vec<_> = (folders.iter())
-            .filter_map(|(key, value)| Some((field_for(shape, key)?, value.clone())))
-            .collect();
-        let names = match (&header, shape) {
-            (Some(header), _) => names_by_header(shape, header, options)?,
-            (None, Shape::Struct(fields)) if !folders.is_empty() => {
+        let folders = matching.folder_columns(folders);
+        let names = match (&header, matching) {
+            (Some(header), _) => names_by_header(matching, header, options)?,
+            (None, Matching::Fields(fields)) if !folders.is_empty() => {
                 let from_file = |field: &&&str| folders.iter().all(|(key, _)| key != **field);
                 Some(fields.iter().filter(from_file).map(|&field| field.to_owned()).collect())
             }
@@ -63,22 +62,13 @@ impl Layout {
     }
 }
 
-/// The record's name for a column, if it has a place for it.
-fn field_for(shape: Shape, column: &str) -> Option<String> {
-    match shape {
-        Shape::Struct(fields) => find_name(fields, column).map(|index| fields[index].to_owned()),
-        Shape::Map => Some(column.to_owned()),
-        Shape::Positional => None,
-    }
-}
-
 fn names_by_header(
-    shape: Shape,
+    matching: Matching,
     header: &[String],
     options: &CsvOptions,
 ) -> Result<Option<Vec<String>>> {
-    if let Shape::Struct(fields @ [_, ..]) = shape {
-        if header.iter().all(|column| find_name(fields, column).is_none()) {
+    if let Matching::Fields(fields @ [_, ..]) = matching {
+        if header.iter().all(|column| matching.field_for(column).is_none()) {
             let problem = format!("names none of the fields {}", fields.join(", "));
             return Err(bad_header(header, &problem, options));
         }
@@ -90,15 +80,15 @@ fn names_by_header(
     } else if header.len() > 2 && header[1..].iter().all(String::is_empty) {
         return Err(bad_header(header, "looks like a title", options));
     }
-    if let Shape::Positional = shape {
+    if let Matching::Positional = matching {
         return Ok(None);
     }
     let mut names = Vec::new();
     for column in header {
         // A column that is spelled just as the field wins over those that are only alike.
-        let name = field_for(shape, column).filter(|field| !header.contains(field));
+        let name = matching.field_for(column).filter(|field| !header.contains(field));
         let name = name.unwrap_or_else(|| column.clone());
-        if !name.is_empty() && field_for(shape, &name).is_some() && names.contains(&name) {
+        if !name.is_empty() && matching.field_for(&name).is_some() && names.contains(&name) {
             let error = Error::invalid_data(format!("the header has two columns for `{name}`"));
             return Err(error.advice("rename one of them"));
         }

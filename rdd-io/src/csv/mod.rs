@@ -13,7 +13,7 @@ use rdd_core::{CallSite, Driver, Rdd, Result, Shared, TaskContext};
 use serde::de::DeserializeOwned;
 
 use crate::input::{self, RangedReader, Split, batches};
-use crate::shape::Shape;
+use crate::matching::Matching;
 use crate::text::{self, Lines};
 use crate::{BadRecord, CsvOptions};
 use de::RowError;
@@ -33,7 +33,7 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     let splits = text::splits(driver, path, &options.text())?;
     let options = Shared::new(options);
     Ok(input::source(driver, site, splits, move |task, split| {
-        let mut rows = Rows::open(task, split, Shape::of::<T>(), &options)?;
+        let mut rows = Rows::open(task, split, Matching::of::<T>(), &options)?;
         Ok(batches(move || match rows.next_record()? {
             Some(record) => Ok(Some((judge(record)?, rows.lines.bytes().len()))),
             None => Ok(None),
@@ -53,7 +53,12 @@ struct Rows {
 }
 
 impl Rows {
-    fn open(task: &TaskContext, split: &Split, shape: Shape, options: &CsvOptions) -> Result<Self> {
+    fn open(
+        task: &TaskContext,
+        split: &Split,
+        matching: Matching,
+        options: &CsvOptions,
+    ) -> Result<Self> {
         let (dialect, text_options) = (Dialect::new(options)?, options.text());
         let file = RangedReader::new(task, split.file.object.clone())?;
         let is_first = split.range.start == 0;
@@ -69,7 +74,7 @@ impl Rows {
             true => read_header(&mut lines, &mut fields, dialect)?,
             false => None,
         };
-        let layout = Layout::new(shape, header, &split.file.columns, options)
+        let layout = Layout::new(matching, header, &split.file.columns, options)
             .map_err(|error| error.context(lines.place()))?;
         if !is_first && lines.owns_whole_file() {
             lines.set_end(0);

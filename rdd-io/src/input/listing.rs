@@ -15,12 +15,15 @@ use crate::url;
 /// text, since the others write that word for itself.
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
+/// The key and the value of a `key=value` folder.
+pub(crate) type FolderColumn = (String, Option<String>);
+
 /// A file to read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct InputFile {
     pub object: ObjectInfo,
     /// The `key=value` folders between the path that was asked for and the file.
-    pub columns: Vec<(String, Option<String>)>,
+    pub columns: Vec<FolderColumn>,
 }
 
 /// The data files of a file, a folder or a glob, in name order.
@@ -75,7 +78,7 @@ fn input_files(base: &str, contents: Contents, wanted: impl Fn(&str) -> bool) ->
         .collect()
 }
 
-fn columns(relative: &str) -> Vec<(String, Option<String>)> {
+fn columns(relative: &str) -> Vec<FolderColumn> {
     let unescape = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     (url::split(relative).0.split('/'))
         .filter_map(|folder| folder.split_once('=').filter(|(key, _)| !key.is_empty()))

@@ -6,7 +6,7 @@ mod partitions;
 mod ranged;
 mod source;
 
-pub(crate) use listing::{InputFile, list};
+pub(crate) use listing::{FolderColumn, InputFile, list};
 pub(crate) use partitions::{Split, cut};
 #[cfg(feature = "parquet")]
 pub(crate) use partitions::{pack, partition_bytes};

@@ -5,7 +5,7 @@
 //! into batches, and `writer` those into a file. Both go by the `shape` of the record type.
 
 mod batch;
-mod batches;
+mod batch_reader;
 mod decode;
 pub(crate) mod encode;
 pub(crate) mod fetch;

@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 
 use super::decode::{Binding, Cell, Column, bind};
 use super::file::{BatchSize, ParquetFile, Scan, guarded};
-use super::schema::{FileSchema, Folder};
+use super::schema::FileSchema;
 use super::shape::Shape;
 use super::value_error::ValueError;
-use crate::input::BATCH_BYTES;
+use crate::input::{BATCH_BYTES, FolderColumn};
 
 /// The decoded columns stay in the CPU's cache until they are made into records.
 const DECODED: BatchSize = BatchSize { rows: 4096, bytes: 256 << 10 };
@@ -31,7 +31,7 @@ impl Rows {
     pub fn new(
         file: ParquetFile,
         groups: Option<Range<usize>>,
-        folders: &[Folder],
+        folders: &[FolderColumn],
         shape: &Shape,
     ) -> Result<Self> {
         let schema = file.schema(FileSchema::plain)?;

@@ -10,10 +10,9 @@ use parquet::errors::Result;
 use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{ColumnDescriptor, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 
-const INT96_BYTES: i32 = 12;
+use crate::input::FolderColumn;
 
-/// The key and the value of a `key=value` folder.
-pub(crate) type Folder = (String, Option<String>);
+const INT96_BYTES: i32 = 12;
 
 pub(crate) struct FileSchema {
     pub fields: Fields,
@@ -78,7 +77,7 @@ impl FileSchema {
     }
 
     /// The `key=value` folders without those that the writer also put into the file.
-    pub fn folders_to_add(&self, folders: &[Folder]) -> Vec<Folder> {
+    pub fn folders_to_add(&self, folders: &[FolderColumn]) -> Vec<FolderColumn> {
         let is_new =
             |key: &str| !self.fields.iter().any(|field| field.name().eq_ignore_ascii_case(key));
         folders.iter().filter(|(key, _)| is_new(key)).cloned().collect()

@@ -6,7 +6,7 @@ use rdd_core::{Batches, CallSite, Driver, Rdd, Result, Shared, TaskContext};
 use serde::de::DeserializeOwned;
 
 use super::Batch;
-use super::batches::{BatchReader, text_keys};
+use super::batch_reader::{BatchReader, text_keys};
 use super::rows::Rows;
 use super::shape::Shape;
 use super::splits::{self, Split};

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field as ArrowField, Fields};
 
-use crate::parquet::schema::{FileSchema, Folder, Leaf};
+use crate::input::FolderColumn;
+use crate::matching::loose_spelling;
+use crate::parquet::schema::{FileSchema, Leaf};
 use crate::parquet::shape::{Field, Shape, Struct};
 use crate::parquet::value_error::ValueError;
 
@@ -47,7 +49,7 @@ pub(crate) struct Label {
 pub(crate) fn bind(
     shape: &Shape,
     schema: &FileSchema,
-    folders: &[Folder],
+    folders: &[FolderColumn],
 ) -> Result<(Binding, Vec<usize>)> {
     let mut binder = Binder { schema, next_leaf: 0, needed: Vec::new() };
     let columns = &schema.fields;
@@ -116,7 +118,12 @@ impl Binder<'_> {
         Ok(binding)
     }
 
-    fn group(&mut self, shape: &Shape, columns: &Fields, folders: &[Folder]) -> Result<Binding> {
+    fn group(
+        &mut self,
+        shape: &Shape,
+        columns: &Fields,
+        folders: &[FolderColumn],
+    ) -> Result<Binding> {
         let names = names_of(columns, folders);
         let mut members = Vec::new();
         for (index, wanted) in uses(shape, &names)?.into_iter().enumerate() {
@@ -181,11 +188,6 @@ fn uses_by_name<'a>(record: &'a Struct, names: &[&str]) -> Result<Vec<Option<Use
     Ok(uses)
 }
 
-fn loose_spelling(name: &str) -> String {
-    let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'));
-    kept.flat_map(char::to_lowercase).collect()
-}
-
 fn item_shape(shape: &Shape) -> Shape {
     match shape {
         Shape::List(item) | Shape::Set(item) => Shape::clone(item),
@@ -202,7 +204,7 @@ fn count_leaves(column: &ArrowField) -> usize {
     }
 }
 
-fn names_of<'a>(columns: &'a Fields, folders: &'a [Folder]) -> Vec<&'a str> {
+fn names_of<'a>(columns: &'a Fields, folders: &'a [FolderColumn]) -> Vec<&'a str> {
     let columns = columns.iter().map(|column| column.name().as_str());
     columns.chain(folders.iter().map(|(key, _)| key.as_str())).collect()
 }

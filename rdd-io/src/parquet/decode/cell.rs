@@ -7,6 +7,7 @@ use super::Column;
 use super::decimal::Decimal;
 use super::nested::{Entries, Items, Members, NamedMembers};
 use crate::parquet::value_error::ValueError;
+use crate::text_cell::TextCell;
 
 type Result<T> = std::result::Result<T, ValueError>;
 
@@ -110,8 +111,8 @@ fn uuid_text(bytes: &[u8]) -> String {
     [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }
 
-fn folder(text: &str) -> crate::cell::Cell<'_> {
-    crate::cell::Cell::new(Some(text))
+fn folder(text: &str) -> TextCell<'_> {
+    TextCell::new(Some(text))
 }
 
 /// Keeps the general case out of the loop over the rows.

@@ -1,33 +1,64 @@
-//! Asks a type how it would like to be read.
+//! Which field of a record a column belongs to.
 
 use serde::de::value::Error;
 use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor};
 use serde::forward_to_deserialize_any;
 
+use crate::input::FolderColumn;
+
 /// What a record takes its columns by.
 #[derive(Clone, Copy)]
-pub(crate) enum Shape {
+pub(crate) enum Matching {
     /// By these names, aliases included.
-    Struct(&'static [&'static str]),
+    Fields(&'static [&'static str]),
     /// By any names: a map, a struct with a flattened field, or a type that takes what comes.
-    Map,
+    AnyNames,
     /// By position: a tuple, a sequence or a single value.
     Positional,
 }
 
-impl Shape {
+impl Matching {
     pub(crate) fn of<T: DeserializeOwned>() -> Self {
-        let mut shape = Self::Positional;
-        let _ = T::deserialize(Probe(&mut shape));
-        shape
+        let mut matching = Self::Positional;
+        let _ = T::deserialize(Probe(&mut matching));
+        matching
+    }
+
+    /// The record's name for a column, if it has a place for it.
+    pub(crate) fn field_for(self, column: &str) -> Option<String> {
+        match self {
+            Self::Fields(fields) => find_field(fields, column).map(str::to_owned),
+            Self::AnyNames => Some(column.to_owned()),
+            Self::Positional => None,
+        }
+    }
+
+    /// The `key=value` folders that the record has a place for, under its names for them.
+    pub(crate) fn folder_columns(self, folders: &[FolderColumn]) -> Vec<FolderColumn> {
+        let renamed = |(key, value): &FolderColumn| Some((self.field_for(key)?, value.clone()));
+        folders.iter().filter_map(renamed).collect()
     }
 }
 
-struct Probe<'a>(&'a mut Shape);
+/// The field that is spelled exactly as the column or, failing that, loosely.
+fn find_field<'a>(fields: &[&'a str], column: &str) -> Option<&'a str> {
+    let exactly = |name: &str| fields.iter().find(|field| **field == name);
+    let loose = loose_spelling(column);
+    let loosely = || fields.iter().find(|field| loose_spelling(field) == loose);
+    exactly(column).or_else(|| exactly(column.trim())).or_else(loosely).copied()
+}
+
+/// A name in lower case, without spaces, hyphens and underscores.
+pub(crate) fn loose_spelling(name: &str) -> String {
+    let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'));
+    kept.flat_map(char::to_lowercase).collect()
+}
+
+struct Probe<'a>(&'a mut Matching);
 
 impl Probe<'_> {
-    fn found<T>(self, shape: Shape) -> Result<T, Error> {
-        *self.0 = shape;
+    fn found<T>(self, matching: Matching) -> Result<T, Error> {
+        *self.0 = matching;
         Err(Error::custom("a probe has no values"))
     }
 }
@@ -35,7 +66,7 @@ impl Probe<'_> {
 macro_rules! positional {
     ($($method:ident($($argument:ty),*))*) => {$(
         fn $method<V: Visitor<'de>>(self, $(_: $argument,)* _: V) -> Result<V::Value, Error> {
-            self.found(Shape::Positional)
+            self.found(Matching::Positional)
         }
     )*};
 }
@@ -44,7 +75,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
-        self.found(Shape::Map)
+        self.found(Matching::AnyNames)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -53,7 +84,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         fields: &'static [&'static str],
         _: V,
     ) -> Result<V::Value, Error> {
-        self.found(Shape::Struct(fields))
+        self.found(Matching::Fields(fields))
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(

@@ -9,14 +9,16 @@ use serde::de::value::{Error, StrDeserializer};
 use serde::de::{Deserializer, Error as _, Visitor};
 use serde::forward_to_deserialize_any;
 
+use crate::bad_record::excerpt;
+
 /// A value as text, or a null.
 #[derive(Clone, Copy)]
-pub(crate) struct Cell<'a> {
+pub(crate) struct TextCell<'a> {
     text: Option<&'a str>,
     decimal_comma: bool,
 }
 
-impl<'a> Cell<'a> {
+impl<'a> TextCell<'a> {
     pub(crate) fn new(text: Option<&'a str>) -> Self {
         Self { text, decimal_comma: false }
     }
@@ -70,27 +72,6 @@ fn unreadable<T>(word: &str, cause: impl Display) -> Error {
     Error::custom(format_args!("cannot read {} as {}: {cause}", excerpt(word), type_name::<T>()))
 }
 
-/// The start of a text, in quotes, for a message.
-pub(crate) fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(120) {
-        Some((end, _)) => format!("{:?}...", &text[..end]),
-        None => format!("{text:?}"),
-    }
-}
-
-/// The position of `name` among `names`: spelled exactly so or, failing that, in another letter
-/// case or with other spaces, hyphens and underscores.
-pub(crate) fn find_name(names: &[&str], name: &str) -> Option<usize> {
-    fn letters(name: &str) -> impl Iterator<Item = char> {
-        let is_filler = |c: &char| c.is_whitespace() || matches!(c, '_' | '-');
-        name.chars().filter(move |c| !is_filler(c)).flat_map(char::to_lowercase)
-    }
-    let exact = names.iter().position(|other| *other == name);
-    exact
-        .or_else(|| names.iter().position(|other| *other == name.trim()))
-        .or_else(|| names.iter().position(|other| letters(other).eq(letters(name))))
-}
-
 macro_rules! numbers {
     ($($method:ident => $visit:ident($parse:ident),)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -107,7 +88,7 @@ macro_rules! texts {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Cell<'_> {
+impl<'de> Deserializer<'de> for TextCell<'_> {
     type Error = Error;
 
     /// For types that take whatever comes, a value is a number or a truth value only if it is
