@@ -16,7 +16,7 @@ use bytes::{BufMut, Bytes};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::input::Input;
+use crate::primitives::Input;
 use crate::{Error, Result, compress, packed, tagged};
 
 const CHECKSUM_BYTES: usize = 4;

@@ -1,6 +1,6 @@
 //! LZ4, in chunks so that a block has no size limit.
 
-use crate::input::{Input, put_bytes};
+use crate::primitives::{Input, put_bytes};
 use crate::{Error, Result};
 
 const CHUNK_BYTES: usize = 1 << 20;

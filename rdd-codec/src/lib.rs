@@ -26,9 +26,9 @@ mod block;
 mod compress;
 mod error;
 mod heap;
-mod input;
 mod nesting;
 mod packed;
+mod primitives;
 mod tagged;
 
 pub use block::{

@@ -23,6 +23,7 @@ mod sinks;
 mod sources;
 mod text;
 mod text_cell;
+mod unique_id;
 mod url;
 
 pub use bad_record::BadRecord;

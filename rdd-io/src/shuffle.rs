@@ -18,10 +18,10 @@ use rdd_core::storage::{CheckpointStorage, Durability, ObjectInfo, ObjectWriter,
 use rdd_core::{Error, ErrorKind, Result, ShuffleId};
 use serde::{Deserialize, Serialize};
 
+use crate::output::WRITE_BYTES;
 use crate::url;
 
 const TRAILER_BYTES: u64 = 8;
-const BUFFER_BYTES: usize = 256 << 10;
 
 /// Neighbouring blocks are fetched in one request, up to this size.
 const REQUEST_BYTES: u64 = 4 << 20;
@@ -135,7 +135,7 @@ impl Store {
 impl ShuffleStore for Store {
     fn writer(&self, id: MapOutputId, _partitions: usize) -> Result<Box<dyn MapOutputWriter>> {
         let object = self.storage.create(&self.output_url(id))?;
-        let object = BufWriter::with_capacity(BUFFER_BYTES, object);
+        let object = BufWriter::with_capacity(WRITE_BYTES, object);
         Ok(Box::new(Writer { object, index: Vec::new() }))
     }
 

@@ -57,15 +57,3 @@ pub(crate) fn relative<'a>(folder: &str, url: &'a str) -> &'a str {
 pub(crate) fn is_hidden(relative: &str) -> bool {
     relative.split('/').any(|name| name.starts_with(['_', '.']))
 }
-
-/// Sixteen hex digits that no other writer will choose.
-pub(crate) fn unique_id() -> Result<String> {
-    let id =
-        getrandom::u64().map_err(|error| Error::other(format!("no random source: {error}")))?;
-    Ok(format!("{id:016x}"))
-}
-
-#[cfg(feature = "parquet")]
-pub(crate) fn is_unique_id(text: &str) -> bool {
-    text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use self::cursor::{Branches, Cursor, Stop};
 use self::reader::Reader;
 use crate::Result;
-use crate::input::hash_name;
+use crate::primitives::hash_name;
 
 /// Overwrites `out` from `start` on, growing it as needed, and says where the records end.
 ///

@@ -4,8 +4,8 @@ use serde::de::value::U32Deserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Visitor};
 
 use super::FieldOrder;
-use crate::input::Input;
 use crate::nesting::Depth;
+use crate::primitives::Input;
 use crate::{Error, Result};
 
 pub(super) struct Reader<'de> {

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::tag;
-use crate::input::Input;
+use crate::primitives::Input;
 use crate::{Error, Result};
 
 /// Whether two values are the same but for the order within sequences and maps.

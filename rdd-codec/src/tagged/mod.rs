@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 
 use self::reader::Reader;
 use self::writer::Writer;
-use crate::input::Input;
 use crate::nesting::{Depth, with_enough_stack};
+use crate::primitives::Input;
 use crate::{Error, Result};
 
 mod tag {

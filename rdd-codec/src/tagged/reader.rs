@@ -4,8 +4,8 @@ use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
 use super::tag;
-use crate::input::Input;
 use crate::nesting::Depth;
+use crate::primitives::Input;
 use crate::{Error, Result};
 
 pub(super) struct Reader<'de> {

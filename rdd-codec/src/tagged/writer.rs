@@ -3,8 +3,8 @@
 use serde::ser::{self, Serialize};
 
 use super::tag;
-use crate::input::{hash_name, put_bytes, put_varint};
 use crate::nesting::Depth;
+use crate::primitives::{hash_name, put_bytes, put_varint};
 use crate::{Error, Result};
 
 pub(super) struct Writer {

@@ -20,7 +20,7 @@ use crate::parquet::file::ParquetFile;
 use crate::parquet::rows::Rows;
 use crate::parquet::shape::{Scalar, Shape};
 use crate::parquet::writer::FileWriter;
-use crate::url;
+use crate::{unique_id, url};
 
 /// Small enough for a reader to fetch and check a row group in one piece.
 const ROW_GROUP_BYTES: usize = 8 << 20;
@@ -79,7 +79,7 @@ struct Writer {
 
 impl Writer {
     fn new(task: &TaskContext, folder: &str, encoding: Encoding, shape: &Shape) -> Result<Self> {
-        let name = format!("part-{:05}-{}.parquet", task.partition_id(), url::unique_id()?);
+        let name = format!("part-{:05}-{}.parquet", task.partition_id(), unique_id::new()?);
         let encoder = Encoder::new(shape, Fidelity::Exact)?;
         task.check_cancelled()?;
         let object = task.stores().get(folder)?.create(&url::join(folder, &name))?;

@@ -11,7 +11,7 @@ use super::home::Home;
 use super::lease::Lease;
 use super::manifest::{DataFile, Encoding, Manifest};
 use crate::parquet::shape::Shape;
-use crate::{input, url};
+use crate::{input, unique_id, url};
 
 /// Files that stay in place for as long as this value, or the RDD made from it, lives.
 pub(super) struct Generation {
@@ -44,7 +44,7 @@ impl Drop for Hold {
 impl Generation {
     /// Computes `rdd` once, and stores it.
     pub fn write<T: Data>(job: &Job, rdd: &Rdd<T>, home: &Home, site: &CallSite) -> Result<Self> {
-        let id = url::unique_id()?;
+        let id = unique_id::new()?;
         let hold = Hold { lease: Some(home.lease(&id)?), home: home.clone() };
         let folder = home.generation_folder(&id);
         // Nobody looks for an unnamed checkpoint after a power cut.

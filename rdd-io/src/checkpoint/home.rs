@@ -9,7 +9,7 @@ use rdd_core::{Driver, Error, Result};
 
 use super::lease::{self, Lease};
 use super::manifest::Manifest;
-use crate::url;
+use crate::{unique_id, url};
 
 const MANIFEST: &str = "_manifest.jsonl";
 const NAMED_PREFIX: &str = "generation-";
@@ -164,7 +164,7 @@ impl Home {
 }
 
 fn generation_id<'a>(folder: &'a str, prefix: &str) -> Option<&'a str> {
-    folder.strip_prefix(prefix).filter(|id| url::is_unique_id(id))
+    folder.strip_prefix(prefix).filter(|id| unique_id::is_valid(id))
 }
 
 /// A name stays below the checkpoint folder, and clear of the files and folders that are ours.

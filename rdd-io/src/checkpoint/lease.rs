@@ -14,7 +14,7 @@ use rdd_core::storage::{CheckpointStorage, Durability};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
-use crate::url;
+use crate::{unique_id, url};
 
 const PREFIX: &str = "_lease.";
 
@@ -28,7 +28,7 @@ impl Lease {
     pub fn take(store: &Arc<dyn CheckpointStorage>, root: &str, generation: &str) -> Result<Self> {
         let machine = this_machine().unwrap_or_else(|| "unknown".into());
         let name =
-            format!("{PREFIX}{generation}.{machine}.{}.{}", std::process::id(), url::unique_id()?);
+            format!("{PREFIX}{generation}.{machine}.{}.{}", std::process::id(), unique_id::new()?);
         let url = url::join(root, &name);
         store.put(&url, b"", Durability::Process)?;
         Ok(Self { store: Arc::clone(store), url, released: AtomicBool::new(false) })

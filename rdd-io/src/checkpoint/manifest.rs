@@ -4,7 +4,7 @@ use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::checksum;
-use crate::url;
+use crate::unique_id;
 
 const FORMAT: &str = "rdd-checkpoint";
 const VERSION: u32 = 1;
@@ -73,7 +73,7 @@ impl Manifest {
             return Err(damaged("its checksum does not match"));
         }
         let manifest: Self = serde_json::from_slice(body).map_err(damaged)?;
-        if !url::is_unique_id(&manifest.generation)
+        if !unique_id::is_valid(&manifest.generation)
             || !manifest.files.iter().all(DataFile::is_valid)
         {
             return Err(damaged("it lists an impossible file"));

@@ -7,8 +7,8 @@ mod ranged;
 mod source;
 
 pub(crate) use listing::{FolderColumn, InputFile, list};
-pub(crate) use partitions::{Split, cut};
 #[cfg(feature = "parquet")]
-pub(crate) use partitions::{pack, partition_bytes};
+pub(crate) use partitions::partition_bytes;
+pub(crate) use partitions::{Split, cut};
 pub(crate) use ranged::{RangedReader, explain_missing};
 pub(crate) use source::{BATCH_BYTES, batches, source};

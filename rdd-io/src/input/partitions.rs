@@ -76,28 +76,3 @@ fn partition_count(bytes: u64, min_partitions: Option<usize>, cores: usize) -> u
 pub(crate) fn partition_bytes(total_bytes: u64, min_partitions: usize) -> u64 {
     total_bytes / partition_count(total_bytes, Some(min_partitions), 1).max(1)
 }
-
-/// Joins neighbouring pieces that cannot be cut into partitions of about `partition_bytes`.
-#[cfg(feature = "parquet")]
-pub(crate) fn pack<P>(
-    pieces: Vec<P>,
-    size: impl Fn(&P) -> u64,
-    partition_bytes: u64,
-) -> Vec<Vec<P>> {
-    let mut partitions: Vec<Vec<P>> = Vec::new();
-    let mut filled = 0;
-    for piece in pieces {
-        let bytes = size(&piece);
-        match partitions.last_mut() {
-            Some(last) if filled + bytes / 2 < partition_bytes => {
-                last.push(piece);
-                filled += bytes;
-            }
-            _ => {
-                partitions.push(vec![piece]);
-                filled = bytes;
-            }
-        }
-    }
-    partitions
-}

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::markers::{self, ABORTED, COMMITTED, Manifest, Part, STAGING, STARTED, SUCCESS};
 use crate::input::explain_missing;
-use crate::url;
+use crate::{unique_id, url};
 
 /// One write to a folder, as the driver and its tasks know it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ impl FolderWrite {
             }
         }
         let digits = partitions.saturating_sub(1).to_string().len().max(5);
-        let id = url::unique_id()?;
+        let id = unique_id::new()?;
         let write = Self { folder, id, extension: extension.to_owned(), digits, replaces };
         store.put(&write.marker(STARTED), b"", Durability::Process)?;
         Ok(write)

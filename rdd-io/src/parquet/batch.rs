@@ -10,7 +10,7 @@ use arrow_ipc::writer::StreamWriter;
 use arrow_schema::ArrowError;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use super::file::guarded;
+use super::guard::guarded;
 
 /// An Arrow [`RecordBatch`] that can be shuffled, cached and collected like any other record.
 ///

@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -16,25 +15,14 @@ use parquet::file::metadata::{
     RowGroupMetaData,
 };
 use parquet::file::serialized_reader::SerializedPageReader;
-use rdd_core::{Error, Result};
+use rdd_core::Result;
 
 use super::fetch::{Source, Windows};
+use super::guard::guarded;
 use super::schema::FileSchema;
 
 /// Most footers fit, so that one read gets them.
 const TAIL_BYTES: u64 = 64 << 10;
-
-/// Runs a step of the Parquet or Arrow library, which panic on some input that they do not expect.
-pub(super) fn guarded<T, E: Display>(step: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(step)) {
-        Ok(result) => result.map_err(Error::invalid_data),
-        Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(panic.downcast_ref::<&str>().copied());
-            Err(Error::invalid_data(text.unwrap_or("unexpected data")))
-        }
-    }
-}
 
 /// The most that one batch should hold.
 #[derive(Clone, Copy)]

@@ -10,6 +10,7 @@ mod decode;
 pub(crate) mod encode;
 pub(crate) mod fetch;
 pub(crate) mod file;
+mod guard;
 pub(crate) mod rows;
 mod schema;
 pub(crate) mod shape;

@@ -7,7 +7,8 @@ use rdd_core::{Batches, Error, Result};
 use serde::de::DeserializeOwned;
 
 use super::decode::{Binding, Cell, Column, bind};
-use super::file::{BatchSize, ParquetFile, Scan, guarded};
+use super::file::{BatchSize, ParquetFile, Scan};
+use super::guard::guarded;
 use super::schema::FileSchema;
 use super::shape::Shape;
 use super::value_error::ValueError;

@@ -40,7 +40,7 @@ pub(super) fn plan(driver: &Driver, path: &Path) -> Result<Vec<Vec<Split>>> {
             splits.push(Split { bytes: file.object.size, file, groups: None });
         }
     }
-    let mut partitions = input::pack(splits, |split| split.bytes, partition_bytes);
+    let mut partitions = pack(splits, partition_bytes);
     partitions.iter_mut().for_each(join_neighbours);
     Ok(partitions)
 }
@@ -60,6 +60,25 @@ fn row_groups(driver: &Driver, file: &InputFile) -> Result<Vec<Split>> {
         bytes: (size * scale) as u64,
     };
     Ok(sizes.enumerate().map(split).collect())
+}
+
+/// Deals splits out, in order, to partitions of about `partition_bytes`.
+fn pack(splits: Vec<Split>, partition_bytes: u64) -> Vec<Vec<Split>> {
+    let mut partitions: Vec<Vec<Split>> = Vec::new();
+    let mut filled = 0;
+    for split in splits {
+        match partitions.last_mut() {
+            Some(last) if filled + split.bytes / 2 < partition_bytes => {
+                filled += split.bytes;
+                last.push(split);
+            }
+            _ => {
+                filled = split.bytes;
+                partitions.push(vec![split]);
+            }
+        }
+    }
+    partitions
 }
 
 fn join_neighbours(splits: &mut Vec<Split>) {

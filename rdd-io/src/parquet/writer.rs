@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::Batch;
 use super::encode::{Encoder, pieces};
-use super::file::guarded;
+use super::guard::guarded;
 use crate::Compression;
 
 /// A task holds one row group in memory.

@@ -64,10 +64,6 @@ impl Encoder {
     /// After an error, the encoder must not be used again.
     pub fn encode<T: Serialize>(&mut self, records: &[T]) -> Result<RecordBatch, ValueError> {
         records.iter().try_for_each(|record| record.serialize(&mut self.root))?;
-        self.finish()
-    }
-
-    fn finish(&mut self) -> Result<RecordBatch, ValueError> {
         let (_, array) = self.root.finish()?;
         let columns = if self.is_row { array.as_struct().columns().to_vec() } else { vec![array] };
         RecordBatch::try_new(self.schema(), columns).map_err(ValueError::new)
