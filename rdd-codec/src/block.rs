@@ -34,6 +34,7 @@ thread_local! {
 
 /// Whether to compress a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Compression {
     /// Leave it as it is.
     Never,

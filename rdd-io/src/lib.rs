@@ -18,6 +18,7 @@ mod options;
 mod output;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod sealed;
 mod shuffle;
 mod sinks;
 mod sources;

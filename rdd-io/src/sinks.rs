@@ -7,6 +7,7 @@ use rdd_core::{CallSite, Data, Rdd, Result};
 use serde::Serialize;
 
 use crate::output::save_stream;
+use crate::sealed::IsRdd;
 use crate::{SaveOptions, csv, json, object, text};
 
 /// Saves an RDD as text, CSV, JSON Lines or object files. It is in the prelude.
@@ -14,10 +15,7 @@ use crate::{SaveOptions, csv, json, object, text};
 /// Each method runs one job, which writes a folder with a `part-NNNNN*` file for each partition and
 /// then `_SUCCESS`. A folder that holds data is refused unless [`SaveOptions`] says to overwrite.
 /// If the job fails, readers find in the folder what they found before.
-pub trait FileSinks<T: Send + 'static> {
-    #[doc(hidden)]
-    fn as_rdd(&self) -> &Rdd<T>;
-
+pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
     /// Writes each record as it displays, and a line end.
     ///
     /// ```
@@ -132,8 +130,4 @@ pub trait FileSinks<T: Send + 'static> {
     }
 }
 
-impl<T: Send + 'static> FileSinks<T> for Rdd<T> {
-    fn as_rdd(&self) -> &Rdd<T> {
-        self
-    }
-}
+impl<T: Send + 'static> FileSinks<T> for Rdd<T> {}

@@ -5,6 +5,7 @@ use std::path::Path;
 use rdd_core::{CallSite, Data, Driver, Emitter, Rdd, Result};
 use serde::de::DeserializeOwned;
 
+use crate::sealed::IsDriver;
 use crate::{BadRecord, BinaryOptions, CsvOptions, TextOptions, binary, csv, json, object, text};
 
 /// Reads text, CSV, JSON Lines and binary files. It is in the prelude, and a `Context` has it.
@@ -12,10 +13,7 @@ use crate::{BadRecord, BinaryOptions, CsvOptions, TextOptions, binary, csv, json
 /// A path is a file, a folder or a glob, local or in another store. Folders are read recursively,
 /// in name order, without names that start with `_` or `.`. Files are listed at once, so a missing
 /// path is an error here; they are read by each job. Text may be compressed as `.gz` or `.zst`.
-pub trait FileSources {
-    #[doc(hidden)]
-    fn as_driver(&self) -> &Driver;
-
+pub trait FileSources: IsDriver {
     /// The lines of text files, without their line ends.
     ///
     /// ```
@@ -64,13 +62,8 @@ pub trait FileSources {
         map: impl Fn(&str) -> T + Clone + Send + Sync + 'static,
         options: TextOptions,
     ) -> Result<Rdd<T>> {
-        text::map_lines(
-            self.as_driver(),
-            CallSite::here("text_file_map"),
-            path.as_ref(),
-            options,
-            map,
-        )
+        let site = CallSite::here("text_file_map");
+        text::map_lines(self.as_driver(), site, path.as_ref(), options, map)
     }
 
     /// Any number of records for each line, which `emit` borrows. They go straight into the batch
@@ -130,12 +123,8 @@ pub trait FileSources {
         path: impl AsRef<Path>,
         options: TextOptions,
     ) -> Result<Rdd<(String, String)>> {
-        text::whole_files(
-            self.as_driver(),
-            CallSite::here("whole_text_files"),
-            path.as_ref(),
-            options,
-        )
+        let site = CallSite::here("whole_text_files");
+        text::whole_files(self.as_driver(), site, path.as_ref(), options)
     }
 
     /// The rows of CSV files.
@@ -170,9 +159,8 @@ pub trait FileSources {
         path: impl AsRef<Path>,
         options: CsvOptions,
     ) -> Result<Rdd<T>> {
-        csv::source(self.as_driver(), CallSite::here("csv_file"), path.as_ref(), options, |row| {
-            Ok(row?)
-        })
+        let site = CallSite::here("csv_file");
+        csv::source(self.as_driver(), site, path.as_ref(), options, |row| Ok(row?))
     }
 
     /// As [`csv_file`](Self::csv_file), but a bad row is a value and does not fail the job.
@@ -285,12 +273,8 @@ pub trait FileSources {
         path: impl AsRef<Path>,
         options: BinaryOptions,
     ) -> Result<Rdd<(String, Vec<u8>)>> {
-        binary::whole_files(
-            self.as_driver(),
-            CallSite::here("binary_files"),
-            path.as_ref(),
-            options,
-        )
+        let site = CallSite::here("binary_files");
+        binary::whole_files(self.as_driver(), site, path.as_ref(), options)
     }
 
     /// The bytes of files, cut into records of `length` bytes. A remainder is an error.
@@ -315,13 +299,8 @@ pub trait FileSources {
         length: usize,
         options: BinaryOptions,
     ) -> Result<Rdd<Vec<u8>>> {
-        binary::records(
-            self.as_driver(),
-            CallSite::here("binary_records"),
-            path.as_ref(),
-            length,
-            options,
-        )
+        let site = CallSite::here("binary_records");
+        binary::records(self.as_driver(), site, path.as_ref(), length, options)
     }
 
     /// The records that [`save_as_object_file`](crate::FileSinks::save_as_object_file) wrote; see
@@ -332,8 +311,4 @@ pub trait FileSources {
     }
 }
 
-impl FileSources for Driver {
-    fn as_driver(&self) -> &Driver {
-        self
-    }
-}
+impl FileSources for Driver {}

@@ -8,6 +8,7 @@ use super::generation::Generation;
 use super::home::Home;
 use super::operators::hasher_id;
 use crate::parquet::shape::Shape;
+use crate::sealed::IsDriver;
 
 /// A named checkpoint.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +31,7 @@ pub struct CheckpointInfo {
 }
 
 /// The named checkpoints in the context's checkpoint folder.
-pub trait CheckpointCatalog {
+pub trait CheckpointCatalog: IsDriver {
     /// The checkpoint that any process last stored under `name`, or `None` if there is none.
     ///
     /// It is an error if the records are of another type. The RDD has a partitioner only if it had

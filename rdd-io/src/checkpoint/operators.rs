@@ -10,9 +10,10 @@ use super::generation::Generation;
 use super::home::Home;
 use super::manifest::Manifest;
 use crate::parquet::shape::Shape;
+use crate::sealed::IsRdd;
 
 /// Stores an RDD in the context's checkpoint folder, with its partitions and their order.
-pub trait Checkpointing<T> {
+pub trait Checkpointing<T>: IsRdd<T> {
     /// Marks this RDD: the next job that uses it computes it once, stores it and cuts its lineage,
     /// which frees the shuffles of its ancestors. It keeps its partitioner.
     ///

@@ -8,12 +8,13 @@ use super::Batch;
 use super::encode::{Encoder, Fidelity};
 use super::shape::Shape;
 use super::writer::{write_batches, write_records};
+use crate::sealed::IsRdd;
 use crate::{SaveOptions, output};
 
 const EXTENSION: &str = ".parquet";
 
 /// Saves records as Parquet.
-pub trait ParquetSinks<T> {
+pub trait ParquetSinks<T>: IsRdd<T> {
     /// Writes a folder with one Snappy-compressed file for each partition, and then `_SUCCESS`.
     ///
     /// The fields of a struct become columns of their names, those of a tuple `_1`, `_2` and so
@@ -83,7 +84,7 @@ fn encoder(shape: &Shape) -> Result<Encoder> {
 }
 
 /// Saves Arrow batches as Parquet.
-pub trait BatchSinks {
+pub trait BatchSinks: IsRdd<Batch> {
     /// Writes a folder with one Snappy-compressed file for each partition that has a batch, and
     /// then `_SUCCESS`.
     ///

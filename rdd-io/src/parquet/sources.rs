@@ -11,9 +11,10 @@ use super::rows::Rows;
 use super::shape::Shape;
 use super::splits::{self, Split};
 use crate::input;
+use crate::sealed::IsDriver;
 
 /// Reads Parquet files. A path is a file, a folder or a glob.
-pub trait ParquetSources {
+pub trait ParquetSources: IsDriver {
     /// Reads each row as a `T`, and only the columns that `T` names.
     ///
     /// A struct takes columns and `key=value` folders by name, a tuple takes all columns in order,
