@@ -12,6 +12,7 @@ use rdd::storage::{
 use rdd::{Error, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::common::threads;
 use crate::files::{Files, assert_every_format_round_trips, assert_fails};
 
 const SCHEME: &str = "vault://";
@@ -135,6 +136,18 @@ fn a_users_store_conforms_and_serves_every_format() {
     let vault = Vault::new(&files);
     conformance::check(&vault, "vault://suite").unwrap();
     assert_every_format_round_trips(&vault.context("local[2]"), "vault://all");
+}
+
+#[test]
+fn a_store_under_a_file_url_serves_the_paths_below_it() {
+    let files = Files::new();
+    let mut frozen = Vault::new(&files);
+    frozen.changes_left = Some(Arc::new(0.into()));
+    let prefix = format!("file://{}/", files.path("frozen").display());
+    let ctx = threads().storage(&prefix, frozen).build().unwrap();
+    assert_fails(ctx.range(0..1, 1).save_as_text_file(format!("{prefix}out")), &["killed"]);
+    assert_fails(ctx.range(0..1, 1).save_as_text_file(files.path("frozen/out")), &["killed"]);
+    ctx.range(0..1, 1).save_as_text_file(files.path("other")).unwrap();
 }
 
 #[test]

@@ -17,7 +17,8 @@ pub struct Stores(BTreeMap<String, Result<Arc<Portable<dyn CheckpointStorage>>>>
 type PackedStores = Vec<(String, Result<PackedBackend>)>;
 
 impl Stores {
-    /// Has `store` serve the URLs that start with `prefix`. Local paths have the empty prefix.
+    /// Has `store` serve the URLs that start with `prefix`. The prefix of all local paths is
+    /// the empty one, or `file://`.
     pub fn add(
         &mut self,
         prefix: &str,
@@ -25,6 +26,8 @@ impl Stores {
     ) {
         let store = Portable::new(store, |store| Arc::new(store) as Arc<dyn CheckpointStorage>)
             .map_err(|error| error.context(format!("encoding the store for `{prefix}`")));
+        // A `file://` URL reaches the stores as a plain path.
+        let prefix = prefix.strip_prefix("file://").unwrap_or(prefix);
         self.0.insert(prefix.to_owned(), store.map(Arc::new));
     }
 
