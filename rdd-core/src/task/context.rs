@@ -104,6 +104,12 @@ impl TaskContext {
         self.worker().remote().is_some()
     }
 
+    /// The task's share of the memory budget, in bytes.
+    #[doc(hidden)]
+    pub fn memory_share(&self) -> u64 {
+        self.worker().budget().task_share()
+    }
+
     /// Fails once the task has been cancelled. The engine checks before each batch; code that
     /// takes long over one record can check more often.
     pub fn check_cancelled(&self) -> Result<()> {

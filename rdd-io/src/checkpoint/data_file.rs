@@ -14,6 +14,7 @@ use super::checksum::{Summing, read_checked};
 use super::manifest::{DataFile, Encoding};
 use crate::input::{RangedReader, explain_missing};
 use crate::output::WRITE_BYTES;
+use crate::parquet::buffer_bytes;
 use crate::parquet::encode::{Encoder, Fidelity, pieces};
 use crate::parquet::fetch::Source;
 use crate::parquet::file::ParquetFile;
@@ -23,7 +24,7 @@ use crate::parquet::writer::FileWriter;
 use crate::{unique_id, url};
 
 /// Small enough for a reader to fetch and check a row group in one piece.
-const ROW_GROUP_BYTES: usize = 8 << 20;
+const ROW_GROUP_BYTES: u64 = 8 << 20;
 const BINARY: Shape = Shape::Scalar(Scalar::Bytes);
 
 /// Typed columns if the type has any.
@@ -89,7 +90,7 @@ impl Writer {
             .set_offset_index_disabled(true)
             .set_dictionary_enabled(false)
             .set_compression(Compression::SNAPPY)
-            .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
+            .set_max_row_group_bytes(Some(buffer_bytes(task, ROW_GROUP_BYTES) as usize));
         let buffered = BufWriter::with_capacity(WRITE_BYTES, Summing::new(object));
         let file = FileWriter::new(buffered, encoder.schema(), properties)?;
         Ok(Self { name, encoding, encoder, file, rows: 0 })
@@ -130,9 +131,9 @@ fn open_checked(task: &TaskContext, folder: &str, file: &DataFile) -> Result<Par
     let object =
         check_size(&url, file, found).map_err(|error| explain_missing(error, &url, task))?;
     let (reader, sums) = (RangedReader::new(task, object.clone())?, file.crc32.clone());
-    ParquetFile::open(
-        Source::new(&object, move |range| read_checked(&reader, &sums, range)).with_large_reads(),
-    )
+    let source = Source::new(&object, move |range| read_checked(&reader, &sums, range));
+    // A row group may overshoot its size a little.
+    ParquetFile::open(source.with_buffer(2 * ROW_GROUP_BYTES))
 }
 
 /// Fails unless `found` could be `file`.

@@ -22,7 +22,11 @@ pub(crate) fn save<T: Send + 'static>(
     path: &Path,
     options: &SaveOptions,
     extension: &str,
-    write: impl Fn(Batches<T>, &mut (dyn Write + Send)) -> Result<bool> + Clone + Send + Sync + 'static,
+    write: impl Fn(&TaskContext, Batches<T>, &mut (dyn Write + Send)) -> Result<bool>
+    + Clone
+    + Send
+    + Sync
+    + 'static,
 ) -> Result<()> {
     let driver = rdd.context();
     let folder = url::resolve(path)?;
@@ -31,7 +35,7 @@ pub(crate) fn save<T: Send + 'static>(
         FolderWrite::start(&*store, folder, extension, rdd.num_partitions(), options.overwrite)?;
     let shared = Shared::new(output.clone());
     let task = move |task: &TaskContext, batches: Batches<T>| {
-        shared.write_part(task, |file| write(batches, file))
+        shared.write_part(task, |file| write(task, batches, file))
     };
     let parts = driver.job(site, |job| job.run(rdd, task.clone()));
     let parts = parts.inspect_err(|_| output.abort(&*store))?;
@@ -49,7 +53,7 @@ pub(crate) fn save_stream<T: Send + 'static>(
 ) -> Result<()> {
     let compression = Shared::new(options.compression.unwrap_or(Compression::None));
     let extension = format!("{extension}{}", compression.extension());
-    save(site, rdd, path, options, &extension, move |batches, file| {
+    save(site, rdd, path, options, &extension, move |_, batches, file| {
         compression.compress(file, |file| write(batches, file)).map(|()| true)
     })
 }

@@ -12,14 +12,10 @@ use parquet::file::reader::{ChunkReader, Length};
 use rdd_core::storage::ObjectInfo;
 use rdd_core::{Error, Result};
 
-use crate::url;
-
 /// Enough for the header of the next page. Small reads are cheap on a local disk, and their
 /// buffers are recycled by the allocator.
-const LOCAL_READ_AHEAD: u64 = 4 << 10;
-/// Where each request is dear, the columns of a task share this much.
-const REMOTE_BUFFER: u64 = 16 << 20;
-const MIN_REMOTE_READ_AHEAD: u64 = 128 << 10;
+const UNBUFFERED_READ_AHEAD: u64 = 4 << 10;
+const MIN_BUFFERED_READ_AHEAD: u64 = 128 << 10;
 
 type ReadRange = dyn Fn(Range<u64>) -> Result<Bytes> + Send + Sync;
 
@@ -28,8 +24,7 @@ pub(crate) struct Source {
     pub url: String,
     pub size: u64,
     read: Box<ReadRange>,
-    /// Whether to prefer few large reads to many small ones.
-    reads_are_dear: bool,
+    buffer_bytes: Option<u64>,
     /// The Parquet library turns errors into text, which would lose their kind.
     failure: Mutex<Option<Error>>,
 }
@@ -43,13 +38,14 @@ impl Source {
             url: object.url.clone(),
             size: object.size,
             read: Box::new(read),
-            reads_are_dear: !url::is_local(&object.url),
+            buffer_bytes: None,
             failure: Mutex::default(),
         }
     }
 
-    pub fn with_large_reads(self) -> Self {
-        Self { reads_are_dear: true, ..self }
+    /// Prefers few large reads to many small ones. The columns share `bytes` for that.
+    pub fn with_buffer(self, bytes: u64) -> Self {
+        Self { buffer_bytes: Some(bytes), ..self }
     }
 
     pub fn read(&self, range: Range<u64>) -> parquet::errors::Result<Bytes> {
@@ -83,15 +79,15 @@ impl Windows {
     pub fn new(source: &Arc<Source>, chunks: &[Range<u64>]) -> parquet::errors::Result<Self> {
         let mut windows = Self {
             source: Arc::clone(source),
-            read_ahead: LOCAL_READ_AHEAD,
+            read_ahead: UNBUFFERED_READ_AHEAD,
             fetched: Piece::default(),
         };
         let start = chunks.iter().map(|chunk| chunk.start).min();
         let end = chunks.iter().map(|chunk| chunk.end).max();
-        if let (true, Some(start), Some(end)) = (source.reads_are_dear, start, end) {
-            windows.read_ahead = (REMOTE_BUFFER / chunks.len() as u64).max(MIN_REMOTE_READ_AHEAD);
+        if let (Some(buffer), Some(start), Some(end)) = (source.buffer_bytes, start, end) {
+            windows.read_ahead = (buffer / chunks.len() as u64).max(MIN_BUFFERED_READ_AHEAD);
             let needed = || chunks.iter().map(|chunk| chunk.end - chunk.start).sum::<u64>();
-            if end - start <= REMOTE_BUFFER && end - start <= 2 * needed() {
+            if end - start <= buffer && end - start <= 2 * needed() {
                 windows.fetched = Piece { start, bytes: source.read(start..end)? };
             }
         }

@@ -20,9 +20,18 @@ mod splits;
 mod value_error;
 pub(crate) mod writer;
 
+use rdd_core::TaskContext;
+
 pub use batch::Batch;
 pub use sinks::{BatchSinks, ParquetSinks};
 pub use sources::ParquetSources;
+
+/// The size of a buffer that would best have `ideal` bytes. It cannot spill, so it takes only a
+/// small part of the task's memory.
+pub(crate) fn buffer_bytes(task: &TaskContext, ideal: u64) -> u64 {
+    const LEAST: u64 = 1 << 20;
+    (task.memory_share() / 8).max(LEAST).min(ideal)
+}
 
 /// The Arrow crates whose types a [`Batch`] holds, in the version that this engine uses.
 pub mod arrow {

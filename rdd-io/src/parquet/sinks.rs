@@ -7,7 +7,7 @@ use rdd_core::{CallSite, Data, Error, Rdd, Result, Shared};
 use super::Batch;
 use super::encode::{Encoder, Fidelity};
 use super::shape::Shape;
-use super::writer::{write_batches, write_records};
+use super::writer::{sink_properties, write_batches, write_records};
 use crate::sealed::IsRdd;
 use crate::{SaveOptions, output};
 
@@ -66,8 +66,9 @@ impl<T> ParquetSinks<T> for Rdd<T> {
         encoder(&Shape::of::<T>())?;
         let compression = Shared::new(options.compression);
         let site = CallSite::here("save_as_parquet");
-        output::save(site, self, path.as_ref(), &options, EXTENSION, move |records, file| {
-            write_records(records, encoder(&Shape::of::<T>())?, file, *compression).map(|()| true)
+        output::save(site, self, path.as_ref(), &options, EXTENSION, move |task, records, file| {
+            let properties = sink_properties(task, *compression);
+            write_records(records, encoder(&Shape::of::<T>())?, file, properties).map(|()| true)
         })
     }
 }
@@ -123,8 +124,8 @@ impl BatchSinks for Rdd<Batch> {
     ) -> Result<()> {
         let compression = Shared::new(options.compression);
         let site = CallSite::here("save_batches_as_parquet");
-        output::save(site, self, path.as_ref(), &options, EXTENSION, move |batches, file| {
-            write_batches(batches, file, *compression)
+        output::save(site, self, path.as_ref(), &options, EXTENSION, move |task, batches, file| {
+            write_batches(batches, file, sink_properties(task, *compression))
         })
     }
 }

@@ -6,9 +6,14 @@ use std::path::Path;
 use rdd_core::{Driver, Result, TaskContext};
 use serde::{Deserialize, Serialize};
 
+use super::buffer_bytes;
 use super::fetch::Source;
 use super::file::ParquetFile;
 use crate::input::{self, InputFile, RangedReader};
+use crate::url;
+
+/// Each request to a remote store is dear, so a task fetches up to this much at once.
+const REMOTE_BUFFER_BYTES: u64 = 16 << 20;
 
 /// Neighbouring row groups of one file.
 #[derive(Clone, Serialize, Deserialize)]
@@ -22,7 +27,11 @@ pub(super) struct Split {
 impl Split {
     pub fn open(&self, task: &TaskContext) -> Result<ParquetFile> {
         let reader = RangedReader::new(task, self.file.object.clone())?;
-        ParquetFile::open(Source::new(&self.file.object, move |range| reader.read(range)))
+        let mut source = Source::new(&self.file.object, move |range| reader.read(range));
+        if !url::is_local(&source.url) {
+            source = source.with_buffer(buffer_bytes(task, REMOTE_BUFFER_BYTES));
+        }
+        ParquetFile::open(source)
     }
 }
 

@@ -8,16 +8,16 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression as Codec;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
-use rdd_core::{Batches, Error, Result};
+use rdd_core::{Batches, Error, Result, TaskContext};
 use serde::Serialize;
 
-use super::Batch;
 use super::encode::{Encoder, pieces};
 use super::guard::guarded;
+use super::{Batch, buffer_bytes};
 use crate::Compression;
 
 /// A task holds one row group in memory.
-const ROW_GROUP_BYTES: usize = 32 << 20;
+const ROW_GROUP_BYTES: u64 = 32 << 20;
 
 pub(crate) struct FileWriter<W: Write + Send> {
     writer: ArrowWriter<W>,
@@ -50,7 +50,10 @@ fn attempt<T>(step: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
     result.map_err(|error| error.context("cannot write Parquet"))?
 }
 
-fn properties(compression: Option<Compression>) -> WriterPropertiesBuilder {
+pub(super) fn sink_properties(
+    task: &TaskContext,
+    compression: Option<Compression>,
+) -> WriterPropertiesBuilder {
     let codec = match compression {
         None => Codec::SNAPPY,
         Some(Compression::None) => Codec::UNCOMPRESSED,
@@ -59,16 +62,16 @@ fn properties(compression: Option<Compression>) -> WriterPropertiesBuilder {
     };
     WriterProperties::builder()
         .set_compression(codec)
-        .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
+        .set_max_row_group_bytes(Some(buffer_bytes(task, ROW_GROUP_BYTES) as usize))
 }
 
 pub(super) fn write_records<T: Serialize + Send + 'static>(
     records: Batches<T>,
     mut encoder: Encoder,
     file: &mut (dyn Write + Send),
-    compression: Option<Compression>,
+    properties: WriterPropertiesBuilder,
 ) -> Result<()> {
-    let mut writer = FileWriter::new(file, encoder.schema(), properties(compression))?;
+    let mut writer = FileWriter::new(file, encoder.schema(), properties)?;
     records.try_for_each_slice(|records| {
         pieces(records).try_for_each(|records| writer.write(&encoder.encode(records)?))
     })?;
@@ -79,7 +82,7 @@ pub(super) fn write_records<T: Serialize + Send + 'static>(
 pub(super) fn write_batches(
     batches: Batches<Batch>,
     file: &mut (dyn Write + Send),
-    compression: Option<Compression>,
+    properties: WriterPropertiesBuilder,
 ) -> Result<bool> {
     let mut batches = batches.flat_map(|group| match group {
         Ok(group) => group.into_iter().map(Ok).collect(),
@@ -89,7 +92,7 @@ pub(super) fn write_batches(
         return Ok(false);
     };
     let schema = nullable(first.schema_ref());
-    let mut writer = FileWriter::new(file, schema.clone(), properties(compression))?;
+    let mut writer = FileWriter::new(file, schema.clone(), properties)?;
     for batch in [Ok(first)].into_iter().chain(batches) {
         let batch = batch?;
         if nullable(batch.schema_ref()).fields() != schema.fields() {

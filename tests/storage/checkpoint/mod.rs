@@ -12,8 +12,9 @@ use std::path::{Path, PathBuf};
 use rdd::prelude::*;
 use tempfile::TempDir;
 
+/// The budget is fixed, since it sets the size of row groups.
 fn context_in(folder: impl AsRef<Path>) -> Context {
-    Context::builder().master("local[2]").checkpoint_dir(folder).build().unwrap()
+    crate::common::threads().memory(1 << 30).checkpoint_dir(folder).build().unwrap()
 }
 
 fn fresh() -> (TempDir, Context) {

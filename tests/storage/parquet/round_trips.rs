@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
+use std::path::Path;
 
 use rdd::prelude::*;
 use rdd::{Compression, SaveOptions};
 use serde::{Deserialize, Serialize};
 
 use super::{context, convert, fixture, read};
-use crate::common::assert_fails;
+use crate::common::{assert_fails, threads};
 use crate::files::Files;
 use crate::own_store::Vault;
 
@@ -85,12 +86,33 @@ fn what_has_no_columns_is_refused() {
 #[test]
 fn a_large_row_group_is_read_in_pieces() {
     let files = Files::new();
-    let ctx = Vault::new(&files).context("local[2]");
+    let within =
+        |budget| threads().memory(budget).storage("vault://", Vault::new(&files)).build().unwrap();
+    let (roomy, tight) = (within(1 << 30), within(1 << 20));
     let record = |n: i64| (n, format!("{n:08}").repeat(1_024));
     let options = SaveOptions::default().compression(Compression::None);
-    ctx.range(0..3_000, 1).map(record).save_as_parquet_with("vault://large", options).unwrap();
-    for path in ["vault://large".into(), files.path("large")] {
+    roomy.range(0..3_000, 1).map(record).save_as_parquet_with("vault://large", options).unwrap();
+    let (remote, local) = (Path::new("vault://large"), &*files.path("large"));
+    for (ctx, path) in [(&roomy, remote), (&tight, remote), (&roomy, local)] {
         let records = ctx.parquet_file::<(i64, String)>(path).unwrap();
         assert!(records.collect().unwrap().into_iter().eq((0..3_000).map(record)));
+    }
+}
+
+/// A file of one row group cannot be split.
+#[test]
+fn row_groups_shrink_with_the_budget() {
+    let scrambled = |n: i64| n.wrapping_mul(0x5851_f42d_4c95_7f2d);
+    let expected = Vec::from_iter((0..400_000).map(scrambled));
+    for (budget, partitions) in [(1 << 30, 1), (16 << 20, 2)] {
+        let files = Files::new();
+        let ctx = threads().memory(budget).checkpoint_dir(files.path("all")).build().unwrap();
+        let stored = ctx.range(0..400_000, 1).map(scrambled).checkpoint_as("numbers").unwrap();
+        stored.save_as_parquet(files.path("out")).unwrap();
+        for folder in [files.path("all"), files.path("out")] {
+            let numbers = ctx.parquet_file::<i64>(folder).unwrap();
+            assert_eq!(numbers.num_partitions().min(2), partitions);
+            assert!(numbers.collect().unwrap() == expected);
+        }
     }
 }
