@@ -1,5 +1,7 @@
 //! JSON Lines.
 
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
 use rdd::TextOptions;
 use rdd::prelude::*;
 use serde_json::{Value, json};
@@ -49,4 +51,21 @@ fn folders_give_the_fields_that_a_line_lacks() {
     assert_eq!(items, [item(7, "007", None), item(7, "own", None)]);
     let values = files.ctx.json_file::<Value>(files.path("t")).unwrap().first().unwrap();
     assert_eq!(values, Some(json!({"id": 7, "name": "007"})));
+}
+
+/// serde_json's default parser is sometimes off by one bit.
+#[test]
+fn finite_floats_keep_their_bits() {
+    let mut random = Pcg64::seed_from_u64(2);
+    let edges = [(-0.0, -0.0), (f64::MAX, f32::MAX), (f64::from_bits(1), f32::from_bits(1))];
+    let any =
+        (0..5_000).map(|_| (f64::from_bits(random.random()), f32::from_bits(random.random())));
+    let finite = any.filter(|(wide, narrow)| wide.is_finite() && narrow.is_finite());
+    let files = Files::new();
+    let written = files.ctx.parallelize(finite.chain(edges), 2);
+    written.save_as_json(files.path("out")).unwrap();
+    let bits = |floats: Rdd<(f64, f32)>| {
+        floats.map(|(wide, narrow)| (wide.to_bits(), narrow.to_bits())).collect().unwrap()
+    };
+    assert!(bits(files.ctx.json_file(files.path("out")).unwrap()) == bits(written));
 }
