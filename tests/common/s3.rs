@@ -2,6 +2,7 @@
 
 use std::env;
 use std::process::Command;
+use std::time::Duration;
 
 use rdd::storage::S3Storage;
 
@@ -35,8 +36,12 @@ impl Bucket {
         format!("s3://{}/{key}", self.name)
     }
 
+    /// Patient, since the server shares a few cores with all the tests.
     pub fn storage(&self) -> S3Storage {
-        S3Storage::new().endpoint(&self.endpoint).credentials(&self.key_id, &self.secret_key)
+        S3Storage::new()
+            .timeout(Duration::from_secs(60))
+            .endpoint(&self.endpoint)
+            .credentials(&self.key_id, &self.secret_key)
     }
 
     /// What a child process needs to reach the bucket.

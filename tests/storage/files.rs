@@ -49,6 +49,13 @@ impl Files {
     }
 }
 
+/// A new name for a folder. An executor never returns from `build`, so it could not remove a
+/// temporary folder that it made before.
+#[cfg(feature = "cluster")]
+pub fn unmade_folder() -> String {
+    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().path().display().to_string()
+}
+
 /// The sorted names in a folder, hidden ones too.
 pub fn names(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).unwrap();

@@ -3,14 +3,13 @@
 
 use rdd::prelude::*;
 
-use crate::files::{Files, assert_every_format_round_trips, assert_fails, names};
+use crate::common::processes;
+use crate::files::{Files, assert_every_format_round_trips, assert_fails, names, unmade_folder};
 use crate::own_store::Vault;
-
-const CLUSTER: &str = "local-cluster[2,1]";
 
 #[test]
 fn local_files_work_across_processes() {
-    let ctx = Context::builder().master(CLUSTER).build().unwrap();
+    let ctx = processes().build().unwrap();
     let files = Files::new();
     assert_every_format_round_trips(&ctx, files.path("all").to_str().unwrap());
 
@@ -22,7 +21,7 @@ fn local_files_work_across_processes() {
 
 #[test]
 fn a_task_whose_executor_dies_is_written_once() {
-    let ctx = Context::builder().master(CLUSTER).build().unwrap();
+    let ctx = processes().build().unwrap();
     let files = Files::new();
     let dying = ctx.range(0..100_000, 2).map(|number| {
         if number == 99_000 && TaskContext::get().unwrap().attempt() == 0 {
@@ -37,9 +36,8 @@ fn a_task_whose_executor_dies_is_written_once() {
 
 #[test]
 fn a_users_store_works_across_processes() {
-    // Executors never return from `build`, so they make no folder that they would have to remove.
-    let root = format!("{}/vault-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
-    let ctx = Vault::at(format!("{root}/")).context(CLUSTER);
+    let root = unmade_folder();
+    let ctx = processes().storage("vault://", Vault::at(format!("{root}/"))).build().unwrap();
     assert_every_format_round_trips(&ctx, "vault://all");
     assert_eq!(names(format!("{root}/all").as_ref()), ["csv", "json", "objects", "text"]);
     std::fs::remove_dir_all(root).unwrap();
@@ -51,7 +49,6 @@ fn s3_works_across_processes() {
     let Some(bucket) = crate::minio::Bucket::new() else {
         return;
     };
-    let ctx =
-        Context::builder().master(CLUSTER).storage("s3://", bucket.storage()).build().unwrap();
+    let ctx = processes().storage("s3://", bucket.storage()).build().unwrap();
     assert_every_format_round_trips(&ctx, &bucket.url("all"));
 }

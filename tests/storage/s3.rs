@@ -1,18 +1,21 @@
 //! The S3 store, against MinIO.
 
+use std::collections::HashSet;
 use std::net::TcpListener;
 use std::process::Command;
+use std::sync::{Mutex, Once};
 use std::time::Duration;
 
 use rdd::prelude::*;
 use rdd::storage::{CheckpointStorage, Durability, S3Storage, conformance};
 
+use crate::common::threads;
 use crate::files::{assert_every_format_round_trips, assert_fails, overwrite};
 use crate::minio::Bucket;
 use crate::proxy::{self, Fault};
 
 fn context(store: S3Storage) -> Context {
-    Context::builder().master("local[2]").storage("s3://", store).build().unwrap()
+    threads().storage("s3://", store).build().unwrap()
 }
 
 /// 20 MB in one partition: three parts of an upload.
@@ -42,10 +45,15 @@ fn every_format_round_trips_even_within_an_async_runtime() {
 #[test]
 fn refusals_and_cut_answers_change_no_result() {
     let Some(bucket) = Bucket::new() else { return };
-    let unreliable = proxy::start(&bucket.endpoint, |request, _| match request % 7 {
-        2 => Fault::Unavailable,
-        5 => Fault::Cut,
-        _ => Fault::None,
+    // No request is hit twice, so that no order of requests can use up the retries of one.
+    let already_hit = Mutex::new(HashSet::new());
+    let unreliable = proxy::start(&bucket.endpoint, move |number, line| {
+        let is_first_hit = || already_hit.lock().unwrap().insert(line.to_owned());
+        match number % 7 {
+            2 if is_first_hit() => Fault::Unavailable,
+            5 if is_first_hit() => Fault::Cut,
+            _ => Fault::None,
+        }
     });
     let ctx = context(bucket.storage().endpoint(&unreliable));
     assert_every_format_round_trips(&ctx, &bucket.url("all"));
@@ -58,7 +66,7 @@ fn refusals_and_cut_answers_change_no_result() {
 #[test]
 fn an_upload_whose_last_answer_is_lost_still_succeeds() {
     let Some(bucket) = Bucket::new() else { return };
-    let cut_once = std::sync::Once::new();
+    let cut_once = Once::new();
     let unreliable = proxy::start(&bucket.endpoint, move |_, line| {
         let mut fault = Fault::None;
         if line.starts_with("POST") && line.contains("uploadId") {
@@ -77,7 +85,9 @@ fn a_failed_overwrite_aborts_its_upload_and_leaves_the_old_data() {
     let second_part_fails = proxy::start(&bucket.endpoint, |_, line| {
         if line.contains("partNumber=2") { Fault::Unavailable } else { Fault::None }
     });
-    let ctx = context(bucket.storage().endpoint(&second_part_fails));
+    // The pauses between tries grow with the timeout.
+    let impatient = bucket.storage().timeout(Duration::from_secs(10));
+    let ctx = context(impatient.endpoint(&second_part_fails));
     let out = bucket.url("out");
     ctx.range(0..2, 2).save_as_text_file(&out).unwrap();
     assert_fails(
@@ -91,7 +101,7 @@ fn a_failed_overwrite_aborts_its_upload_and_leaves_the_old_data() {
 #[test]
 fn a_bucket_and_folders_made_by_consoles_read_as_folders() {
     let Some(bucket) = Bucket::new() else { return };
-    let builder = crate::common::threads().storage("s3://", S3Storage::new());
+    let builder = threads().storage("s3://", S3Storage::new());
     let ctx = builder.storage(bucket.url(""), bucket.storage()).build().unwrap();
     assert_eq!(ctx.text_file(bucket.url("")).unwrap().count().unwrap(), 0);
     bucket.request("PUT", "/d/");

@@ -102,8 +102,7 @@ fn exercise(ctx: &Context, folder: &str) {
 #[test]
 #[cfg(feature = "cluster")]
 fn on_executors() {
-    // Executors never return from `build`, so they make no folder that they would have to remove.
-    let folder = format!("{}/checkpoints-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let folder = crate::files::unmade_folder();
     let ctx = crate::common::processes().checkpoint_dir(&folder).build().unwrap();
     exercise(&ctx, &folder);
 
