@@ -23,15 +23,16 @@ fn large(ctx: &Context) -> Rdd<String> {
     ctx.range(0..2_000, 1).map(|number| format!("{number:05}").repeat(2_000))
 }
 
-fn unfinished_uploads(bucket: &Bucket) -> usize {
-    bucket.request("GET", "?uploads=").matches("<Upload>").count()
+/// MinIO lists the uploads of all buckets, so no other test may use a folder of this name.
+fn unfinished_uploads(bucket: &Bucket, folder: &str) -> usize {
+    bucket.request("GET", "?uploads=").matches(&format!("<Key>{folder}/")).count()
 }
 
 #[test]
 fn the_s3_store_conforms() {
     let Some(bucket) = Bucket::new() else { return };
     conformance::check(&bucket.storage(), &bucket.url("suite")).unwrap();
-    assert_eq!(unfinished_uploads(&bucket), 0);
+    assert_eq!(unfinished_uploads(&bucket, "suite"), 0);
 }
 
 #[test]
@@ -88,14 +89,18 @@ fn a_failed_overwrite_aborts_its_upload_and_leaves_the_old_data() {
     // The pauses between tries grow with the timeout.
     let impatient = bucket.storage().timeout(Duration::from_secs(10));
     let ctx = context(impatient.endpoint(&second_part_fails));
-    let out = bucket.url("out");
+    let out = bucket.url("aborted");
     ctx.range(0..2, 2).save_as_text_file(&out).unwrap();
     assert_fails(
         large(&ctx).save_as_text_file_with(&out, overwrite()),
         &["cannot write", &out, "503"],
     );
-    assert_eq!(unfinished_uploads(&bucket), 0);
+    assert_eq!(unfinished_uploads(&bucket, "aborted"), 0);
     assert_eq!(ctx.text_file(&out).unwrap().collect().unwrap(), ["0", "1"]);
+
+    // One that was left would have shown.
+    bucket.request("POST", "/aborted/left?uploads=");
+    assert_eq!(unfinished_uploads(&bucket, "aborted"), 1);
 }
 
 #[test]
