@@ -15,6 +15,7 @@ mod placement;
 mod protocol;
 mod queue;
 mod recovery;
+mod retries;
 mod rounds;
 mod speculation;
 mod stages;

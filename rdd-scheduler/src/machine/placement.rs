@@ -5,9 +5,10 @@ use std::ops::Bound::{Excluded, Unbounded};
 use rdd_core::{ExecutorId, StageId};
 
 use super::executors::Executors;
-use super::queue::Queue;
+use super::queue::{Line, Queue};
 use super::stages::Stage;
 use super::{Machine, Preferences};
+use crate::Policy;
 
 impl Machine {
     pub(super) fn place_ready_stages(&mut self, preferences: Preferences<'_>) {
@@ -58,16 +59,21 @@ impl Machine {
     /// busy with tasks that only its failure will stop.
     fn place_retries(&mut self, id: StageId) {
         // One failing task is probably at fault itself. Several point to their executor, which
-        // must not use up their attempts while the healthy ones are busy.
+        // must not use up their last attempts while the healthy ones are busy.
         let blames_executor = self.stages[&id].work().slots_with_setbacks() > 1;
-        let patience =
-            if blames_executor { self.policy.exclusion } else { self.policy.locality_wait };
+        let Policy { locality_wait, exclusion, .. } = self.policy;
+        let last_wait = if blames_executor { exclusion } else { locality_wait };
         let now = self.now;
-        while self.launch_next(id, |queue, executors| queue.pop_retry(executors, now, patience)) {}
-        if let Some(since) = self.stage_mut(id).attempt_mut().queue.retry_waiting_since()
-            && self.executors.free_cores() > 0
-        {
-            self.wake_by(since.saturating_add(patience));
+        for (line, patience) in [(Line::LastAttempt, last_wait), (Line::Retry, locality_wait)] {
+            let pop = |queue: &mut Queue, executors: &Executors| {
+                queue.pop_retry(line, executors, now, patience)
+            };
+            while self.launch_next(id, pop) {}
+            if let Some(since) = self.stage_mut(id).attempt_mut().queue.waiting_since(line)
+                && self.executors.free_cores() > 0
+            {
+                self.wake_by(since.saturating_add(patience));
+            }
         }
     }
 

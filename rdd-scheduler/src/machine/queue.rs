@@ -8,14 +8,16 @@ use rdd_core::engine::Location;
 
 use super::Time;
 use super::executors::Executors;
-use super::work::Work;
+use super::retries::Retries;
+use super::work::{Setbacks, Work};
 
 /// A slot may be on several lists. It is not taken off the others when it leaves the queue, but
 /// skipped there later, so every operation takes constant time on average.
 #[derive(Default)]
 pub struct Queue {
     states: States,
-    retries: VecDeque<Retry>,
+    /// Indexed by [`Line`].
+    retries: [Retries; 2],
     anywhere: VecDeque<usize>,
     /// Slots that prefer some place. Each is also listed under its places.
     choosy: VecDeque<usize>,
@@ -26,19 +28,19 @@ pub struct Queue {
     deadline: Option<Time>,
 }
 
-/// A slot that has been tried before.
-struct Retry {
-    slot: usize,
-    avoid: Vec<ExecutorId>,
-    /// When it first passed up a free core.
-    waiting_since: Option<Time>,
+/// The lines in which slots that have been tried before wait.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Line {
+    Retry,
+    /// For those whose next failure ends the job.
+    LastAttempt,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Absent,
     Fresh,
-    Retry,
+    In(Line),
 }
 
 #[derive(Default)]
@@ -68,9 +70,7 @@ impl Queue {
         queue.states.of_slot = vec![State::Absent; work.slots().len()];
         for (slot, _) in work.slots().iter().enumerate().filter(|(_, slot)| slot.is_idle()) {
             match work.setbacks(slot) {
-                Some(setbacks) if setbacks.failures > 0 => {
-                    queue.push_retry(slot, setbacks.failed_on.clone());
-                }
+                Some(setbacks) if setbacks.failures > 0 => queue.push_retry(slot, Some(setbacks)),
                 _ => {
                     queue.states.set(slot, State::Fresh);
                     queue.anywhere.push_back(slot);
@@ -84,9 +84,20 @@ impl Queue {
         self.states.present == 0
     }
 
-    pub fn push_retry(&mut self, slot: usize, avoid: Vec<ExecutorId>) {
-        self.states.set(slot, State::Retry);
-        self.retries.push_back(Retry { slot, avoid, waiting_since: None });
+    pub fn push_retry(&mut self, slot: usize, setbacks: Option<&Setbacks>) {
+        let is_last = setbacks.is_some_and(|setbacks| setbacks.has_one_attempt_left);
+        let avoid = setbacks.map(|setbacks| setbacks.failed_on.clone()).unwrap_or_default();
+        self.push(if is_last { Line::LastAttempt } else { Line::Retry }, slot, avoid);
+    }
+
+    /// Asks for a second task for a slot whose first runs on `executor`.
+    pub fn push_copy(&mut self, slot: usize, executor: ExecutorId) {
+        self.push(Line::Retry, slot, vec![executor]);
+    }
+
+    fn push(&mut self, line: Line, slot: usize, avoid: Vec<ExecutorId>) {
+        self.states.set(slot, State::In(line));
+        self.retries[line as usize].push(slot, avoid);
     }
 
     pub fn remove(&mut self, slot: usize) {
@@ -136,28 +147,23 @@ impl Queue {
         !self.choosy.is_empty()
     }
 
-    /// The oldest retry and an executor for it, which is one that it avoids only after `patience`.
-    /// Later retries wait their turn, so that this takes constant time.
+    /// The first slot of a line and an executor for it, as [`Retries::pop`] chooses them.
     pub fn pop_retry(
         &mut self,
+        line: Line,
         executors: &Executors,
         now: Time,
         patience: Duration,
     ) -> Option<(usize, ExecutorId)> {
-        let has_left = |retry: &mut Retry| self.states.of_slot[retry.slot] != State::Retry;
-        while self.retries.pop_front_if(has_left).is_some() {}
-        let retry = self.retries.front_mut()?;
-        let executor = executors.least_busy(&retry.avoid).or_else(|| {
-            let fallback = executors.least_busy(&[])?;
-            (now - *retry.waiting_since.get_or_insert(now) >= patience).then_some(fallback)
-        })?;
-        let slot = self.retries.pop_front()?.slot;
+        let retries = &mut self.retries[line as usize];
+        retries.skip_while(|slot| self.states.of_slot[slot] != State::In(line));
+        let (slot, executor) = retries.pop(executors, now, patience)?;
         self.remove(slot);
         Some((slot, executor))
     }
 
-    pub fn retry_waiting_since(&self) -> Option<Time> {
-        self.retries.front()?.waiting_since
+    pub fn waiting_since(&self, line: Line) -> Option<Time> {
+        self.retries[line as usize].waiting_since()
     }
 
     /// A slot that prefers this executor, or else its host.

@@ -12,13 +12,14 @@ const MAX_STRIKES: u32 = 3;
 
 impl Machine {
     pub(super) fn task_failed(&mut self, task: &Task, error: Error) {
-        let executor = task.info.executor;
+        let (executor, limit) = (task.info.executor, self.policy.max_task_attempts);
         let setbacks = self.setbacks_of(task);
         setbacks.failures += 1;
+        setbacks.has_one_attempt_left = setbacks.failures + 1 >= limit;
         setbacks.failed_on.retain(|&earlier| earlier != executor);
         setbacks.failed_on.push(executor);
         let attempts = setbacks.failures;
-        if attempts < self.policy.max_task_attempts {
+        if attempts < limit {
             return self.retry(task, error);
         }
         let how = match attempts {

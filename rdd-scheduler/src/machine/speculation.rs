@@ -24,7 +24,7 @@ impl Machine {
             let task = self.task_mut(id);
             task.copied = true;
             let (info, slot) = (task.info, task.slot);
-            self.stage_mut(info.stage).attempt_mut().queue.push_retry(slot, vec![info.executor]);
+            self.stage_mut(info.stage).attempt_mut().queue.push_copy(slot, info.executor);
             self.update_readiness(info.stage);
         }
     }

@@ -99,8 +99,7 @@ impl Stage {
         if let (Some(attempt), Some(work)) = (&mut self.attempt, &self.work)
             && work.slots()[slot].is_idle()
         {
-            let avoid = work.setbacks(slot).map(|setbacks| setbacks.failed_on.clone());
-            attempt.queue.push_retry(slot, avoid.unwrap_or_default());
+            attempt.queue.push_retry(slot, work.setbacks(slot));
         }
     }
 }

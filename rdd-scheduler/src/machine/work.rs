@@ -49,6 +49,7 @@ impl Slot {
 #[derive(Default)]
 pub struct Setbacks {
     pub failures: u32,
+    pub has_one_attempt_left: bool,
     /// Where it failed, the latest last.
     pub failed_on: Vec<ExecutorId>,
     pub executor_losses: u32,

@@ -104,16 +104,45 @@ fn a_task_that_always_fails_ends_its_job_though_the_other_executor_stays_busy() 
 }
 
 #[test]
-fn a_broken_executor_does_not_use_up_attempts_while_the_other_runs_long_tasks() {
+fn several_failed_tasks_share_one_short_wait_for_another_executor() {
     let mut story = Story::new(&[1, 1]);
     story.submit(1, &[stage('R', 5, "")]);
     ["R0", "R2", "R3", "R4"].into_iter().for_each(|task| story.fail(task));
+    story.wait(1.0);
+    story.succeed("R0 R2 R3 R4 R1");
+    story.assert_done(1);
+    story.end();
+}
+
+/// Executor 1 is busy with `R1`. The other tasks have each failed three times on executor 0.
+fn with_last_attempts_left() -> Story {
+    let mut story = Story::new(&[1, 1]);
+    story.submit(1, &[stage('R', 5, "")]);
+    for _ in 0..3 {
+        ["R0", "R2", "R3", "R4"].into_iter().for_each(|task| story.fail(task));
+        story.wait(1.0);
+    }
+    story
+}
+
+#[test]
+fn a_broken_executor_does_not_use_up_attempts_while_the_other_runs_long_tasks() {
+    let mut story = with_last_attempts_left();
     for task in ["R1", "R0", "R2", "R3", "R4"] {
         story.wait(30.0);
         assert_eq!((story.running().as_str(), story.executor_of(task)), (task, 1));
         story.succeed(task);
     }
     story.assert_done(1);
+    story.end();
+}
+
+#[test]
+fn tasks_that_always_fail_end_their_job_after_one_long_wait() {
+    let mut story = with_last_attempts_left();
+    story.wait(60.0);
+    story.fail("R0");
+    story.assert_failed(1, &["4 attempts"]);
     story.end();
 }
 
