@@ -151,10 +151,13 @@ impl ContextBuilder {
         let memory = or_env(positive(self.memory, "memory")?, "RDD_MEMORY", settings::bytes)?;
         let scratch_dir = or_env(self.scratch_dir, "RDD_SCRATCH_DIR", settings::path)?;
         let mut policy = target.default_policy().with_env()?;
-        policy.max_task_attempts = positive(self.max_task_attempts, "max_task_attempts")?
+        let attempts = positive(self.max_task_attempts, "max_task_attempts")?;
+        policy.max_task_attempts = or_env(attempts, "RDD_MAX_TASK_ATTEMPTS", settings::positive)?
             .unwrap_or(policy.max_task_attempts);
-        policy.speculation = self.speculation.unwrap_or(policy.speculation);
-        policy.locality_wait = self.locality_wait.unwrap_or(policy.locality_wait);
+        policy.speculation = or_env(self.speculation, "RDD_SPECULATION", settings::flag)?
+            .unwrap_or(policy.speculation);
+        policy.locality_wait = or_env(self.locality_wait, "RDD_LOCALITY_WAIT", settings::seconds)?
+            .unwrap_or(policy.locality_wait);
         let check_captures = or_env(self.check_captures, "RDD_CHECK_CAPTURES", settings::flag)?;
         let max_result_size = positive(self.max_result_size, "max_result_size")?;
         let max_result_size = or_env(max_result_size, "RDD_MAX_RESULT_SIZE", settings::bytes)?;

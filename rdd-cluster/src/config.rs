@@ -82,7 +82,13 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn new(options: Options, source: &Source) -> Result<Self> {
+    pub fn new(mut options: Options, source: &Source) -> Result<Self> {
+        if let Source::Children { executors, cores } = *source {
+            let share = || rdd_core::engine::default_memory() / executors.max(1) as u64;
+            options.executors = Some(executors);
+            options.cores = Some(cores);
+            options.memory = Some(options.memory.unwrap_or_else(share));
+        }
         let secret = match (source, &options.secret) {
             (Source::Listen(_), Some(text)) => Secret::new(text)?,
             (Source::Listen(_), None) => Secret::from_env()?,
@@ -91,7 +97,7 @@ impl Config {
         let wait = or_variable(options.wait, settings::seconds, EXECUTOR_WAIT)?;
         let timeout = or_variable(options.timeout, settings::seconds, EXECUTOR_TIMEOUT)?;
         let memory = options.executor_memory()?;
-        let mut config = Self {
+        let config = Self {
             app_name: options.app_name,
             executors: or_variable(options.executors, settings::positive, EXECUTORS)?,
             cores: or_variable(options.cores, settings::positive, EXECUTOR_CORES)?,
@@ -102,13 +108,6 @@ impl Config {
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT).min(MAX_TIME),
             secret,
         };
-        if let Source::Children { executors, cores } = *source {
-            let share = || rdd_core::engine::default_memory() / executors.max(1) as u64;
-            config.executors = Some(executors);
-            config.cores = Some(cores);
-            config.memory = Some(config.memory.unwrap_or_else(share));
-            config.driver_address = None;
-        }
         config.check()?;
         Ok(config)
     }

@@ -37,16 +37,13 @@ impl Policy {
         Self { max_task_attempts: 1, ..Self::cluster() }
     }
 
-    /// Applies the `RDD_*` variables that are set.
+    /// Applies the variables of the settings that a context's builder has no method for.
     pub fn with_env(self) -> Result<Self> {
         Ok(Self {
-            max_task_attempts: settings::positive("RDD_MAX_TASK_ATTEMPTS")?
-                .unwrap_or(self.max_task_attempts),
             max_stage_attempts: settings::positive("RDD_MAX_STAGE_ATTEMPTS")?
                 .unwrap_or(self.max_stage_attempts),
-            locality_wait: settings::seconds("RDD_LOCALITY_WAIT")?.unwrap_or(self.locality_wait),
-            speculation: settings::flag("RDD_SPECULATION")?.unwrap_or(self.speculation),
             exclusion: settings::seconds("RDD_EXCLUSION_TIME")?.unwrap_or(self.exclusion),
+            ..self
         })
     }
 

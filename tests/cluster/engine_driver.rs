@@ -21,7 +21,7 @@ const IS_PROGRAM: &str = "RDD_TEST_IS_PROGRAM";
 
 /// Runs the calling test again, as a driver with odd arguments and a storage key.
 pub fn driver(master: &str) -> Command {
-    let mut command = this_test(&env::current_exe().unwrap());
+    let mut command = this_test();
     for (name, _) in env::vars_os() {
         if ["SLURM_", "RAY_"].iter().any(|engine| name.to_string_lossy().starts_with(engine)) {
             command.env_remove(name);

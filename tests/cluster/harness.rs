@@ -1,10 +1,20 @@
 //! A cluster starts from wherever a program or a test builds its context.
 
-use std::{process, thread};
+use std::time::Duration;
+use std::{env, process, thread};
 
 use rdd::prelude::*;
 
 use crate::support::{Cluster, assert_mentions, distinct, processes, this_test};
+
+/// Set in a process that [`assert_passes_alone`] has started.
+const ALONE: &str = "TEST_ALONE";
+
+/// Runs the calling test in a process of its own, with these variables.
+fn assert_passes_alone(variables: &[(&str, &str)]) {
+    let mut alone = this_test();
+    assert!(alone.env(ALONE, "1").envs(variables.iter().copied()).status().unwrap().success());
+}
 
 fn assert_runs_on_children(master: &str, children: usize) {
     let ctx = Context::builder().master(master).build().unwrap();
@@ -31,9 +41,8 @@ async fn async_test_builds_and_drops_a_cluster() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn tokio_worker_builds_a_cluster() {
     // Its executors run every test that is running, so it gets a process to itself.
-    if std::env::var_os("TEST_ALONE").is_none() {
-        let mut alone = this_test(&std::env::current_exe().unwrap());
-        return assert!(alone.env("TEST_ALONE", "1").status().unwrap().success());
+    if env::var_os(ALONE).is_none() {
+        return assert_passes_alone(&[]);
     }
     tokio::spawn(async { assert_runs_on_children("local-cluster[1,1]", 1) }).await.unwrap();
 }
@@ -84,8 +93,26 @@ fn a_malformed_master_is_explained() {
 }
 
 #[test]
+fn a_bad_variable_does_not_matter_where_code_makes_the_setting() {
+    if env::var_os(ALONE).is_none() {
+        let overridden = [
+            "RDD_EXECUTORS",
+            "RDD_EXECUTOR_CORES",
+            "RDD_LOCALITY_WAIT",
+            "RDD_MAX_TASK_ATTEMPTS",
+            "RDD_SPECULATION",
+        ];
+        return assert_passes_alone(&overridden.map(|name| (name, "nonsense")));
+    }
+    let cluster = Cluster::with(1, |builder| {
+        builder.locality_wait(Duration::ZERO).max_task_attempts(2).speculation(false)
+    });
+    assert_eq!(cluster.range(0..4, 2).sum().unwrap(), 6);
+}
+
+#[test]
 fn executors_that_never_build_a_context_are_explained() {
-    if std::env::var_os("RDD_PARENT_DRIVER").is_some() {
+    if env::var_os("RDD_PARENT_DRIVER").is_some() {
         println!("the input is used up");
         process::exit(7);
     }

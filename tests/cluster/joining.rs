@@ -34,7 +34,7 @@ fn listening_on(address: SocketAddr) -> ContextBuilder {
 }
 
 fn executor_from(executable: &Path, driver: SocketAddr) -> Command {
-    let mut command = this_test(executable);
+    let mut command = this_test_in(Command::new(executable));
     command.env("RDD_JOIN", driver.to_string()).env("RDD_SECRET", SECRET).env_remove("RDD_MASTER");
     command.env("RDD_EXECUTOR_CORES", "1").stderr(Stdio::piped());
     command

@@ -44,7 +44,7 @@ fn assert_nothing_outlives_the_driver(end: impl FnOnce(u32, &Notes)) {
     }
     let folder = Folder::new();
     let (notes, scratch) = (Notes(folder.to_path_buf()), folder.join("scratch"));
-    let mut command = this_test(&env::current_exe().unwrap());
+    let mut command = this_test();
     let mut driver =
         Running(command.env(DRIVER_FOLDER, &*folder).process_group(0).spawn().unwrap());
     wait_until("both executors are stuck", || notes.read("stuck").len() == 2);
@@ -103,8 +103,7 @@ fn a_driver_that_was_suspended_keeps_its_executors() {
         return assert_eq!(processes(&cluster, 1), before);
     }
     let folder = Folder::new();
-    let (notes, mut command) =
-        (Notes(folder.to_path_buf()), this_test(&env::current_exe().unwrap()));
+    let (notes, mut command) = (Notes(folder.to_path_buf()), this_test());
     let mut driver = Running(command.env(DRIVER_FOLDER, &*folder).spawn().unwrap());
     wait_until("the driver is ready", || !notes.read("ready").is_empty());
     signal(driver.0.id(), Signal::STOP);
@@ -153,7 +152,7 @@ fn what_a_closure_prints_reaches_the_drivers_output() {
 
 /// The standard output and error of this test, run as a driver with that input.
 fn run_driver(input: &str) -> (String, String) {
-    let mut command = this_test(&env::current_exe().unwrap());
+    let mut command = this_test();
     command.env(DRIVER_FOLDER, "unused").stdin(Stdio::piped());
     let mut driver = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     driver.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();

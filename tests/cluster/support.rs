@@ -223,9 +223,13 @@ pub fn assert_mentions(text: &impl ToString, parts: &[&str]) {
     }
 }
 
-/// Runs the calling test again, alone, in `executable`.
-pub fn this_test(executable: &Path) -> Command {
-    let mut command = Command::new(executable);
+/// Runs the calling test again, alone.
+pub fn this_test() -> Command {
+    this_test_in(Command::new(env::current_exe().unwrap()))
+}
+
+/// As [`this_test`], through a command that runs a test executable.
+pub fn this_test_in(mut command: Command) -> Command {
     command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
     command.stdin(Stdio::null()).stdout(Stdio::null());
     command

@@ -119,9 +119,8 @@ impl Startup {
 
 /// The driver's socket, and the address that executors are told to dial.
 fn listen(source: &Source, config: &Config) -> Result<(std::net::TcpListener, Address)> {
-    let chosen = config.driver_address.as_deref().map(Address::parse).transpose();
-    let chosen = chosen.map_err(|error| error.context(DRIVER_ADDRESS))?;
-    let engine = match (source, chosen) {
+    let engine = match (source, &config.driver_address) {
+        (Source::Children { .. }, _) => None,
         (Source::Listen(address), _) => {
             let address = Address::parse(address)?;
             if address.port == 0 {
@@ -130,9 +129,11 @@ fn listen(source: &Source, config: &Config) -> Result<(std::net::TcpListener, Ad
             }
             return address.listen();
         }
-        (_, Some(chosen)) => return chosen.listen_as_advertised(),
+        (Source::Launcher(_), Some(chosen)) => {
+            let chosen = Address::parse(chosen).map_err(|error| error.context(DRIVER_ADDRESS))?;
+            return chosen.listen_as_advertised();
+        }
         (Source::Launcher(launcher), None) => launcher.engine_host()?,
-        (Source::Children { .. }, None) => None,
     };
     let address = match engine {
         Some(host) => Address::parse(&host)?.local_end().map_err(|error| {
