@@ -138,6 +138,13 @@ fn losing_every_executor_at_once_is_survived() {
     assert_eq!(cluster.log.losses().len(), 2);
 }
 
+#[test]
+fn a_barrier_stage_that_needs_every_core_waits_for_a_replacement() {
+    let cluster = Cluster::with(2, |builder| builder.master("local-cluster[2,3]"));
+    let together = cluster.range(0..ROWS, PARTITIONS).barrier().map_partitions(|rows| rows);
+    assert_eq!(collect_through_a_loss(&cluster, &together), Vec::from_iter(0..ROWS));
+}
+
 /// Collects the rows while an executor is killed in the last task, when others have delivered.
 fn collect_through_a_loss<T: Data>(cluster: &Cluster, rows: &Rdd<T>) -> Vec<T> {
     let rows = striking_itself(rows, cluster, Fault::Kill).collect().unwrap();

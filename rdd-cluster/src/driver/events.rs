@@ -28,11 +28,11 @@ pub enum Event {
 
 /// Starts a thread, which ends with the last sender.
 pub fn start(
+    events: mpsc::Receiver<Event>,
     roster: Arc<Roster>,
     dispatcher: Dispatcher,
     notices: mpsc::Sender<Notice>,
-) -> Result<mpsc::Sender<Event>> {
-    let (sender, events) = mpsc::channel();
+) -> Result<()> {
     let handle = move |event| match event {
         Event::Joined(executor, Profile { host, cores, memory, address, .. }, outbox) => {
             roster.add(executor, address, outbox);
@@ -62,5 +62,5 @@ pub fn start(
     // Results and accumulators are decoded here, and can be deeply nested.
     let thread = thread::Builder::new().name("rdd-events".into()).stack_size(16 << 20);
     thread.spawn(move || events.into_iter().for_each(handle))?;
-    Ok(sender)
+    Ok(())
 }

@@ -13,7 +13,8 @@ mod session;
 mod spec;
 mod supervisor;
 
-use std::net::Ipv4Addr;
+use std::ffi::OsString;
+use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
@@ -25,7 +26,7 @@ use self::children::ChildLauncher;
 use self::listen::NoLauncher;
 use self::roster::{Roster, RosterBackend};
 use self::session::Sessions;
-use self::supervisor::{Notice, Supervisor};
+use self::supervisor::{Expectation, Notice, Parts, Supervisor};
 use crate::config::{Config, Options, Source};
 use crate::net::handshake::Gate;
 use crate::net::{self, Address, grpc};
@@ -55,16 +56,15 @@ pub fn start(
         });
         match ready {
             Ok((supervisor, scheduler)) => {
-                let _ = started.send(Ok((scheduler, supervisor.expected_cores())));
+                let _ = started.send(Ok(scheduler));
                 supervisor.run();
             }
             Err(error) => drop(started.send(Err(error))),
         }
     })?;
     let _supervisor = SupervisorThread { notices, thread: Some(thread) };
-    let (scheduler, expected_cores) =
-        outcome.recv().map_err(|_| Error::other("the launcher panicked"))??;
-    Ok(Box::new(Cluster { scheduler, expected_cores, _supervisor }))
+    let scheduler = outcome.recv().map_err(|_| Error::other("the launcher panicked"))??;
+    Ok(Box::new(Cluster { scheduler, _supervisor }))
 }
 
 /// What the supervisor's thread needs to set everything up.
@@ -73,23 +73,23 @@ struct Startup {
     policy: Policy,
     source: Source,
     config: Config,
-    arguments: Vec<std::ffi::OsString>,
+    arguments: Vec<OsString>,
     notices: mpsc::Sender<Notice>,
 }
 
 impl Startup {
-    fn run(self, inbox: mpsc::Receiver<Notice>) -> Result<(Supervisor, Scheduler<RosterBackend>)> {
+    fn run(self, inbox: mpsc::Receiver<Notice>) -> Result<(Supervisor, Scheduler)> {
         let Self { services, policy, source, config, arguments, notices } = self;
         let (listener, address) = listen(&source, &config)?;
         let build = rdd_core::engine::executable_id()?;
-        let roster = Arc::new(Roster::default());
-        let scheduler = Scheduler::new(services.clone(), policy, 0, |dispatcher| {
-            Ok(RosterBackend::new(roster.clone(), services.clone(), dispatcher))
-        })?;
-        let dispatcher = scheduler.backend().dispatcher().clone();
-        let events = events::start(roster, dispatcher, notices.clone())?;
-        let sessions =
-            Arc::new(Sessions::new(services.clone(), &config, build, events.clone(), notices)?);
+        let (events, reported) = mpsc::channel();
+        let sessions = Arc::new(Sessions::new(
+            services.clone(),
+            &config,
+            build,
+            events.clone(),
+            notices.clone(),
+        )?);
         let runtime = net::runtime()?;
         let gate = Arc::new(Gate::new(&config.secret)?);
         runtime
@@ -106,19 +106,23 @@ impl Startup {
         let deployment =
             launcher.launch(&spec).map_err(|error| error.context("starting executors"))?;
         let asked_for = config.executors.unwrap_or(0).saturating_mul(config.cores.unwrap_or(1));
-        let plan = supervisor::Expectation {
-            address,
-            wait: config.wait,
-            executors: awaited.unwrap_or(1),
-            cores: deployment.total_cores().unwrap_or(asked_for),
-        };
-        let parts = supervisor::Parts { deployment, sessions, runtime };
-        Ok((Supervisor::new(parts, plan, inbox, services, events), scheduler))
+        let expected_cores = deployment.total_cores().unwrap_or(asked_for);
+        let expected = Expectation { address, wait: config.wait, executors: awaited.unwrap_or(1) };
+        let parts = Parts { deployment, sessions, runtime };
+        let supervisor = Supervisor::new(parts, expected, inbox, services.clone(), events);
+
+        // Last, as it needs the launcher's number of cores. The events of early executors wait.
+        let scheduler = Scheduler::new(services.clone(), policy, expected_cores, |dispatcher| {
+            let roster = Arc::new(Roster::default());
+            events::start(reported, roster.clone(), dispatcher.clone(), notices)?;
+            Ok(RosterBackend::new(roster, services, dispatcher))
+        })?;
+        Ok((supervisor, scheduler))
     }
 }
 
 /// The driver's socket, and the address that executors are told to dial.
-fn listen(source: &Source, config: &Config) -> Result<(std::net::TcpListener, Address)> {
+fn listen(source: &Source, config: &Config) -> Result<(TcpListener, Address)> {
     let engine = match (source, &config.driver_address) {
         (Source::Children { .. }, _) => None,
         (Source::Listen(address), _) => {
@@ -147,8 +151,7 @@ fn listen(source: &Source, config: &Config) -> Result<(std::net::TcpListener, Ad
 
 /// Dropping it fails the running jobs, and then stops the executors.
 struct Cluster {
-    scheduler: Scheduler<RosterBackend>,
-    expected_cores: usize,
+    scheduler: Scheduler,
     _supervisor: SupervisorThread,
 }
 
@@ -166,7 +169,7 @@ impl Runner for Cluster {
     }
 
     fn parallelism(&self) -> usize {
-        self.scheduler.parallelism().max(self.expected_cores)
+        self.scheduler.parallelism()
     }
 }
 

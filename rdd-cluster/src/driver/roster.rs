@@ -85,10 +85,6 @@ impl RosterBackend {
         Self { roster, services, dispatcher, stages: Mutex::default() }
     }
 
-    pub fn dispatcher(&self) -> &Dispatcher {
-        &self.dispatcher
-    }
-
     /// Sends the task's stage to its executor, unless that has it.
     fn send_stage(&self, Launch { info, stage, inputs }: &Launch) -> Result<()> {
         let attempt = StageAttempt::of(info);

@@ -47,8 +47,6 @@ pub struct Expectation {
     pub wait: Duration,
     /// How many are worth a short wait at the start.
     pub executors: usize,
-    /// The cores of all that were asked for.
-    pub cores: usize,
 }
 
 pub struct Supervisor {
@@ -88,10 +86,6 @@ impl Supervisor {
             launcher_failure: None,
             last_problem: None,
         }
-    }
-
-    pub fn expected_cores(&self) -> usize {
-        self.expected.cores
     }
 
     pub fn await_executors(&mut self) -> Result<()> {

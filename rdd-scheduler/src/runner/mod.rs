@@ -20,17 +20,18 @@ use crate::{Backend, Policy};
 /// Runs a context's jobs on a [`Backend`].
 ///
 /// Dropping it fails the rounds that are running, cancels their tasks and then drops the backend.
-pub struct Scheduler<B> {
+pub struct Scheduler {
     mailbox: Arc<Mailbox>,
-    backend: Arc<B>,
+    /// Held here so that it is dropped by whoever drops the scheduler.
+    _backend: Arc<dyn Backend>,
 }
 
-impl<B: Backend> Scheduler<B> {
+impl Scheduler {
     /// Starts a backend and a scheduler for it.
     ///
     /// `expected_cores` is the number of cores once all executors have joined, or 0 if that is not
     /// known. What the backend reports while it starts is taken in when `backend` returns.
-    pub fn new(
+    pub fn new<B: Backend>(
         services: Arc<Services>,
         policy: Policy,
         expected_cores: usize,
@@ -40,16 +41,11 @@ impl<B: Backend> Scheduler<B> {
         let dispatcher = Dispatcher(Arc::downgrade(&mailbox));
         let backend = Arc::new(backend(dispatcher.clone())?);
         mailbox.open(Relay::new(services, policy, expected_cores, backend.clone(), dispatcher));
-        Ok(Self { mailbox, backend })
-    }
-
-    /// The backend.
-    pub fn backend(&self) -> &B {
-        &self.backend
+        Ok(Self { mailbox, _backend: backend })
     }
 }
 
-impl<B: Backend> Runner for Scheduler<B> {
+impl Runner for Scheduler {
     fn start(&self, round: Arc<Round>) {
         self.mailbox.send(Input::Start(round));
     }
@@ -67,7 +63,7 @@ impl<B: Backend> Runner for Scheduler<B> {
     }
 }
 
-impl<B> Drop for Scheduler<B> {
+impl Drop for Scheduler {
     fn drop(&mut self) {
         self.mailbox.close();
     }
