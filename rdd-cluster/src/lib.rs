@@ -2,7 +2,8 @@
 //!
 //! An executor is the driver's own executable, started again by a [`Launcher`]. Its `main` runs
 //! until it builds a context; there it finds that it has a ticket, dials the driver and serves
-//! tasks until the driver is gone. Nothing is shared but the connections.
+//! tasks until the driver is gone. Nothing is shared but the connections. The public items are
+//! those that a launcher needs, and `rdd::cluster` re-exports them.
 //!
 //! One task, from end to end:
 //!

@@ -3,7 +3,6 @@
 use std::{fmt, fs};
 
 use rdd_core::{Error, Result, settings};
-use serde::{Deserialize, Serialize};
 
 use crate::variables::{SECRET, SECRET_FILE};
 
@@ -11,7 +10,7 @@ use crate::variables::{SECRET, SECRET_FILE};
 const MIN_LENGTH: usize = 16;
 
 /// What a process must know to connect to a driver or an executor. `Debug` does not show it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Secret(String);
 
 impl Secret {
@@ -21,8 +20,7 @@ impl Secret {
     }
 
     /// A secret of the user's choice. White space around it does not count.
-    #[doc(hidden)]
-    pub fn new(text: &str) -> Result<Self> {
+    pub(crate) fn new(text: &str) -> Result<Self> {
         let text = text.trim();
         if text.len() < MIN_LENGTH {
             let problem = format!("the secret is shorter than {MIN_LENGTH} characters");

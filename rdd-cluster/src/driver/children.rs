@@ -177,7 +177,8 @@ impl Child {
     fn start(spec: &ExecutorSpec, driver: &Address) -> Result<Self> {
         let start = || -> Result<Self> {
             let (mut socket, childs_end) = UnixStream::pair()?;
-            let ticket = ChildTicket { driver: driver.clone(), secret: spec.secret().clone() };
+            let secret = spec.secret().expose().to_owned();
+            let ticket = ChildTicket { driver: driver.clone(), secret };
             socket.write_all(&rdd_codec::to_vec(&ticket)?)?;
             let output = socket.try_clone()?;
             let process = executable::command()?

@@ -43,7 +43,7 @@ pub enum Origin {
 #[derive(Serialize, Deserialize)]
 pub struct ChildTicket {
     pub driver: Address,
-    pub secret: Secret,
+    pub secret: String,
 }
 
 pub struct Ticket {
@@ -87,6 +87,7 @@ impl Ticket {
             return Err(Error::invalid_input("this executor's standard output was redirected")
                 .advice("build the context first"));
         };
+        let secret = Secret::new(&secret)?;
         let own = OwnSettings { name: Some(process::id().to_string()), ..OwnSettings::default() };
         Ok(Some(Self { origin: Origin::Child, driver, secret, wait: DEFAULT_WAIT, own }))
     }
