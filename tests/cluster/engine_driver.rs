@@ -64,7 +64,7 @@ pub fn assert_passes(mut driver: Running) {
 /// Runs the driver, and returns what it printed when it failed.
 #[track_caller]
 pub fn failure_of(driver: &mut Command) -> String {
-    let mut driver = Running(driver.spawn().unwrap());
+    let mut driver = start(driver);
     assert_eq!(driver.exit_code(), Some(1));
     driver.errors()
 }

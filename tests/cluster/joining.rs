@@ -1,4 +1,4 @@
-//! Who may join a driver: `listen://`, launchers, secrets, builds and broken networks.
+//! Who may join a driver: `listen://`, secrets, builds and broken networks.
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -11,7 +11,6 @@ use std::{env, fs, thread};
 
 use rand::{RngExt, SeedableRng};
 use rdd::ContextBuilder;
-use rdd::cluster::{Deployment, ExecutorSpec, Launcher};
 use rdd::prelude::*;
 
 use crate::support::*;
@@ -42,15 +41,6 @@ fn executor_from(executable: &Path, driver: SocketAddr) -> Command {
 
 fn executor(driver: SocketAddr) -> Command {
     executor_from(&env::current_exe().unwrap(), driver)
-}
-
-fn start(command: &mut Command) -> Running {
-    Running(command.spawn().unwrap())
-}
-
-fn assert_shuffles(ctx: &Context) {
-    let sums = ctx.range(0..100, 4).map(|n| (n % 2, n)).reduce_by_key(|a, b| a + b);
-    assert_eq!(sorted(sums.collect().unwrap()), [(0, 2450), (1, 2500)]);
 }
 
 #[test]
@@ -234,81 +224,4 @@ fn an_executor_that_was_cut_off_rejoins_with_a_new_id_and_empty_state() {
     assert_eq!(processes(&ctx, 1), [executor.0.id()]);
     assert_mentions(&log.losses()[0], &["no heartbeat"]);
     assert_ne!(log.joined()[0].executor, log.joined()[1].executor);
-}
-
-/// A user's own launcher, which starts its executors once, or else fails.
-struct Spawner {
-    is_broken: bool,
-    calls: Arc<Mutex<Vec<String>>>,
-}
-
-struct Spawned {
-    executors: Vec<Running>,
-    calls: Arc<Mutex<Vec<String>>>,
-}
-
-impl Launcher for Spawner {
-    fn launch(&self, spec: &ExecutorSpec) -> rdd::Result<Box<dyn Deployment>> {
-        assert!(!format!("{spec:?}").contains(spec.secret().expose()));
-        let count = if self.is_broken { 0 } else { spec.executors().unwrap() };
-        let spawn = |index| {
-            let mut command = Command::new(spec.executable());
-            command.args(spec.arguments()).envs(spec.variables().to_vec()).stdout(Stdio::null());
-            command.env("RDD_SECRET", spec.secret().expose());
-            start(command.env("RDD_EXECUTOR_NAME", format!("seat {index}")))
-        };
-        Ok(Box::new(Spawned {
-            executors: (0..count).map(spawn).collect(),
-            calls: self.calls.clone(),
-        }))
-    }
-}
-
-impl Deployment for Spawned {
-    fn maintain(&mut self) -> rdd::Result<()> {
-        if self.executors.is_empty() {
-            Err(rdd::Error::other("the queue is closed"))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn executor_lost(&mut self, name: &str) {
-        self.calls.lock().unwrap().push(format!("lost {name}"));
-    }
-
-    fn report(&mut self) -> String {
-        "the engine's log".into()
-    }
-
-    fn stop(self: Box<Self>) -> rdd::Result<()> {
-        self.calls.lock().unwrap().push("stop".into());
-        Ok(())
-    }
-}
-
-#[test]
-fn a_users_launcher_starts_executors_and_hears_of_their_end() {
-    let (calls, log) = (Arc::<Mutex<Vec<String>>>::default(), Arc::<Log>::default());
-    let launcher = Spawner { is_broken: false, calls: calls.clone() };
-    let builder = Context::builder().launcher(launcher).executors(2).executor_cores(3);
-    let ctx = builder.listener(log.clone()).build().unwrap();
-    assert_eq!(ctx.default_parallelism(), 6);
-    wait_until("both have joined", || log.joined().len() == 2);
-
-    Fault::Kill.strike(processes(&ctx, 1)[0]);
-    wait_until("the launcher has heard", || !calls.lock().unwrap().is_empty());
-    assert_shuffles(&ctx);
-    drop(ctx);
-    let calls = calls.lock().unwrap().join(", ");
-    assert!(["lost seat 0, stop", "lost seat 1, stop"].contains(&calls.as_str()), "{calls}");
-}
-
-#[test]
-fn a_launcher_that_gives_up_is_quoted_and_stopped() {
-    let calls = Arc::<Mutex<Vec<String>>>::default();
-    let launcher = Spawner { is_broken: true, calls: calls.clone() };
-    let error = Context::builder().launcher(launcher).build().err().unwrap();
-    assert_mentions(&error, &["no executor arrived", "the queue is closed", "the engine's log"]);
-    assert_eq!(*calls.lock().unwrap(), ["stop"]);
 }

@@ -45,8 +45,7 @@ fn assert_nothing_outlives_the_driver(end: impl FnOnce(u32, &Notes)) {
     let folder = Folder::new();
     let (notes, scratch) = (Notes(folder.to_path_buf()), folder.join("scratch"));
     let mut command = this_test();
-    let mut driver =
-        Running(command.env(DRIVER_FOLDER, &*folder).process_group(0).spawn().unwrap());
+    let mut driver = start(command.env(DRIVER_FOLDER, &*folder).process_group(0));
     wait_until("both executors are stuck", || notes.read("stuck").len() == 2);
     assert!(entries(&scratch) > 0);
 
@@ -104,7 +103,7 @@ fn a_driver_that_was_suspended_keeps_its_executors() {
     }
     let folder = Folder::new();
     let (notes, mut command) = (Notes(folder.to_path_buf()), this_test());
-    let mut driver = Running(command.env(DRIVER_FOLDER, &*folder).spawn().unwrap());
+    let mut driver = start(command.env(DRIVER_FOLDER, &*folder));
     wait_until("the driver is ready", || !notes.read("ready").is_empty());
     signal(driver.0.id(), Signal::STOP);
     thread::sleep(SHORT_TIMEOUT.mul_f64(1.5));

@@ -15,6 +15,7 @@ mod lifetime;
 #[path = "../common/s3.rs"]
 #[allow(dead_code, reason = "the storage tests use the rest")]
 mod minio;
+mod own_launcher;
 mod own_shuffle;
 mod placement;
 #[cfg(feature = "ray")]

@@ -93,7 +93,7 @@ impl FakeRay {
     /// Starts a driver, and waits for its job.
     fn submitted(&self, driver: &mut Command) -> (Running, Value) {
         let earlier = self.state().jobs.len();
-        let driver = Running(driver.spawn().unwrap());
+        let driver = start(driver);
         wait_until("a job was submitted", || self.state().jobs.len() > earlier);
         (driver, self.state().jobs[earlier].clone())
     }
@@ -122,7 +122,7 @@ impl FakeRay {
         let mut executor = Command::new(env::current_exe().unwrap());
         executor.args(arguments.into_iter().map(|bytes| String::from_utf8(bytes).unwrap()));
         executor.envs(variables).env("RDD_SECRET", secret).stdout(Stdio::null());
-        Running(executor.spawn().unwrap())
+        start(&mut executor)
     }
 }
 

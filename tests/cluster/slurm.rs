@@ -47,7 +47,7 @@ fn an_executor_gets_its_arguments_and_resources_and_leaves_nothing() {
     let slurm = FakeSlurm::new();
     let mut driver = slurm.driver();
     driver.env("RDD_EXECUTOR_CORES", "3").env("RDD_EXECUTOR_MEMORY", "100MiB");
-    assert_passes(Running(driver.spawn().unwrap()));
+    assert_passes(start(&mut driver));
 
     let expected = ["--cpus-per-task=3", "--mem=200M", "--job-name=rdd-an_odd_name____id_-"];
     assert_mentions(&slurm.noted("arguments"), &expected);
@@ -65,7 +65,7 @@ fn a_lost_executor_is_replaced() {
         assert_ne!(processes(ctx, 1), first);
     });
     let slurm = FakeSlurm::new();
-    assert_passes(Running(slurm.driver().spawn().unwrap()));
+    assert_passes(start(&mut slurm.driver()));
     assert_eq!(slurm.sruns().len(), 2);
 }
 
@@ -84,7 +84,7 @@ fn inside_an_allocation_each_node_gets_a_step() {
         ("SLURM_CPUS_ON_NODE", "2"),
         ("SLURM_MEM_PER_CPU", "300"),
     ]);
-    assert_passes(Running(driver.spawn().unwrap()));
+    assert_passes(start(&mut driver));
     assert_mentions(&slurm.noted("arguments"), &["--overlap", "--relative=0", "--relative=1"]);
 }
 
@@ -116,7 +116,7 @@ fn a_job_that_stays_queued_is_explained_and_cancelled() {
 fn a_killed_driver_leaves_no_job_in_the_queue() {
     be_program_if_asked(|_| {});
     let slurm = FakeSlurm::new();
-    let driver = Running(slurm.driver().env("FAKE_SRUN", "queue").spawn().unwrap());
+    let driver = start(slurm.driver().env("FAKE_SRUN", "queue"));
     wait_until("srun runs", || !slurm.sruns().is_empty());
     drop(driver);
     wait_until("srun has ended", || !slurm.sruns().into_iter().any(is_running));

@@ -195,6 +195,11 @@ pub fn processes(ctx: &Context, partitions: usize) -> Vec<u32> {
     ctx.range(0..partitions as i64, partitions).map(|_| process::id()).collect().unwrap()
 }
 
+pub fn assert_shuffles(ctx: &Context) {
+    let sums = ctx.range(0..100, 4).map(|n| (n % 2, n)).reduce_by_key(|a, b| a + b);
+    assert_eq!(sorted(sums.collect().unwrap()), [(0, 2450), (1, 2500)]);
+}
+
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     let start = Instant::now();
     while !is_so() {
@@ -233,6 +238,10 @@ pub fn this_test_in(mut command: Command) -> Command {
     command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
     command.stdin(Stdio::null()).stdout(Stdio::null());
     command
+}
+
+pub fn start(command: &mut Command) -> Running {
+    Running(command.spawn().unwrap())
 }
 
 /// A process that is killed on drop, so that a failed test leaves none behind.

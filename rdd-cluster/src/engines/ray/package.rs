@@ -40,7 +40,7 @@ fn pack_within(limit: u64, path: &Path) -> Result<Vec<u8>> {
         if zip.get_ref().is_some_and(|written| written.position() > limit) {
             return Err(Error::invalid_input(format!(
                 "the executable has {} MiB, and even compressed it is past Ray's upload limit \
-                     of 100 MiB",
+                 of 100 MiB",
                 size >> 20
             ))
             .advice(SHRINK_ADVICE));

@@ -1,0 +1,227 @@
+//! Keeps an `srun` running for each executor of one context.
+
+use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rdd_core::{Error, Result};
+
+use super::allocation::Allocation;
+use super::bundle::Bundle;
+use super::queries::ask;
+use super::srun::{Group, Srun};
+use crate::engines::{LOG_LINES, Size, job_name};
+use crate::variables::EXECUTOR_NAME;
+use crate::{Deployment, ExecutorSpec};
+
+/// If no executor has ever joined, and each has failed this often, none will.
+const MAX_FAILED_STARTS: u32 = 3;
+/// The pause before a replacement doubles with each that fails to join.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
+/// How long executors that were told to exit have until their `srun` is ended for them.
+const EXIT_TIME: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// The place of one executor and of those that replace it.
+struct Seat {
+    srun: Option<Srun>,
+    starts: u64,
+    /// Starts since the last one that is known to have joined.
+    unproven_starts: u32,
+    /// When the last `srun` ended.
+    vacated: Instant,
+    /// Inside an allocation, the index of its node.
+    node: usize,
+}
+
+impl Seat {
+    fn on_node(node: usize) -> Self {
+        Self { srun: None, starts: 0, unproven_starts: 0, vacated: Instant::now(), node }
+    }
+
+    fn vacate(&mut self) -> Option<Srun> {
+        self.vacated = Instant::now();
+        self.srun.take()
+    }
+
+    fn is_due(&self) -> bool {
+        let pause = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.unproven_starts));
+        self.srun.is_none() && self.vacated.elapsed() > pause.min(MAX_PAUSE)
+    }
+}
+
+pub struct Executors {
+    seats: Vec<Seat>,
+    /// Those of lost executors, until they have ended.
+    leaving: Vec<Srun>,
+    bundle: Bundle,
+    group: Group,
+    name: String,
+    size: Size,
+    allocation: Option<Allocation>,
+    resources: Vec<String>,
+    /// `None` as long as no executor is known to have joined.
+    last_lost_node: Option<String>,
+    last_failure: Option<String>,
+}
+
+impl Executors {
+    /// Starts all of them. `resources` are options for each `srun`.
+    pub(super) fn launch(
+        spec: &ExecutorSpec,
+        size: Size,
+        allocation: Option<Allocation>,
+        resources: Vec<String>,
+    ) -> Result<Self> {
+        let nodes = match &allocation {
+            Some(allocation) => allocation.spread(size.executors),
+            None => vec![0; size.executors],
+        };
+        let mut executors = Self {
+            seats: nodes.into_iter().map(Seat::on_node).collect(),
+            leaving: Vec::new(),
+            bundle: Bundle::new(spec, size.cores)?,
+            group: Group::new()?,
+            name: job_name(spec)?,
+            size,
+            allocation,
+            resources,
+            last_lost_node: None,
+            last_failure: None,
+        };
+        for index in 0..size.executors {
+            executors.start(index)?;
+        }
+        Ok(executors)
+    }
+
+    fn start(&mut self, index: usize) -> Result<()> {
+        let seat = &mut self.seats[index];
+        let mut srun = Command::new("srun");
+        srun.arg(format!("--job-name={}", self.name));
+        srun.args(["--nodes=1", "--ntasks=1", "--export=ALL", "--input=none", "--mpi=none"]);
+        // Slurm takes minutes to notice a dead node, so a start that failed is tried elsewhere.
+        match (&self.allocation, &self.last_lost_node) {
+            (Some(allocation), _) => {
+                seat.node += usize::from(seat.unproven_starts > 0);
+                allocation.place(&mut srun, seat.node);
+            }
+            (None, Some(node)) if seat.unproven_starts % 2 == 1 => {
+                srun.arg(format!("--exclude={node}"));
+            }
+            (None, _) => {}
+        }
+        seat.starts += 1;
+        seat.unproven_starts += 1;
+        // The bundle adds the node to the name.
+        srun.args(&self.resources).env(EXECUTOR_NAME, format!("{index}.{}", seat.starts));
+        self.bundle.broadcast(&mut srun, &format!("{}.{index}.{}", self.name, seat.starts));
+        seat.srun = Some(self.group.spawn(srun)?);
+        Ok(())
+    }
+
+    fn running(&mut self) -> impl Iterator<Item = &mut Srun> {
+        self.seats.iter_mut().filter_map(|seat| seat.srun.as_mut())
+    }
+
+    fn queue(&self) -> Result<String> {
+        let format = "--format=%i %T on %C CPUs: %R";
+        match &self.allocation {
+            Some(allocation) => ask("squeue", &["--noheader", format, "--jobs", &allocation.job]),
+            None => ask("squeue", &["--noheader", format, "--name", &self.name]),
+        }
+    }
+}
+
+impl Deployment for Executors {
+    fn total_cores(&self) -> Option<usize> {
+        Some(self.size.total_cores())
+    }
+
+    fn maintain(&mut self) -> Result<()> {
+        self.leaving.retain_mut(|srun| !srun.has_left());
+        for seat in &mut self.seats {
+            if let Some(status) = seat.srun.as_mut().and_then(Srun::status) {
+                let log = seat.vacate().map(Srun::into_log).unwrap_or_default();
+                self.last_failure =
+                    Some(format!("The last srun to end did so with {status}.{log}"));
+            }
+        }
+        let has_failed =
+            |seat: &Seat| seat.srun.is_none() && seat.unproven_starts >= MAX_FAILED_STARTS;
+        if self.last_lost_node.is_none() && self.seats.iter().all(has_failed) {
+            return Err(Error::other(format!("each srun ended {MAX_FAILED_STARTS} times")));
+        }
+        for index in 0..self.seats.len() {
+            if self.seats[index].is_due()
+                && let Err(error) = self.start(index)
+            {
+                self.seats[index].vacate();
+                self.last_failure = Some(error.to_string());
+            }
+        }
+        Ok(())
+    }
+
+    fn executor_lost(&mut self, name: &str) {
+        let Some((index, start, node)) = parse_name(name) else {
+            return;
+        };
+        self.last_lost_node = Some(node.to_owned());
+        if let Some(seat) = self.seats.get_mut(index).filter(|seat| seat.starts == start) {
+            seat.unproven_starts = 0;
+            if let Some(mut srun) = seat.vacate() {
+                srun.dismiss();
+                self.leaving.push(srun);
+            }
+        }
+    }
+
+    fn report(&mut self) -> String {
+        let Size { executors, cores } = self.size;
+        let mut lines = vec![format!(
+            "Slurm was asked for {executors} executors of {cores} CPUs, as {}.",
+            self.name
+        )];
+        lines.push(match self.queue() {
+            Ok(queue) if queue.is_empty() => "None is in its queue.".into(),
+            Ok(queue) => {
+                let jobs: Vec<&str> = queue.lines().take(LOG_LINES).collect();
+                format!("Its queue says:\n{}", jobs.join("\n"))
+            }
+            Err(error) => error.to_string(),
+        });
+        lines
+            .extend(self.running().next().map(|srun| format!("An srun still runs.{}", srun.log())));
+        lines.extend(self.last_failure.clone());
+        lines.join("\n")
+    }
+
+    fn stop(mut self: Box<Self>) -> Result<()> {
+        // Slurm records a job as completed only if its `srun` ends by itself.
+        let start = Instant::now();
+        while start.elapsed() < EXIT_TIME && self.running().any(|srun| srun.status().is_none()) {
+            thread::sleep(POLL_INTERVAL);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Executors {
+    fn drop(&mut self) {
+        self.leaving.extend(self.seats.iter_mut().filter_map(Seat::vacate));
+        self.leaving.iter_mut().for_each(Srun::dismiss);
+        while !self.leaving.is_empty() {
+            thread::sleep(POLL_INTERVAL);
+            self.leaving.retain_mut(|srun| !srun.has_left());
+        }
+    }
+}
+
+/// Reads `SEAT.START@NODE`.
+fn parse_name(name: &str) -> Option<(usize, u64, &str)> {
+    let (seat, rest) = name.split_once('.')?;
+    let (start, node) = rest.split_once('@')?;
+    Some((seat.parse().ok()?, start.parse().ok()?, node))
+}
