@@ -78,8 +78,9 @@ executors() {
     { grep -lsz ^RDD_JOIN= /proc/[0-9]*/environ || true; } | grep .
 }
 
+# Prints them, and fails if there is none. Files may vanish while `find` runs.
 scratch_files() {
-    find $SUITE/*/scratch -mindepth 1 2>/dev/null | grep .
+    { find $SUITE/*/scratch -mindepth 1 2>/dev/null || true; } | grep .
 }
 
 is_clean() {

@@ -25,7 +25,11 @@ fn own_address() -> SocketAddr {
     }
     let [.., high, low] = process::id().to_be_bytes();
     let ip = Ipv4Addr::new(127, high | 1, low, 1 + (unique_number() % 250) as u8);
-    TcpListener::bind((ip, 0)).unwrap().local_addr().unwrap()
+    // It does not listen, or a process that another test is just starting would block the port.
+    let probe = tokio::net::TcpSocket::new_v4().unwrap();
+    probe.set_reuseaddr(true).unwrap();
+    probe.bind((ip, 0).into()).unwrap();
+    probe.local_addr().unwrap()
 }
 
 fn listening_on(address: SocketAddr) -> ContextBuilder {

@@ -44,7 +44,10 @@ fn assert_nothing_outlives_the_driver(end: impl FnOnce(u32, &Notes)) {
     }
     let folder = Folder::new();
     let (notes, scratch) = (Notes(folder.to_path_buf()), folder.join("scratch"));
-    let mut command = this_test();
+    // What a shell script starts in the background ignores Ctrl-C, and so would the driver.
+    let mut command = Command::new("env");
+    command.arg("--default-signal=INT").arg(env::current_exe().unwrap());
+    let mut command = this_test_in(command);
     let mut driver = start(command.env(DRIVER_FOLDER, &*folder).process_group(0));
     wait_until("both executors are stuck", || notes.read("stuck").len() == 2);
     assert!(entries(&scratch) > 0);

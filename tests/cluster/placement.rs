@@ -59,9 +59,15 @@ fn a_straggler_is_run_twice_and_counted_once() {
 fn an_executor_that_keeps_failing_is_set_aside() {
     let cluster = Cluster::new(2);
     let broken = cluster.broadcast(processes(&cluster, 1)[0]);
-    let rows = cluster.range(0..20, 20).try_map(move |n| match process::id() == *broken {
-        true => Err("a broken disk"),
-        false => Ok(n),
+    let notes = cluster.notes.clone();
+    let rows = cluster.range(0..20, 20).try_map(move |n| {
+        if process::id() == *broken {
+            notes.add("failed", n as u32);
+            return Err("a broken disk");
+        }
+        // Or a fast executor might leave the broken one too few tasks to show what it is.
+        wait_until("three tasks have failed", || distinct(notes.read("failed")).len() >= 3);
+        Ok(n)
     });
     assert_eq!(rows.sum().unwrap(), 190);
     assert!(cluster.last_job().unwrap().tasks_failed > 0);

@@ -133,7 +133,8 @@ fn serve(mut socket: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name));
     let mut body = vec![0; header("content-length: ").map_or(0, |length| length.parse().unwrap())];
     request.read_exact(&mut body)?;
-    let words: Vec<&str> = head[0].split(' ').collect();
+    // A driver may be killed before it has sent anything.
+    let words: Vec<&str> = head.first().ok_or(io::ErrorKind::UnexpectedEof)?.split(' ').collect();
     let (status, answer) = match header("authorization: Bearer ") {
         Some(TOKEN) => state.lock().unwrap().answer(words[0], words[1], body),
         Some(_) => (403, json!({})),

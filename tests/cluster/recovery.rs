@@ -32,6 +32,8 @@ fn assert_recomputed_only_what_was_on(victim: u32, cluster: &Cluster) {
     assert!(!expected.is_empty());
     expected.extend(0..PARTITIONS as u32);
     assert_eq!(cluster.notes.read("computed"), sorted(expected));
+    // A failed fetch may have got the job going again before the driver missed the heartbeats.
+    wait_until("the loss is known", || !cluster.log.losses().is_empty());
     assert_eq!(cluster.log.losses().len(), 1);
 }
 
@@ -84,7 +86,10 @@ fn during_a_fetch(fault: Fault) {
     let rows = padded.partition_by(1).map_partitions(move |mut rows| {
         let first = rows.next();
         if notes.first("struck") {
-            let victim = *notes.read("processes").iter().find(|&&p| p != process::id()).unwrap();
+            // Not the holder of the first map output, all of which may have arrived by now.
+            let is_unread =
+                |&p: &u32| p != process::id() && !notes.read(&p.to_string()).contains(&0);
+            let victim = notes.read("processes").into_iter().find(is_unread).unwrap();
             notes.add("victim", victim);
             fault.strike(victim);
         }

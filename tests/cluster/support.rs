@@ -18,7 +18,7 @@ use rustix::process::{Pid, Signal, kill_process};
 pub use crate::common::sorted;
 
 /// Short enough to wait out, and long enough for a loaded machine.
-pub const SHORT_TIMEOUT: Duration = Duration::from_secs(3);
+pub const SHORT_TIMEOUT: Duration = Duration::from_secs(5);
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A path of its own for each caller, and what is there is removed on drop. Nothing is made in
@@ -175,8 +175,11 @@ impl Fault {
         }
     }
 
+    /// Once this returns, the process does nothing more.
     pub fn strike(self, process: u32) {
         signal(process, if matches!(self, Self::Kill) { Signal::KILL } else { Signal::STOP });
+        // One thread takes a signal to stop, and the others run on until it gets a core.
+        wait_until("the process is still", || matches!(state(process), None | Some('T' | 'Z')));
     }
 }
 
@@ -186,8 +189,13 @@ pub fn signal(process: u32, signal: Signal) {
 
 /// An orphan that nobody has reaped counts as ended.
 pub fn is_running(process: u32) -> bool {
-    let status = fs::read_to_string(format!("/proc/{process}/status"));
-    status.is_ok_and(|status| !status.contains("State:\tZ"))
+    state(process).is_some_and(|state| state != 'Z')
+}
+
+/// The letter that `ps` shows for it.
+fn state(process: u32) -> Option<char> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.split_once("State:\t")?.1.chars().next()
 }
 
 /// The process that computes each of that many partitions.

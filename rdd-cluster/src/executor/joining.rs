@@ -55,7 +55,10 @@ pub async fn join(ticket: &Ticket, gate: &Arc<Gate>) -> Result<Option<Member>> {
     let inbox =
         Client::new(connection, MAX_WINDOW, None).await?.call(Method::Control, chunks).await?;
     let mut link = Link { inbox, outbox };
-    let driver = SameBuild::check(&link.receive().await?, &build)?;
+    let driver = match SameBuild::check(&link.receive().await?, &build) {
+        Ok(driver) => driver,
+        Err(error) => return fail_once_heard(link, error).await,
+    };
     let setup: Setup = rdd_codec::from_slice(&link.receive().await?)?;
 
     let root = ticket.own.scratch_dir.as_deref().or(setup.scratch_dir.as_deref());
@@ -72,11 +75,15 @@ pub async fn join(ticket: &Ticket, gate: &Arc<Gate>) -> Result<Option<Member>> {
         Err(error) => {
             scratch.close();
             link.outbox.send(encode(&Err::<Profile, _>(&error))?);
-            // The driver hangs up when it has read that.
-            let _ = link.receive().await;
-            Err(error)
+            fail_once_heard(link, error).await
         }
     }
+}
+
+/// Waits until the driver hangs up, which it does when it has read why this executor cannot join.
+async fn fail_once_heard<T>(mut link: Link, error: Error) -> Result<T> {
+    let _ = link.receive().await;
+    Err(error)
 }
 
 /// Tries until the ticket's time is up. If the driver `has_started`, a closed port is final.
