@@ -6,6 +6,7 @@ mod combiner;
 mod join;
 mod prefetch;
 mod probe;
+mod run;
 mod sort;
 mod split;
 mod table;

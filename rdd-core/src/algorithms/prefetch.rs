@@ -12,3 +12,13 @@ pub(super) fn prefetch<T>(address: *const T) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
 }
+
+/// Prefetches the first few cache lines. The CPU follows a longer run by itself.
+#[inline(always)]
+pub(super) fn prefetch_bytes(bytes: *const [u8]) {
+    const LINE: usize = 64;
+    let last = bytes.len().saturating_sub(1);
+    for offset in [0, last.min(LINE), last.min(2 * LINE)] {
+        prefetch(bytes.cast::<u8>().wrapping_add(offset));
+    }
+}

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::Data;
 pub(crate) use hash::{hash_key, spread};
 pub(crate) use placement::{KeyRouter, Placement};
-pub(crate) use prefix::SPARE_BITS;
+pub(crate) use prefix::{SPARE_BITS, leading_text};
 pub(crate) use range::{Order, range_placement};
 
 /// Places keys into partitions.

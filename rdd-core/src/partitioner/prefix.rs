@@ -13,14 +13,19 @@ pub(crate) const SPARE_BITS: u32 = 32;
 
 #[inline]
 pub(crate) fn prefix<K: Serialize>(key: &K) -> u128 {
-    let mut prefix = Prefix { bits: 0, free: u128::BITS };
-    let (Ok(()) | Err(Stop)) = key.serialize(&mut prefix);
-    prefix.bits >> SPARE_BITS << SPARE_BITS
+    Prefix::of(key).bits >> SPARE_BITS << SPARE_BITS
+}
+
+/// Where the string lies that ends the prefix, if one does. Finding it does not read it.
+#[inline]
+pub(crate) fn leading_text<T: Serialize>(value: &T) -> *const [u8] {
+    Prefix::of(value).text
 }
 
 struct Prefix {
     bits: u128,
     free: u32,
+    text: *const [u8],
 }
 
 /// The prefix is full, or what follows could not be told from what came before.
@@ -44,6 +49,13 @@ impl ser::Error for Stop {
 type Step<T = ()> = Result<T, Stop>;
 
 impl Prefix {
+    #[inline(always)]
+    fn of<T: Serialize>(value: &T) -> Self {
+        let mut prefix = Self { bits: 0, free: u128::BITS, text: &[] };
+        let (Ok(()) | Err(Stop)) = value.serialize(&mut prefix);
+        prefix
+    }
+
     #[inline]
     fn push(&mut self, value: u128, width: u32) -> Step {
         self.bits |= value << (u128::BITS - width) >> (u128::BITS - self.free);
@@ -119,6 +131,7 @@ impl ser::Serializer for &mut Prefix {
 
     #[inline]
     fn serialize_bytes(self, bytes: &[u8]) -> Step {
+        self.text = bytes;
         let first = bytes.first_chunk().copied().unwrap_or_else(|| {
             let mut padded = [0; size_of::<u128>()];
             padded[..bytes.len()].copy_from_slice(bytes);

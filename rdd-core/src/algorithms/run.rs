@@ -1,0 +1,101 @@
+//! Sorts records in memory. Those with equal keys keep their order.
+//!
+//! Unless the records are small, their keys' prefixes are sorted in their place.
+
+use std::mem::needs_drop;
+
+use super::prefetch::{prefetch, prefetch_bytes};
+use crate::partitioner::{Order, SPARE_BITS, leading_text};
+use crate::{Batches, Data};
+
+/// How many pairs of keys are compared with their prefixes before those are sorted.
+const TRIAL_PAIRS: usize = 32;
+
+/// In sorted order, every record is a cache miss, and so is its text. The text is prefetched this
+/// many records ahead, and the record that points to it twice as many.
+const LEAD: usize = 12;
+
+pub(super) struct RunBuilder<K, V> {
+    records: Vec<(K, V)>,
+    /// Each key's prefix, with its record's position in the spare bits.
+    entries: Vec<u128>,
+    order: Order,
+}
+
+impl<K: Data + Ord, V: Data> RunBuilder<K, V> {
+    const IS_SMALL: bool = size_of::<(K, V)>() <= size_of::<u128>() && !needs_drop::<K>();
+
+    pub fn new(order: Order) -> Self {
+        Self { records: Vec::new(), entries: Vec::new(), order }
+    }
+
+    pub fn add(&mut self, mut batch: Vec<(K, V)>) {
+        if !Self::IS_SMALL {
+            // Now, while the keys are in the CPU's cache.
+            let (order, first) = (self.order, self.records.len());
+            let entry = |(at, (key, _)): (usize, &(K, V))| order.prefix(key) | (first + at) as u128;
+            self.entries.extend(batch.iter().enumerate().map(entry));
+        }
+        self.records.append(&mut batch);
+    }
+
+    pub fn sorted(mut self) -> Batches<(K, V)> {
+        if Self::IS_SMALL || !self.sort_entries() {
+            let Self { mut records, entries, order } = self;
+            drop(entries);
+            records.sort_by(|(a, _), (b, _)| order.compare(a, b));
+            return Batches::from_vec(records);
+        }
+        let entries = self.entries;
+        let mut records = Vec::from_iter(self.records.into_iter().map(Some));
+        Batches::lazily((0..entries.len()).filter_map(move |at| {
+            if let Some(Some((key, value))) = look_ahead(&records, &entries, at) {
+                prefetch_text(key);
+                prefetch_text(value);
+            }
+            records[position(entries[at])].take()
+        }))
+    }
+
+    /// Returns `false` if the prefixes turn out not to follow the order of the keys.
+    fn sort_entries(&mut self) -> bool {
+        let Self { records, entries, order } = self;
+        let compare =
+            |a: &u128, b: &u128| order.compare(&records[position(*a)].0, &records[position(*b)].0);
+        let is_tie = |a: &u128, b: &u128| (a ^ b) >> SPARE_BITS == 0;
+        let misleads = |[a, b]: &[u128; 2]| !is_tie(a, b) && compare(a, b) != a.cmp(b);
+        if records.len() as u64 >> SPARE_BITS != 0
+            || entries.array_windows().take(TRIAL_PAIRS).any(misleads)
+        {
+            return false;
+        }
+        entries.sort_unstable();
+        let ties = entries.chunk_by_mut(is_tie).filter(|ties| ties.len() > 1);
+        ties.for_each(|ties| ties.sort_by(compare));
+        entries.array_windows().enumerate().all(|(at, [a, b])| {
+            if let Some((key, _)) = look_ahead(records, entries, at) {
+                prefetch_text(key);
+            }
+            compare(a, b).then(position(*a).cmp(&position(*b))).is_le()
+        })
+    }
+}
+
+#[inline(always)]
+fn position(entry: u128) -> usize {
+    entry as u32 as usize
+}
+
+/// Prefetches a record far ahead of `entries[at]`, and returns one that has arrived by now.
+#[inline(always)]
+fn look_ahead<'a, R>(records: &'a [R], entries: &[u128], at: usize) -> Option<&'a R> {
+    prefetch(&records[position(*entries.get(at + 2 * LEAD)?)]);
+    Some(&records[position(entries[at + LEAD])])
+}
+
+#[inline(always)]
+fn prefetch_text<T: Data>(value: &T) {
+    if needs_drop::<T>() {
+        prefetch_bytes(leading_text(value));
+    }
+}
