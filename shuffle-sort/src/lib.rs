@@ -4,12 +4,12 @@
 //! ran out of memory. The runs stay where they were written, and the index merges them: it lists
 //! each partition's blocks, wherever they lie. So no byte is written twice.
 
+mod data;
 mod index;
 
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -22,10 +22,11 @@ use rdd_core::{Error, ErrorKind, Result, Scratch, ShuffleId};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
-use crate::index::{Extent, IndexBuilder, PartitionSet};
+use crate::data::DataReader;
+use crate::index::{IndexBuilder, PartitionSet};
 
 /// Small blocks are gathered into writes of this size.
-const BUFFER_BYTES: usize = 64 << 10;
+const BUFFER_BYTES: usize = 256 << 10;
 
 /// The default shuffle. A map output that does not fit in memory becomes two scratch files,
 /// however many partitions it has.
@@ -93,9 +94,12 @@ impl ShuffleStore for Store {
         let extents = File::open(&output.index)
             .and_then(|file| index::look_up(&file, partition))
             .map_err(|error| unreadable(&output.index, error))?;
-        Ok(Box::new(extents.into_iter().map(move |extent| {
-            read_block(&output.data, extent).map_err(|error| unreadable(&output.data, error))
-        })))
+        let blocks = File::open(&output.data)
+            .map(|file| DataReader::new(file, extents))
+            .map_err(|error| unreadable(&output.data, error))?;
+        Ok(Box::new(
+            blocks.map(move |block| block.map_err(|error| unreadable(&output.data, error))),
+        ))
     }
 
     fn remove(&self, shuffle: ShuffleId) {
@@ -105,12 +109,6 @@ impl ShuffleStore for Store {
         drop(committed);
         drop(removed);
     }
-}
-
-fn read_block(path: &Path, extent: Extent) -> io::Result<Bytes> {
-    let mut block = vec![0; extent.len as usize];
-    File::open(path)?.read_exact_at(&mut block, extent.start)?;
-    Ok(block.into())
 }
 
 fn unreadable(path: &Path, error: io::Error) -> Error {

@@ -4,6 +4,8 @@ pub mod conformance;
 mod manager;
 mod outputs;
 mod reader;
+mod sealed;
+mod stored;
 mod writer;
 
 pub use manager::{

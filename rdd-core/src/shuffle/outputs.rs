@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::stored::StoredOutput;
 use super::{MapOutputId, Residence, ShuffleStore};
 use crate::engine::{Message, Messages};
 use crate::memory::{Block, Held};
@@ -57,8 +58,9 @@ impl MapOutputs {
         Self { store, residence, resident: Mutex::default() }
     }
 
-    pub(super) fn store(&self) -> &dyn ShuffleStore {
-        &*self.store
+    /// Starts to write an output to the store.
+    pub(super) fn store(&self, id: MapOutputId, buckets: usize) -> Result<StoredOutput> {
+        self.store.writer(id, buckets).map(StoredOutput::new)
     }
 
     pub(super) fn residence(&self) -> Residence {
@@ -141,15 +143,13 @@ impl MapOutputs {
     }
 
     fn write(&self, id: MapOutputId, output: &Resident, task: &TaskContext) -> Result<()> {
-        let mut writer = self.store.writer(id, output.buckets)?;
+        let mut stored = self.store(id, output.buckets)?;
         let mut written = 0;
         for (bucket, block) in &output.blocks {
-            let bytes = block.to_stored_bytes()?;
-            written += bytes.len() as u64;
-            writer.append(*bucket, bytes)?;
+            written += stored.append(*bucket, block.to_bytes()?)?;
         }
         task.spilled(written);
-        writer.commit()
+        stored.commit()
     }
 
     pub fn remove(&self, shuffle: ShuffleId) {

@@ -1,0 +1,130 @@
+//! The finished blocks of a map task, which stay in memory or go to the store. This is the part of
+//! a writer that does not depend on the type of its records.
+
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::quality::{FixedState, FoldHasher};
+
+use super::outputs::Resident;
+use super::stored::StoredOutput;
+use super::{MapOutputId, Residence};
+use crate::engine::{ShuffleLayout, TaskOutput};
+use crate::memory::{Block, Reservation};
+use crate::{Error, Partition, Result, TaskContext};
+
+/// What a block takes beside its records: its place in a list, and its allocations.
+const BLOCK_OVERHEAD: u64 = 128;
+
+pub(super) struct Sealed {
+    task: TaskContext,
+    id: MapOutputId,
+    pub layout: ShuffleLayout,
+    blocks: Vec<(usize, Block)>,
+    /// The size of `blocks`.
+    bytes: u64,
+    flushed_bytes: u64,
+    pub must_encode: bool,
+    /// Covers the blocks so far, as long as all of them are encoded.
+    fingerprint: Option<FoldHasher<'static>>,
+    reservation: Reservation,
+    store: Option<StoredOutput>,
+}
+
+impl Sealed {
+    pub fn new(partition: &Partition) -> Result<Self> {
+        let task = partition.task();
+        let layout = task.pipeline().output.ok_or_else(|| Error::other("not a map stage"))?;
+        let in_memory = task.worker().outputs().residence() == Residence::Overflow;
+        Ok(Self {
+            task: task.clone(),
+            id: MapOutputId::new(layout.id, partition.index(), task.task_id()),
+            layout,
+            blocks: Vec::new(),
+            bytes: 0,
+            flushed_bytes: 0,
+            must_encode: task.is_remote() || !in_memory,
+            fingerprint: Some(FixedState::default().build_hasher()),
+            reservation: Reservation::new(task),
+            store: None,
+        })
+    }
+
+    pub fn push(&mut self, bucket: usize, bytes: u64, block: Block) {
+        self.blocks.push((bucket, block));
+        self.bytes += bytes;
+    }
+
+    /// Whether the task may hold the sealed blocks and `open_bytes` more.
+    pub fn fits_with(&mut self, open_bytes: u64) -> bool {
+        self.reservation.try_resize(self.footprint() + open_bytes)
+    }
+
+    fn footprint(&self) -> u64 {
+        self.bytes + self.blocks.len() as u64 * BLOCK_OVERHEAD
+    }
+
+    fn add_to_fingerprint(&mut self, bucket: usize, block: &Block) {
+        match (block, &mut self.fingerprint) {
+            (Block::Encoded(bytes), Some(hasher)) => {
+                hasher.write_usize(bucket);
+                hasher.write_usize(bytes.len());
+                hasher.write_u32(rdd_codec::block_checksum(bytes));
+            }
+            _ => self.fingerprint = None,
+        }
+    }
+
+    fn take_run(&mut self) -> Vec<(usize, Block)> {
+        let mut run = std::mem::take(&mut self.blocks);
+        run.sort_by_key(|(bucket, _)| *bucket);
+        run
+    }
+
+    /// Moves the sealed blocks to the store.
+    pub fn flush(&mut self) -> Result<()> {
+        let outputs = self.task.worker().outputs().clone();
+        let mut store = match self.store.take() {
+            Some(store) => store,
+            None => outputs.store(self.id, self.layout.buckets())?,
+        };
+        let mut written = 0;
+        for (bucket, block) in self.take_run() {
+            let bytes = block.to_bytes()?;
+            self.add_to_fingerprint(bucket, &Block::Encoded(bytes.clone()));
+            written += store.append(bucket, bytes)?;
+        }
+        if outputs.residence() == Residence::Overflow {
+            self.task.spilled(written);
+        }
+        self.store = Some(store);
+        self.flushed_bytes += written;
+        self.bytes = 0;
+        self.reservation.resize(0);
+        Ok(())
+    }
+
+    pub fn finish(mut self, records: u64) -> Result<TaskOutput> {
+        let task = self.task.clone();
+        let (worker, residence) = (task.worker(), task.worker().outputs().residence());
+        task.check_cancelled()?;
+        self.reservation.resize(0);
+        let mut held = worker.budget().hold();
+        held.resize(self.footprint());
+        let stays = residence == Residence::Overflow && self.store.is_none();
+        if stays && worker.make_room(&task, None) {
+            let blocks = self.take_run();
+            blocks.iter().for_each(|(bucket, block)| self.add_to_fingerprint(*bucket, block));
+            let buckets = self.layout.buckets();
+            worker.outputs().keep(self.id, Resident { blocks, buckets, _held: held });
+        } else {
+            self.flush()?;
+            self.store.take().map_or(Ok(()), StoredOutput::commit)?;
+        }
+        task.update(|log| {
+            log.metrics.shuffle_records_written += records;
+            log.metrics.shuffle_bytes_written += self.flushed_bytes + self.bytes;
+        });
+        let fingerprint = self.fingerprint.map(|hasher| hasher.finish());
+        Ok(TaskOutput::Map { shared: residence == Residence::Shared, fingerprint })
+    }
+}
