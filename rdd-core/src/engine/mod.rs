@@ -20,9 +20,9 @@ mod worker;
 use std::sync::Arc;
 
 use crate::JobId;
-pub use crate::driver::{DriverConfig, Job};
+pub use crate::driver::DriverConfig;
 pub use crate::memory::default_memory;
-pub use crate::ship::{Shared, executable_id};
+pub use crate::ship::executable_id;
 pub use backends::Backends;
 pub(crate) use backends::{PackedBackend, Portable};
 pub(crate) use gangs::Member;

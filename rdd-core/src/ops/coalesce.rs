@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::even_slice;
-use crate::engine::Shared;
 use crate::graph::NodeSpec;
+use crate::ship::Shared;
 use crate::task::routine;
 use crate::{Batches, CallSite, Dependency, Rdd};
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::engine::Shared;
 use crate::graph::NodeSpec;
+use crate::ship::Shared;
 use crate::task::routine;
 use crate::{Batches, CallSite, Dependency, Driver, Partition, Rdd, Result};
 

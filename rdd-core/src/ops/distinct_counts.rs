@@ -4,8 +4,8 @@ use std::hash::Hash;
 
 use super::default_partitioner;
 use super::narrow::Keys;
-use crate::engine::Shared;
 use crate::partitioner::hash_key;
+use crate::ship::Shared;
 use crate::stats::{Precision, Sketch};
 use crate::{CallSite, Error, IntoPartitioner, Key, Rdd, Result};
 

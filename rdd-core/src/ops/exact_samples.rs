@@ -11,9 +11,9 @@ use super::count_changed;
 use super::narrow::{Keys, flatten};
 use super::sample::{no_fraction, random_for, require_fractions};
 use crate::driver::Effects;
-use crate::engine::Shared;
 use crate::graph::Preparation;
 use crate::partitioner::hash_key;
+use crate::ship::Shared;
 use crate::task::{Routine, routine};
 use crate::{Batches, CallSite, Data, Error, Key, Rdd, Result, TaskContext};
 

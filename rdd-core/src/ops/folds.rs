@@ -2,7 +2,7 @@
 
 use std::iter::Sum;
 
-use crate::engine::Shared;
+use crate::ship::Shared;
 use crate::{CallSite, Data, Rdd, Result};
 
 impl<T: Send + 'static> Rdd<T> {

@@ -4,9 +4,9 @@ use std::borrow::Borrow;
 
 use super::actions::concatenated;
 use crate::driver::Effects;
-use crate::engine::Shared;
 use crate::graph::NodeSpec;
 use crate::partitioner::{KeyRouter, Placement};
+use crate::ship::Shared;
 use crate::task::routine;
 use crate::{Batches, CallSite, Data, Dependency, Key, Rdd, Result, SortKey, TaskContext};
 

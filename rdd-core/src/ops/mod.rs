@@ -3,7 +3,7 @@
 //!
 //! An operator's code runs in tasks, maybe in another process, so it may capture only the user's
 //! closures and handles. It passes them as the `state` of a [`routine`](crate::task::routine), and
-//! wraps any constant in a [`Shared`](crate::engine::Shared).
+//! wraps any constant in a [`Shared`](crate::Shared).
 
 mod actions;
 mod background;

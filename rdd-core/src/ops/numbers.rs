@@ -1,7 +1,7 @@
 //! Statistics and histograms of numbers.
 
 use crate::driver::Job;
-use crate::engine::Shared;
+use crate::ship::Shared;
 use crate::{Batches, CallSite, Error, Number, Rdd, Result, StatCounter, TaskContext};
 
 /// Each task sends the driver a count for every bucket.

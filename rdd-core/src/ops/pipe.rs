@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use super::narrow::Keys;
-use crate::engine::Shared;
+use crate::ship::Shared;
 use crate::task::Subprocess;
 use crate::{Batches, CallSite, Rdd};
 

@@ -4,8 +4,8 @@ use rand::RngExt;
 
 use super::narrow::Keys;
 use super::sample::random_for;
-use crate::engine::Shared;
 use crate::graph::Lineage;
+use crate::ship::Shared;
 use crate::{CallSite, Data, Rdd, StorageLevel};
 
 impl<T> Rdd<T> {

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::engine::Shared;
+use crate::ship::Shared;
 use crate::{CallSite, Data, Rdd, Result};
 
 impl<T> Rdd<T> {

@@ -7,9 +7,9 @@ use rand_distr::{Distribution, Poisson};
 use rand_pcg::Pcg64Mcg;
 
 use super::narrow::{Keys, flatten};
-use crate::engine::Shared;
 use crate::graph::NodeSpec;
 use crate::partitioner::hash_key;
+use crate::ship::Shared;
 use crate::task::Chunk;
 use crate::{CallSite, Error, Key, Partition, Rdd};
 

@@ -6,9 +6,9 @@
 use super::keyed::Keyed;
 use super::narrow::Keys;
 use crate::algorithms::sort;
-use crate::engine::Shared;
 use crate::graph::{Link, NodeSpec, Shuffle};
 use crate::partitioner::{Order, range_placement};
+use crate::ship::Shared;
 use crate::shuffle::{Lanes, ShuffleWriter};
 use crate::task::{Routine, routine};
 use crate::{Batches, CallSite, Data, Dependency, IntoPartitioner, Key, Rdd, SortKey};

@@ -6,9 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::even_slice;
-use crate::engine::Shared;
 use crate::graph::NodeSpec;
-use crate::ship::Slices;
+use crate::ship::{Shared, Slices};
 use crate::task::routine;
 use crate::{Accumulator, Batches, Broadcast, CallSite, Data, Driver, Rdd};
 

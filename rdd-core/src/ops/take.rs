@@ -2,8 +2,8 @@
 
 use super::narrow::Keys;
 use crate::driver::{Effects, Job};
-use crate::engine::Shared;
 use crate::graph::Lineage;
+use crate::ship::Shared;
 use crate::{Batches, CallSite, Data, Rdd, Result, TaskContext};
 
 /// `take` scans at most this many times as many partitions in a round as in all rounds before.

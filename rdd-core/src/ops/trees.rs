@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keyed::Keyed;
 use super::narrow::Keys;
-use crate::engine::Shared;
+use crate::ship::Shared;
 use crate::shuffle::Lanes;
 use crate::task::routine;
 use crate::{Batches, CallSite, Data, IntoPartitioner, Partitioner, Rdd, Result};

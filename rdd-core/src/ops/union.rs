@@ -1,7 +1,7 @@
 //! Puts RDDs together without moving a record.
 
-use crate::engine::Shared;
 use crate::graph::NodeSpec;
+use crate::ship::Shared;
 use crate::task::routine;
 use crate::{Batches, CallSite, Dependency, Driver, Rdd};
 

@@ -4,8 +4,8 @@ use super::count_changed;
 use super::narrow::Keys;
 use super::zip_partitions::zip_spec;
 use crate::driver::Effects;
-use crate::engine::Shared;
 use crate::graph::{NodeSpec, Preparation};
+use crate::ship::Shared;
 use crate::task::{Chunk, Routine, routine};
 use crate::{Batches, CallSite, Dependency, Error, Rdd};
 

@@ -5,9 +5,9 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::{HashPartitioner, Partitioner, hash_key, spread};
-use crate::engine::{Shared, ShuffleLayout};
+use crate::engine::ShuffleLayout;
 use crate::graph::{Node, Preparation};
-use crate::ship::Closure;
+use crate::ship::{Closure, Shared};
 use crate::{Error, Result};
 
 /// No user's partitioner has this name, as theirs begin with a path.

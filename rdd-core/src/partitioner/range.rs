@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::placement::{Custom, KeyRouter, Placement, RANGE_PARTITIONER, RouterSource};
 use super::prefix::{SPARE_BITS, prefix};
-use crate::engine::Shared;
 use crate::graph::Preparation;
 use crate::memory::footprint;
-use crate::ship::{Closure, Deferred};
+use crate::ship::{Closure, Deferred, Shared};
 use crate::{Batches, Data, Rdd, Result};
 
 /// Enough for buckets within about a quarter of their mean size.
