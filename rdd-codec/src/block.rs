@@ -3,7 +3,7 @@
 //! | Bytes | Holds |
 //! |---|---|
 //! | 4 | the CRC-32 of all that follows |
-//! | 1 | flags: `TAGGED`, `COMPRESSED` |
+//! | 1 | flags: `TAGGED`, `COMPRESSED`, `NARROWED` |
 //! | 8 | the number of records |
 //! | 8 | the length of the encoded records, uncompressed |
 //! | 4 | only if compressed: the CRC-32 that the block had before |
@@ -16,6 +16,7 @@ use bytes::{BufMut, Bytes};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::narrow::{Narrowing, widen};
 use crate::primitives::Input;
 use crate::{Error, Result, compress, packed, tagged};
 
@@ -23,6 +24,8 @@ const CHECKSUM_BYTES: usize = 4;
 const HEADER_BYTES: usize = CHECKSUM_BYTES + 1 + 8 + 8;
 const TAGGED: u8 = 1;
 const COMPRESSED: u8 = 2;
+/// A block that is compressed has been narrowed, and not passed through LZ4.
+const NARROWED: u8 = 4;
 
 const KEPT_BUFFER_BYTES: usize = 2 << 20;
 
@@ -38,7 +41,7 @@ thread_local! {
 pub enum Compression {
     /// Leave it as it is.
     Never,
-    /// Use LZ4 if a sample of the block shrinks enough to repay the time.
+    /// Narrow its numbers or use LZ4, if that shrinks it enough to repay the time.
     IfItPays,
 }
 
@@ -168,12 +171,24 @@ fn into_bytes(block: Vec<u8>) -> Bytes {
 
 fn compressed(block: &[u8]) -> Option<Vec<u8>> {
     let (header, plain) = Header::parse(block)?;
-    if header.flags & COMPRESSED != 0 || !compress::pays(plain) {
+    if header.flags & COMPRESSED != 0 {
         return None;
     }
-    let mut smaller = [&block[..HEADER_BYTES], &block[..CHECKSUM_BYTES]].concat();
-    smaller[CHECKSUM_BYTES] |= COMPRESSED;
-    compress::compress(plain, &mut smaller);
+    let start = |flags| {
+        let mut start = [&block[..HEADER_BYTES], &block[..CHECKSUM_BYTES]].concat();
+        start[CHECKSUM_BYTES] |= flags;
+        start
+    };
+    let mut smaller;
+    if let Some(narrowing) = Narrowing::of(plain, header.count) {
+        smaller = start(COMPRESSED | NARROWED);
+        narrowing.write(&mut smaller);
+    } else if compress::pays(plain) {
+        smaller = start(COMPRESSED);
+        compress::compress(plain, &mut smaller);
+    } else {
+        return None;
+    }
     seal(&mut smaller);
     (smaller.len() < block.len()).then_some(smaller)
 }
@@ -184,6 +199,9 @@ fn open(block: &[u8]) -> Result<(Header, Cow<'_, [u8]>)> {
     if header.flags & COMPRESSED == 0 {
         return Ok((header, stored.into()));
     }
-    let plain = compress::decompress(stored, header.plain_len)?;
+    let plain = match header.flags & NARROWED {
+        0 => compress::decompress(stored, header.plain_len)?,
+        _ => widen(stored, header.plain_len, header.count)?,
+    };
     Ok((header, plain.into()))
 }

@@ -26,6 +26,7 @@ mod block;
 mod compress;
 mod error;
 mod heap;
+mod narrow;
 mod nesting;
 mod packed;
 mod primitives;

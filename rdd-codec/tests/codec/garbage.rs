@@ -80,6 +80,7 @@ fn mutated_blocks_and_values() {
     survives_mutations(&[Buffered::Any(value.clone())], 3000);
     survives_mutations(&[value], 3000);
     survives_mutations(&vec![String::from("compressible"); 1500], 1000);
+    survives_mutations(&Vec::from_iter((0..70_u64).map(|n| (n, n << 20))), 3000);
 }
 
 #[test]
