@@ -68,11 +68,14 @@ impl S3Storage {
     }
 
     /// The keys, as `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+    ///
+    /// This drops the session token of any earlier keys, so set a new one afterwards.
     #[must_use]
     pub fn credentials(self, key_id: &str, secret_key: &str) -> Self {
         self.configure(|config| {
             config.set(config::KEY_ID, key_id);
             config.set(config::SECRET_KEY, secret_key);
+            config.set(config::SESSION_TOKEN, "");
         })
     }
 

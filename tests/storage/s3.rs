@@ -129,6 +129,9 @@ fn a_missing_bucket_or_a_wrong_key_is_named_without_secrets() {
     );
     assert_fails(ctx.range(0..1, 1).save_as_text_file("s3://no-such-bucket/f"), &["NoSuchBucket"]);
 
+    let stale = bucket.storage().session_token("of other keys");
+    let renewed = stale.credentials(&bucket.key_id, &bucket.secret_key);
+    assert!(renewed.head(&bucket.url("absent")).unwrap().is_none());
     let wrong = bucket.storage().credentials(&bucket.key_id, "wrong-secret");
     for store in [wrong.clone(), wrong.session_token("secret-token")] {
         for url in [bucket.url("f"), bucket.url("")] {
