@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rdd_core::Scratch;
 use rdd_core::engine::{Backends, DriverConfig};
+use rdd_core::settings::{self, or_env};
 use rdd_core::shuffle::ShuffleManager;
 use rdd_core::storage::{CheckpointStorage, Stores};
-use rdd_core::{Scratch, settings};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -194,15 +195,6 @@ impl ContextBuilder {
         let ui = self.ui.start(&mut listeners)?;
         Ok(Context::new(Driver::start(config, listeners)?, ui))
     }
-}
-
-/// A variable is not read, and so cannot be wrong, where code has made the setting.
-pub(crate) fn or_env<T>(
-    set: Option<T>,
-    variable: &str,
-    read: impl FnOnce(&str) -> Result<Option<T>>,
-) -> Result<Option<T>> {
-    set.map_or_else(|| read(variable), |value| Ok(Some(value)))
 }
 
 fn positive<T: Default + PartialEq>(set: Option<T>, name: &str) -> Result<Option<T>> {

@@ -4,10 +4,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rdd_core::settings;
+use rdd_core::settings::{self, or_env};
 use rdd_ui::{EventLog, Logs, Progress};
 
-use crate::builder::or_env;
 use crate::{Context, ContextBuilder, Driver, Listener, Result};
 
 #[derive(Default)]

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdd_core::{Error, Result, settings};
+use rdd_core::settings::{self, or_env};
+use rdd_core::{Error, Result};
 
 use crate::variables::{
     DRIVER_ADDRESS, EXECUTOR_CORES, EXECUTOR_MEMORY, EXECUTOR_TIMEOUT, EXECUTOR_WAIT, EXECUTORS,
@@ -63,7 +64,7 @@ pub struct Options {
 impl Options {
     /// The budget that was chosen for executors in particular.
     pub fn executor_memory(&self) -> Result<Option<u64>> {
-        or_variable(self.executor_memory, settings::bytes, EXECUTOR_MEMORY)
+        or_env(self.executor_memory, EXECUTOR_MEMORY, settings::bytes)
     }
 }
 
@@ -94,16 +95,16 @@ impl Config {
             (Source::Listen(_), None) => Secret::from_env()?,
             _ => Secret::random()?,
         };
-        let wait = or_variable(options.wait, settings::seconds, EXECUTOR_WAIT)?;
-        let timeout = or_variable(options.timeout, settings::seconds, EXECUTOR_TIMEOUT)?;
+        let wait = or_env(options.wait, EXECUTOR_WAIT, settings::seconds)?;
+        let timeout = or_env(options.timeout, EXECUTOR_TIMEOUT, settings::seconds)?;
         let memory = options.executor_memory()?;
         let config = Self {
             app_name: options.app_name,
-            executors: or_variable(options.executors, settings::positive, EXECUTORS)?,
-            cores: or_variable(options.cores, settings::positive, EXECUTOR_CORES)?,
+            executors: or_env(options.executors, EXECUTORS, settings::positive)?,
+            cores: or_env(options.cores, EXECUTOR_CORES, settings::positive)?,
             memory: memory.or(options.memory),
             scratch_dir: options.scratch_dir,
-            driver_address: or_variable(options.driver_address, settings::text, DRIVER_ADDRESS)?,
+            driver_address: or_env(options.driver_address, DRIVER_ADDRESS, settings::text)?,
             wait: wait.unwrap_or(DEFAULT_WAIT).min(MAX_TIME),
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT).min(MAX_TIME),
             secret,
@@ -130,12 +131,4 @@ impl Config {
         }
         Ok(())
     }
-}
-
-fn or_variable<T>(
-    chosen: Option<T>,
-    read: fn(&str) -> Result<Option<T>>,
-    name: &str,
-) -> Result<Option<T>> {
-    chosen.map_or_else(|| read(name), |value| Ok(Some(value)))
 }

@@ -26,6 +26,15 @@ pub fn parsed<T>(
     }
 }
 
+/// A variable is not read, and so cannot be wrong, where code has made the setting.
+pub fn or_env<T>(
+    set: Option<T>,
+    variable: &str,
+    read: impl FnOnce(&str) -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    set.map_or_else(|| read(variable), |value| Ok(Some(value)))
+}
+
 /// Any text.
 pub fn text(name: &str) -> Result<Option<String>> {
     parsed(name, "UTF-8 text", |text| Some(text.to_owned()))
