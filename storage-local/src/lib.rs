@@ -1,5 +1,6 @@
 //! Local files, and file systems that all machines mount, as a store for the rdd engine.
 
+mod drop_behind;
 mod walk;
 mod writer;
 

@@ -8,11 +8,13 @@ use rdd_core::Result;
 use rdd_core::storage::{Durability, ObjectWriter};
 use tempfile::NamedTempFile;
 
+use crate::drop_behind::DropBehind;
 use crate::failed;
 
 pub(crate) struct FileWriter {
     file: NamedTempFile,
     path: String,
+    drop_behind: Option<DropBehind>,
 }
 
 impl FileWriter {
@@ -22,13 +24,19 @@ impl FileWriter {
             // Opened by hand to get the usual permissions, not those of a private file.
             tempfile::Builder::new().suffix(".tmp").make_in(folder, |path| File::create_new(path))
         });
-        Ok(Self { file: file.map_err(failed("write", path))?, path: path.to_owned() })
+        let file = file.map_err(failed("write", path))?;
+        Ok(Self { file, path: path.to_owned(), drop_behind: None })
     }
 }
 
 impl Write for FileWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(self.file.as_file().write(bytes).map_err(failed("write", &self.path))?)
+        let mut file = self.file.as_file();
+        let count = file.write(bytes).map_err(failed("write", &self.path))?;
+        if let Some(drop_behind) = &mut self.drop_behind {
+            drop_behind.wrote(file, count);
+        }
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -37,6 +45,10 @@ impl Write for FileWriter {
 }
 
 impl ObjectWriter for FileWriter {
+    fn bypass_cache(&mut self) {
+        self.drop_behind = Some(DropBehind::new());
+    }
+
     fn commit(self: Box<Self>, durability: Durability) -> Result<()> {
         publish(self.file, Path::new(&self.path), durability).map_err(failed("write", &self.path))
     }

@@ -14,6 +14,15 @@ fn every_format_round_trips() {
 }
 
 #[test]
+fn a_part_that_leaves_the_page_cache_is_whole() {
+    let files = Files::new();
+    let line = |n: i64| format!("{n:04}").repeat(1 << 18);
+    files.ctx.range(0..30, 1).map(line).save_as_text_file(files.path("out")).unwrap();
+    let saved = fs::read_to_string(files.path("out/part-00000")).unwrap();
+    assert!(saved == String::from_iter((0..30).map(|n| line(n) + "\n")));
+}
+
+#[test]
 fn the_layout_is_sparks() {
     let files = Files::new();
     let out = files.path("out/x/y");

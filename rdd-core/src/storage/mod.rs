@@ -100,6 +100,10 @@ pub trait CheckpointStorage: Send + Sync + 'static {
 ///
 /// It need not buffer: the engine writes in large pieces.
 pub trait ObjectWriter: io::Write + Send {
+    /// Says, before the first write, that the engine does not plan to read the object back. A store
+    /// that caches what it writes can then keep its cache for other things.
+    fn bypass_cache(&mut self) {}
+
     /// Publishes the object atomically: readers see all of it or what was there before.
     fn commit(self: Box<Self>, durability: Durability) -> Result<()>;
 }

@@ -73,6 +73,7 @@ impl FolderWrite {
         let part = self.part(task, store.can_rename());
         let url = url::join(&self.folder, &part.written);
         let mut writer = store.create(&url)?;
+        writer.bypass_cache();
         if !fill(&mut writer)? {
             return Ok(None);
         }
