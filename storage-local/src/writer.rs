@@ -46,7 +46,7 @@ impl Write for FileWriter {
 
 impl ObjectWriter for FileWriter {
     fn bypass_cache(&mut self) {
-        self.drop_behind = Some(DropBehind::new());
+        self.drop_behind = cfg!(target_os = "linux").then(DropBehind::new);
     }
 
     fn commit(self: Box<Self>, durability: Durability) -> Result<()> {
