@@ -8,7 +8,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
 
-use rdd_core::storage::{CheckpointStorage, ObjectInfo, ObjectWriter};
+use rdd_core::storage::{CheckpointStorage, Listing, ObjectInfo, ObjectWriter};
 use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -43,13 +43,15 @@ impl CheckpointStorage for LocalStorage {
         walk::files_below(folder, wanted)
     }
 
+    fn list_level(&self, folder: &str, prefix: &str) -> Result<Option<Listing>> {
+        walk::level(folder, prefix)
+    }
+
     fn open(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
         object.check_range(&range)?;
         let url = &object.url;
         let mut file = File::open(url).map_err(failed("read", url))?;
-        if describe(url, &file.metadata().map_err(failed("read", url))?)? != *object {
-            return Err(object.changed());
-        }
+        check_unchanged(&file, object)?;
         file.seek(SeekFrom::Start(range.start)).map_err(failed("read", url))?;
         Ok(Box::new(FileRange { rest: file.take(range.end - range.start), object: object.clone() }))
     }
@@ -87,8 +89,17 @@ impl Read for FileRange {
         if count == 0 && !buffer.is_empty() && self.rest.limit() > 0 {
             return Err(self.object.changed().into());
         }
+        // A write moves the file's time before its bytes show, so these are still the old ones.
+        check_unchanged(self.rest.get_ref(), &self.object)?;
         Ok(count)
     }
+}
+
+/// Compares size and time alone: inode numbers and change times differ between machines that
+/// mount or copy the same files.
+fn check_unchanged(file: &File, object: &ObjectInfo) -> Result<()> {
+    let metadata = file.metadata().map_err(failed("read", &object.url))?;
+    if describe(&object.url, &metadata)? == *object { Ok(()) } else { Err(object.changed()) }
 }
 
 fn describe(url: &str, metadata: &Metadata) -> Result<ObjectInfo> {

@@ -1,10 +1,9 @@
-//! Lists the files below a folder.
+//! Lists folders.
 
-use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use rdd_core::storage::ObjectInfo;
+use rdd_core::storage::{Listing, ObjectInfo};
 use rdd_core::{Error, Result};
 
 use crate::{describe, failed, if_present};
@@ -14,49 +13,65 @@ pub(crate) fn files_below(
     folder: &str,
     wanted: &dyn Fn(&str) -> bool,
 ) -> Result<Option<Vec<ObjectInfo>>> {
-    let mut walk = Walk { wanted, ancestors: HashSet::new(), files: Vec::new() };
-    Ok(walk.visit_folder(folder)?.then_some(walk.files))
+    let Some(mut found) = level(folder, "")? else {
+        return Ok(None);
+    };
+    while let Some(subfolder) = found.folders.pop() {
+        if wanted(&subfolder) {
+            add_level(&mut found, &subfolder, "")?;
+        }
+    }
+    found.into_objects(wanted).map(Some)
 }
 
-struct Walk<'a> {
-    wanted: &'a dyn Fn(&str) -> bool,
-    /// The real paths of the folders being visited, so that a link back to one is not followed.
-    ancestors: HashSet<PathBuf>,
-    files: Vec<ObjectInfo>,
+/// The entries of `folder` whose names start with `prefix`, or `None` if it is no folder.
+pub(crate) fn level(folder: &str, prefix: &str) -> Result<Option<Listing>> {
+    let mut found = Listing::default();
+    Ok(add_level(&mut found, folder, prefix)?.then_some(found))
 }
 
-impl Walk<'_> {
-    /// Returns whether the folder exists.
-    fn visit_folder(&mut self, folder: &str) -> Result<bool> {
-        let opened = fs::canonicalize(folder).and_then(|real| Ok((fs::read_dir(&real)?, real)));
-        let Some((entries, real)) = if_present(opened).map_err(failed("list", folder))? else {
-            return Ok(false);
-        };
-        if self.ancestors.insert(real.clone()) {
-            for entry in entries {
-                let name = entry.map_err(failed("list", folder))?.file_name();
-                self.visit_entry(&Path::new(folder).join(name))?;
-            }
-            self.ancestors.remove(&real);
+/// Returns whether the folder exists.
+fn add_level(found: &mut Listing, folder: &str, prefix: &str) -> Result<bool> {
+    let Some(entries) = if_present(fs::read_dir(folder)).map_err(failed("list", folder))? else {
+        return Ok(false);
+    };
+    for entry in entries {
+        let name = entry.map_err(failed("list", folder))?.file_name();
+        let text = name.to_string_lossy();
+        if !text.starts_with(prefix) {
+            continue;
         }
-        Ok(true)
+        let url = format!("{}/{text}", folder.trim_end_matches('/'));
+        let added =
+            match name.to_str() {
+                Some(_) => add_entry(found, &url),
+                None => Err(Error::invalid_input(format!("the name of {url} is not UTF-8"))
+                    .advice("rename it")),
+            };
+        found.unreadable.extend(added.err().map(|error| (url, error)));
     }
+    Ok(true)
+}
 
-    fn visit_entry(&mut self, path: &Path) -> Result<()> {
-        let url = path.to_string_lossy();
-        let wanted = (self.wanted)(&url);
-        match (path.to_str(), fs::metadata(path)) {
-            (Some(_), Ok(entry)) if entry.is_file() => self.files.push(describe(&url, &entry)?),
-            _ if !wanted => {}
-            (None, _) => {
-                let error = Error::invalid_input(format!("the name of {url} is not UTF-8"));
-                return Err(error.advice("rename it"));
-            }
-            (_, Ok(entry)) if entry.is_dir() => _ = self.visit_folder(&url)?,
-            // A broken link may stand for data, unlike an entry that was deleted just now.
-            (_, Err(error)) if path.is_symlink() => return Err(failed("follow", &url)(error)),
-            (_, other) => _ = if_present(other).map_err(failed("read", &url))?,
-        }
-        Ok(())
+fn add_entry(found: &mut Listing, url: &str) -> Result<()> {
+    let path = Path::new(url);
+    match fs::metadata(path) {
+        Ok(entry) if entry.is_file() => found.objects.push(describe(url, &entry)?),
+        Ok(entry) if entry.is_dir() && !leads_back(path) => found.folders.push(url.to_owned()),
+        // A broken link may stand for data, unlike an entry that was deleted just now.
+        Err(error) if path.is_symlink() => return Err(failed("follow", url)(error)),
+        other => _ = if_present(other).map_err(failed("read", url))?,
     }
+    Ok(())
+}
+
+/// Whether `path` is a link to a folder that holds it, so that following it would never end.
+fn leads_back(path: &Path) -> bool {
+    let Some(target) = path.is_symlink().then(|| fs::canonicalize(path).ok()).flatten() else {
+        return false;
+    };
+    // What precedes a `..` does not hold the link.
+    let steps = path.ancestors().zip(path.ancestors().skip(1));
+    (steps.take_while(|(inner, _)| !inner.ends_with("..")))
+        .any(|(_, outer)| fs::canonicalize(outer).is_ok_and(|real| real.starts_with(&target)))
 }

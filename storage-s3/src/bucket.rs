@@ -9,7 +9,7 @@ use object_store::client::{HttpError, HttpErrorKind};
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt};
-use rdd_core::storage::ObjectInfo;
+use rdd_core::storage::{Listing, ObjectInfo};
 use rdd_core::{Error, Result};
 
 use crate::config::Config;
@@ -88,23 +88,29 @@ impl Bucket {
         Ok(request.wait()?.map(|meta| self.describe(meta)))
     }
 
-    pub(crate) fn list(&self, folder: &str) -> Result<Option<Vec<ObjectInfo>>> {
+    /// One level of a folder if there is a prefix for the names, and else all below it.
+    pub(crate) fn list(&self, folder: &str, names: Option<&str>) -> Result<Option<Listing>> {
         let key = self.key(folder)?;
-        let prefix = (!key.as_ref().is_empty()).then(|| format!("{key}/"));
-        let (mut found, mut page_token) = (Vec::new(), None);
+        let is_root = key.as_ref().is_empty();
+        let prefix = format!("{key}{}{}", if is_root { "" } else { "/" }, names.unwrap_or(""));
+        let (mut found, mut page_token) = (Listing::default(), None);
         loop {
             let (client, prefix) = (self.client.clone(), prefix.clone());
-            let options = PaginatedListOptions { page_token, ..Default::default() };
+            let delimiter = names.map(|_| "/".into());
+            let options = PaginatedListOptions { page_token, delimiter, ..Default::default() };
             let request = self.start("list", folder, move || {
                 let (client, prefix, options) = (client.clone(), prefix.clone(), options.clone());
-                async move { client.list_paginated(prefix.as_deref(), options).await }
+                async move { client.list_paginated(Some(&prefix), options).await }
             });
             let page = request.wait()?;
-            found.extend(page.result.objects.into_iter().map(|meta| self.describe(meta)));
+            found.objects.extend(page.result.objects.into_iter().map(|meta| self.describe(meta)));
+            let folders = page.result.common_prefixes.iter();
+            found.folders.extend(folders.map(|key| format!("{}/{key}", self.root)));
             page_token = page.page_token;
             if page_token.is_none() {
-                let exists = !found.is_empty() || key.as_ref().is_empty();
-                return Ok(exists.then(|| without_folder_markers(folder, found)));
+                let exists = is_root || !found.objects.is_empty() || !found.folders.is_empty();
+                found.objects = without_folder_markers(folder, found.objects);
+                return Ok(exists.then_some(found));
             }
         }
     }

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rdd_core::Result;
-use rdd_core::storage::{CheckpointStorage, ObjectInfo, ObjectWriter};
+use rdd_core::storage::{CheckpointStorage, Listing, ObjectInfo, ObjectWriter};
 use serde::{Deserialize, Serialize};
 
 use bucket::Bucket;
@@ -122,7 +122,11 @@ impl CheckpointStorage for S3Storage {
     }
 
     fn list(&self, folder: &str, _: &dyn Fn(&str) -> bool) -> Result<Option<Vec<ObjectInfo>>> {
-        self.bucket(folder)?.list(folder)
+        Ok(self.bucket(folder)?.list(folder, None)?.map(|listing| listing.objects))
+    }
+
+    fn list_level(&self, folder: &str, prefix: &str) -> Result<Option<Listing>> {
+        self.bucket(folder)?.list(folder, Some(prefix))
     }
 
     fn open(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn Read + Send>> {

@@ -12,6 +12,7 @@ mod csv_output;
 mod files;
 mod json;
 mod listing;
+mod local_store;
 #[cfg(feature = "storage-s3")]
 #[path = "../common/s3.rs"]
 mod minio;

@@ -11,15 +11,17 @@ use crate::{Error, ErrorKind, Result};
 
 type Check = fn(&dyn CheckpointStorage, &str) -> Result<()>;
 
-const CHECKS: [(&str, Check); 10] = [
+const CHECKS: [(&str, Check); 12] = [
     ("missing objects", missing_objects),
     ("ranges", ranges),
     ("large objects", large_objects),
     ("commits", commits),
     ("replaced objects", replaced_objects),
+    ("objects replaced while they are read", replaced_while_read),
     ("racing writers", racing_writers),
     ("awkward names", awkward_names),
     ("listings", listings),
+    ("levels", levels),
     ("long listings", long_listings),
     ("renames", renames),
 ];
@@ -139,6 +141,20 @@ fn replaced_objects(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     ensure(read.ok().is_none_or(|bytes| bytes == "old"), "new bytes must not pass for old ones")
 }
 
+/// Large enough that a store does not fetch all of it ahead.
+fn replaced_while_read(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
+    const SIZE: usize = 17 << 20;
+    let url = format!("{folder}/object");
+    let old = put(store, &url, &vec![1; SIZE])?;
+    let mut reader = store.open(&old, 0..old.size)?;
+    let mut bytes = vec![0];
+    reader.read_exact(&mut bytes)?;
+    put(store, &url, &vec![2; SIZE])?;
+    let failed = reader.read_to_end(&mut bytes).is_err();
+    ensure(!bytes.contains(&2), "new bytes must not follow old ones")?;
+    ensure(failed || bytes.len() == SIZE, "a read that ends early must fail")
+}
+
 fn racing_writers(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     let url = &format!("{folder}/contested");
     let contents: Vec<_> = (1..=4).map(|byte| vec![byte; 100_000 * usize::from(byte)]).collect();
@@ -186,13 +202,33 @@ fn listings(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     ensure(names(store, folder)? == ["a.txt", "ab/3"], "delete_folder must delete only that folder")
 }
 
+fn levels(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
+    ensure(store.list_level(folder, "")?.is_none(), "a missing folder must be None")?;
+    for name in ["a/1", "a/b/2", "a b/c/3", "a.txt", "b", "c/a"] {
+        put(store, &format!("{folder}/{name}"), b"x")?;
+    }
+    let all = level(store, folder, "")?;
+    ensure(all == ["a b/", "a.txt", "a/", "b", "c/"], "each object and subfolder must show once")?;
+    for prefix in ["a", "a ", "a.txt", "z"] {
+        let expected = all.iter().filter(|name| name.starts_with(prefix));
+        ensure(level(store, folder, prefix)?.iter().eq(expected), "a prefix must select by name")?;
+    }
+    let url = format!("{folder}/b");
+    ensure(store.list_level(&url, "")?.is_none(), "the level of an object must be None")?;
+    let listed = store.list_level(folder, "b")?.unwrap_or_default().objects;
+    let mut expected = store.list(folder, &|_| true)?.unwrap_or_default();
+    expected.retain(|object| object.url == url);
+    ensure(listed == expected, "an object must have the size, time and version that `list` gives")
+}
+
 /// Object stores list 1,000 names at a time.
 fn long_listings(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     let expected: Vec<_> = (0..1_010).map(|index| format!("{index:04}")).collect();
     for name in &expected {
         store.put(&format!("{folder}/{name}"), b"", Durability::Process)?;
     }
-    ensure(names(store, folder)? == expected, "list must give every object once")
+    ensure(names(store, folder)? == expected, "list must give every object once")?;
+    ensure(level(store, folder, "")? == expected, "list_level must give every object once")
 }
 
 fn renames(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
@@ -223,12 +259,23 @@ fn holds(store: &dyn CheckpointStorage, url: &str, expected: &[u8]) -> Result<bo
 
 /// The sorted names below a folder, relative to it.
 fn names(store: &dyn CheckpointStorage, folder: &str) -> Result<Vec<String>> {
+    let objects = store.list(folder, &|_| true)?.unwrap_or_default();
+    Ok(sorted_names(folder, objects.into_iter().map(|object| object.url)))
+}
+
+/// The sorted names in a folder, with a slash after those of subfolders.
+fn level(store: &dyn CheckpointStorage, folder: &str, prefix: &str) -> Result<Vec<String>> {
+    let listing = store.list_level(folder, prefix)?.unwrap_or_default();
+    let folders = listing.folders.into_iter().map(|url| url + "/");
+    Ok(sorted_names(folder, listing.objects.into_iter().map(|object| object.url).chain(folders)))
+}
+
+fn sorted_names(folder: &str, urls: impl Iterator<Item = String>) -> Vec<String> {
     let prefix = format!("{folder}/");
-    let mut names: Vec<_> = (store.list(folder, &|_| true)?.unwrap_or_default().iter())
-        .map(|object| object.url.strip_prefix(&prefix).unwrap_or(&object.url).to_owned())
-        .collect();
+    let mut names: Vec<_> =
+        urls.map(|url| url.strip_prefix(&prefix).unwrap_or(&url).to_owned()).collect();
     names.sort_unstable();
-    Ok(names)
+    names
 }
 
 fn ensure(kept: bool, promise: &str) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The seam between the engine and the places where files and checkpoints are kept.
 
 pub mod conformance;
+mod listing;
 mod stores;
 
 use std::io;
@@ -11,6 +12,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
+pub use listing::Listing;
 pub use stores::Stores;
 
 /// A store of immutable objects: input files, output files and checkpoints.
@@ -26,13 +28,30 @@ pub trait CheckpointStorage: Send + Sync + 'static {
     /// The objects below a folder, at any depth and in any order; `None` if there is no such
     /// folder, which in a store without folders means no object below it.
     ///
-    /// A store may save itself the work of listing a subfolder whose URL `wanted` turns down.
-    /// Unfinished objects may show, under names that start with `.`.
+    /// A store may save itself the work of listing a subfolder whose URL `wanted` turns down, and
+    /// an entry that it cannot serve is an error only if it is `wanted`. Unfinished objects may
+    /// show, under names that start with `.`. Objects that only mark a folder do not.
     fn list(&self, folder: &str, wanted: &dyn Fn(&str) -> bool) -> Result<Option<Vec<ObjectInfo>>>;
+
+    /// What is directly in a folder under a name that starts with `prefix`; `None` if there is no
+    /// such folder. With a prefix, a store may also give `None` if no name has it.
+    ///
+    /// Readers prune with this, so that they list only the folders that they need. The default
+    /// saves no work, since it goes through [`list`](Self::list).
+    fn list_level(&self, folder: &str, prefix: &str) -> Result<Option<Listing>> {
+        let base = format!("{}/", folder.trim_end_matches('/'));
+        let start = format!("{base}{prefix}");
+        let wanted = |url: &str| url.starts_with(&start);
+        Ok(self.list(folder, &wanted)?.map(|objects| {
+            Listing::top_level(&base, objects.into_iter().filter(|object| wanted(&object.url)))
+        }))
+    }
 
     /// Streams exactly the given bytes of an object that `head` or `list` described.
     ///
-    /// If the object was replaced since, or ends early, opening or reading fails.
+    /// No byte may come from other contents than those described. If the object was replaced or
+    /// rewritten, whether before this call or between two reads, and the old bytes are gone,
+    /// opening or reading fails with [`ObjectInfo::changed`].
     fn open(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn io::Read + Send>>;
 
     /// Starts an object, which will replace any that has its name.
@@ -46,7 +65,7 @@ pub trait CheckpointStorage: Send + Sync + 'static {
         urls.iter().try_for_each(|url| self.delete(url))
     }
 
-    /// Deletes a folder with all that is in it. A missing one is no error.
+    /// Deletes a folder with all that is in it, markers of folders too. A missing one is no error.
     fn delete_folder(&self, folder: &str) -> Result<()> {
         let objects = self.list(folder, &|_| true)?.unwrap_or_default();
         self.delete_all(&Vec::from_iter(objects.into_iter().map(|object| object.url)))

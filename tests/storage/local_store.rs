@@ -1,0 +1,55 @@
+//! What the local store does beyond the conformance suite.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::time::SystemTime;
+
+use rdd::storage::{CheckpointStorage, LocalStorage};
+
+use crate::files::{Files, assert_fails};
+
+fn url(files: &Files, name: &str) -> String {
+    files.path(name).display().to_string()
+}
+
+#[test]
+fn a_file_that_is_rewritten_in_place_fails_its_reader() {
+    let (files, store) = (Files::new(), LocalStorage::new());
+    let path = files.write("f", "old old");
+    // The file system's clock may not tick between the two writes.
+    File::options().write(true).open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    let object = store.head(&url(&files, "f")).unwrap().unwrap();
+    let mut reader = store.open(&object, 0..7).unwrap();
+    reader.read_exact(&mut [0; 3]).unwrap();
+    fs::write(&path, "new new").unwrap();
+    let rest = reader.read_exact(&mut [0; 4]).map_err(rdd::Error::from);
+    assert_fails(rest, &[&object.url, "has changed"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_level_sets_odd_entries_aside_and_leaves_out_links_in_circles() {
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::fs::symlink;
+
+    let (files, store) = (Files::new(), LocalStorage::new());
+    files.write("d/a", "1");
+    files.write("elsewhere/b", "2");
+    fs::create_dir(files.path("d/empty")).unwrap();
+    fs::write(files.path("d").join(std::ffi::OsStr::from_bytes(b"latin\xe9")), "3").unwrap();
+    for (link, target) in
+        [("d/broken", "gone"), ("d/loop", "d"), ("d/out", "elsewhere"), ("elsewhere/back", "d")]
+    {
+        symlink(files.path(target), files.path(link)).unwrap();
+    }
+    let level = |folder| store.list_level(&url(&files, folder), "").unwrap().unwrap();
+
+    let mut listing = level("d");
+    listing.folders.sort();
+    assert_eq!(listing.folders, [url(&files, "d/empty"), url(&files, "d/out")]);
+    assert_eq!(listing.clone().into_objects(&|_| false).unwrap().len(), 1);
+    assert_fails(listing.clone().into_objects(&|url| url.ends_with("broken")), &["d/broken"]);
+    assert_fails(listing.into_objects(&|url| url.contains("latin")), &["not UTF-8"]);
+    assert_eq!(level("d/out").folders, [""; 0]);
+    assert_eq!(level("d/../elsewhere").folders, [url(&files, "d/../elsewhere/back")]);
+}
