@@ -40,6 +40,8 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
+    #[serde(default)]
+    is_access_denied: bool,
     /// Only the message crosses between processes.
     #[serde(skip)]
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
@@ -49,7 +51,7 @@ impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Details { kind, message, source: None }))
+        Self(Box::new(Details { kind, message, is_access_denied: false, source: None }))
     }
 
     /// Wraps any other error, or a message.
@@ -91,6 +93,18 @@ impl Error {
         self.0.kind
     }
 
+    /// Whether a disk or a store refused for want of rights. The kind is [`ErrorKind::Io`].
+    pub fn is_access_denied(&self) -> bool {
+        self.0.is_access_denied
+    }
+
+    /// Sets [`is_access_denied`](Self::is_access_denied), as a store does for its errors.
+    #[must_use]
+    pub fn with_access_denied(mut self, is_denied: bool) -> Self {
+        self.0.is_access_denied = is_denied;
+        self
+    }
+
     fn caused_by(kind: ErrorKind, source: Box<dyn std::error::Error + Send + Sync>) -> Self {
         let mut message = source.to_string();
         for cause in std::iter::successors(source.source(), |cause| cause.source()) {
@@ -99,7 +113,12 @@ impl Error {
                 message = format!("{message}: {cause}");
             }
         }
-        Self(Box::new(Details { kind, message, source: Some(source.into()) }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            is_access_denied: false,
+            source: Some(source.into()),
+        }))
     }
 }
 
@@ -132,7 +151,8 @@ impl From<io::Error> for Error {
                 io::ErrorKind::InvalidData => ErrorKind::InvalidData,
                 _ => ErrorKind::Io,
             };
-            Self::caused_by(kind, error.into())
+            let is_denied = error.kind() == io::ErrorKind::PermissionDenied;
+            Self::caused_by(kind, error.into()).with_access_denied(is_denied)
         })
     }
 }

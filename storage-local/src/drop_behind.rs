@@ -6,6 +6,7 @@
 
 use std::fs::File;
 use std::io;
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 /// How much is written between two requests. A smaller file is left alone.
@@ -22,19 +23,23 @@ impl DropBehind {
         Self { bytes_until_due: STEP_BYTES, request: None }
     }
 
-    pub(crate) fn wrote(&mut self, file: &File, bytes: usize) {
+    pub(crate) fn wrote(&mut self, file: &Arc<File>, bytes: usize) {
         self.bytes_until_due = self.bytes_until_due.saturating_sub(bytes as u64);
         if self.bytes_until_due == 0 && self.request.as_ref().is_none_or(JoinHandle::is_finished) {
             self.bytes_until_due = STEP_BYTES;
             // It is only advice, so the file is right without it.
-            self.request = request(file).ok();
+            self.request = request(file.clone()).ok();
         }
+    }
+
+    /// Waits until no request holds the file.
+    pub(crate) fn finish(self) {
+        let _ = self.request.map(JoinHandle::join);
     }
 }
 
 /// Has the kernel drop the pages that are on the disk, and start to write the others.
-fn request(file: &File) -> io::Result<JoinHandle<()>> {
-    let file = file.try_clone()?;
+fn request(file: Arc<File>) -> io::Result<JoinHandle<()>> {
     thread::Builder::new().name("rdd-drop-behind".into()).spawn(move || {
         #[cfg(target_os = "linux")]
         let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed);

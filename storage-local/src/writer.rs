@@ -3,17 +3,21 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use rdd_core::Result;
-use rdd_core::storage::{Durability, ObjectWriter};
-use tempfile::NamedTempFile;
+use rdd_core::storage::{Durability, ObjectWriter, close_file};
+use tempfile::TempPath;
 
 use crate::drop_behind::DropBehind;
 use crate::failed;
 
 pub(crate) struct FileWriter {
-    file: NamedTempFile,
+    /// Shared with `drop_behind`, since closing a second descriptor could swallow an error.
+    file: Arc<File>,
+    temporary: TempPath,
     path: String,
+    is_empty: bool,
     drop_behind: Option<DropBehind>,
 }
 
@@ -24,17 +28,18 @@ impl FileWriter {
             // Opened by hand to get the usual permissions, not those of a private file.
             tempfile::Builder::new().suffix(".tmp").make_in(folder, |path| File::create_new(path))
         });
-        let file = file.map_err(failed("write", path))?;
-        Ok(Self { file, path: path.to_owned(), drop_behind: None })
+        let (file, temporary) = file.map_err(failed("write", path))?.into_parts();
+        let (file, path) = (Arc::new(file), path.to_owned());
+        Ok(Self { file, temporary, path, is_empty: true, drop_behind: None })
     }
 }
 
 impl Write for FileWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut file = self.file.as_file();
-        let count = file.write(bytes).map_err(failed("write", &self.path))?;
+        let count = self.file.write(bytes).map_err(failed("write", &self.path))?;
+        self.is_empty &= count == 0;
         if let Some(drop_behind) = &mut self.drop_behind {
-            drop_behind.wrote(file, count);
+            drop_behind.wrote(&self.file, count);
         }
         Ok(count)
     }
@@ -50,20 +55,31 @@ impl ObjectWriter for FileWriter {
     }
 
     fn commit(self: Box<Self>, durability: Durability) -> Result<()> {
-        publish(self.file, Path::new(&self.path), durability).map_err(failed("write", &self.path))
+        let path = self.path.clone();
+        self.publish(durability).map_err(failed("write", &path))
     }
 }
 
-fn publish(file: NamedTempFile, path: &Path, durability: Durability) -> io::Result<()> {
-    if durability == Durability::Process {
-        file.persist(path)?;
-        return Ok(());
+impl FileWriter {
+    fn publish(self, durability: Durability) -> io::Result<()> {
+        if let Some(drop_behind) = self.drop_behind {
+            drop_behind.finish();
+        }
+        let file = Arc::into_inner(self.file).ok_or_else(|| io::Error::other("it is in use"))?;
+        let outlives_power = durability != Durability::Process;
+        // Whatever the durability, since this may be the first news of a failed write.
+        if outlives_power || !self.is_empty {
+            close_file(file)?;
+        }
+        self.temporary.persist(&self.path)?;
+        // Windows cannot sync a folder.
+        if outlives_power && cfg!(unix) {
+            let folders = Path::new(&self.path).ancestors().skip(1);
+            let mut synced = folders.map(|folder| close_file(File::open(folder)?));
+            synced.next().transpose()?;
+            // The folders further up may be new too. One that refuses is not among those.
+            synced.take_while(Result::is_ok).for_each(drop);
+        }
+        Ok(())
     }
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    let mut folders = path.ancestors().skip(1).map(|folder| File::open(folder)?.sync_all());
-    folders.next().transpose()?;
-    // The folders further up may be new too. One that refuses is not among those.
-    folders.take_while(Result::is_ok).for_each(drop);
-    Ok(())
 }

@@ -145,7 +145,7 @@ impl Config {
         if full.contains("NoSuchBucket") {
             error.advice(format_args!("check the name, or create the bucket at {endpoint}"))
         } else if is_denied || full.contains("403 Forbidden") {
-            error.advice(format_args!(
+            error.with_access_denied(true).advice(format_args!(
                 "access is denied: check the credentials ({KEY_ID}, {SECRET_KEY}) and their rights"
             ))
         } else if is_missing {

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::time::SystemTime;
 
+use rdd::prelude::*;
 use rdd::storage::{CheckpointStorage, LocalStorage};
 
 use crate::files::{Files, assert_fails};
@@ -52,4 +53,64 @@ fn a_level_sets_odd_entries_aside_and_leaves_out_links_in_circles() {
     assert_fails(listing.into_objects(&|url| url.contains("latin")), &["not UTF-8"]);
     assert_eq!(level("d/out").folders, [""; 0]);
     assert_eq!(level("d/../elsewhere").folders, [url(&files, "d/../elsewhere/back")]);
+}
+
+/// Runs the calling test again, in a process in which `call` fails with `code` for the files that
+/// the store writes.
+#[cfg(target_os = "linux")]
+fn with_failing(call: &str, code: rustix::io::Errno, test: impl FnOnce()) {
+    use std::process::Command;
+
+    let fault = format!("{call} {}", code.raw_os_error());
+    if let Ok(injected) = std::env::var("INJECTED_FAULT") {
+        return if injected == fault {
+            test()
+        };
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let library = folder.path().join("faults.so");
+    let mut compile = Command::new("cc");
+    compile.args(["-shared", "-fPIC", "tests/storage/faults.c", "-o"]).arg(&library);
+    assert!(compile.status().unwrap().success());
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child.args(["--exact", std::thread::current().name().unwrap()]);
+    let output = child.env("LD_PRELOAD", library).env("INJECTED_FAULT", fault).output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(text.contains("1 passed"), "{text}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_write_that_fails_only_at_its_end_fails_the_save() {
+    for call in ["fsync", "close"] {
+        with_failing(call, rustix::io::Errno::DQUOT, || {
+            let files = Files::new();
+            // The second is large enough to leave the page cache.
+            for (name, width) in [("small", 1), ("large", 1 << 20)] {
+                let lines = files.ctx.range(0..10, 1);
+                let width = files.ctx.broadcast(width);
+                let saved =
+                    lines.map(move |_| "x".repeat(*width)).save_as_text_file(files.path(name));
+                assert_fails(saved, &["cannot write", &url(&files, name), "quota"]);
+                assert!(!files.path(name).join("_SUCCESS").exists());
+            }
+        });
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_system_that_cannot_sync_is_no_error() {
+    for code in [rustix::io::Errno::INVAL, rustix::io::Errno::NOTSUP] {
+        with_failing("fsync", code, || {
+            let files = Files::new();
+            for end in [1, 2] {
+                let numbers = files.ctx.range(0..end, 1);
+                numbers
+                    .save_as_text_file_with(files.path("out"), crate::files::overwrite())
+                    .unwrap();
+            }
+            assert_eq!(files.lines("out").unwrap(), ["0", "1"]);
+        });
+    }
 }

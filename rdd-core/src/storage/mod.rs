@@ -1,6 +1,7 @@
 //! The seam between the engine and the places where files and checkpoints are kept.
 
 pub mod conformance;
+mod file;
 mod listing;
 mod stores;
 
@@ -12,6 +13,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
+pub use file::close_file;
 pub use listing::Listing;
 pub use stores::Stores;
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
+use rdd_core::storage::close_file;
 use rdd_core::{Error, Result};
 
 const USAGE: &str = "\
@@ -41,7 +42,11 @@ fn write_report(log: &Path, report: &Path) -> Result<String> {
         let error = Error::invalid_input(format!("will not replace {}", report.display()));
         return Err(error.advice("give the report another name that ends in .html"));
     }
-    fs::write(report, html).map_err(|error| {
+    let written = fs::File::create(report).and_then(|mut file| {
+        file.write_all(html.as_bytes())?;
+        close_file(file)
+    });
+    written.map_err(|error| {
         Error::from(error).context(format!("cannot write {}", report.display()))
     })?;
     Ok(format!("Wrote {}", report.display()))

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rdd_core::events::{Event, Listener};
+use rdd_core::storage::close_file;
 use rdd_core::{Error, Result};
 use serde::Serialize;
 
@@ -29,7 +30,7 @@ pub struct EventLog {
 
 struct Output {
     path: PathBuf,
-    /// `None` once a write has failed.
+    /// `None` once a write has failed, or the log is closed.
     file: Mutex<Option<BufWriter<File>>>,
 }
 
@@ -83,7 +84,7 @@ impl Listener for EventLog {
 
 impl Drop for EventLog {
     fn drop(&mut self) {
-        self.output.flush();
+        self.output.close();
     }
 }
 
@@ -97,8 +98,19 @@ impl Output {
         let mut file = self.file.lock();
         if let Some(Err(error)) = file.as_mut().map(write) {
             *file = None;
-            terminal::warn(&format!("the event log {} ends here: {error}", self.path.display()));
+            self.warn(&error);
         }
+    }
+
+    fn close(&self) {
+        let file = self.file.lock().take();
+        if let Some(Err(error)) = file.map(|file| close_file(file.into_inner()?)) {
+            self.warn(&error);
+        }
+    }
+
+    fn warn(&self, error: &io::Error) {
+        terminal::warn(&format!("the event log {} ends here: {error}", self.path.display()));
     }
 }
 
