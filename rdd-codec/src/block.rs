@@ -90,11 +90,6 @@ pub fn compress_block(block: Bytes) -> Bytes {
     compressed(&block).map_or(block, into_bytes)
 }
 
-/// Room for `count` records, unless their bytes show that to be out of proportion.
-pub(crate) fn vec_for<T>(count: usize, encoded: &[u8]) -> Vec<T> {
-    Vec::with_capacity(count.min(encoded.len().saturating_mul(32) / size_of::<T>().max(1)))
-}
-
 struct Header {
     flags: u8,
     count: usize,

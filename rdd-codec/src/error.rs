@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// The most levels that a value may nest. A node of a linked list is usually two.
+pub const MAX_DEPTH: usize = 4096;
+
 /// The result of encoding or decoding.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -46,8 +49,7 @@ impl fmt::Display for Error {
             Cause::OutOfRange => Self::malformed("a number is out of range").fmt(f),
             Cause::TooDeep => write!(
                 f,
-                "a value nests more than {} levels deep; keep a long chain in a Vec",
-                crate::MAX_DEPTH
+                "a value nests more than {MAX_DEPTH} levels deep; keep a long chain in a Vec"
             ),
             Cause::Other(message) => f.write_str(message),
         }

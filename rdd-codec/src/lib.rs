@@ -35,7 +35,6 @@ mod tagged;
 pub use block::{
     Compression, block_checksum, compress_block, decode_block, encode_block, verify_block,
 };
-pub use error::{Error, Result};
+pub use error::{Error, MAX_DEPTH, Result};
 pub use heap::heap_bytes;
-pub use nesting::MAX_DEPTH;
 pub use tagged::{from_slice, from_slice_checked, to_vec};

@@ -1,9 +1,7 @@
 //! Keeps deeply nested values from overflowing the stack.
 
+use crate::error::MAX_DEPTH;
 use crate::{Error, Result};
-
-/// The most levels that a value may nest. A node of a linked list is usually two.
-pub const MAX_DEPTH: usize = 4096;
 
 /// The levels that any thread's own stack is trusted with.
 const SHALLOW_DEPTH: usize = 64;

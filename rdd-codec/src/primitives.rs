@@ -17,6 +17,11 @@ pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
+/// Room for `count` records, unless their bytes show that to be out of proportion.
+pub(crate) fn vec_for<T>(count: usize, encoded: &[u8]) -> Vec<T> {
+    Vec::with_capacity(count.min(encoded.len().saturating_mul(32) / size_of::<T>().max(1)))
+}
+
 /// Bytes that are yet to be read.
 pub(crate) struct Input<'a>(pub &'a [u8]);
 

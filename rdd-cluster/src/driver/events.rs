@@ -8,8 +8,8 @@ use bytes::Bytes;
 use rdd_core::{Error, ExecutorId, Result};
 use rdd_scheduler::Dispatcher;
 
+use super::notice::Notice;
 use super::roster::Roster;
-use super::supervisor::Notice;
 use crate::net::link::Outbox;
 use crate::protocol::{Profile, Report};
 

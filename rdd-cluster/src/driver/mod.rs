@@ -8,6 +8,7 @@ mod arguments;
 mod children;
 mod events;
 mod listen;
+mod notice;
 mod roster;
 mod session;
 mod spec;
@@ -18,15 +19,16 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
-use rdd_core::engine::{Resource, Round, Runner, Services};
-use rdd_core::{Error, JobId, Result};
+use rdd_core::engine::{Runner, Services};
+use rdd_core::{Error, Result};
 use rdd_scheduler::{Policy, Scheduler};
 
 use self::children::ChildLauncher;
 use self::listen::NoLauncher;
+use self::notice::Notice;
 use self::roster::{Roster, RosterBackend};
 use self::session::Sessions;
-use self::supervisor::{Expectation, Notice, Parts, Supervisor};
+use self::supervisor::{Expectation, Parts, Supervisor};
 use crate::config::{Config, Options, Source};
 use crate::net::handshake::Gate;
 use crate::net::{self, Address, grpc};
@@ -62,9 +64,9 @@ pub fn start(
             Err(error) => drop(started.send(Err(error))),
         }
     })?;
-    let _supervisor = SupervisorThread { notices, thread: Some(thread) };
+    let supervisor = SupervisorThread { notices, thread: Some(thread) };
     let scheduler = outcome.recv().map_err(|_| Error::other("the launcher panicked"))??;
-    Ok(Box::new(Cluster { scheduler, _supervisor }))
+    Ok(Box::new(scheduler.owning(supervisor)))
 }
 
 /// What the supervisor's thread needs to set everything up.
@@ -149,30 +151,7 @@ fn listen(source: &Source, config: &Config) -> Result<(TcpListener, Address)> {
     address.listen()
 }
 
-/// Dropping it fails the running jobs, and then stops the executors.
-struct Cluster {
-    scheduler: Scheduler,
-    _supervisor: SupervisorThread,
-}
-
-impl Runner for Cluster {
-    fn start(&self, round: Arc<Round>) {
-        self.scheduler.start(round);
-    }
-
-    fn cancel(&self, job: JobId) {
-        self.scheduler.cancel(job);
-    }
-
-    fn release(&self, resource: Resource) {
-        self.scheduler.release(resource);
-    }
-
-    fn parallelism(&self) -> usize {
-        self.scheduler.parallelism()
-    }
-}
-
+/// Dropping it stops the executors.
 struct SupervisorThread {
     notices: mpsc::Sender<Notice>,
     thread: Option<JoinHandle<()>>,

@@ -11,7 +11,7 @@ use rdd_core::{ExecutorId, Result};
 use tokio::sync::watch;
 
 use super::events::Event;
-use super::supervisor::Notice;
+use super::notice::Notice;
 use crate::config::Config;
 use crate::net::answer::answer;
 use crate::net::grpc::{Inbox, Method, Replies, Service};

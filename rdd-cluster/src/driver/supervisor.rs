@@ -1,14 +1,14 @@
 //! Keeps the launcher at work, notices when there are no executors, and ends the cluster.
 
-use std::net::IpAddr;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use rdd_core::engine::Services;
-use rdd_core::{Error, ExecutorId, Result};
+use rdd_core::{Error, Result};
 use tokio::runtime::Runtime;
 
 use super::events::Event;
+use super::notice::Notice;
 use super::session::Sessions;
 use crate::Deployment;
 use crate::net::Address;
@@ -19,19 +19,6 @@ const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(100);
 const GATHERING_TIME: Duration = Duration::from_secs(10);
 /// How long executors have to remove their files and exit, and the network threads to end.
 const EXIT_TIME: Duration = Duration::from_secs(5);
-
-pub enum Notice {
-    Joined,
-    Lost {
-        executor: ExecutorId,
-        name: Option<String>,
-        reason: String,
-    },
-    /// A process with the secret could not become an executor.
-    Rejected(String),
-    WrongSecret(IpAddr),
-    Stop,
-}
 
 /// What is stopped when the supervisor is dropped.
 pub struct Parts {

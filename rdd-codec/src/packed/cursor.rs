@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::{fmt, mem};
 
-use super::FieldOrder;
+use super::field_order::FieldOrder;
 use crate::nesting::Depth;
 
 /// Why a record was not packed.

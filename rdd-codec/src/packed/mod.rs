@@ -10,6 +10,7 @@
 //! read back and compared, and if one differs the block is left to the tagged encoding.
 
 mod cursor;
+mod field_order;
 mod reader;
 mod writer;
 
@@ -17,9 +18,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::cursor::{Branches, Cursor, Stop};
+use self::field_order::FieldOrder;
 use self::reader::Reader;
 use crate::Result;
-use crate::primitives::hash_name;
+use crate::primitives::vec_for;
 
 /// Overwrites `out` from `start` on, growing it as needed, and says where the records end.
 ///
@@ -91,7 +93,7 @@ fn grow(out: &mut Vec<u8>, used: usize, done: usize, total: usize) {
 
 pub(crate) fn read_records<T: DeserializeOwned>(bytes: &[u8], count: usize) -> Result<Vec<T>> {
     let mut reader = Reader::new(bytes);
-    let mut records = crate::block::vec_for(count, bytes);
+    let mut records = vec_for(count, bytes);
     for _ in 0..count {
         records.push(reader.read()?);
     }
@@ -116,20 +118,4 @@ fn comes_back<T: Serialize + DeserializeOwned>(record: &T, bytes: &[u8]) -> bool
         && cursor.room.is_empty()
         && cursor.fields == reader.fields
         && (echo == bytes || crate::tagged::alike(record, &copy))
-}
-
-/// A digest of which field stands where. Equal values would hide that two fields are swapped.
-#[derive(PartialEq)]
-struct FieldOrder(Option<u64>);
-
-impl FieldOrder {
-    const IGNORED: Self = Self(None);
-    const RECORDING: Self = Self(Some(0));
-
-    #[inline]
-    fn note(&mut self, position: usize, field: &str) {
-        if let Some(digest) = &mut self.0 {
-            *digest = digest.wrapping_add(hash_name(field).wrapping_mul(2 * position as u64 + 1));
-        }
-    }
 }

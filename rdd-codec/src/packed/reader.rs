@@ -3,7 +3,7 @@
 use serde::de::value::U32Deserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Visitor};
 
-use super::FieldOrder;
+use super::field_order::FieldOrder;
 use crate::nesting::Depth;
 use crate::primitives::Input;
 use crate::{Error, Result};

@@ -2,6 +2,7 @@
 
 mod compare;
 mod reader;
+mod tag;
 mod writer;
 
 use std::any::type_name;
@@ -12,38 +13,8 @@ use serde::de::DeserializeOwned;
 use self::reader::Reader;
 use self::writer::Writer;
 use crate::nesting::{Depth, with_enough_stack};
-use crate::primitives::Input;
+use crate::primitives::{Input, vec_for};
 use crate::{Error, Result};
-
-mod tag {
-    pub const END: u8 = 0;
-    pub const UNIT: u8 = 1;
-    pub const FALSE: u8 = 2;
-    pub const TRUE: u8 = 3;
-    pub const U8: u8 = 4;
-    pub const U16: u8 = 5;
-    pub const U32: u8 = 6;
-    pub const U64: u8 = 7;
-    pub const U128: u8 = 8;
-    pub const I8: u8 = 9;
-    pub const I16: u8 = 10;
-    pub const I32: u8 = 11;
-    pub const I64: u8 = 12;
-    pub const I128: u8 = 13;
-    pub const F32: u8 = 14;
-    pub const F64: u8 = 15;
-    pub const CHAR: u8 = 16;
-    pub const STR: u8 = 17;
-    pub const BYTES: u8 = 18;
-    pub const NONE: u8 = 19;
-    pub const SOME: u8 = 20;
-    pub const SEQ: u8 = 21;
-    pub const TUPLE: u8 = 22;
-    pub const MAP: u8 = 23;
-    pub const STRUCT: u8 = 24;
-    pub const UNIT_VARIANT: u8 = 25;
-    pub const VARIANT: u8 = 26;
-}
 
 /// Encodes a value in the tagged format.
 ///
@@ -110,7 +81,7 @@ pub(crate) fn read_records<T: Serialize + DeserializeOwned>(
     with_enough_stack(|depth| {
         let mut reader = Reader::new(bytes, depth);
         let mut echo = Writer::new(Vec::new(), depth);
-        let mut records = crate::block::vec_for(count, bytes);
+        let mut records = vec_for(count, bytes);
         for _ in 0..count {
             records.push(read_unchanged(&mut reader, &mut echo)?);
         }

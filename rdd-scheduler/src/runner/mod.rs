@@ -24,6 +24,7 @@ pub struct Scheduler {
     mailbox: Arc<Mailbox>,
     /// Held here so that it is dropped by whoever drops the scheduler.
     _backend: Arc<dyn Backend>,
+    _executors: Option<Box<dyn Send + Sync>>,
 }
 
 impl Scheduler {
@@ -41,7 +42,14 @@ impl Scheduler {
         let dispatcher = Dispatcher(Arc::downgrade(&mailbox));
         let backend = Arc::new(backend(dispatcher.clone())?);
         mailbox.open(Relay::new(services, policy, expected_cores, backend.clone(), dispatcher));
-        Ok(Self { mailbox, _backend: backend })
+        Ok(Self { mailbox, _backend: backend, _executors: None })
+    }
+
+    /// Has the scheduler keep what runs its executors, and drop that after the backend.
+    #[must_use]
+    pub fn owning(mut self, executors: impl Send + Sync + 'static) -> Self {
+        self._executors = Some(Box::new(executors));
+        self
     }
 }
 
