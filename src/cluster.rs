@@ -171,16 +171,16 @@ fn source(master: &str) -> Result<Source> {
     let (scheme, address) = lowercase.split_once("://").unwrap_or((&lowercase, ""));
     match scheme {
         "listen" => Ok(Source::Listen(address.to_owned())),
-        #[cfg(feature = "ray")]
+        #[cfg(all(unix, feature = "ray"))]
         "ray" if !address.is_empty() => {
             let launcher = rdd_cluster::RayLauncher::new(address)?;
             Ok(Source::Launcher(Arc::new(launcher)))
         }
-        #[cfg(feature = "slurm")]
+        #[cfg(all(unix, feature = "slurm"))]
         "slurm" if address.is_empty() => Ok(Source::Launcher(Arc::new(rdd_cluster::SlurmLauncher))),
-        #[cfg(not(feature = "ray"))]
+        #[cfg(not(all(unix, feature = "ray")))]
         "ray" => Err(not_compiled_in(scheme)),
-        #[cfg(not(feature = "slurm"))]
+        #[cfg(not(all(unix, feature = "slurm")))]
         "slurm" => Err(not_compiled_in(scheme)),
         _ => Err(must_be(
             "local[*], local[THREADS], local-cluster[EXECUTORS,CORES], listen://HOST:PORT, \
@@ -189,7 +189,7 @@ fn source(master: &str) -> Result<Source> {
     }
 }
 
-#[cfg(not(all(feature = "ray", feature = "slurm")))]
+#[cfg(not(all(unix, feature = "ray", feature = "slurm")))]
 fn not_compiled_in(engine: &str) -> Error {
     Error::invalid_input(format!(
         "the master (RDD_MASTER) asks for {engine}, which was not compiled in"

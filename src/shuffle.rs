@@ -16,7 +16,7 @@ pub(crate) fn backends_from_env(stores: Stores) -> Result<Backends> {
     let only_hash = cfg!(feature = "shuffle-hash") && !cfg!(feature = "shuffle-sort");
     let expected = "sort, hash, or the URL or absolute path of a shared folder";
     let choice = settings::parsed("RDD_SHUFFLE", expected, |text| {
-        let is_folder = text.contains("://") || text.starts_with('/');
+        let is_folder = text.contains("://") || std::path::Path::new(text).is_absolute();
         let name = ["sort", "hash"].into_iter().find(|name| text.eq_ignore_ascii_case(name));
         name.or(is_folder.then_some(text)).map(str::to_owned)
     })?;
@@ -25,7 +25,9 @@ pub(crate) fn backends_from_env(stores: Stores) -> Result<Backends> {
         "sort" => Backends::new(SortShuffle, stores),
         #[cfg(feature = "shuffle-hash")]
         "hash" => Backends::new(HashShuffle, stores),
-        folder if folder.contains('/') => Backends::new(StorageShuffle::new(folder), stores),
+        folder if folder.contains(std::path::is_separator) => {
+            Backends::new(StorageShuffle::new(folder), stores)
+        }
         name => {
             let missing = format!("the {name} shuffle (RDD_SHUFFLE) was not compiled in");
             Err(Error::invalid_input(missing)

@@ -15,30 +15,45 @@
 //!
 //! If the stream breaks or falls silent instead, `driver::session` says that the executor is lost.
 //! The scheduler recomputes what it held, and `driver::supervisor` has it replaced.
+#![cfg_attr(not(unix), allow(dead_code, reason = "the settings are kept, but nothing reads them"))]
 
 mod config;
-mod driver;
-#[cfg(any(feature = "ray", feature = "slurm"))]
-mod engines;
-mod executable;
-mod executor;
 mod launcher;
-mod net;
-mod protocol;
 mod secret;
 mod variables;
 
 #[doc(hidden)]
 pub use config::{Options, Source};
-#[doc(hidden)]
-pub use driver::start;
-#[cfg(feature = "ray")]
-#[doc(hidden)]
-pub use engines::ray::RayLauncher;
-#[cfg(feature = "slurm")]
-#[doc(hidden)]
-pub use engines::slurm::SlurmLauncher;
-#[doc(hidden)]
-pub use executor::{is_executor, is_told_to_join, serve_if_executor};
 pub use launcher::{Deployment, ExecutorSpec, Launcher};
 pub use secret::Secret;
+
+#[cfg(unix)]
+mod driver;
+#[cfg(all(unix, any(feature = "ray", feature = "slurm")))]
+mod engines;
+#[cfg(unix)]
+mod executable;
+#[cfg(unix)]
+mod executor;
+#[cfg(unix)]
+mod net;
+#[cfg(unix)]
+mod protocol;
+#[cfg(not(unix))]
+mod unsupported;
+
+#[cfg(all(unix, feature = "ray"))]
+#[doc(hidden)]
+pub use engines::ray::RayLauncher;
+#[cfg(all(unix, feature = "slurm"))]
+#[doc(hidden)]
+pub use engines::slurm::SlurmLauncher;
+#[cfg(not(unix))]
+#[doc(hidden)]
+pub use unsupported::{is_executor, is_told_to_join, serve_if_executor, start};
+#[cfg(unix)]
+#[doc(hidden)]
+pub use {
+    driver::start,
+    executor::{is_executor, is_told_to_join, serve_if_executor},
+};

@@ -4,10 +4,10 @@
 //! when a process dies, however it dies, so a folder that can be locked is one to reclaim.
 
 mod block_file;
+mod lock;
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 
 pub(crate) use self::block_file::BlockFile;
+use self::lock::Lock;
 use crate::{Error, ErrorKind, Result};
 
 const RANDOM_CHARACTERS: usize = 12;
@@ -99,7 +100,7 @@ impl Scratch {
 #[derive(Debug)]
 struct Folder {
     path: PathBuf,
-    handle: File,
+    lock: Lock,
 }
 
 impl Folder {
@@ -111,16 +112,16 @@ impl Folder {
                 .prefix(&prefix())
                 .rand_bytes(RANDOM_CHARACTERS)
                 .disable_cleanup(true)
-                .make_in(root, |path| DirBuilder::new().mode(0o700).create(path))?
+                .make_in(root, lock::create_private)?
                 .path()
                 .to_owned();
-            let folder = match File::open(&path) {
-                Ok(handle) => Self { path, handle },
+            let folder = match Lock::open(&path) {
+                Ok(lock) => Self { path, lock },
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 Err(error) => return fs::remove_dir(path).and(Err(error)),
             };
             // Where the file system has no locks, nobody can reclaim the folder either.
-            let is_taken = matches!(folder.handle.try_lock(), Err(TryLockError::WouldBlock));
+            let is_taken = matches!(folder.lock.try_take(), Err(TryLockError::WouldBlock));
             if !is_taken && folder.is_in_place() {
                 return Ok(folder);
             }
@@ -130,10 +131,7 @@ impl Folder {
 
     /// Whether the path still leads to the folder that was locked.
     fn is_in_place(&self) -> bool {
-        match (self.handle.metadata(), fs::symlink_metadata(&self.path)) {
-            (Ok(held), Ok(named)) => (held.dev(), held.ino()) == (named.dev(), named.ino()),
-            _ => false,
-        }
+        self.lock.guards(&self.path)
     }
 }
 
@@ -157,7 +155,6 @@ fn prefix() -> String {
 
 /// Removes this user's scratch folders that no process holds.
 fn reclaim(root: &Path) {
-    let user = rustix::process::geteuid().as_raw();
     let prefix = prefix();
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
         let name = entry.file_name();
@@ -165,14 +162,12 @@ fn reclaim(root: &Path) {
         let is_scratch = random.is_some_and(|random| {
             random.len() == RANDOM_CHARACTERS && random.bytes().all(|c| c.is_ascii_alphanumeric())
         });
-        let is_private_folder =
-            |found: fs::Metadata| found.is_dir() && found.uid() == user && found.mode() & 0o77 == 0;
         if is_scratch
-            && entry.metadata().is_ok_and(is_private_folder)
-            && let Ok(handle) = File::open(entry.path())
-            && handle.try_lock().is_ok()
+            && entry.metadata().is_ok_and(|found| lock::is_private(&found))
+            && let Ok(lock) = Lock::open(&entry.path())
+            && lock.try_take().is_ok()
         {
-            drop(Folder { path: entry.path(), handle });
+            drop(Folder { path: entry.path(), lock });
         }
     }
 }

@@ -15,9 +15,11 @@ pub(crate) fn resolve(path: &Path) -> Result<String> {
         }
         _ => text.strip_prefix("file:").filter(is_absolute).unwrap_or(text),
     };
-    let absolute = path::absolute(local)
+    // On Windows, `file:///C:/data` is `C:/data`.
+    let has_drive = |rest: &&str| cfg!(windows) && Path::new(rest).is_absolute();
+    let absolute = path::absolute(local.strip_prefix('/').filter(has_drive).unwrap_or(local))
         .map_err(|error| Error::invalid_input(format!("cannot use the path {text:?}: {error}")))?;
-    as_text(absolute.components().as_path()).map(str::to_owned)
+    Ok(as_text(absolute.components().as_path())?.replace(path::MAIN_SEPARATOR, "/"))
 }
 
 fn is_absolute(path: &&str) -> bool {
@@ -32,7 +34,7 @@ fn as_text(path: &Path) -> Result<&str> {
 }
 
 pub(crate) fn is_local(url: &str) -> bool {
-    is_absolute(&url)
+    Path::new(url).is_absolute()
 }
 
 pub(crate) fn join(folder: &str, name: &str) -> String {

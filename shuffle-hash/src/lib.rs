@@ -5,9 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::io::Write;
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -81,14 +80,11 @@ impl ShuffleStore for Store {
         let lengths = output.block_lengths.get(&partition).cloned();
         let (output, mut end) = (Arc::clone(output), 0);
         Ok(Box::new(lengths.into_iter().flatten().map(move |len| {
-            let (path, start, mut block) = (output.path(partition), end, vec![0; len]);
+            let (path, start) = (output.path(partition), end);
             end += len as u64;
-            match File::open(&path).and_then(|file| file.read_exact_at(&mut block, start)) {
-                Ok(()) => Ok(block.into()),
-                Err(error) => {
-                    Err(Error::from(error).context(format!("cannot read {}", path.display())))
-                }
-            }
+            read_block(&path, start, len).map_err(|error| {
+                Error::from(error).context(format!("cannot read {}", path.display()))
+            })
         })))
     }
 
@@ -97,6 +93,13 @@ impl ShuffleStore for Store {
         // The files are deleted here, after the lock is released.
         drop(outputs);
     }
+}
+
+fn read_block(path: &Path, start: u64, len: usize) -> io::Result<Bytes> {
+    let (mut file, mut block) = (File::open(path)?, vec![0; len]);
+    file.seek(SeekFrom::Start(start))?;
+    file.read_exact(&mut block)?;
+    Ok(block.into())
 }
 
 struct Writer {

@@ -32,7 +32,7 @@ impl DataReader {
                 }
                 len += next.len;
             }
-            // Unlike `read_exact_at`, this needs no zeroed buffer.
+            // Unlike `read_exact`, this needs no zeroed buffer.
             let mut bytes = Vec::with_capacity(len as usize);
             self.file.seek(SeekFrom::Start(block.start))?;
             if (&self.file).take(len).read_to_end(&mut bytes)? < len as usize {

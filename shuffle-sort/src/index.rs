@@ -4,9 +4,7 @@
 //! the partition's blocks in the data file. A slot is the extent of a list in this file, a checksum
 //! of the list, and a checksum of the slot and its number. All numbers are little-endian.
 
-use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Seek, SeekFrom};
 
 use bytes::{Buf, BufMut};
 use rdd_core::{Error, Result};
@@ -98,16 +96,18 @@ impl IndexBuilder {
 }
 
 /// Where the blocks of a partition lie in the data file.
-pub(crate) fn look_up(index: &File, partition: usize) -> io::Result<Vec<Extent>> {
+pub(crate) fn look_up(mut index: impl Read + Seek, partition: usize) -> io::Result<Vec<Extent>> {
     let mut slot = [0; SLOT_BYTES];
-    index.read_exact_at(&mut slot, (partition * SLOT_BYTES) as u64)?;
+    index.seek(SeekFrom::Start((partition * SLOT_BYTES) as u64))?;
+    index.read_exact(&mut slot)?;
     let mut fields = &slot[..];
     let (extent, list_checksum) = (Extent::get(&mut fields), fields.get_u32_le());
     // The slot is checked first, so that a damaged length is never allocated.
     verify(partition, &slot[..SLOT_BYTES - 4], fields.get_u32_le())?;
 
     let mut list = vec![0; extent.len as usize];
-    index.read_exact_at(&mut list, extent.start)?;
+    index.seek(SeekFrom::Start(extent.start))?;
+    index.read_exact(&mut list)?;
     verify(partition, &list, list_checksum)?;
     Ok(list.chunks_exact(EXTENT_BYTES).map(|mut bytes| Extent::get(&mut bytes)).collect())
 }
@@ -129,18 +129,14 @@ fn verify(partition: usize, bytes: &[u8], expected: u32) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Cursor;
+
     use rand::{RngExt, SeedableRng};
     use rand_pcg::Pcg64;
 
     use super::*;
 
     const PARTITIONS: usize = 5;
-
-    fn file_of(bytes: &[u8]) -> File {
-        let file = tempfile::tempfile().unwrap();
-        file.write_all_at(bytes, 0).unwrap();
-        file
-    }
 
     fn two_runs() -> Vec<u8> {
         let mut index = IndexBuilder::new(PARTITIONS);
@@ -152,10 +148,10 @@ mod tests {
 
     #[test]
     fn merges_runs() {
-        let file = file_of(&two_runs());
+        let file = two_runs();
         let extents = [(0, 10), (30, 30)].map(|(start, len)| Extent { start, len });
-        assert_eq!(look_up(&file, 0).unwrap(), extents);
-        assert_eq!(look_up(&file, 4).unwrap(), []);
+        assert_eq!(look_up(Cursor::new(&file), 0).unwrap(), extents);
+        assert_eq!(look_up(Cursor::new(&file), 4).unwrap(), []);
     }
 
     #[test]
@@ -164,8 +160,7 @@ mod tests {
         for bit in 0..whole.len() * 8 {
             let mut flipped = whole.clone();
             flipped[bit / 8] ^= 1 << (bit % 8);
-            let file = file_of(&flipped);
-            let refused = (0..PARTITIONS).filter(|&p| look_up(&file, p).is_err());
+            let refused = (0..PARTITIONS).filter(|&p| look_up(Cursor::new(&flipped), p).is_err());
             assert_eq!(refused.count(), 1, "bit {bit}");
         }
     }
@@ -176,8 +171,10 @@ mod tests {
         for len in 0..500 {
             let noise = (0..len).map(|_| random.random()).collect();
             for bytes in [noise, vec![0; len], vec![0xff; len]] {
-                let file = file_of(&bytes);
-                assert!((0..PARTITIONS).all(|p| look_up(&file, p).is_err()), "{bytes:?}");
+                assert!(
+                    (0..PARTITIONS).all(|p| look_up(Cursor::new(&bytes), p).is_err()),
+                    "{bytes:?}"
+                );
             }
         }
     }

@@ -109,11 +109,11 @@ fn describe(url: &str, metadata: &Metadata) -> Result<ObjectInfo> {
 
 /// Turns "there is nothing at this path" into `None`.
 fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(None)
-        }
-        result => result.map(Some),
+    match result.as_ref().map_err(io::Error::kind) {
+        Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        // No name on Windows can hold the `*` or `?` of a glob.
+        Err(ErrorKind::InvalidFilename) if cfg!(windows) => Ok(None),
+        _ => result.map(Some),
     }
 }
 

@@ -32,7 +32,9 @@ pub(crate) fn level(folder: &str, prefix: &str) -> Result<Option<Listing>> {
 
 /// Returns whether the folder exists.
 fn add_level(found: &mut Listing, folder: &str, prefix: &str) -> Result<bool> {
-    let Some(entries) = if_present(fs::read_dir(folder)).map_err(failed("list", folder))? else {
+    // Without the slash, `C:` would be that drive's working folder.
+    let base = format!("{}/", folder.trim_end_matches('/'));
+    let Some(entries) = if_present(fs::read_dir(&base)).map_err(failed("list", folder))? else {
         return Ok(false);
     };
     for entry in entries {
@@ -41,7 +43,7 @@ fn add_level(found: &mut Listing, folder: &str, prefix: &str) -> Result<bool> {
         if !text.starts_with(prefix) {
             continue;
         }
-        let url = format!("{}/{text}", folder.trim_end_matches('/'));
+        let url = format!("{base}{text}");
         let added =
             match name.to_str() {
                 Some(_) => add_entry(found, &url),

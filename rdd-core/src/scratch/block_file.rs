@@ -1,7 +1,7 @@
 //! A scratch file of blocks, for spills and the disk cache.
 
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use bytes::Bytes;
@@ -39,7 +39,9 @@ impl BlockFile {
         File::options()
             .write(true)
             .open(&self.path)
-            .and_then(|file| file.write_all_at(block, start))
+            .and_then(|mut file| {
+                file.seek(SeekFrom::Start(start)).and_then(|_| file.write_all(block))
+            })
             .map_err(|error| self.scratch.error(error))?;
         let checksum = rdd_codec::block_checksum(block);
         self.index.push(Entry { end: start + block.len() as u64, checksum });
@@ -66,7 +68,9 @@ impl BlockFile {
         let entry = self.index.get(index).ok_or_else(|| Error::other("there is no such block"))?;
         let start = self.start_of(index);
         let mut block = vec![0; (entry.end - start) as usize];
-        File::open(&self.path)?.read_exact_at(&mut block, start)?;
+        let mut file = File::open(&self.path)?;
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(&mut block)?;
         rdd_codec::verify_block(&block)?;
         if rdd_codec::block_checksum(&block) != entry.checksum {
             return Err(Error::invalid_data("another block is in its place"));

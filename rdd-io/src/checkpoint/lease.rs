@@ -11,8 +11,6 @@ use std::time::Duration;
 
 use rdd_core::Result;
 use rdd_core::storage::{CheckpointStorage, Durability};
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
 
 use crate::{unique_id, url};
 
@@ -78,7 +76,16 @@ fn this_machine() -> Option<String> {
     Some(name.chars().filter(char::is_ascii_alphanumeric).collect())
 }
 
+#[cfg(unix)]
 fn is_dead(process: &str) -> bool {
+    use rustix::io::Errno;
+    use rustix::process::{Pid, test_kill_process};
+
     let id = process.parse().ok().filter(|id| *id > 0).and_then(Pid::from_raw);
     id.is_some_and(|id| test_kill_process(id) == Err(Errno::SRCH))
+}
+
+#[cfg(not(unix))]
+fn is_dead(_: &str) -> bool {
+    false
 }
