@@ -22,6 +22,8 @@ pub(crate) enum Request {
     Meet { member: Member, meeting: u64, message: Option<Bytes> },
     /// To the driver: a task of a barrier stage has ended.
     Leave(Member),
+    /// Of the driver: credentials from the store with this prefix.
+    Credentials(String),
     /// Of an executor: a cached partition.
     Cached { key: CacheKey, stamp: u64 },
     /// Of an executor: for each bucket in turn, its blocks in each of the outputs.

@@ -83,6 +83,9 @@ impl Services {
     pub(crate) fn answer(&self, request: Request) -> Result<Bytes> {
         let answer = match request {
             Request::Value { id, part } => return self.values.encode(id, part),
+            Request::Credentials(prefix) => {
+                return self.backends.stores().lend_credentials(&prefix);
+            }
             Request::CacheHolders(key) => to_vec(&self.cached.holders(key)),
             Request::OthersUncached { key, partitions } => {
                 let is_cached =

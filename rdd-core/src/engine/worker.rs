@@ -56,12 +56,19 @@ impl Drop for Parts {
 impl Worker {
     /// Opens the shuffle store and starts with nothing cached.
     pub fn new(config: WorkerConfig) -> Result<Self> {
+        let values = ExecutorValues::new(config.remote.clone());
+        if config.remote.is_some() {
+            let values = values.clone();
+            config.backends.stores().borrow_credentials(move |prefix| {
+                values.ask_driver(&Request::Credentials(prefix), CancelFlag::default())
+            });
+        }
         let store = config.backends.open_shuffle(config.scratch.clone())?;
         Ok(Self(Arc::new(Parts {
             budget: Budget::new(config.memory, config.threads),
             cache: CacheStore::default(),
             outputs: Arc::new(MapOutputs::new(store, config.backends.residence())),
-            values: ExecutorValues::new(config.remote.clone()),
+            values,
             config,
         })))
     }

@@ -7,6 +7,7 @@ mod stores;
 
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
@@ -115,7 +116,21 @@ pub trait CheckpointStorage: Send + Sync + 'static {
         writer.write_all(bytes)?;
         writer.commit(durability)
     }
+
+    /// Gives an executor's copy of the store a way to call [`lend_credentials`] on the driver's.
+    /// That is for keys that expire, or that only the driver's machine can get.
+    ///
+    /// [`lend_credentials`]: Self::lend_credentials
+    fn borrow_credentials(&self, _from: Lender) {}
+
+    /// On the driver: fresh credentials for an executor, in a form of the store's own.
+    fn lend_credentials(&self) -> Result<Bytes> {
+        Err(Error::invalid_input("this store has no credentials to lend"))
+    }
 }
+
+/// Asks the driver for credentials, and blocks until it has answered.
+pub type Lender = Arc<dyn Fn() -> Result<Bytes> + Send + Sync>;
 
 /// Writes one object. Dropping it without [`commit`](Self::commit) discards what was written.
 ///

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -57,6 +58,24 @@ impl Stores {
             None => Err(Error::invalid_input(format!("no store serves {url}"))
                 .advice("add one with `Context::builder().storage(prefix, store)`")),
         }
+    }
+
+    /// Lets each store borrow credentials through `ask`, which is told the store's prefix.
+    pub(crate) fn borrow_credentials(
+        &self,
+        ask: impl Fn(String) -> Result<Bytes> + Clone + Send + Sync + 'static,
+    ) {
+        for (prefix, store) in &self.0 {
+            let (prefix, ask) = (prefix.clone(), ask.clone());
+            if let Ok(store) = store {
+                store.backend.borrow_credentials(Arc::new(move || ask(prefix.clone())));
+            }
+        }
+    }
+
+    pub(crate) fn lend_credentials(&self, prefix: &str) -> Result<Bytes> {
+        let store = self.0.get(prefix).ok_or_else(|| Error::other("there is no such store"))?;
+        store.clone()?.backend.lend_credentials()
     }
 
     pub(crate) fn pack(&self) -> Result<PackedStores> {
