@@ -51,9 +51,9 @@ pub use rdd_core::{
     Accumulator, AnyPartitioner, Batches, Broadcast, Bytes, CallSite, CoalesceInput, Data,
     Dependency, DependencyKind, Driver, Emitter, Error, ErrorKind, Estimate, ExecutorId,
     HashPartitioner, IntoPartitioner, JobFuture, JobId, Key, LocalIterator, Number, OrderedFloat,
-    Partition, PartitionCoalescer, Partitioner, PersistentRdd, Plan, Rdd, RddBarrier, RddId,
-    RddImpl, Records, Result, ShuffleId, SortKey, StageId, StatCounter, StorageInfo, StorageLevel,
-    TaskContext, TaskId,
+    Partition, PartitionCoalescer, Partitioner, PerExecutor, PersistentRdd, Plan, Rdd, RddBarrier,
+    RddId, RddImpl, Records, Result, ShuffleId, SortKey, StageId, StatCounter, StorageInfo,
+    StorageLevel, TaskContext, TaskId, capture,
 };
 pub use rdd_io::{
     BadRecord, BinaryOptions, Compression, CsvOptions, FileSinks, FileSources, SaveOptions,
@@ -69,7 +69,7 @@ pub use rdd_io::{
 pub mod prelude {
     pub use crate::{
         Accumulator, Broadcast, Context, Data, FileSinks, FileSources, HashPartitioner, Key,
-        Partitioner, Rdd, StorageLevel, TaskContext,
+        Partitioner, PerExecutor, Rdd, StorageLevel, TaskContext,
     };
     #[cfg(feature = "parquet")]
     pub use crate::{BatchSinks, CheckpointCatalog, Checkpointing, ParquetSinks, ParquetSources};

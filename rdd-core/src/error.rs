@@ -40,6 +40,9 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
+    /// Where it happened, from the inside out: one line for each place.
+    #[serde(default)]
+    trail: String,
     #[serde(default)]
     is_access_denied: bool,
     /// Only the message crosses between processes.
@@ -51,7 +54,8 @@ impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Details { kind, message, is_access_denied: false, source: None }))
+        let trail = String::new();
+        Self(Box::new(Details { kind, message, trail, is_access_denied: false, source: None }))
     }
 
     /// Wraps any other error, or a message.
@@ -88,6 +92,23 @@ impl Error {
         self
     }
 
+    /// Adds a line below the message, about the work that the error has ended. The cause stays first.
+    ///
+    /// ```
+    /// let error = rdd::Error::other("no such user").within("the nightly report");
+    /// assert_eq!(error.to_string(), "no such user\n    in the nightly report");
+    /// ```
+    #[must_use]
+    pub fn within(mut self, work: impl fmt::Display) -> Self {
+        self.0.trail += &format!("\n    in {work}");
+        self
+    }
+
+    /// The alternate form shows the causes of errors that have them, such as `anyhow`'s.
+    pub(crate) fn from_closure(error: impl fmt::Display) -> Self {
+        Self::other(format!("{error:#}"))
+    }
+
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -113,18 +134,15 @@ impl Error {
                 message = format!("{message}: {cause}");
             }
         }
-        Self(Box::new(Details {
-            kind,
-            message,
-            is_access_denied: false,
-            source: Some(source.into()),
-        }))
+        let mut error = Self::new(kind, message);
+        error.0.source = Some(source.into());
+        error
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
+        write!(f, "{}{}", self.0.message, self.0.trail)
     }
 }
 

@@ -27,6 +27,7 @@ mod ids;
 mod memory;
 mod ops;
 mod partitioner;
+mod per_executor;
 mod rdd;
 mod scratch;
 #[doc(hidden)]
@@ -52,11 +53,12 @@ pub use ids::{ExecutorId, JobId, RddId, ShuffleId, StageId, TaskId};
 pub use ops::{CoalesceInput, LocalIterator, PartitionCoalescer, RddBarrier, RddImpl};
 pub use ordered_float::OrderedFloat;
 pub use partitioner::{AnyPartitioner, HashPartitioner, IntoPartitioner, Partitioner};
+pub use per_executor::PerExecutor;
 pub use rdd::Rdd;
 pub use scratch::Scratch;
 pub use ship::Broadcast;
 #[doc(hidden)]
-pub use ship::Shared;
+pub use ship::capture as capture_support;
 pub use site::CallSite;
 pub use stats::{Estimate, Number, StatCounter};
 pub use task::{Batches, Emitter, Partition, Records, TaskContext};

@@ -4,7 +4,7 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 
 use rdd_core::storage::ObjectInfo;
-use rdd_core::{Batches, CallSite, Driver, Error, Rdd, Result, Shared};
+use rdd_core::{Batches, Broadcast, CallSite, Driver, Error, Rdd, Result};
 
 use crate::BinaryOptions;
 use crate::input::{self, RangedReader, batches};
@@ -42,7 +42,7 @@ pub(crate) fn whole_files(
     path: &Path,
     options: BinaryOptions,
 ) -> Result<Rdd<(String, Vec<u8>)>> {
-    let limit = Shared::new(options.max_record_bytes);
+    let limit = Broadcast::new(options.max_record_bytes);
     file_source(driver, site, path, options.min_partitions, move |file| {
         read_whole(file.open(0..file.object().size)?, file.object(), *limit)
     })
@@ -70,7 +70,7 @@ pub(crate) fn records(
         )));
     }
     let splits = input::cut(files, options.min_partitions, driver.default_parallelism(), |_| true);
-    let length = Shared::new(length);
+    let length = Broadcast::new(length);
     Ok(input::source(driver, site, splits, move |task, split| {
         let length = *length;
         let [start, end] =

@@ -1,6 +1,7 @@
 //! The operators, the scheduler and memory, through the public API.
 
 mod bounded;
+mod captures;
 #[path = "../common/mod.rs"]
 mod common;
 mod edges;

@@ -16,6 +16,7 @@ macro_rules! this_line {
     };
 }
 
+const EXPLODES_AT: u32 = line!() + 2;
 fn explode<T>(n: i64, value: T) -> T {
     assert!(n != 7, "seven is unlucky");
     value
@@ -28,7 +29,9 @@ fn a_panic_names_its_message_partition_and_operator() {
         let (failing, line) = (numbers.map(|n| explode(n, n)), this_line!());
         let result = failing.filter(|_| true).repartition(2).count();
         assert_eq!(result.as_ref().unwrap_err().kind(), ErrorKind::Panicked);
-        assert_fails(result, &["seven is unlucky", "partition 2", &format!("map at {line}")]);
+        assert!(result.as_ref().unwrap_err().to_string().starts_with("panicked: seven is unlucky"));
+        let own_line = format!("{}:{EXPLODES_AT}:", file!());
+        assert_fails(result, &[&own_line, "partition 2", &format!("map at {line}")]);
         assert_eq!(numbers.count()?, 9);
         Ok(())
     });
@@ -43,6 +46,50 @@ fn an_err_names_its_message_partition_and_operator() {
         assert_eq!(parsed.first()?, Some(1));
         Ok(())
     });
+}
+
+#[test]
+fn each_fallible_operator_works_until_an_err_and_then_leads_with_it() {
+    everywhere(|ctx| {
+        let check = |n: i64| if n < 3000 { Ok(n) } else { Err(format!("{n} is too large")) };
+        let operators = |end| {
+            let numbers = ctx.range(0..end, 2);
+            let even = move |n| check(n).map(|n| (n % 2 == 0).then_some(n));
+            let all_even = move |ns: rdd::Records<i64>| {
+                ns.filter_map(|n| even(n).transpose()).collect::<Result<Vec<_>, _>>()
+            };
+            [
+                ("try_filter", numbers.try_filter(move |&n| even(n).map(|n| n.is_some()))),
+                ("try_flat_map", numbers.try_flat_map(even)),
+                ("try_map_partitions", numbers.try_map_partitions(all_even)),
+            ]
+        };
+        for ((name, good), (_, bad)) in operators(3000).into_iter().zip(operators(3100)) {
+            assert_eq!(good.collect()?, Vec::from_iter((0..3000).step_by(2)), "{name}");
+            let message = bad.count().unwrap_err().to_string();
+            assert!(
+                message.starts_with(&format!("3000 is too large\n    in {name} at")),
+                "{message}"
+            );
+        }
+        let placed = ctx.range(0..4, 2).key_by(|n| *n).partition_by(3);
+        assert!(placed.try_filter(move |(n, _)| check(*n).map(|_| true)).partitioner().is_some());
+        Ok(())
+    });
+}
+
+/// In an executor, so that the hook is no other test's concern.
+#[cfg(feature = "cluster")]
+#[test]
+fn a_programs_own_panic_hook_still_runs_and_the_line_is_still_named() -> Result<()> {
+    static HOOK_RAN: AtomicBool = AtomicBool::new(false);
+    let ctx = Context::builder().master("local-cluster[1,1]").max_task_attempts(1).build()?;
+    let seven = ctx.range(7..8, 1);
+    seven
+        .for_each(|_| std::panic::set_hook(Box::new(|_| HOOK_RAN.store(true, Ordering::SeqCst))))?;
+    assert_fails(seven.for_each(|n| explode(n, ())), &[&format!("{}:{EXPLODES_AT}:", file!())]);
+    assert_eq!(seven.map(|_| HOOK_RAN.load(Ordering::SeqCst)).collect()?, [true]);
+    Ok(())
 }
 
 #[test]

@@ -78,3 +78,23 @@ fn the_advice_for_a_float_key_compiles() {
     let body = "numbers.key_by(|&n| rdd::OrderedFloat(n as f64)).reduce_by_key(|a, b| a + b)";
     assert_eq!(errors(body), "");
 }
+
+#[test]
+fn a_captured_value_that_cannot_travel() {
+    for (value, name) in [("Order", "Order"), ("std::sync::Mutex::new(0_u8)", "Mutex<u8>")] {
+        assert_first_error(
+            &format!(
+                "{{ let x = {value}; numbers.map(rdd::capture!([x] |n| {{ let _ = x; n }})) }}"
+            ),
+            &format!("{name}` cannot be sent to an executor"),
+            "ctx.per_executor(",
+        );
+    }
+}
+
+#[test]
+fn a_variable_left_off_the_list() {
+    let body = "{ let (a, b) = (1, 2); numbers.map(rdd::capture!([a] |n| n * a + b)) }";
+    assert!(errors(body).contains("`b` captured here"), "{}", errors(body));
+    assert_eq!(errors(&body.replace("[a]", "[a, b]")), "");
+}

@@ -12,10 +12,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::ship::capture::IsHandle;
 use crate::ship::{Closure, Handle, ValueOps, downcast};
-use crate::{Data, Result};
+use crate::{CallSite, Data, Result};
 pub(crate) use ledger::Ledger;
-pub(crate) use tally::{Owner, StrayUpdates, Tally, TallyScope};
+pub(crate) use tally::{Owner, Tally, TallyScope};
 
 /// A value that closures add to, wherever they run, and that the driver reads after an action.
 ///
@@ -41,7 +42,7 @@ impl<T: Data> Total<T> {
         Self { value: Mutex::new(zero.clone()), zero, merge }
     }
 
-    fn encode_zero(total: &dyn Any, _part: usize) -> Result<Vec<u8>> {
+    fn encode_zero(total: &dyn Any) -> Result<Vec<u8>> {
         Ok(rdd_codec::to_vec(&downcast::<Self>(total)?.zero)?)
     }
 
@@ -51,22 +52,30 @@ impl<T: Data> Total<T> {
         Ok(())
     }
 
-    fn take(handle: &Handle) -> Result<Vec<u8>> {
-        let take = |total: &Self| std::mem::replace(&mut *total.value.lock(), total.zero.clone());
-        let value = handle.peek().map(take);
-        Ok(value.map(|value| rdd_codec::to_vec(&value)).transpose()?.unwrap_or_default())
+    fn take(total: &dyn Any) -> Result<Vec<u8>> {
+        let total = downcast::<Self>(total)?;
+        let value = std::mem::replace(&mut *total.value.lock(), total.zero.clone());
+        Ok(rdd_codec::to_vec(&value)?)
     }
 }
 
+impl<T> IsHandle for Accumulator<T> {}
+
 impl<T: Data> Accumulator<T> {
-    pub(crate) fn new(zero: T, merge: impl Fn(&mut T, T) + Clone + Send + Sync + 'static) -> Self {
-        let merge = Closure::bind(merge, |merge, ()| merge.clone() as Merge<T>);
-        let ops = ValueOps { encode: Total::<T>::encode_zero, absorb: Some(Total::<T>::absorb) };
-        Self { total: Handle::new(Total::new(zero, merge.call(&())), ops), merge }
+    pub(crate) fn new<F>(site: CallSite, zero: T, merge: F) -> Self
+    where
+        F: Fn(&mut T, T) + Clone + Send + Sync + 'static,
+    {
+        let merge = Closure::bind(merge, |merge, ()| Arc::new(F::clone(merge)) as Merge<T>);
+        let ops = ValueOps::Updated(Total::<T>::encode_zero, Total::<T>::absorb);
+        let total = Handle::new(Box::new(Total::new(zero, merge.call(&()))), ops);
+        Self { total, merge: merge.made_at(site) }
     }
 
     fn total(&self) -> &Total<T> {
-        self.total.get(|zero| Ok(Total::new(rdd_codec::from_slice(zero)?, self.merge.call(&()))))
+        self.total.get(&|zero| {
+            Ok(Box::new(Total::new(rdd_codec::from_slice(zero)?, self.merge.call(&()))))
+        })
     }
 
     /// Adds to the value.
@@ -74,9 +83,8 @@ impl<T: Data> Accumulator<T> {
         let total = self.total();
         if let Some(amount) = tally::add(&self.total, amount, &total.zero, &*total.merge) {
             (total.merge)(&mut total.value.lock(), amount);
-            if let Some(values) = self.total.executor_values() {
-                values.strays.note(&self.total, Total::<T>::take);
-            }
+            // The next task to end carries it to the driver.
+            self.total.note_update(Total::<T>::take);
         }
     }
 

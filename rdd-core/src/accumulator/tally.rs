@@ -2,10 +2,8 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::ship::{Handle, downcast};
@@ -112,22 +110,4 @@ pub(super) fn add<T: Data>(
         merge(sum, amount);
         None
     })
-}
-
-/// The accumulators of an executor that were added to from threads that run no task.
-#[derive(Default)]
-pub(crate) struct StrayUpdates(Mutex<HashMap<ValueId, (Handle, TakeUpdate)>>);
-
-type TakeUpdate = fn(&Handle) -> Result<Vec<u8>>;
-
-impl StrayUpdates {
-    pub(super) fn note(&self, accumulator: &Handle, take: TakeUpdate) {
-        self.0.lock().entry(accumulator.id()).or_insert_with(|| (accumulator.clone(), take));
-    }
-
-    /// Takes the additions, which the next task to end carries to the driver.
-    pub fn take(&self) -> Result<Vec<(ValueId, Bytes)>> {
-        let noted = std::mem::take(&mut *self.0.lock());
-        noted.into_iter().map(|(id, (handle, take))| Ok((id, take(&handle)?.into()))).collect()
-    }
 }

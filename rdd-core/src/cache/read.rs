@@ -76,7 +76,7 @@ fn read_block<T: Data>(task: &TaskContext, block: Block, is_input: bool) -> Resu
 fn fetch<T: Data>(task: &TaskContext, key: CacheKey, stamp: u64) -> Option<Batches<T>> {
     let (worker, cancel) = (task.worker(), &task.setup().cancel);
     let remote = worker.remote().filter(|_| !task.setup().wary)?;
-    let holders = worker.values().ask_driver(&Request::CacheHolders(key), cancel.clone()).ok()?;
+    let holders = Request::CacheHolders(key).ask_driver(Some(remote), cancel.clone()).ok()?;
     let holders: Vec<ExecutorId> = rdd_codec::from_slice(&holders).ok()?;
     let request = Request::Cached { key, stamp }.encode().ok()?;
     holders.into_iter().filter(|&holder| holder != worker.id()).find_map(|holder| {

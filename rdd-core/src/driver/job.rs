@@ -107,7 +107,7 @@ impl Job {
     /// Says which action failed, unless the message does so already.
     fn name_in(&self, error: Error) -> Error {
         let site = self.site().to_string();
-        if error.to_string().contains(&site) { error } else { error.context(site + " failed") }
+        if error.to_string().contains(&site) { error } else { error.within(site) }
     }
 
     /// Calls `body`, and again while recovery changes what it has read.
@@ -197,8 +197,7 @@ impl Job {
         action: &Routine,
     ) -> Result<Vec<Payload>> {
         let (config, services) = (&self.driver.0.config, self.services());
-        self.check_captures([(self.site(), action)])?;
-        let lineage = self.prepare(node)?;
+        let lineage = self.prepare(node, Some(action))?;
         if partitions.is_empty() {
             return Ok(Vec::new());
         }

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::ship::{Closure, ExecutorValues, Packed};
+use crate::ship::{Closure, DriverValues, ExecutorValues, Packed};
 use crate::shuffle::{Residence, ShuffleEnv, ShuffleManager, ShuffleStore};
 use crate::storage::Stores;
-use crate::{Result, Scratch};
+use crate::{Error, Result, Scratch};
 
 /// A backend as the bytes of its configuration, and the code that turns them back into it.
 pub(crate) struct Portable<B: ?Sized> {
@@ -39,7 +39,8 @@ impl<B: ?Sized + 'static> Portable<B> {
     }
 
     pub fn pack(&self) -> Result<PackedBackend> {
-        Ok(PackedBackend { config: self.config.clone(), revive: self.revive.pack(None)? })
+        let revive = self.revive.pack(&DriverValues::new(drop))?;
+        Ok(PackedBackend { config: self.config.clone(), revive })
     }
 
     /// # Safety
@@ -47,9 +48,10 @@ impl<B: ?Sized + 'static> Portable<B> {
     /// `packed` must come from [`pack`](Self::pack) in this same executable.
     #[allow(unsafe_code)]
     pub unsafe fn unpack(packed: PackedBackend) -> Result<Self> {
+        let no_values = ExecutorValues::new(|_, _| Err(Error::other("a backend has no values")));
         // SAFETY: the caller's promise is passed on.
         let revive: Closure<Bytes, Result<Arc<B>>> =
-            unsafe { Closure::unpack(packed.revive, &ExecutorValues::new(None)) }?;
+            unsafe { Closure::unpack(&packed.revive, &no_values) }?;
         Ok(Self { backend: revive.call(&packed.config)?, config: packed.config, revive })
     }
 }

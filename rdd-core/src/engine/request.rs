@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Member, Message, Messages};
+use super::{CancelFlag, Member, Message, Messages, Peer, Remote};
 use crate::cache::CacheKey;
 use crate::shuffle::MapOutputId;
 use crate::{Error, Result, ValueId};
@@ -33,6 +33,13 @@ pub(crate) enum Request {
 impl Request {
     pub fn encode(&self) -> Result<Bytes> {
         Ok(rdd_codec::to_vec(self)?.into())
+    }
+
+    /// Sends it to the driver, which answers with one message.
+    pub fn ask_driver(&self, remote: Option<&dyn Remote>, cancel: CancelFlag) -> Result<Bytes> {
+        let remote = remote.ok_or_else(|| Error::other("this is no executor"))?;
+        let answer = remote.fetch(Peer::Driver, self.encode()?, 1, cancel).next();
+        Ok(answer.ok_or_else(|| Error::other("the driver gave no answer"))??.bytes)
     }
 
     /// Decodes a request and has `answer` answer it. A failure becomes the answer.

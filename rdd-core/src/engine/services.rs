@@ -23,7 +23,7 @@ pub struct Services {
     pub(crate) listeners: Arc<Listeners>,
     /// Counts the times that recovery has changed a shuffle.
     pub(crate) epoch: Arc<AtomicU64>,
-    pub(crate) values: DriverValues,
+    pub(crate) values: Arc<DriverValues>,
     pub(crate) cached: CacheDirectory,
     pub(crate) executors: Mutex<BTreeMap<ExecutorId, ExecutorInfo>>,
     pub(super) gangs: Gangs,
@@ -36,13 +36,18 @@ impl Services {
         listeners: Arc<Listeners>,
         epoch: Arc<AtomicU64>,
     ) -> Arc<Self> {
-        let (values, cached, executors, gangs, runner) = Default::default();
+        let (cached, executors, gangs, runner) = Default::default();
+        let values = |this: Weak<Self>| {
+            DriverValues::new(move |id| {
+                this.upgrade().inspect(|services| services.release(Resource::Value(id)));
+            })
+        };
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             backends,
             listeners,
             epoch,
-            values,
+            values: values(this.clone()),
             cached,
             executors,
             gangs,
@@ -124,8 +129,7 @@ impl Services {
 
     pub(super) fn release(&self, resource: Resource) {
         match resource {
-            Resource::Shuffle(_) => {}
-            Resource::Value(id) => self.values.forget(id),
+            Resource::Shuffle(_) | Resource::Value(_) => {}
             Resource::Cache(id) => {
                 if let Some(rdd) = self.cached.forget_cache(id) {
                     self.listeners.emit(|| Event::Unpersisted(rdd));

@@ -85,7 +85,7 @@ impl Stage {
 
     /// The plan, for an executor.
     pub fn pack(&self, services: &Services) -> Result<Bytes> {
-        let pack = || self.pipeline.convert(|routine| routine.pack(Some(services)));
+        let pack = || self.pipeline.convert(|routine| routine.pack(&services.values));
         Ok(rdd_codec::to_vec(&crate::task::catch(pack)?)?.into())
     }
 
@@ -98,7 +98,7 @@ impl Stage {
     pub unsafe fn unpack(bytes: &[u8], worker: &Worker) -> Result<Self> {
         let packed: Pipeline<Packed> = rdd_codec::from_slice(bytes)?;
         // SAFETY: the caller's promise is passed on.
-        let unpack = |packed: &Packed| unsafe { Closure::unpack(packed.clone(), worker.values()) };
+        let unpack = |packed: &Packed| unsafe { Closure::unpack(packed, worker.values()) };
         Self::new(packed.convert(unpack)?, Vec::new(), None)
     }
 

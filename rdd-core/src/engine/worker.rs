@@ -56,19 +56,20 @@ impl Drop for Parts {
 impl Worker {
     /// Opens the shuffle store and starts with nothing cached.
     pub fn new(config: WorkerConfig) -> Result<Self> {
-        let values = ExecutorValues::new(config.remote.clone());
-        if config.remote.is_some() {
-            let values = values.clone();
+        if let Some(remote) = config.remote.clone() {
             config.backends.stores().borrow_credentials(move |prefix| {
-                values.ask_driver(&Request::Credentials(prefix), CancelFlag::default())
+                Request::Credentials(prefix).ask_driver(Some(&*remote), CancelFlag::default())
             });
         }
         let store = config.backends.open_shuffle(config.scratch.clone())?;
+        let remote = config.remote.clone();
         Ok(Self(Arc::new(Parts {
             budget: Budget::new(config.memory, config.threads),
             cache: CacheStore::default(),
             outputs: Arc::new(MapOutputs::new(store, config.backends.residence())),
-            values,
+            values: ExecutorValues::new(move |id, part| {
+                Request::Value { id, part }.ask_driver(remote.as_deref(), CancelFlag::default())
+            }),
             config,
         })))
     }
@@ -90,7 +91,7 @@ impl Worker {
             let (output, mut log) = TaskContext::run(setup.clone(), |task| {
                 let output = catch(|| Partition::run_task(task))
                     .and_then(|output| task.leave_gang().map(|()| output));
-                let strays = catch(|| self.0.values.strays.take())?;
+                let strays = catch(|| self.0.values.take_updates())?;
                 task.update(|log| log.notes.strays = strays);
                 output
             });
@@ -103,9 +104,7 @@ impl Worker {
                     setup.wary = true;
                     continue;
                 }
-                Some(Failure::Damage(error)) => {
-                    Err(TaskFailure::Failed(error.context(&stage.site)))
-                }
+                Some(Failure::Damage(error)) => Err(TaskFailure::Failed(error.within(&stage.site))),
             };
             log.notes.cache = cache_notes;
             log.metrics.duration = start.elapsed();

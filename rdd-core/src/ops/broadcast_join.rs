@@ -1,5 +1,8 @@
-//! A join that moves only its small side.
+//! Joins that move only their small side.
 
+use std::iter::repeat_n;
+use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -7,7 +10,7 @@ use foldhash::HashMap;
 use super::narrow::{Keys, flatten};
 use crate::graph::Preparation;
 use crate::ship::Deferred;
-use crate::{CallSite, Data, Dependency, Key, Rdd};
+use crate::{Batches, CallSite, Data, Dependency, Key, Rdd};
 
 impl<K, V> Rdd<(K, V)> {
     /// As [`join`](Self::join), with no shuffle: the first action collects `small` and broadcasts
@@ -28,20 +31,65 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Clone + Send + 'static,
     {
-        let table = Deferred::<Table<K, W>>::new();
-        let spec = self.narrow_spec(
-            CallSite::here("broadcast_join"),
-            Keys::Kept,
-            table.clone(),
-            |table, _, pairs| {
-                Ok(flatten(pairs, move |pair: (K, V)| {
-                    let (table, matches) =
-                        (table.clone(), table.get().0.get(&pair.0).cloned().unwrap_or_default());
-                    let pairs = std::iter::repeat_n(pair, matches.len()).zip(matches);
-                    pairs.map(move |((key, value), row)| (key, (value, table.get().1[row].clone())))
+        self.join_with_table(CallSite::here("broadcast_join"), small, |table, pairs| {
+            flatten(pairs, move |pair: (K, V)| {
+                let (table, rows) = (table.clone(), rows_of(table.get(), &pair.0));
+                let pairs = repeat_n(pair, rows.len()).zip(rows);
+                Ok(pairs.map(move |((key, value), row)| (key, (value, table.get().1[row].clone()))))
+            })
+        })
+    }
+
+    /// As [`left_outer_join`](Self::left_outer_join), in the way of
+    /// [`broadcast_join`](Self::broadcast_join): with no shuffle, and `small` in memory.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let orders = ctx.parallelize([('a', 1), ('b', 2)], 2);
+    /// let joined = orders.broadcast_left_outer_join(&ctx.parallelize([('a', 'x')], 1));
+    /// assert_eq!(joined.collect()?, [('a', (1, Some('x'))), ('b', (2, None))]);
+    /// assert_eq!(joined.plan().stage_count(), 1);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn broadcast_left_outer_join<W: Data>(
+        &self,
+        small: &Rdd<(K, W)>,
+    ) -> Rdd<(K, (V, Option<W>))>
+    where
+        K: Key,
+        V: Clone + Send + 'static,
+    {
+        self.join_with_table(CallSite::here("broadcast_left_outer_join"), small, |table, pairs| {
+            flatten(pairs, move |pair: (K, V)| {
+                let (table, mut rows) = (table.clone(), rows_of(table.get(), &pair.0));
+                Ok(repeat_n(pair, rows.len().max(1)).map(move |(key, value)| {
+                    (key, (value, rows.next().map(|row| table.get().1[row].clone())))
                 }))
-            },
-        );
+            })
+        })
+    }
+
+    /// An RDD whose partitions are `join` of this one's, with `small` as a table.
+    fn join_with_table<W: Data, U: 'static>(
+        &self,
+        site: CallSite,
+        small: &Rdd<(K, W)>,
+        join: impl Fn(Rc<Deferred<Table<K, W>>>, Batches<(K, V)>) -> Batches<U>
+        + Copy
+        + Send
+        + Sync
+        + 'static,
+    ) -> Rdd<U>
+    where
+        K: Key,
+        V: Send + 'static,
+    {
+        let table = Deferred::<Table<K, W>>::new();
+        // Each record's matches hold the table, so its count must not be shared between threads.
+        let spec = self.narrow_spec(site, Keys::Kept, table.clone(), move |table, _, pairs| {
+            Ok(join(Rc::new(Deferred::clone(&table)), pairs))
+        });
         let small_node = small.node.clone();
         let collect = Preparation::once(move |job, node| {
             let small = Rdd::<(K, W)>::from_node(small_node.clone(), job.driver().clone());
@@ -57,7 +105,11 @@ impl<K, V> Rdd<(K, V)> {
 }
 
 /// The rows of each key, and the rows.
-type Table<K, W> = (HashMap<K, std::ops::Range<usize>>, Vec<W>);
+type Table<K, W> = (HashMap<K, Range<usize>>, Vec<W>);
+
+fn rows_of<K: Key, W>(table: &Table<K, W>, key: &K) -> Range<usize> {
+    table.0.get(key).cloned().unwrap_or_default()
+}
 
 fn index<K: Key, W>(parts: Vec<Vec<(K, W)>>) -> Table<K, W> {
     let mut groups = HashMap::<K, Vec<W>>::default();

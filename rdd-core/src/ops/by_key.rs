@@ -3,16 +3,14 @@
 //! Each shuffles, unless the RDD has the partitioner already, and its result has that partitioner.
 //! Keys come in no promised order.
 
-use std::sync::Arc;
-
 use super::default_partitioner;
 use super::keyed::Keyed;
 use crate::algorithms::{aggregate, reduce_for_shuffle};
 use crate::partitioner::Placement;
-use crate::ship::Shared;
+use crate::ship::State;
 use crate::shuffle::Lanes;
 use crate::task::routine;
-use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Partition, Rdd, Result};
+use crate::{Batches, Broadcast, CallSite, Data, IntoPartitioner, Key, Partition, Rdd, Result};
 
 impl<K, V> Rdd<(K, V)> {
     /// Merges the values of each key with `f`, which must be associative and commutative.
@@ -72,7 +70,7 @@ impl<K, V> Rdd<(K, V)> {
             true => keyed.input(self),
             false => keyed.shuffled(self, f.clone(), |f, partition, records| {
                 let f = f.clone();
-                reduce_for_shuffle(partition.task(), records, move |a, b| f(a, b))
+                reduce_for_shuffle(partition.task(), records, move |a, b| (*f)(a, b))
             }),
         };
         keyed.build(routine(f, merge_lanes::<K, V, _>))
@@ -184,7 +182,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let (zero, first) = (Shared::new(zero), add.clone());
+        let (zero, first) = (Broadcast::new(zero), add.clone());
         self.combine_by_key_at(
             site,
             placement,
@@ -272,11 +270,11 @@ impl<K, V> Rdd<(K, V)> {
 
 /// Reads combiners and merges those of each key.
 fn merge_lanes<K: Key, C: Data, F: Fn(C, C) -> C + 'static>(
-    merge: &Arc<F>,
+    merge: &State<F>,
     partition: &Partition,
 ) -> Result<Batches<(K, C)>> {
     let (mut lanes, merge) = (Lanes::open(partition, 0)?, merge.clone());
-    Ok(aggregate(partition, move || lanes.next(), |first| first, move |a, b| merge(a, b)))
+    Ok(aggregate(partition, move || lanes.next(), |first| first, move |a, b| (*merge)(a, b)))
 }
 
 /// Reads values and combines those of each key.
@@ -287,14 +285,14 @@ pub(super) fn combine_lanes<
     F: Fn(V) -> C + 'static,
     G: Fn(C, V) -> C + 'static,
 >(
-    functions: &Arc<(F, G)>,
+    functions: &State<(F, G)>,
     partition: &Partition,
 ) -> Result<Batches<(K, C)>> {
     Ok(combine(functions, partition, Lanes::open(partition, 0)?))
 }
 
 fn combine<K: Key, V: Data, C: Data>(
-    functions: &Arc<(impl Fn(V) -> C + 'static, impl Fn(C, V) -> C + 'static)>,
+    functions: &State<(impl Fn(V) -> C + 'static, impl Fn(C, V) -> C + 'static)>,
     partition: &Partition,
     mut lanes: Lanes<(K, V)>,
 ) -> Batches<(K, C)> {

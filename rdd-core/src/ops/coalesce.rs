@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::even_slice;
 use crate::graph::NodeSpec;
-use crate::ship::Shared;
 use crate::task::routine;
-use crate::{Batches, CallSite, Dependency, Rdd};
+use crate::{Batches, Broadcast, CallSite, Dependency, Rdd};
 
 /// Decides which partitions [`Rdd::coalesce_with`] joins.
 pub trait PartitionCoalescer {
@@ -107,7 +106,7 @@ impl<T: Send + 'static> Rdd<T> {
         members.sort_unstable();
         let is_exact = members.into_iter().eq(0..self.num_partitions());
 
-        let groups = Shared::new(groups);
+        let groups = Broadcast::new(groups);
         let compute = routine(groups.clone(), |groups, partition| {
             let (mut group, partition) =
                 (groups[partition.index()].clone().into_iter(), partition.clone());

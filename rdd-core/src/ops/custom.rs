@@ -7,9 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::graph::NodeSpec;
-use crate::ship::Shared;
 use crate::task::routine;
-use crate::{Batches, CallSite, Dependency, Driver, Partition, Rdd, Result};
+use crate::{Batches, Broadcast, CallSite, Dependency, Driver, Partition, Rdd, Result};
 
 /// A kind of RDD: its partitions, and how to compute one.
 ///
@@ -96,7 +95,7 @@ impl Driver {
         custom_spec(site, rdd).build(self)
     }
 
-    /// A source whose code may capture users' closures and `Shared` constants.
+    /// A source whose code may capture users' closures and `Broadcast` constants.
     #[doc(hidden)]
     pub fn source<T: Send + 'static>(
         &self,
@@ -112,7 +111,7 @@ impl Driver {
 fn custom_spec<R: RddImpl>(site: CallSite, rdd: R) -> NodeSpec {
     let path = type_name::<R>().split('<').next().unwrap_or_default();
     let kind = path.rsplit("::").next().unwrap_or_default();
-    let rdd = Shared::new(rdd);
+    let rdd = Broadcast::new(rdd);
     let compute = routine(rdd.clone(), |rdd, partition| rdd.compute(partition));
     NodeSpec::new(kind, site, rdd.num_partitions(), compute)
         .hosted(Arc::new(move |partition| rdd.preferred_hosts(partition)))

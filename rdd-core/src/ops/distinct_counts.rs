@@ -5,9 +5,8 @@ use std::hash::Hash;
 use super::default_partitioner;
 use super::narrow::Keys;
 use crate::partitioner::hash_key;
-use crate::ship::Shared;
 use crate::stats::{Precision, Sketch};
-use crate::{CallSite, Error, IntoPartitioner, Key, Rdd, Result};
+use crate::{Broadcast, CallSite, Error, IntoPartitioner, Key, Rdd, Result};
 
 impl<T: Send + 'static> Rdd<T> {
     /// About how many different records there are, in one pass and with no shuffle. `relative_sd`
@@ -27,7 +26,7 @@ impl<T: Send + 'static> Rdd<T> {
     {
         self.driver.job(CallSite::here("count_approx_distinct"), |job| {
             let precision =
-                Shared::new(Precision::for_accuracy(relative_sd).map_err(Error::invalid_input)?);
+                Broadcast::new(Precision::for_accuracy(relative_sd).map_err(Error::invalid_input)?);
             let sketches = job.run(self, move |_, mut records| {
                 let mut sketch = Sketch::new(*precision);
                 while let Some(batch) = records.paced(usize::MAX)? {
@@ -85,7 +84,7 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
         let hashes: Rdd<(K, u64)> = hashes
             .require(precision.is_ok(), || precision.clone().err().unwrap_or_default())
             .build(&self.driver);
-        let precision = Shared::new(precision.unwrap_or_default());
+        let precision = Broadcast::new(precision.unwrap_or_default());
         let create = move |hash| Sketch::new(*precision).with(hash);
         let placement = partitioner.into_partitioner().placement;
         let sketches =

@@ -13,9 +13,8 @@ use super::sample::{no_fraction, random_for, require_fractions};
 use crate::driver::Effects;
 use crate::graph::Preparation;
 use crate::partitioner::hash_key;
-use crate::ship::Shared;
 use crate::task::{Routine, routine};
-use crate::{Batches, CallSite, Data, Error, Key, Rdd, Result, TaskContext};
+use crate::{Batches, Broadcast, CallSite, Data, Error, Key, Rdd, Result, TaskContext};
 
 /// The most records of a `take_sample`, which all go to the driver.
 const MAX_TAKEN: usize = i32::MAX as usize;
@@ -41,7 +40,7 @@ impl<T> Rdd<T> {
     {
         self.driver.job(CallSite::here("take_sample"), |job| {
             let counts = job.run(self, |_, records| records.count_records())?;
-            let picks = Shared::new(draw_picks(&counts, with_replacement, n, seed)?);
+            let picks = Broadcast::new(draw_picks(&counts, with_replacement, n, seed)?);
             let needed =
                 (0..picks.len()).filter(|&partition| !picks[partition].is_empty()).collect();
             let task =
@@ -128,7 +127,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Clone + Send + 'static,
     {
-        let fractions = Shared::new(HashMap::<K, f64>::from_iter(fractions));
+        let fractions = Broadcast::new(HashMap::<K, f64>::from_iter(fractions));
         let site = CallSite::here("sample_by_key_exact");
         let unprepared = self.narrow_spec(site, Keys::Kept, (), |_, _, input| Ok(input));
         let spec = require_fractions(unprepared, with_replacement, fractions.values().copied());
@@ -194,7 +193,7 @@ fn drawing<K: Key, V: Clone + 'static>(
     with_replacement: bool,
     seed: u64,
 ) -> Routine {
-    routine(Shared::new((quotas, with_replacement, seed)), |settings, partition| {
+    routine(Broadcast::new((quotas, with_replacement, seed)), |settings, partition| {
         let (ref quotas, with_replacement, seed) = ***settings;
         let (mut quotas, mut random) =
             (quotas[partition.index()].clone(), random_for(partition, seed));
@@ -217,6 +216,6 @@ fn drawing<K: Key, V: Clone + 'static>(
             }
             Ok(Some(counted))
         });
-        Ok(flatten(counted, |(pair, copies)| std::iter::repeat_n(pair, copies)))
+        Ok(flatten(counted, |(pair, copies)| Ok(std::iter::repeat_n(pair, copies))))
     })
 }

@@ -2,8 +2,7 @@
 
 use std::iter::Sum;
 
-use crate::ship::Shared;
-use crate::{CallSite, Data, Rdd, Result};
+use crate::{Broadcast, CallSite, Data, Rdd, Result};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Folds each partition from `zero` with `add`, and then their results from `zero` with `merge`.
@@ -31,7 +30,7 @@ impl<T: Send + 'static> Rdd<T> {
         add: impl Fn(U, T) -> U + Clone + Send + Sync + 'static,
         merge: impl Fn(U, U) -> U,
     ) -> Result<U> {
-        let start = Shared::new(zero.clone());
+        let start = Broadcast::new(zero.clone());
         self.run_at(
             site,
             move |_, records| Ok(records.records().fold(U::clone(&start), &add)),
@@ -54,7 +53,7 @@ impl<T: Send + 'static> Rdd<T> {
         add: impl Fn(U, &T) -> U + Clone + Send + Sync + 'static,
         merge: impl Fn(U, U) -> U,
     ) -> Result<U> {
-        let start = Shared::new(zero.clone());
+        let start = Broadcast::new(zero.clone());
         self.run_at(
             CallSite::here("aggregate_ref"),
             move |_, mut records| {

@@ -2,9 +2,8 @@
 
 use std::fmt::Display;
 
-use super::narrow::closure_error;
 use crate::driver::Effects;
-use crate::{Batches, CallSite, Rdd, Records, Result, TaskContext};
+use crate::{Batches, CallSite, Error, Rdd, Records, Result, TaskContext};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Calls `f` on each record, in the tasks. A task that is retried calls it again.
@@ -60,7 +59,7 @@ impl<T: Send + 'static> Rdd<T> {
         f: impl Fn(Records<T>) -> Result<(), E> + Clone + Send + Sync + 'static,
     ) -> Result<()> {
         self.for_each_at(CallSite::here("try_for_each_partition"), move |records| {
-            f(records).map_err(closure_error)
+            f(records).map_err(Error::from_closure)
         })
     }
 

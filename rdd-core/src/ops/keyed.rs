@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::graph::{Link, Node, NodeSpec, Shuffle};
 use crate::partitioner::Placement;
+use crate::ship::State;
 use crate::shuffle::ShuffleWriter;
 use crate::task::{Routine, routine};
 use crate::{Batches, CallSite, Data, Dependency, Driver, Key, Partition, Rdd, Result};
@@ -56,7 +57,7 @@ impl Keyed {
         mut self,
         parent: &Rdd<T>,
         state: S,
-        before: impl Fn(&Arc<S>, &Partition, Batches<T>) -> Batches<(K, V)>
+        before: impl Fn(&State<S>, &Partition, Batches<T>) -> Batches<(K, V)>
         + Clone
         + Send
         + Sync

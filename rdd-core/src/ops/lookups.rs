@@ -6,9 +6,10 @@ use super::actions::concatenated;
 use crate::driver::Effects;
 use crate::graph::NodeSpec;
 use crate::partitioner::{KeyRouter, Placement};
-use crate::ship::Shared;
 use crate::task::routine;
-use crate::{Batches, CallSite, Data, Dependency, Key, Rdd, Result, SortKey, TaskContext};
+use crate::{
+    Batches, Broadcast, CallSite, Data, Dependency, Key, Rdd, Result, SortKey, TaskContext,
+};
 
 impl<K, V> Rdd<(K, V)> {
     /// The values of one key. With a partitioner, only that key's partition is computed.
@@ -25,7 +26,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let wanted = Shared::new(key.clone());
+        let wanted = Broadcast::new(key.clone());
         let task = move |_: &TaskContext, pairs: Batches<(K, V)>| {
             let mut values = Vec::new();
             pairs.try_for_each_slice(|pairs| {
@@ -41,7 +42,7 @@ impl<K, V> Rdd<(K, V)> {
                 None => (0..self.num_partitions()).collect(),
                 Some(placement) => {
                     // A range partitioner has no bounds before it has sampled.
-                    job.prepare(&self.node)?;
+                    job.prepare(&self.node, None)?;
                     vec![placement.router().call(&())?.partition(key, self.num_partitions())?]
                 }
             };
@@ -65,7 +66,7 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
     where
         K: SortKey,
     {
-        let range = Shared::new(lower.borrow().clone()..=upper.borrow().clone());
+        let range = Broadcast::new(lower.borrow().clone()..=upper.borrow().clone());
         let placement = self.placement();
         // Any other partitioner tells as little of a range as a hash does.
         let router = placement

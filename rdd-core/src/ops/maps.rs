@@ -1,10 +1,8 @@
 //! Operators that turn each partition into one new partition.
 
-use std::fmt::Display;
-
-use super::narrow::{Keys, closure_error};
+use super::narrow::Keys;
 use crate::task::Chunk;
-use crate::{Batches, CallSite, Emitter, Rdd, Records, Result};
+use crate::{Batches, CallSite, Emitter, Rdd, Records};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Applies `f` to each record.
@@ -37,31 +35,6 @@ impl<T: Send + 'static> Rdd<T> {
     ) -> Rdd<U> {
         self.narrow(CallSite::here("map_ref"), Keys::Changed, f, |f, _, input| {
             Ok(input.map_chunks(move |chunk| Ok(chunk.iter().map(&*f).collect())))
-        })
-    }
-
-    /// Applies `f` to each record. An `Err` fails the task, and the action returns its message.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let texts = ctx.parallelize(["1", "x"].map(String::from), 1);
-    /// let error = texts.try_map(|text| text.parse::<u8>()).collect().unwrap_err();
-    /// assert!(error.to_string().contains("invalid digit"));
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn try_map<U: Send + 'static, E: Display>(
-        &self,
-        f: impl Fn(T) -> Result<U, E> + Clone + Send + Sync + 'static,
-    ) -> Rdd<U> {
-        self.narrow(CallSite::here("try_map"), Keys::Changed, f, |f, _, input| {
-            Ok(input.map_chunks(move |chunk| {
-                let mut mapped = Vec::with_capacity(chunk.len());
-                for record in chunk.into_vec() {
-                    mapped.push(f(record).map_err(closure_error)?);
-                }
-                Ok(mapped)
-            }))
         })
     }
 

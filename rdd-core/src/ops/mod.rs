@@ -3,7 +3,7 @@
 //!
 //! An operator's code runs in tasks, maybe in another process, so it may capture only the user's
 //! closures and handles. It passes them as the `state` of a [`routine`](crate::task::routine), and
-//! wraps any constant in a [`Shared`](crate::Shared).
+//! wraps any constant in a [`Broadcast`](crate::Broadcast).
 
 mod actions;
 mod background;
@@ -18,6 +18,7 @@ mod custom;
 mod distinct_counts;
 mod estimates;
 mod exact_samples;
+mod fallible;
 mod folds;
 mod for_each;
 mod groups;

@@ -1,11 +1,9 @@
 //! The primitives of the operators that turn each partition into one new partition.
 
-use std::fmt::Display;
-use std::sync::Arc;
-
 use crate::graph::NodeSpec;
+use crate::ship::State;
 use crate::task::{Chunk, routine};
-use crate::{Batches, CallSite, Dependency, Error, Partition, Rdd, Records, Result};
+use crate::{Batches, CallSite, Dependency, Partition, Rdd, Records, Result};
 
 /// Whether an operator leaves every key where the partitioner put it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,7 +19,7 @@ impl<T: Send + 'static> Rdd<T> {
         site: CallSite,
         keys: Keys,
         state: S,
-        body: impl Fn(Arc<S>, &Partition, Batches<T>) -> Result<Batches<U>>
+        body: impl Fn(State<S>, &Partition, Batches<T>) -> Result<Batches<U>>
         + Clone
         + Send
         + Sync
@@ -41,7 +39,7 @@ impl<T: Send + 'static> Rdd<T> {
         site: CallSite,
         keys: Keys,
         state: S,
-        body: impl Fn(Arc<S>, &Partition, Batches<T>) -> Result<Batches<U>>
+        body: impl Fn(State<S>, &Partition, Batches<T>) -> Result<Batches<U>>
         + Clone
         + Send
         + Sync
@@ -56,7 +54,7 @@ impl<T: Send + 'static> Rdd<T> {
         keys: Keys,
         f: impl Fn(T) -> U + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(site, keys, f, |f, _, input| Ok(input.map_records(move |record| f(record))))
+        self.narrow(site, keys, f, |f, _, input| Ok(input.map_records(move |record| (*f)(record))))
     }
 
     pub(super) fn flat_map_at<I: IntoIterator + 'static>(
@@ -66,7 +64,7 @@ impl<T: Send + 'static> Rdd<T> {
         f: impl Fn(T) -> I + Clone + Send + Sync + 'static,
     ) -> Rdd<I::Item> {
         self.narrow(site, keys, f, |f, _, input| {
-            Ok(flatten(input, move |record| f(record).into_iter()))
+            Ok(flatten(input, move |record| Ok(f(record).into_iter())))
         })
     }
 
@@ -90,15 +88,10 @@ impl<T: Send + 'static> Rdd<T> {
     }
 }
 
-/// The alternate form shows the causes of errors that have them, such as `anyhow`'s.
-pub(super) fn closure_error(error: impl Display) -> Error {
-    Error::other(format!("{error:#}"))
-}
-
 /// All records of the iterators that `expand` makes of the input's records.
 pub(super) fn flatten<T: 'static, I: Iterator + 'static>(
     mut input: Batches<T>,
-    mut expand: impl FnMut(T) -> I + 'static,
+    mut expand: impl FnMut(T) -> Result<I> + 'static,
 ) -> Batches<I::Item> {
     let (mut records, mut current) = (Vec::new().into_iter(), None::<I>);
     Batches::from_chunks(move |wanted| {
@@ -109,7 +102,14 @@ pub(super) fn flatten<T: 'static, I: Iterator + 'static>(
             records = chunk.into_vec().into_iter();
         }
         let mut out = Vec::with_capacity(wanted);
-        while let Some(mut items) = current.take().or_else(|| records.next().map(&mut expand)) {
+        loop {
+            let mut items = match current.take() {
+                Some(items) => items,
+                None => match records.next() {
+                    Some(record) => expand(record)?,
+                    None => break,
+                },
+            };
             let room = wanted - out.len();
             if items.size_hint().1.is_some_and(|most| most < room) {
                 out.extend(items);

@@ -1,8 +1,7 @@
 //! Statistics and histograms of numbers.
 
 use crate::driver::Job;
-use crate::ship::Shared;
-use crate::{Batches, CallSite, Error, Number, Rdd, Result, StatCounter, TaskContext};
+use crate::{Batches, Broadcast, CallSite, Error, Number, Rdd, Result, StatCounter, TaskContext};
 
 /// Each task sends the driver a count for every bucket.
 const MAX_BUCKETS: usize = 1 << 24;
@@ -183,7 +182,7 @@ impl<T: Number> Rdd<T> {
         if !bounds.is_sorted() {
             return Err(Error::invalid_input("the bounds must ascend, and none may be NaN"));
         }
-        let bounds = Shared::new(bounds.to_vec());
+        let bounds = Broadcast::new(bounds.to_vec());
         let parts = job.run(self, move |_, numbers| {
             let (bounds, mut counts) = (&bounds[..], vec![0_u64; bounds.len() - 1]);
             let (all, inner) = (bounds[0]..=bounds[counts.len()], &bounds[1..counts.len()]);

@@ -5,9 +5,8 @@ use std::fmt::Display;
 use std::io::Write;
 
 use super::narrow::Keys;
-use crate::ship::Shared;
 use crate::task::Subprocess;
-use crate::{Batches, CallSite, Rdd};
+use crate::{Batches, Broadcast, CallSite, Rdd};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Runs a program for each partition, writes each record to it as a line, and gives the lines
@@ -50,7 +49,7 @@ impl<T: Send + 'static> Rdd<T> {
         let command = Vec::from_iter(command.into_iter().map(owned));
         let env = Vec::from_iter(env.into_iter().map(|(name, value)| (owned(name), owned(value))));
         let has_program = !command.is_empty();
-        let settings = Shared::new((command, env));
+        let settings = Broadcast::new((command, env));
         let spec = self.narrow_spec(
             CallSite::here("pipe"),
             Keys::Changed,

@@ -5,8 +5,7 @@ use rand::RngExt;
 use super::narrow::Keys;
 use super::sample::random_for;
 use crate::graph::Lineage;
-use crate::ship::Shared;
-use crate::{CallSite, Data, Rdd, StorageLevel};
+use crate::{Broadcast, CallSite, Data, Rdd, StorageLevel};
 
 impl<T> Rdd<T> {
     /// One RDD for each weight. Every record is in exactly one of them, with a chance in proportion
@@ -37,7 +36,7 @@ impl<T> Rdd<T> {
         let split = |weight: &f64| {
             let start = passed / total;
             passed += weight;
-            let settings = Shared::new((start..passed / total, seed));
+            let settings = Broadcast::new((start..passed / total, seed));
             let spec = input.narrow_spec(
                 site.clone(),
                 Keys::Kept,

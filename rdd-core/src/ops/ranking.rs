@@ -2,8 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::ship::Shared;
-use crate::{CallSite, Data, Rdd, Result};
+use crate::{Broadcast, CallSite, Data, Rdd, Result};
 
 impl<T> Rdd<T> {
     /// The `n` records that come first under `order`, in that order.
@@ -16,7 +15,7 @@ impl<T> Rdd<T> {
     where
         T: Data,
     {
-        let (count, task_order) = (Shared::new(n), order.clone());
+        let (count, task_order) = (Broadcast::new(n), order.clone());
         self.run_at(
             site,
             move |_, records| {

@@ -9,9 +9,8 @@ use rand_pcg::Pcg64Mcg;
 use super::narrow::{Keys, flatten};
 use crate::graph::NodeSpec;
 use crate::partitioner::hash_key;
-use crate::ship::Shared;
 use crate::task::Chunk;
-use crate::{CallSite, Error, Key, Partition, Rdd};
+use crate::{Broadcast, CallSite, Error, Key, Partition, Rdd};
 
 impl<T: Clone + Send + 'static> Rdd<T> {
     /// A random sample. Keeps the partitioner.
@@ -27,7 +26,7 @@ impl<T: Clone + Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn sample(&self, with_replacement: bool, fraction: f64, seed: u64) -> Self {
-        let settings = Shared::new((with_replacement, fraction, seed));
+        let settings = Broadcast::new((with_replacement, fraction, seed));
         let spec = self.narrow_spec(
             CallSite::here("sample"),
             Keys::Kept,
@@ -43,7 +42,7 @@ impl<T: Clone + Send + 'static> Rdd<T> {
                 }
                 let copies = Poisson::new(fraction).map_err(Error::invalid_input)?;
                 Ok(flatten(input, move |record| {
-                    std::iter::repeat_n(record, copies.sample(&mut random) as usize)
+                    Ok(std::iter::repeat_n(record, copies.sample(&mut random) as usize))
                 }))
             },
         );
@@ -73,7 +72,7 @@ impl<K, V> Rdd<(K, V)> {
         V: Clone + Send + 'static,
     {
         let settings =
-            Shared::new((HashMap::<K, f64>::from_iter(fractions), with_replacement, seed));
+            Broadcast::new((HashMap::<K, f64>::from_iter(fractions), with_replacement, seed));
         let site = CallSite::here("sample_by_key");
         let spec =
             self.narrow_spec(site, Keys::Kept, settings.clone(), |settings, partition, input| {
@@ -92,7 +91,7 @@ impl<K, V> Rdd<(K, V)> {
                     };
                     pairs.into_vec().into_iter().map(count).collect()
                 });
-                Ok(flatten(counted, |(pair, copies)| std::iter::repeat_n(pair, copies)))
+                Ok(flatten(counted, |(pair, copies)| Ok(std::iter::repeat_n(pair, copies))))
             });
         require_fractions(spec, with_replacement, settings.0.values().copied()).build(&self.driver)
     }

@@ -8,10 +8,9 @@ use super::narrow::Keys;
 use crate::algorithms::sort;
 use crate::graph::{Link, NodeSpec, Shuffle};
 use crate::partitioner::{Order, range_placement};
-use crate::ship::Shared;
 use crate::shuffle::{Lanes, ShuffleWriter};
 use crate::task::{Routine, routine};
-use crate::{Batches, CallSite, Data, Dependency, IntoPartitioner, Key, Rdd, SortKey};
+use crate::{Batches, Broadcast, CallSite, Data, Dependency, IntoPartitioner, Key, Rdd, SortKey};
 
 impl<K, V> Rdd<(K, V)> {
     /// Sorts by key, across partitions, into as many as there are. The result has a partitioner
@@ -135,7 +134,7 @@ impl<K, V> Rdd<(K, V)> {
 
 /// The lanes of a range shuffle follow each other in key order, so each is sorted on its own.
 fn sort_lanes<K: SortKey, V: Data>(order: Order) -> Routine {
-    routine(Shared::new(order), |order, partition| {
+    routine(Broadcast::new(order), |order, partition| {
         let (order, task) = (***order, partition.task().clone());
         let mut lanes = Lanes::<(K, V)>::open(partition, 0)?;
         Ok(Batches::concat(move || lanes.next().map(|lane| sort(&task, lane, order)).transpose()))

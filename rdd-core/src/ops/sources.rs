@@ -1,15 +1,18 @@
 //! RDDs and shared variables that start from the driver's own values.
 
+use std::any::Any;
 use std::ops::{AddAssign, Range};
+use std::sync::Arc;
 
+use rdd_codec::{Compression, decode_block, encode_block};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::even_slice;
 use crate::graph::NodeSpec;
-use crate::ship::{Shared, Slices};
-use crate::task::routine;
-use crate::{Accumulator, Batches, Broadcast, CallSite, Data, Driver, Rdd};
+use crate::ship::{Handle, ValueOps, downcast};
+use crate::task::{Routine, routine};
+use crate::{Accumulator, Batches, Broadcast, CallSite, Data, Driver, Rdd, Result};
 
 impl Driver {
     /// Cuts the records into `slices` partitions of nearly equal length, in order.
@@ -26,8 +29,7 @@ impl Driver {
         records: impl IntoIterator<Item = T>,
         slices: usize,
     ) -> Rdd<T> {
-        let records = Slices::new(records.into_iter().collect(), slices);
-        let compute = routine(records, |records, partition| records.read(partition.index()));
+        let compute = Slices { records: Arc::new(Vec::from_iter(records)), slices }.routine();
         let site = CallSite::here("parallelize");
         NodeSpec::new("ParallelCollectionRDD", site, slices, compute)
             .require_partitions()
@@ -43,7 +45,7 @@ impl Driver {
     /// ```
     #[track_caller]
     pub fn range(&self, range: Range<i64>, slices: usize) -> Rdd<i64> {
-        let compute = routine(Shared::new(range), |range, partition| {
+        let compute = routine(Broadcast::new(range), |range, partition| {
             let length = if range.is_empty() { 0 } else { range.end.abs_diff(range.start) };
             let offsets = even_slice(length, partition.count(), partition.index());
             let at = |offset| range.start.wrapping_add_unsigned(offset);
@@ -66,7 +68,7 @@ impl Driver {
             true => end.abs_diff(start).div_ceil(step.unsigned_abs()),
             false => 0,
         };
-        let compute = routine(Shared::new((start, step, length)), |range, partition| {
+        let compute = routine(Broadcast::new((start, step, length)), |range, partition| {
             let (start, step, length) = ***range;
             let offsets = even_slice(length, partition.count(), partition.index());
             // Only the product can overflow, and the sum wraps back into the range.
@@ -121,8 +123,11 @@ impl Driver {
     /// assert_eq!(odd.value(), 5);
     /// # Ok::<(), rdd::Error>(())
     /// ```
+    #[track_caller]
     pub fn accumulator<T: Data + AddAssign>(&self, zero: T) -> Accumulator<T> {
-        Accumulator::new(zero, |total: &mut T, amount| *total += amount)
+        Accumulator::new(CallSite::here("accumulator"), zero, |total: &mut T, amount| {
+            *total += amount
+        })
     }
 
     /// A value that closures add to with `merge`. Merging `zero` must change nothing.
@@ -135,11 +140,41 @@ impl Driver {
     /// assert_eq!(highest.value(), 9);
     /// # Ok::<(), rdd::Error>(())
     /// ```
+    #[track_caller]
     pub fn accumulator_with<T: Data>(
         &self,
         zero: T,
         merge: impl Fn(&mut T, T) + Clone + Send + Sync + 'static,
     ) -> Accumulator<T> {
-        Accumulator::new(zero, merge)
+        Accumulator::new(CallSite::here("accumulator_with"), zero, merge)
+    }
+}
+
+/// The records of `parallelize`. An executor fetches only the slices that it computes.
+struct Slices<T> {
+    records: Arc<Vec<T>>,
+    slices: usize,
+}
+
+impl<T: Data> Slices<T> {
+    fn routine(self) -> Routine {
+        let handle = Handle::new(Box::new(self), ValueOps::Parts(Self::encode));
+        routine(handle, |handle, partition| {
+            let Some(this) = handle.value() else {
+                return Ok(Batches::from_vec(decode_block(&handle.fetch(partition.index())?)?));
+            };
+            let this = downcast::<Self>(this)?;
+            Ok(Batches::shared(this.records.clone(), this.range(partition.index())))
+        })
+    }
+
+    fn encode(this: &dyn Any, slice: usize) -> Result<Vec<u8>> {
+        let this = downcast::<Self>(this)?;
+        Ok(encode_block(&this.records[this.range(slice)], Compression::IfItPays)?.into())
+    }
+
+    fn range(&self, slice: usize) -> Range<usize> {
+        let range = even_slice(self.records.len() as u64, self.slices, slice);
+        range.start as usize..range.end as usize
     }
 }

@@ -7,7 +7,6 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::panic::resume_unwind;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -73,7 +72,7 @@ impl<K, V> Rdd<(K, V)> {
         let site = CallSite::here("group_by_key_streaming");
         let keyed = Keyed::in_lanes(self, &[], site, partitioner.into_partitioner().placement);
         keyed.input(self).build(routine(f, |f, partition| {
-            let (f, shelf) = (Arc::clone(f), Shelf::new(partition.task()));
+            let (f, shelf) = (f.clone(), Shelf::new(partition.task()));
             Ok(groups::<K, V>(partition, &shelf)?.map_records(move |(key, group)| {
                 let result = f(&key, shelf.read(group));
                 (key, result)

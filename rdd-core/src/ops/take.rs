@@ -3,8 +3,7 @@
 use super::narrow::Keys;
 use crate::driver::{Effects, Job};
 use crate::graph::Lineage;
-use crate::ship::Shared;
-use crate::{Batches, CallSite, Data, Rdd, Result, TaskContext};
+use crate::{Batches, Broadcast, CallSite, Data, Rdd, Result, TaskContext};
 
 /// `take` scans at most this many times as many partitions in a round as in all rounds before.
 const SCAN_GROWTH: usize = 4;
@@ -73,7 +72,7 @@ impl<T: Data> Rdd<T> {
         }
         let (mut taken, mut scanned) = (Vec::new(), 0);
         while taken.len() < n && scanned < partitions {
-            let missing = Shared::new(n - taken.len());
+            let missing = Broadcast::new(n - taken.len());
             let end = partitions.min(scanned + partitions_to_scan(scanned, taken.len(), *missing));
             let task =
                 move |_: &TaskContext, mut records: Batches<T>| records.first_records(*missing);

@@ -4,10 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::keyed::Keyed;
 use super::narrow::Keys;
-use crate::ship::Shared;
 use crate::shuffle::Lanes;
 use crate::task::routine;
-use crate::{Batches, CallSite, Data, IntoPartitioner, Partitioner, Rdd, Result};
+use crate::{Batches, Broadcast, CallSite, Data, IntoPartitioner, Partitioner, Rdd, Result};
 
 const DEFAULT_DEPTH: usize = 2;
 
@@ -99,7 +98,7 @@ impl<T: Send + 'static> Rdd<T> {
         add: impl Fn(U, T) -> U + Clone + Send + Sync + 'static,
         merge: impl Fn(U, U) -> U + Clone + Send + Sync + 'static,
     ) -> Result<U> {
-        let start = Shared::new(zero.clone());
+        let start = Broadcast::new(zero.clone());
         let leaves = self.narrow_spec(
             site.clone(),
             Keys::Changed,

@@ -1,9 +1,8 @@
 //! Puts RDDs together without moving a record.
 
 use crate::graph::NodeSpec;
-use crate::ship::Shared;
 use crate::task::routine;
-use crate::{Batches, CallSite, Dependency, Driver, Rdd};
+use crate::{Batches, Broadcast, CallSite, Dependency, Driver, Rdd};
 
 impl Driver {
     /// The records of all the RDDs, with their repeats.
@@ -54,7 +53,7 @@ fn end_to_end<T: 'static>(site: CallSite, rdds: &[Rdd<T>]) -> NodeSpec {
         dependencies.push(Dependency::range(rdd, 0, partitions, rdd.num_partitions()));
         partitions += rdd.num_partitions();
     }
-    let compute = routine(Shared::new(starts), |starts, partition| {
+    let compute = routine(Broadcast::new(starts), |starts, partition| {
         let parent = starts.partition_point(|&start| start <= partition.index()) - 1;
         partition.parent::<T>(parent, partition.index() - starts[parent])
     });

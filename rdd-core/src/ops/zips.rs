@@ -5,9 +5,8 @@ use super::narrow::Keys;
 use super::zip_partitions::zip_spec;
 use crate::driver::Effects;
 use crate::graph::{NodeSpec, Preparation};
-use crate::ship::Shared;
 use crate::task::{Chunk, Routine, routine};
-use crate::{Batches, CallSite, Dependency, Error, Rdd};
+use crate::{Batches, Broadcast, CallSite, Dependency, Error, Rdd};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Pairs the records of two RDDs that have equally many in each of equally many partitions.
@@ -107,7 +106,7 @@ fn zipped<T: 'static, U: 'static>(mut left: Batches<T>, mut right: Batches<U>) -
 
 /// `starts` has the first index of each partition.
 fn numbering<T: 'static>(starts: Vec<u64>) -> Routine {
-    routine(Shared::new(starts), |starts, partition| {
+    routine(Broadcast::new(starts), |starts, partition| {
         let (mut next, end) =
             (starts[partition.index()], starts.get(partition.index() + 1).copied());
         let mut input = partition.input::<T>()?;

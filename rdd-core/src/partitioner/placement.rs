@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::{HashPartitioner, Partitioner, hash_key, spread};
 use crate::engine::ShuffleLayout;
 use crate::graph::{Node, Preparation};
-use crate::ship::{Closure, Shared};
-use crate::{Error, Result};
+use crate::ship::Closure;
+use crate::{Broadcast, Error, Result};
 
 /// No user's partitioner has this name, as theirs begin with a path.
 pub(super) const RANGE_PARTITIONER: &str = "RangePartitioner";
@@ -47,7 +47,7 @@ impl Placement {
         if let Some(hash) = (&partitioner as &dyn Any).downcast_ref() {
             return Self::Hash(*hash);
         }
-        let shared = Shared::new(partitioner.clone());
+        let shared = Broadcast::new(partitioner.clone());
         let router: RouterSource<K> = Closure::new(move |()| {
             let shared = shared.clone();
             Ok(KeyRouter::Custom(Box::new(move |key| shared.partition(key))))

@@ -11,8 +11,8 @@ use super::placement::{Custom, KeyRouter, Placement, RANGE_PARTITIONER, RouterSo
 use super::prefix::{SPARE_BITS, prefix};
 use crate::graph::Preparation;
 use crate::memory::footprint;
-use crate::ship::{Closure, Deferred, Shared};
-use crate::{Batches, Data, Rdd, Result};
+use crate::ship::{Closure, Deferred};
+use crate::{Batches, Broadcast, Data, Rdd, Result};
 
 /// Enough for buckets within about a quarter of their mean size.
 const SAMPLES_PER_BUCKET: usize = 48;
@@ -105,7 +105,7 @@ pub(crate) fn range_placement<K: Data + Ord, V: 'static>(
             let input = Rdd::<(K, V)>::from_node(node.clone(), job.driver().clone());
             let total = (buckets * SAMPLES_PER_BUCKET).min(MAX_SAMPLES);
             // Twice the even share, as partitions are seldom even.
-            let size = Shared::new((2 * total).div_ceil(input.num_partitions().max(1)));
+            let size = Broadcast::new((2 * total).div_ceil(input.num_partitions().max(1)));
             let samples = job.run(&input, move |task, records| {
                 sample_keys(records, *size, task.partition_id() as u64)
             })?;

@@ -1,180 +1,202 @@
-//! The one-word handle that closures capture, and the trick that finds it inside them.
+//! The one-word handle that closures capture.
 
 use std::any::{Any, type_name};
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::ExecutorValues;
-use super::closure::Inspection;
-use crate::engine::{Lease, Resource};
-use crate::{Error, Result, ValueId};
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+use super::code::Code;
+use super::values::Source;
+use super::{ExecutorValues, piece};
+use crate::{CallSite, Error, Result, ValueId};
 
 /// A value or a closure with its type erased. It is exactly one word.
 #[repr(transparent)]
 pub(crate) struct Handle(pub(super) Arc<Slot>);
 
+pub(crate) type Value = Box<dyn Any + Send + Sync>;
+
+pub(super) type Decode = fn(&[u8]) -> Result<Value>;
+
 pub(super) struct Slot {
-    pub id: ValueId,
+    id: ValueId,
     /// Empty until it is fetched, or until the job that computes it has run.
-    pub value: OnceLock<Box<dyn Any + Send + Sync>>,
+    value: OnceLock<Value>,
+    /// Held while the value is made, so that it is made once. A failure leaves it to be tried again.
+    making: Mutex<()>,
     pub origin: Origin,
 }
 
 pub(super) enum Origin {
     /// A value that was made in this process.
-    Driver { ops: ValueOps, lease: Lease },
-    /// A value that is fetched from the driver.
-    Executor(Arc<ExecutorValues>),
-    /// A closure.
-    Code(fn(&dyn Any) -> Inspection),
+    Driver(Source),
+    /// A value of the driver's, with its encoding if that came along.
+    Executor(Arc<ExecutorValues>, Option<Bytes>),
+    /// A closure, with the call that took it if that is not an operator.
+    Code(Code, OnceLock<CallSite>),
 }
 
 /// What the driver does with a value whose type it no longer knows.
 #[derive(Clone, Copy)]
-pub(crate) struct ValueOps {
-    /// Encodes one part of the value. Only `parallelize` has more than one.
-    pub encode: fn(&dyn Any, usize) -> Result<Vec<u8>>,
-    /// Adds an encoded update, if the value is an accumulator.
-    pub absorb: Option<Absorb>,
+pub(crate) enum ValueOps {
+    /// It travels whole.
+    Whole(fn(&dyn Any) -> Result<Vec<u8>>),
+    /// It travels whole, and takes in encoded updates.
+    Updated(fn(&dyn Any) -> Result<Vec<u8>>, fn(&dyn Any, &[u8]) -> Result<()>),
+    /// Each executor fetches the parts that it needs.
+    Parts(fn(&dyn Any, usize) -> Result<Vec<u8>>),
+    /// It stays, and each process makes its own.
+    Stays,
 }
 
-type Absorb = fn(&dyn Any, &[u8]) -> Result<()>;
-
 impl Handle {
-    /// A handle whose value is still to be [`set`](Self::set).
-    pub fn empty(ops: ValueOps) -> Self {
-        // Unique in the process, so that a handle may be used with any context.
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let id = ValueId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
-        let origin = Origin::Driver { ops, lease: Lease::new(Resource::Value(id)) };
-        Self(Arc::new(Slot { id, value: OnceLock::new(), origin }))
-    }
-
-    pub fn new(value: impl Any + Send + Sync, ops: ValueOps) -> Self {
+    pub fn new(value: Value, ops: ValueOps) -> Self {
         let handle = Self::empty(ops);
         handle.set(value);
         handle
     }
 
-    pub(super) fn code(
-        code: Box<dyn Any + Send + Sync>,
-        inspect: fn(&dyn Any) -> Inspection,
-    ) -> Self {
-        let origin = Origin::Code(inspect);
-        Self(Arc::new(Slot { id: ValueId::default(), value: code.into(), origin }))
+    /// A handle whose value is still to come.
+    pub fn empty(ops: ValueOps) -> Self {
+        // Unique in the process, so that a handle may be used with any context.
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let id = ValueId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        Self::with_origin(id, Origin::Driver(Source::new(id, ops)))
+    }
+
+    pub(super) fn of_code(code: Code) -> Self {
+        Self::with_origin(ValueId::default(), Origin::Code(code, OnceLock::new()))
+    }
+
+    pub(super) fn with_origin(id: ValueId, origin: Origin) -> Self {
+        Self(Arc::new(Slot { id, value: OnceLock::new(), making: Mutex::default(), origin }))
     }
 
     /// Gives the handle its value. The first one stays.
-    pub fn set(&self, value: impl Any + Send + Sync) {
-        self.0.value.get_or_init(|| Box::new(value));
+    pub fn set(&self, value: Value) {
+        self.0.value.get_or_init(|| value);
     }
 
     pub fn id(&self) -> ValueId {
         self.0.id
     }
 
-    /// The value, if it is in this process.
-    #[inline]
-    pub fn peek<T: Any>(&self) -> Option<&T> {
-        self.0.value.get()?.downcast_ref()
-    }
-
-    /// The value, fetched and decoded on first use.
-    ///
-    /// `Deref` has no way to return an error, so a failure unwinds to the task, which reports it.
-    #[inline]
-    pub fn get<T: Any + Send + Sync>(&self, decode: impl FnOnce(&[u8]) -> Result<T>) -> &T {
-        self.peek().unwrap_or_else(|| self.load(decode))
-    }
-
-    #[cold]
-    fn load<T: Any + Send + Sync>(&self, decode: impl FnOnce(&[u8]) -> Result<T>) -> &T {
-        let value = self.0.value.get_or_init(|| {
-            let value = self.fetch(0).and_then(|bytes| decode(&bytes));
-            Box::new(value.unwrap_or_else(|error| resume_unwind(Box::new(error))))
-        });
-        downcast(&**value).unwrap_or_else(|error| resume_unwind(Box::new(error)))
-    }
-
-    /// One encoded part of the value, from the driver.
-    pub fn fetch(&self, part: usize) -> Result<bytes::Bytes> {
-        match self.executor_values() {
-            Some(values) => values.fetch(self.id(), part),
-            None => Err(Error::other("a value was used before the job that computes it ran")),
-        }
-    }
-
-    /// Where the handle came from, if this process is an executor.
-    pub fn executor_values(&self) -> Option<&ExecutorValues> {
+    pub(super) fn code(&self) -> Option<&Code> {
         match &self.0.origin {
-            Origin::Executor(values) => Some(values),
+            Origin::Code(code, _) => Some(code),
             _ => None,
         }
     }
 
-    /// Adds an encoded update to the accumulator behind the handle.
+    pub(super) fn site(&self) -> Option<&CallSite> {
+        match &self.0.origin {
+            Origin::Code(_, site) => site.get(),
+            _ => None,
+        }
+    }
+
+    /// The value, if it is in this process.
+    #[inline]
+    pub fn value(&self) -> Option<&dyn Any> {
+        self.0.value.get().map(|value| &**value as _)
+    }
+
+    /// The value, decoded on first use.
+    ///
+    /// `Deref` has no way to return an error, so a failure unwinds to the task, which reports it.
+    #[inline]
+    pub fn get<T: Any>(&self, decode: &dyn Fn(&[u8]) -> Result<Value>) -> &T {
+        let value = match self.value() {
+            Some(value) => value,
+            None => self.load_or_unwind(decode),
+        };
+        match value.downcast_ref() {
+            Some(value) => value,
+            None => unwind(mismatch(type_name::<T>())),
+        }
+    }
+
+    #[cold]
+    fn load_or_unwind(&self, decode: &dyn Fn(&[u8]) -> Result<Value>) -> &dyn Any {
+        self.load(decode).unwrap_or_else(|error| unwind(error))
+    }
+
+    pub(super) fn load(&self, decode: &dyn Fn(&[u8]) -> Result<Value>) -> Result<&dyn Any> {
+        self.get_or_make(&|| decode(&self.fetch(0)?))
+    }
+
+    /// The value, which `make` makes if nobody has.
+    pub fn get_or_make(&self, make: &dyn Fn() -> Result<Value>) -> Result<&dyn Any> {
+        let _alone = self.0.making.lock();
+        if let Some(value) = self.value() {
+            return Ok(value);
+        }
+        let value = make()?;
+        Ok(&**self.0.value.get_or_init(|| value))
+    }
+
+    /// One encoded part of the value, from the driver.
+    pub fn fetch(&self, part: usize) -> Result<Bytes> {
+        match &self.0.origin {
+            Origin::Executor(_, Some(encoding)) => Ok(encoding.clone()),
+            Origin::Executor(values, None) => values.fetch(self.id(), part),
+            _ => Err(Error::other("a value was used before the job that computes it ran")),
+        }
+    }
+
+    /// On the driver: the value's encoding, if it is small enough to go along with closures.
+    pub(super) fn small_encoding(&self) -> Option<Bytes> {
+        self.source().and_then(|(source, value)| source.small_encoding(value))
+    }
+
+    pub(super) fn source(&self) -> Option<(&Source, &dyn Any)> {
+        match &self.0.origin {
+            Origin::Driver(source) => Some((source, self.value()?)),
+            _ => None,
+        }
+    }
+
+    /// On an executor: has `take` asked for an update, to be sent to the driver's value.
+    pub fn note_update(&self, take: fn(&dyn Any) -> Result<Vec<u8>>) {
+        if let Origin::Executor(values, _) = &self.0.origin {
+            values.note_update(self, take);
+        }
+    }
+
+    /// On the driver: adds an encoded update to the value.
     pub fn absorb(&self, update: &[u8]) -> Result<()> {
-        match (&self.0.origin, self.0.value.get()) {
-            (Origin::Driver { ops: ValueOps { absorb: Some(absorb), .. }, .. }, Some(value)) => {
-                absorb(&**value, update)
+        match self.source() {
+            Some((Source { ops: ValueOps::Updated(_, absorb), .. }, value)) => {
+                absorb(value, update)
             }
             _ => Err(Error::other(format!("value {} is not an accumulator", self.id()))),
         }
     }
 }
 
-pub(crate) fn downcast<T: Any>(value: &dyn Any) -> Result<&T> {
-    let mismatch = || Error::other(format!("a handle does not hold a {}", type_name::<T>()));
-    value.downcast_ref().ok_or_else(mismatch)
-}
-
-type HandlesByAddress = HashMap<usize, Arc<Slot>>;
-
-thread_local! {
-    /// The handles that were cloned on this thread while [`captures`] looks at a value.
-    static CLONED: RefCell<Option<HandlesByAddress>> = const { RefCell::new(None) };
-}
-
 impl Clone for Handle {
     fn clone(&self) -> Self {
-        // Nothing is being inspected on a thread that is shutting down.
-        let _ = CLONED.try_with(|cloned| {
-            if let Some(cloned) = &mut *cloned.borrow_mut() {
-                cloned.insert(std::ptr::from_ref(self).addr(), Arc::clone(&self.0));
-            }
-        });
+        piece::note(self, None);
         Self(Arc::clone(&self.0))
     }
 }
 
-/// The handle in each word of `value`, or `None` if any word is something else.
-///
-/// Cloning a closure clones what it captures, and a handle notes its own address when it is cloned.
-pub(super) fn captures<T: Clone>(value: &T) -> Option<Vec<Handle>> {
-    handles_at(std::ptr::from_ref(value).addr(), size_of::<T>(), &|| drop(value.clone()))
+pub(crate) fn downcast<T: Any>(value: &dyn Any) -> Result<&T> {
+    match value.downcast_ref() {
+        Some(value) => Ok(value),
+        None => Err(mismatch(type_name::<T>())),
+    }
 }
 
-fn handles_at(start: usize, size: usize, clone: &dyn Fn()) -> Option<Vec<Handle>> {
-    /// Puts an outer inspection back, also when a user's `Clone` panics.
-    struct Restore(Option<HandlesByAddress>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            CLONED.set(self.0.take());
-        }
-    }
+#[cold]
+fn mismatch(expected: &str) -> Error {
+    Error::other(format!("a handle does not hold a {expected}"))
+}
 
-    if size == 0 {
-        return Some(Vec::new());
-    }
-    if !size.is_multiple_of(size_of::<Handle>()) {
-        return None;
-    }
-    let _restore = Restore(CLONED.replace(Some(HashMap::new())));
-    clone();
-    let mut found = CLONED.take()?;
-    let words = (start..start + size).step_by(size_of::<Handle>());
-    words.map(|address| found.remove(&address).map(Handle)).collect()
+#[cold]
+fn unwind(error: Error) -> ! {
+    resume_unwind(Box::new(error))
 }

@@ -1,17 +1,28 @@
 //! Sends closures, and what they capture, to other processes of the same executable.
 //!
 //! Code travels as an offset into the executable ([`Closure`]). State travels only inside
-//! handles ([`Handle`]): an executor is told a handle's id, and fetches its value from the driver
-//! when it first needs it. On threads none of this happens, and a closure may capture anything.
+//! handles ([`Handle`]): a small value goes along with the closure, and an executor fetches a large
+//! one from the driver, once. On threads none of this happens, and a closure may capture anything.
+//!
+//! This folder uses nothing of the crate but its errors, ids and call sites. [`code`] has the
+//! safety argument.
 
 mod broadcast;
+pub mod capture;
 mod closure;
+mod code;
+mod executable;
 mod handle;
+mod piece;
+mod refusal;
+#[cfg(test)]
+mod tests;
 mod values;
 
-pub use broadcast::{Broadcast, Shared};
-pub(crate) use broadcast::{Deferred, Slices};
-pub use closure::executable_id;
-pub(crate) use closure::{Closure, Packed};
-pub(crate) use handle::{Handle, ValueOps, downcast};
+pub use broadcast::Broadcast;
+pub(crate) use broadcast::Deferred;
+pub(crate) use closure::{Closure, Packed, State};
+pub use executable::executable_id;
+pub(crate) use handle::{Handle, Value, ValueOps, downcast};
+pub(crate) use refusal::Refusal;
 pub(crate) use values::{DriverValues, ExecutorValues};

@@ -97,7 +97,7 @@ impl TaskContext {
     fn ask_driver<A: DeserializeOwned>(&self, request: &Request) -> Result<A> {
         let answer = match self.pipeline().driver.upgrade() {
             Some(services) => services.answer(request.clone())?,
-            None => self.worker().values().ask_driver(request, self.setup().cancel.clone())?,
+            None => request.ask_driver(self.worker().remote(), self.setup().cancel.clone())?,
         };
         Ok(rdd_codec::from_slice(&answer)?)
     }

@@ -1,13 +1,12 @@
 //! The partition that an RDD is asked to compute, and its way to its parents.
 
 use std::any::{Any, type_name};
-use std::sync::Arc;
 
 use super::scope::Scope;
 use super::{Batches, Failure, TaskContext};
 use crate::cache::CacheKey;
 use crate::engine::{Input, Step, TaskFailure, TaskOutput};
-use crate::ship::Closure;
+use crate::ship::{Closure, State};
 use crate::{Error, ErrorKind, Result};
 
 /// The code of one step of a stage. It returns the step's `Batches`, or the task's output.
@@ -16,7 +15,7 @@ pub(crate) type Routine = Closure<Partition, Result<Box<dyn Any>>>;
 /// Makes a [`Routine`]. `state` and `body` may capture only handles if it is to travel.
 pub(crate) fn routine<S: Clone + Send + Sync + 'static, R: 'static>(
     state: S,
-    body: impl Fn(&Arc<S>, &Partition) -> Result<R> + Clone + Send + Sync + 'static,
+    body: impl Fn(&State<S>, &Partition) -> Result<R> + Clone + Send + Sync + 'static,
 ) -> Routine {
     Closure::bind(state, move |state, partition| Ok(Box::new(body(state, partition)?) as _))
 }
@@ -141,7 +140,7 @@ impl Partition {
                 return Failure::Report(TaskFailure::Cancelled);
             }
             let place = format!("{}, partition {}", self.step().site, self.index);
-            Failure::Report(TaskFailure::Failed(error.clone().context(place)))
+            Failure::Report(TaskFailure::Failed(error.clone().within(place)))
         });
         error
     }

@@ -1,12 +1,9 @@
 //! The boundary around an operator's code: where panics stop, errors get their place, additions
 //! to accumulators get their owner, and cancellation is noticed.
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use super::Partition;
+use super::{Partition, catch};
+use crate::Result;
 use crate::accumulator::TallyScope;
-use crate::{Error, ErrorKind, Result};
 
 /// The stack that any closure can count on, however long the chain that it is part of.
 const STACK_RESERVE: usize = 1 << 20;
@@ -72,20 +69,4 @@ impl Drop for Scope {
 
 pub(super) fn with_stack(f: &mut dyn FnMut()) {
     stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, f);
-}
-
-/// Turns a panic in `f` into an error.
-pub(crate) fn catch<R>(f: impl FnOnce() -> Result<R>) -> Result<R> {
-    catch_unwind(AssertUnwindSafe(f)).unwrap_or_else(|panic| Err(panic_error(panic)))
-}
-
-fn panic_error(panic: Box<dyn Any + Send>) -> Error {
-    match panic.downcast::<Error>() {
-        Ok(error) => *error,
-        Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(panic.downcast_ref::<&str>().copied());
-            Error::new(ErrorKind::Panicked, format!("panicked: {}", text.unwrap_or("(no message)")))
-        }
-    }
 }

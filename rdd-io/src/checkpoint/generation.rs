@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rdd_core::storage::Durability;
-use rdd_core::{Batches, CallSite, Data, Driver, Job, Rdd, Result, Shared, TaskContext};
+use rdd_core::{Batches, Broadcast, CallSite, Data, Driver, Job, Rdd, Result, TaskContext};
 
 use super::data_file;
 use super::home::Home;
@@ -50,7 +50,7 @@ impl Generation {
         // Nobody looks for an unnamed checkpoint after a power cut.
         let durability = if home.is_named() { Durability::Machine } else { Durability::Process };
         let run = |rdd: &Rdd<T>, encoding: Encoding| {
-            let target = Shared::new((folder.clone(), encoding, durability));
+            let target = Broadcast::new((folder.clone(), encoding, durability));
             job.run(rdd, move |task: &TaskContext, records: Batches<T>| {
                 let (folder, encoding, durability) = &*target;
                 data_file::write(task, folder, *encoding, *durability, records)
@@ -124,7 +124,7 @@ fn source<T: Data>(
     folder: &str,
     partitions: Vec<Vec<DataFile>>,
 ) -> Rdd<T> {
-    let folder = Shared::new(folder.to_owned());
+    let folder = Broadcast::new(folder.to_owned());
     input::source(driver, site, partitions, move |task: &TaskContext, file: &DataFile| {
         data_file::read(task, &folder, file)
     })

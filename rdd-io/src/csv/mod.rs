@@ -9,7 +9,7 @@ mod write;
 
 use std::path::Path;
 
-use rdd_core::{CallSite, Driver, Rdd, Result, Shared, TaskContext};
+use rdd_core::{Broadcast, CallSite, Driver, Rdd, Result, TaskContext};
 use serde::de::DeserializeOwned;
 
 use crate::input::{self, RangedReader, Split, batches};
@@ -31,7 +31,7 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
 ) -> Result<Rdd<U>> {
     Dialect::new(&options)?;
     let splits = text::splits(driver, path, &options.text())?;
-    let options = Shared::new(options);
+    let options = Broadcast::new(options);
     Ok(input::source(driver, site, splits, move |task, split| {
         let mut rows = Rows::open(task, split, Matching::of::<T>(), &options)?;
         Ok(batches(move || match rows.next_record()? {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use rdd_core::{CallSite, Error, Rdd, Result, Shared};
+use rdd_core::{Broadcast, CallSite, Error, Rdd, Result};
 use serde::Serialize;
 
 use super::dialect::ascii;
@@ -17,7 +17,7 @@ pub(crate) fn save<T: Serialize + Send + 'static>(
     options: &SaveOptions,
 ) -> Result<()> {
     ascii("delimiter", options.delimiter)?;
-    let shared = Shared::new(options.clone());
+    let shared = Broadcast::new(options.clone());
     output::save_stream(site, rdd, path, options, ".csv", move |records, file| {
         let mut table = Table { options: &shared, columns: None };
         let mut row = Row::default();

@@ -1,6 +1,6 @@
 //! Makes an RDD out of splits and a way to read one.
 
-use rdd_core::{Batches, CallSite, Data, Driver, Partition, Rdd, Result, Shared, TaskContext};
+use rdd_core::{Batches, Broadcast, CallSite, Data, Driver, Partition, Rdd, Result, TaskContext};
 
 /// A batch ends early once its records took this much input.
 pub(crate) const BATCH_BYTES: usize = 1 << 20;
@@ -13,7 +13,7 @@ pub(crate) fn source<T: Send + 'static, Split: Data>(
     open: impl Fn(&TaskContext, &Split) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
 ) -> Rdd<T> {
     let count = partitions.len();
-    let partitions = Shared::new(partitions);
+    let partitions = Broadcast::new(partitions);
     driver.source(site, count, move |partition: &Partition| {
         let (task, open) = (partition.task().clone(), open.clone());
         let mut splits = partitions[partition.index()].clone().into_iter();

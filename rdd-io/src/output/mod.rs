@@ -6,7 +6,7 @@ pub(crate) mod markers;
 use std::io::Write;
 use std::path::Path;
 
-use rdd_core::{Batches, CallSite, Rdd, Result, Shared, TaskContext};
+use rdd_core::{Batches, Broadcast, CallSite, Rdd, Result, TaskContext};
 
 use crate::{Compression, SaveOptions, url};
 use commit::FolderWrite;
@@ -33,7 +33,7 @@ pub(crate) fn save<T: Send + 'static>(
     let store = driver.stores().get(&folder)?;
     let output =
         FolderWrite::start(&*store, folder, extension, rdd.num_partitions(), options.overwrite)?;
-    let shared = Shared::new(output.clone());
+    let shared = Broadcast::new(output.clone());
     let task = move |task: &TaskContext, batches: Batches<T>| {
         shared.write_part(task, |file| write(task, batches, file))
     };
@@ -51,7 +51,7 @@ pub(crate) fn save_stream<T: Send + 'static>(
     extension: &str,
     write: impl Fn(Batches<T>, &mut dyn Write) -> Result<()> + Clone + Send + Sync + 'static,
 ) -> Result<()> {
-    let compression = Shared::new(options.compression.unwrap_or(Compression::None));
+    let compression = Broadcast::new(options.compression.unwrap_or(Compression::None));
     let extension = format!("{extension}{}", compression.extension());
     save(site, rdd, path, options, &extension, move |_, batches, file| {
         compression.compress(file, |file| write(batches, file)).map(|()| true)

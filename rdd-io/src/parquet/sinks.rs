@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rdd_core::{CallSite, Data, Error, Rdd, Result, Shared};
+use rdd_core::{Broadcast, CallSite, Data, Error, Rdd, Result};
 
 use super::Batch;
 use super::encode::{Encoder, Fidelity};
@@ -64,7 +64,7 @@ impl<T> ParquetSinks<T> for Rdd<T> {
     {
         // Refuses an unfit type before any work is done.
         encoder(&Shape::of::<T>())?;
-        let compression = Shared::new(options.compression);
+        let compression = Broadcast::new(options.compression);
         let site = CallSite::here("save_as_parquet");
         output::save(site, self, path.as_ref(), &options, EXTENSION, move |task, records, file| {
             let properties = sink_properties(task, *compression);
@@ -122,7 +122,7 @@ impl BatchSinks for Rdd<Batch> {
         path: impl AsRef<Path>,
         options: SaveOptions,
     ) -> Result<()> {
-        let compression = Shared::new(options.compression);
+        let compression = Broadcast::new(options.compression);
         let site = CallSite::here("save_batches_as_parquet");
         output::save(site, self, path.as_ref(), &options, EXTENSION, move |task, batches, file| {
             write_batches(batches, file, sink_properties(task, *compression))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rdd_core::{Batches, CallSite, Driver, Rdd, Result, Shared, TaskContext};
+use rdd_core::{Batches, Broadcast, CallSite, Driver, Rdd, Result, TaskContext};
 use serde::de::DeserializeOwned;
 
 use super::Batch;
@@ -78,7 +78,7 @@ impl ParquetSources for Driver {
     #[track_caller]
     fn parquet_batches(&self, path: impl AsRef<Path>) -> Result<Rdd<Batch>> {
         let partitions = splits::plan(self, path.as_ref())?;
-        let text_keys = Shared::new(text_keys(&partitions));
+        let text_keys = Broadcast::new(text_keys(&partitions));
         let open = move |task: &TaskContext, split: &Split| {
             let mut reader = BatchReader::new(task, split, &text_keys)?;
             Ok(Batches::from_fn(move |_| Ok(reader.next()?.map(|batch| vec![batch]))))

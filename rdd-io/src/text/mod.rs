@@ -8,7 +8,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use encoding_rs::UTF_8;
-use rdd_core::{Batches, CallSite, Driver, Emitter, Error, Rdd, Result, Shared};
+use rdd_core::{Batches, Broadcast, CallSite, Driver, Emitter, Error, Rdd, Result};
 
 use crate::input::{self, BATCH_BYTES, InputFile, RangedReader, Split, batches};
 use crate::{Compression, TextOptions, binary, output};
@@ -39,7 +39,7 @@ pub(crate) fn line_source<T: Send + 'static>(
     reader: impl Fn(Lines, &InputFile) -> Batches<T> + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<T>> {
     let splits = splits(driver, path, &options)?;
-    let options = Shared::new(options);
+    let options = Broadcast::new(options);
     Ok(input::source(driver, site, splits, move |task, split| {
         let file = RangedReader::new(task, split.file.object.clone())?;
         Ok(reader(Lines::open(&file, split.range.clone(), &options)?, &split.file))
@@ -99,7 +99,7 @@ pub(crate) fn whole_files(
 ) -> Result<Rdd<(String, String)>> {
     decode::encoding(&options)?;
     let min_partitions = options.min_partitions;
-    let options = Shared::new(options);
+    let options = Broadcast::new(options);
     binary::file_source(driver, site, path, min_partitions, move |file| {
         let object = file.object();
         if object.size == 0 {

@@ -118,7 +118,7 @@ impl Machine {
         if stage.work().slots()[task.slot].is_idle() {
             let partition = task.info.partition;
             let error =
-                cause.context(format!("the task for partition {partition} of {stage} {how}"));
+                cause.within(format!("the task for partition {partition} of {stage}, which {how}"));
             self.fail_stage(task.info.stage, &error);
         }
     }

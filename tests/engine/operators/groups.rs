@@ -122,6 +122,20 @@ fn a_broadcast_join_is_lazy_and_collects_its_small_side_once() {
 }
 
 #[test]
+fn a_broadcast_left_outer_join_equals_the_shuffled_one() {
+    everywhere(|ctx| {
+        let large = ctx.range(0..3000, 3).map(|n| (n % 7, n)).partition_by(2);
+        for rows in [0, 9] {
+            let small = ctx.range(0..rows, 2).map(|n| (n % 4 * 3, n));
+            let joined = large.broadcast_left_outer_join(&small);
+            assert_eq!(sorted(joined.collect()?), sorted(large.left_outer_join(&small).collect()?));
+            assert!(joined.partitioner() == large.partitioner());
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_long_chain_of_broadcast_joins_runs_on_an_ordinary_stack() -> Result<()> {
     let ctx = local();
     let pair = ctx.parallelize([(0_i64, 1_i64)], 1);

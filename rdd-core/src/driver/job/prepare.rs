@@ -4,23 +4,22 @@ use std::sync::Arc;
 
 use super::Job;
 use crate::graph::{Dependency, Lineage, Node};
+use crate::ship::Refusal;
 use crate::task::Routine;
-use crate::{CallSite, Error, Result};
+use crate::{Error, Result};
 
 impl Job {
     /// Checks the lineage of `node`, and does the sampling, counting and checkpointing that it is
     /// waiting for. Returns it as it is after that.
-    pub(crate) fn prepare(&self, node: &Arc<Node>) -> Result<Lineage> {
+    pub(crate) fn prepare(&self, node: &Arc<Node>, action: Option<&Routine>) -> Result<Lineage> {
         if node.context != self.driver.token() {
             return Err(Error::invalid_input("an RDD or partitioner belongs to another context"));
         }
         let lineage = Lineage::of(node);
         lineage.check()?;
-        let computes = lineage.rdds.iter().map(|rdd| (&rdd.node.site, &rdd.state.compute));
-        let shuffles = lineage.shuffles().filter_map(Dependency::shuffle);
-        self.check_captures(
-            computes.chain(shuffles.map(|shuffle| (&shuffle.site, &shuffle.write))),
-        )?;
+        if self.driver.0.config.check_captures {
+            self.check_captures(&lineage, action)?;
+        }
 
         let mut is_outdated = false;
         for rdd in &lineage.rdds {
@@ -34,15 +33,15 @@ impl Job {
     }
 
     /// Refuses code that could not travel, before any task has run.
-    pub(super) fn check_captures<'a>(
-        &self,
-        routines: impl IntoIterator<Item = (&'a CallSite, &'a Routine)>,
-    ) -> Result<()> {
-        if self.driver.0.config.check_captures {
-            for (site, routine) in routines {
-                routine.pack(None).map_err(|error| error.context(site))?;
+    fn check_captures(&self, lineage: &Lineage, action: Option<&Routine>) -> Result<()> {
+        let mut refusal = Refusal::default();
+        for rdd in &lineage.rdds {
+            for shuffle in rdd.state.dependencies.iter().filter_map(Dependency::shuffle) {
+                refusal.check(&shuffle.site, &shuffle.write)?;
             }
+            refusal.check(&rdd.node.site, &rdd.state.compute)?;
         }
-        Ok(())
+        action.map_or(Ok(()), |action| refusal.check(self.site(), action))?;
+        refusal.into_result()
     }
 }
