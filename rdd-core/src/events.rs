@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::RwLock;
+use rdd_sync::RwLock;
 use serde::{Deserialize, Serialize};
 
 use crate::{CallSite, ExecutorId, JobId, RddId, ShuffleId, StageId, StorageLevel, TaskId};
@@ -273,7 +273,7 @@ impl Listeners {
 
     /// Builds the event only if someone listens.
     pub fn emit(&self, event: impl FnOnce() -> Event) {
-        let listeners = self.0.read_recursive();
+        let listeners = self.0.read();
         if listeners.is_empty() {
             return;
         }

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 pub(crate) use self::block_file::BlockFile;
 use self::lock::Lock;

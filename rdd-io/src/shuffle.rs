@@ -9,13 +9,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use parking_lot::Mutex;
 use rdd_codec::{Compression, decode_block, encode_block};
 use rdd_core::shuffle::{
     Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
 };
 use rdd_core::storage::{CheckpointStorage, Durability, ObjectInfo, ObjectWriter, Stores};
 use rdd_core::{Error, ErrorKind, Result, ShuffleId};
+use rdd_sync::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::output::WRITE_BYTES;

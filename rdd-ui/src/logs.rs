@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use parking_lot::Mutex;
 use rdd_core::events::{Event, JobSummary, Listener, TaskEnd};
+use rdd_sync::Mutex;
 use tracing::{debug, info, trace, warn};
 
 use crate::terminal;

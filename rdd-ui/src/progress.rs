@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use parking_lot::Mutex;
 use rdd_core::events::{Event, Listener, StageInfo, TaskEnd};
 use rdd_core::{CallSite, JobId, Result, StageId};
+use rdd_sync::Mutex;
 
 use crate::terminal::printable;
 use crate::ticker::Ticker;

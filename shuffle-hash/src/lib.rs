@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parking_lot::RwLock;
 use rdd_core::shuffle::{
     Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
 };
 use rdd_core::{Error, ErrorKind, Result, Scratch, ShuffleId};
+use rdd_sync::Mutex;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
@@ -45,7 +45,7 @@ type Shuffle = HashMap<MapOutputId, Arc<Output>>;
 #[derive(Clone)]
 struct Store {
     scratch: Scratch,
-    shuffles: Arc<RwLock<HashMap<ShuffleId, Shuffle>>>,
+    shuffles: Arc<Mutex<HashMap<ShuffleId, Shuffle>>>,
 }
 
 /// A folder of files, which is deleted on drop. A file is open only while one block is written or
@@ -73,7 +73,7 @@ impl ShuffleStore for Store {
     }
 
     fn read(&self, id: MapOutputId, partition: usize) -> Result<Blocks> {
-        let shuffles = self.shuffles.read();
+        let shuffles = self.shuffles.lock();
         let output = shuffles.get(&id.shuffle).and_then(|shuffle| shuffle.get(&id));
         let output =
             output.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{id} is gone")))?;
@@ -89,7 +89,7 @@ impl ShuffleStore for Store {
     }
 
     fn remove(&self, shuffle: ShuffleId) {
-        let outputs = self.shuffles.write().remove(&shuffle);
+        let outputs = self.shuffles.lock().remove(&shuffle);
         // The files are deleted here, after the lock is released.
         drop(outputs);
     }
@@ -121,7 +121,7 @@ impl MapOutputWriter for Writer {
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
-        let mut shuffles = self.store.shuffles.write();
+        let mut shuffles = self.store.shuffles.lock();
         let shuffle = shuffles.entry(self.id.shuffle).or_default();
         shuffle.insert(self.id, Arc::new(self.output));
         Ok(())

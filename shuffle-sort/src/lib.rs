@@ -14,11 +14,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
 use rdd_core::shuffle::{
     Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
 };
 use rdd_core::{Error, ErrorKind, Result, Scratch, ShuffleId};
+use rdd_sync::Mutex;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 

@@ -16,9 +16,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use rdd_core::Result;
 use rdd_core::storage::{CheckpointStorage, Listing, ObjectInfo, ObjectWriter};
+use rdd_sync::Mutex;
 use serde::{Deserialize, Serialize};
 
 use bucket::Bucket;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
 use rdd_core::engine::{Resource, Services, TaskFailure, TaskReport};
 use rdd_core::{ExecutorId, Result, StageId, TaskId};
 use rdd_scheduler::{Backend, Dispatcher, Launch};
+use rdd_sync::Mutex;
 
 use crate::net::Address;
 use crate::net::link::Outbox;

@@ -11,8 +11,8 @@ use std::os::unix::process::CommandExt;
 use std::sync::Arc;
 use std::{env, process, thread};
 
-use parking_lot::Mutex;
 use rdd_core::{Error, Result, TaskContext};
+use rdd_sync::Mutex;
 
 use self::joining::Member;
 use self::signals::StopSignal;

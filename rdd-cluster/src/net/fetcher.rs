@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream;
-use parking_lot::Mutex;
 use rdd_core::engine::{CancelFlag, Message, Messages, Peer, Remote};
 use rdd_core::{Error, ErrorKind, ExecutorId, Result};
+use rdd_sync::Mutex;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 

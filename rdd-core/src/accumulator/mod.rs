@@ -10,13 +10,13 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 use crate::ship::capture::IsHandle;
 use crate::ship::{Closure, Handle, ValueOps, downcast};
 use crate::{CallSite, Data, Result};
 pub(crate) use ledger::Ledger;
-pub(crate) use tally::{Owner, Tally, TallyScope};
+pub(crate) use tally::{Owner, TALLIES, Tally, TallyScope, ThreadTallies};
 
 /// A value that closures add to, wherever they run, and that the driver reads after an action.
 ///

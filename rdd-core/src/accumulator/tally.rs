@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -45,24 +46,32 @@ struct OpenTally {
     encode: fn(&dyn Any) -> Result<Vec<u8>>,
 }
 
+/// The additions of the task on one thread.
+#[derive(Default)]
+pub(crate) struct ThreadTallies {
+    scope: Cell<Option<TallyScope>>,
+    open: RefCell<Vec<OpenTally>>,
+}
+
 thread_local! {
-    static SCOPE: Cell<Option<TallyScope>> = const { Cell::new(None) };
-    static OPEN: RefCell<Vec<OpenTally>> = const { RefCell::new(Vec::new()) };
+    pub(crate) static TALLIES: RefCell<Rc<ThreadTallies>> = RefCell::default();
 }
 
 impl TallyScope {
     /// Counts what `f`, which must not unwind, adds on this thread towards this scope.
     pub fn during<R>(self, f: impl FnOnce() -> R) -> R {
-        let outer = SCOPE.replace(Some(self));
+        let tallies = TALLIES.with_borrow(Rc::clone);
+        let outer = tallies.scope.replace(Some(self));
         let result = f();
-        SCOPE.set(outer);
+        tallies.scope.set(outer);
         result
     }
 
     /// Takes what has been added in this scope.
     pub fn close(self, owner: Owner, partition: usize, complete: bool) -> Result<Vec<Tally>> {
-        let closed: Vec<OpenTally> =
-            OPEN.with_borrow_mut(|open| open.extract_if(.., |tally| tally.scope == self).collect());
+        let closed: Vec<OpenTally> = TALLIES.with_borrow(|tallies| {
+            tallies.open.borrow_mut().extract_if(.., |tally| tally.scope == self).collect()
+        });
         let encode = |tally: OpenTally| {
             Ok(Tally {
                 owner,
@@ -85,12 +94,14 @@ pub(super) fn add<T: Data>(
     zero: &T,
     merge: &dyn Fn(&mut T, T),
 ) -> Option<T> {
-    let Some(scope) = SCOPE.get() else {
+    if TALLIES.try_with(|_| ()).is_err() {
+        // The thread is shutting down.
         return Some(amount);
-    };
-    OPEN.with(|open| {
+    }
+    TALLIES.with_borrow(|tallies| {
         // Borrowed already if a merge function adds to an accumulator itself.
-        let Ok(mut open) = open.try_borrow_mut() else {
+        let (Some(scope), Ok(mut open)) = (tallies.scope.get(), tallies.open.try_borrow_mut())
+        else {
             return Some(amount);
         };
         let is_ours =

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 use super::CacheKey;
 use crate::engine::CacheNote;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use rdd_sync::{Condvar, Mutex};
 
 use super::{CacheKey, StorageLevel};
 use crate::accumulator::Tally;
@@ -129,7 +129,8 @@ impl CacheStore {
                 return Ok(Lookup::Missing(Claim { store: self, key }));
             }
             task.check_cancelled()?;
-            self.claim_ended.wait_for(&mut state, CANCEL_CHECK);
+            let is_claimed = |state: &mut State| state.claimed.contains(&key);
+            state = self.claim_ended.wait_while(state, Some(CANCEL_CHECK), is_claimed);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 use super::labels::Labels;
 use super::{Driver, JobState};

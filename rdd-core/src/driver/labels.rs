@@ -13,9 +13,11 @@ pub(super) struct Labels {
     pub tags: BTreeSet<String>,
 }
 
+/// By the context's token.
+pub(super) type ThreadLabels = RefCell<HashMap<u64, Labels>>;
+
 thread_local! {
-    /// By the context's token.
-    static LABELS: RefCell<HashMap<u64, Labels>> = RefCell::default();
+    pub(super) static LABELS: ThreadLabels = RefCell::default();
 }
 
 impl Driver {
@@ -101,12 +103,12 @@ impl Driver {
     }
 
     fn with_labels<R>(&self, f: impl FnOnce(&mut Labels) -> R) -> R {
-        let stored = LABELS.try_with(|all| all.borrow_mut().remove(&self.token()));
+        let stored = self.0.labels.try_with(|all| all.borrow_mut().remove(&self.token()));
         let mut labels = stored.ok().flatten().unwrap_or_default();
         let result = f(&mut labels);
         if labels != Labels::default() {
             // A thread that is shutting down has no later jobs to label.
-            let _ = LABELS.try_with(|all| all.borrow_mut().insert(self.token(), labels));
+            let _ = self.0.labels.try_with(|all| all.borrow_mut().insert(self.token(), labels));
         }
         result
     }

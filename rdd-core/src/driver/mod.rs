@@ -13,9 +13,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
+use std::thread::LocalKey;
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 use crate::engine::{Backends, Runner, Services, ShuffleLayout};
 use crate::events::{ContextInfo, Event, JobSummary, Listener, Listeners};
@@ -68,6 +69,8 @@ struct Inner {
     epoch: Arc<AtomicU64>,
     runtime: Mutex<Option<Arc<Runtime>>>,
     jobs: ActiveJobs,
+    /// Kept here, as each cell of a notebook has thread-locals of its own.
+    labels: &'static LocalKey<labels::ThreadLabels>,
     persisted: Persisted,
     start_time: SystemTime,
     /// Overrides the one in `config`.
@@ -112,6 +115,7 @@ impl Driver {
             epoch,
             runtime,
             jobs,
+            labels: &labels::LABELS,
             persisted: Persisted::default(),
             start_time: SystemTime::now(),
             checkpoint_dir: OnceLock::new(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 use super::Driver;
 use crate::graph::Node;

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 use crate::accumulator::Ledger;
 use crate::engine::{Round, RoundEnd};

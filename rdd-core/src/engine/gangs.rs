@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use bytes::Bytes;
-use parking_lot::{Condvar, Mutex};
+use rdd_sync::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorKind, Result, StageId};
@@ -76,7 +76,7 @@ impl Gangs {
                 .get(&member.gang)
                 .is_none_or(|gang| gang.meetings == meeting && gang.left.is_none())
         };
-        self.changed.wait_while_for(&mut gangs, must_wait, PATIENCE);
+        let gangs = self.changed.wait_while(gangs, Some(PATIENCE), must_wait);
         gangs.get(&member.gang).map_or(Ok(None), |gang| gang.outcome(meeting))
     }
 }

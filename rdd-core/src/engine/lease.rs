@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Weak;
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Services;

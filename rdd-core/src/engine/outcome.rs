@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use parking_lot::{Condvar, Mutex};
+use rdd_sync::{Condvar, Mutex};
 
 use super::Payload;
 use crate::{Error, Result};
@@ -54,12 +54,9 @@ impl Outcome {
     }
 
     pub fn wait(&self, deadline: Option<Instant>) -> (Option<RoundEnd>, Vec<(usize, Payload)>) {
-        let mut progress = self.progress.lock();
+        let limit = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let running = |progress: &mut Progress| progress.end.is_none();
-        match deadline {
-            None => self.ended.wait_while(&mut progress, running),
-            Some(deadline) => drop(self.ended.wait_while_until(&mut progress, running, deadline)),
-        }
+        let mut progress = self.ended.wait_while(self.progress.lock(), limit, running);
         (progress.end.clone(), std::mem::take(&mut progress.results))
     }
 }

@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
-use parking_lot::{Mutex, RwLock};
 use rdd_codec::to_vec;
+use rdd_sync::{Mutex, RwLock};
 
 use super::gangs::Gangs;
 use super::request::single;
@@ -141,7 +141,7 @@ impl Services {
 
     /// `None` once the context has stopped.
     pub(crate) fn with_runner<R>(&self, f: impl FnOnce(&dyn Runner) -> R) -> Option<R> {
-        self.runner.read_recursive().as_deref().map(f)
+        self.runner.read().as_deref().map(f)
     }
 
     /// The runner that is returned must be dropped outside any lock.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 use super::{Dependency, Preparation};
 use crate::cache::{CacheKey, Persist};
@@ -163,7 +163,16 @@ impl NodeSpec {
                 "the RDDs belong to different contexts; make all of them from one".into()
             });
         let (id, stamp) = (driver.next_rdd_id(), AtomicU64::new(0));
-        Arc::new(Node { id, context, kind, site, partitions, barrier, stamp, state: state.into() })
+        Arc::new(Node {
+            id,
+            context,
+            kind,
+            site,
+            partitions,
+            barrier,
+            stamp,
+            state: Mutex::new(state),
+        })
     }
 }
 

@@ -3,11 +3,11 @@
 //! own, so that transformations stay lazy. The work may update the node that it is done for, and
 //! no other.
 
-use std::cell::{Cell, RefCell};
 use std::sync::Arc;
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use parking_lot::ReentrantMutex;
+use rdd_sync::{Condvar, Mutex};
 
 use super::Node;
 use crate::Result;
@@ -16,16 +16,20 @@ use crate::driver::Job;
 /// How often a job that waits for another's work looks whether it should stop.
 const CANCELLATION_CHECK: Duration = Duration::from_millis(20);
 
-/// The lock makes a second job wait for the result. It is re-entrant because the work runs
-/// rounds, which may meet this same preparation.
-pub(crate) struct Preparation(ReentrantMutex<Progress>);
+/// A second job waits for the result of the first.
+pub(crate) struct Preparation {
+    progress: Mutex<Progress>,
+    ended: Condvar,
+    repeats: bool,
+}
 
 struct Progress {
     /// Taken while it runs, and for good once it is no longer needed.
-    work: RefCell<Option<Work>>,
+    work: Option<Work>,
+    /// That thread does not wait: the work runs rounds, which may meet this same preparation.
+    running_on: Option<ThreadId>,
     /// The stamp of the RDD when the work was last done.
-    done_at: Cell<Option<u64>>,
-    repeats: bool,
+    done_at: Option<u64>,
 }
 
 type Work = Box<dyn Fn(&Job, &Arc<Node>) -> Result<()> + Send + Sync>;
@@ -46,32 +50,36 @@ impl Preparation {
     }
 
     fn new(work: Work, repeats: bool) -> Arc<Self> {
-        let progress =
-            Progress { work: RefCell::new(Some(work)), done_at: Cell::new(None), repeats };
-        Arc::new(Self(ReentrantMutex::new(progress)))
+        let progress = Mutex::new(Progress { work: Some(work), running_on: None, done_at: None });
+        Arc::new(Self { progress, ended: Condvar::default(), repeats })
     }
 
     /// Does the work for `node`, unless it is done or this job is in the middle of it.
     pub fn ensure(&self, job: &Job, node: &Arc<Node>, stamp: u64) -> Result<()> {
-        let progress = loop {
-            match self.0.try_lock_for(CANCELLATION_CHECK) {
-                Some(progress) => break progress,
-                None => job.check_running()?,
-            }
-        };
-        if progress.done_at.get().is_some_and(|done_at| done_at >= stamp) {
-            return Ok(());
+        let this_thread = thread::current().id();
+        let must_wait = |now: &mut Progress| now.running_on.is_some_and(|id| id != this_thread);
+        let mut progress = self.progress.lock();
+        while must_wait(&mut progress) {
+            job.check_running()?;
+            progress = self.ended.wait_while(progress, Some(CANCELLATION_CHECK), must_wait);
         }
-        let Some(work) = progress.work.take() else {
+        let is_done = progress.done_at.is_some_and(|done_at| done_at >= stamp);
+        let Some(work) = progress.work.take_if(|_| !is_done) else {
             return Ok(());
         };
+        progress.running_on = Some(this_thread);
+        drop(progress);
+
         let result = crate::task::catch(|| work(job, node));
+        let mut progress = self.progress.lock();
+        progress.running_on = None;
         if result.is_ok() {
-            progress.done_at.set(Some(stamp));
+            progress.done_at = Some(stamp);
         }
-        if result.is_err() || progress.repeats {
-            progress.work.replace(Some(work));
+        if result.is_err() || self.repeats {
+            progress.work = Some(work);
         }
+        self.ended.notify_all();
         result
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 use super::code::Code;
 use super::values::Source;
@@ -63,7 +63,9 @@ impl Handle {
     pub fn empty(ops: ValueOps) -> Self {
         // Unique in the process, so that a handle may be used with any context.
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let id = ValueId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        // Each cell of a notebook has its own counter, so its address tells them apart.
+        let first = ((&raw const NEXT_ID).addr() as u64) << 16;
+        let id = ValueId(first.wrapping_add(NEXT_ID.fetch_add(1, Ordering::Relaxed)));
         Self::with_origin(id, Origin::Driver(Source::new(id, ops)))
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 use super::{Broadcast, Closure, DriverValues, ExecutorValues, Packed, Refusal};
 use crate::{CallSite, ValueId, capture};

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 use super::handle::{Handle, Origin, Slot, ValueOps};
 use crate::{Error, Result, ValueId};

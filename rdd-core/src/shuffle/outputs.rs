@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
 use super::stored::StoredOutput;
 use super::{MapOutputId, Residence, ShuffleStore};

@@ -2,12 +2,14 @@
 
 use std::cell::RefCell;
 use std::fmt;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::LocalKey;
 
-use parking_lot::Mutex;
+use rdd_sync::Mutex;
 
-use crate::accumulator::TallyScope;
+use crate::accumulator::{TALLIES, TallyScope, ThreadTallies};
 use crate::engine::{CancelFlag, Pipeline, StageInputs, TaskFailure, TaskNotes, Worker};
 use crate::events::{TaskInfo, TaskMetrics};
 use crate::storage::Stores;
@@ -30,6 +32,8 @@ struct Task {
     setup: TaskSetup,
     scopes: AtomicU64,
     log: Mutex<TaskLog>,
+    /// The thread-locals of the copy of this crate that runs the task.
+    locals: (Local<RefCell<Option<TaskContext>>>, Local<ThreadTallies>),
 }
 
 #[derive(Clone)]
@@ -63,15 +67,17 @@ pub(crate) enum Failure {
     Damage(Error),
 }
 
+type Local<T> = &'static LocalKey<RefCell<Rc<T>>>;
+
 thread_local! {
-    static CURRENT: RefCell<Option<TaskContext>> = const { RefCell::new(None) };
+    static CURRENT: RefCell<Rc<RefCell<Option<TaskContext>>>> = RefCell::default();
 }
 
 impl TaskContext {
     /// The task that runs on this thread; `None` on the driver, and on threads that a closure
     /// starts itself.
     pub fn get() -> Option<Self> {
-        CURRENT.with_borrow(Clone::clone)
+        CURRENT.with_borrow(|current| current.borrow().clone())
     }
 
     /// The partition that the task computes, of the last RDD of its stage.
@@ -121,11 +127,21 @@ impl TaskContext {
 
     /// Runs `f`, which must not unwind, as a task on this thread.
     pub(crate) fn run<R>(setup: TaskSetup, f: impl FnOnce(&Self) -> R) -> (R, TaskLog) {
-        let task = Self(Arc::new(Task { setup, scopes: AtomicU64::new(0), log: Mutex::default() }));
-        let outer = CURRENT.replace(Some(task.clone()));
+        let (scopes, log) = Default::default();
+        let task = Self(Arc::new(Task { setup, scopes, log, locals: (&CURRENT, &TALLIES) }));
+        let current = CURRENT.with_borrow(Rc::clone);
+        let outer = current.replace(Some(task.clone()));
         let result = f(&task);
-        CURRENT.set(outer);
+        current.replace(outer);
         (result, task.update(std::mem::take))
+    }
+
+    /// Lets the calling code find this task. In a notebook each cell links its own copy of this
+    /// crate, with thread-locals of its own, and a task runs the code of several cells.
+    pub(crate) fn share_thread_locals(&self) {
+        let (current, tallies) = self.0.locals;
+        CURRENT.set(current.with_borrow(Rc::clone));
+        TALLIES.set(tallies.with_borrow(Rc::clone));
     }
 
     pub(crate) fn setup(&self) -> &TaskSetup {

@@ -17,7 +17,11 @@ pub(crate) fn routine<S: Clone + Send + Sync + 'static, R: 'static>(
     state: S,
     body: impl Fn(&State<S>, &Partition) -> Result<R> + Clone + Send + Sync + 'static,
 ) -> Routine {
-    Closure::bind(state, move |state, partition| Ok(Box::new(body(state, partition)?) as _))
+    Closure::bind(state, move |state, partition: &Partition| {
+        // Here and not in the caller, so that it is compiled together with `body`.
+        partition.task.share_thread_locals();
+        Ok(Box::new(body(state, partition)?) as _)
+    })
 }
 
 /// One partition of one RDD, as [`RddImpl::compute`](crate::RddImpl::compute) is asked for it.

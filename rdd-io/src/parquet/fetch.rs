@@ -6,11 +6,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use parking_lot::Mutex;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 use rdd_core::storage::ObjectInfo;
 use rdd_core::{Error, Result};
+use rdd_sync::Mutex;
 
 /// Enough for the header of the next page. Small reads are cheap on a local disk, and their
 /// buffers are recycled by the allocator.

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, ThreadId};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use rdd_sync::{Condvar, Mutex, MutexGuard};
 
 use super::relay::{Input, Relay};
 
@@ -30,7 +30,7 @@ impl Mailbox {
     pub fn new(parallelism: usize) -> Self {
         Self {
             state: Mutex::default(),
-            relay_returned: Condvar::new(),
+            relay_returned: Condvar::default(),
             parallelism: AtomicUsize::new(parallelism),
         }
     }
@@ -61,32 +61,33 @@ impl Mailbox {
         state.inputs.push_back(Input::Stop);
         self.serve(state);
 
-        let mut state = self.state.lock();
         let this_thread = thread::current().id();
-        self.relay_returned
-            .wait_while(&mut state, |state| state.holder.is_some_and(|id| id != this_thread));
+        let is_elsewhere = |state: &mut State| state.holder.is_some_and(|id| id != this_thread);
+        let mut state = self.relay_returned.wait_while(self.state.lock(), None, is_elsewhere);
         let relay = state.relay.take();
         drop(state);
         drop(relay);
     }
 
     /// Works off the queue, unless another thread has the relay and so will do it.
-    fn serve(&self, mut state: MutexGuard<'_, State>) {
+    fn serve<'a>(&'a self, mut state: MutexGuard<'a, State>) {
         let Some(mut relay) = state.relay.take() else {
             return;
         };
         state.holder = Some(thread::current().id());
         while let Some(input) = state.inputs.pop_front() {
-            MutexGuard::unlocked(&mut state, || {
-                relay.take_in(input);
-                self.parallelism.store(relay.parallelism(), Ordering::Relaxed);
-            });
+            drop(state);
+            relay.take_in(input);
+            self.parallelism.store(relay.parallelism(), Ordering::Relaxed);
+            state = self.state.lock();
         }
         // These may be the last handles to RDDs, and freeing those must not hold up other threads.
         let finished = relay.take_finished();
         state.relay = Some(relay);
         state.holder = None;
-        self.relay_returned.notify_all();
+        if state.closed {
+            self.relay_returned.notify_all();
+        }
         drop(state);
         drop(finished);
     }

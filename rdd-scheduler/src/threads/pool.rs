@@ -5,9 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
 use rdd_core::engine::{CancelFlag, Resource, TaskReport, Worker};
 use rdd_core::{Error, Result, TaskId};
+use rdd_sync::Mutex;
 
 use super::slots::Slots;
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rdd_core::{Error, Result};
+use rdd_sync::Mutex;
 
 /// As much as a main thread has, so that code that runs there also runs in a closure.
 const STACK_BYTES: usize = 8 << 20;

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use rdd_core::events::{Event, Listener};
 use rdd_core::storage::close_file;
 use rdd_core::{Error, Result};
+use rdd_sync::Mutex;
 use serde::Serialize;
 
 use super::{FORMAT, Header, Line, VERSION};

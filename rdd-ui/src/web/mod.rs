@@ -9,9 +9,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, mem};
 
-use parking_lot::{Mutex, MutexGuard};
 use rdd_core::events::{Event, Listener};
 use rdd_core::{Error, Result};
+use rdd_sync::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use crate::clock::{Clock, Micros};

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rdd_core::{Error, Result};
+use rdd_sync::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::engines::LOG_LINES;
