@@ -57,7 +57,7 @@ pub use rdd_core::{
 };
 pub use rdd_io::{
     BadRecord, BinaryOptions, Compression, CsvOptions, FileSinks, FileSources, SaveOptions,
-    TextOptions,
+    TextOptions, TimeUnit,
 };
 #[cfg(feature = "parquet")]
 pub use rdd_io::{

@@ -19,19 +19,20 @@ mod output;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod sealed;
+mod shape;
 mod shuffle;
 mod sinks;
 mod sources;
 mod text;
-mod text_cell;
 mod unique_id;
 mod url;
+mod values;
 
 pub use bad_record::BadRecord;
 #[cfg(feature = "parquet")]
 pub use checkpoint::{CheckpointCatalog, CheckpointInfo, Checkpointing};
 pub use compression::Compression;
-pub use options::{BinaryOptions, CsvOptions, SaveOptions, TextOptions};
+pub use options::{BinaryOptions, CsvOptions, SaveOptions, TextOptions, TimeUnit};
 #[cfg(feature = "parquet")]
 pub use parquet::{Batch, BatchSinks, ParquetSinks, ParquetSources, arrow};
 pub use shuffle::StorageShuffle;

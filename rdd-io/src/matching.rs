@@ -1,10 +1,7 @@
 //! Which field of a record a column belongs to.
 
-use serde::de::value::Error;
-use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor};
-use serde::forward_to_deserialize_any;
-
 use crate::input::FolderColumn;
+use crate::shape::Shape;
 
 /// What a record takes its columns by.
 #[derive(Clone, Copy)]
@@ -18,10 +15,12 @@ pub(crate) enum Matching {
 }
 
 impl Matching {
-    pub(crate) fn of<T: DeserializeOwned>() -> Self {
-        let mut matching = Self::Positional;
-        let _ = T::deserialize(Probe(&mut matching));
-        matching
+    pub(crate) fn of(shape: &Shape) -> Self {
+        match shape.bare() {
+            Shape::Struct(record) => Self::Fields(record.keys),
+            Shape::Map(_) | Shape::Opaque(_) => Self::AnyNames,
+            _ => Self::Positional,
+        }
     }
 
     /// The record's name for a column, if it has a place for it.
@@ -43,67 +42,24 @@ impl Matching {
 /// The field that is spelled exactly as the column or, failing that, loosely.
 fn find_field<'a>(fields: &[&'a str], column: &str) -> Option<&'a str> {
     let exactly = |name: &str| fields.iter().find(|field| **field == name);
-    let loose = loose_spelling(column);
-    let loosely = || fields.iter().find(|field| loose_spelling(field) == loose);
+    let loosely = || fields.iter().find(|field| are_alike(field, column));
     exactly(column).or_else(|| exactly(column.trim())).or_else(loosely).copied()
 }
 
-/// A name in lower case, without spaces, hyphens and underscores.
-pub(crate) fn loose_spelling(name: &str) -> String {
+/// Whether two names differ only in letter case, spaces, hyphens and underscores.
+#[inline]
+pub(crate) fn are_alike(a: &str, b: &str) -> bool {
+    // JSON asks this for each key that it skips, and an end settles most.
+    let differ = |a: Option<&u8>, b: Option<&u8>| {
+        a.zip(b).is_some_and(|(a, b)| {
+            a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric() && !a.eq_ignore_ascii_case(b)
+        })
+    };
+    let (x, y) = (a.as_bytes(), b.as_bytes());
+    !differ(x.first(), y.first()) && !differ(x.last(), y.last()) && letters(a).eq(letters(b))
+}
+
+fn letters(name: &str) -> impl Iterator<Item = char> {
     let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'));
-    kept.flat_map(char::to_lowercase).collect()
-}
-
-struct Probe<'a>(&'a mut Matching);
-
-impl Probe<'_> {
-    fn found<T>(self, matching: Matching) -> Result<T, Error> {
-        *self.0 = matching;
-        Err(Error::custom("a probe has no values"))
-    }
-}
-
-macro_rules! positional {
-    ($($method:ident($($argument:ty),*))*) => {$(
-        fn $method<V: Visitor<'de>>(self, $(_: $argument,)* _: V) -> Result<V::Value, Error> {
-            self.found(Matching::Positional)
-        }
-    )*};
-}
-
-impl<'de> Deserializer<'de> for Probe<'_> {
-    type Error = Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
-        self.found(Matching::AnyNames)
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _name: &'static str,
-        fields: &'static [&'static str],
-        _: V,
-    ) -> Result<V::Value, Error> {
-        self.found(Matching::Fields(fields))
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _name: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    positional! {
-        deserialize_bool() deserialize_char() deserialize_str() deserialize_string()
-        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
-        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
-        deserialize_f32() deserialize_f64() deserialize_bytes() deserialize_byte_buf()
-        deserialize_option() deserialize_unit() deserialize_unit_struct(&'static str)
-        deserialize_seq() deserialize_tuple(usize) deserialize_tuple_struct(&'static str, usize)
-        deserialize_enum(&'static str, &'static [&'static str])
-    }
-
-    forward_to_deserialize_any! { map identifier ignored_any }
+    kept.flat_map(char::to_lowercase)
 }

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use rdd_core::{Batches, CallSite, Data, Driver, Error, Rdd, Result};
 
-use crate::Compression;
+use crate::compression::decompress;
 use crate::input::{self, RangedReader};
 use crate::output::WRITE_BYTES;
 
@@ -47,7 +47,7 @@ pub(crate) fn source<T: Data>(driver: &Driver, site: CallSite, path: &Path) -> R
     Ok(input::source(driver, site, splits, |task, split| {
         let url = split.file.object.url.clone();
         let file = RangedReader::new(task, split.file.object.clone())?.open(split.range.clone())?;
-        let mut file = BufReader::new(Compression::of(&url)?.decompress(file)?);
+        let mut file = BufReader::new(decompress(file, &url)?);
         read_header(&mut file).map_err(|error| error.context(&url))?;
         Ok(Batches::from_fn(move |_| read_records(&mut file).map_err(|error| error.context(&url))))
     }))

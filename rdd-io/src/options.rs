@@ -1,5 +1,7 @@
 //! The options of sources and sinks.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Compression;
@@ -68,10 +70,19 @@ setters!(TextOptions {
 /// assert_eq!(options.delimiter, Some(';'));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct CsvOptions {
-    /// The ASCII character between fields; a comma by default.
+    /// The ASCII character between fields. By default it is the one that a `sep=` line names, or
+    /// else a comma, unless `;`, a tab or `|` makes the header name more of a struct's fields.
     pub delimiter: Option<char>,
+    /// The ASCII character around quoted fields; `"` by default. With `None`, no field is quoted.
+    pub quote: Option<char>,
+    /// If set, exactly these unquoted fields and the empty one are `None`, and `""` is `Some("")`.
+    /// By default every blank field is `None`, quoted or not.
+    pub null_values: Option<Vec<String>>,
+    /// Whether a row may lack fields at its end, which are then empty.
+    pub allow_short_rows: bool,
     /// Whether each file's first row names the columns, as by default. If not, fields take the
     /// columns in order.
     pub header: bool,
@@ -98,6 +109,9 @@ impl Default for CsvOptions {
     fn default() -> Self {
         Self {
             delimiter: None,
+            quote: Some('"'),
+            null_values: None,
+            allow_short_rows: false,
             header: true,
             escape: None,
             skip_lines: 0,
@@ -113,6 +127,10 @@ impl Default for CsvOptions {
 
 setters!(CsvOptions {
     delimiter: impl Into<char> => Some(delimiter.into()),
+    quote: Option<char> => quote,
+    null_values: impl IntoIterator<Item = impl AsRef<str>>
+        => Some(null_values.into_iter().map(|null| null.as_ref().to_owned()).collect()),
+    allow_short_rows: bool => allow_short_rows,
     header: bool => header,
     escape: impl Into<char> => Some(escape.into()),
     skip_lines: usize => skip_lines,
@@ -159,6 +177,7 @@ setters!(BinaryOptions {
 /// assert!(options.overwrite);
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct SaveOptions {
     /// Whether to replace a folder that holds data. All that is in it goes once the job succeeds.
@@ -171,6 +190,11 @@ pub struct SaveOptions {
     pub header: bool,
     /// For CSV: whether to put `'` before text that a spreadsheet would run as a formula.
     pub escape_formulas: bool,
+    /// For Parquet: the unit of timestamp columns. Without one, timestamps are written as text,
+    /// since each unit lacks either the range or the precision for some of them.
+    pub timestamp_unit: Option<TimeUnit>,
+    /// For Parquet: the precision and scale of decimal columns by name; (38, 18) for the others.
+    pub decimals: BTreeMap<String, (u8, u8)>,
 }
 
 impl Default for SaveOptions {
@@ -181,6 +205,8 @@ impl Default for SaveOptions {
             delimiter: ',',
             header: true,
             escape_formulas: false,
+            timestamp_unit: None,
+            decimals: BTreeMap::new(),
         }
     }
 }
@@ -191,4 +217,27 @@ setters!(SaveOptions {
     delimiter: impl Into<char> => delimiter.into(),
     header: bool => header,
     escape_formulas: bool => escape_formulas,
+    timestamp_unit: TimeUnit => Some(timestamp_unit),
 });
+
+impl SaveOptions {
+    /// Gives a decimal column `precision` digits (up to 38), of which `scale` follow the point. A
+    /// field of a nested struct is named as `outer.inner`.
+    #[must_use]
+    pub fn decimal(mut self, column: impl Into<String>, precision: u8, scale: u8) -> Self {
+        self.decimals.insert(column.into(), (precision, scale));
+        self
+    }
+}
+
+/// What a Parquet timestamp column counts. A timestamp that is finer, or out of range, is an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum TimeUnit {
+    /// Milliseconds.
+    Millis,
+    /// Microseconds, which every tool reads.
+    Micros,
+    /// Nanoseconds, for the years 1678 to 2261. Spark does not read them.
+    Nanos,
+}

@@ -8,7 +8,7 @@ use rdd::CsvOptions;
 use rdd::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::files::{Files, Item, assert_fails, item, utf16};
+use crate::files::{Files, Item, One, assert_fails, item, utf16};
 
 fn read<T: Data>(
     files: &Files,
@@ -37,6 +37,12 @@ fn files_as_people_save_them_read_like_clean_ones() {
         format!("{clean}\"\",\"\",\"\"\n"),
         clean.replace('\n', ",\n"),
         clean.replace("1,", "1.0,"),
+        clean.replace(',', ";"),
+        clean.replace(',', "\t"),
+        format!("|||\n{}", clean.replace(',', "|")),
+        format!("sep=:\n{}", clean.replace(',', ":")),
+        format!("Stock \"list\n\nof 2024, March\n{}", clean.replace(',', ";")),
+        format!("Stock,,\n{clean}"),
         " Unit Price ,extra,NAME, \"Id\"\n 1.5 ,x,thé, 1\n,y,\"a \"\"b\"\"\",\"2\"\n".to_owned(),
     ];
     let files = Files::new();
@@ -55,13 +61,16 @@ fn each_other_dialect_names_its_option_and_then_works() {
     let rows = "1,thé,1.5\n2,\"a \"\"b\"\"\",\n";
     let clean = format!("id,name,unit_price\n{rows}");
     let latin: Vec<u8> = clean.chars().map(|character| character as u8).collect();
-    let cases: [(Vec<u8>, &str, CsvOptions); 10] = [
-        (clean.replace(',', ";").into(), "`delimiter` to ';'", plain().delimiter(';')),
-        (clean.replace(',', "\t").into(), "`delimiter` to '\\t'", plain().delimiter(b'\t')),
+    let cases: [(Vec<u8>, &str, CsvOptions); 9] = [
+        (clean.replace(',', ":").into(), "`delimiter`", plain().delimiter(b':')),
+        (
+            clean.replace("\",\n", "\"\n").into(),
+            "`allow_short_rows`",
+            plain().allow_short_rows(true),
+        ),
+        (clean.replace("\",\n", "\",NA\n").into(), "`null_values`", plain().null_values(["NA"])),
         (clean.replace("1.5", "\"1,5\"").into(), "`decimal_comma`", plain().decimal_comma(true)),
-        (format!("Stock \"list\n\n{clean}").into(), "`skip_lines`", plain().skip_lines(1)),
-        (format!("Stock,,\n{clean}").into(), "`skip_lines`", plain().skip_lines(1)),
-        (format!("sep=,\n{clean}").into(), "`skip_lines` to 1", plain().skip_lines(1)),
+        (("Stock\n".repeat(30) + &clean).into(), "`skip_lines`", plain().skip_lines(30)),
         (rows.into(), "`header`", plain().header(false)),
         (clean.replace("\"\"b\"\"", "\\\"b\\\"").into(), "`escape`", plain().escape('\\')),
         (latin, "`encoding`", plain().encoding("windows-1252")),
@@ -86,7 +95,7 @@ fn types_that_would_take_anything_do_not_hide_a_wrong_dialect() {
         id: Option<u32>,
     }
     let files = Files::new();
-    assert_fails(read::<Lenient>(&files, "id;name\n1;a\n", plain()), &["`delimiter`"]);
+    assert_fails(read::<Lenient>(&files, "id:name\n1:a\n", plain()), &["`delimiter`"]);
     assert_fails(read::<Vec<String>>(&files, "id;name\n1;a\n", plain()), &["`delimiter`"]);
     assert_fails(read::<Vec<String>>(&files, "Title,,\na,b,c\n", plain()), &["`skip_lines`"]);
     assert_fails(read::<BTreeMap<String, String>>(&files, "a,a\n1,2\n", plain()), &["two columns"]);
@@ -183,4 +192,90 @@ fn folders_give_columns() {
         let sales = files.ctx.csv_file_with::<Sale>(files.path(path), options).unwrap();
         assert_eq!(sales.collect().unwrap(), expected);
     }
+}
+
+#[test]
+fn a_row_of_delimiters_is_a_record_if_every_field_may_be_none() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Sparse {
+        a: Option<i64>,
+        b: Option<String>,
+        folder: u8,
+    }
+    let files = Files::new();
+    let text = "a,b\n1,x\n,\n\n3,z\n";
+    files.write("t/folder=1/f.csv", text);
+    let rows = files.ctx.csv_file::<Sparse>(files.path("t")).unwrap().collect().unwrap();
+    assert_eq!(
+        rows[1..],
+        [
+            Sparse { a: None, b: None, folder: 1 },
+            Sparse { a: Some(3), b: Some("z".into()), folder: 1 }
+        ]
+    );
+    assert_eq!(read::<(Option<u8>, Option<char>)>(&files, text, plain()).unwrap().len(), 3);
+    assert_eq!(read::<(Option<u8>, String)>(&files, text, plain()).unwrap().len(), 2);
+    let column = read::<One<Option<u8>>>(&files, "v\n1\n\n3\n", plain()).unwrap();
+    assert_eq!(column, [Some(1), None, Some(3)].map(|v| One { v }));
+}
+
+#[test]
+fn null_values_are_exactly_the_unquoted_ones() {
+    type Row = (Option<f64>, Option<String>);
+    let files = Files::new();
+    let text = "n,t\nNA,NA\n\\N,\"NA\"\n\"\",\"\"\n, \n1,na\n2,\n";
+    let rows = read::<Row>(&files, text, plain().null_values(["NA", "\\N"])).unwrap();
+    let texts = [None, Some("NA"), Some(""), Some(" "), Some("na"), None];
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| row.1.as_deref())), texts);
+    assert_eq!(Vec::from_iter(rows.iter().filter_map(|row| row.0)), [1.0, 2.0]);
+    assert_eq!(read::<Row>(&files, "n,t\n1,\"\"\n", plain()).unwrap(), [(Some(1.0), None)]);
+    assert_fails(read::<f64>(&files, "n\nNA\n", plain().null_values(["NA"])), &["`Option`"]);
+}
+
+#[test]
+fn another_quote_or_none() {
+    let files = Files::new();
+    let texts = |text, options: CsvOptions| {
+        let rows = read::<One<String>>(&files, text, options.min_partitions(3)).unwrap();
+        Vec::from_iter(rows.into_iter().map(|row| row.v))
+    };
+    assert_eq!(texts("id\tv\n1\t\"\n2\tblue\n3\t\"\n", plain().quote(None)), ["\"", "blue", "\""]);
+    assert_eq!(texts("'v'\n'a,\n''b'\n\"c\n", plain().quote(Some('\''))), ["a,\n'b", "\"c"]);
+    assert_fails(read::<String>(&files, "v\n", plain().quote(Some(','))), &["no quote"]);
+}
+
+#[test]
+fn truth_values_as_databases_write_them() {
+    let truths = read::<bool>(&Files::new(), "v\nt\nf\nY\nFALSE\n", plain());
+    assert_eq!(truths.unwrap(), [true, false, true, false]);
+}
+
+#[test]
+fn flattened_fields_take_digits_as_text_or_name_the_column() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Flat<T> {
+        id: u8,
+        #[serde(flatten)]
+        rest: T,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Mixed {
+        code: String,
+        stock: u16,
+    }
+    let files = Files::new();
+    let text = "id,code,stock\n1,12,300\n";
+    let rows = read::<Flat<BTreeMap<String, String>>>(&files, text, plain()).unwrap();
+    assert_eq!((rows[0].id, &*rows[0].rest["stock"]), (1, "300"));
+    assert_fails(read::<Flat<Mixed>>(&files, text, plain()), &["column `code`", "record itself"]);
+}
+
+#[test]
+fn a_strict_struct_refuses_other_columns() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Strict {
+        id: u8,
+    }
+    assert_fails(read::<Strict>(&Files::new(), "id,more\n1,2\n", plain()), &["`more`"]);
 }

@@ -76,3 +76,12 @@ fn a_record_that_is_no_row_is_refused_by_name() {
     assert_fails(written(nested, SaveOptions::default()), &["`tags` holds a list", "JSON"]);
     assert_fails(written(vec![vec![1], vec![1, 2]], SaveOptions::default()), &["columns"]);
 }
+
+#[test]
+fn a_null_is_nothing_and_empty_text_is_quoted() {
+    let rows = vec![(None::<i64>, None), (None, Some(String::new()))];
+    assert_eq!(written(rows, SaveOptions::default()).unwrap(), "_1,_2\n,\n,\"\"\n");
+    assert_round_trips(vec![None, Some(1), None]);
+    assert_round_trips(vec![serde_json::json!({"a": 1, "b": 2.5})]);
+    assert_round_trips(vec![(String::new(), String::new())]);
+}

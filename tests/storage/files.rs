@@ -22,6 +22,12 @@ pub fn item(id: u32, name: &str, unit_price: Option<f64>) -> Item {
     Item { id, name: name.to_owned(), unit_price }
 }
 
+/// A record of one column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct One<T> {
+    pub v: T,
+}
+
 /// A context and a temporary folder.
 pub struct Files {
     pub ctx: Context,

@@ -1,12 +1,15 @@
 //! JSON Lines.
 
+use std::collections::BTreeMap;
+
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use rdd::TextOptions;
 use rdd::prelude::*;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::files::{Files, Item, assert_fails, item};
+use crate::files::{Files, Item, One, assert_fails, item};
 
 #[test]
 fn marks_line_ends_and_blank_lines_do_not_matter() {
@@ -31,10 +34,6 @@ fn a_bad_line_is_placed_exactly_or_given_as_a_value() {
     let lines = files.ctx.try_json_file::<Item>(&path).unwrap().collect().unwrap();
     let lines = lines.into_iter().map(|line| line.map_err(|bad| bad.line.unwrap()));
     assert_eq!(Vec::from_iter(lines), [Ok(item(1, "a", None)), Err(3), Err(4), Err(5)]);
-
-    let nan = files.write("nan.json", r#"{"unit_price":NaN}"#);
-    let parts = ["line 1, column `unit_price`", "NaN", "is not JSON"];
-    assert_fails(files.ctx.json_file::<Item>(nan).unwrap().count(), &parts);
 
     let array = files.write("array.json", "[\n  {\"id\": 1}\n]\n");
     assert_fails(
@@ -68,4 +67,55 @@ fn finite_floats_keep_their_bits() {
         floats.map(|(wide, narrow)| (wide.to_bits(), narrow.to_bits())).collect().unwrap()
     };
     assert!(bits(files.ctx.json_file(files.path("out")).unwrap()) == bits(written));
+}
+
+fn read<T: Data>(text: &str) -> rdd::Result<Vec<T>> {
+    let files = Files::new();
+    files.ctx.json_file(files.write("f.json", text))?.collect()
+}
+
+#[test]
+fn keys_match_fields_as_columns_do() {
+    let lines = r#"{"ID":1,"Unit Price":2.5,"Name":"a"}
+        {"NAME":"loose","name":"exact","id":2}
+        {"name":"exact","NAME":0,"id":3}"#;
+    let expected = [item(1, "a", Some(2.5)), item(2, "exact", None), item(3, "exact", None)];
+    assert_eq!(read::<Item>(lines).unwrap(), expected);
+    assert_fails(read::<Item>(r#"{"id":1,"Name":"a","NAME":"b"}"#), &["duplicate field `name`"]);
+
+    type Nested = One<BTreeMap<u8, Vec<Result<Item, ()>>>>;
+    let nested = read::<Nested>(r#"{"V":{"7":[{"Ok":{"Id":1,"name":"a","unitPrice":2}}]}}"#);
+    assert_eq!(nested.unwrap()[0].v[&7], [Ok(item(1, "a", Some(2.0)))]);
+    assert_fails(read::<Nested>(r#"{"v":{"7":[{"Ok":{"Id":[]}}]}}"#), &["column `v.7[0].id`"]);
+
+    let files = Files::new();
+    files.write("t/name=folder/f.json", r#"{"id":1,"Name":"own"}"#);
+    assert_eq!(
+        files.ctx.json_file::<Item>(files.path("t")).unwrap().collect().unwrap()[0].name,
+        "own"
+    );
+}
+
+#[test]
+fn numbers_as_python_and_spark_write_them() {
+    assert_eq!(read::<Option<i64>>("8.0\nnull\n-1e3").unwrap(), [Some(8), None, Some(-1000)]);
+    assert_fails(read::<i64>("8.5"), &["8.5", "i64"]);
+    assert_fails(read::<i64>("9007199254740993.0"), &["i64"]);
+
+    let line = r#"["\"NaN", [NaN, Infinity, -Infinity, "NaN", "Infinity", "-Infinity", 1]]"#;
+    let floats = format!("{:?}", read::<(String, Vec<f64>)>(line).unwrap());
+    assert_eq!(floats, r#"[("\"NaN", [NaN, inf, -inf, NaN, inf, -inf, 1.0])]"#);
+    assert_fails(read::<One<f64>>(r#"{"v":"1.5"}"#), &["column `v`", "no number"]);
+    assert_fails(read::<One<f64>>(r#"{"v":NaN,}"#), &["line 1", "is not JSON"]);
+}
+
+#[test]
+fn raw_values_and_strict_structs_work_as_with_serde_json() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Strict {
+        raw: Box<serde_json::value::RawValue>,
+    }
+    assert_eq!(read::<Strict>(r#"{"raw":{"A": 1.0}}"#).unwrap()[0].raw.get(), r#"{"A": 1.0}"#);
+    assert_fails(read::<Strict>(r#"{"raw":1,"more":2}"#), &["unknown field `more`"]);
 }

@@ -28,3 +28,4 @@ mod s3;
 mod shuffle;
 mod sinks;
 mod text;
+mod types;

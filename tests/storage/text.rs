@@ -82,8 +82,51 @@ fn compressed_files_are_read_whole_and_checked() {
         files.write(name, &bytes[..bytes.len() - 2]);
         assert_fails(files.lines(name), &[name, "cut short"]);
     }
-    files.write("f.bz2", "BZh9");
-    assert_fails(files.lines("f.bz2"), &["f.bz2", ".gz or .zst"]);
+    files.write("f.zip", "PK");
+    assert_fails(files.lines("f.zip"), &["f.zip", ".gz or .zst"]);
+}
+
+#[test]
+fn every_codec_is_read_and_no_cut_goes_unnoticed() {
+    let files = Files::new();
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/storage/fixtures/compressed");
+    let names = crate::files::names(folder.as_ref());
+    assert_eq!(names.len(), 9);
+    for name in names {
+        let bytes = std::fs::read(format!("{folder}/{name}")).unwrap();
+        files.write(&name, &bytes);
+        assert_eq!(files.lines(&name).unwrap(), ["id,v", "1,a", "2,b"], "{name}");
+        for length in 1..bytes.len() {
+            files.write(&name, &bytes[..length]);
+            match files.lines(&name) {
+                // A cut between two streams leaves a sound file.
+                Ok(lines) => {
+                    assert!(lines.len() == 3 || lines == ["id,v", "1,a"], "{name} at {length}")
+                }
+                Err(error) => assert_eq!(error.kind(), rdd::ErrorKind::InvalidData, "{error}"),
+            }
+        }
+    }
+    let lz4 = std::fs::read(format!("{folder}/joined.lz4")).unwrap();
+    files.write("no-end.lz4", &lz4[..lz4.len() - 4]);
+    assert_fails(files.lines("no-end.lz4"), &["cut short"]);
+}
+
+#[test]
+fn a_sound_file_under_a_wrong_name_is_not_called_damaged() {
+    let files = Files::new();
+    let cases = [
+        ("plain", gzip("a\n"), "with gzip"),
+        ("f.zst", gzip("a\n"), "ends in .gz"),
+        ("f.csv", b"PAR1\x15\x04".to_vec(), "`parquet_file`"),
+        ("dictionary.zst", b"\x28\xb5\x2f\xfd\x01\x00\x07\x01\0\0".to_vec(), "usual settings"),
+    ];
+    for (name, bytes, cause) in cases {
+        files.write(name, bytes);
+        let error = read(&files, name, in_partitions(3)).unwrap_err();
+        assert_eq!(error.kind(), rdd::ErrorKind::InvalidInput, "{error}");
+        assert_fails::<()>(Err(error), &[name, cause]);
+    }
 }
 
 #[test]

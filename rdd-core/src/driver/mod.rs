@@ -198,6 +198,11 @@ impl Driver {
         self.0.config.backends.stores()
     }
 
+    /// Tells the listeners of something that the user should know.
+    pub fn warn(&self, message: String) {
+        self.0.listeners.emit(|| crate::events::Event::Warning(message));
+    }
+
     /// Has `listener` hear every event from now on.
     pub fn add_listener(&self, listener: impl Listener) {
         self.0.listeners.add(Box::new(listener));

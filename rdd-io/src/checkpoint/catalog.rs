@@ -7,8 +7,8 @@ use rdd_core::{CallSite, Data, Driver, Error, Rdd, Result};
 use super::generation::Generation;
 use super::home::Home;
 use super::operators::hasher_id;
-use crate::parquet::shape::Shape;
 use crate::sealed::IsDriver;
+use crate::shape::Shape;
 
 /// A named checkpoint.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -105,7 +105,7 @@ impl CheckpointCatalog for Driver {
         let Some((generation, manifest)) = Generation::load(&Home::named(self, name)?)? else {
             return Ok(None);
         };
-        let wanted = Shape::of::<T>().to_string();
+        let wanted = Shape::plain::<T>().to_string();
         if manifest.record_type != wanted {
             return Err(Error::invalid_input(format!(
                 "the checkpoint {name:?} holds records of the type {}, not {wanted}",

@@ -15,12 +15,12 @@ use super::manifest::{DataFile, Encoding};
 use crate::input::{RangedReader, explain_missing};
 use crate::output::WRITE_BYTES;
 use crate::parquet::buffer_bytes;
-use crate::parquet::encode::{Encoder, Fidelity, pieces};
+use crate::parquet::encode::{Encoder, pieces};
 use crate::parquet::fetch::Source;
 use crate::parquet::file::ParquetFile;
 use crate::parquet::rows::Rows;
-use crate::parquet::shape::{Scalar, Shape};
 use crate::parquet::writer::FileWriter;
+use crate::shape::{Scalar, Shape};
 use crate::{unique_id, url};
 
 /// Small enough for a reader to fetch and check a row group in one piece.
@@ -29,7 +29,7 @@ const BINARY: Shape = Shape::Scalar(Scalar::Bytes);
 
 /// Typed columns if the type has any.
 pub(super) fn best_encoding(shape: &Shape) -> Encoding {
-    Encoder::new(shape, Fidelity::Exact).map_or(Encoding::Binary, |_| Encoding::Columns)
+    Encoder::exact(shape).map_or(Encoding::Binary, |_| Encoding::Columns)
 }
 
 /// Writes one file, or two: from the first record that typed columns would not give back exactly,
@@ -65,7 +65,7 @@ pub(super) fn write<T: Data>(
 
 fn shape<T: Data>(encoding: Encoding) -> Shape {
     match encoding {
-        Encoding::Columns => Shape::of::<T>(),
+        Encoding::Columns => Shape::plain::<T>(),
         Encoding::Binary => BINARY,
     }
 }
@@ -81,7 +81,7 @@ struct Writer {
 impl Writer {
     fn new(task: &TaskContext, folder: &str, encoding: Encoding, shape: &Shape) -> Result<Self> {
         let name = format!("part-{:05}-{}.parquet", task.partition_id(), unique_id::new()?);
-        let encoder = Encoder::new(shape, Fidelity::Exact)?;
+        let encoder = Encoder::exact(shape)?;
         task.check_cancelled()?;
         let object = task.stores().get(folder)?.create(&url::join(folder, &name))?;
         // With no page index, a full read passes through every block, and so finds any damage.

@@ -10,7 +10,7 @@ use super::data_file;
 use super::home::Home;
 use super::lease::Lease;
 use super::manifest::{DataFile, Encoding, Manifest};
-use crate::parquet::shape::Shape;
+use crate::shape::Shape;
 use crate::{input, unique_id, url};
 
 /// Files that stay in place for as long as this value, or the RDD made from it, lives.
@@ -56,7 +56,7 @@ impl Generation {
                 data_file::write(task, folder, *encoding, *durability, records)
             })
         };
-        let mut partitions = run(rdd, data_file::best_encoding(&Shape::of::<T>()))?;
+        let mut partitions = run(rdd, data_file::best_encoding(&Shape::plain::<T>()))?;
         if partitions.iter().any(|files| files.len() > 1) {
             // All files are to have one schema, and the lineage is not to be computed again.
             partitions =

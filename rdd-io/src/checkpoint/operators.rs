@@ -9,8 +9,8 @@ use rdd_core::{CallSite, Data, Rdd, Result};
 use super::generation::Generation;
 use super::home::Home;
 use super::manifest::Manifest;
-use crate::parquet::shape::Shape;
 use crate::sealed::IsRdd;
+use crate::shape::Shape;
 
 /// Stores an RDD in the context's checkpoint folder, with its partitions and their order.
 pub trait Checkpointing<T>: IsRdd<T> {
@@ -79,7 +79,7 @@ impl<T> Checkpointing<T> for Rdd<T> {
             driver.job(site.clone(), |job| Generation::write(job, self, &home, &site))?;
         home.commit(&Manifest {
             generation: generation.id.clone(),
-            record_type: Shape::of::<T>().to_string(),
+            record_type: Shape::plain::<T>().to_string(),
             hashed_by: self.hash_partitions().and_then(|_| hasher_id::<T>()),
             files: generation.files.clone(),
         })?;

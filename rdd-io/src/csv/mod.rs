@@ -2,6 +2,8 @@
 
 mod de;
 mod dialect;
+mod fields;
+mod header;
 mod layout;
 mod seek;
 mod ser;
@@ -13,11 +15,13 @@ use rdd_core::{Broadcast, CallSite, Driver, Rdd, Result, TaskContext};
 use serde::de::DeserializeOwned;
 
 use crate::input::{self, RangedReader, Split, batches};
-use crate::matching::Matching;
+use crate::shape::Shape;
 use crate::text::{self, Lines};
+use crate::values::{Fault, Style, ValueError};
 use crate::{BadRecord, CsvOptions};
-use de::RowError;
-use dialect::{Dialect, Fields, Quotes};
+use dialect::Dialect;
+use fields::{Fields, Flaw};
+use header::Top;
 use layout::Layout;
 pub(crate) use write::save;
 
@@ -33,7 +37,7 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     let splits = text::splits(driver, path, &options.text())?;
     let options = Broadcast::new(options);
     Ok(input::source(driver, site, splits, move |task, split| {
-        let mut rows = Rows::open(task, split, Matching::of::<T>(), &options)?;
+        let mut rows = Rows::open(task, split, &Shape::of::<T>(), &options)?;
         Ok(batches(move || match rows.next_record()? {
             Some(record) => Ok(Some((judge(record)?, rows.lines.bytes().len()))),
             None => Ok(None),
@@ -44,10 +48,11 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
 /// The rows of one split.
 struct Rows {
     lines: Lines,
-    dialect: Dialect,
     fields: Fields,
     layout: Layout,
-    options: CsvOptions,
+    /// For a record with a flattened field, a style that gives every value as text.
+    all_text: Option<Style>,
+    allow_short_rows: bool,
     /// Whether the next row is the first of its file.
     is_first: bool,
 }
@@ -56,79 +61,91 @@ impl Rows {
     fn open(
         task: &TaskContext,
         split: &Split,
-        matching: Matching,
+        shape: &Shape,
         options: &CsvOptions,
     ) -> Result<Self> {
-        let (dialect, text_options) = (Dialect::new(options)?, options.text());
+        let text_options = options.text();
         let file = RangedReader::new(task, split.file.object.clone())?;
         let is_first = split.range.start == 0;
         let mut lines =
             Lines::open(&file, 0..if is_first { split.range.end } else { 1 }, &text_options)?;
-        for _ in 0..options.skip_lines {
-            if !lines.advance()? {
-                break;
-            }
-        }
-        let mut fields = Fields::new(dialect);
-        let header = match options.header {
-            true => read_header(&mut lines, &mut fields, dialect)?,
-            false => None,
-        };
-        let layout = Layout::new(matching, header, &split.file.columns, options)
+        let top = Top::read(&mut lines, shape, options)?;
+        let dialect = top.dialect;
+        let layout = Layout::new(shape, top, &split.file.columns, options)
             .map_err(|error| error.context(lines.place()))?;
         if !is_first && lines.owns_whole_file() {
             lines.set_end(0);
         } else if !is_first {
             lines = seek::first_record(&file, lines, split.range.clone(), dialect, &text_options)?;
         }
-        Ok(Self { lines, dialect, fields, layout, options: options.clone(), is_first })
+        let all_text = matches!(shape.bare(), Shape::Opaque(_))
+            .then(|| Style { guess_types: false, ..layout.style.clone() });
+        let allow_short_rows = options.allow_short_rows;
+        Ok(Self { lines, fields: Fields::default(), layout, all_text, allow_short_rows, is_first })
     }
 
+    #[inline]
     fn next_record<T: DeserializeOwned>(&mut self) -> Result<Option<Result<T, BadRecord>>> {
         while let Some(row) = self.next_row()? {
             let is_first = std::mem::take(&mut self.is_first);
-            return Ok(Some(match row.map(|()| de::record(&self.fields, &self.layout)) {
-                Ok(Ok(record)) => Ok(record),
-                // An empty row, from a tool that quotes every field.
-                Ok(Err(_)) if self.fields.are_blank() => continue,
-                Ok(Err(error)) => Err(self.explain(error, is_first)?),
-                Err(malformed) => Err(malformed),
-            }));
+            if let Err(malformed) = row {
+                return Ok(Some(Err(malformed)));
+            }
+            // Serde reads flattened fields before it knows their types, so a guess may be wrong.
+            let mut fault = None;
+            for style in [Some(&self.layout.style), self.all_text.as_ref()].into_iter().flatten() {
+                match de::record(&self.fields, &self.layout, style) {
+                    Ok(record) => return Ok(Some(Ok(record))),
+                    Err(error) => fault = fault.or(Some(error)),
+                }
+            }
+            // A row that is empty, from a tool that quotes every field, is no bad record.
+            if let Some(error) = fault.filter(|_| !self.fields.are_blank()) {
+                return Ok(Some(Err(self.explain(&error, is_first)?)));
+            }
         }
         Ok(None)
     }
 
-    /// Puts the next row that is not blank into `self.fields`.
+    /// Puts the next row that is no gap into `self.fields`.
     fn next_row(&mut self) -> Result<Option<Result<(), BadRecord>>> {
+        let dialect = self.layout.top.dialect;
         while self.lines.advance_within_split()? {
-            if self.dialect.is_blank(self.lines.bytes()) {
+            let is_blank = dialect.is_blank(self.lines.bytes());
+            if is_blank && !self.layout.is_null_row(self.lines.bytes()) {
                 continue;
             }
-            let quotes = complete_record(&mut self.lines, self.dialect)?;
-            return Ok(Some(match quotes.stray {
-                true => Err(self.lines.bad_record(
+            let flaw = self.fields.read(&mut self.lines, dialect)?;
+            if self.allow_short_rows {
+                self.fields.pad(self.layout.columns());
+            }
+            return Ok(Some(flaw.and_then(|flaw| match flaw {
+                Some(Flaw::Stray) => Err(self.lines.bad_record(
                     None,
                     "text follows a closing quote; double the quotes within a field, or set the \
-                     option `escape` (to '\\\\' for Spark's files) or `delimiter`",
+                     option `escape` (to '\\\\' for Spark's files), `quote` or `delimiter`",
                 )),
-                false => parse(&mut self.lines, quotes, &mut self.fields),
-            }));
+                _ => Ok(()),
+            })));
         }
         Ok(None)
     }
 
     /// Describes a bad row, or fails if the fault is the header's.
-    fn explain(&self, error: RowError, is_first: bool) -> Result<BadRecord> {
-        let (column, mut message) = match error {
-            RowError::Header(problem) => {
-                let header = self.layout.header.as_deref().unwrap_or_default();
-                let error = layout::bad_header(header, &problem, &self.options);
+    #[cold]
+    fn explain(&self, error: &ValueError, is_first: bool) -> Result<BadRecord> {
+        let (column, mut message) = match (error.fault(), error.column()) {
+            (Fault::Names, _) => {
+                let error = self.layout.top.fault(&format!("has {}", error.message()));
                 return Err(error.context(self.lines.place().file));
             }
-            RowError::Row { column, message } => (column, message),
-            RowError::Width => (None, self.explain_width()),
+            (Fault::Count, _) => (None, self.explain_width()),
+            (Fault::Value, None) if self.all_text.is_some() => {
+                self.explain_flattened(error.message())
+            }
+            (Fault::Value, column) => (column, error.message().to_owned()),
         };
-        let names_matched = self.layout.header.is_some() && self.layout.named.is_some();
+        let names_matched = self.layout.top.header.is_some() && self.layout.members.is_some();
         if is_first && !names_matched {
             message +=
                 "; if this row is a header or a title, set the option `header` or `skip_lines`";
@@ -142,51 +159,32 @@ impl Rows {
             Some(width) if width != count => format!("the file has {width} columns"),
             _ => "the record type has another number".to_owned(),
         };
+        let cure = match count < self.layout.columns() {
+            true => "set the option `allow_short_rows` if the missing fields are empty",
+            false => "quote the fields that hold the delimiter",
+        };
         format!(
-            "the row has {count} fields, but {expected}; quote the fields that hold the delimiter, \
-             or check the options `delimiter`, `decimal_comma` and `skip_lines`"
+            "the row has {count} fields, but {expected}; {cure}, or check the options \
+             `delimiter`, `decimal_comma` and `skip_lines`"
         )
     }
-}
 
-fn read_header(
-    lines: &mut Lines,
-    fields: &mut Fields,
-    dialect: Dialect,
-) -> Result<Option<Vec<String>>> {
-    while lines.advance()? {
-        if !dialect.is_blank(lines.bytes()) {
-            let quotes = complete_record(lines, dialect)?;
-            parse(lines, quotes, fields)?;
-            return Ok(Some(fields.iter().map(|name| column_name(name).to_owned()).collect()));
+    /// Serde's message has the value of a flattened field, but not its name.
+    fn explain_flattened(&self, message: &str) -> (Option<String>, String) {
+        let value = message.split(['`', '"']).nth(1);
+        let number = |text: &str| text.parse::<f64>().ok();
+        let is_at_fault = |text: &str| {
+            value.is_some_and(|value| {
+                value == text || number(value).is_some_and(|n| number(text) == Some(n))
+            })
+        };
+        let columns = self.fields.iter().enumerate().filter(|(_, text)| is_at_fault(text));
+        let names: Vec<_> = columns.map(|(index, _)| self.layout.column_name(index)).collect();
+        let cure = "the type of a flattened field has to be guessed, so make it a field of the \
+                    record itself";
+        match names.is_empty() {
+            true => (None, message.to_owned()),
+            false => (Some(names.join("` or `")), format!("{message}; {cure}")),
         }
     }
-    Ok(None)
-}
-
-/// A space before a quote makes the quote part of the field, but hardly of the name.
-fn column_name(field: &str) -> &str {
-    let name = field.trim();
-    name.strip_prefix('"').and_then(|name| name.strip_suffix('"')).unwrap_or(name)
-}
-
-/// Extends the current line until no quote is open, or to the end of the file.
-fn complete_record(lines: &mut Lines, dialect: Dialect) -> Result<Quotes> {
-    let mut quotes = dialect.scan(lines.bytes(), Quotes::default());
-    while quotes.open {
-        let scanned = lines.bytes().len();
-        if !lines.extend()? {
-            break;
-        }
-        quotes = dialect.scan(&lines.bytes()[scanned..], quotes);
-    }
-    Ok(quotes)
-}
-
-fn parse(lines: &mut Lines, quotes: Quotes, fields: &mut Fields) -> Result<(), BadRecord> {
-    if quotes.open {
-        return Err(lines.bad_record(None, "a quote opens here and is never closed"));
-    }
-    let parsed = lines.text().map(|record| fields.parse(record));
-    parsed.ok_or_else(|| lines.undecodable())
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rdd_core::Result;
 
-use super::dialect::{Dialect, Quotes};
+use super::dialect::Dialect;
 use crate::TextOptions;
 use crate::input::RangedReader;
 use crate::text::Lines;
@@ -29,31 +29,30 @@ pub(super) fn first_record(
         range.start.checked_sub(look_back).filter(|&from| from > top.next_offset())
     {
         let mut lines = Lines::open(file, from..range.end, options)?;
-        if let Some(quotes) = settle(&mut lines, range.start, dialect, limit)? {
-            return skip_to(lines, range, dialect, quotes);
+        if let Some(open) = settle(&mut lines, range.start, dialect, limit)? {
+            return skip_to(lines, range, dialect, open);
         }
         // Most likely there were no quotes at all, and then this distance settles it.
         let past_any_record = limit.saturating_add(FIRST_LOOK_BACK);
         look_back = if look_back < past_any_record { past_any_record } else { look_back * 4 };
     }
     top.set_end(range.end);
-    skip_to(top, range, dialect, Quotes::default())
+    skip_to(top, range, dialect, false)
 }
 
 /// Reads lines until it is certain whether a quote is open, but gives up at `until`.
-fn settle(lines: &mut Lines, until: u64, dialect: Dialect, limit: u64) -> Result<Option<Quotes>> {
-    let mut guesses =
-        [false, true].map(|open| (Quotes { open, stray: false }, lines.next_offset()));
+fn settle(lines: &mut Lines, until: u64, dialect: Dialect, limit: u64) -> Result<Option<bool>> {
+    let mut guesses = [false, true].map(|open| (open, lines.next_offset()));
     while lines.next_offset() < until && lines.advance()? {
         let offset = lines.next_offset();
-        for (quotes, record_start) in &mut guesses {
-            *quotes = dialect.scan(lines.bytes(), *quotes);
-            if !quotes.open {
+        for (open, record_start) in &mut guesses {
+            *open = dialect.ends_open(lines.bytes(), *open);
+            if !*open {
                 *record_start = offset;
             }
         }
         let [(first, first_start), (second, second_start)] = guesses;
-        if first.open == second.open || offset - second_start > limit {
+        if first == second || offset - second_start > limit {
             return Ok(Some(first));
         } else if offset - first_start > limit {
             return Ok(Some(second));
@@ -62,14 +61,9 @@ fn settle(lines: &mut Lines, until: u64, dialect: Dialect, limit: u64) -> Result
     Ok(None)
 }
 
-fn skip_to(
-    mut lines: Lines,
-    range: Range<u64>,
-    dialect: Dialect,
-    mut quotes: Quotes,
-) -> Result<Lines> {
-    while (lines.next_offset() < range.start || quotes.open) && lines.advance_within_split()? {
-        quotes = dialect.scan(lines.bytes(), quotes);
+fn skip_to(mut lines: Lines, range: Range<u64>, dialect: Dialect, mut open: bool) -> Result<Lines> {
+    while (lines.next_offset() < range.start || open) && lines.advance_within_split()? {
+        open = dialect.ends_open(lines.bytes(), open);
     }
     Ok(lines)
 }

@@ -1,11 +1,13 @@
 //! Takes a record apart into the cells of a row.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write as _};
+use std::fmt::{Display, Write as _};
 use std::ops::Range;
 
 use serde::de::value::Error;
 use serde::ser::{self, Error as _, Impossible, Serialize, Serializer};
+
+use crate::values::{Known, Moment};
 
 /// The cells of one record. Nested tuples and structs lie side by side, unless a field holds them.
 #[derive(Default)]
@@ -20,7 +22,15 @@ pub(super) struct RowCell {
     pub name: Option<Cow<'static, str>>,
     /// In [`Row::text`].
     pub span: Range<usize>,
-    pub is_text: bool,
+    pub content: Content,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Content {
+    Null,
+    /// Or a truth value.
+    Number,
+    Text,
 }
 
 impl Row {
@@ -30,11 +40,38 @@ impl Row {
         record.serialize(self)
     }
 
-    fn push(&mut self, value: fmt::Arguments<'_>, is_text: bool) -> Result<(), Error> {
+    fn push(&mut self, value: &str, content: Content) -> Result<(), Error> {
         let start = self.text.len();
-        self.text.write_fmt(value).map_err(Error::custom)?;
-        self.cells.push(RowCell { name: self.field.take(), span: start..self.text.len(), is_text });
+        self.text.push_str(value);
+        self.end_cell(start, content)
+    }
+
+    fn end_cell(&mut self, start: usize, content: Content) -> Result<(), Error> {
+        self.cells.push(RowCell { name: self.field.take(), span: start..self.text.len(), content });
         Ok(())
+    }
+
+    /// Serializes a value that may be a field's.
+    #[inline]
+    fn put<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
+        match Known::of::<T>() {
+            Some(known) if known.has_parts() && self.field.is_some() => {
+                let mut parts = Row::default();
+                value.serialize(&mut parts)?;
+                self.push_joined(known, &parts)
+            }
+            _ => value.serialize(self),
+        }
+    }
+
+    /// Makes one cell of a date or time that serializes as a tuple.
+    fn push_joined(&mut self, known: Known, parts: &Row) -> Result<(), Error> {
+        let numbers = parts.cells.iter().map(|cell| parts.text[cell.span.clone()].parse().ok());
+        let numbers: Option<Vec<_>> = numbers.collect();
+        match numbers.and_then(|numbers| Moment::from_parts(known.kind, &numbers)) {
+            Some(moment) => self.push(&moment.text(known.kind), Content::Text),
+            None => self.push(&parts.text, Content::Text),
+        }
     }
 
     fn nest(&mut self, what: &str) -> Result<&mut Self, Error> {
@@ -47,10 +84,10 @@ impl Row {
     }
 }
 
-macro_rules! scalars {
-    ($format:literal, $is_text:literal: $($method:ident($type:ty))*) => {$(
+macro_rules! numbers {
+    ($library:ident: $($method:ident($type:ty))*) => {$(
         fn $method(self, value: $type) -> Result<(), Error> {
-            self.push(format_args!($format, value), $is_text)
+            self.push($library::Buffer::new().format(value), Content::Number)
         }
     )*};
 }
@@ -76,13 +113,11 @@ impl Serializer for &mut Row {
     type SerializeTupleVariant = Impossible<(), Error>;
     type SerializeStructVariant = Impossible<(), Error>;
 
-    scalars! { "{}", false:
-        serialize_bool(bool)
+    numbers! { itoa:
         serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64) serialize_i128(i128)
         serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64) serialize_u128(u128)
     }
-    scalars! { "{:?}", false: serialize_f32(f32) serialize_f64(f64) }
-    scalars! { "{}", true: serialize_char(char) serialize_str(&str) }
+    numbers! { zmij: serialize_f32(f32) serialize_f64(f64) }
 
     containers! {
         serialize_seq(Option<usize>) "a list"
@@ -90,6 +125,24 @@ impl Serializer for &mut Row {
         serialize_tuple_struct(Name, usize) "a tuple"
         serialize_map(Option<usize>) "a map"
         serialize_struct(Name, usize) "a struct"
+    }
+
+    fn serialize_bool(self, value: bool) -> Result<(), Error> {
+        self.push(if value { "true" } else { "false" }, Content::Number)
+    }
+
+    fn serialize_char(self, value: char) -> Result<(), Error> {
+        self.serialize_str(value.encode_utf8(&mut [0; 4]))
+    }
+
+    fn serialize_str(self, value: &str) -> Result<(), Error> {
+        self.push(value, Content::Text)
+    }
+
+    fn collect_str<T: Display + ?Sized>(self, value: &T) -> Result<(), Error> {
+        let start = self.text.len();
+        write!(self.text, "{value}").map_err(Error::custom)?;
+        self.end_cell(start, Content::Text)
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Result<(), Error> {
@@ -101,11 +154,11 @@ impl Serializer for &mut Row {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Error> {
-        value.serialize(self)
+        self.put(value)
     }
 
     fn serialize_unit(self) -> Result<(), Error> {
-        self.serialize_str("")
+        self.push("", Content::Null)
     }
 
     fn serialize_unit_struct(self, _: Name) -> Result<(), Error> {
@@ -121,7 +174,7 @@ impl Serializer for &mut Row {
         _: Name,
         value: &T,
     ) -> Result<(), Error> {
-        value.serialize(self)
+        self.put(value)
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
@@ -188,7 +241,7 @@ impl ser::SerializeStruct for &mut Row {
         value: &T,
     ) -> Result<(), Error> {
         self.field = Some(name.into());
-        value.serialize(&mut **self)
+        self.put(value)
     }
 
     fn skip_field(&mut self, name: Name) -> Result<(), Error> {
@@ -215,7 +268,7 @@ impl ser::SerializeMap for &mut Row {
     }
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
-        value.serialize(&mut **self)
+        self.put(value)
     }
 
     fn end(self) -> Result<(), Error> {

@@ -7,7 +7,7 @@ use rdd_core::{Broadcast, CallSite, Error, Rdd, Result};
 use serde::Serialize;
 
 use super::dialect::ascii;
-use super::ser::{Row, RowCell};
+use super::ser::{Content, Row, RowCell};
 use crate::{SaveOptions, output};
 
 pub(crate) fn save<T: Serialize + Send + 'static>(
@@ -16,7 +16,7 @@ pub(crate) fn save<T: Serialize + Send + 'static>(
     path: &Path,
     options: &SaveOptions,
 ) -> Result<()> {
-    ascii("delimiter", options.delimiter)?;
+    ascii("delimiter", options.delimiter, Some('"'))?;
     let shared = Broadcast::new(options.clone());
     output::save_stream(site, rdd, path, options, ".csv", move |records, file| {
         let mut table = Table { options: &shared, columns: None };
@@ -41,11 +41,11 @@ impl Table<'_> {
         let columns: &Vec<_> = self.columns.get_or_insert_with(|| {
             if options.header {
                 let names = header(row);
-                write_line(names.iter().map(|name| (&**name, true)), options, buffer);
+                write_line(names.iter().map(|name| (&**name, Content::Text)), options, buffer);
             }
             row.cells.iter().map(|cell| cell.name.clone()).collect()
         });
-        let value = |cell: &RowCell| (&row.text[cell.span.clone()], cell.is_text);
+        let value = |cell: &RowCell| (&row.text[cell.span.clone()], cell.content);
         let is_ragged_list = !options.header && row.cells.iter().all(|cell| cell.name.is_none());
         if is_ragged_list || row.cells.iter().map(|cell| &cell.name).eq(columns) {
             write_line(row.cells.iter().map(value), options, buffer);
@@ -60,7 +60,8 @@ impl Table<'_> {
             .advice("give all records the same fields, or save as JSON"));
         }
         let cell_of = |column: &Option<_>| row.cells.iter().find(|cell| cell.name == *column);
-        let values = columns.iter().map(|column| cell_of(column).map_or(("", true), value));
+        let values =
+            columns.iter().map(|column| cell_of(column).map_or(("", Content::Null), value));
         write_line(values, options, buffer);
         Ok(())
     }
@@ -76,19 +77,18 @@ fn header(row: &Row) -> Vec<Cow<'static, str>> {
     cells.map(|(index, cell)| cell.name.clone().unwrap_or_else(|| unnamed(index))).collect()
 }
 
-/// Each value comes with whether it is text.
 fn write_line<'a>(
-    values: impl Iterator<Item = (&'a str, bool)> + Clone,
+    values: impl Iterator<Item = (&'a str, Content)>,
     options: &SaveOptions,
     buffer: &mut String,
 ) {
-    // Readers skip blank rows, but not quoted ones.
-    let is_blank = values.clone().all(|(value, _)| value.trim().is_empty());
-    for (index, (value, is_text)) in values.enumerate() {
+    for (index, (value, content)) in values.enumerate() {
         if index > 0 {
             buffer.push(options.delimiter);
         }
-        let is_guarded = options.escape_formulas && is_text;
+        // Quotes tell blank text from a null, and its row from a gap.
+        let is_blank = content == Content::Text && value.trim_start().is_empty();
+        let is_guarded = options.escape_formulas && content == Content::Text;
         let guard = if is_guarded && is_formula(value) { "'" } else { "" };
         // A spreadsheet may split at another delimiter, and so find a formula within the text.
         let is_special = |byte| {

@@ -55,10 +55,18 @@ impl Source {
                 self.size
             )));
         }
-        (self.read)(range).map_err(|error| {
-            *self.failure.lock() = Some(error.clone());
-            ParquetError::External(error.into())
-        })
+        (self.read)(range).map_err(|error| self.fail(error))
+    }
+
+    /// Fails for a file that is sound, and so must not be called damaged.
+    pub fn refuse(&self, why: &str) -> ParquetError {
+        let error = Error::invalid_input(format!("{} cannot be read: {why}", self.url));
+        self.fail(error.advice("write it again without that"))
+    }
+
+    fn fail(&self, error: Error) -> ParquetError {
+        *self.failure.lock() = Some(error.clone());
+        ParquetError::External(error.into())
     }
 
     /// The error of the last read that failed.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use parquet::arrow::FieldLevels;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups};
+use parquet::basic::Compression;
 use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::FOOTER_SIZE;
@@ -31,15 +32,16 @@ pub(super) struct BatchSize {
     pub bytes: u64,
 }
 
+#[derive(Clone)]
 pub(crate) struct ParquetFile {
     source: Arc<Source>,
-    metadata: ParquetMetaData,
+    metadata: Arc<ParquetMetaData>,
 }
 
 impl ParquetFile {
     pub fn open(source: Source) -> Result<Self> {
         let metadata = attempt(&source, || read_footer(&source))?;
-        Ok(Self { source: Arc::new(source), metadata })
+        Ok(Self { source: Arc::new(source), metadata: Arc::new(metadata) })
     }
 
     pub fn url(&self) -> &str {
@@ -87,7 +89,7 @@ fn read_footer(source: &Source) -> parquet::errors::Result<ParquetMetaData> {
     let (tail, last) = tail.split_last_chunk::<FOOTER_SIZE>().ok_or_else(too_short)?;
     let footer = FooterTail::try_new(last)?;
     if footer.is_encrypted_footer() {
-        return Err(ParquetError::NYI("it is encrypted".into()));
+        return Err(source.refuse("it is encrypted"));
     }
     if let Some(start) = tail.len().checked_sub(footer.metadata_length()) {
         return ParquetMetaDataReader::decode_metadata(&tail[start..]);
@@ -155,6 +157,9 @@ impl Scan {
             return Ok(());
         }
         let chunks = self.leaves.iter().map(|&leaf| group.column(leaf));
+        if chunks.clone().any(|chunk| chunk.compression() == Compression::LZO) {
+            return Err(self.file.source.refuse("it is compressed with LZO"));
+        }
         let ranges = chunks.clone().map(byte_range).collect::<Result<Vec<_>, _>>()?;
         let bytes = chunks
             .fold(1_u64, |sum, chunk| sum.saturating_add(chunk.uncompressed_size().unsigned_abs()));
@@ -170,8 +175,13 @@ impl Scan {
     }
 }
 
+/// Some builds of parquet-mr write the offset 0 for a chunk that has no dictionary.
+fn dictionary(chunk: &ColumnChunkMetaData) -> Option<i64> {
+    chunk.dictionary_page_offset().filter(|&offset| offset != 0)
+}
+
 fn byte_range(chunk: &ColumnChunkMetaData) -> parquet::errors::Result<Range<u64>> {
-    let start = u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()))?;
+    let start = u64::try_from(dictionary(chunk).unwrap_or(chunk.data_page_offset()))?;
     Ok(start..start + u64::try_from(chunk.compressed_size())?)
 }
 
@@ -190,7 +200,8 @@ impl RowGroups for Pages<'_> {
     fn column_chunks(&self, leaf: usize) -> parquet::errors::Result<Box<dyn PageIterator>> {
         let chunk = self.group.column(leaf);
         let window = Arc::new(self.windows.open(byte_range(chunk)?));
-        let pages = SerializedPageReader::new(window, chunk, self.num_rows(), None)?;
+        let chunk = chunk.clone().into_builder().set_dictionary_page_offset(dictionary(chunk));
+        let pages = SerializedPageReader::new(window, &chunk.build()?, self.num_rows(), None)?;
         Ok(Box::new(OneChunk(Some(Box::new(pages)))))
     }
 

@@ -11,13 +11,13 @@ pub(crate) mod encode;
 pub(crate) mod fetch;
 pub(crate) mod file;
 mod guard;
+mod lossy;
 pub(crate) mod rows;
 mod schema;
-pub(crate) mod shape;
 mod sinks;
 mod sources;
 mod splits;
-mod value_error;
+mod units;
 pub(crate) mod writer;
 
 use rdd_core::TaskContext;

@@ -1,21 +1,24 @@
 //! Reads the rows of one file as records.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 
 use arrow_array::StructArray;
 use rdd_core::{Batches, Error, Result};
 use serde::de::DeserializeOwned;
 
-use super::decode::{Binding, Cell, Column, bind};
+use super::decode::{Binding, Bound, Cell, Column, TimeColumn, bind};
 use super::file::{BatchSize, ParquetFile, Scan};
 use super::guard::guarded;
 use super::schema::FileSchema;
-use super::shape::Shape;
-use super::value_error::ValueError;
 use crate::input::{BATCH_BYTES, FolderColumn};
+use crate::shape::Shape;
+use crate::values::{Fault, ValueError};
 
 /// The decoded columns stay in the CPU's cache until they are made into records.
 const DECODED: BatchSize = BatchSize { rows: 4096, bytes: 256 << 10 };
+
+type CheckUnit = Box<dyn Fn(&TimeColumn, &str) -> Result<()>>;
 
 pub(crate) struct Rows {
     scan: Scan,
@@ -25,6 +28,9 @@ pub(crate) struct Rows {
     column: Column,
     unread: Range<usize>,
     rows_at_once: usize,
+    /// Those that no record has yet taken as integers.
+    times: Vec<TimeColumn>,
+    check_unit: Option<CheckUnit>,
 }
 
 impl Rows {
@@ -37,7 +43,7 @@ impl Rows {
     ) -> Result<Self> {
         let schema = file.schema(FileSchema::plain)?;
         let folders = &schema.folders_to_add(folders);
-        let (binding, leaves) =
+        let Bound { binding, leaves, times } =
             guarded(|| bind(shape, &schema, folders)).map_err(|error| error.context(file.url()))?;
         let names = schema
             .fields
@@ -53,7 +59,14 @@ impl Rows {
             column: Column::Null,
             unread: 0..0,
             rows_at_once: 0,
+            times,
+            check_unit: None,
         })
+    }
+
+    /// Has `check` see each column of times that records take as integers, with the file's URL.
+    pub(super) fn checking_units(self, check: CheckUnit) -> Self {
+        Self { check_unit: Some(check), ..self }
     }
 
     pub fn into_records<T: DeserializeOwned + 'static>(mut self) -> Batches<T> {
@@ -80,7 +93,14 @@ impl Rows {
         for row in rows {
             records.push(read(row).map_err(|error| self.locate(error, row))?);
         }
+        self.check_units()?;
         Ok(Some(records))
+    }
+
+    fn check_units(&mut self) -> Result<()> {
+        let Some(check) = &self.check_unit else { return Ok(()) };
+        (self.times.extract_if(.., |column| column.is_counted.load(Ordering::Relaxed)))
+            .try_for_each(|column| check(&column, self.scan.url()))
     }
 
     fn take_rows(&mut self, wanted: usize) -> Result<Option<Range<usize>>> {
@@ -107,7 +127,10 @@ impl Rows {
             error = error.within(&only.label.column);
         }
         let number = self.scan.row() - (self.unread.end - row) as u64 + 1;
-        Error::from(error.listing(&self.column_names))
-            .context(format_args!("{}, row {number}", self.scan.url()))
+        if error.fault() == Fault::Names {
+            error =
+                ValueError::new(format_args!("{error} (the columns are {})", self.column_names));
+        }
+        Error::from(error).context(format_args!("{}, row {number}", self.scan.url()))
     }
 }

@@ -1,18 +1,19 @@
-//! The Arrow types in which the columns of a file are read.
+//! The Arrow types in which the columns of a file are read, and the Parquet types of those written.
 
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, FieldRef, Fields, TimeUnit};
-use parquet::arrow::{ARROW_SCHEMA_META_KEY, FieldLevels, ProjectionMask};
+use arrow_schema::{DataType, Field, FieldRef, Fields, IntervalUnit, Schema, TimeUnit};
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ArrowSchemaConverter, FieldLevels, ProjectionMask};
 use parquet::arrow::{parquet_to_arrow_field_levels, parquet_to_arrow_schema};
-use parquet::basic::{LogicalType, Type as Physical};
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::Result;
 use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{ColumnDescriptor, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use crate::input::FolderColumn;
 
-const INT96_BYTES: i32 = 12;
+/// The size of an INT96 and of an INTERVAL.
+const RAW_BYTES: i32 = 12;
 
 pub(crate) struct FileSchema {
     pub fields: Fields,
@@ -32,7 +33,13 @@ pub(crate) struct Leaf {
 pub(crate) enum LeafKind {
     Plain,
     Uuid,
-    Int96 { utc: bool },
+    Int96 {
+        utc: bool,
+    },
+    Interval {
+        /// Whether Arrow wrote it from a type that has months and nothing else.
+        only_months: bool,
+    },
 }
 
 impl FileSchema {
@@ -48,13 +55,16 @@ impl FileSchema {
                     LeafKind::Int96 { utc: !is_local }
                 }
                 (_, Some(LogicalType::Uuid)) => LeafKind::Uuid,
+                _ if let DataType::Interval(unit) = data_type => {
+                    LeafKind::Interval { only_months: *unit == IntervalUnit::YearMonth }
+                }
                 _ => LeafKind::Plain,
             };
             leaves.push(Leaf { kind, julian_calendar: has_julian_calendar(file, kind) });
-            plain_type(data_type)
+            plain_type(data_type, column.physical_type())
         })?;
         let parquet =
-            SchemaDescriptor::new(with_raw_int96(&file.schema_descr().root_schema_ptr())?);
+            SchemaDescriptor::new(with_raw_leaves(&file.schema_descr().root_schema_ptr())?);
         Ok(Self { fields, parquet: Arc::new(parquet), leaves })
     }
 
@@ -65,6 +75,7 @@ impl FileSchema {
             Some(_) => written_fields(file)?,
             None => retyped(file, &mut |column, data_type| match column.physical_type() {
                 Physical::INT96 => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+                _ if column.converted_type() == ConvertedType::ENUM => DataType::Utf8,
                 _ => data_type.clone(),
             })?,
         };
@@ -83,6 +94,15 @@ impl FileSchema {
         folders.iter().filter(|(key, _)| is_new(key)).cloned().collect()
     }
 
+    /// The INTERVAL leaves that Arrow reads as days and milliseconds.
+    pub fn intervals(&self) -> Vec<usize> {
+        (0..self.leaves.len())
+            .filter(|&leaf| {
+                matches!(self.leaves[leaf].kind, LeafKind::Interval { only_months: false })
+            })
+            .collect()
+    }
+
     pub fn all_leaves(&self) -> Vec<usize> {
         (0..self.parquet.num_columns()).collect()
     }
@@ -91,6 +111,17 @@ impl FileSchema {
         let mask = ProjectionMask::leaves(&self.parquet, leaves.iter().copied());
         parquet_to_arrow_field_levels(&self.parquet, mask, Some(&self.fields))
     }
+}
+
+/// As the library would choose them, but a `Date64` is a DATE and no plain integer.
+pub(super) fn stored_types(schema: &Schema) -> Result<SchemaDescriptor> {
+    let mut stored = |leaf: &DataType| match leaf {
+        DataType::Date64 => DataType::Date32,
+        other => other.clone(),
+    };
+    let fields: Fields =
+        schema.fields().iter().map(|field| map_leaves(field, &mut stored)).collect();
+    ArrowSchemaConverter::new().convert(&Schema::new(fields))
 }
 
 fn note<'a>(file: &'a FileMetaData, key: &str) -> Option<&'a str> {
@@ -141,29 +172,39 @@ fn map_leaves(field: &Field, leaf: &mut dyn FnMut(&DataType) -> DataType) -> Fie
 }
 
 /// Views point into the decompressed pages and dictionaries, so strings are copied only once.
-fn plain_type(data_type: &DataType) -> DataType {
+fn plain_type(data_type: &DataType, stored: Physical) -> DataType {
     match data_type {
-        DataType::Dictionary(_, values) => plain_type(values),
+        DataType::Dictionary(_, values) => plain_type(values, stored),
         DataType::Utf8 | DataType::LargeUtf8 => DataType::Utf8View,
         DataType::Binary | DataType::LargeBinary => DataType::BinaryView,
-        DataType::Decimal32(precision, scale) | DataType::Decimal64(precision, scale) => {
-            DataType::Decimal128(*precision, *scale)
-        }
+        &(DataType::Decimal32(precision, scale)
+        | DataType::Decimal64(precision, scale)
+        | DataType::Decimal128(precision, scale)) => match stored {
+            Physical::INT32 => DataType::Decimal32(precision, scale),
+            Physical::INT64 => DataType::Decimal64(precision, scale),
+            _ => DataType::Decimal128(precision, scale),
+        },
+        DataType::Interval(_) => DataType::FixedSizeBinary(RAW_BYTES),
+        // pyarrow notes that a DATE was a `date64`, but the file holds days.
+        DataType::Date64 if stored == Physical::INT32 => DataType::Date32,
         other => other.clone(),
     }
 }
 
-/// INT96 is encoded exactly as a fixed array of twelve bytes is.
-fn with_raw_int96(node: &TypePtr) -> Result<TypePtr> {
+/// INT96 and INTERVAL are encoded exactly as a fixed array of twelve bytes is.
+fn with_raw_leaves(node: &TypePtr) -> Result<TypePtr> {
     match &**node {
         Type::GroupType { basic_info, fields } => {
-            let fields = fields.iter().map(with_raw_int96).collect::<Result<_>>()?;
+            let fields = fields.iter().map(with_raw_leaves).collect::<Result<_>>()?;
             Ok(Arc::new(Type::GroupType { basic_info: basic_info.clone(), fields }))
         }
-        Type::PrimitiveType { basic_info, physical_type: Physical::INT96, .. } => {
+        Type::PrimitiveType { basic_info, physical_type, .. }
+            if *physical_type == Physical::INT96
+                || basic_info.converted_type() == ConvertedType::INTERVAL =>
+        {
             let raw =
                 Type::primitive_type_builder(basic_info.name(), Physical::FIXED_LEN_BYTE_ARRAY);
-            raw.with_length(INT96_BYTES)
+            raw.with_length(RAW_BYTES)
                 .with_repetition(basic_info.repetition())
                 .build()
                 .map(Arc::new)

@@ -5,10 +5,10 @@ use std::path::Path;
 use rdd_core::{Broadcast, CallSite, Data, Error, Rdd, Result};
 
 use super::Batch;
-use super::encode::{Encoder, Fidelity};
-use super::shape::Shape;
+use super::encode::Encoder;
 use super::writer::{sink_properties, write_batches, write_records};
 use crate::sealed::IsRdd;
+use crate::shape::Shape;
 use crate::{SaveOptions, output};
 
 const EXTENSION: &str = ".parquet";
@@ -63,25 +63,24 @@ impl<T> ParquetSinks<T> for Rdd<T> {
         T: Data,
     {
         // Refuses an unfit type before any work is done.
-        encoder(&Shape::of::<T>())?;
-        let compression = Broadcast::new(options.compression);
+        if let Some(warning) = encoder(&Shape::of::<T>(), &options)?.warning() {
+            self.context().warn(warning);
+        }
+        let shared = Broadcast::new(options.clone());
         let site = CallSite::here("save_as_parquet");
         output::save(site, self, path.as_ref(), &options, EXTENSION, move |task, records, file| {
-            let properties = sink_properties(task, *compression);
-            write_records(records, encoder(&Shape::of::<T>())?, file, properties).map(|()| true)
+            let properties = sink_properties(task, shared.compression);
+            write_records(records, encoder(&Shape::of::<T>(), &shared)?, file, properties)
+                .map(|()| true)
         })
     }
 }
 
-fn encoder(shape: &Shape) -> Result<Encoder> {
+fn encoder(shape: &Shape, options: &SaveOptions) -> Result<Encoder> {
     if matches!(shape, Shape::Newtype("Batch", inner) if inner.to_string() == "bytes") {
         return Err(Error::invalid_input("use save_batches_as_parquet to save Arrow batches"));
     }
-    Encoder::new(shape, Fidelity::Export).map_err(|error| {
-        Error::invalid_input(error)
-            .context("cannot save the records as Parquet")
-            .advice("map them to plain structs first, or use save_as_json or checkpoint_as")
-    })
+    Encoder::export(shape, options)
 }
 
 /// Saves Arrow batches as Parquet.

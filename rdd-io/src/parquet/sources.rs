@@ -8,10 +8,11 @@ use serde::de::DeserializeOwned;
 use super::Batch;
 use super::batch_reader::{BatchReader, text_keys};
 use super::rows::Rows;
-use super::shape::Shape;
 use super::splits::{self, Split};
+use super::units::Units;
 use crate::input;
 use crate::sealed::IsDriver;
+use crate::shape::Shape;
 
 /// Reads Parquet files. A path is a file, a folder or a glob.
 pub trait ParquetSources: IsDriver {
@@ -63,14 +64,9 @@ impl ParquetSources for Driver {
         path: impl AsRef<Path>,
     ) -> Result<Rdd<T>> {
         let partitions = splits::plan(self, path.as_ref())?;
-        let open = |task: &TaskContext, split: &Split| {
-            let rows = Rows::new(
-                split.open(task)?,
-                split.groups.clone(),
-                &split.file.columns,
-                &Shape::of::<T>(),
-            )?;
-            Ok(rows.into_records())
+        let units = Broadcast::new(Units::new(&partitions));
+        let open = move |task: &TaskContext, split: &Split| {
+            Ok(open_rows(task, split, Shape::of::<T>(), units.clone())?.into_records())
         };
         Ok(input::source(self, CallSite::here("parquet_file"), partitions, open))
     }
@@ -85,4 +81,15 @@ impl ParquetSources for Driver {
         };
         Ok(input::source(self, CallSite::here("parquet_batches"), partitions, open))
     }
+}
+
+fn open_rows(
+    task: &TaskContext,
+    split: &Split,
+    shape: Shape,
+    units: Broadcast<Units>,
+) -> Result<Rows> {
+    let rows = Rows::new(split.open(task)?, split.groups.clone(), &split.file.columns, &shape)?;
+    let task = task.clone();
+    Ok(rows.checking_units(Box::new(move |column, url| units.check(&task, &shape, column, url))))
 }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use arrow_array::RecordBatch;
 use arrow_schema::{FieldRef, SchemaRef};
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression as Codec;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
@@ -13,6 +14,8 @@ use serde::Serialize;
 
 use super::encode::{Encoder, pieces};
 use super::guard::guarded;
+use super::lossy::refuse_partial_days;
+use super::schema::stored_types;
 use super::{Batch, buffer_bytes};
 use crate::Compression;
 
@@ -25,7 +28,11 @@ pub(crate) struct FileWriter<W: Write + Send> {
 
 impl<W: Write + Send> FileWriter<W> {
     pub fn new(file: W, schema: SchemaRef, properties: WriterPropertiesBuilder) -> Result<Self> {
-        let writer = attempt(|| ArrowWriter::try_new(file, schema, Some(properties.build())))?;
+        let writer = attempt(|| {
+            let options = ArrowWriterOptions::new().with_properties(properties.build());
+            let options = options.with_parquet_schema(stored_types(&schema)?);
+            ArrowWriter::try_new_with_options(file, schema, options)
+        })?;
         Ok(Self { writer })
     }
 
@@ -95,6 +102,7 @@ pub(super) fn write_batches(
     let mut writer = FileWriter::new(file, schema.clone(), properties)?;
     for batch in [Ok(first)].into_iter().chain(batches) {
         let batch = batch?;
+        refuse_partial_days(&batch)?;
         if nullable(batch.schema_ref()).fields() != schema.fields() {
             return Err(Error::invalid_data(format!(
                 "the batches of a partition have different columns: {} and {}",

@@ -5,10 +5,8 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use rdd_core::{Error, Result};
 
-use crate::{Compression, TextOptions};
-
-/// The length of the longest byte order mark.
-pub(super) const MARK_BYTES: u64 = 3;
+use crate::TextOptions;
+use crate::compression::{Codec, decompress, read_signature, refuse_binary};
 
 /// The encoding that the options name.
 pub(super) fn encoding(options: &TextOptions) -> Result<&'static Encoding> {
@@ -31,6 +29,18 @@ pub(super) fn undecodable(encoding: &'static Encoding) -> Error {
     )
 }
 
+/// The encoding of the text that has this `start`, and the length of its byte order mark.
+pub(super) fn by_start(
+    start: &[u8],
+    url: &str,
+    options: &TextOptions,
+) -> Result<(&'static Encoding, usize)> {
+    if !options.lossy {
+        refuse_binary(start, url)?;
+    }
+    Ok(Encoding::for_bom(start).unwrap_or((encoding(options)?, 0)))
+}
+
 /// A file's text, from its start.
 pub(super) struct Text {
     /// Unchecked if it is the file's own bytes, and else valid UTF-8.
@@ -42,17 +52,12 @@ pub(super) struct Text {
 }
 
 pub(super) fn decode(file: Box<dyn Read + Send>, url: &str, options: &TextOptions) -> Result<Text> {
-    let compression = Compression::of(url)?;
-    let mut file = compression.decompress(file)?;
-    let mut start = Vec::new();
-    (&mut file)
-        .take(MARK_BYTES)
-        .read_to_end(&mut start)
-        .map_err(|e| Error::from(e).context(url))?;
-    let (encoding, mark) = Encoding::for_bom(&start).unwrap_or((encoding(options)?, 0));
+    let mut file = decompress(file, url)?;
+    let mut start = read_signature(&mut file, url)?;
+    let (encoding, mark) = by_start(&start, url, options)?;
     let bytes = Cursor::new(start.split_off(mark)).chain(file);
     if encoding == UTF_8 {
-        let is_converted = compression != Compression::None;
+        let is_converted = Codec::of(url)?.is_some();
         return Ok(Text { bytes: Box::new(bytes), skipped: mark as u64, is_converted });
     }
     let bytes = Transcoder {

@@ -3,12 +3,13 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::UTF_8;
 use memchr::{memchr2, memrchr2};
 use rdd_core::{Error, Result};
 
-use super::decode::{MARK_BYTES, decode, undecodable};
+use super::decode::{by_start, decode, undecodable};
 use crate::bad_record::Place;
+use crate::compression::SIGNATURE_BYTES;
 use crate::input::RangedReader;
 use crate::{BadRecord, TextOptions};
 
@@ -59,8 +60,8 @@ impl Lines {
             let lines = Self::new(text.bytes, text.skipped..end, &object.url, options);
             return Ok(Self { starts_at_top: true, ..lines });
         }
-        let mark = Encoding::for_bom(&file.read(0..MARK_BYTES.min(object.size))?);
-        if mark.is_some_and(|(encoding, _)| encoding != UTF_8) {
+        let start = file.read(0..SIGNATURE_BYTES.min(object.size))?;
+        if by_start(&start, &object.url, options)?.0 != UTF_8 {
             return Ok(Self::new(Box::new(io::empty()), 0..0, &object.url, options));
         }
         // The line that holds the byte before the range is the previous split's.

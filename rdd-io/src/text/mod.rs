@@ -10,8 +10,9 @@ use std::path::Path;
 use encoding_rs::UTF_8;
 use rdd_core::{Batches, Broadcast, CallSite, Driver, Emitter, Error, Rdd, Result};
 
+use crate::compression::Codec;
 use crate::input::{self, BATCH_BYTES, InputFile, RangedReader, Split, batches};
-use crate::{Compression, TextOptions, binary, output};
+use crate::{TextOptions, binary, output};
 pub(crate) use lines::Lines;
 
 /// The partitions of a line-based source.
@@ -23,10 +24,8 @@ pub(crate) fn splits(
     let is_utf8 = decode::encoding(options)? == UTF_8;
     let mut files = input::list(driver.stores(), path)?;
     files.retain(|file| file.object.size > 0);
-    files.iter().try_for_each(|file| Compression::of(&file.object.url).map(drop))?;
-    let divisible = |file: &InputFile| {
-        is_utf8 && matches!(Compression::of(&file.object.url), Ok(Compression::None))
-    };
+    files.iter().try_for_each(|file| Codec::of(&file.object.url).map(drop))?;
+    let divisible = |file: &InputFile| is_utf8 && matches!(Codec::of(&file.object.url), Ok(None));
     Ok(input::cut(files, options.min_partitions, driver.default_parallelism(), divisible))
 }
 

@@ -3,8 +3,10 @@
 mod batches;
 mod damage;
 mod fields;
+mod odd_files;
 mod other_writers;
 mod round_trips;
+mod types;
 
 use std::path::{Path, PathBuf};
 

@@ -1,14 +1,16 @@
 //! Settles which columns of a file go to which parts of a record.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use arrow_schema::{DataType, Field as ArrowField, Fields};
 
+use super::time::Clock;
 use crate::input::FolderColumn;
-use crate::matching::loose_spelling;
+use crate::matching::are_alike;
 use crate::parquet::schema::{FileSchema, Leaf};
-use crate::parquet::shape::{Field, Shape, Struct};
-use crate::parquet::value_error::ValueError;
+use crate::shape::{Field, Scalar, Shape, Struct};
+use crate::values::ValueError;
 
 static ANYTHING: Shape = Shape::Opaque(String::new());
 
@@ -17,6 +19,10 @@ type Result<T> = std::result::Result<T, ValueError>;
 /// Where a part of a record comes from.
 pub(crate) enum Binding {
     Leaf(Leaf),
+    /// Dates, times or durations. The flag is set once one is read as an integer.
+    Time(Leaf, Clock, Arc<AtomicBool>),
+    /// The keys of a map, for a record that may want them as text.
+    Key(Leaf),
     /// A list, or a map as a list of pairs.
     List(Box<Binding>),
     Group {
@@ -45,13 +51,25 @@ pub(crate) struct Label {
     pub has_default: bool,
 }
 
-/// Returns the binding of a record, and the leaf columns that it needs.
-pub(crate) fn bind(
-    shape: &Shape,
-    schema: &FileSchema,
-    folders: &[FolderColumn],
-) -> Result<(Binding, Vec<usize>)> {
-    let mut binder = Binder { schema, next_leaf: 0, needed: Vec::new() };
+/// A column whose integers count some unit of time.
+pub(crate) struct TimeColumn {
+    /// The names that lead to it in the record.
+    pub path: String,
+    pub unit: &'static str,
+    pub is_counted: Arc<AtomicBool>,
+}
+
+/// How a record is read from a file.
+pub(crate) struct Bound {
+    pub binding: Binding,
+    /// The leaf columns that it needs.
+    pub leaves: Vec<usize>,
+    pub times: Vec<TimeColumn>,
+}
+
+pub(crate) fn bind(shape: &Shape, schema: &FileSchema, folders: &[FolderColumn]) -> Result<Bound> {
+    let mut binder =
+        Binder { schema, next_leaf: 0, needed: Vec::new(), path: Vec::new(), times: Vec::new() };
     let columns = &schema.fields;
     let only_a_map =
         matches!(&columns[..], [only] if matches!(only.data_type(), DataType::Map(..)));
@@ -63,9 +81,12 @@ pub(crate) fn bind(
             binder.group(shape.bare(), columns, folders)?
         }
         Shape::Map(_) if !only_a_map => binder.group(shape.bare(), columns, folders)?,
+        Shape::Known(known) if known.has_parts() && columns.len() > 1 => {
+            binder.group(&ANYTHING, columns, &[])?
+        }
         _ => binder.single(shape, columns)?,
     };
-    Ok((binding, binder.needed))
+    Ok(Bound { binding, leaves: binder.needed, times: binder.times })
 }
 
 struct Binder<'a> {
@@ -73,6 +94,8 @@ struct Binder<'a> {
     /// Parquet numbers its leaf columns depth first, as this walk meets them.
     next_leaf: usize,
     needed: Vec<usize>,
+    path: Vec<String>,
+    times: Vec<TimeColumn>,
 }
 
 /// What a record wants of one column of a group.
@@ -97,15 +120,30 @@ impl Binder<'_> {
             DataType::Struct(children) => self.nested_group(shape.present(), children),
             DataType::List(item) | DataType::Map(item, _) => {
                 let item = self.column(&item_shape(shape.present()), item);
-                item.map(|item| Binding::List(Box::new(item)))
+                let is_map = matches!(column.data_type(), DataType::Map(..));
+                let keyed =
+                    |item| if is_map { with_text_keys(item, shape.present()) } else { item };
+                item.map(|item| Binding::List(Box::new(keyed(item))))
             }
-            _ => {
-                self.needed.push(self.next_leaf);
-                self.next_leaf += 1;
-                Ok(Binding::Leaf(self.schema.leaf(self.next_leaf - 1)))
-            }
+            data_type => Ok(self.leaf(data_type)),
         };
         binding.map_err(|error| error.within(column.name()))
+    }
+
+    fn leaf(&mut self, data_type: &DataType) -> Binding {
+        let leaf = self.schema.leaf(self.next_leaf);
+        self.needed.push(self.next_leaf);
+        self.next_leaf += 1;
+        let Some(clock) = Clock::of(data_type, leaf.kind) else {
+            return Binding::Leaf(leaf);
+        };
+        let (path, is_counted) = (self.path.join("."), Arc::default());
+        self.times.push(TimeColumn {
+            path,
+            unit: clock.unit(),
+            is_counted: Arc::clone(&is_counted),
+        });
+        Binding::Time(leaf, clock, is_counted)
     }
 
     fn nested_group(&mut self, shape: &Shape, children: &Fields) -> Result<Binding> {
@@ -131,11 +169,18 @@ impl Binder<'_> {
                 self.next_leaf += columns.get(index).map_or(0, |column| count_leaves(column));
                 continue;
             };
+            let label = label(names[index], wanted.field);
+            let is_positional = matches!(shape, Shape::Tuple(_));
+            self.path.push(if is_positional {
+                format!("_{}", wanted.order + 1)
+            } else {
+                label.key.clone()
+            });
             let binding = match columns.get(index) {
                 Some(column) => self.column(wanted.shape, column)?,
                 None => Binding::Folder(folders[index - columns.len()].1.as_deref().map(Arc::from)),
             };
-            let label = label(names[index], wanted.field);
+            self.path.pop();
             members.push((wanted.order, Member { label, slot: members.len(), binding }));
         }
         members.sort_by_key(|(order, _)| *order);
@@ -164,13 +209,11 @@ fn uses<'a>(shape: &'a Shape, names: &[&str]) -> Result<Vec<Option<Use<'a>>>> {
 fn uses_by_name<'a>(record: &'a Struct, names: &[&str]) -> Result<Vec<Option<Use<'a>>>> {
     let mut uses: Vec<Option<Use<'_>>> = names.iter().map(|_| None).collect();
     let mut unserved: Vec<_> = record.fields.iter().enumerate().collect();
-    for spelling in [str::to_owned, loose_spelling] {
-        let spelled: Vec<_> = names.iter().map(|name| spelling(name)).collect();
+    for agree in [|a: &str, b: &str| a == b, are_alike] {
         for (order, field) in std::mem::take(&mut unserved) {
-            let keys: Vec<_> =
-                field.aliases.iter().chain([&field.name]).map(|key| spelling(key)).collect();
-            let mut found =
-                (0..names.len()).filter(|&i| uses[i].is_none() && keys.contains(&spelled[i]));
+            let keys = field.aliases.iter().chain([&field.name]);
+            let mut found = (0..names.len())
+                .filter(|&i| uses[i].is_none() && keys.clone().any(|key| agree(key, names[i])));
             match (found.next(), found.next()) {
                 (None, _) => unserved.push((order, field)),
                 (Some(i), None) => {
@@ -186,6 +229,22 @@ fn uses_by_name<'a>(record: &'a Struct, names: &[&str]) -> Result<Vec<Option<Use
         }
     }
     Ok(uses)
+}
+
+/// Marks the keys of `entries` if the record may be a map from text, as `serde_json::Value` is.
+fn with_text_keys(mut entries: Binding, shape: &Shape) -> Binding {
+    let may_be_text = match shape {
+        Shape::Map(entry) => matches!(entry[0], Shape::Scalar(Scalar::String)),
+        other => matches!(other, Shape::Opaque(_)),
+    };
+    if may_be_text
+        && let Binding::Group { members, .. } = &mut entries
+        && let [key, _] = &mut members[..]
+        && let Binding::Leaf(leaf) = key.binding
+    {
+        key.binding = Binding::Key(leaf);
+    }
+    entries
 }
 
 fn item_shape(shape: &Shape) -> Shape {

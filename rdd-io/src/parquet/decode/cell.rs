@@ -1,13 +1,14 @@
 //! One row of one column, as a serde deserializer.
 
+use std::borrow::Cow;
+
 use serde::de::value::{SeqDeserializer, StrDeserializer};
 use serde::de::{Deserializer, Visitor};
 
 use super::Column;
-use super::decimal::Decimal;
+use super::decimal::Decimals;
 use super::nested::{Entries, Items, Members, NamedMembers};
-use crate::parquet::value_error::ValueError;
-use crate::text_cell::TextCell;
+use crate::values::{Kind, Known, TextCell, ValueError, whole};
 
 type Result<T> = std::result::Result<T, ValueError>;
 
@@ -22,7 +23,9 @@ pub(crate) struct Cell<'a> {
 enum Want {
     Anything,
     Integer,
+    Float,
     Text,
+    Bytes,
     Sequence,
     Map,
 }
@@ -35,12 +38,57 @@ impl<'a> Cell<'a> {
         Ok(Self { column, ..self })
     }
 
+    fn whole(self, want: Want) -> Option<i64> {
+        match self.column {
+            Column::F32(values) if want == Want::Integer => whole(values[self.row].into())
+                .filter(|n| n.unsigned_abs() < 1 << f32::MANTISSA_DIGITS),
+            Column::F64(values) if want == Want::Integer => whole(values[self.row]),
+            _ => None,
+        }
+    }
+
+    /// The value as text, if the column has text or what a `known` type would take as such.
+    fn text(self, known: Option<Known>) -> Result<Option<Cow<'a, str>>> {
+        let (row, kind) = (self.row, known.map(|known| known.kind));
+        Ok(match self.column {
+            Column::Text(values) => Some(values.value(row).into()),
+            Column::Folder(text) => Some(Cow::Borrowed(text)),
+            Column::Bytes(values) if kind != Some(Kind::Uuid) => {
+                str::from_utf8(values.value(row)).ok().map(Cow::from)
+            }
+            Column::Decimal(decimals) if kind.is_some() => Some(decimals.text(row).into()),
+            Column::Time(times) if kind.is_some() && !times.is_duration() => {
+                Some(times.text(row)?.into())
+            }
+            _ => None,
+        })
+    }
+
+    #[inline]
+    fn known<'de, V: Visitor<'de>>(self, known: Known, want: Want, visitor: V) -> Result<V::Value> {
+        if let Column::Time(times) = self.column.present(self.row).unwrap_or(&Column::Null)
+            && let Some(moment) = times.moment(self.row).filter(|moment| moment.fits(known.kind))
+        {
+            return known.visit_moment(moment, visitor);
+        }
+        out_of_line(move || {
+            let cell = self.present()?;
+            match cell.text(Some(known))? {
+                Some(text) => known.visit_text(&text, visitor),
+                None => cell.visit(want, visitor),
+            }
+        })
+    }
+
     /// Serde's own visitors check that an integer fits its field.
     fn visit<'de, V: Visitor<'de>>(self, want: Want, visitor: V) -> Result<V::Value> {
         let Self { column, row } = self;
         match column {
             Column::Int(values) => visitor.visit_i64(values[row]),
             Column::UInt(values) => visitor.visit_u64(values[row]),
+            Column::F32(_) | Column::F64(_) if let Some(integer) = self.whole(want) => {
+                visitor.visit_i64(integer)
+            }
             Column::F32(values) => visitor.visit_f32(values[row]),
             Column::F64(values) => visitor.visit_f64(values[row]),
             Column::Bool(values) => visitor.visit_bool(values.value(row)),
@@ -52,11 +100,18 @@ impl<'a> Cell<'a> {
             Column::FixedBytes(values) | Column::Uuid(values) => {
                 visit_bytes(values.value(row), want, visitor)
             }
-            Column::Decimal { digits, scale } => {
-                visit_decimal(Decimal::new(digits[row], *scale), want, visitor)
+            Column::Decimal(decimals) => visit_decimal(decimals, row, want, visitor),
+            Column::Time(times) if want == Want::Integer || times.is_duration() => {
+                visitor.visit_i64(times.integer(row)?)
             }
-            Column::Time(times) if want == Want::Integer => visitor.visit_i64(times.integer(row)?),
             Column::Time(times) => visitor.visit_string(times.text(row)?),
+            Column::Key(_)
+                if want == Want::Text
+                    && let Some(key) = column.key_text(row) =>
+            {
+                visitor.visit_string(key)
+            }
+            Column::Key(column) => Self { column, row }.visit(want, visitor),
             Column::List { offsets, items, is_map } => {
                 let rows = offsets[row] as usize..offsets[row + 1] as usize;
                 if want == Want::Map || (*is_map && want != Want::Sequence) {
@@ -73,7 +128,7 @@ impl<'a> Cell<'a> {
                 Self { column, row }.visit(want, visitor)
             }
             Column::Nullable(..) | Column::Null => visitor.visit_unit(),
-            Column::Folder(text) => folder(text).deserialize_any(visitor).map_err(ValueError::new),
+            Column::Folder(text) => folder(text).deserialize_any(visitor),
             Column::Unsupported(kind) => Err(ValueError::new(format_args!(
                 "the type {kind} cannot be read into a field; use parquet_batches"
             ))),
@@ -82,27 +137,36 @@ impl<'a> Cell<'a> {
 }
 
 fn visit_bytes<'de, V: Visitor<'de>>(bytes: &[u8], want: Want, visitor: V) -> Result<V::Value> {
-    if want == Want::Sequence {
-        return SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor);
+    match want {
+        Want::Sequence => SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor),
+        Want::Anything if let Ok(text) = str::from_utf8(bytes) => visitor.visit_str(text),
+        _ => visitor.visit_bytes(bytes),
     }
-    visitor.visit_bytes(bytes)
 }
 
+/// A type that takes whatever comes gets the first of an integer, a float and text that is exact.
 fn visit_decimal<'de, V: Visitor<'de>>(
-    decimal: Decimal,
+    decimals: &Decimals,
+    row: usize,
     want: Want,
     visitor: V,
 ) -> Result<V::Value> {
-    match want {
-        Want::Text => visitor.visit_string(decimal.text()),
-        Want::Integer => {
-            let integer = decimal.integer()?;
-            match i64::try_from(integer) {
-                Ok(small) => visitor.visit_i64(small),
-                Err(_) => visitor.visit_i128(integer),
-            }
+    let integer = match want {
+        Want::Float => return visitor.visit_f64(decimals.float(row)?),
+        Want::Integer => Some(decimals.integer(row)?),
+        Want::Anything if !decimals.has_places() => decimals.integer(row).ok(),
+        _ => None,
+    };
+    match integer {
+        Some(integer) if let Ok(signed) = integer.try_into() => visitor.visit_i64(signed),
+        Some(integer) if let Ok(unsigned) = integer.try_into() => visitor.visit_u64(unsigned),
+        Some(integer) if want == Want::Integer => visitor.visit_i128(integer),
+        None if want == Want::Anything
+            && let Some(float) = decimals.exact_float(row) =>
+        {
+            visitor.visit_f64(float)
         }
-        _ => visitor.visit_f64(decimal.float()?),
+        _ => visitor.visit_string(decimals.text(row)),
     }
 }
 
@@ -121,24 +185,27 @@ fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// Defines methods that go straight to the visitor if the column is of the type that they expect.
+/// Defines methods that go straight to the visitor if the column is of a type that they expect.
 macro_rules! methods {
-    ($cell:ident, $visitor:ident: $($($method:ident)* => $want:ident, $expected:pat => $direct:expr;)*) => {$($(
+    ($cell:ident, $visitor:ident: $($($method:ident)* => $want:ident $direct:tt)*) => {$($(
+        methods!($cell, $visitor, $method, $want, $direct);
+    )*)*};
+    ($cell:ident, $visitor:ident, $method:ident, $want:ident, { $($expected:pat => $direct:expr),* }) => {
         #[inline]
         fn $method<V: Visitor<'de>>(self, $visitor: V) -> Result<V::Value> {
             let $cell = self;
-            if let $expected = $cell.column {
-                return $direct;
+            match $cell.column {
+                $($expected => $direct,)*
+                _ => out_of_line(move || {
+                    let cell = $cell.present()?;
+                    match cell.column {
+                        Column::Folder(text) => folder(text).$method($visitor),
+                        _ => cell.visit(Want::$want, $visitor),
+                    }
+                }),
             }
-            out_of_line(move || {
-                let cell = $cell.present()?;
-                match cell.column {
-                    Column::Folder(text) => folder(text).$method($visitor).map_err(ValueError::new),
-                    _ => cell.visit(Want::$want, $visitor),
-                }
-            })
         }
-    )*)*};
+    };
 }
 
 impl<'de> Deserializer<'de> for Cell<'_> {
@@ -147,19 +214,35 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     methods! { cell, visitor:
         deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u128
-            => Integer, Column::Int(values) => visitor.visit_i64(values[cell.row]);
-        deserialize_u64 => Integer, Column::UInt(values) => visitor.visit_u64(values[cell.row]);
-        deserialize_f32 => Anything, Column::F32(values) => visitor.visit_f32(values[cell.row]);
-        deserialize_f64 => Anything, Column::F64(values) => visitor.visit_f64(values[cell.row]);
-        deserialize_bool => Anything, Column::Bool(values) => visitor.visit_bool(values.value(cell.row));
-        deserialize_char deserialize_str deserialize_string deserialize_identifier
-            => Text, Column::Text(values) => visitor.visit_str(values.value(cell.row));
+            => Integer { Column::Int(values) => visitor.visit_i64(values[cell.row]) }
+        deserialize_u64 => Integer { Column::UInt(values) => visitor.visit_u64(values[cell.row]) }
+        deserialize_f32 => Float { Column::F32(values) => visitor.visit_f32(values[cell.row]) }
+        deserialize_f64 => Float {
+            Column::F64(values) => visitor.visit_f64(values[cell.row]),
+            Column::Decimal(decimals) => visitor.visit_f64(decimals.float(cell.row)?)
+        }
+        deserialize_bool
+            => Anything { Column::Bool(values) => visitor.visit_bool(values.value(cell.row)) }
+        deserialize_char deserialize_string deserialize_identifier
+            => Text { Column::Text(values) => visitor.visit_str(values.value(cell.row)) }
     }
 
     serde::forward_to_deserialize_any!(unit unit_struct);
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.visit(Want::Anything, visitor)
+        match Known::visited_by::<V>() {
+            Some(known) if known.has_parts() => self.known(known, Want::Sequence, visitor),
+            Some(known) => self.known(known, Want::Anything, visitor),
+            None => self.visit(Want::Anything, visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match Known::visited_by::<V>() {
+            Some(known) => self.known(known, Want::Bytes, visitor),
+            None => self.deserialize_string(visitor),
+        }
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -167,11 +250,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let cell = self.present()?;
-        match cell.column {
-            Column::Uuid(values) => visitor.visit_bytes(values.value(cell.row)),
-            _ => cell.visit(Want::Anything, visitor),
-        }
+        self.present()?.visit(Want::Bytes, visitor)
     }
 
     fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -205,6 +284,8 @@ impl<'de> Deserializer<'de> for Cell<'_> {
             && members.len() == length
         {
             return visitor.visit_seq(Members::new(members, self.row));
+        } else if let Some(known) = Known::visited_by::<V>() {
+            return self.known(known, Want::Sequence, visitor);
         }
         out_of_line(move || match self.present()?.column {
             Column::Group { members, .. } if members.len() != length => Err(ValueError::new(
@@ -249,12 +330,9 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        match self.present()?.column {
-            Column::Text(values) => {
-                visitor.visit_enum(StrDeserializer::new(values.value(self.row)))
-            }
-            Column::Folder(text) => visitor.visit_enum(StrDeserializer::new(text)),
-            _ => self.visit(Want::Anything, visitor),
+        match self.present()?.text(None)? {
+            Some(name) => visitor.visit_enum(StrDeserializer::new(&name)),
+            None => self.visit(Want::Anything, visitor),
         }
     }
 }

@@ -7,10 +7,11 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, BinaryViewArray, FixedSizeBinaryArray, StringViewArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer, i256};
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::DataType;
 
 use super::binding::{Binding, Label};
-use super::time::{Clock, Times};
+use super::decimal::{Decimals, Digits};
+use super::time::{Times, Values};
 use crate::parquet::schema::{Leaf, LeafKind};
 
 pub(crate) enum Column {
@@ -24,11 +25,10 @@ pub(crate) enum Column {
     Bytes(BinaryViewArray),
     FixedBytes(FixedSizeBinaryArray),
     Uuid(FixedSizeBinaryArray),
-    Decimal {
-        digits: Vec<i256>,
-        scale: i8,
-    },
+    Decimal(Decimals),
     Time(Times),
+    /// The numbers or truth values that are the keys of a map, which also go as text.
+    Key(Box<Column>),
     List {
         offsets: OffsetBuffer<i32>,
         items: Box<Column>,
@@ -42,7 +42,7 @@ pub(crate) enum Column {
     Nullable(NullBuffer, Box<Column>),
     Null,
     Folder(Arc<str>),
-    Unsupported(DataType),
+    Unsupported(String),
 }
 
 pub(crate) struct Member {
@@ -55,6 +55,21 @@ impl Column {
     pub fn new(binding: &Binding, array: &dyn Array) -> Self {
         let column = match binding {
             Binding::Leaf(leaf) => Self::leaf(*leaf, array),
+            Binding::Time(leaf, clock, is_counted) => {
+                let values = match array.as_fixed_size_binary_opt() {
+                    Some(int96) => Values::Int96(int96.clone()),
+                    None => Values::Ticks(integers(array)),
+                };
+                Self::Time(Times::new(*clock, values, leaf.julian_calendar, Arc::clone(is_counted)))
+            }
+            Binding::Key(leaf) => match Self::leaf(*leaf, array) {
+                keys @ (Self::Int(_)
+                | Self::UInt(_)
+                | Self::F32(_)
+                | Self::F64(_)
+                | Self::Bool(_)) => Self::Key(Box::new(keys)),
+                keys => keys,
+            },
             Binding::List(item) => Self::list(item, array),
             Binding::Group { members, positional } => {
                 let members: Vec<_> = members
@@ -90,7 +105,7 @@ impl Column {
     }
 
     fn leaf(leaf: Leaf, array: &dyn Array) -> Self {
-        let time = |clock| Self::Time(Times::new(clock, integers(array), leaf.julian_calendar));
+        let decimals = |digits, scale| Self::Decimal(Decimals::new(digits, scale));
         match (array.data_type(), leaf.kind) {
             (DataType::Null, _) => Self::Null,
             (DataType::Boolean, _) => Self::Bool(array.as_boolean().values().clone()),
@@ -99,40 +114,45 @@ impl Column {
             (DataType::UInt8, _) => Self::Int(converted::<UInt8Type, _>(array)),
             (DataType::UInt16, _) => Self::Int(converted::<UInt16Type, _>(array)),
             (DataType::UInt32, _) => Self::Int(converted::<UInt32Type, _>(array)),
-            (DataType::Int32 | DataType::Int64 | DataType::Duration(_), _) => {
-                Self::Int(integers(array))
-            }
+            (DataType::Int32 | DataType::Int64, _) => Self::Int(integers(array)),
             (DataType::UInt64, _) => Self::UInt(values::<UInt64Type>(array)),
             (DataType::Float16, _) => Self::F32(converted::<Float16Type, _>(array)),
             (DataType::Float32, _) => Self::F32(values::<Float32Type>(array)),
             (DataType::Float64, _) => Self::F64(values::<Float64Type>(array)),
             (DataType::Utf8View, _) => Self::Text(array.as_string_view().clone()),
             (DataType::BinaryView, _) => Self::Bytes(array.as_binary_view().clone()),
-            (DataType::FixedSizeBinary(12), LeafKind::Int96 { utc }) => {
-                Self::Time(Times::int96(array.as_fixed_size_binary(), utc, leaf.julian_calendar))
-            }
+            (_, LeafKind::Interval { .. }) => Self::Unsupported("Interval".into()),
             (DataType::FixedSizeBinary(16), LeafKind::Uuid) => {
                 Self::Uuid(array.as_fixed_size_binary().clone())
             }
             (DataType::FixedSizeBinary(_), _) => {
                 Self::FixedBytes(array.as_fixed_size_binary().clone())
             }
+            (&(DataType::Decimal32(_, scale) | DataType::Decimal64(_, scale)), _) => {
+                decimals(Digits::Narrow(integers(array)), scale)
+            }
             (&DataType::Decimal128(_, scale), _) => {
-                let digits =
-                    values::<Decimal128Type>(array).iter().copied().map(i256::from_i128).collect();
-                Self::Decimal { digits, scale }
+                let digits = values::<Decimal128Type>(array);
+                decimals(Digits::Wide(digits.iter().copied().map(i256::from_i128).collect()), scale)
             }
             (&DataType::Decimal256(_, scale), _) => {
-                Self::Decimal { digits: values::<Decimal256Type>(array).to_vec(), scale }
+                decimals(Digits::Wide(values::<Decimal256Type>(array).to_vec()), scale)
             }
-            (DataType::Date32, _) => time(Clock::Date(None)),
-            (DataType::Date64, _) => time(Clock::Date(Some(TimeUnit::Millisecond))),
-            (DataType::Time32(unit) | DataType::Time64(unit), _) => time(Clock::TimeOfDay(*unit)),
-            (DataType::Timestamp(unit, zone), _) => {
-                time(Clock::Timestamp { unit: *unit, utc: zone.is_some() })
-            }
-            (other, _) => Self::Unsupported(other.clone()),
+            (other, _) => Self::Unsupported(other.to_string()),
         }
+    }
+
+    /// A key as text.
+    pub fn key_text(&self, row: usize) -> Option<String> {
+        let Self::Key(keys) = self else { return None };
+        Some(match &**keys {
+            Self::Int(keys) => keys[row].to_string(),
+            Self::UInt(keys) => keys[row].to_string(),
+            Self::F32(keys) => keys[row].to_string(),
+            Self::F64(keys) => keys[row].to_string(),
+            Self::Bool(keys) => keys.value(row).to_string(),
+            _ => return None,
+        })
     }
 
     /// The column without its nulls, unless `row` is one.

@@ -1,52 +1,89 @@
 //! Decimals as floats, integers and text.
 
-use arrow_buffer::i256;
+use arrow_buffer::{ScalarBuffer, i256};
 
-use crate::parquet::value_error::ValueError;
+use crate::values::{ValueError, exact_float};
 
-/// The number `digits / 10^scale`. Parquet allows no negative scale.
-#[derive(Clone, Copy)]
-pub(super) struct Decimal {
-    digits: i256,
+/// The numbers `digits / 10^scale`. Parquet allows no negative scale.
+pub(crate) struct Decimals {
+    digits: Digits,
     scale: u8,
 }
 
-impl Decimal {
-    pub fn new(digits: i256, scale: i8) -> Self {
+pub(super) enum Digits {
+    Narrow(ScalarBuffer<i64>),
+    Wide(Vec<i256>),
+}
+
+impl Decimals {
+    pub(super) fn new(digits: Digits, scale: i8) -> Self {
         Self { digits, scale: scale.unsigned_abs() }
     }
 
     /// The nearest float.
-    pub fn float(self) -> Result<f64, ValueError> {
-        match self.digits.to_i128() {
+    #[inline]
+    pub fn float(&self, row: usize) -> Result<f64, ValueError> {
+        const POWERS_OF_TEN: [f64; 19] = [
+            1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+            1e16, 1e17, 1e18,
+        ];
+        match (self.narrow(row), POWERS_OF_TEN.get(usize::from(self.scale))) {
             // Both operands are exact, so the division is the only rounding.
-            Some(digits)
-                if digits.unsigned_abs() < 1 << f64::MANTISSA_DIGITS && self.scale < 19 =>
-            {
-                Ok(digits as i64 as f64 / 10_i64.pow(self.scale.into()) as f64)
+            (Some(digits), Some(one)) if digits.unsigned_abs() < 1 << f64::MANTISSA_DIGITS => {
+                Ok(digits as f64 / one)
             }
-            _ => self.text().parse().map_err(ValueError::new),
+            _ => self.text(row).parse().map_err(ValueError::new),
         }
     }
 
-    pub fn integer(self) -> Result<i128, ValueError> {
-        let one = i256::from_i128(10).checked_pow(self.scale.into());
-        let whole = one.filter(|&one| self.digits.wrapping_rem(one) == i256::ZERO);
-        whole.and_then(|one| self.digits.wrapping_div(one).to_i128()).ok_or_else(|| {
+    /// The nearest float, if it prints as the same number.
+    pub fn exact_float(&self, row: usize) -> Option<f64> {
+        let is_short = self.narrow(row).is_some_and(|n| n.unsigned_abs() < 10_u64.pow(f64::DIGITS));
+        self.float(row).ok().filter(|&float| is_short || exact_float(&self.text(row), float))
+    }
+
+    pub fn has_places(&self) -> bool {
+        self.scale > 0
+    }
+
+    pub fn integer(&self, row: usize) -> Result<i128, ValueError> {
+        let (digits, one) = (self.wide(row), i256::from_i128(10).checked_pow(self.scale.into()));
+        let whole = one.filter(|&one| digits.wrapping_rem(one) == i256::ZERO);
+        whole.and_then(|one| digits.wrapping_div(one).to_i128()).ok_or_else(|| {
             ValueError::new(format_args!(
                 "the decimal {} fits no integer; read it as f64 or String",
-                self.text()
+                self.text(row)
             ))
         })
     }
 
-    pub fn text(self) -> String {
-        let signed = self.digits.to_string();
-        let (sign, digits) = signed.split_at(self.digits.is_negative().into());
-        let scale = usize::from(self.scale);
-        let digits = format!("{digits:0>width$}", width = scale + 1);
-        let (whole, fraction) = digits.split_at(digits.len() - scale);
-        let point = if fraction.is_empty() { "" } else { "." };
-        format!("{sign}{whole}{point}{fraction}")
+    pub fn text(&self, row: usize) -> String {
+        let mut text = match self.wide(row).to_i128() {
+            Some(digits) => itoa::Buffer::new().format(digits).to_owned(),
+            None => self.wide(row).to_string(),
+        };
+        let (sign, scale) = (usize::from(text.starts_with('-')), usize::from(self.scale));
+        while text.len() - sign <= scale {
+            text.insert(sign, '0');
+        }
+        if scale > 0 {
+            text.insert(text.len() - scale, '.');
+        }
+        text
+    }
+
+    #[inline]
+    fn narrow(&self, row: usize) -> Option<i64> {
+        match &self.digits {
+            Digits::Narrow(digits) => Some(digits[row]),
+            Digits::Wide(digits) => digits[row].to_i128()?.try_into().ok(),
+        }
+    }
+
+    fn wide(&self, row: usize) -> i256 {
+        match &self.digits {
+            Digits::Narrow(digits) => digits[row].into(),
+            Digits::Wide(digits) => digits[row],
+        }
     }
 }

@@ -11,6 +11,6 @@ mod decimal;
 mod nested;
 mod time;
 
-pub(super) use binding::{Binding, bind};
+pub(super) use binding::{Binding, Bound, TimeColumn, bind};
 pub(super) use cell::Cell;
 pub(super) use column::Column;

@@ -8,7 +8,7 @@ use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::column::Member;
 use super::{Cell, Column};
-use crate::parquet::value_error::ValueError;
+use crate::values::ValueError;
 
 type Result<T> = std::result::Result<T, ValueError>;
 

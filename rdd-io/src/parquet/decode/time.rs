@@ -1,11 +1,15 @@
-//! Dates, times of day and timestamps, as integers and as ISO 8601 text.
+//! Dates, times of day, timestamps and durations, as integers, as moments and as ISO 8601 text.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow_array::FixedSizeBinaryArray;
 use arrow_buffer::ScalarBuffer;
-use arrow_schema::TimeUnit;
-use chrono::DateTime;
+use arrow_schema::{DataType, TimeUnit};
+use chrono::{DateTime, NaiveDate};
 
-use crate::parquet::value_error::ValueError;
+use crate::parquet::schema::LeafKind;
+use crate::values::{Moment, ValueError};
 
 const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;
@@ -25,83 +29,41 @@ pub(crate) enum Clock {
         unit: TimeUnit,
         utc: bool,
     },
+    Duration(TimeUnit),
 }
 
-pub(crate) struct Times {
-    clock: Clock,
-    values: Values,
-    julian_calendar: bool,
-}
-
-enum Values {
-    Ticks(ScalarBuffer<i64>),
-    Int96(FixedSizeBinaryArray),
-}
-
-impl Times {
-    pub fn new(clock: Clock, ticks: ScalarBuffer<i64>, julian_calendar: bool) -> Self {
-        Self { clock, values: Values::Ticks(ticks), julian_calendar }
-    }
-
-    /// As integers, these count microseconds, as in Spark.
-    pub fn int96(values: &FixedSizeBinaryArray, utc: bool, julian_calendar: bool) -> Self {
-        let clock = Clock::Timestamp { unit: TimeUnit::Microsecond, utc };
-        Self { clock, values: Values::Int96(values.clone()), julian_calendar }
-    }
-
-    /// Ticks of the column's unit since 1970, or since midnight.
-    pub fn integer(&self, row: usize) -> Result<i64, ValueError> {
-        let nanoseconds = self.nanoseconds(row)?;
-        match &self.values {
-            Values::Ticks(ticks) => Ok(ticks[row]),
-            Values::Int96(_) => i64::try_from(nanoseconds.div_euclid(self.tick()))
-                .map_err(|_| ValueError::new("the timestamp is beyond 64 bits of microseconds")),
-        }
-    }
-
-    pub fn text(&self, row: usize) -> Result<String, ValueError> {
-        let nanoseconds = self.nanoseconds(row)?;
-        let instant = i64::try_from(nanoseconds.div_euclid(SECOND)).ok().and_then(|seconds| {
-            DateTime::from_timestamp(seconds, nanoseconds.rem_euclid(SECOND) as u32)
-        });
-        match (instant, self.clock) {
-            (Some(instant), Clock::Date(_)) => Ok(instant.date_naive().to_string()),
-            (Some(instant), Clock::Timestamp { utc: true, .. }) => Ok(format!("{instant:?}")),
-            (Some(instant), Clock::Timestamp { .. }) => Ok(format!("{:?}", instant.naive_utc())),
-            (Some(instant), _) if (0..DAY).contains(&nanoseconds) => Ok(instant.time().to_string()),
-            _ => Err(ValueError::new(format_args!(
-                "the date or time {} is out of range; read it as an integer",
-                nanoseconds / self.tick()
-            ))),
-        }
-    }
-
-    fn nanoseconds(&self, row: usize) -> Result<i128, ValueError> {
-        let nanoseconds = match &self.values {
-            Values::Ticks(ticks) => i128::from(ticks[row]) * self.tick(),
-            Values::Int96(values) => {
-                let mut bytes = [0; 16];
-                bytes[..12].copy_from_slice(values.value(row));
-                let bits = u128::from_le_bytes(bytes);
-                let (day, within_day) = ((bits >> 64) as i32, bits as i64);
-                (i128::from(day) - JULIAN_DAY_OF_1970) * DAY + i128::from(within_day)
+impl Clock {
+    pub fn of(data_type: &DataType, kind: LeafKind) -> Option<Self> {
+        Some(match (data_type, kind) {
+            // As integers, these count microseconds, as in Spark.
+            (_, LeafKind::Int96 { utc }) => Self::Timestamp { unit: TimeUnit::Microsecond, utc },
+            (DataType::Date32, _) => Self::Date(None),
+            (DataType::Date64, _) => Self::Date(Some(TimeUnit::Millisecond)),
+            (DataType::Time32(unit) | DataType::Time64(unit), _) => Self::TimeOfDay(*unit),
+            (DataType::Timestamp(unit, zone), _) => {
+                Self::Timestamp { unit: *unit, utc: zone.is_some() }
             }
-        };
-        let earliest = match self.clock {
-            Clock::Date(_) => FIRST_GREGORIAN_DATE,
-            _ => FIRST_GREGORIAN_TIMESTAMP,
-        };
-        if self.julian_calendar && nanoseconds < earliest {
-            return Err(ValueError::new(
-                "Spark wrote this early date in its legacy calendar; write the file again with the rebase mode CORRECTED",
-            ));
-        }
-        Ok(nanoseconds)
+            (DataType::Duration(unit), _) => Self::Duration(*unit),
+            _ => return None,
+        })
     }
 
-    fn tick(&self) -> i128 {
-        let (Clock::Date(Some(unit)) | Clock::TimeOfDay(unit) | Clock::Timestamp { unit, .. }) =
-            self.clock
+    pub fn unit(self) -> &'static str {
+        match self.tick() {
+            DAY => "days",
+            SECOND => "seconds",
+            1_000_000 => "milliseconds",
+            1_000 => "microseconds",
+            _ => "nanoseconds",
+        }
+    }
+
+    /// The unit in nanoseconds.
+    fn tick(self) -> i128 {
+        let (Self::Date(Some(unit))
+        | Self::TimeOfDay(unit)
+        | Self::Timestamp { unit, .. }
+        | Self::Duration(unit)) = self
         else {
             return DAY;
         };
@@ -112,4 +74,112 @@ impl Times {
             TimeUnit::Nanosecond => 1,
         }
     }
+}
+
+pub(crate) struct Times {
+    clock: Clock,
+    values: Values,
+    julian_calendar: bool,
+    is_counted: Arc<AtomicBool>,
+}
+
+pub(super) enum Values {
+    Ticks(ScalarBuffer<i64>),
+    Int96(FixedSizeBinaryArray),
+}
+
+impl Times {
+    pub(super) fn new(
+        clock: Clock,
+        values: Values,
+        julian_calendar: bool,
+        is_counted: Arc<AtomicBool>,
+    ) -> Self {
+        Self { clock, values, julian_calendar, is_counted }
+    }
+
+    /// A duration has no text.
+    pub fn is_duration(&self) -> bool {
+        matches!(self.clock, Clock::Duration(_))
+    }
+
+    /// Ticks of the column's unit since 1970, or since midnight.
+    pub fn integer(&self, row: usize) -> Result<i64, ValueError> {
+        self.is_counted.store(true, Ordering::Relaxed);
+        let nanoseconds = self.nanoseconds(row)?;
+        match &self.values {
+            Values::Ticks(ticks) => Ok(ticks[row]),
+            Values::Int96(_) => i64::try_from(nanoseconds.div_euclid(self.clock.tick()))
+                .map_err(|_| ValueError::new("the timestamp is beyond 64 bits of microseconds")),
+        }
+    }
+
+    /// A date or a timestamp, unless there is something wrong with it for [`text`](Self::text) to say.
+    #[inline]
+    pub fn moment(&self, row: usize) -> Option<Moment> {
+        match (self.clock, &self.values) {
+            (Clock::Date(None), Values::Ticks(days)) if !self.julian_calendar => {
+                NaiveDate::from_epoch_days(days[row] as i32).map(Moment::of_date)
+            }
+            _ => self.any_moment(row),
+        }
+    }
+
+    fn any_moment(&self, row: usize) -> Option<Moment> {
+        let local = instant(self.nanoseconds(row).ok()?)?.naive_utc();
+        match self.clock {
+            Clock::Date(_) => Some(Moment::of_date(local.date())),
+            Clock::Timestamp { utc, .. } => Some(Moment { local, offset: utc.then_some(0) }),
+            Clock::TimeOfDay(_) | Clock::Duration(_) => None,
+        }
+    }
+
+    pub fn text(&self, row: usize) -> Result<String, ValueError> {
+        let nanoseconds = self.nanoseconds(row)?;
+        match (instant(nanoseconds), self.clock) {
+            (Some(instant), Clock::Date(_)) => Ok(instant.date_naive().to_string()),
+            (Some(instant), Clock::Timestamp { utc: true, .. }) => Ok(format!("{instant:?}")),
+            (Some(instant), Clock::Timestamp { .. }) => Ok(format!("{:?}", instant.naive_utc())),
+            (Some(instant), _) if (0..DAY).contains(&nanoseconds) => Ok(instant.time().to_string()),
+            _ => Err(ValueError::new(format_args!(
+                "the date or time {} is out of range; read it as an integer",
+                nanoseconds / self.clock.tick()
+            ))),
+        }
+    }
+
+    fn nanoseconds(&self, row: usize) -> Result<i128, ValueError> {
+        let nanoseconds = match &self.values {
+            Values::Ticks(ticks) => i128::from(ticks[row]) * self.clock.tick(),
+            Values::Int96(values) => {
+                let mut bytes = [0; 16];
+                bytes[..12].copy_from_slice(values.value(row));
+                let bits = u128::from_le_bytes(bytes);
+                let (day, within_day) = ((bits >> 64) as i32, bits as i64);
+                let time = (i128::from(day) - JULIAN_DAY_OF_1970) * DAY + i128::from(within_day);
+                // Spark's microseconds overflow on their way to a Julian day after the year 287,000.
+                if time < i128::from(i64::MIN) * 1_000 { time + (1_000 << 64) } else { time }
+            }
+        };
+        let earliest = match self.clock {
+            Clock::Date(_) => FIRST_GREGORIAN_DATE,
+            Clock::Duration(_) => i128::MIN,
+            _ => FIRST_GREGORIAN_TIMESTAMP,
+        };
+        if self.julian_calendar && nanoseconds < earliest {
+            return Err(ValueError::new(
+                "Spark wrote this early date in its legacy calendar; write the file again with the rebase mode CORRECTED",
+            ));
+        }
+        Ok(nanoseconds)
+    }
+}
+
+fn instant(nanoseconds: i128) -> Option<DateTime<chrono::Utc>> {
+    // Dividing 128 bits is slow, and needed only outside the years 1678 to 2261.
+    if let Ok(nanoseconds) = nanoseconds.try_into() {
+        return Some(DateTime::from_timestamp_nanos(nanoseconds));
+    }
+    let seconds = nanoseconds.div_euclid(SECOND).try_into().ok()?;
+    DateTime::from_timestamp(seconds, nanoseconds.rem_euclid(SECOND) as u32)
 }

@@ -6,15 +6,16 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{
-    ArrayRef, BinaryArray, BooleanArray, Decimal128Array, GenericByteArray, ListArray, MapArray,
-    PrimitiveArray, StructArray,
+    ArrayRef, BinaryArray, BooleanArray, GenericByteArray, ListArray, MapArray, PrimitiveArray,
+    StructArray,
 };
 use arrow_buffer::{NullBuffer, NullBufferBuilder, OffsetBuffer};
-use arrow_schema::{ArrowError, DECIMAL128_MAX_PRECISION, Field, FieldRef};
+use arrow_schema::extension::Uuid;
+use arrow_schema::{ArrowError, Field, FieldRef};
 
-use super::Fidelity;
-use crate::parquet::shape::{Scalar, Shape};
-use crate::parquet::value_error::ValueError;
+use super::typed::Typed;
+use crate::shape::Scalar;
+use crate::values::{Kind, ValueError};
 
 pub(super) struct Builder {
     pub name: String,
@@ -37,7 +38,7 @@ pub(super) enum Values {
     U64(Vec<u64>),
     F32(Vec<f32>),
     F64(Vec<f64>),
-    Decimal(Vec<i128>),
+    Typed(Typed),
     Text(Ends, Vec<u8>),
     Bytes(Ends, Vec<u8>),
     List(Ends, Box<Builder>),
@@ -48,16 +49,6 @@ pub(super) enum Values {
 }
 
 impl Builder {
-    pub fn new(name: &str, shape: &Shape, fidelity: Fidelity) -> Result<Self, ValueError> {
-        Ok(Self {
-            name: name.to_owned(),
-            values: Values::new(shape.present(), fidelity)?,
-            nulls: NullBufferBuilder::new(0),
-            is_option: shape.is_option(),
-            skippable: false,
-        })
-    }
-
     pub fn push_null(&mut self) {
         self.nulls.append_null();
         self.values.push_filler();
@@ -66,59 +57,19 @@ impl Builder {
     /// Takes the values gathered so far.
     pub fn finish(&mut self) -> Result<(FieldRef, ArrayRef), ValueError> {
         let array = self.values.finish(self.nulls.finish())?;
-        let field =
+        let mut field =
             Field::new(&self.name, array.data_type().clone(), self.is_option || self.skippable);
+        if matches!(&self.values, Values::Typed(typed) if typed.kind == Kind::Uuid) {
+            field = field.with_extension_type(Uuid);
+        }
         Ok((Arc::new(field), array))
     }
 }
 
 impl Values {
-    fn new(shape: &Shape, fidelity: Fidelity) -> Result<Self, ValueError> {
-        let exporting = fidelity == Fidelity::Export;
-        let child = |name: &str, shape| {
-            Builder::new(name, shape, fidelity).map_err(|error| error.within(name))
-        };
-        Ok(match shape {
-            Shape::Scalar(scalar)
-                if exporting || !matches!(scalar, Scalar::I128 | Scalar::U128) =>
-            {
-                Self::scalar(*scalar)
-            }
-            Shape::Enum(_, variants)
-                if variants.iter().all(|(_, data)| matches!(data, Shape::Unit)) =>
-            {
-                Self::scalar(Scalar::String)
-            }
-            Shape::List(item) if matches!(**item, Shape::Scalar(Scalar::U8)) => {
-                Self::ByteList(Ends::new(), child("element", item)?.into())
-            }
-            Shape::List(item) | Shape::Set(item) => {
-                Self::List(Ends::new(), child("element", item)?.into())
-            }
-            Shape::Map(entry) if !entry[0].is_option() => Self::Map(
-                Ends::new(),
-                [child("key", &entry[0])?, child("value", &entry[1])?].into(),
-            ),
-            Shape::Tuple(items) if !items.is_empty() => {
-                let items =
-                    items.iter().zip(1..).map(|(item, place)| child(&format!("_{place}"), item));
-                Self::Group(items.collect::<Result<_, _>>()?)
-            }
-            Shape::Struct(record) if !record.fields.is_empty() => {
-                let fields = record.fields.iter().map(|field| {
-                    let skippable = exporting && (field.has_default || field.shape.is_option());
-                    child(field.name, &field.shape).map(|builder| Builder { skippable, ..builder })
-                });
-                Self::Group(fields.collect::<Result<_, _>>()?)
-            }
-            _ => {
-                return Err(ValueError::new(format_args!("the type {shape} has no Parquet type")));
-            }
-        })
-    }
-
-    fn scalar(scalar: Scalar) -> Self {
-        match scalar {
+    /// `None` for 128-bit integers, for which Parquet has no exact type.
+    pub fn scalar(scalar: Scalar) -> Option<Self> {
+        Some(match scalar {
             Scalar::Bool => Self::Bool(Vec::new()),
             Scalar::I8 => Self::I8(Vec::new()),
             Scalar::I16 => Self::I16(Vec::new()),
@@ -130,10 +81,14 @@ impl Values {
             Scalar::U64 => Self::U64(Vec::new()),
             Scalar::F32 => Self::F32(Vec::new()),
             Scalar::F64 => Self::F64(Vec::new()),
-            Scalar::I128 | Scalar::U128 => Self::Decimal(Vec::new()),
-            Scalar::Char | Scalar::String => Self::Text(Ends::new(), Vec::new()),
+            Scalar::I128 | Scalar::U128 => return None,
+            Scalar::Char | Scalar::String => Self::text(),
             Scalar::Bytes => Self::Bytes(Ends::new(), Vec::new()),
-        }
+        })
+    }
+
+    pub fn text() -> Self {
+        Self::Text(Ends::new(), Vec::new())
     }
 
     /// Fills the place of a null.
@@ -150,7 +105,7 @@ impl Values {
             Self::U64(values) => values.push(0),
             Self::F32(values) => values.push(0.0),
             Self::F64(values) => values.push(0.0),
-            Self::Decimal(values) => values.push(0),
+            Self::Typed(typed) => typed.push_filler(),
             Self::Text(ends, _)
             | Self::Bytes(ends, _)
             | Self::List(ends, _)
@@ -173,10 +128,7 @@ impl Values {
             Self::U64(values) => Ok(numbers::<UInt64Type>(values, nulls)),
             Self::F32(values) => Ok(numbers::<Float32Type>(values, nulls)),
             Self::F64(values) => Ok(numbers::<Float64Type>(values, nulls)),
-            Self::Decimal(values) => shared(
-                Decimal128Array::new(take(values).into(), nulls)
-                    .with_precision_and_scale(DECIMAL128_MAX_PRECISION, 0),
-            ),
+            Self::Typed(typed) => typed.finish(nulls).map_err(ValueError::new),
             Self::Text(ends, bytes) => strings::<Utf8Type>(ends, bytes, nulls),
             Self::Bytes(ends, bytes) => strings::<BinaryType>(ends, bytes, nulls),
             Self::ByteList(ends, items) => {
@@ -234,7 +186,7 @@ fn group(children: &mut [Builder], nulls: Option<NullBuffer>) -> Result<StructAr
 pub(super) struct Ends(Vec<i32>);
 
 impl Ends {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(vec![0])
     }
 

@@ -1,10 +1,13 @@
 //! A column builder as a serde serializer that takes only what the column can give back.
 
-use arrow_array::types::{Decimal128Type, DecimalType};
+use std::fmt::Display;
+use std::io::Write;
+
 use serde::ser::{self, Impossible, Serialize, Serializer};
 
 use super::builder::{Builder, Ends, Values};
-use crate::parquet::value_error::ValueError;
+use super::typed::Typed;
+use crate::values::{Kind, Moment, ValueError};
 
 type Result<T = ()> = std::result::Result<T, ValueError>;
 
@@ -16,7 +19,32 @@ fn unexpected(what: &str) -> ValueError {
 impl Builder {
     #[inline]
     fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
-        value.serialize(&mut *self).map_err(|error| error.within(&self.name))
+        self.put(value).map_err(|error| error.within(&self.name))
+    }
+
+    #[inline]
+    pub fn put<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        if let Some(moment) = Moment::from_chrono(value)
+            && let Values::Typed(typed) = &mut self.values
+        {
+            self.nulls.append_non_null();
+            return typed.push_moment(moment);
+        }
+        value.serialize(self)
+    }
+
+    /// Takes a number that is a decimal, or a part of a date or time.
+    fn other_number(&mut self, number: &dyn Display, what: &str) -> Result {
+        match &mut self.values {
+            Values::Typed(typed) if typed.kind == Kind::Decimal => {
+                self.serialize_str(&number.to_string())
+            }
+            Values::Typed(Typed { parts: Some(parts), .. }) => {
+                parts.push(number.to_string().parse().map_err(|_| unexpected(what))?);
+                Ok(())
+            }
+            _ => Err(unexpected(what)),
+        }
     }
 }
 
@@ -25,7 +53,7 @@ macro_rules! numbers {
         #[inline]
         fn $method(self, value: $type) -> Result {
             let Values::$variant(values) = &mut self.values else {
-                return Err(unexpected(stringify!($type)));
+                return self.other_number(&{ value }, stringify!($type));
             };
             values.push(value);
             self.nulls.append_non_null();
@@ -38,7 +66,7 @@ impl<'a> Serializer for &'a mut Builder {
     type Ok = ();
     type Error = ValueError;
     type SerializeSeq = List<'a>;
-    type SerializeTuple = Group<'a>;
+    type SerializeTuple = Tuple<'a>;
     type SerializeTupleStruct = Group<'a>;
     type SerializeStruct = Group<'a>;
     type SerializeMap = Map<'a>;
@@ -55,21 +83,11 @@ impl<'a> Serializer for &'a mut Builder {
     }
 
     fn serialize_i128(self, value: i128) -> Result {
-        let Values::Decimal(values) = &mut self.values else {
-            return Err(unexpected("a 128-bit integer"));
-        };
-        if !Decimal128Type::is_valid_decimal_precision(value, Decimal128Type::MAX_PRECISION) {
-            return Err(ValueError::new(
-                "the integer has more than the 38 digits of a decimal column",
-            ));
-        }
-        values.push(value);
-        self.nulls.append_non_null();
-        Ok(())
+        self.other_number(&value, "a 128-bit integer")
     }
 
     fn serialize_u128(self, value: u128) -> Result {
-        self.serialize_i128(value.try_into().unwrap_or(i128::MAX))
+        self.other_number(&value, "a 128-bit integer")
     }
 
     fn serialize_char(self, value: char) -> Result {
@@ -78,10 +96,22 @@ impl<'a> Serializer for &'a mut Builder {
 
     #[inline]
     fn serialize_str(self, value: &str) -> Result {
+        self.nulls.append_non_null();
+        match &mut self.values {
+            Values::Text(ends, bytes) => {
+                bytes.extend_from_slice(value.as_bytes());
+                ends.push(bytes.len())
+            }
+            Values::Typed(typed) => typed.push_text(value),
+            _ => Err(unexpected("a string")),
+        }
+    }
+
+    fn collect_str<T: Display + ?Sized>(self, value: &T) -> Result {
         let Values::Text(ends, bytes) = &mut self.values else {
-            return Err(unexpected("a string"));
+            return self.serialize_str(&value.to_string());
         };
-        bytes.extend_from_slice(value.as_bytes());
+        write!(bytes, "{value}").map_err(ValueError::new)?;
         self.nulls.append_non_null();
         ends.push(bytes.len())
     }
@@ -106,7 +136,7 @@ impl<'a> Serializer for &'a mut Builder {
     #[inline]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result {
         let row = self.nulls.len();
-        value.serialize(&mut *self)?;
+        self.put(value)?;
         if !self.nulls.is_valid(row) {
             return Err(ValueError::new("a column cannot tell Some(None) from None"));
         }
@@ -127,7 +157,7 @@ impl<'a> Serializer for &'a mut Builder {
 
     #[inline]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Result {
-        value.serialize(self)
+        self.put(value)
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
@@ -178,7 +208,17 @@ impl<'a> Serializer for &'a mut Builder {
     }
 
     #[inline]
-    fn serialize_tuple(self, _: usize) -> Result<Group<'a>> {
+    fn serialize_tuple(self, length: usize) -> Result<Tuple<'a>> {
+        let Values::Typed(typed) = &mut self.values else {
+            return self.serialize_struct("", length).map(Tuple::Group);
+        };
+        typed.parts = Some(Vec::with_capacity(length));
+        self.nulls.append_non_null();
+        Ok(Tuple::Parts(self))
+    }
+
+    #[inline]
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Group<'a>> {
         let Values::Group(children) = &mut self.values else {
             return Err(unexpected("a struct or tuple"));
         };
@@ -188,12 +228,7 @@ impl<'a> Serializer for &'a mut Builder {
 
     #[inline]
     fn serialize_tuple_struct(self, _: &'static str, length: usize) -> Result<Group<'a>> {
-        self.serialize_tuple(length)
-    }
-
-    #[inline]
-    fn serialize_struct(self, _: &'static str, length: usize) -> Result<Group<'a>> {
-        self.serialize_tuple(length)
+        self.serialize_struct("", length)
     }
 }
 
@@ -288,18 +323,31 @@ impl ser::SerializeStruct for Group<'_> {
     }
 }
 
-impl ser::SerializeTuple for Group<'_> {
+pub(super) enum Tuple<'a> {
+    Group(Group<'a>),
+    /// The numbers of one date or time.
+    Parts(&'a mut Builder),
+}
+
+impl ser::SerializeTuple for Tuple<'_> {
     type Ok = ();
     type Error = ValueError;
 
     #[inline]
     fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
-        self.push(value)
+        match self {
+            Self::Group(group) => group.push(value),
+            Self::Parts(builder) => builder.put(value),
+        }
     }
 
     #[inline]
     fn end(self) -> Result {
-        self.skip_rest()
+        match self {
+            Self::Group(group) => group.skip_rest(),
+            Self::Parts(Builder { values: Values::Typed(typed), .. }) => typed.end_parts(),
+            Self::Parts(_) => Err(unexpected("a tuple")),
+        }
     }
 }
 

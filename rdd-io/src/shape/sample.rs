@@ -5,7 +5,8 @@ use std::cell::{Cell, RefCell};
 use serde::de::value::{MapDeserializer, SeqDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 
-use super::probe::Finding;
+use super::finding::Finding;
+use crate::values::Known;
 
 /// An enum whose first variant contains the enum has no smallest value.
 const MAX_DEPTH: usize = 16;
@@ -22,14 +23,23 @@ const TEXTS: [&str; 8] = [
     "a://a",
 ];
 
-/// Which of [`TEXTS`] to give for each string that is asked for, in order.
-#[derive(Default)]
-pub(super) struct Texts {
+/// What the samples for one question share.
+pub(super) struct Samples {
+    knows_types: bool,
+    /// Which of [`TEXTS`] to give for each string that is asked for, in order.
     choices: RefCell<Vec<usize>>,
     given: Cell<usize>,
 }
 
-impl Texts {
+impl Samples {
+    pub fn new(knows_types: bool) -> Self {
+        Self { knows_types, choices: RefCell::default(), given: Cell::new(0) }
+    }
+
+    pub fn known<'de, V: Visitor<'de>>(&self) -> Option<Known> {
+        Known::visited_by::<V>().filter(|_| self.knows_types)
+    }
+
     fn next(&self) -> &'static str {
         let index = self.given.replace(self.given.get() + 1);
         let mut choices = self.choices.borrow_mut();
@@ -52,13 +62,13 @@ impl Texts {
 
 #[derive(Clone, Copy)]
 pub(super) struct Sample<'a> {
-    texts: &'a Texts,
+    samples: &'a Samples,
     depth: usize,
 }
 
 impl<'a> Sample<'a> {
-    pub fn new(texts: &'a Texts) -> Self {
-        Self { texts, depth: 0 }
+    pub fn new(samples: &'a Samples) -> Self {
+        Self { samples, depth: 0 }
     }
 
     pub fn by_name<'de, V: Visitor<'de>>(
@@ -101,7 +111,6 @@ impl<'de> Deserializer<'de> for Sample<'_> {
     type Error = Finding;
 
     constants! {
-        deserialize_any => visit_unit(),
         deserialize_option => visit_none(),
         deserialize_bool => visit_bool(false),
         deserialize_char => visit_char('1'),
@@ -113,8 +122,16 @@ impl<'de> Deserializer<'de> for Sample<'_> {
 
     serde::forward_to_deserialize_any!(unit unit_struct identifier ignored_any);
 
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
+        match self.samples.known::<V>() {
+            Some(known) => known.visit_text(known.example(), visitor).or(Err(Finding::Refused)),
+            None => visitor.visit_unit(),
+        }
+    }
+
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
-        visitor.visit_str(self.texts.next())
+        let example = self.samples.known::<V>().map(Known::example);
+        visitor.visit_str(example.unwrap_or_else(|| self.samples.next()))
     }
 
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {

@@ -1,9 +1,13 @@
 //! Builds a [`Shape`] by sending one [`Probe`] to each part of a type.
 
+use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::probe::{Finding, Kind, Probe, Question, Trip};
-use super::{Field, Shape, Struct};
+use serde::de::DeserializeOwned;
+
+use super::finding::{Finding, Kind};
+use super::probe::{Probe, Question, Trip};
+use super::tree::{Field, Shape, Struct};
 
 /// Types that refer to each other, such as syntax trees, unfold to an exponential size.
 const MAX_PARTS: usize = 10_000;
@@ -12,12 +16,29 @@ const MAX_DEPTH: usize = 32;
 /// Hands a probe to the `Deserialize` of the type that is being traced.
 type Launch = fn(Probe<'_>) -> Result<(), Finding>;
 
-pub(super) fn trace(launch: Launch) -> Shape {
-    Tracer { launch, path: Vec::new(), enclosing: Vec::new(), parts: 0 }.shape()
+impl Shape {
+    pub fn of<T: DeserializeOwned>() -> Self {
+        trace(launch::<T>, true)
+    }
+
+    /// Without any [`Shape::Known`]: what serde alone shows. Checkpoints go by this, so that their
+    /// format does not depend on which types are known.
+    pub fn plain<T: DeserializeOwned>() -> Self {
+        trace(launch::<T>, false)
+    }
+}
+
+fn launch<T: DeserializeOwned>(probe: Probe<'_>) -> Result<(), Finding> {
+    probe.enter(PhantomData::<T>).map(drop)
+}
+
+fn trace(launch: Launch, knows_types: bool) -> Shape {
+    Tracer { launch, knows_types, path: Vec::new(), enclosing: Vec::new(), parts: 0 }.shape()
 }
 
 struct Tracer {
     launch: Launch,
+    knows_types: bool,
     /// The way from the record to the current part, as the index of a child at each level.
     path: Vec<usize>,
     /// The Rust names of the named types along that way.
@@ -51,6 +72,7 @@ impl Tracer {
         match kind {
             Kind::Unit => Shape::Unit,
             Kind::Scalar(scalar) => Shape::Scalar(scalar),
+            Kind::Known(known) => Shape::Known(known),
             Kind::Option => Shape::Option(self.child(0).into()),
             // Serde does not tell sets from lists, but a set would drop a list's duplicates.
             Kind::Sequence if is_set(rust_name) => Shape::Set(self.child(0).into()),
@@ -67,7 +89,6 @@ impl Tracer {
         }
     }
 
-    /// `keys` holds the names of the fields mixed with their aliases.
     fn unfold_struct(&mut self, name: &'static str, keys: &'static [&'static str]) -> Struct {
         let owners: Vec<_> = keys.iter().map(|key| self.field_called(key)).collect();
         let mut names = owners.clone();
@@ -85,7 +106,8 @@ impl Tracer {
         }
         let (finding, _) = self.ask(Question::ByPosition(keys.len()));
         let positional = matches!(finding, Finding::Built(taken) if taken == fields.len());
-        Struct { name, fields, positional }
+        let is_strict = matches!(self.ask(Question::ByName(&["\0"])).0, Finding::Unknown);
+        Struct { name, keys, fields, positional, is_strict }
     }
 
     /// Given a key twice, a struct complains under the field's proper name.
@@ -114,7 +136,7 @@ impl Tracer {
 
     /// The answer of the current part, and the Rust name of the last type reached on the way.
     fn ask(&self, question: Question<'_>) -> (Finding, &'static str) {
-        let trip = Trip::new(question);
+        let trip = Trip::new(question, self.knows_types);
         loop {
             // A type may panic on a sample, since that is no value that it ever wrote.
             let finding =
@@ -136,4 +158,71 @@ fn is_set(rust_name: &str) -> bool {
 fn opaque(rust_name: &str) -> Shape {
     let words = rust_name.split_inclusive(['<', '>', '(', ')', '[', ']', ',', ';', ' ']);
     Shape::Opaque(words.filter_map(|word| word.rsplit("::").next()).collect())
+}
+
+#[cfg(test)]
+#[expect(dead_code, reason = "only the types' shapes are looked at")]
+mod tests {
+    use std::collections::{BTreeMap, HashSet};
+    use std::net::Ipv4Addr;
+    use std::num::NonZeroU8;
+
+    use serde::Deserialize;
+
+    use super::*;
+
+    #[derive(Deserialize)]
+    struct Host {
+        address: Ipv4Addr,
+        #[serde(alias = "a", alias = "z")]
+        name: String,
+        #[serde(default)]
+        port: u16,
+        #[serde(skip)]
+        seen: bool,
+        tags: Option<HashSet<char>>,
+    }
+
+    #[derive(Deserialize)]
+    enum Tree {
+        Fork(Box<Tree>, Box<Tree>),
+        Leaf { weight: f32 },
+        Empty,
+    }
+
+    #[derive(Deserialize)]
+    struct Flat {
+        #[serde(flatten)]
+        host: Host,
+    }
+
+    #[derive(Deserialize)]
+    struct Metres(f64);
+
+    fn text<T: DeserializeOwned>() -> String {
+        Shape::plain::<T>().to_string()
+    }
+
+    #[test]
+    fn shapes_are_described_without_module_paths() {
+        assert_eq!(
+            text::<Host>(),
+            "Host{address: string, name: string, port: u16, tags: option<set<char>>}"
+        );
+        assert_eq!(
+            text::<(NonZeroU8, Ipv4Addr, BTreeMap<u128, Vec<Metres>>)>(),
+            "(u8, string, map<u128, list<Metres(f64)>>)"
+        );
+        assert_eq!(text::<Tree>(), "Tree[Fork: (Tree, Tree) | Leaf: {weight: f32} | Empty]");
+        assert_eq!(text::<(serde_json::Value, Vec<Flat>)>(), "(Value, list<Flat>)");
+    }
+
+    #[test]
+    fn aliases_and_defaults_are_told_from_fields() {
+        let Shape::Struct(host) = Shape::of::<Host>() else { panic!("not a struct") };
+        assert!(host.positional);
+        assert_eq!(host.fields[1].aliases, ["a", "z"]);
+        let defaults: Vec<_> = host.fields.iter().map(|field| field.has_default).collect();
+        assert_eq!(defaults, [false, false, true, false]);
+    }
 }

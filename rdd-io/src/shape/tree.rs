@@ -1,21 +1,14 @@
-//! The structure of a record type, learnt from its `Deserialize` without any record at hand.
-//!
-//! It gives the columns to read, the schema to write (also for no rows), and the identity of a
-//! checkpoint's type.
-
-mod probe;
-mod sample;
-mod trace;
+//! A type as serde sees it.
 
 use std::fmt;
 
-use serde::de::DeserializeOwned;
+use crate::values::Known;
 
-/// A type as serde sees it.
 #[derive(Clone, Debug)]
 pub(crate) enum Shape {
     Unit,
     Scalar(Scalar),
+    Known(Known),
     Option(Box<Shape>),
     List(Box<Shape>),
     Set(Box<Shape>),
@@ -52,9 +45,13 @@ pub(crate) enum Scalar {
 #[derive(Clone, Debug)]
 pub(crate) struct Struct {
     pub name: &'static str,
+    /// The names of the fields mixed with their aliases.
+    pub keys: &'static [&'static str],
     pub fields: Vec<Field>,
     /// Whether it has been seen to take `fields` as a sequence, which spares matching their names.
     pub positional: bool,
+    /// Whether it denies keys that it does not know.
+    pub is_strict: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -66,11 +63,13 @@ pub(crate) struct Field {
     pub shape: Shape,
 }
 
-impl Shape {
-    pub fn of<T: DeserializeOwned>() -> Self {
-        trace::trace(|probe| probe.enter(std::marker::PhantomData::<T>).map(drop))
+impl Field {
+    pub fn answers_to(&self, key: &str) -> bool {
+        self.name == key || self.aliases.contains(&key)
     }
+}
 
+impl Shape {
     /// The shape inside any newtype structs.
     pub fn bare(&self) -> &Self {
         match self {
@@ -90,6 +89,11 @@ impl Shape {
     pub fn is_option(&self) -> bool {
         matches!(self.bare(), Self::Option(_))
     }
+
+    /// Whether it is `serde_json::Value`, which has a null and takes anything.
+    pub fn is_any_value(&self) -> bool {
+        matches!(self.present(), Self::Opaque(name) if name == "Value")
+    }
 }
 
 /// Checkpoints store this text and compare it, so it is part of their format.
@@ -98,6 +102,7 @@ impl fmt::Display for Shape {
         match self {
             Self::Unit => write!(f, "()"),
             Self::Scalar(scalar) => write!(f, "{scalar}"),
+            Self::Known(known) => write!(f, "{known}"),
             Self::Option(inner) => write!(f, "option<{inner}>"),
             Self::List(item) => write!(f, "list<{item}>"),
             Self::Set(item) => write!(f, "set<{item}>"),
@@ -128,71 +133,4 @@ impl fmt::Display for Scalar {
 
 fn joined<T>(items: &[T], separator: &str, show: impl Fn(&T) -> String) -> String {
     items.iter().map(show).collect::<Vec<_>>().join(separator)
-}
-
-#[cfg(test)]
-#[expect(dead_code, reason = "only the types' shapes are looked at")]
-mod tests {
-    use std::collections::{BTreeMap, HashSet};
-    use std::net::Ipv4Addr;
-    use std::num::NonZeroU8;
-
-    use serde::Deserialize;
-
-    use super::*;
-
-    #[derive(Deserialize)]
-    struct Host {
-        address: Ipv4Addr,
-        #[serde(alias = "a", alias = "z")]
-        name: String,
-        #[serde(default)]
-        port: u16,
-        #[serde(skip)]
-        seen: bool,
-        tags: Option<HashSet<char>>,
-    }
-
-    #[derive(Deserialize)]
-    enum Tree {
-        Fork(Box<Tree>, Box<Tree>),
-        Leaf { weight: f32 },
-        Empty,
-    }
-
-    #[derive(Deserialize)]
-    struct Flat {
-        #[serde(flatten)]
-        host: Host,
-    }
-
-    #[derive(Deserialize)]
-    struct Metres(f64);
-
-    fn text<T: DeserializeOwned>() -> String {
-        Shape::of::<T>().to_string()
-    }
-
-    #[test]
-    fn shapes_are_described_without_module_paths() {
-        assert_eq!(
-            text::<Host>(),
-            "Host{address: string, name: string, port: u16, tags: option<set<char>>}"
-        );
-        assert_eq!(
-            text::<(NonZeroU8, Ipv4Addr, BTreeMap<u128, Vec<Metres>>)>(),
-            "(u8, string, map<u128, list<Metres(f64)>>)"
-        );
-        assert_eq!(text::<Tree>(), "Tree[Fork: (Tree, Tree) | Leaf: {weight: f32} | Empty]");
-        assert_eq!(text::<(serde_json::Value, Vec<Flat>)>(), "(Value, list<Flat>)");
-    }
-
-    #[test]
-    fn aliases_and_defaults_are_told_from_fields() {
-        let Shape::Struct(host) = Shape::of::<Host>() else { panic!("not a struct") };
-        assert!(host.positional);
-        assert_eq!(host.fields[1].aliases, ["a", "z"]);
-        let defaults: Vec<_> = host.fields.iter().map(|field| field.has_default).collect();
-        assert_eq!(defaults, [false, false, true, false]);
-    }
 }

@@ -4,15 +4,13 @@
 
 use std::any::type_name;
 use std::cell::Cell;
-use std::fmt;
 
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
-use super::Scalar;
-use super::sample::{Sample, Texts};
-
-type Names = &'static [&'static str];
+use super::finding::{Finding, Kind, Names};
+use super::sample::{Sample, Samples};
+use super::tree::Scalar;
 
 #[derive(Clone, Copy)]
 pub(super) enum Question<'a> {
@@ -23,74 +21,16 @@ pub(super) enum Question<'a> {
     ByPosition(usize),
 }
 
-#[derive(Debug)]
-pub(super) enum Finding {
-    /// What the part asked for, and its Rust name.
-    Kind(Kind, &'static str),
-    /// It takes any value.
-    Any,
-    /// It is the name of a field.
-    Identifier,
-    /// The struct was built from this many values.
-    Built(usize),
-    Duplicate(&'static str),
-    Missing,
-    /// A sample was not accepted.
-    Refused,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Kind {
-    Unit,
-    Scalar(Scalar),
-    Option,
-    Sequence,
-    Map,
-    Tuple(usize),
-    Newtype(&'static str),
-    /// The name is empty for the fields of an enum's variant.
-    Struct(&'static str, Names),
-    Enum(&'static str, Names),
-}
-
-impl Kind {
-    pub fn is_named(self) -> bool {
-        matches!(self, Self::Newtype(name) | Self::Struct(name, _) | Self::Enum(name, _) if !name.is_empty())
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-impl std::error::Error for Finding {}
-
-impl de::Error for Finding {
-    fn custom<M: fmt::Display>(_: M) -> Self {
-        Self::Refused
-    }
-
-    fn duplicate_field(name: &'static str) -> Self {
-        Self::Duplicate(name)
-    }
-
-    fn missing_field(_: &'static str) -> Self {
-        Self::Missing
-    }
-}
-
 /// What the probes that carry one question share.
 pub(super) struct Trip<'a> {
     question: Question<'a>,
-    texts: Texts,
+    samples: Samples,
     last_type: Cell<&'static str>,
 }
 
 impl<'a> Trip<'a> {
-    pub fn new(question: Question<'a>) -> Self {
-        Self { question, texts: Texts::default(), last_type: Cell::new("") }
+    pub fn new(question: Question<'a>, knows_types: bool) -> Self {
+        Self { question, samples: Samples::new(knows_types), last_type: Cell::new("") }
     }
 
     pub fn start(&'a self, path: &'a [usize]) -> Probe<'a> {
@@ -99,7 +39,7 @@ impl<'a> Trip<'a> {
 
     /// Returns whether another attempt could end differently.
     pub fn try_other_samples(&self) -> bool {
-        self.texts.change_last()
+        self.samples.change_last()
     }
 
     pub fn last_type(&self) -> &'static str {
@@ -127,7 +67,12 @@ impl<'a> Probe<'a> {
     }
 
     fn sample(self) -> Sample<'a> {
-        Sample::new(&self.trip.texts)
+        Sample::new(&self.trip.samples)
+    }
+
+    fn known<'de, V: Visitor<'de>>(self) -> Result<(), Finding> {
+        let known = self.trip.samples.known::<V>();
+        known.map_or(Ok(()), |known| Err(Finding::Kind(Kind::Known(known), "")))
     }
 }
 
@@ -149,14 +94,18 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         deserialize_u8 => U8, deserialize_u16 => U16, deserialize_u32 => U32,
         deserialize_u64 => U64, deserialize_u128 => U128,
         deserialize_f32 => F32, deserialize_f64 => F64,
-        deserialize_str => String, deserialize_string => String,
+        deserialize_string => String,
         deserialize_bytes => Bytes, deserialize_byte_buf => Bytes,
     }
 
     serde::forward_to_deserialize_any!(ignored_any);
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Finding> {
-        Err(Finding::Any)
+        self.known::<V>().and(Err(Finding::Any))
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
+        self.known::<V>().and(self.deserialize_string(visitor))
     }
 
     fn deserialize_identifier<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Finding> {
@@ -196,6 +145,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         length: usize,
         visitor: V,
     ) -> Result<V::Value, Finding> {
+        self.known::<V>()?;
         visitor.visit_seq(self.step::<V::Value>(Kind::Tuple(length))?)
     }
 

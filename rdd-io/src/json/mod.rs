@@ -1,0 +1,124 @@
+//! JSON Lines: one value on each line.
+
+mod de;
+mod object;
+mod wrapper;
+
+use std::borrow::Cow;
+use std::io::Write;
+use std::path::Path;
+
+use rdd_core::{Batches, CallSite, Driver, Error, Rdd, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::bad_record::excerpt;
+use crate::input::{FolderColumn, batches};
+use crate::matching::Matching;
+use crate::shape::Shape;
+use crate::text::{self, Lines};
+use crate::{BadRecord, TextOptions, output};
+use wrapper::{Lenient, Trail};
+
+/// `judge` decides what becomes of a bad record. It may capture nothing.
+pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
+    driver: &Driver,
+    site: CallSite,
+    path: &Path,
+    options: TextOptions,
+    judge: impl Fn(Result<T, BadRecord>) -> Result<U> + Copy + Send + Sync + 'static,
+) -> Result<Rdd<U>> {
+    text::line_source(driver, site, path, options, move |mut lines, file| {
+        let columns = Matching::of(&Shape::of::<T>()).folder_columns(&file.columns);
+        batches(move || {
+            while lines.advance_within_split()? {
+                if !lines.bytes().trim_ascii().is_empty() {
+                    return Ok(Some((judge(parse(&mut lines, &columns))?, lines.bytes().len())));
+                }
+            }
+            Ok(None)
+        })
+    })
+}
+
+pub(crate) fn write<T: Serialize + Send + 'static>(
+    records: Batches<T>,
+    file: &mut dyn Write,
+) -> Result<()> {
+    output::write_records(records, file, |record, buffer: &mut Vec<u8>| {
+        serde_json::to_writer(&mut *buffer, record).map_err(|error| {
+            Error::invalid_data(format!("cannot write a record as JSON: {error}"))
+        })?;
+        buffer.push(b'\n');
+        Ok(())
+    })
+}
+
+fn parse<T: DeserializeOwned>(lines: &mut Lines, columns: &[FolderColumn]) -> Result<T, BadRecord> {
+    let Some(line) = lines.text() else {
+        return Err(lines.undecodable());
+    };
+    // Files that were joined end to end have byte order marks within.
+    let line = line.trim_start_matches('\u{feff}');
+    let folders = if line.trim_start().starts_with('{') { columns } else { &[] };
+    let mut text = Cow::Borrowed(line);
+    loop {
+        let trail = Trail::default();
+        let error = {
+            let mut json = serde_json::Deserializer::from_str(&text);
+            match T::deserialize(Lenient { folders, ..Lenient::new(&mut json, &trail) }) {
+                Ok(record) => match json.end() {
+                    Ok(()) => return Ok(record),
+                    Err(error) => error,
+                },
+                Err(error) => error,
+            }
+        };
+        let Some(quoted) = error.is_syntax().then(|| quote_non_numbers(&text)).flatten() else {
+            let message = explain(&error, line);
+            return Err(lines.bad_record(faulty_field(trail), message));
+        };
+        text = quoted.into();
+    }
+}
+
+/// Python writes NaN and the infinities bare, which is no JSON. `None` if the line has none.
+#[cold]
+fn quote_non_numbers(line: &str) -> Option<String> {
+    let (mut quoted, mut rest, mut in_string) = (String::new(), line, false);
+    while let Some(next) = rest.chars().next() {
+        let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| rest.starts_with(word));
+        let length = match (word, next) {
+            (Some(word), _) if !in_string => {
+                quoted.extend(["\"", word, "\""]);
+                rest = &rest[word.len()..];
+                continue;
+            }
+            (_, '\\') => rest.chars().take(2).map(char::len_utf8).sum(),
+            _ => next.len_utf8(),
+        };
+        in_string ^= next == '"';
+        quoted.push_str(&rest[..length]);
+        rest = &rest[length..];
+    }
+    (quoted.len() > line.len()).then_some(quoted)
+}
+
+fn faulty_field(trail: Trail) -> Option<String> {
+    let path: String = trail.into_inner().into_iter().rev().collect();
+    (!path.is_empty()).then(|| path.strip_prefix('.').unwrap_or(&path).to_owned())
+}
+
+fn explain(error: &serde_json::Error, line: &str) -> String {
+    let message = error.to_string().replace(" at line 1 column ", " at column ");
+    let line = line.trim();
+    if line.contains('\0') {
+        format!("{message}; if the file is UTF-16, set the option `encoding`")
+    } else if matches!(line, "[" | "{") || line.starts_with("[{") || line.ends_with(',') {
+        format!("{message}; JSON Lines has one whole value on each line and no array around them")
+    } else if error.is_data() {
+        message
+    } else {
+        format!("{message}, so {} is not JSON", excerpt(line))
+    }
+}

@@ -1,0 +1,18 @@
+//! Single values, as all formats read them: text as any type, and the dates, decimals and UUIDs of
+//! well-known crates.
+
+mod cast;
+mod digits;
+mod error;
+mod known;
+mod moment;
+mod spelling;
+mod text_cell;
+
+#[cfg(feature = "parquet")]
+pub(crate) use digits::Digits;
+pub(crate) use digits::{exact_float, whole};
+pub(crate) use error::{Fault, ValueError};
+pub(crate) use known::{Kind, Known};
+pub(crate) use moment::Moment;
+pub(crate) use text_cell::{Style, TextCell};
