@@ -47,7 +47,8 @@ pub enum Compression {
 
 /// Encodes records as one block, which only this executable may read.
 ///
-/// Records that serialise alike give the same bytes.
+/// Records that serialise alike have the same [`Fingerprint`], whatever order their hash maps and
+/// sets iterate in.
 pub fn encode_block<T: Serialize + DeserializeOwned>(
     records: &[T],
     compression: Compression,
@@ -88,6 +89,39 @@ pub fn block_checksum(block: &[u8]) -> u32 {
 /// Compresses a block, as if it had been encoded with [`Compression::IfItPays`].
 pub fn compress_block(block: Bytes) -> Bytes {
     compressed(&block).map_or(block, into_bytes)
+}
+
+/// A checksum of a run of records, which does not depend on how they were cut into blocks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Fingerprint {
+    records: u32,
+    checksum: u32,
+}
+
+impl Fingerprint {
+    /// Adds the records of a block that was encoded with [`Compression::Never`].
+    pub fn add(&mut self, block: &[u8]) -> Result<()> {
+        let (header, encoded) = Header::parse(block)
+            .filter(|(header, _)| header.flags & COMPRESSED == 0)
+            .ok_or_else(|| Error::malformed("a block is compressed, or has no header"))?;
+        let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
+        if header.flags & TAGGED == 0 {
+            hasher.update(encoded);
+        } else {
+            let mut input = Input(encoded);
+            for _ in 0..header.count {
+                hasher.update(&tagged::next_digest(&mut input)?.to_le_bytes());
+            }
+        }
+        self.records = self.records.wrapping_add(header.count as u32);
+        self.checksum = hasher.finalize();
+        Ok(())
+    }
+
+    /// The fingerprint as one number, which is 0 for no records.
+    pub fn value(self) -> u64 {
+        u64::from(self.records) << u32::BITS | u64::from(self.checksum)
+    }
 }
 
 struct Header {

@@ -31,10 +31,12 @@ mod nesting;
 mod packed;
 mod primitives;
 mod tagged;
+mod unordered;
 
 pub use block::{
-    Compression, block_checksum, compress_block, decode_block, encode_block, verify_block,
+    Compression, Fingerprint, block_checksum, compress_block, decode_block, encode_block,
+    verify_block,
 };
 pub use error::{Error, MAX_DEPTH, Result};
 pub use heap::heap_bytes;
-pub use tagged::{from_slice, from_slice_checked, to_vec};
+pub use tagged::{Digester, from_slice, from_slice_checked, to_vec};

@@ -5,6 +5,7 @@ use std::{fmt, mem};
 
 use super::field_order::FieldOrder;
 use crate::nesting::Depth;
+use crate::unordered::sort_entries;
 
 /// Why a record was not packed.
 #[derive(Debug)]
@@ -52,11 +53,15 @@ pub(super) struct Branches {
     displaced: BTreeSet<u64>,
     /// Whether the latest record is the first, or has taken a new branch.
     novel: bool,
+    /// The entries of the hash collections that are still to be sorted, inner ones first. Each
+    /// bound is the room that was left.
+    pub unsorted: Vec<Vec<usize>>,
 }
 
 impl Branches {
     pub fn new() -> Self {
-        Self { latest: [Path::NONE; 256], displaced: BTreeSet::new(), novel: true }
+        let (displaced, unsorted) = Default::default();
+        Self { latest: [Path::NONE; 256], displaced, novel: true, unsorted }
     }
 
     #[inline]
@@ -79,6 +84,14 @@ impl Branches {
     #[inline]
     pub fn is_novel(&self) -> bool {
         self.novel
+    }
+
+    /// Sorts the hash collections that have been written to `out`.
+    pub fn sort_collections(&mut self, out: &mut [u8]) {
+        for mut bounds in self.unsorted.drain(..) {
+            bounds.iter_mut().for_each(|room| *room = out.len() - *room);
+            sort_entries(out, &bounds);
+        }
     }
 
     pub fn take_novelty(&mut self) -> bool {

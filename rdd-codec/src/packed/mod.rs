@@ -36,6 +36,7 @@ pub(crate) fn write_records<T: Serialize + DeserializeOwned>(
     let (mut done, mut end) = (0, start);
     while done < records.len() {
         let run = write_run(&records[done..], &mut out[end..], &mut branches);
+        branches.sort_collections(out);
         let last = end + run.bytes - run.last_bytes;
         done += run.records;
         end += run.bytes;

@@ -3,6 +3,7 @@
 use serde::ser::{self, Serialize};
 
 use super::cursor::{Cursor, Path, Stop};
+use crate::unordered::Bounds;
 
 type Result<T> = std::result::Result<T, Stop>;
 
@@ -187,6 +188,32 @@ impl<'a, 'out> ser::Serializer for Place<'a, 'out> {
     }
 
     #[inline]
+    fn collect_seq<C: IntoIterator<Item: Serialize>>(self, elements: C) -> Result<()> {
+        let mut elements = elements.into_iter();
+        let mut collection = self.collection(exact_len(elements.size_hint()))?;
+        let mut bounds = Bounds::of::<C>(collection.room());
+        elements.try_for_each(|element| {
+            collection.element(&element).map(|()| bounds.entry_ends(collection.room()))
+        })?;
+        collection.close_with(bounds)
+    }
+
+    #[inline]
+    fn collect_map<K: Serialize, V: Serialize, C: IntoIterator<Item = (K, V)>>(
+        self,
+        entries: C,
+    ) -> Result<()> {
+        let entries = entries.into_iter();
+        let mut collection = self.collection(exact_len(entries.size_hint()))?;
+        let mut bounds = Bounds::of::<C>(collection.room());
+        for (key, value) in entries {
+            ser::SerializeMap::serialize_entry(&mut collection, &key, &value)?;
+            bounds.entry_ends(collection.room());
+        }
+        collection.close_with(bounds)
+    }
+
+    #[inline]
     fn serialize_struct(self, _: &str, len: usize) -> Result<Parts<'a, 'out>> {
         self.branch(len).parts()
     }
@@ -275,7 +302,25 @@ struct Collection<'a, 'out> {
     room_before: usize,
 }
 
+#[inline]
+fn exact_len((least, most): (usize, Option<usize>)) -> Option<usize> {
+    most.filter(|&most| most == least)
+}
+
 impl Collection<'_, '_> {
+    #[inline]
+    fn room(&self) -> usize {
+        self.parts.place.cursor.room.len()
+    }
+
+    #[inline]
+    fn close_with(self, bounds: Bounds) -> Result<()> {
+        if let Some(bounds) = bounds.finish() {
+            self.parts.place.cursor.branches.unsorted.push(bounds);
+        }
+        self.close()
+    }
+
     #[inline]
     fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         self.parts.written += 1;
@@ -285,7 +330,7 @@ impl Collection<'_, '_> {
     #[inline]
     fn close(self) -> Result<()> {
         // The reader bounds its work by counting on a byte for each element.
-        let bytes = self.room_before - self.parts.place.cursor.room.len();
+        let bytes = self.room_before - self.room();
         if self.parts.written == self.len && bytes >= self.len {
             self.parts.close()
         } else {

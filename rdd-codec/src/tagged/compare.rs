@@ -1,21 +1,33 @@
 //! Compares encoded values. A hash map or set that was read back iterates in another order.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::quality::FixedState;
 
 use super::tag;
 use crate::primitives::Input;
 use crate::{Error, Result};
 
+/// The stack that one level of a value may need, and how much more to take when that is short.
+const LEVEL_STACK: usize = 32 << 10;
+const MORE_STACK: usize = 1 << 20;
+
 /// Whether two values are the same but for the order within sequences and maps.
-///
-/// Both have been through a writer or a reader on this stack, which bounds the recursion.
 pub(super) fn same_value(left: &[u8], right: &[u8]) -> bool {
-    let digest_of = |bytes| digest(&mut Input(bytes)).ok();
+    let digest_of = |bytes| digest(&mut Input(bytes), Sequences::AnyOrder).ok();
     left == right || (left.len() == right.len() && digest_of(left) == digest_of(right))
 }
 
-fn digest(input: &mut Input) -> Result<u64> {
-    let mut hasher = DefaultHasher::new();
+/// Whether a digest depends on the order within sequences. It never does on that within maps.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sequences {
+    InOrder,
+    AnyOrder,
+}
+
+/// The digest of the next value. That has been through a writer, which bounds the recursion.
+pub(super) fn digest(input: &mut Input, sequences: Sequences) -> Result<u64> {
+    let mut hasher = FixedState::default().build_hasher();
     let tag = input.byte()?;
     tag.hash(&mut hasher);
     match tag {
@@ -25,26 +37,35 @@ fn digest(input: &mut Input) -> Result<u64> {
         tag::F64 => input.array::<8>()?.hash(&mut hasher),
         tag::U128 | tag::I128 => input.array::<16>()?.hash(&mut hasher),
         tag::STR | tag::BYTES | tag::UNIT_VARIANT => input.bytes()?.hash(&mut hasher),
-        tag::SOME => digest(input)?.hash(&mut hasher),
-        tag::VARIANT => (input.bytes()?, digest(input)?).hash(&mut hasher),
-        tag::TUPLE | tag::STRUCT => {
+        _ => stacker::maybe_grow(LEVEL_STACK, MORE_STACK, || parts(tag, input, sequences))?
+            .hash(&mut hasher),
+    }
+    Ok(hasher.finish())
+}
+
+/// The digest of what follows the tag of a value that holds others.
+fn parts(tag: u8, input: &mut Input, sequences: Sequences) -> Result<u64> {
+    let (hasher, mut all) = (FixedState::default(), 0_u64);
+    match tag {
+        tag::SOME => all = digest(input, sequences)?,
+        tag::VARIANT => all = hasher.hash_one((input.bytes()?, digest(input, sequences)?)),
+        tag::SEQ if sequences == Sequences::AnyOrder => {
             while !input.eat(tag::END) {
-                digest(input)?.hash(&mut hasher);
+                all = all.wrapping_add(digest(input, sequences)?);
             }
         }
-        tag::SEQ | tag::MAP => {
-            let mut sum = 0_u64;
+        tag::SEQ | tag::TUPLE | tag::STRUCT => {
             while !input.eat(tag::END) {
-                let mut entry = DefaultHasher::new();
-                digest(input)?.hash(&mut entry);
-                if tag == tag::MAP {
-                    digest(input)?.hash(&mut entry);
-                }
-                sum = sum.wrapping_add(entry.finish());
+                all = hasher.hash_one((all, digest(input, sequences)?));
             }
-            sum.hash(&mut hasher);
+        }
+        tag::MAP => {
+            while !input.eat(tag::END) {
+                let entry = (digest(input, sequences)?, digest(input, sequences)?);
+                all = all.wrapping_add(hasher.hash_one(entry));
+            }
         }
         _ => return Err(Error::malformed("a tag is unknown")),
     }
-    Ok(hasher.finish())
+    Ok(all)
 }

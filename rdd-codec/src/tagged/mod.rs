@@ -24,11 +24,9 @@ use crate::{Error, Result};
 /// # Ok::<(), rdd_codec::Error>(())
 /// ```
 pub fn to_vec<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
-    with_enough_stack(|depth| {
-        let mut writer = Writer::new(Vec::with_capacity(128), depth);
-        value.serialize(&mut writer)?;
-        Ok(writer.out)
-    })
+    let mut out = Vec::with_capacity(128);
+    append(&mut out, &mut |writer| value.serialize(writer))?;
+    Ok(out)
 }
 
 /// Decodes what [`to_vec`] wrote, as any type that accepts it.
@@ -61,17 +59,44 @@ pub fn from_slice_checked<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Resu
     })
 }
 
-/// Appends the records, and then a digest of the names of the types in them.
-pub(crate) fn write_records<T: Serialize>(records: &[T], out: &mut Vec<u8>) -> Result<()> {
+/// Gives values that serialise alike the same number, in all processes of one executable. The
+/// order within maps and hash sets does not count.
+#[derive(Debug, Default)]
+pub struct Digester(Vec<u8>);
+
+impl Digester {
+    /// The digest of one value.
+    pub fn digest<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<u64> {
+        self.0.clear();
+        append(&mut self.0, &mut |writer| value.serialize(writer))?;
+        next_digest(&mut Input(&self.0))
+    }
+}
+
+pub(crate) fn next_digest(input: &mut Input) -> Result<u64> {
+    compare::digest(input, compare::Sequences::InOrder)
+}
+
+/// Has `write` add to `out`, with as much stack as that takes. Returns the digest of the names of
+/// the types that it wrote.
+fn append(out: &mut Vec<u8>, write: &mut dyn FnMut(&mut Writer) -> Result<()>) -> Result<u64> {
     let start = out.len();
     with_enough_stack(|depth| {
         out.truncate(start);
         let mut writer = Writer::new(std::mem::take(out), depth);
-        let written = records.iter().try_for_each(|record| record.serialize(&mut writer));
+        let written = write(&mut writer);
         *out = writer.out;
-        out.extend(writer.type_names.to_le_bytes());
-        written
+        written.map(|()| writer.type_names)
     })
+}
+
+/// Appends the records, and then a digest of the names of the types in them.
+pub(crate) fn write_records<T: Serialize>(records: &[T], out: &mut Vec<u8>) -> Result<()> {
+    let type_names = append(out, &mut |writer| {
+        records.iter().try_for_each(|record| record.serialize(&mut *writer))
+    })?;
+    out.extend(type_names.to_le_bytes());
+    Ok(())
 }
 
 pub(crate) fn read_records<T: Serialize + DeserializeOwned>(

@@ -5,6 +5,7 @@ use serde::ser::{self, Serialize};
 use super::tag;
 use crate::nesting::Depth;
 use crate::primitives::{hash_name, put_bytes, put_varint};
+use crate::unordered::{Bounds, sort_entries};
 use crate::{Error, Result};
 
 pub(super) struct Writer {
@@ -166,6 +167,20 @@ impl<'a> ser::Serializer for &'a mut Writer {
 
     fn serialize_seq(self, _: Option<usize>) -> Result<Collection<'a>> {
         self.open(tag::SEQ)
+    }
+
+    /// Sorts a hash set. A map needs no such care, as its digest ignores the order.
+    fn collect_seq<C: IntoIterator<Item: Serialize>>(self, elements: C) -> Result<()> {
+        let sequence = self.open(tag::SEQ)?;
+        let mut bounds = Bounds::of::<C>(sequence.writer.out.len());
+        for element in elements {
+            element.serialize(&mut *sequence.writer)?;
+            bounds.entry_ends(sequence.writer.out.len());
+        }
+        if let Some(bounds) = bounds.finish() {
+            sort_entries(&mut sequence.writer.out, &bounds);
+        }
+        ser::SerializeSeq::end(sequence)
     }
 
     fn serialize_tuple(self, _: usize) -> Result<Collection<'a>> {

@@ -89,3 +89,48 @@ fn every_flip_cut_and_addition_is_noticed() {
         }
     }
 }
+
+fn fingerprint<T: serde::Serialize + serde::de::DeserializeOwned>(
+    records: &[T],
+    cut: usize,
+) -> u64 {
+    let mut fingerprint = rdd_codec::Fingerprint::default();
+    for records in records.chunks(cut) {
+        fingerprint.add(&encode_block(records, Never).unwrap()).unwrap();
+    }
+    fingerprint.value()
+}
+
+#[test]
+fn a_fingerprint_ignores_cuts_and_the_order_in_hash_collections_and_nothing_else() {
+    use std::collections::{HashMap, HashSet};
+
+    type Sets = HashMap<String, HashSet<u32>>;
+    #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    struct Flattened {
+        list: Vec<u32>,
+        #[serde(flatten)]
+        sets: Sets,
+    }
+    fn check<T>(make: fn(Vec<u32>, Sets) -> T)
+    where
+        T: serde::Serialize + serde::de::DeserializeOwned + PartialEq + std::fmt::Debug,
+    {
+        let sets = |n| (0..n).map(|key| (key.to_string(), (0..key).collect())).collect();
+        let records =
+            |list: [u32; 2], most| Vec::from_iter((0..most).map(|n| make(list.into(), sets(n))));
+        let original = records([1, 2], 40);
+        let block = encode_block(&original, Never).unwrap();
+        assert_eq!(decode_block::<T>(&block).unwrap(), original);
+        let original = fingerprint(&original, 40);
+        assert_eq!(original, fingerprint(&records([1, 2], 40), 7));
+        assert_ne!(original, fingerprint(&records([2, 1], 40), 40));
+        assert_ne!(original, fingerprint(&records([1, 2], 39), 40));
+        assert_ne!(
+            original,
+            fingerprint(&Vec::from_iter(records([1, 2], 40).into_iter().rev()), 40)
+        );
+    }
+    check(|list, sets| (list, sets));
+    check(|list, sets| Flattened { list, sets });
+}
