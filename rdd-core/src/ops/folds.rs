@@ -1,8 +1,10 @@
 //! Actions that fold all records into one value. Partial results are merged in partition order.
 
+use std::any::TypeId;
 use std::iter::Sum;
 
-use crate::{Broadcast, CallSite, Data, Rdd, Result};
+use crate::stats::{Summer, Total};
+use crate::{Broadcast, CallSite, Data, Error, Rdd, Result};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Folds each partition from `zero` with `add`, and then their results from `zero` with `merge`.
@@ -106,9 +108,13 @@ impl<T> Rdd<T> {
 
     /// The sum of all records.
     ///
+    /// A sum of primitive numbers that does not fit their type is an error, and floats are summed
+    /// with a correction for rounding. Any other type is summed as its own `Sum` does.
+    ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// assert_eq!(ctx.parallelize([0.5, 1.5], 2).sum()?, 2.0);
+    /// assert!(ctx.parallelize([i32::MAX, 1], 2).sum().is_err());
     /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
@@ -116,10 +122,21 @@ impl<T> Rdd<T> {
     where
         T: Data + Sum,
     {
-        self.run_at(
-            CallSite::here("sum"),
-            |_, records| Ok(records.records().sum::<T>()),
-            Iterator::sum,
-        )
+        let site = CallSite::here("sum");
+        let Some(summer) = Summer::for_type(TypeId::of::<T>()) else {
+            return self.run_at(site, |_, records| Ok(records.records().sum::<T>()), Iterator::sum);
+        };
+        self.driver.job(site, |job| {
+            let totals = job.run(self, |_, batches| {
+                let (summer, mut total) = (Summer::for_type(TypeId::of::<T>()), Total::default());
+                for batch in batches {
+                    let batch = batch?;
+                    summer.inspect(|summer| (summer.add)(&mut total, &batch));
+                }
+                Ok(total)
+            })?;
+            let sum = (summer.finish)(&totals.into_iter().fold(Total::default(), Total::merge))?;
+            sum.downcast().map(|sum| *sum).map_err(|_| Error::other("a sum has another type"))
+        })
     }
 }

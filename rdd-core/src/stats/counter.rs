@@ -5,6 +5,8 @@ use std::fmt;
 use ordered_float::OrderedFloat;
 use serde::{Deserialize, Serialize};
 
+use super::total::FloatSum;
+
 /// A record that statistics can be taken of, such as a primitive number or an [`OrderedFloat`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a number",
@@ -49,6 +51,9 @@ impl<T: Number> Number for OrderedFloat<T> {
 pub struct StatCounter {
     count: u64,
     sum: f64,
+    /// What rounding has taken from `sum`.
+    #[serde(default)]
+    sum_lost: f64,
     mean: f64,
     /// The sum of the squared distances from the mean.
     spread: f64,
@@ -61,6 +66,7 @@ impl Default for StatCounter {
         Self {
             count: 0,
             sum: 0.0,
+            sum_lost: 0.0,
             mean: 0.0,
             spread: 0.0,
             min: f64::INFINITY,
@@ -75,7 +81,9 @@ impl StatCounter {
     pub fn add(&mut self, number: f64) {
         let distance = number - self.mean;
         self.count += 1;
-        self.sum += number;
+        let mut sum = self.float_sum();
+        sum.add(number);
+        (self.sum, self.sum_lost) = (sum.rounded, sum.lost);
         self.mean += distance * (1.0 / self.count as f64);
         self.spread += distance * (number - self.mean);
         self.widen(number, number);
@@ -92,9 +100,15 @@ impl StatCounter {
         self.spread += other.spread + distance * distance * share * self.count as f64;
         self.mean += distance * share;
         self.count += other.count;
-        self.sum += other.sum;
+        let sum = self.float_sum().merge(other.float_sum());
+        (self.sum, self.sum_lost) = (sum.rounded, sum.lost);
         self.widen(other.min, other.max);
         self
+    }
+
+    #[inline]
+    fn float_sum(&self) -> FloatSum {
+        FloatSum { rounded: self.sum, lost: self.sum_lost }
     }
 
     /// Unlike `f64::min` and `f64::max`, this lets a NaN win.
@@ -115,7 +129,7 @@ impl StatCounter {
 
     /// Their sum.
     pub fn sum(&self) -> f64 {
-        self.sum
+        self.float_sum().value()
     }
 
     /// Their mean; 0 if there are none.

@@ -3,8 +3,10 @@
 mod counter;
 mod estimate;
 mod sketch;
+mod total;
 
 pub use counter::{Number, StatCounter};
 pub use estimate::Estimate;
 pub(crate) use estimate::{Part, Survey};
 pub(crate) use sketch::{Precision, Sketch};
+pub(crate) use total::{Summer, Total};

@@ -169,3 +169,26 @@ fn a_timeout_also_ends_the_sampling_for_a_sort() -> Result<()> {
     assert_eq!(ctx.range(0..4, 2).count()?, 4);
     Ok(())
 }
+
+#[test]
+fn a_sum_is_exact_or_says_that_it_overflows() {
+    everywhere(|ctx| {
+        for slices in [1, 3] {
+            let big = 1_500_000_000_i32;
+            assert_fails(ctx.parallelize([big, big], slices).sum(), &["sum at", "overflows `i32`"]);
+            assert_eq!(ctx.parallelize([big, big, -big, -big, -big], slices).sum()?, -big);
+            assert_fails(ctx.parallelize([u128::MAX, 1], slices).sum(), &["overflows `u128`"]);
+            assert_fails(ctx.parallelize([i128::MIN, -1], slices).sum(), &["overflows `i128`"]);
+            assert_eq!(ctx.parallelize([i128::MIN, -1, 1], slices).sum()?, i128::MIN);
+            assert_fails(ctx.parallelize([Some(200_u8), Some(56)], slices).sum(), &["overflows"]);
+            assert_eq!(ctx.parallelize([Some(200_u8), None], slices).sum()?, None);
+
+            assert_eq!(ctx.parallelize([16_777_216_f32, 1.0, 1.0], slices).sum()?, 16_777_218.0);
+            assert_fails(ctx.parallelize([f32::MAX; 2], slices).sum(), &["overflows `f32`"]);
+            let cancelling = ctx.parallelize([1e100, 1.0, -1e100], slices);
+            assert_eq!((cancelling.sum()?, cancelling.stats()?.sum()), (1.0, 1.0));
+            assert_eq!(ctx.parallelize([f64::INFINITY, 1.0], slices).sum()?, f64::INFINITY);
+        }
+        Ok(())
+    });
+}
