@@ -79,8 +79,10 @@ impl Scenario {
         let interval = 2 * self.tasks_per_stage as u64 / (self.losses + 1);
         let (mut ended, mut lost) = (0, 0);
         while let Some(task) = cluster.running.pop_front() {
-            cluster
-                .send(Event::TaskEnded(task, Ok(Output { shared: false, fingerprint: Some(0) })));
+            cluster.send(Event::TaskEnded(
+                task,
+                Ok(Output { fingerprint: Some(0), ..Output::default() }),
+            ));
             ended += 1;
             if ended % interval == 0 && lost < self.losses {
                 cluster.send(Event::ExecutorLost(ExecutorId(lost), "it was killed".into()));
@@ -103,7 +105,12 @@ impl Scenario {
             site: CallSite::here("benchmark"),
         };
         let stages = vec![stage(Some(ShuffleId(0)), vec![]), stage(None, vec![ShuffleId(0)])];
-        RoundSpec { job: JobId(0), stages, partitions: (0..self.tasks_per_stage).collect() }
+        RoundSpec {
+            job: JobId(0),
+            stages,
+            partitions: (0..self.tasks_per_stage).collect(),
+            earlier_reads: Default::default(),
+        }
     }
 }
 

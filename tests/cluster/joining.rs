@@ -19,7 +19,7 @@ const SECRET: &str = "a secret that only this test knows";
 
 /// A free port on a loopback address that no other test uses. In a test's executor, which must
 /// not start executors of its own, this serves tasks instead.
-fn own_address() -> SocketAddr {
+pub fn own_address() -> SocketAddr {
     if env::var_os("RDD_JOIN").is_some() {
         Context::from_env().unwrap();
     }
@@ -32,7 +32,7 @@ fn own_address() -> SocketAddr {
     probe.local_addr().unwrap()
 }
 
-fn listening_on(address: SocketAddr) -> ContextBuilder {
+pub fn listening_on(address: SocketAddr) -> ContextBuilder {
     Context::builder().master(&format!("listen://{address}")).secret(SECRET)
 }
 
@@ -43,7 +43,7 @@ fn executor_from(executable: &Path, driver: SocketAddr) -> Command {
     command
 }
 
-fn executor(driver: SocketAddr) -> Command {
+pub fn executor(driver: SocketAddr) -> Command {
     executor_from(&env::current_exe().unwrap(), driver)
 }
 

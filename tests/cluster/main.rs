@@ -20,6 +20,7 @@ mod own_shuffle;
 mod placement;
 #[cfg(feature = "ray")]
 mod ray;
+mod recomputation;
 mod recovery;
 #[cfg(feature = "storage-local")]
 mod shared_shuffle;

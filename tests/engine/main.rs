@@ -19,6 +19,7 @@ mod misuse;
 mod operators;
 mod pipelines;
 mod programs;
+mod recomputation;
 mod recordings;
 mod records;
 mod scheduling;

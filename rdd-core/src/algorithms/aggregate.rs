@@ -3,11 +3,15 @@
 //! When memory runs out, the later half of the keys is moved to disk and no new key is admitted.
 //! The keys that stay are finished in memory; each spilled part is then aggregated in the same
 //! way. Every pass finishes at least one key, so this ends even if all hashes collide. A key's
-//! values are always added one by one and in order, so a spill never changes the result.
+//! values are always added one by one and in order, so a spill changes no combiner, only the
+//! order of the keys.
+
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 use super::combiner::Combiner;
+use super::fixed_order::in_wanted_order;
 use super::split::Splitter;
 use crate::memory::{Metered, Reservation, Spill};
 use crate::{Batches, Data, Key, Partition, Result};
@@ -29,16 +33,9 @@ pub(crate) fn aggregate<K: Key, V: Data, C: Data>(
     create: impl Fn(V) -> C + 'static,
     add: impl Fn(C, V) -> C + 'static,
 ) -> Batches<(K, C)> {
-    let partition = partition.clone();
-    // A stack, not recursion: colliding hashes make as many levels as there are passes.
-    let mut parts: Vec<Part<K, V, C>> = Vec::new();
+    let (partition, functions) = (partition.clone(), Rc::new((create, add)));
     let mut expected_keys = 0;
     Batches::concat(move || {
-        if let Some((part, depth)) = parts.pop() {
-            let mut pass = Pass::new(&partition, depth);
-            pass.resume(&part, &create, &add)?;
-            return pass.end(&mut parts).map(Some);
-        }
         let Some(lane) = next_lane() else {
             return Ok(None);
         };
@@ -46,12 +43,17 @@ pub(crate) fn aggregate<K: Key, V: Data, C: Data>(
         if expected_keys > 0 {
             pass.combiner.reserve(expected_keys);
         }
-        pass.consume(lane, &create, &add, Spilled::Value)?;
+        pass.consume(lane, &functions.0, &functions.1, Spilled::Value)?;
         // Lanes are alike, so the next table need not grow step by step.
         expected_keys = pass.combiner.len();
-        pass.end(&mut parts).map(Some)
+        let functions = functions.clone();
+        let resume =
+            move |pass: &mut Pass<K, V, C>, part: &_| pass.resume(part, &functions.0, &functions.1);
+        pass.finish_lane(Box::new(resume)).map(Some)
     })
 }
+
+type Resume<K, V, C> = Box<dyn Fn(&mut Pass<K, V, C>, &Spill<(K, Spilled<V, C>)>) -> Result<()>>;
 
 struct Pass<K, V, C> {
     partition: Partition,
@@ -126,6 +128,23 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
             }
         }
         Ok(())
+    }
+
+    /// The keys that the first pass has finished, and then those of the parts that it spilled.
+    fn finish_lane(self, resume: Resume<K, V, C>) -> Result<Batches<(K, C)>> {
+        // A stack, not recursion: colliding hashes make as many levels as there are passes.
+        let (partition, mut parts) = (self.partition.clone(), Vec::new());
+        let mut keys = self.end(&mut parts)?;
+        if !parts.is_empty() {
+            let partition = partition.clone();
+            keys = keys.chain(Batches::concat(move || {
+                let Some((part, depth)) = parts.pop() else { return Ok(None) };
+                let mut pass = Pass::new(&partition, depth);
+                resume(&mut pass, &part)?;
+                pass.end(&mut parts).map(Some)
+            }));
+        }
+        in_wanted_order(&partition, keys)
     }
 
     /// Returns the keys that are finished, and adds what was spilled to `parts`.

@@ -9,19 +9,21 @@ use std::cell::RefCell;
 use std::mem::needs_drop;
 use std::rc::Rc;
 
+use super::fixed_order::in_wanted_order;
 use super::probe::{BuildSide, Wanted};
 use super::split::Splitter;
 use super::table::MAX_KEYS;
 use crate::memory::{Metered, Reservation, Spill};
-use crate::{Batches, Data, Key, Result, TaskContext};
+use crate::{Batches, Data, Key, Partition, Result, TaskContext};
 
 /// One kind of join, as a type, so that its loop is compiled without the others' branches.
 pub(crate) trait JoinKind<K, V, W>: 'static {
-    type Out: 'static;
+    /// The value that it pairs with the key.
+    type Out: Data;
     const KEEPS: Keeps;
 
     /// Called only for the combinations that it keeps.
-    fn emit(key: K, left: Option<V>, right: Option<W>) -> Option<Self::Out>;
+    fn emit(key: K, left: Option<V>, right: Option<W>) -> Option<(K, Self::Out)>;
 }
 
 pub(crate) struct Keeps {
@@ -66,11 +68,11 @@ fn fits(reservation: &mut Reservation, records: u64, bytes: u64) -> bool {
 }
 
 pub(crate) fn join<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
-    task: &TaskContext,
+    partition: &Partition,
     left: Batches<(K, V)>,
     right: Batches<(K, W)>,
-) -> Result<Batches<J::Out>> {
-    join_part::<K, V, W, J>(task, left, right, 0)
+) -> Result<Batches<(K, J::Out)>> {
+    in_wanted_order(partition, join_part::<K, V, W, J>(partition.task(), left, right, 0)?)
 }
 
 fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
@@ -78,7 +80,7 @@ fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
     left: Batches<(K, V)>,
     right: Batches<(K, W)>,
     depth: u64,
-) -> Result<Batches<J::Out>> {
+) -> Result<Batches<(K, J::Out)>> {
     let (mut left, mut right) = (Side::new(left), Side::new(right));
     let mut reservation = Reservation::new(task);
     loop {
@@ -145,7 +147,7 @@ fn join_in_pieces<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
     task: &TaskContext,
     left: &Spill<(K, V)>,
     right: Spill<(K, W)>,
-) -> Batches<J::Out> {
+) -> Batches<(K, J::Out)> {
     let task = task.clone();
     let matched = J::KEEPS
         .unmatched_right

@@ -3,6 +3,7 @@
 
 mod aggregate;
 mod combiner;
+mod fixed_order;
 mod join;
 mod prefetch;
 mod probe;

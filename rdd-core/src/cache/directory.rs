@@ -1,12 +1,14 @@
 //! The driver's knowledge of which executor has cached what.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rdd_sync::Mutex;
 
-use super::CacheKey;
+use super::{CacheKey, Persist};
 use crate::engine::CacheNote;
-use crate::{CacheId, ExecutorId, RddId};
+use crate::{CacheId, CallSite, ExecutorId, RddId};
 
 /// Only a hint: a task that finds a partition gone computes it.
 #[derive(Default)]
@@ -14,7 +16,13 @@ pub(crate) struct CacheDirectory(Mutex<HashMap<CacheId, Cached>>);
 
 struct Cached {
     rdd: RddId,
+    site: CallSite,
+    changed_at: Arc<AtomicU64>,
     holders: HashMap<usize, Vec<Holder>>,
+    /// The stamp and version of each partition that was last computed, and who computed it.
+    offers: HashMap<usize, ((u64, u64), Vec<ExecutorId>)>,
+    /// Partitions and versions that were replaced while their holder could not be reached.
+    retired: BTreeSet<(usize, u64)>,
 }
 
 struct Holder {
@@ -32,8 +40,56 @@ pub(crate) struct Usage {
 }
 
 impl CacheDirectory {
-    pub fn register(&self, cache: CacheId, rdd: RddId) {
-        self.0.lock().entry(cache).or_insert_with(|| Cached { rdd, holders: HashMap::new() });
+    pub fn register(&self, persist: &Persist, rdd: RddId, site: &CallSite) {
+        self.0.lock().entry(persist.id).or_insert_with(|| {
+            let (site, changed_at) = (site.clone(), persist.changed_at.clone());
+            let (holders, offers, retired) = Default::default();
+            Cached { rdd, site, changed_at, holders, offers, retired }
+        });
+    }
+
+    /// The operator that made the cached RDD.
+    pub fn site(&self, cache: CacheId) -> Option<CallSite> {
+        self.0.lock().get(&cache).map(|cached| cached.site.clone())
+    }
+
+    pub fn retired(&self, cache: CacheId) -> Vec<(usize, u64)> {
+        self.0.lock().get(&cache).iter().flat_map(|cached| &cached.retired).copied().collect()
+    }
+
+    pub fn mark_changed(&self, cache: CacheId, epoch: u64) {
+        if let Some(cached) = self.0.lock().get(&cache) {
+            cached.changed_at.fetch_max(epoch, Ordering::SeqCst);
+        }
+    }
+
+    /// Decides between executors that have computed one partition, maybe at the same time. Returns
+    /// those whose version goes first; if there are none, the offered one stands.
+    pub fn offer(
+        &self,
+        key: CacheKey,
+        (stamp, version): (u64, u64),
+        executor: ExecutorId,
+        insist: bool,
+    ) -> Vec<ExecutorId> {
+        let mut caches = self.0.lock();
+        let Some(cached) = caches.get_mut(&key.cache) else { return Vec::new() };
+        let (standing, makers) = cached.offers.entry(key.partition).or_default();
+        makers.retain(|&maker| maker != executor);
+        if *standing != (stamp, version) {
+            if standing.0 == stamp && !makers.is_empty() {
+                if !insist {
+                    return makers.clone();
+                }
+                cached.retired.insert((key.partition, standing.1));
+            }
+            cached.retired.remove(&(key.partition, version));
+            // Tasks are no longer sent to the copies of the other version.
+            cached.holders.remove(&key.partition);
+            (*standing, *makers) = ((stamp, version), Vec::new());
+        }
+        makers.push(executor);
+        Vec::new()
     }
 
     /// Returns the RDD, unless it has been unpersisted.
@@ -70,8 +126,9 @@ impl CacheDirectory {
 
     pub fn forget_executor(&self, executor: ExecutorId) {
         let mut caches = self.0.lock();
-        for holders in caches.values_mut().flat_map(|cached| cached.holders.values_mut()) {
-            holders.retain(|holder| holder.executor != executor);
+        for Cached { holders, offers, .. } in caches.values_mut() {
+            holders.values_mut().for_each(|all| all.retain(|holder| holder.executor != executor));
+            offers.values_mut().for_each(|(_, makers)| makers.retain(|&maker| maker != executor));
         }
     }
 

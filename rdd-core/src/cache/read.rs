@@ -2,154 +2,137 @@
 
 use std::sync::Arc;
 
-use super::store::{Claim, Content, Entry, Lookup};
-use super::{CacheKey, StorageLevel};
-use crate::accumulator::Tally;
-use crate::engine::{CacheStep, Peer, Request};
+use super::CacheKey;
+use super::entry::{Entry, Origin};
+use super::fill::{Blocks, Compute, Filled, fill};
+use super::store::{Claim, Lookup};
+use crate::engine::{CacheRead, CacheStep, Peer, Request};
 use crate::memory::{Block, Metered};
-use crate::scratch::BlockFile;
-use crate::{Batches, Data, Error, ExecutorId, Partition, Result, TaskContext};
+use crate::{Batches, Data, ExecutorId, Partition, Result, TaskContext};
 
 pub(super) fn read_through<T: Data>(partition: &Partition) -> Result<Batches<T>> {
     let Some(cache) = &partition.step().cache else {
         return partition.compute();
     };
+    let (mut blocks, is_input) = open(partition, cache, &|| {
+        let mut records = Metered::new(partition.compute::<T>()?);
+        Ok(Box::new(move || {
+            Ok(records.next()?.map(|(mut batch, bytes)| {
+                batch.shrink_to_fit();
+                (Block::typed(batch), bytes)
+            }))
+        }))
+    })?;
+    let task = partition.task().clone();
+    Ok(Batches::concat(move || {
+        let Some(block) = blocks()? else { return Ok(None) };
+        let (count, records) = block.read()?;
+        task.count_read(if is_input { count as u64 } else { 0 });
+        Ok(Some(records))
+    }))
+}
+
+/// The partition's blocks, and whether they were there already.
+fn open(
+    partition: &Partition,
+    cache: &CacheStep,
+    start: &dyn Fn() -> Result<Compute>,
+) -> Result<(Blocks, bool)> {
     let task = partition.task();
     let key = CacheKey { cache: cache.id, partition: partition.index() };
     let claim = loop {
-        match task.worker().cache().look_up(key, cache.stamp, task)? {
+        match task.worker().cache().look_up(key, cache, task)? {
             Lookup::Missing(claim) => break claim,
-            Lookup::Found(entry) if task.setup().wary && !is_whole(&entry) => {
-                task.worker().cache().discard(key, task);
-            }
-            Lookup::Found(entry) => {
-                repeat(task, entry.tallies.clone());
-                return Ok(read_entry(task, key, entry, true));
-            }
+            Lookup::Found(entry) => match task.setup().wary.then(|| check(&entry)) {
+                Some(Err(damage)) => task.worker().cache().discard(key, task, &damage),
+                None | Some(Ok(())) => return Ok((read_entry(task, key, entry), true)),
+            },
         }
     };
-    match fetch(task, key, cache.stamp) {
-        Some(records) => Ok(records),
-        None => fill(partition, cache, key, claim),
+    if task.is_remote() && !task.setup().wary {
+        let holders = task.ask_driver(&Request::CacheHolders(key)).unwrap_or_default();
+        if let Some(blocks) = fetch(task, key, cache.stamp, holders) {
+            return Ok((blocks, true));
+        }
+    }
+    match fill(task, cache, &claim, start)? {
+        Filled::Kept(entry) => Ok((publish(task, claim, entry)?, false)),
+        Filled::Passing(blocks) => Ok((blocks, false)),
     }
 }
 
-fn is_whole(entry: &Entry) -> bool {
-    (0..entry.blocks()).all(|index| entry.block(index).is_ok())
+fn check(entry: &Entry) -> Result<()> {
+    (0..entry.blocks()).try_for_each(|index| entry.block(index).map(drop))
+}
+
+/// Keeps a new entry, unless another executor was quicker with a different version. Other tasks of
+/// this process wait for the claim, so none of them reads a version that loses.
+fn publish(task: &TaskContext, claim: Claim, entry: Entry) -> Result<Blocks> {
+    let (key, stamp, version) = (claim.key, entry.stamp, entry.origin.version);
+    let entry = claim.fill(entry, task);
+    if task.is_remote() {
+        let executor = task.worker().id();
+        let offer = |insist| -> Result<Vec<ExecutorId>> {
+            task.ask_driver(&Request::Offer { key, stamp, version, executor, insist })
+        };
+        let rivals = offer(task.setup().wary)?;
+        if !rivals.is_empty() {
+            if let Some(blocks) = fetch(task, key, stamp, rivals) {
+                claim.withdraw(task);
+                return Ok(blocks);
+            }
+            offer(true)?;
+        }
+    }
+    Ok(read_entry(task, key, entry))
 }
 
 /// Each reader reports the partition's tallies again, in case the task that computed it failed
 /// afterwards. The driver counts them once.
-fn repeat(task: &TaskContext, tallies: Vec<Tally>) {
-    task.update(|log| log.notes.tallies.extend(tallies));
+fn report(task: &TaskContext, key: CacheKey, origin: Origin) {
+    let own = CacheRead { cache: key.cache, partition: key.partition, version: origin.version };
+    let mut caches = Vec::new();
+    if !origin.reads.is_empty() {
+        // What has been unpersisted since has no versions, and a loop must not pile them up.
+        caches
+            .extend(task.pipeline().steps.iter().filter_map(|step| Some(step.cache.as_ref()?.id)));
+        caches.sort_unstable();
+    }
+    let inherited =
+        origin.reads.into_iter().filter(|read| caches.binary_search(&read.cache).is_ok());
+    task.update(|log| {
+        log.notes.tallies.extend(origin.tallies);
+        log.reads.extend(inherited.chain([own]));
+    });
 }
 
-fn read_entry<T: Data>(
+fn read_entry(task: &TaskContext, key: CacheKey, entry: Arc<Entry>) -> Blocks {
+    report(task, key, entry.origin.clone());
+    let (task, mut blocks) = (task.clone(), 0..entry.blocks());
+    Box::new(move || {
+        blocks.next().map(|index| entry.block(index)).transpose().map_err(|error| {
+            task.worker().cache().discard(key, &task, &error);
+            task.damaged(error)
+        })
+    })
+}
+
+/// Streams the partition from the first of `holders` that has it. `None` if none answers.
+fn fetch(
     task: &TaskContext,
     key: CacheKey,
-    entry: Arc<Entry>,
-    is_input: bool,
-) -> Batches<T> {
-    let task = task.clone();
-    let mut blocks = 0..entry.blocks();
-    Batches::concat(move || {
-        let Some(index) = blocks.next() else {
-            return Ok(None);
-        };
-        let block = entry.block(index).map_err(|error| {
-            task.worker().cache().discard(key, &task);
-            task.damaged(error)
-        })?;
-        read_block(&task, block, is_input).map(Some)
-    })
-}
-
-fn read_block<T: Data>(task: &TaskContext, block: Block, is_input: bool) -> Result<Batches<T>> {
-    let (count, records) = block.read()?;
-    if is_input {
-        task.update(|log| log.metrics.records_read += count as u64);
-    }
-    Ok(records)
-}
-
-/// Streams the partition from an executor that has it. `None` if none answers.
-fn fetch<T: Data>(task: &TaskContext, key: CacheKey, stamp: u64) -> Option<Batches<T>> {
+    stamp: u64,
+    holders: Vec<ExecutorId>,
+) -> Option<Blocks> {
     let (worker, cancel) = (task.worker(), &task.setup().cancel);
-    let remote = worker.remote().filter(|_| !task.setup().wary)?;
-    let holders = Request::CacheHolders(key).ask_driver(Some(remote), cancel.clone()).ok()?;
-    let holders: Vec<ExecutorId> = rdd_codec::from_slice(&holders).ok()?;
-    let request = Request::Cached { key, stamp }.encode().ok()?;
+    let (remote, request) = (worker.remote()?, Request::Cached { key, stamp }.encode().ok()?);
     holders.into_iter().filter(|&holder| holder != worker.id()).find_map(|holder| {
         let mut messages = remote.fetch(Peer::Executor(holder), request.clone(), 1, cancel.clone());
-        repeat(task, rdd_codec::from_slice(&messages.next()?.ok()?.bytes).ok()?);
+        report(task, key, rdd_codec::from_slice(&messages.next()?.ok()?.bytes).ok()?);
         let task = task.clone();
-        Some(Batches::concat(move || {
-            let Some(message) = messages.next() else {
-                return Ok(None);
-            };
-            let bytes = message.map_err(|error| task.damaged(error))?.bytes;
-            read_block(&task, Block::Encoded(bytes), true).map(Some)
-        }))
+        Some(Box::new(move || {
+            let message = messages.next().transpose().map_err(|error| task.damaged(error))?;
+            Ok(message.map(|message| Block::Encoded(message.bytes)))
+        }) as Blocks)
     })
-}
-
-/// Computes the partition and keeps it, if there is room.
-fn fill<T: Data>(
-    partition: &Partition,
-    cache: &CacheStep,
-    key: CacheKey,
-    claim: Claim,
-) -> Result<Batches<T>> {
-    let (task, level) = (partition.task(), cache.level);
-    let first_tally = task.update(|log| log.notes.tallies.len());
-    let mut input = Metered::new(partition.compute::<T>()?);
-    let mut blocks = Vec::new();
-    let mut held = task.worker().budget().hold();
-    let mut fits = level != StorageLevel::DiskOnly;
-    while fits && let Some((mut batch, mut bytes)) = input.next()? {
-        if level == StorageLevel::MemoryOnlySer {
-            let encoded = Block::encode(&batch)?;
-            bytes = encoded.len() as u64;
-            blocks.push(Block::Encoded(encoded));
-        } else {
-            batch.shrink_to_fit();
-            blocks.push(Block::typed(batch));
-        }
-        held.resize(held.bytes() + bytes);
-        fits = task.worker().make_room(task, Some(key.cache));
-    }
-
-    let content = if fits {
-        Content::Memory(blocks, held)
-    } else if level.uses_disk() {
-        let mut file = BlockFile::create(task.worker().scratch())?;
-        for block in blocks {
-            file.append(&block.to_stored_bytes()?)?;
-        }
-        drop(held);
-        while let Some((batch, _)) = input.next()? {
-            file.append(&Block::typed(batch).to_stored_bytes()?)?;
-        }
-        if level != StorageLevel::DiskOnly {
-            task.spilled(file.bytes());
-        }
-        Content::Disk(file)
-    } else {
-        let mut blocks = blocks.into_iter();
-        let read = move || blocks.next().map(|block| Ok::<_, Error>(block.read()?.1)).transpose();
-        return Ok(Batches::concat(read).holding(held).chain(input.rest()));
-    };
-
-    drop(input);
-    let tallies = task.update(|log| {
-        // An operator upstream that caught a failure has cut the partition short.
-        log.failure.is_none().then(|| {
-            let tallies = &mut log.notes.tallies[first_tally..];
-            tallies.iter_mut().for_each(|tally| tally.cached_in.push((key.cache, key.partition)));
-            tallies.to_vec()
-        })
-    });
-    let tallies = tallies.ok_or_else(|| Error::other("the task has failed"))?;
-    let entry = claim.fill(Entry { stamp: cache.stamp, level, tallies, content }, task);
-    Ok(read_entry(task, key, entry, false))
 }

@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use rdd_sync::{Condvar, Mutex};
 
-use super::{CacheKey, StorageLevel};
-use crate::accumulator::Tally;
-use crate::engine::{CacheNote, Message, Messages};
-use crate::memory::{Block, Held};
-use crate::scratch::BlockFile;
+use super::CacheKey;
+use super::entry::{Content, Entry};
+use crate::engine::{CacheNote, CacheStep, Message, Messages};
 use crate::{CacheId, Error, ErrorKind, Result, TaskContext};
 
 /// How often a task that waits for another's partition looks whether it was cancelled.
@@ -31,33 +29,26 @@ struct State {
     clock: u64,
     /// The partitions that a task is computing or moving to disk.
     claimed: HashSet<CacheKey>,
+    past: HashMap<CacheKey, Past>,
+    /// The caches whose partitions move to disk when they are evicted.
+    spilling: HashSet<CacheId>,
 }
 
-pub(super) struct Entry {
-    pub stamp: u64,
-    pub level: StorageLevel,
-    /// What computing the partition added to accumulators.
-    pub tallies: Vec<Tally>,
-    pub content: Content,
+/// What is known of a partition that this process had, or computed without keeping it.
+#[derive(Clone, Default)]
+pub(super) struct Past {
+    /// Its fingerprint and its version.
+    pub copy: Option<(u64, u64)>,
+    damage: Option<Error>,
 }
 
-pub(super) enum Content {
-    Memory(Vec<Block>, Held),
-    Disk(BlockFile),
-}
-
-impl Entry {
-    pub fn blocks(&self) -> usize {
-        match &self.content {
-            Content::Memory(blocks, _) => blocks.len(),
-            Content::Disk(file) => file.len(),
-        }
-    }
-
-    pub fn block(&self, index: usize) -> Result<Block> {
-        match &self.content {
-            Content::Memory(blocks, _) => Ok(blocks[index].clone()),
-            Content::Disk(file) => file.read(index).map(Block::Encoded),
+impl Past {
+    /// The version of a new copy. It is the fingerprint, except that a first copy may do without
+    /// one, and later copies that equal it must then have its version too.
+    pub fn version_of(&self, fingerprint: Option<u64>) -> u64 {
+        match self.copy {
+            Some((earlier, version)) if fingerprint == Some(earlier) => version,
+            _ => fingerprint.unwrap_or(u64::MAX),
         }
     }
 }
@@ -70,15 +61,23 @@ pub(super) enum Lookup<'a> {
 /// The right to provide a partition. Other tasks that want it wait until this is dropped.
 pub(super) struct Claim<'a> {
     store: &'a CacheStore,
-    key: CacheKey,
+    pub key: CacheKey,
 }
 
 impl Claim<'_> {
-    pub fn fill(self, entry: Entry, task: &TaskContext) -> Arc<Entry> {
+    pub fn past(&self) -> Past {
+        self.store.state.lock().past.get(&self.key).cloned().unwrap_or_default()
+    }
+
+    pub fn fill(&self, entry: Entry, task: &TaskContext) -> Arc<Entry> {
         let entry = Arc::new(entry);
         self.store.state.lock().insert(self.key, entry.clone());
         note(task, self.key, Some(&entry));
         entry
+    }
+
+    pub fn withdraw(&self, task: &TaskContext) {
+        self.store.forget(self.key, task, None);
     }
 }
 
@@ -117,15 +116,22 @@ impl CacheStore {
     pub(super) fn look_up(
         &self,
         key: CacheKey,
-        stamp: u64,
+        cache: &CacheStep,
         task: &TaskContext,
     ) -> Result<Lookup<'_>> {
+        let is_current = |entry: &Arc<Entry>| {
+            cache.retired.binary_search(&(key.partition, entry.origin.version)).is_err()
+        };
         let mut state = self.state.lock();
+        if cache.level.uses_disk() {
+            state.spilling.insert(cache.id);
+        }
         loop {
-            if let Some(entry) = state.touch(key, stamp) {
-                return Ok(Lookup::Found(entry));
-            }
-            if state.claimed.insert(key) {
+            if !state.claimed.contains(&key) {
+                if let Some(entry) = state.touch(key, cache.stamp).filter(is_current) {
+                    return Ok(Lookup::Found(entry));
+                }
+                state.claimed.insert(key);
                 return Ok(Lookup::Missing(Claim { store: self, key }));
             }
             task.check_cancelled()?;
@@ -135,10 +141,37 @@ impl CacheStore {
     }
 
     /// Drops an entry that could not be read.
-    pub(super) fn discard(&self, key: CacheKey, task: &TaskContext) {
-        let discarded = self.state.lock().remove(key);
-        drop(discarded);
+    pub(super) fn discard(&self, key: CacheKey, task: &TaskContext, damage: &Error) {
+        let damage = damage.clone().context("a cached partition is damaged");
+        task.warn(damage.to_string());
+        self.forget(key, task, Some(damage));
+    }
+
+    /// Drops an entry, and keeps what it takes to recognise the partition. An entry without a
+    /// fingerprint must be claimed, or it could be computed again before that is known.
+    fn forget(&self, key: CacheKey, task: &TaskContext, damage: Option<Error>) {
+        let entry = self.state.lock().entries.get(&key).map(|(entry, _)| entry.clone());
+        if let Some(entry) = entry {
+            let copy = entry.fingerprint().map(|fingerprint| (fingerprint, entry.origin.version));
+            let mut state = self.state.lock();
+            state.past.insert(key, Past { copy, damage });
+            state.remove(key);
+        }
         note(task, key, None);
+    }
+
+    /// Why the last copy of a partition could not be read, if that is how it went.
+    pub fn damage(&self, key: CacheKey) -> Option<Error> {
+        self.state.lock().past.get(&key)?.damage.clone()
+    }
+
+    /// The version of a partition that was computed and not kept.
+    pub(super) fn passed(&self, key: CacheKey, fingerprint: u64) -> u64 {
+        let mut state = self.state.lock();
+        let past = state.past.entry(key).or_default();
+        let version = past.version_of(Some(fingerprint));
+        past.copy = Some((fingerprint, version));
+        version
     }
 
     /// Drops the least recently used partition, or moves it to disk if its level says so.
@@ -154,17 +187,19 @@ impl CacheStore {
         let Some(&key) = state.in_memory.values().find(is_free) else {
             return false;
         };
-        let Some(entry) = state.remove(key) else {
-            return false;
-        };
+        let (entry, spills) = (state.entries[&key].0.clone(), state.spilling.contains(&key.cache));
         state.claimed.insert(key);
         drop(state);
 
         let claim = Claim { store: self, key };
-        // If the disk fails, the partition is computed again when it is needed.
-        match entry.level.uses_disk().then(|| on_disk(&entry, task)) {
+        match spills.then(|| entry.on_disk(task)) {
+            None => claim.withdraw(task),
             Some(Ok(entry)) => drop(claim.fill(entry, task)),
-            None | Some(Err(_)) => note(task, key, None),
+            Some(Err(error)) => {
+                // It may be the only copy, so it stays, and is not tried again before its next use.
+                task.warn(format!("the memory budget cannot be kept: {error}"));
+                self.state.lock().in_memory.retain(|_, other| *other != key);
+            }
         }
         true
     }
@@ -173,28 +208,21 @@ impl CacheStore {
         let mut state = self.state.lock();
         let keys = Vec::from_iter(state.entries.keys().copied().filter(|key| key.cache == cache));
         let removed = Vec::from_iter(keys.into_iter().map(|key| state.remove(key)));
+        state.spilling.remove(&cache);
+        state.past.retain(|key, _| key.cache != cache);
         drop(state);
         drop(removed);
     }
 
-    /// The partition's tallies, and then its blocks.
+    /// The partition's origin, and then its blocks.
     pub fn serve(&self, key: CacheKey, stamp: u64) -> Result<Messages> {
         let entry = self.state.lock().touch(key, stamp);
         let entry = entry.ok_or_else(|| Error::new(ErrorKind::NotFound, "it is not cached"))?;
-        let tallies = rdd_codec::to_vec(&entry.tallies)?.into();
+        let origin = rdd_codec::to_vec(&entry.origin)?.into();
         let blocks = (0..entry.blocks()).map(move |index| entry.block(index)?.to_bytes());
-        let parts = std::iter::once(Ok(tallies)).chain(blocks);
+        let parts = std::iter::once(Ok(origin)).chain(blocks);
         Ok(Box::new(parts.map(|bytes| Ok(Message { tag: 0, bytes: bytes? }))))
     }
-}
-
-fn on_disk(entry: &Entry, task: &TaskContext) -> Result<Entry> {
-    let mut file = BlockFile::create(task.worker().scratch())?;
-    for index in 0..entry.blocks() {
-        file.append(&entry.block(index)?.to_stored_bytes()?)?;
-    }
-    task.spilled(file.bytes());
-    Ok(Entry { content: Content::Disk(file), tallies: entry.tallies.clone(), ..*entry })
 }
 
 fn note(task: &TaskContext, key: CacheKey, entry: Option<&Entry>) {

@@ -89,9 +89,11 @@ impl Job {
     }
 
     fn report_end(self, error: Option<Error>) -> Result<()> {
-        let JobLog { summary, ledger, .. } = self.state.update(std::mem::take);
+        let JobLog { summary, ledger, pledges, .. } = self.state.update(std::mem::take);
         let settled = catch(|| ledger.settle(&self.services().values));
-        let result = error.map_or(settled, Err).map_err(|error| self.name_in(error));
+        let kept =
+            pledges.iter().try_for_each(|(to, partition, digest)| to.keep(*partition, *digest));
+        let result = error.map_or(kept.and(settled), Err).map_err(|error| self.name_in(error));
 
         let summary = JobSummary {
             job: self.state.info.job,
@@ -130,6 +132,7 @@ impl Job {
                 return result;
             }
             restarts += 1;
+            self.state.update(JobLog::start_over);
         }
     }
 
@@ -239,9 +242,11 @@ impl Job {
 
     /// The error of a job that cannot start again after recovery has changed its input.
     pub(crate) fn input_changed(consequence: impl Display) -> Error {
-        let cause = "lost map output came out differently when it was computed again";
+        let cause =
+            "a map output or a cached partition came out differently when it was computed again";
         Error::other(format!("{cause}, {consequence}")).advice(
-            "make the closures before the shuffle deterministic, or checkpoint their result",
+            "make the closures before the shuffle or the cache deterministic and give all executors \
+             the same memory, or checkpoint their result",
         )
     }
 

@@ -29,7 +29,7 @@ pub(crate) use job::Effects;
 pub use job::Job;
 use persisted::Persisted;
 pub use persisted::{PersistentRdd, StorageInfo};
-pub(crate) use state::JobState;
+pub(crate) use state::{JobLog, JobState};
 
 /// A shuffle has about this many buckets, if it has fewer partitions. More would no longer fit
 /// the map side's cache, and fewer would not fit the reduce side's.

@@ -1,14 +1,15 @@
 //! The part of a running job that other threads reach: its rounds write to it, and anyone may
 //! cancel it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Weak};
 
 use rdd_sync::Mutex;
 
 use crate::accumulator::Ledger;
-use crate::engine::{Round, RoundEnd};
+use crate::engine::{CacheRead, Round, RoundEnd};
 use crate::events::{JobInfo, JobSummary};
+use crate::graph::Pledges;
 use crate::{Error, ErrorKind, Result, ShuffleId, StageId};
 
 pub(crate) struct JobState {
@@ -24,6 +25,23 @@ pub(crate) struct JobLog {
     /// The shuffles whose stages have been counted as run or skipped.
     pub shuffles_seen: HashSet<ShuffleId>,
     pub running_stages: HashSet<StageId>,
+    /// The cached partitions that its latest round has read, and those of the rounds before.
+    pub reads: Vec<CacheRead>,
+    pub earlier_reads: Arc<BTreeSet<CacheRead>>,
+    /// Partitions and their digests, which bind later jobs once this one ends.
+    pub pledges: Vec<(Arc<Pledges>, usize, u64)>,
+}
+
+impl JobLog {
+    pub fn reads_so_far(&mut self) -> Arc<BTreeSet<CacheRead>> {
+        Arc::make_mut(&mut self.earlier_reads).extend(self.reads.drain(..));
+        self.earlier_reads.clone()
+    }
+
+    /// Forgets what the job has read, as it starts from scratch.
+    pub fn start_over(&mut self) {
+        (self.reads, self.earlier_reads, self.pledges) = Default::default();
+    }
 }
 
 enum Course {

@@ -21,6 +21,7 @@ use std::sync::Arc;
 
 use crate::JobId;
 pub use crate::driver::DriverConfig;
+pub use crate::ids::CacheId;
 pub use crate::memory::default_memory;
 pub use crate::ship::executable_id;
 pub use backends::Backends;
@@ -28,17 +29,17 @@ pub(crate) use backends::{PackedBackend, Portable};
 pub(crate) use gangs::Member;
 pub(crate) use lease::Lease;
 pub use lease::Resource;
-pub(crate) use notes::{CacheNote, TaskNotes};
+pub(crate) use notes::{CacheNote, Pledge, TaskNotes};
 pub use outcome::RoundEnd;
 pub(crate) use outcome::check_result_size;
-pub(crate) use pipeline::{CacheStep, Input, Pipeline, ShuffleLayout, Step};
+pub(crate) use pipeline::{CacheStep, Input, InputOrder, Pipeline, ShuffleLayout, Step};
 pub use remote::{Message, Messages, Peer, Remote};
 pub(crate) use request::Request;
 pub use round::Round;
 pub use services::Services;
 pub use stage::{Location, Stage};
 pub use task::{
-    CancelFlag, MapLocation, Payload, StageInputs, TaskFailure, TaskOutput, TaskReport,
+    CacheRead, CancelFlag, MapLocation, Payload, StageInputs, TaskFailure, TaskOutput, TaskReport,
 };
 pub use worker::{Worker, WorkerConfig};
 

@@ -14,7 +14,16 @@ pub(crate) struct TaskNotes {
     pub tallies: Vec<Tally>,
     pub strays: Vec<(ValueId, Bytes)>,
     pub cache: Vec<CacheNote>,
+    pub pledges: Vec<Pledge>,
     pub warnings: BTreeSet<String>,
+}
+
+/// A digest of one partition of a step.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Pledge {
+    pub step: usize,
+    pub partition: usize,
+    pub digest: u64,
 }
 
 /// Where a cached partition is now. Both sizes are 0 if it is gone.

@@ -33,8 +33,29 @@ pub(crate) struct Step<R = Routine> {
     pub partitions: usize,
     /// One for each dependency.
     pub inputs: Vec<Input>,
+    pub input_order: InputOrder,
     pub compute: R,
-    pub cache: Option<CacheStep<R>>,
+    pub cache: Option<CacheStep>,
+    /// Reads the partition through its cache.
+    pub read_cache: Option<R>,
+}
+
+/// What the order of an operator's input means to it.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum InputOrder {
+    /// It decides the order of the output.
+    PassedOn,
+    /// It decides the output itself, as when records are numbered or sampled.
+    Needed,
+    /// Nothing.
+    Ignored,
+}
+
+impl InputOrder {
+    /// Whether the input must come in a fixed order, given whether the output must.
+    pub fn is_needed(self, by_readers: bool) -> bool {
+        self == Self::Needed || self == Self::PassedOn && by_readers
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -44,14 +65,16 @@ pub(crate) enum Input {
     Shuffle(ShuffleLayout),
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct CacheStep<R = Routine> {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct CacheStep {
     pub id: CacheId,
     pub level: StorageLevel,
     /// Rises when recovery changes a shuffle upstream, which voids what was cached before.
     pub stamp: u64,
-    /// Reads the partition through the cache.
-    pub read: R,
+    /// If set, all partitions but these, which ascend, are computed in a fixed order.
+    pub fixed_order: Option<Vec<usize>>,
+    /// Partitions and versions that others have replaced, though a copy may be left somewhere.
+    pub retired: Vec<(usize, u64)>,
 }
 
 /// How a shuffle's records are spread.
@@ -76,16 +99,15 @@ impl<R> Pipeline<R> {
     pub fn convert<S>(&self, convert: impl Fn(&R) -> Result<S>) -> Result<Pipeline<S>> {
         let convert_step = |step: &Step<R>| {
             let convert = |code| convert(code).map_err(|error| error.context(&step.site));
-            let convert_cache = |&CacheStep { id, level, stamp, ref read }| -> Result<_> {
-                Ok(CacheStep { id, level, stamp, read: convert(read)? })
-            };
             Ok(Step {
                 owner: step.owner,
                 site: step.site.clone(),
                 partitions: step.partitions,
                 inputs: step.inputs.clone(),
+                input_order: step.input_order,
                 compute: convert(&step.compute)?,
-                cache: step.cache.as_ref().map(convert_cache).transpose()?,
+                cache: step.cache.clone(),
+                read_cache: step.read_cache.as_ref().map(convert).transpose()?,
             })
         };
         Ok(Pipeline {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{CancelFlag, Member, Message, Messages, Peer, Remote};
 use crate::cache::CacheKey;
 use crate::shuffle::MapOutputId;
-use crate::{Error, Result, ValueId};
+use crate::{Error, ExecutorId, Result, ValueId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -16,6 +16,9 @@ pub(crate) enum Request {
     Value { id: ValueId, part: usize },
     /// Of the driver: the executors that hold a cached partition.
     CacheHolders(CacheKey),
+    /// To the driver: an executor has computed a partition. Unless it insists, it is told the
+    /// executors that have another version, which it should take in place of its own.
+    Offer { key: CacheKey, stamp: u64, version: u64, executor: ExecutorId, insist: bool },
     /// Of the driver: whether this partition is cached while another of its RDD is not.
     OthersUncached { key: CacheKey, partitions: usize },
     /// Of the driver: the messages of all tasks of a barrier stage, once they have come.

@@ -1,12 +1,15 @@
 //! One pass of a job over some partitions of an RDD, and what the runner reports on it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use super::outcome::Outcome;
-use super::{Payload, RoundEnd, Services, Stage, TaskFailure, TaskOutput, TaskReport};
-use crate::driver::JobState;
+use super::{
+    CacheRead, Payload, Pledge, RoundEnd, Services, Stage, TaskFailure, TaskOutput, TaskReport,
+};
+use crate::driver::{JobLog, JobState};
 use crate::events::{Event, StageEnd, StageInfo, TaskEnd, TaskInfo};
 use crate::{Error, JobId, StageId};
 
@@ -21,6 +24,8 @@ pub struct Round {
     pub stages: Vec<Arc<Stage>>,
     /// The partitions of the result stage to compute: at least one, and none twice.
     pub partitions: Vec<usize>,
+    /// The cached partitions that the job's earlier rounds have read.
+    pub earlier_reads: Arc<BTreeSet<CacheRead>>,
     state: Arc<JobState>,
     services: Arc<Services>,
     epoch: u64,
@@ -35,8 +40,17 @@ impl Round {
         stages: Vec<Arc<Stage>>,
         partitions: Vec<usize>,
     ) -> Self {
-        let outcome = Arc::default();
-        Self { job: state.info.job, stages, partitions, state, services, epoch, outcome }
+        let (outcome, earlier_reads) = (Arc::default(), state.update(JobLog::reads_so_far));
+        Self {
+            job: state.info.job,
+            stages,
+            partitions,
+            earlier_reads,
+            state,
+            services,
+            epoch,
+            outcome,
+        }
     }
 
     /// Whether recovery has changed a shuffle since the round was planned.
@@ -85,7 +99,7 @@ impl Round {
 
     /// Reports the end of a task. `accepted` says that it is the success that counts.
     pub fn task_ended(&self, stage: &Stage, info: TaskInfo, report: TaskReport, accepted: bool) {
-        let TaskReport { outcome, metrics, mut notes } = report;
+        let TaskReport { outcome, reads, metrics, mut notes } = report;
         self.services.observe(info.executor, &mut notes);
         let error = match &outcome {
             Ok(_) | Err(TaskFailure::Cancelled) => None,
@@ -98,6 +112,11 @@ impl Round {
             log.ledger.enter_strays(notes.strays);
             if accepted {
                 log.summary.shuffle_bytes_written += metrics.shuffle_bytes_written;
+                log.reads.extend(reads);
+                for Pledge { step, partition, digest } in notes.pledges {
+                    let pledges = stage.rdds.get(step).and_then(|rdd| rdd.state.pledges.clone());
+                    log.pledges.extend(pledges.map(|pledges| (pledges, partition, digest)));
+                }
                 let counts = |tally: &_| stage.counts(self.job, info.partition, tally);
                 notes.tallies.into_iter().filter(counts).for_each(|tally| log.ledger.enter(tally));
             }

@@ -1,7 +1,7 @@
 //! The driver's side of a running context.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
@@ -14,7 +14,7 @@ use super::{Backends, Messages, Request, Resource, Runner, TaskNotes};
 use crate::cache::{CacheDirectory, CacheKey};
 use crate::events::{CacheChange, Event, ExecutorInfo, ExecutorRemoval, Listeners};
 use crate::ship::DriverValues;
-use crate::{ExecutorId, Result};
+use crate::{CacheId, ExecutorId, Result};
 
 /// What the driver offers to a runner and its executors.
 pub struct Services {
@@ -80,6 +80,22 @@ impl Services {
         self.listeners.emit(|| Event::Warning(message));
     }
 
+    /// Reports that a cached partition was computed again and came out differently.
+    pub fn cache_differs(&self, cache: CacheId, partition: usize) {
+        if let Some(site) = self.cached.site(cache) {
+            self.warn(format!(
+                "{site}: cached partition {partition} was computed again and came out with other \
+                 records or in another order, so this job does not see what earlier ones saw; make \
+                 the closures before it deterministic, or use `checkpoint`"
+            ));
+        }
+    }
+
+    /// Voids all that was made from a cache, as a job has met two versions of a partition.
+    pub fn mark_cache_changed(&self, cache: CacheId) {
+        self.cached.mark_changed(cache, self.epoch.fetch_add(1, Ordering::SeqCst) + 1);
+    }
+
     /// Answers an executor. This may take long, as it encodes broadcast values.
     pub fn serve(&self, request: &[u8]) -> Messages {
         Request::serve(request, |request| self.answer(request).map(single))
@@ -92,6 +108,9 @@ impl Services {
                 return self.backends.stores().lend_credentials(&prefix);
             }
             Request::CacheHolders(key) => to_vec(&self.cached.holders(key)),
+            Request::Offer { key, stamp, version, executor, insist } => {
+                to_vec(&self.cached.offer(key, (stamp, version), executor, insist))
+            }
             Request::OthersUncached { key, partitions } => {
                 let is_cached =
                     |partition| !self.cached.holders(CacheKey { partition, ..key }).is_empty();

@@ -57,7 +57,7 @@ impl Stage {
             shuffle: pipeline.output.map(|layout| layout.id),
             partitions: last.partitions,
             parents,
-            stamp: rdds.last().map_or(0, |rdd| rdd.stamp),
+            stamp: rdds.last().map_or(0, |rdd| rdd.readers_stamp()),
             barrier: pipeline.first_barrier.is_some(),
             site: last.site.clone(),
             may_have_preferences: rdds.iter().any(|rdd| rdd.state.is_located()),
@@ -110,7 +110,7 @@ impl Stage {
         for rdd in &self.rdds {
             if let Some(persist) = &rdd.state.persist {
                 persist.lease.grant(services);
-                services.cached.register(persist.id, rdd.node.id);
+                services.cached.register(persist, rdd.node.id, &rdd.node.site);
             }
         }
     }
@@ -139,7 +139,7 @@ impl Stage {
             name: rdd.state.name.as_deref().map(str::to_owned),
             site: step.site.clone(),
             partitions: step.partitions,
-            storage_level: step.cache.as_ref().map(|cache| cache.level),
+            storage_level: rdd.state.persist.as_ref().map(|persist| persist.level),
             parents: step.inputs.iter().filter_map(parent).collect(),
             shuffles: step.inputs.iter().filter_map(Input::shuffle).collect(),
         });

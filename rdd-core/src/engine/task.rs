@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::notes::TaskNotes;
 use crate::events::TaskMetrics;
 use crate::shuffle::MapOutputId;
-use crate::{Error, ExecutorId, ShuffleId, TaskId};
+use crate::{CacheId, Error, ExecutorId, ShuffleId, TaskId};
 
 /// Where one map output is. Its size does not depend on the number of reducers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,11 +41,24 @@ impl CancelFlag {
     }
 }
 
+/// A version of a cached partition that went into a task's output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct CacheRead {
+    /// The cache.
+    pub cache: CacheId,
+    /// The partition.
+    pub partition: usize,
+    /// Equal for two copies only if they have the same records in the same order.
+    pub version: u64,
+}
+
 /// Everything that the driver learns from one task.
 #[derive(Serialize, Deserialize)]
 pub struct TaskReport {
     /// What it made, or why it made nothing.
     pub outcome: Result<TaskOutput, TaskFailure>,
+    /// What it read through caches, and what that was made from.
+    pub reads: Vec<CacheRead>,
     pub(crate) metrics: TaskMetrics,
     pub(crate) notes: TaskNotes,
 }
@@ -53,7 +66,8 @@ pub struct TaskReport {
 impl TaskReport {
     /// The report on a task that could not report for itself.
     pub fn failed(failure: TaskFailure) -> Self {
-        Self { outcome: Err(failure), metrics: TaskMetrics::default(), notes: TaskNotes::default() }
+        let (reads, metrics, notes) = Default::default();
+        Self { outcome: Err(failure), reads, metrics, notes }
     }
 }
 

@@ -109,7 +109,12 @@ impl Worker {
             log.notes.cache = cache_notes;
             log.metrics.duration = start.elapsed();
             log.metrics.executor_memory = self.0.budget.used();
-            return TaskReport { outcome, metrics: log.metrics, notes: log.notes };
+            return TaskReport {
+                outcome,
+                reads: log.reads,
+                metrics: log.metrics,
+                notes: log.notes,
+            };
         }
     }
 

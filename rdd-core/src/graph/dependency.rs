@@ -1,8 +1,8 @@
 //! The edges of the lineage.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use super::{Node, Preparation};
 use crate::engine::{Lease, Resource, ShuffleLayout};
@@ -110,6 +110,8 @@ pub(crate) struct Shuffle {
     pub lease: Lease,
     /// The epoch in which recovery last changed a map output.
     pub changed_at: AtomicU64,
+    /// Whether the parent is read in a fixed order. The first job to use the shuffle decides.
+    pub fixed_order: OnceLock<bool>,
 }
 
 impl Shuffle {
@@ -120,6 +122,7 @@ impl Shuffle {
         preparation: Option<Arc<Preparation>>,
     ) -> Arc<Self> {
         let lease = Lease::new(Resource::Shuffle(layout.id));
-        Arc::new(Self { layout, site, write, preparation, lease, changed_at: AtomicU64::new(0) })
+        let (changed_at, fixed_order) = Default::default();
+        Arc::new(Self { layout, site, write, preparation, lease, changed_at, fixed_order })
     }
 }

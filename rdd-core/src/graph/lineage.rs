@@ -16,12 +16,19 @@ pub(crate) struct Snapshot {
     pub state: State,
     /// The last epoch in which recovery changed a shuffle upstream.
     pub stamp: u64,
+    /// The last epoch in which a job met two versions of one of its cached partitions.
+    pub cache_changed_at: u64,
 }
 
 impl Snapshot {
     /// Whether computing it makes a stage a barrier stage.
     pub fn is_barrier(&self) -> bool {
         self.node.barrier && self.state.checkpoint != Checkpoint::Stored
+    }
+
+    /// The stamp of what is made from it, which also rises when its cache changes.
+    pub fn readers_stamp(&self) -> u64 {
+        self.stamp.max(self.cache_changed_at)
     }
 
     /// Whether the RDD has changed since.
@@ -64,13 +71,15 @@ impl Lineage {
     fn push(&mut self, node: Arc<Node>, state: State) {
         let stamps = state.dependencies.iter().map(|dependency| {
             let changed_at = dependency.shuffle().map(|s| s.changed_at.load(Ordering::SeqCst));
-            self.parent(dependency).stamp.max(changed_at.unwrap_or(0))
+            self.parent(dependency).readers_stamp().max(changed_at.unwrap_or(0))
         });
         // It never falls, not even when a checkpoint cuts off the shuffle that raised it.
         let stamp = stamps.max().unwrap_or(0);
         let stamp = node.stamp.fetch_max(stamp, Ordering::SeqCst).max(stamp);
         self.positions.insert(Arc::as_ptr(&node), self.rdds.len());
-        self.rdds.push(Arc::new(Snapshot { node, state, stamp }));
+        let cache_changed_at =
+            state.persist.as_ref().map_or(0, |persist| persist.changed_at.load(Ordering::SeqCst));
+        self.rdds.push(Arc::new(Snapshot { node, state, stamp, cache_changed_at }));
     }
 
     pub fn position(&self, dependency: &Dependency) -> usize {
@@ -83,7 +92,7 @@ impl Lineage {
 
     /// The stamp of the RDD itself.
     pub fn stamp(&self) -> u64 {
-        self.rdds.last().map_or(0, |rdd| rdd.stamp)
+        self.rdds.last().map_or(0, |rdd| rdd.readers_stamp())
     }
 
     /// Reports the first misuse in the lineage.

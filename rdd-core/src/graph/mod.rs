@@ -6,6 +6,8 @@ mod dependency;
 mod describe;
 mod lineage;
 mod node;
+mod order;
+mod pledges;
 mod preparation;
 mod stages;
 
@@ -15,4 +17,5 @@ pub use describe::Plan;
 pub(crate) use describe::debug_string;
 pub(crate) use lineage::{Lineage, Snapshot};
 pub(crate) use node::{Checkpoint, Node, NodeSpec};
+pub(crate) use pledges::Pledges;
 pub(crate) use preparation::Preparation;

@@ -7,9 +7,9 @@ use std::sync::atomic::AtomicU64;
 
 use rdd_sync::Mutex;
 
-use super::{Dependency, Preparation};
+use super::{Dependency, Pledges, Preparation};
 use crate::cache::{CacheKey, Persist};
-use crate::engine::{Location, Services};
+use crate::engine::{InputOrder, Location, Services};
 use crate::partitioner::Placement;
 use crate::task::Routine;
 use crate::{CallSite, Driver, Error, Rdd, RddId};
@@ -27,6 +27,7 @@ pub(crate) struct Node {
     pub partitions: usize,
     /// Whether the tasks that compute it must all run at once.
     pub barrier: bool,
+    pub input_order: InputOrder,
     /// The last epoch in which recovery changed a shuffle upstream.
     pub stamp: AtomicU64,
     state: Mutex<State>,
@@ -46,6 +47,7 @@ pub(crate) struct State {
     /// Misuse that was noticed when the RDD was made, for its first action to report.
     pub defect: Option<Error>,
     pub checkpoint: Checkpoint,
+    pub pledges: Option<Arc<Pledges>>,
     /// Kept alive for as long as the RDD can be computed, such as the files of a checkpoint.
     pub guards: Vec<Arc<dyn Any + Send + Sync>>,
     /// Counts the updates, so that a copy can tell whether it is still the latest.
@@ -75,6 +77,7 @@ pub(crate) struct NodeSpec {
     site: CallSite,
     partitions: usize,
     barrier: bool,
+    input_order: InputOrder,
     state: State,
 }
 
@@ -91,10 +94,11 @@ impl NodeSpec {
             preparations: Vec::new(),
             defect: None,
             checkpoint: Checkpoint::No,
+            pledges: None,
             guards: Vec::new(),
             revision: 0,
         };
-        Self { kind, site, partitions, barrier: false, state }
+        Self { kind, site, partitions, barrier: false, input_order: InputOrder::PassedOn, state }
     }
 
     pub fn reading(mut self, dependencies: impl Into<Arc<[Dependency]>>) -> Self {
@@ -114,6 +118,23 @@ impl NodeSpec {
 
     pub fn prepared_by(mut self, preparation: Arc<Preparation>) -> Self {
         self.state.preparations.push(preparation);
+        self
+    }
+
+    pub fn input_order(mut self, order: InputOrder) -> Self {
+        self.input_order = order;
+        self
+    }
+
+    /// For an operator whose records depend on the positions of those that it reads.
+    pub fn by_position(self) -> Self {
+        self.input_order(InputOrder::Needed)
+    }
+
+    /// Makes a job fail if a partition gives [`Partition::pledge`](crate::Partition::pledge) another
+    /// number than it did in an earlier job.
+    pub fn bound_by(mut self, pledges: Arc<Pledges>) -> Self {
+        self.state.pledges = Some(pledges);
         self
     }
 
@@ -158,21 +179,13 @@ impl NodeSpec {
     fn into_node(self, driver: &Driver) -> Arc<Node> {
         let context = driver.token();
         let same_context = self.state.dependencies.iter().all(|d| d.parent.context == context);
-        let Self { kind, site, partitions, barrier, state } =
+        let Self { kind, site, partitions, barrier, input_order, state } =
             self.limit_partitions().require(same_context, || {
                 "the RDDs belong to different contexts; make all of them from one".into()
             });
         let (id, stamp) = (driver.next_rdd_id(), AtomicU64::new(0));
-        Arc::new(Node {
-            id,
-            context,
-            kind,
-            site,
-            partitions,
-            barrier,
-            stamp,
-            state: Mutex::new(state),
-        })
+        let state = Mutex::new(state);
+        Arc::new(Node { id, context, kind, site, partitions, barrier, input_order, stamp, state })
     }
 }
 

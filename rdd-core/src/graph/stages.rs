@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Dependency, DependencyKind, Lineage, Shuffle, Snapshot};
 use crate::accumulator::Owner;
-use crate::engine::{CacheStep, Input, Pipeline, Services, Stage, Step};
+use crate::engine::{CacheStep, Input, InputOrder, Pipeline, Services, Stage, Step};
 use crate::task::Routine;
 use crate::{CallSite, Error, Result};
 
@@ -54,15 +54,21 @@ impl Lineage {
             }
         };
         let rdds = Vec::from_iter(members.iter().map(|&member| self.rdds[member].clone()));
-        let steps =
-            rdds.iter().map(|rdd| step(rdd, rdd.state.dependencies.iter().map(input).collect()));
+        let steps = rdds
+            .iter()
+            .map(|rdd| step(rdd, rdd.state.dependencies.iter().map(input).collect(), services));
         let sink_step = Step {
             owner: sink.shuffle.map_or(Owner::Action, |shuffle| Owner::Shuffle(shuffle.layout.id)),
             site: sink.site.clone(),
             partitions: self.rdds[last].node.partitions,
             inputs: vec![Input::Narrow(members.len() - 1)],
+            input_order: match sink.shuffle.and_then(|shuffle| shuffle.fixed_order.get()) {
+                Some(true) => InputOrder::Needed,
+                Some(false) | None => InputOrder::Ignored,
+            },
             compute: sink.routine.clone(),
             cache: None,
+            read_cache: None,
         };
         let pipeline = Pipeline {
             steps: steps.chain([sink_step]).collect(),
@@ -98,18 +104,22 @@ impl Lineage {
     }
 }
 
-fn step(rdd: &Snapshot, inputs: Vec<Input>) -> Step {
+fn step(rdd: &Snapshot, inputs: Vec<Input>, services: &Services) -> Step {
     Step {
         owner: Owner::Rdd(rdd.node.id),
         site: rdd.node.site.clone(),
         partitions: rdd.node.partitions,
         inputs,
+        input_order: rdd.node.input_order,
         compute: rdd.state.compute.clone(),
         cache: rdd.state.persist.as_ref().map(|persist| CacheStep {
             id: persist.id,
-            level: persist.level,
+            // Once it is known not to come back the same, it has to be kept.
+            level: if rdd.cache_changed_at > 0 { persist.level.with_disk() } else { persist.level },
+            fixed_order: persist.fixed_order(),
             stamp: rdd.stamp,
-            read: persist.read.clone(),
+            retired: services.cached.retired(persist.id),
         }),
+        read_cache: rdd.state.persist.as_ref().map(|persist| persist.read.clone()),
     }
 }

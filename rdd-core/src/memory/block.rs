@@ -49,11 +49,6 @@ impl Block {
         }
     }
 
-    /// The bytes for a disk, compressed if that pays.
-    pub fn to_stored_bytes(&self) -> Result<Bytes> {
-        self.to_bytes().map(rdd_codec::compress_block)
-    }
-
     /// The number of records, and the records.
     pub fn read<T: Data>(self) -> Result<(usize, Batches<T>)> {
         match self {

@@ -2,8 +2,7 @@
 //!
 //! Each task slot has an equal share of the budget for its operators, which spill when they are
 //! refused more. Cached partitions and map outputs live in whatever operators do not use, and are
-//! evicted to make room for them. So nobody ever waits for memory, and whether an operator spills
-//! depends on its own input alone, which keeps recomputation deterministic.
+//! evicted to make room for them. So nobody ever waits for memory.
 
 mod block;
 mod budget;

@@ -73,7 +73,7 @@ impl<K, V> Rdd<(K, V)> {
                 reduce_for_shuffle(partition.task(), records, move |a, b| (*f)(a, b))
             }),
         };
-        keyed.build(routine(f, merge_lanes::<K, V, _>))
+        keyed.in_any_order().build(routine(f, merge_lanes::<K, V, _>))
     }
 
     /// Folds the values of each key with `f`. `zero` enters once for each key in each input

@@ -114,5 +114,6 @@ fn custom_spec<R: RddImpl>(site: CallSite, rdd: R) -> NodeSpec {
     let rdd = Broadcast::new(rdd);
     let compute = routine(rdd.clone(), |rdd, partition| rdd.compute(partition));
     NodeSpec::new(kind, site, rdd.num_partitions(), compute)
+        .by_position()
         .hosted(Arc::new(move |partition| rdd.preferred_hosts(partition)))
 }

@@ -9,7 +9,7 @@ use rand_pcg::Pcg64Mcg;
 
 use super::count_changed;
 use super::narrow::{Keys, flatten};
-use super::sample::{no_fraction, random_for, require_fractions};
+use super::sample::{no_fraction, random_for, sampling};
 use crate::driver::Effects;
 use crate::graph::Preparation;
 use crate::partitioner::hash_key;
@@ -38,15 +38,18 @@ impl<T> Rdd<T> {
     where
         T: Data,
     {
-        self.driver.job(CallSite::here("take_sample"), |job| {
-            let counts = job.run(self, |_, records| records.count_records())?;
+        let site = CallSite::here("take_sample");
+        let input = self.narrow_spec(site.clone(), Keys::Changed, (), |_, _, input| Ok(input));
+        let input: Self = input.by_position().build(&self.driver);
+        self.driver.job(site, |job| {
+            let counts = job.run(&input, |_, records| records.count_records())?;
             let picks = Broadcast::new(draw_picks(&counts, with_replacement, n, seed)?);
             let needed =
                 (0..picks.len()).filter(|&partition| !picks[partition].is_empty()).collect();
             let task =
                 move |task: &TaskContext, records| take_picks(records, &picks[task.partition_id()]);
             let mut sample = Vec::from_iter(
-                job.run_on(self, needed, Effects::None, task)?.into_iter().flatten(),
+                job.run_on(&input, needed, Effects::None, task)?.into_iter().flatten(),
             );
             sample.sort_unstable_by_key(|(place, _)| *place);
             Ok(sample.into_iter().map(|(_, record)| record).collect())
@@ -130,7 +133,7 @@ impl<K, V> Rdd<(K, V)> {
         let fractions = Broadcast::new(HashMap::<K, f64>::from_iter(fractions));
         let site = CallSite::here("sample_by_key_exact");
         let unprepared = self.narrow_spec(site, Keys::Kept, (), |_, _, input| Ok(input));
-        let spec = require_fractions(unprepared, with_replacement, fractions.values().copied());
+        let spec = sampling(unprepared, with_replacement, fractions.values().copied());
         let parent = self.node.clone();
         let allot = Preparation::per_input(move |job, node| {
             let (parent, known) =

@@ -234,18 +234,18 @@ impl<K, V> Rdd<(K, V)> {
         site: CallSite,
         placement: Placement,
         other: &Rdd<(K, W)>,
-    ) -> Rdd<J::Out>
+    ) -> Rdd<(K, J::Out)>
     where
         K: Key,
         V: Data,
     {
         let keyed = Keyed::in_lanes(self, &[&other.node], site, placement).input(self).input(other);
-        keyed.build(routine((), |_, partition| {
+        keyed.in_any_order().build(routine((), |_, partition| {
             let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
-            let task = partition.task().clone();
+            let partition = partition.clone();
             Ok(Batches::concat(move || {
                 let lanes = left.next().zip(right.next());
-                lanes.map(|(left, right)| join::<K, V, W, J>(&task, left, right)).transpose()
+                lanes.map(|(left, right)| join::<K, V, W, J>(&partition, left, right)).transpose()
             }))
         }))
     }
@@ -255,25 +255,25 @@ macro_rules! join_kinds {
     ($($kind:ident keeps $keeps:expr, |$key:pat, $left:pat, $right:pat_param| -> $out:ty $emit:block)*) => {$(
         pub(super) struct $kind;
 
-        impl<K: 'static, V: 'static, W: 'static> JoinKind<K, V, W> for $kind {
+        impl<K, V: Data, W: Data> JoinKind<K, V, W> for $kind {
             type Out = $out;
             const KEEPS: Keeps = $keeps;
 
             #[inline]
-            fn emit($key: K, $left: Option<V>, $right: Option<W>) -> Option<$out> $emit
+            fn emit($key: K, $left: Option<V>, $right: Option<W>) -> Option<(K, $out)> $emit
         }
     )*};
 }
 
 join_kinds! {
     Inner keeps Keeps { matches: true, unmatched_left: false, unmatched_right: false },
-        |key, left, right| -> (K, (V, W)) { Some((key, (left?, right?))) }
+        |key, left, right| -> (V, W) { Some((key, (left?, right?))) }
     LeftOuter keeps Keeps { matches: true, unmatched_left: true, unmatched_right: false },
-        |key, left, right| -> (K, (V, Option<W>)) { Some((key, (left?, right))) }
+        |key, left, right| -> (V, Option<W>) { Some((key, (left?, right))) }
     RightOuter keeps Keeps { matches: true, unmatched_left: false, unmatched_right: true },
-        |key, left, right| -> (K, (Option<V>, W)) { Some((key, (left, right?))) }
+        |key, left, right| -> (Option<V>, W) { Some((key, (left, right?))) }
     FullOuter keeps Keeps { matches: true, unmatched_left: true, unmatched_right: true },
-        |key, left, right| -> (K, (Option<V>, Option<W>)) { Some((key, (left, right))) }
+        |key, left, right| -> (Option<V>, Option<W>) { Some((key, (left, right))) }
     Anti keeps Keeps { matches: false, unmatched_left: true, unmatched_right: false },
-        |key, left, _| -> (K, V) { Some((key, left?)) }
+        |key, left, _| -> V { Some((key, left?)) }
 }

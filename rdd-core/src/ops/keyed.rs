@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::engine::InputOrder;
 use crate::graph::{Link, Node, NodeSpec, Shuffle};
 use crate::partitioner::Placement;
 use crate::ship::State;
@@ -16,12 +17,14 @@ pub(crate) struct Keyed {
     placement: Placement,
     lanes: usize,
     dependencies: Vec<Dependency>,
+    input_order: InputOrder,
 }
 
 impl Keyed {
     /// For an operator that reads each partition of its input as one stream.
     pub fn whole<T>(first: &Rdd<T>, site: CallSite, placement: Placement) -> Self {
-        Self { driver: first.driver.clone(), site, placement, lanes: 1, dependencies: Vec::new() }
+        let (driver, dependencies) = (first.driver.clone(), Vec::new());
+        Self { driver, site, placement, lanes: 1, dependencies, input_order: InputOrder::PassedOn }
     }
 
     /// For an operator that works lane by lane. A parent that is not shuffled has no lanes, so
@@ -37,6 +40,11 @@ impl Keyed {
             keyed.lanes = keyed.driver.lanes(keyed.placement.partitions());
         }
         keyed
+    }
+
+    /// For an operator that gives the same records whatever order its input has.
+    pub fn in_any_order(self) -> Self {
+        Self { input_order: InputOrder::Ignored, ..self }
     }
 
     pub fn is_placed(&self, parent: &Node) -> bool {
@@ -85,6 +93,7 @@ impl Keyed {
         NodeSpec::new(kind, self.site, self.placement.partitions(), compute)
             .reading(self.dependencies)
             .placed(Some(self.placement))
+            .input_order(self.input_order)
             .require_partitions()
             .build(&self.driver)
     }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::narrow::Keys;
+use crate::cache::CacheKey;
 use crate::graph::{Checkpoint, NodeSpec};
 use crate::task::routine;
-use crate::{Batches, CallSite, Data, Dependency, Error, Rdd, Result, StorageLevel};
+use crate::{Batches, CallSite, Data, Dependency, Error, Partition, Rdd, StorageLevel};
 
 impl<T> Rdd<T> {
     /// Marks the RDD: the next job that uses it computes it once, keeps it in the executors' memory
@@ -36,7 +37,7 @@ impl<T> Rdd<T> {
             job.run(&copy, |_, records| records.count_records())?;
             copy.node.update(|state| {
                 state.dependencies = Arc::default();
-                state.compute = routine((), |_, _| lost::<T>());
+                state.compute = routine((), |_, partition| Err::<Batches<T>, _>(lost(partition)));
                 state.checkpoint = Checkpoint::Stored;
             });
             Ok(copy.narrow(site.clone(), Keys::Changed, (), |_, _, records| Ok(records)))
@@ -44,7 +45,13 @@ impl<T> Rdd<T> {
     }
 }
 
-fn lost<T>() -> Result<Batches<T>> {
-    Err(Error::other("the only copy of this partition was lost, with its executor or its file")
-        .advice("use `checkpoint`, which outlives executors"))
+fn lost(partition: &Partition) -> Error {
+    let damage = partition.step().cache.as_ref().and_then(|cache| {
+        let key = CacheKey { cache: cache.id, partition: partition.index() };
+        partition.task().worker().cache().damage(key)
+    });
+    let how =
+        damage.map_or(", with its executor or its file".into(), |damage| format!(": {damage}"));
+    Error::other(format!("the only copy of this partition was lost{how}"))
+        .advice("use `checkpoint`, which outlives executors")
 }

@@ -1,19 +1,29 @@
 //! Splits an RDD at random into several that share no record.
 
+use std::sync::Arc;
+
 use rand::RngExt;
+use rdd_codec::Digester;
 
 use super::narrow::Keys;
 use super::sample::random_for;
-use crate::graph::Lineage;
-use crate::{Broadcast, CallSite, Data, Rdd, StorageLevel};
+use crate::algorithms::sort;
+use crate::graph::Pledges;
+use crate::partitioner::Order;
+use crate::{
+    Batches, Broadcast, CallSite, Data, Error, Partition, Rdd, Records, Result, StorageLevel,
+};
+
+/// The part of `0.0..1.0` in which a record's draw must lie.
+type Share = std::ops::Range<f64>;
 
 impl<T> Rdd<T> {
     /// One RDD for each weight. Every record is in exactly one of them, with a chance in proportion
-    /// to its weight. Keeps the partitioner.
+    /// to its weight. Keeps the order and the partitioner.
     ///
-    /// The splits must all see the records in one order. Input that comes from a shuffle and is not
-    /// persisted is therefore kept for them, in memory or on disk. Other input is computed for
-    /// each, and must come out the same.
+    /// Input that is neither a source nor persisted is kept for the splits, in memory or on disk.
+    /// Where a record goes does not depend on the order of its partition. If a partition is lost and
+    /// comes back with other records than an earlier job saw, the job fails.
     ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
@@ -31,7 +41,7 @@ impl<T> Rdd<T> {
         let total: f64 = weights.iter().sum();
         let is_valid =
             total.is_finite() && total > 0.0 && weights.iter().all(|&weight| weight >= 0.0);
-        let input = self.in_fixed_order(&site);
+        let (input, pledges) = (self.kept(&site), Arc::new(Pledges::new(input_changed(&site))));
         let mut passed = 0.0;
         let split = |weight: &f64| {
             let start = passed / total;
@@ -42,10 +52,16 @@ impl<T> Rdd<T> {
                 Keys::Kept,
                 settings,
                 |settings, partition, input| {
-                    let (share, mut random) =
-                        (settings.0.clone(), random_for(partition, settings.1));
-                    Ok(input.map_chunks(move |chunk| {
-                        Ok(chunk.filtered(|_| share.contains(&random.random::<f64>())))
+                    let mut digester = Digester::default();
+                    let digests = input.map_chunks(move |records| {
+                        records.iter().map(|record| Ok(digester.digest(record)?)).collect()
+                    });
+                    let mut chosen =
+                        choose(partition, digests, &settings.0, settings.1)?.peekable();
+                    let mut positions = 0..;
+                    Ok(partition.input::<T>()?.map_chunks(move |records| {
+                        let mut is_chosen = |position| chosen.next_if_eq(&(position, ())).is_some();
+                        Ok(records.filtered(|_| positions.next().is_some_and(&mut is_chosen)))
                     }))
                 },
             );
@@ -54,22 +70,57 @@ impl<T> Rdd<T> {
                     "the weights are {weights:?}, but they must be finite, 0 or more, and not all 0"
                 )
             })
+            .bound_by(pledges.clone())
             .build(&self.driver)
         };
         weights.iter().map(split).collect()
     }
 
-    /// After a shuffle, order can depend on the memory that later operators leave, or on a user's
-    /// hash map.
-    fn in_fixed_order(&self, site: &CallSite) -> Self
+    /// Each split reads its input twice, and must find it the same.
+    fn kept(&self, site: &CallSite) -> Self
     where
         T: Data,
     {
-        if self.storage_level().is_some() || Lineage::of(&self.node).shuffles().next().is_none() {
+        let is_source = self.node.read(|state| state.dependencies.is_empty());
+        if is_source || self.storage_level().is_some() {
             return self.clone();
         }
         let kept = self.narrow(site.clone(), Keys::Kept, (), |_, _, input| Ok(input));
         kept.persist_unlisted(StorageLevel::MemoryAndDisk);
         kept
     }
+}
+
+/// The positions of a split's records, ascending. Records draw in the order of their digests.
+fn choose(
+    partition: &Partition,
+    digests: Batches<u64>,
+    share: &Share,
+    seed: u64,
+) -> Result<Records<(u64, ())>> {
+    let (task, mut positions) = (partition.task(), 0..);
+    let numbered = digests
+        .map_chunks(move |digests| Ok(digests.iter().copied().zip(&mut positions).collect()));
+    let mut ranked = sort::<u64, u64>(task, numbered, Order::Ascending)?;
+    let (partition, share) = (partition.clone(), share.clone());
+    let (mut random, mut sum) = (random_for(&partition, seed), 0_u64);
+    let chosen = Batches::from_fn(move |wanted| {
+        let Some(ranked) = ranked.pull(wanted)? else {
+            partition.pledge(sum);
+            return Ok(None);
+        };
+        sum = ranked.iter().fold(sum, |sum, (digest, _)| sum.wrapping_add(*digest));
+        let drawn = ranked.iter().filter(|_| share.contains(&random.random::<f64>()));
+        Ok(Some(drawn.map(|&(_, position)| (position, ())).collect()))
+    });
+    Ok(sort(task, chosen, Order::Ascending)?.records())
+}
+
+fn input_changed(site: &CallSite) -> Error {
+    Error::other(
+        "a partition of its input was computed again and has other records than before, so the \
+         splits would overlap",
+    )
+    .context(site)
+    .advice("make the closures before it deterministic, or `checkpoint` its input")
 }

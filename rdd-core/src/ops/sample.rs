@@ -46,7 +46,7 @@ impl<T: Clone + Send + 'static> Rdd<T> {
                 }))
             },
         );
-        require_fractions(spec, with_replacement, [fraction]).build(&self.driver)
+        sampling(spec, with_replacement, [fraction]).build(&self.driver)
     }
 }
 
@@ -93,7 +93,7 @@ impl<K, V> Rdd<(K, V)> {
                 });
                 Ok(flatten(counted, |(pair, copies)| Ok(std::iter::repeat_n(pair, copies))))
             });
-        require_fractions(spec, with_replacement, settings.0.values().copied()).build(&self.driver)
+        sampling(spec, with_replacement, settings.0.values().copied()).build(&self.driver)
     }
 }
 
@@ -102,14 +102,15 @@ pub(super) fn random_for(partition: &Partition, seed: u64) -> Pcg64Mcg {
     Pcg64Mcg::seed_from_u64(hash_key(&(seed, partition.index())))
 }
 
-pub(super) fn require_fractions(
+/// Marks an RDD as a sample, and checks its fractions.
+pub(super) fn sampling(
     spec: NodeSpec,
     with_replacement: bool,
     fractions: impl IntoIterator<Item = f64>,
 ) -> NodeSpec {
     let (most, allowed) =
         if with_replacement { (f64::MAX, "0 or more") } else { (1.0, "from 0 to 1") };
-    fractions.into_iter().fold(spec, |spec, fraction| {
+    fractions.into_iter().fold(spec.by_position(), |spec, fraction| {
         spec.require((0.0..=most).contains(&fraction), || {
             format!("the fraction is {fraction}, but it must be {allowed}")
         })

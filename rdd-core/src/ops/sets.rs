@@ -107,7 +107,8 @@ impl<T> Rdd<T> {
             let lanes = both_sides::<T, (), ()>(partition)?;
             Ok(aggregate(partition, lanes, move |side| add((false, false), side), add))
         });
-        let sides: Rdd<(T, (bool, bool))> = keyed.input(&left).input(&right).build(compute);
+        let sides: Rdd<(T, (bool, bool))> =
+            keyed.input(&left).input(&right).in_any_order().build(compute);
         sides.flat_map_at(site, Keys::Changed, |(record, (left, right))| {
             (left && right).then_some(record)
         })

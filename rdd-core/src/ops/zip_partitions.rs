@@ -106,7 +106,8 @@ pub(super) fn zip_spec(
     let dependencies =
         parents.map(|parent| Dependency { parent: parent.clone(), link: Link::OneToOne });
     let spec = NodeSpec::new("ZippedPartitionsRDD", site, first.partitions, compute)
-        .reading(Vec::from_iter(dependencies));
+        .reading(Vec::from_iter(dependencies))
+        .by_position();
     others.iter().fold(spec, |spec, other| {
         let (left, right) = (first.partitions, other.partitions);
         spec.require(left == right, || {

@@ -59,6 +59,7 @@ impl<T: Send + 'static> Rdd<T> {
             numbering::<T>(Vec::new()),
         )
         .reading([Dependency::one_to_one(self)])
+        .by_position()
         .prepared_by(count)
         .build(&self.driver)
     }
@@ -74,7 +75,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn zip_with_unique_id(&self) -> Rdd<(T, u64)> {
-        self.narrow(
+        self.narrow_spec(
             CallSite::here("zip_with_unique_id"),
             Keys::Changed,
             (),
@@ -86,6 +87,8 @@ impl<T: Send + 'static> Rdd<T> {
                 }))
             },
         )
+        .by_position()
+        .build(&self.driver)
     }
 }
 

@@ -1,15 +1,14 @@
 //! The finished blocks of a map task, which stay in memory or go to the store. This is the part of
 //! a writer that does not depend on the type of its records.
 
-use std::hash::{BuildHasher, Hasher};
-
-use foldhash::quality::{FixedState, FoldHasher};
+use rdd_codec::Fingerprint;
 
 use super::outputs::Resident;
 use super::stored::StoredOutput;
 use super::{MapOutputId, Residence};
 use crate::engine::{ShuffleLayout, TaskOutput};
 use crate::memory::{Block, Reservation};
+use crate::partitioner::hash_key;
 use crate::{Error, Partition, Result, TaskContext};
 
 /// What a block takes beside its records: its place in a list, and its allocations.
@@ -24,8 +23,10 @@ pub(super) struct Sealed {
     bytes: u64,
     flushed_bytes: u64,
     pub must_encode: bool,
-    /// Covers the blocks so far, as long as all of them are encoded.
-    fingerprint: Option<FoldHasher<'static>>,
+    /// One for each bucket, since where blocks are cut and flushed depends on the budget.
+    fingerprints: Vec<Fingerprint>,
+    /// Whether they cover all blocks so far, which takes that those are encoded.
+    is_covered: bool,
     reservation: Reservation,
     store: Option<StoredOutput>,
 }
@@ -43,15 +44,22 @@ impl Sealed {
             bytes: 0,
             flushed_bytes: 0,
             must_encode: task.is_remote() || !in_memory,
-            fingerprint: Some(FixedState::default().build_hasher()),
+            fingerprints: vec![Fingerprint::default(); layout.buckets()],
+            is_covered: true,
             reservation: Reservation::new(task),
             store: None,
         })
     }
 
-    pub fn push(&mut self, bucket: usize, bytes: u64, block: Block) {
+    pub fn push(&mut self, bucket: usize, bytes: u64, block: Block) -> Result<()> {
+        match &block {
+            // Now, while it is in the CPU's cache, unless an earlier block has to come first.
+            Block::Encoded(bytes) if self.is_covered => self.fingerprints[bucket].add(bytes)?,
+            _ => self.is_covered = false,
+        }
         self.blocks.push((bucket, block));
         self.bytes += bytes;
+        Ok(())
     }
 
     /// Whether the task may hold the sealed blocks and `open_bytes` more.
@@ -61,17 +69,6 @@ impl Sealed {
 
     fn footprint(&self) -> u64 {
         self.bytes + self.blocks.len() as u64 * BLOCK_OVERHEAD
-    }
-
-    fn add_to_fingerprint(&mut self, bucket: usize, block: &Block) {
-        match (block, &mut self.fingerprint) {
-            (Block::Encoded(bytes), Some(hasher)) => {
-                hasher.write_usize(bucket);
-                hasher.write_usize(bytes.len());
-                hasher.write_u32(rdd_codec::block_checksum(bytes));
-            }
-            _ => self.fingerprint = None,
-        }
     }
 
     fn take_run(&mut self) -> Vec<(usize, Block)> {
@@ -90,13 +87,16 @@ impl Sealed {
         let mut written = 0;
         for (bucket, block) in self.take_run() {
             let bytes = block.to_bytes()?;
-            self.add_to_fingerprint(bucket, &Block::Encoded(bytes.clone()));
+            if !self.is_covered {
+                self.fingerprints[bucket].add(&bytes)?;
+            }
             written += store.append(bucket, bytes)?;
         }
         if outputs.residence() == Residence::Overflow {
             self.task.spilled(written);
         }
         self.store = Some(store);
+        self.is_covered = true;
         self.flushed_bytes += written;
         self.bytes = 0;
         self.reservation.resize(0);
@@ -113,7 +113,6 @@ impl Sealed {
         let stays = residence == Residence::Overflow && self.store.is_none();
         if stays && worker.make_room(&task, None) {
             let blocks = self.take_run();
-            blocks.iter().for_each(|(bucket, block)| self.add_to_fingerprint(*bucket, block));
             let buckets = self.layout.buckets();
             worker.outputs().keep(self.id, Resident { blocks, buckets, _held: held });
         } else {
@@ -124,7 +123,7 @@ impl Sealed {
             log.metrics.shuffle_records_written += records;
             log.metrics.shuffle_bytes_written += self.flushed_bytes + self.bytes;
         });
-        let fingerprint = self.fingerprint.map(|hasher| hasher.finish());
+        let fingerprint = self.is_covered.then(|| hash_key(&self.fingerprints));
         Ok(TaskOutput::Map { shared: residence == Residence::Shared, fingerprint })
     }
 }

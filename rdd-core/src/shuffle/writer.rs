@@ -113,14 +113,13 @@ impl<R: Data> ShuffleWriter<R> {
         if self.sealed.must_encode {
             let encoded = Block::encode(records)?;
             records.clear();
-            self.sealed.push(bucket, encoded.len() as u64, Block::Encoded(encoded));
+            self.sealed.push(bucket, encoded.len() as u64, Block::Encoded(encoded))
         } else {
             // A vector of records without size claims a capacity that was never counted.
             self.open_capacity = self.open_capacity.saturating_sub(records.capacity() as u64);
             records.shrink_to_fit();
-            self.sealed.push(bucket, bytes, Block::typed(std::mem::take(records)));
+            self.sealed.push(bucket, bytes, Block::typed(std::mem::take(records)))
         }
-        Ok(())
     }
 
     fn seal_all(&mut self) -> Result<()> {

@@ -94,7 +94,7 @@ impl TaskContext {
         Member { gang: (info.stage, info.stage_attempt), partition: info.partition }
     }
 
-    fn ask_driver<A: DeserializeOwned>(&self, request: &Request) -> Result<A> {
+    pub(crate) fn ask_driver<A: DeserializeOwned>(&self, request: &Request) -> Result<A> {
         let answer = match self.pipeline().driver.upgrade() {
             Some(services) => services.answer(request.clone())?,
             None => request.ask_driver(self.worker().remote(), self.setup().cancel.clone())?,

@@ -10,7 +10,7 @@ use std::thread::LocalKey;
 use rdd_sync::Mutex;
 
 use crate::accumulator::{TALLIES, TallyScope, ThreadTallies};
-use crate::engine::{CancelFlag, Pipeline, StageInputs, TaskFailure, TaskNotes, Worker};
+use crate::engine::{CacheRead, CancelFlag, Pipeline, StageInputs, TaskFailure, TaskNotes, Worker};
 use crate::events::{TaskInfo, TaskMetrics};
 use crate::storage::Stores;
 use crate::{Error, ErrorKind, Result, StageId, TaskId};
@@ -52,6 +52,7 @@ pub(crate) struct TaskSetup {
 pub(crate) struct TaskLog {
     pub metrics: TaskMetrics,
     pub notes: TaskNotes,
+    pub reads: Vec<CacheRead>,
     /// The bytes that its operators have reserved.
     pub reserved: u64,
     /// How often it has come to a barrier.
@@ -168,6 +169,10 @@ impl TaskContext {
     pub(crate) fn damaged(&self, error: Error) -> Error {
         self.fail(|| Failure::Damage(error.clone()));
         error
+    }
+
+    pub(crate) fn count_read(&self, records: u64) {
+        self.update(|log| log.metrics.records_read += records);
     }
 
     pub(crate) fn spilled(&self, bytes: u64) {

@@ -5,7 +5,7 @@ use std::any::{Any, type_name};
 use super::scope::Scope;
 use super::{Batches, Failure, TaskContext};
 use crate::cache::CacheKey;
-use crate::engine::{Input, Step, TaskFailure, TaskOutput};
+use crate::engine::{Input, Pledge, Step, TaskFailure, TaskOutput};
 use crate::ship::{Closure, State};
 use crate::{Error, ErrorKind, Result};
 
@@ -30,6 +30,7 @@ pub struct Partition {
     task: TaskContext,
     step: usize,
     index: usize,
+    needs_fixed_order: bool,
 }
 
 impl Partition {
@@ -53,9 +54,9 @@ impl Partition {
     pub fn parent<T: 'static>(&self, dependency: usize, index: usize) -> Result<Batches<T>> {
         let parent = self.narrow_parent(dependency, index)?;
         let key = |cache| CacheKey { cache, partition: index };
-        match &parent.step().cache {
-            Some(cache) if !self.task.must_recompute(parent.step, key(cache.id))? => {
-                parent.open(&cache.read, false)
+        match parent.step().cache.as_ref().zip(parent.step().read_cache.as_ref()) {
+            Some((cache, read)) if !self.task.must_recompute(parent.step, key(cache.id))? => {
+                parent.open(read, false)
             }
             _ => parent.compute(),
         }
@@ -85,13 +86,33 @@ impl Partition {
         let &Input::Narrow(step) = self.dependency(dependency)? else {
             return Err(Error::invalid_input(format!("dependency {dependency} is a shuffle")));
         };
-        let parent = Self { task: self.task.clone(), step, index };
+        // A cached partition has one order for all of its readers.
+        let needs_fixed_order = match &self.task.pipeline().steps[step].cache {
+            Some(cache) => cache
+                .fixed_order
+                .as_ref()
+                .is_some_and(|all_but| all_but.binary_search(&index).is_err()),
+            None => self.step().input_order.is_needed(self.needs_fixed_order),
+        };
+        let parent = Self { task: self.task.clone(), step, index, needs_fixed_order };
         if index >= parent.count() {
             let count = parent.count();
             let message = format!("partition {index} of a parent was read, but it has {count}");
             return Err(Error::invalid_input(message));
         }
         Ok(parent)
+    }
+
+    /// Whether a reader depends on the positions of the records, so that their order must not
+    /// depend on the memory budget.
+    pub(crate) fn needs_fixed_order(&self) -> bool {
+        self.needs_fixed_order
+    }
+
+    /// Tells the driver a digest of this partition, which must be the same in all jobs.
+    pub(crate) fn pledge(&self, digest: u64) {
+        let pledge = Pledge { step: self.step, partition: self.index, digest };
+        self.task.update(|log| log.notes.pledges.push(pledge));
     }
 
     pub(crate) fn step(&self) -> &Step {
@@ -131,7 +152,8 @@ impl Partition {
     /// Runs the last step of the task's stage, which reads all the others.
     pub(crate) fn run_task(task: &TaskContext) -> Result<TaskOutput> {
         let step = task.pipeline().steps.len() - 1;
-        let last = Self { task: task.clone(), step, index: task.partition_id() };
+        let last =
+            Self { task: task.clone(), step, index: task.partition_id(), needs_fixed_order: false };
         let (output, mut scope) = last.call(&last.step().compute, false)?;
         scope.finish();
         output.downcast().map(|output| *output).map_err(|_| last.wrong_type("a task's output"))

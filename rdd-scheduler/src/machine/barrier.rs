@@ -66,12 +66,12 @@ impl Machine {
         }
         let successes: Vec<_> = (self.stages[&stage_id].work().slots().iter())
             .flat_map(Slot::running)
-            .filter_map(|id| match self.tasks[&id].state {
-                TaskState::AtBarrier(output) => Some((id, output)),
+            .filter_map(|id| match &self.tasks[&id].state {
+                TaskState::AtBarrier(output) => Some((id, output.clone())),
                 TaskState::Running | TaskState::Cancelled => None,
             })
             .collect();
-        match successes.iter().find(|&&(id, output)| self.is_gone(id, output)) {
+        match successes.iter().find(|(id, output)| self.is_gone(*id, output)) {
             None => self.accept(stage_id, successes),
             Some(&(id, _)) => {
                 let task = self.end_task(id, Verdict::Unwanted);
@@ -82,7 +82,7 @@ impl Machine {
     }
 
     /// Whether a map output was lost with its executor while it was held back.
-    fn is_gone(&self, id: TaskId, output: Output) -> bool {
+    fn is_gone(&self, id: TaskId, output: &Output) -> bool {
         let info = &self.tasks[&id].info;
         let is_on_executor = self.stages[&info.stage].shuffle.is_some() && !output.shared;
         is_on_executor && !self.executors.contains(info.executor)

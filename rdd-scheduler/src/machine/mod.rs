@@ -9,6 +9,7 @@
 //! again, for just those partitions. A second attempt at each stage finishes the round.
 
 mod barrier;
+mod caches;
 mod executors;
 mod outputs;
 mod placement;
@@ -30,6 +31,7 @@ use foldhash::HashMap;
 use rdd_core::engine::RoundEnd;
 use rdd_core::{Error, ErrorKind, JobId, ShuffleId, StageId, TaskId};
 
+use self::caches::Caches;
 use self::executors::Executors;
 pub use self::protocol::{
     Command, Event, Output, Preferences, RoundSpec, StageSpec, Step, Verdict,
@@ -55,6 +57,7 @@ pub struct Machine {
     shuffles: HashMap<ShuffleId, StageId>,
     tasks: HashMap<TaskId, Task>,
     executors: Executors,
+    caches: Caches,
     /// Stages whose circumstances have changed. Working these off takes the place of recursion.
     unsettled: VecDeque<StageId>,
     /// Stages with tasks to launch, by the earliest job that needs them.
@@ -90,6 +93,7 @@ impl Machine {
             }
             Event::ExecutorLost(executor, reason) => self.executor_lost(executor, &reason),
             Event::ShuffleReleased(shuffle) => self.release_shuffle(shuffle),
+            Event::CacheReleased(cache) => self.caches.release(cache),
             Event::Outage(error) => {
                 while let Some((&job, _)) = self.rounds.first_key_value() {
                     self.end_round(job, RoundEnd::Failed(error.clone()));
@@ -141,6 +145,7 @@ impl Machine {
             && self.stages.is_empty()
             && self.shuffles.is_empty()
             && self.tasks.is_empty()
+            && self.caches.is_empty()
             && self.ready.is_empty()
             && self.executors.are_idle()
     }

@@ -1,8 +1,9 @@
 //! What goes into the machine and what comes out. All of it is plain data.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rdd_core::engine::{Location, RoundEnd, StageInputs, TaskFailure};
+use rdd_core::engine::{CacheId, CacheRead, Location, RoundEnd, StageInputs, TaskFailure};
 use rdd_core::events::TaskInfo;
 use rdd_core::{CallSite, Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
 
@@ -28,6 +29,8 @@ pub enum Event {
     ExecutorLost(ExecutorId, String),
     /// Nothing can read this shuffle any more.
     ShuffleReleased(ShuffleId),
+    /// Nothing can read this cache any more.
+    CacheReleased(CacheId),
     /// No task can run: rounds fail with this error until an executor joins.
     Outage(Error),
 }
@@ -41,6 +44,8 @@ pub struct RoundSpec {
     pub stages: Vec<StageSpec>,
     /// The partitions of the result stage to compute.
     pub partitions: Vec<usize>,
+    /// The cached partitions that the job's earlier rounds have read.
+    pub earlier_reads: Arc<BTreeSet<CacheRead>>,
 }
 
 /// What the scheduler needs to know about a stage.
@@ -60,13 +65,15 @@ pub struct StageSpec {
     pub site: CallSite,
 }
 
-/// What a task made. For a result task, the default.
-#[derive(Clone, Copy, Debug, Default)]
+/// What a task made.
+#[derive(Clone, Debug, Default)]
 pub struct Output {
     /// Whether the map output outlives its executor.
     pub shared: bool,
     /// Equal for two attempts only if they wrote the same; `None` if that is not known.
     pub fingerprint: Option<u64>,
+    /// The cached partitions that went into it.
+    pub reads: Vec<CacheRead>,
 }
 
 /// One of the stages in a running round's [`RoundSpec`].
@@ -116,6 +123,11 @@ pub enum Command {
     EndTask(TaskId, Verdict),
     /// A stage's output differs from what its readers saw, so all that was made from it is void.
     MarkChanged(Step),
+    /// A round has met two versions of a cached partition, so all that was made from the cache is
+    /// void.
+    MarkCacheChanged(CacheId),
+    /// Tell the user that this partition of a cache is not what it was.
+    CacheDiffers(CacheId, usize),
     /// Comes exactly once for each round.
     Finish(JobId, RoundEnd),
     /// Tell the user.

@@ -1,6 +1,9 @@
 //! Plans rounds: which of their stages are needed, and which wait for which.
 
-use rdd_core::engine::RoundEnd;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rdd_core::engine::{CacheRead, RoundEnd};
 use rdd_core::{Error, JobId, ShuffleId, StageId};
 
 use super::stages::Stage;
@@ -12,6 +15,7 @@ use super::{Command, Machine, RoundSpec, StageSpec, Step};
 /// meantime gives a later round another way to the same shuffle.
 pub struct Round {
     pub nodes: Vec<Node>,
+    pub earlier_reads: Arc<BTreeSet<CacheRead>>,
 }
 
 /// A stage as one round sees it.
@@ -54,7 +58,8 @@ impl Machine {
                 self.commands.push(Command::SkipStage(Step { job, position }, node.stage));
             }
         }
-        self.rounds.insert(job, Round { nodes });
+        self.rounds.insert(job, Round { nodes, earlier_reads: spec.earlier_reads });
+        self.check_new_round(job);
     }
 
     /// The result stage is needed, and so is every incomplete parent of a needed stage.

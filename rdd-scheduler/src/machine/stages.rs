@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::{fmt, mem};
 
-use rdd_core::engine::{RoundEnd, StageInputs};
+use rdd_core::engine::{CacheRead, RoundEnd, StageInputs};
 use rdd_core::{CallSite, Error, JobId, ShuffleId, StageId};
 
 use super::outputs::MapOutputs;
@@ -20,6 +20,8 @@ pub struct Stage {
     pub stamp: u64,
     /// Empty in a result stage.
     pub outputs: MapOutputs,
+    /// The cached partitions that went into its output.
+    pub reads: BTreeSet<CacheRead>,
     /// Whether later rounds may ask for it.
     pub retained: bool,
     /// The running rounds that have it, with its position in each.
@@ -57,6 +59,7 @@ impl Stage {
             barrier: spec.barrier,
             stamp: spec.stamp,
             outputs: MapOutputs::new(if is_map { spec.partitions } else { 0 }),
+            reads: BTreeSet::new(),
             retained: is_map,
             users: BTreeMap::new(),
             needed_by: BTreeSet::new(),
@@ -91,6 +94,7 @@ impl Stage {
 
     pub fn void_outputs(&mut self, stamp: u64) {
         self.stamp = stamp;
+        self.reads.clear();
         self.outputs = MapOutputs::new(self.outputs.maps());
     }
 

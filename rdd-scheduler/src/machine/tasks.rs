@@ -1,5 +1,7 @@
 //! The life of a task: it is launched, and then succeeds, fails or is cancelled.
 
+use std::mem;
+
 use rdd_core::engine::{MapLocation, TaskFailure};
 use rdd_core::events::TaskInfo;
 use rdd_core::{Error, ErrorKind, ExecutorId, StageId, TaskId};
@@ -16,7 +18,6 @@ pub struct Task {
     pub copied: bool,
 }
 
-#[derive(Clone, Copy)]
 pub enum TaskState {
     Running,
     /// It holds a core until it reports, but is no longer part of its stage.
@@ -49,7 +50,7 @@ impl Machine {
     }
 
     pub(super) fn task_reported(&mut self, id: TaskId, outcome: Result<Output, TaskFailure>) {
-        let Some(&Task { info, state, .. }) = self.tasks.get(&id) else {
+        let Some(&Task { info, ref state, .. }) = self.tasks.get(&id) else {
             return;
         };
         self.executors.vacate(info.executor, id);
@@ -84,26 +85,30 @@ impl Machine {
         id: StageId,
         successes: impl IntoIterator<Item = (TaskId, Output)>,
     ) {
-        let mut changed = false;
-        for (task, output) in successes {
-            changed |= self.record_success(task, output);
+        let (mut changed, mut disputed) = (false, Vec::new());
+        for (task, mut output) in successes {
+            let reads = mem::take(&mut output.reads);
+            disputed.extend(self.note_reads(id, self.tasks[&task].info.job, reads));
+            changed |= self.record_success(task, &output);
         }
         let stage = &self.stages[&id];
-        let changed_step =
-            stage.users.keys().next().filter(|_| changed).map(|&job| stage.step(job));
-        if stage.is_complete() {
-            self.complete_stage(id);
-        } else {
-            self.update_readiness(id);
+        if let Some(&job) = stage.users.keys().next().filter(|_| changed) {
+            self.commands.push(Command::MarkChanged(stage.step(job)));
         }
-        if let Some(step) = changed_step {
-            self.commands.push(Command::MarkChanged(step));
+        let users = Vec::from_iter(stage.users.keys().copied().filter(|_| !disputed.is_empty()));
+        // Before the stage completes, as that would end a round with what it has.
+        users.into_iter().for_each(|job| self.check_round(job, &disputed));
+        match self.stages.get(&id) {
+            Some(stage) if stage.is_complete() => self.complete_stage(id),
+            _ => self.update_readiness(id),
+        }
+        if changed && self.stages.contains_key(&id) {
             self.restart_users(id);
         }
     }
 
     /// Returns whether the output differs from one that was read.
-    fn record_success(&mut self, id: TaskId, output: Output) -> bool {
+    fn record_success(&mut self, id: TaskId, output: &Output) -> bool {
         let Task { info, slot, launched_at, .. } = self.tasks[&id];
         let needed_by = &self.stages[&info.stage].needed_by;
         let heir = needed_by.first().filter(|_| !needed_by.contains(&info.job));

@@ -97,7 +97,7 @@ impl Dispatcher {
 
     /// A task has ended. Late, repeated and unknown reports do nothing.
     pub fn task_ended(&self, task: TaskId, report: TaskReport) {
-        self.send(Input::TaskEnded(task, report));
+        self.send(Input::TaskEnded(task, Box::new(report)));
     }
 
     /// No executor is left or coming: fails all running jobs, and later ones until one joins.

@@ -21,7 +21,7 @@ pub enum Input {
     Start(Arc<Round>),
     Cancel(JobId),
     Release(Resource),
-    TaskEnded(TaskId, TaskReport),
+    TaskEnded(TaskId, Box<TaskReport>),
     ExecutorJoined { id: ExecutorId, host: String, cores: usize, memory: u64 },
     ExecutorLost(ExecutorId, String),
     FailAll(Error),
@@ -121,12 +121,14 @@ impl Relay {
             Input::Start(round) => self.start(round),
             Input::Cancel(job) => self.feed(Event::RoundCancelled(job)),
             Input::Release(resource) => {
-                if let Resource::Shuffle(shuffle) = resource {
-                    self.feed(Event::ShuffleReleased(shuffle));
+                match resource {
+                    Resource::Shuffle(shuffle) => self.feed(Event::ShuffleReleased(shuffle)),
+                    Resource::Cache(cache) => self.feed(Event::CacheReleased(cache)),
+                    Resource::Value(_) => {}
                 }
                 self.backend.release(resource);
             }
-            Input::TaskEnded(id, report) => self.task_ended(id, report),
+            Input::TaskEnded(id, report) => self.task_ended(id, *report),
             Input::ExecutorJoined { id, host, cores, memory } => {
                 if self.executors.insert(id) {
                     self.services.executor_added(id, &host, cores, memory);
@@ -151,7 +153,8 @@ impl Relay {
             return self.finished.extend(round.finish(RoundEnd::InputChanged));
         }
         let stages = round.stages.iter().map(|stage| spec_of(stage)).collect();
-        let spec = RoundSpec { job: round.job, stages, partitions: round.partitions.clone() };
+        let (partitions, earlier_reads) = (round.partitions.clone(), round.earlier_reads.clone());
+        let spec = RoundSpec { job: round.job, stages, partitions, earlier_reads };
         self.rounds.insert(round.job, round);
         self.feed(Event::RoundStarted(spec));
     }
@@ -160,9 +163,12 @@ impl Relay {
         let Some(task) = self.tasks.get_mut(&id).filter(|task| task.report.is_none()) else {
             return;
         };
+        let reads = report.reads.clone();
         let outcome = match &report.outcome {
-            &Ok(TaskOutput::Map { shared, fingerprint }) => Ok(Output { shared, fingerprint }),
-            Ok(TaskOutput::Value(_)) => Ok(Output::default()),
+            &Ok(TaskOutput::Map { shared, fingerprint }) => {
+                Ok(Output { shared, fingerprint, reads })
+            }
+            Ok(TaskOutput::Value(_)) => Ok(Output { reads, ..Output::default() }),
             Err(failure) => Err(failure.clone()),
         };
         task.report = Some(report);
@@ -226,6 +232,10 @@ impl Relay {
             Command::Cancel(info) => self.backend.cancel(info.executor, info.task),
             Command::EndTask(id, verdict) => self.end_task(id, verdict),
             Command::MarkChanged(step) => self.plan(step).stage().mark_changed(&self.services),
+            Command::MarkCacheChanged(cache) => self.services.mark_cache_changed(cache),
+            Command::CacheDiffers(cache, partition) => {
+                self.services.cache_differs(cache, partition)
+            }
             Command::Finish(job, end) => {
                 if let Some(round) = self.rounds.remove(&job) {
                     self.finished.extend(round.finish(end));

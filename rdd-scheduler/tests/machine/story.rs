@@ -17,8 +17,8 @@ use rdd_scheduler::machine::{
 };
 
 /// A deterministic task's output.
-pub const SAME: Output = Output { shared: false, fingerprint: Some(1) };
-pub const DIFFERENT: Output = Output { shared: false, fingerprint: Some(2) };
+pub const SAME: Output = Output { shared: false, fingerprint: Some(1), reads: Vec::new() };
+pub const DIFFERENT: Output = Output { shared: false, fingerprint: Some(2), reads: Vec::new() };
 
 pub fn shuffle(name: char) -> ShuffleId {
     ShuffleId(name.into())
@@ -101,7 +101,12 @@ impl Story {
         let partitions = (0..stages.last().unwrap().partitions).collect();
         self.shuffles.extend(stages.iter().filter_map(|stage| stage.shuffle));
         self.rounds.insert(job, named.to_vec());
-        self.send(Event::RoundStarted(RoundSpec { job, stages, partitions }));
+        self.send(Event::RoundStarted(RoundSpec {
+            job,
+            stages,
+            partitions,
+            earlier_reads: Default::default(),
+        }));
     }
 
     pub fn cancel(&mut self, job: u64) {
@@ -271,6 +276,7 @@ impl Story {
                 self.rounds.remove(&job).unwrap();
                 self.ends.insert(job, end);
             }
+            Command::MarkCacheChanged(_) | Command::CacheDiffers(..) => panic!("{command:?}"),
             Command::Warn(warning) => self.warnings.push(warning),
         }
     }

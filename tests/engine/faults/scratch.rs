@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, stdin};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::{fs, thread};
 
 use rdd::prelude::*;
@@ -11,6 +12,7 @@ use rdd::shuffle::Scratch;
 
 use crate::bounded::{Bounded, TINY, entries, files_below, in_child, is_child, record, this_test};
 use crate::common::{assert_fails, threads};
+use crate::operators::groups::Warnings;
 
 fn on_disk(ctx: &Context) -> Rdd<(i64, String)> {
     let cached = ctx.range(0..2000, 2).map(record).partition_by(2).persist(StorageLevel::DiskOnly);
@@ -142,4 +144,28 @@ fn a_folder_that_was_unusable_is_used_once_it_is_not() {
     assert_explained_and_usable(&ctx, &root);
     fs::remove_file(&root).unwrap();
     drop(on_disk(&ctx));
+}
+
+#[test]
+fn a_partition_that_cannot_be_evicted_stays_and_the_disk_is_named() {
+    let (root, warnings) = (Path::new("/sys/rdd-scratch"), Arc::<Warnings>::default());
+    let builder = threads().memory(200 << 10).scratch_dir(root).listener(warnings.clone());
+    let ctx = builder.build().unwrap();
+    let only_copy = ctx.range(0..20_000, 2).local_checkpoint();
+    assert_eq!(only_copy.count().unwrap(), 20_000);
+    assert_eq!(ctx.range(0..20_000, 1).cache().count().unwrap(), 20_000);
+    assert_eq!(only_copy.count().unwrap(), 20_000);
+    assert!(warnings.0.lock().unwrap().iter().any(|text| text.contains("/sys/rdd-scratch")));
+}
+
+#[test]
+fn a_local_checkpoint_whose_file_is_gone_names_the_file() {
+    let root = tempfile::tempdir().unwrap();
+    let ctx = context_in(root.path());
+    let only_copy = ctx.range(0..20_000, 2).map(record).local_checkpoint();
+    only_copy.count().unwrap();
+    files_below(root.path()).iter().for_each(|file| fs::remove_file(file).unwrap());
+    for _ in 0..2 {
+        assert_fails(only_copy.count(), &[root.path().to_str().unwrap(), "only copy"]);
+    }
 }

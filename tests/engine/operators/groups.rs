@@ -12,7 +12,7 @@ use crate::keys::Colliding;
 const SMALL_BUDGET: u64 = 256 << 10;
 
 #[derive(Default)]
-struct Warnings(Mutex<Vec<String>>);
+pub struct Warnings(pub Mutex<Vec<String>>);
 
 impl Listener for Warnings {
     fn on_event(&self, event: &Event) {

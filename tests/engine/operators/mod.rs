@@ -2,7 +2,7 @@
 
 mod barrier;
 mod control;
-mod groups;
+pub mod groups;
 mod numbers;
 mod partitions;
 #[cfg(unix)]

@@ -21,6 +21,7 @@ impl Job {
             self.check_captures(&lineage, action)?;
         }
 
+        lineage.settle_order(self.services());
         let mut is_outdated = false;
         for rdd in &lineage.rdds {
             for preparation in rdd.preparations() {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rdd_core::engine::RoundEnd;
+use rdd_core::engine::{CacheRead, RoundEnd};
 use rdd_core::events::TaskInfo;
 use rdd_core::{ErrorKind, ExecutorId, JobId, ShuffleId, StageId, TaskId};
 use rdd_scheduler::machine::{Command, Event, Verdict};
@@ -10,7 +10,7 @@ use rdd_scheduler::machine::{Command, Event, Verdict};
 use super::program::Program;
 
 /// What the runs must cover between them, for the simulation to be worth anything.
-pub const HAPPENINGS: [&str; 9] = [
+pub const HAPPENINGS: [&str; 12] = [
     "done",
     "cancelled",
     "poisoned",
@@ -20,15 +20,26 @@ pub const HAPPENINGS: [&str; 9] = [
     "later barrier attempt",
     "speculation",
     "set aside",
+    "cache differs",
+    "cache changed",
+    "one-way link",
 ];
 
-/// The content of every map output that went into something, however indirectly.
-pub type Provenance = BTreeMap<(ShuffleId, usize), u64>;
+/// The content of every map output and cached partition that went into something, however indirectly.
+#[derive(Default)]
+pub struct Provenance {
+    pub outputs: BTreeMap<(ShuffleId, usize), u64>,
+    /// A task may meet two versions of a cached partition, but then its work must not count.
+    pub cached: BTreeSet<CacheRead>,
+}
 
 /// Adds `from` to `into`. Returns whether they agree on every output that both have.
 #[must_use]
 pub fn merge(into: &mut Provenance, from: &Provenance) -> bool {
-    from.iter().all(|(&output, content)| into.entry(output).or_insert(*content) == content)
+    into.cached.extend(&from.cached);
+    from.outputs
+        .iter()
+        .all(|(&output, content)| into.outputs.entry(output).or_insert(*content) == content)
 }
 
 struct Attempt {
@@ -67,7 +78,7 @@ impl Audit {
                     busy.remove(task);
                 }
             }
-            Event::ShuffleReleased(_) | Event::Outage(_) => {}
+            Event::ShuffleReleased(_) | Event::CacheReleased(_) | Event::Outage(_) => {}
         }
     }
 
@@ -123,6 +134,8 @@ impl Audit {
             }
             Command::Finish(job, end) => self.finish(program, *job, end),
             Command::Warn(_) => self.note("set aside", true),
+            Command::CacheDiffers(..) => self.note("cache differs", true),
+            Command::MarkCacheChanged(_) => self.note("cache changed", true),
             Command::SkipStage(..) | Command::MarkChanged(_) => {}
         }
     }
@@ -143,9 +156,12 @@ impl Audit {
         let happening = match end {
             RoundEnd::Done => {
                 assert!(results.keys().eq(&program.job(job).partitions));
-                let mut all = Provenance::new();
+                let mut all = Provenance::default();
                 let agree = results.values().all(|task| merge(&mut all, &self.provenance[task]));
                 assert!(agree, "job {job} mixes two versions of a map output");
+                let cached = all.cached.iter().map(|read| (read.cache, read.partition));
+                let distinct = BTreeSet::from_iter(cached).len();
+                assert_eq!(distinct, all.cached.len(), "job {job} mixes two versions of a cache");
                 "done"
             }
             RoundEnd::InputChanged => "restart",

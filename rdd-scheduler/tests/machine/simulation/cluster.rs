@@ -8,7 +8,7 @@ use std::time::Duration;
 use rand::seq::IteratorRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use rdd_core::engine::{Location, RoundEnd, StageInputs, TaskFailure};
+use rdd_core::engine::{CacheId, Location, RoundEnd, StageInputs, TaskFailure};
 use rdd_core::events::TaskInfo;
 use rdd_core::shuffle::MapOutputId;
 use rdd_core::{Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
@@ -16,11 +16,15 @@ use rdd_scheduler::Policy;
 use rdd_scheduler::machine::{Command, Event, Machine, Output, Step, Time};
 
 use super::audit::{Audit, Provenance, merge};
-use super::program::Program;
+use super::caches::{self, Copies};
+use super::program::{Program, Repeat};
 
 /// There are fewer faults of each kind than attempts, so only a poisoned job may fail.
 const MAX_FAULTS: u32 = 6;
-const ATTEMPTS: u32 = 3 * MAX_FAULTS + 1;
+const ATTEMPTS: u32 = 5 * MAX_FAULTS + 1;
+/// How many different memory budgets the executors have.
+const BUDGETS: u64 = 3;
+const CUT: Duration = Duration::from_secs(2);
 const MAX_STEPS: usize = 100_000;
 
 enum Happening {
@@ -31,6 +35,9 @@ enum Happening {
     Deliver(Event),
     KillExecutor,
     DamageOutput,
+    EvictCopy,
+    /// For a while, one executor cannot fetch from another, which can still fetch from it.
+    CutLink,
 }
 
 pub struct Simulation<Trace> {
@@ -49,6 +56,9 @@ pub struct Simulation<Trace> {
     attempts: BTreeMap<StageId, (Step, Arc<StageInputs>)>,
     cancelled: BTreeSet<TaskId>,
     readable_outputs: BTreeSet<TaskId>,
+    copies: Copies,
+    /// Until when each reader cannot reach each holder.
+    cut_links: BTreeMap<(ExecutorId, ExecutorId), Time>,
     flakes_left: u32,
 }
 
@@ -77,6 +87,8 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
             attempts: BTreeMap::new(),
             cancelled: BTreeSet::new(),
             readable_outputs: BTreeSet::new(),
+            copies: Copies::default(),
+            cut_links: BTreeMap::new(),
         };
         (0..executors).for_each(|_| simulation.start_executor());
         simulation.plan_jobs_and_faults();
@@ -95,6 +107,10 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         }
         for _ in 0..self.rng.random_range(0..=MAX_FAULTS) {
             self.within(8_000, Happening::DamageOutput);
+        }
+        for _ in 0..self.rng.random_range(0..=MAX_FAULTS) {
+            self.within(8_000, Happening::EvictCopy);
+            self.within(8_000, Happening::CutLink);
         }
     }
 
@@ -119,13 +135,19 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         for shuffle in 0..self.program.shuffles.len() as u64 {
             self.send(Event::ShuffleReleased(ShuffleId(shuffle)));
         }
+        for cache in 0..self.program.caches.len() as u64 {
+            self.send(Event::CacheReleased(CacheId(cache)));
+        }
         assert!(self.machine.is_empty());
         self.audit.happenings
     }
 
     fn happen(&mut self, happening: Happening) {
         match happening {
-            Happening::Submit(job) => self.send(Event::RoundStarted(self.program.round(job))),
+            Happening::Submit(job) => {
+                self.copies.drop_retired();
+                self.send(Event::RoundStarted(self.program.round(job)));
+            }
             Happening::Deliver(event) => self.send(event),
             // A dead executor loses its tasks without a word.
             Happening::Run(info, ..) if !self.alive.contains(&info.executor) => {}
@@ -144,6 +166,14 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
                 let lost = Event::ExecutorLost(victim, "it was killed".into());
                 self.after(500..2_000, Happening::Deliver(lost));
                 self.start_executor();
+            }
+            Happening::EvictCopy => self.copies.evict_one(&mut self.rng),
+            Happening::CutLink => {
+                let [reader, holder] =
+                    [(); 2].map(|()| self.alive.iter().copied().choose(&mut self.rng).unwrap());
+                if reader != holder {
+                    self.cut_links.insert((reader, holder), self.now + CUT);
+                }
             }
             Happening::DamageOutput => {
                 if let Some(output) = self.readable_outputs.iter().copied().choose(&mut self.rng) {
@@ -170,31 +200,65 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         if self.cancelled.contains(&info.task) && self.rng.random() {
             return Err(TaskFailure::Cancelled);
         }
-        let mut provenance = self.read(inputs)?;
+        let mut provenance = self.read(info.executor, inputs)?;
         let stage = self.program.stages_of(step.job)[step.position];
         let flakes = self.flakes_left > 0 && self.rng.random_bool(0.1);
         self.flakes_left -= u32::from(flakes);
         if flakes || stage.poisoned {
             return Err(TaskFailure::Failed(Error::other("bad record")));
         }
-        let start = if stage.random { self.rng.random() } else { info.partition as u64 };
+        let mut content_of = |repeat| match repeat {
+            Repeat::Same => 0,
+            Repeat::ByBudget => info.executor.0 % BUDGETS,
+            Repeat::Random => self.rng.random(),
+        };
+        let mut reads = Vec::new();
+        for &cache in &stage.caches {
+            let computed = content_of(self.program.caches[cache.0 as usize]);
+            let copy = (cache, info.partition % caches::PARTITIONS, info.executor);
+            let can_reach = |holder| {
+                self.alive.contains(&holder)
+                    && self.cut_links.get(&(info.executor, holder)) <= Some(&self.now)
+            };
+            reads.push(self.copies.read(copy, can_reach, computed));
+        }
+        provenance.cached.extend(&reads);
+        let start = content_of(stage.repeat) ^ info.partition as u64;
         let mix = |hash: u64, input: &u64| {
             (hash ^ input).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
         };
-        let content = provenance.values().fold(start, mix);
+        let content = provenance
+            .outputs
+            .values()
+            .chain(reads.iter().map(|read| &read.version))
+            .fold(start, mix);
         if let Some(shuffle) = stage.spec.shuffle {
-            provenance.insert((shuffle, info.partition), content);
+            provenance.outputs.insert((shuffle, info.partition), content);
             self.readable_outputs.insert(info.task);
         }
         self.audit.provenance.insert(info.task, provenance);
-        Ok(Output { shared: stage.shared, fingerprint: stage.fingerprinted.then_some(content) })
+        Ok(Output {
+            shared: stage.shared,
+            fingerprint: stage.fingerprinted.then_some(content),
+            reads,
+        })
     }
 
-    fn read(&self, inputs: &StageInputs) -> Result<Provenance, TaskFailure> {
-        let mut provenance = Provenance::new();
+    fn read(
+        &mut self,
+        reader: ExecutorId,
+        inputs: &StageInputs,
+    ) -> Result<Provenance, TaskFailure> {
+        let mut provenance = Provenance::default();
         for (&shuffle, locations) in inputs {
             for (map, location) in locations.iter().enumerate() {
-                let unreachable = location.executor.filter(|holder| !self.alive.contains(holder));
+                let is_cut = |holder| self.cut_links.get(&(reader, holder)) > Some(&self.now);
+                self.audit
+                    .happenings
+                    .extend(location.executor.is_some_and(is_cut).then_some("one-way link"));
+                let unreachable = location
+                    .executor
+                    .filter(|&holder| !self.alive.contains(&holder) || is_cut(holder));
                 if unreachable.is_some() || !self.readable_outputs.contains(&location.task) {
                     let output = MapOutputId::new(shuffle, map, location.task);
                     let cause = Error::other("cannot read");
@@ -243,6 +307,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
                     let shuffle = self.program.stages_of(step.job)[step.position].spec.shuffle;
                     self.program.mark_changed(shuffle.unwrap());
                 }
+                Command::MarkCacheChanged(cache) => self.program.mark_cache_changed(cache),
                 Command::Finish(job, RoundEnd::InputChanged) => {
                     self.within(100, Happening::Submit(job))
                 }

@@ -1,7 +1,10 @@
-//! Runs random jobs on a simulated cluster that loses executors and outputs, and delays, repeats
-//! and reorders reports. `SIMULATION_SEED=N` replays one run and prints its trace.
+//! Runs random jobs on a simulated cluster whose executors have unequal budgets. It loses
+//! executors, outputs and cached partitions, cuts links one way, and delays, repeats and reorders
+//! reports. `SIMULATION_RUNS=N` sets the number of runs, and `SIMULATION_SEED=N` replays one run
+//! and prints its trace.
 
 mod audit;
+mod caches;
 mod cluster;
 mod program;
 
@@ -19,7 +22,8 @@ fn random_jobs_end_with_consistent_results_and_leave_no_state() {
         return;
     }
     let mut seen = BTreeMap::<_, usize>::new();
-    for seed in 0..RUNS {
+    let runs = std::env::var("SIMULATION_RUNS").map_or(RUNS, |runs| runs.parse().unwrap());
+    for seed in 0..runs {
         let Ok(happenings) = catch_unwind(|| Simulation::new(seed, |_| {}).run()) else {
             panic!("replay this failure with SIMULATION_SEED={seed}");
         };
@@ -27,6 +31,7 @@ fn random_jobs_end_with_consistent_results_and_leave_no_state() {
             *seen.entry(happening).or_default() += 1;
         }
     }
+    println!("of {runs} runs, so many had each happening: {seen:?}");
     for happening in audit::HAPPENINGS {
         assert!(seen.get(happening) >= Some(&20), "too few runs had {happening:?}: {seen:?}");
     }

@@ -1,15 +1,19 @@
-//! A random graph of shuffles with jobs on it. It also plays the engine's part in recovery.
+//! A random graph of shuffles and caches with jobs on it. It also plays the engine's part in recovery.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
+use rdd_core::engine::CacheId;
 use rdd_core::{CallSite, JobId, ShuffleId};
 use rdd_scheduler::machine::{RoundSpec, StageSpec};
 
 pub struct Program {
     /// Indexed by shuffle id.
     pub shuffles: Vec<Stage>,
+    /// Indexed by cache id.
+    pub caches: Vec<Repeat>,
     /// Indexed by job id.
     pub jobs: Vec<Job>,
 }
@@ -23,18 +27,36 @@ pub struct Stage {
     pub spec: StageSpec,
     /// All shuffles behind it.
     ancestors: BTreeSet<ShuffleId>,
-    /// Whether each run of a task writes something else.
-    pub random: bool,
+    /// The caches that its own tasks read, and those behind it too.
+    pub caches: Vec<CacheId>,
+    all_caches: BTreeSet<CacheId>,
+    pub repeat: Repeat,
     pub shared: bool,
     pub fingerprinted: bool,
     /// Whether its tasks always fail.
     pub poisoned: bool,
 }
 
+/// What a partition comes out as when it is computed again.
+#[derive(Clone, Copy)]
+pub enum Repeat {
+    Same,
+    /// The same only on an executor with the same memory budget.
+    ByBudget,
+    Random,
+}
+
+impl Repeat {
+    fn random(rng: &mut Pcg64Mcg) -> Self {
+        [Self::Random, Self::ByBudget, Self::Same, Self::Same][rng.random_range(0..4)]
+    }
+}
+
 impl Program {
     /// No barrier stage has more tasks than `cores`.
     pub fn random(rng: &mut Pcg64Mcg, cores: usize) -> Self {
-        let mut program = Self { shuffles: Vec::new(), jobs: Vec::new() };
+        let caches = (0..rng.random_range(0..3)).map(|_| Repeat::random(rng)).collect();
+        let mut program = Self { shuffles: Vec::new(), caches, jobs: Vec::new() };
         for id in 0..rng.random_range(0..8) {
             let stage = program.random_stage(rng, Some(ShuffleId(id)), cores);
             program.shuffles.push(stage);
@@ -53,6 +75,10 @@ impl Program {
         let parents: Vec<_> = earlier.filter(|_| rng.random_bool(0.4)).collect();
         let mut ancestors = BTreeSet::from_iter(parents.clone());
         ancestors.extend(parents.iter().flat_map(|&parent| &self.shuffle(parent).ancestors));
+        let caches = (0..self.caches.len() as u64).map(CacheId);
+        let caches: Vec<_> = caches.filter(|_| rng.random_bool(0.4)).collect();
+        let mut all_caches = BTreeSet::from_iter(caches.clone());
+        all_caches.extend(parents.iter().flat_map(|&parent| &self.shuffle(parent).all_caches));
         let is_empty = shuffle.is_some() && rng.random_bool(0.05);
         let partitions = if is_empty { 0 } else { rng.random_range(1..6) };
         let barrier = partitions <= cores && rng.random_bool(0.15);
@@ -60,7 +86,9 @@ impl Program {
         Stage {
             spec: StageSpec { shuffle, partitions, parents, stamp: 0, barrier, site },
             ancestors,
-            random: rng.random_bool(0.3),
+            caches,
+            all_caches,
+            repeat: Repeat::random(rng),
             shared: rng.random_bool(0.1),
             fingerprinted: rng.random_bool(0.9),
             poisoned: rng.random_bool(0.02),
@@ -83,7 +111,18 @@ impl Program {
 
     pub fn round(&self, job: JobId) -> RoundSpec {
         let stages = self.stages_of(job).iter().map(|stage| stage.spec.clone()).collect();
-        RoundSpec { job, stages, partitions: self.job(job).partitions.clone() }
+        RoundSpec {
+            job,
+            stages,
+            partitions: self.job(job).partitions.clone(),
+            earlier_reads: Arc::default(),
+        }
+    }
+
+    pub fn mark_cache_changed(&mut self, cache: CacheId) {
+        for stage in self.shuffles.iter_mut().filter(|stage| stage.all_caches.contains(&cache)) {
+            stage.spec.stamp += 1;
+        }
     }
 
     pub fn mark_changed(&mut self, shuffle: ShuffleId) {

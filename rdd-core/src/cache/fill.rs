@@ -1,0 +1,107 @@
+//! Computes a persisted partition, and keeps it if there is room.
+
+use super::entry::{Content, Entry, Origin, Sum};
+use super::store::Claim;
+use super::{CacheKey, StorageLevel};
+use crate::engine::{CacheRead, CacheStep};
+use crate::memory::{Block, Held};
+use crate::scratch::BlockFile;
+use crate::{Error, Result, TaskContext};
+
+/// Gives the next records of a partition, with their size in memory.
+pub(super) type Compute = Box<dyn FnMut() -> Result<Option<(Block, u64)>>>;
+
+/// Gives the next block of a partition.
+pub(super) type Blocks = Box<dyn FnMut() -> Result<Option<Block>>>;
+
+pub(super) enum Filled {
+    Kept(Entry),
+    /// It did not fit, and is computed as it is read.
+    Passing(Blocks),
+}
+
+/// `start` begins to compute the partition.
+pub(super) fn fill(
+    task: &TaskContext,
+    cache: &CacheStep,
+    claim: &Claim,
+    start: &dyn Fn() -> Result<Compute>,
+) -> Result<Filled> {
+    let (key, level, past) = (claim.key, cache.level, claim.past());
+    let (first_tally, first_read) = task.update(|log| (log.notes.tallies.len(), log.reads.len()));
+    let mut compute = start()?;
+    let (mut blocks, mut held) = (Vec::new(), task.worker().budget().hold());
+    let mut fits = level != StorageLevel::DiskOnly;
+    while fits && let Some((mut block, mut bytes)) = compute()? {
+        if level == StorageLevel::MemoryOnlySer {
+            let encoded = block.to_bytes()?;
+            (bytes, block) = (encoded.len() as u64, Block::Encoded(encoded));
+        }
+        blocks.push(block);
+        held.resize(held.bytes() + bytes);
+        fits = task.worker().make_room(task, Some(key.cache));
+    }
+
+    let (fingerprint, content) = if fits {
+        let is_compared = task.is_remote() || past.copy.is_some();
+        (is_compared.then(|| Sum::of(&blocks).value()), Content::Memory(blocks, held))
+    } else if level.uses_disk() {
+        let (mut file, mut sum) = (BlockFile::create(task.worker().scratch())?, Sum::default());
+        blocks.into_iter().try_for_each(|block| sum.store(&block, &mut file))?;
+        drop(held);
+        while let Some((block, _)) = compute()? {
+            sum.store(&block, &mut file)?;
+        }
+        if level != StorageLevel::DiskOnly {
+            task.spilled(file.bytes());
+        }
+        (Some(sum.value()), Content::Disk(file))
+    } else {
+        return Ok(Filled::Passing(pass_on(task.clone(), key, blocks, held, compute)));
+    };
+
+    drop(compute);
+    let version = past.version_of(fingerprint);
+    let origin = task.update(|log| {
+        // An operator upstream that caught a failure has cut the partition short.
+        log.failure.is_none().then(|| {
+            let tallies = &mut log.notes.tallies[first_tally..];
+            tallies.iter_mut().for_each(|tally| tally.cached_in.push((key.cache, key.partition)));
+            let mut reads = log.reads[first_read..].to_vec();
+            reads.sort_unstable();
+            reads.dedup();
+            Origin { version, reads, tallies: tallies.to_vec() }
+        })
+    });
+    let origin = origin.ok_or_else(|| Error::other("the task has failed"))?;
+    Ok(Filled::Kept(Entry { stamp: cache.stamp, origin, fingerprint, content }))
+}
+
+/// The blocks so far and then the rest. At their end the version is known, and is reported.
+fn pass_on(
+    task: TaskContext,
+    key: CacheKey,
+    blocks: Vec<Block>,
+    mut held: Held,
+    mut compute: Compute,
+) -> Blocks {
+    let (mut blocks, mut sum) = (blocks.into_iter(), Sum::default());
+    Box::new(move || {
+        let block = match blocks.next() {
+            Some(block) => Some(block),
+            None => {
+                held.resize(0);
+                compute()?.map(|(block, _)| block)
+            }
+        };
+        match &block {
+            Some(block) => sum.add(block),
+            None => {
+                let version = task.worker().cache().passed(key, sum.value());
+                let read = CacheRead { cache: key.cache, partition: key.partition, version };
+                task.update(|log| log.reads.push(read));
+            }
+        }
+        Ok(block)
+    })
+}
