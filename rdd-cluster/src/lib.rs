@@ -40,6 +40,7 @@ mod net;
 #[cfg(unix)]
 mod protocol;
 #[cfg(not(unix))]
+#[doc(hidden)]
 mod unsupported;
 
 #[cfg(all(unix, feature = "ray"))]
