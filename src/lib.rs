@@ -27,6 +27,8 @@
 //! | `cluster` | yes | executors in other processes |
 //! | `shuffle-hash` | no | the hash shuffle |
 //! | `storage-s3` | no | S3-compatible stores |
+//! | `async` | no | stores and shuffle managers on async clients |
+//! | `object-store` | no | `async`, and any store of the `object_store` crate |
 //! | `ray`, `slurm` | no | executors that Ray or Slurm start |
 //! | `ui` | no | the live web page |
 //! | `full` | no | all of the above |
@@ -45,6 +47,8 @@ mod ui;
 
 pub use builder::ContextBuilder;
 pub use context::Context;
+#[cfg(feature = "async")]
+pub use rdd_async::{Blocking, async_trait};
 pub use rdd_core::events;
 pub use rdd_core::events::{JobSummary, Listener};
 pub use rdd_core::{

@@ -1,5 +1,7 @@
 //! The stores, and the traits for writing another.
 
+#[cfg(feature = "async")]
+pub use rdd_async::storage::*;
 use rdd_core::Result;
 pub use rdd_core::storage::*;
 #[cfg(feature = "storage-local")]

@@ -1,13 +1,18 @@
 //! The settings of a store, and the clients and messages that follow from them.
 
 use std::collections::BTreeMap;
-use std::env;
+use std::sync::Arc;
 use std::time::Duration;
+use std::{env, fmt, thread};
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::{BackoffConfig, ClientOptions, RetryConfig};
+use object_store::{ClientOptions, RetryConfig};
+use rdd_async::storage::Connect;
 use rdd_core::{Error, ErrorKind, Result, settings};
 use serde::{Deserialize, Serialize};
+
+use crate::credentials::{Keyring, Source, in_container};
+use crate::transport::{Patience, element};
 
 pub(crate) const KEY_ID: &str = "AWS_ACCESS_KEY_ID";
 pub(crate) const SECRET_KEY: &str = "AWS_SECRET_ACCESS_KEY";
@@ -15,20 +20,40 @@ pub(crate) const SESSION_TOKEN: &str = "AWS_SESSION_TOKEN";
 pub(crate) const REGION: &str = "AWS_REGION";
 pub(crate) const S3_ENDPOINT: &str = "AWS_ENDPOINT_URL_S3";
 
-/// Sending a part takes time in which the server has nothing to say.
-const UPLOAD_PATIENCE: u32 = 20;
-
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Config {
-    /// By the names of the variables. They hold secrets.
+    /// By the names of the variables. They hold secrets, but no path or address of this machine.
     variables: BTreeMap<String, String>,
+    /// What the environment asks for by name.
+    named_source: Option<Source>,
+    /// `None` unless AWS's files may be read.
+    profile: Option<Profile>,
     pub instance_role: bool,
-    pub timeout: Duration,
+    pub timeout: Option<Duration>,
+    pub throttle_time: Option<Duration>,
+    #[serde(skip)]
+    pub keyring: Arc<Keyring>,
 }
 
-impl Default for Config {
-    fn default() -> Self {
-        Self { variables: BTreeMap::new(), instance_role: false, timeout: Duration::from_secs(7) }
+/// What goes with the keys of a profile.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Profile {
+    region: Option<String>,
+    endpoint: Option<String>,
+}
+
+impl Profile {
+    /// A file that cannot be read is reported when its keys are needed.
+    fn load() -> Option<Self> {
+        let load = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().build().ok()?;
+            let (fs, env, files) = Default::default();
+            runtime.block_on(aws_config::profile::load(&fs, &env, &files, None)).ok()
+        };
+        // The caller's thread may be inside a runtime.
+        let profiles = thread::Builder::new().spawn(load).ok()?.join().ok()??;
+        let get = |name| profiles.get(name).map(str::to_owned);
+        Some(Self { region: get("region"), endpoint: get("endpoint_url") })
     }
 }
 
@@ -38,16 +63,23 @@ impl Config {
         for (name, value) in env::vars_os() {
             if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
                 && name.starts_with("AWS_")
+                && !["AWS_CONTAINER_", "AWS_WEB_IDENTITY_"].iter().any(|own| name.starts_with(own))
                 && key(name).is_some()
             {
                 config.set(name, value);
             }
         }
+        let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+        config.named_source = (is_set("AWS_WEB_IDENTITY_TOKEN_FILE") && is_set("AWS_ROLE_ARN"))
+            .then_some(Source::WebIdentity)
+            .or(is_set("AWS_PROFILE").then_some(Source::Profile));
+        config.profile = Some(Profile::load().unwrap_or_default());
         config.instance_role = settings::flag("RDD_S3_INSTANCE_ROLE")?.unwrap_or(false);
-        let timeout = settings::parsed("RDD_S3_TIMEOUT", "a number of seconds above 0", |text| {
-            Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero())
-        })?;
-        config.timeout = timeout.unwrap_or(config.timeout);
+        config.timeout =
+            settings::parsed("RDD_S3_TIMEOUT", "a number of seconds above 0", |text| {
+                Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero())
+            })?;
+        config.throttle_time = settings::seconds("RDD_S3_THROTTLE_TIME")?;
         Ok(config)
     }
 
@@ -58,75 +90,96 @@ impl Config {
         };
     }
 
-    fn get(&self, name: &str) -> Option<&str> {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str)
     }
 
-    pub(crate) fn endpoint(&self) -> Option<&str> {
-        [S3_ENDPOINT, "AWS_ENDPOINT_URL", "AWS_ENDPOINT"]
-            .into_iter()
-            .find_map(|name| self.get(name))
+    fn is_on(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
     }
 
-    /// A client for most requests, and a more patient one for those that carry data.
-    pub(crate) fn clients(&self, bucket: &str) -> Result<(AmazonS3, AmazonS3)> {
-        self.check()?;
-        let patient = self.timeout.saturating_mul(UPLOAD_PATIENCE);
-        Ok((self.client(bucket, self.timeout)?, self.client(bucket, patient)?))
+    fn needs_keys(&self) -> bool {
+        !self.is_on("AWS_SKIP_SIGNATURE") && self.get(KEY_ID).and(self.get(SECRET_KEY)).is_none()
     }
 
-    fn check(&self) -> Result<()> {
-        let has = |name| self.get(name).is_some();
-        let has_keys = has(KEY_ID) && has(SECRET_KEY);
-        let has_identity = has("AWS_WEB_IDENTITY_TOKEN_FILE") && has("AWS_ROLE_ARN");
-        let is_anonymous = (self.get("AWS_SKIP_SIGNATURE"))
-            .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"));
-        // With none of these, the client would turn to a metadata address.
-        if !(has_keys || has_identity || is_anonymous || self.instance_role) {
-            return Err(Error::invalid_input("there are no S3 credentials").advice(format_args!(
-                "set {KEY_ID} and {SECRET_KEY}, or RDD_S3_INSTANCE_ROLE=true to use the instance \
-                 role of this machine or container, or AWS_SKIP_SIGNATURE=true for a public bucket"
-            )));
+    pub(crate) fn source(&self) -> Option<Source> {
+        let machine = self.instance_role.then_some(Source::Machine);
+        let source =
+            self.named_source.or(machine).or(self.profile.as_ref().map(|_| Source::Profile));
+        source.filter(|_| self.needs_keys())
+    }
+
+    fn profile_in_use(&self) -> Option<&Profile> {
+        self.profile.as_ref().filter(|_| self.source() == Some(Source::Profile))
+    }
+
+    fn endpoint(&self) -> Option<&str> {
+        let names = [S3_ENDPOINT, "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
+        let given = names.into_iter().find_map(|name| self.get(name));
+        given.or_else(|| self.profile_in_use()?.endpoint.as_deref())
+    }
+
+    pub(crate) fn region(&self) -> &str {
+        let given = self.get(REGION).or(self.get("AWS_DEFAULT_REGION"));
+        given.or_else(|| self.profile_in_use()?.region.as_deref()).unwrap_or("us-east-1")
+    }
+
+    pub(crate) fn patience(&self) -> Patience {
+        Patience {
+            timeout: self.timeout.unwrap_or(Duration::from_secs(7)),
+            throttle_time: self.throttle_time.or(self.timeout).unwrap_or(Duration::from_secs(300)),
         }
-        match self.endpoint() {
-            Some(url) if !url.starts_with("http://") && !url.starts_with("https://") => {
-                Err(Error::invalid_input(format!(
-                    "the endpoint (AWS_ENDPOINT_URL) is {url:?}, but it must start with https:// or http://"
-                )))
-            }
-            _ => Ok(()),
-        }
     }
+}
 
-    fn client(&self, bucket: &str, silence: Duration) -> Result<AmazonS3> {
+impl Connect for Config {
+    type Store = AmazonS3;
+
+    fn connect(&self, root: &str) -> object_store::Result<AmazonS3> {
+        let endpoint = self.endpoint();
+        if let Some(url) =
+            endpoint.filter(|url| !url.starts_with("http://") && !url.starts_with("https://"))
+        {
+            let error = Error::invalid_input(format!(
+                "the endpoint (AWS_ENDPOINT_URL) is {url:?}, but it must start with https:// or http://"
+            ));
+            return Err(object_store::Error::Generic { store: "S3", source: error.into() });
+        }
+        let patience = self.patience();
         let options = ClientOptions::new()
-            .with_allow_http(self.endpoint().is_some_and(|url| url.starts_with("http://")))
-            .with_connect_timeout(self.timeout / 2)
-            .with_read_timeout(silence)
+            .with_allow_http(endpoint.is_some_and(|url| url.starts_with("http://")))
+            .with_connect_timeout(patience.timeout / 2)
+            .with_read_timeout(patience.timeout)
             .with_timeout_disabled();
-        let retry = RetryConfig {
-            backoff: BackoffConfig {
-                init_backoff: Duration::from_millis(50),
-                max_backoff: (self.timeout / 7).max(Duration::from_millis(100)),
-                base: 3.0,
-            },
-            max_retries: 12,
-            // Long enough for a second try after a silence.
-            retry_timeout: silence.saturating_add(silence / 8),
-        };
-        let builder = AmazonS3Builder::new().with_client_options(options).with_retry(retry);
-        (self.variables.iter())
+        let mut builder = (self.variables.iter())
             .filter_map(|(name, value)| Some((key(name)?, value)))
-            .fold(builder, |builder, (key, value)| builder.with_config(key, value))
-            .with_bucket_name(bucket)
+            .fold(AmazonS3Builder::new().with_client_options(options), |builder, (key, value)| {
+                builder.with_config(key, value)
+            })
+            .with_bucket_name(root.rsplit('/').next().unwrap_or(root))
+            .with_region(self.region())
             .with_disable_bulk_delete(true)
-            .build()
-            .map_err(|error| self.explain(error))
+            .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() })
+            .with_http_connector(patience);
+        if let Some(endpoint) = endpoint {
+            builder = builder.with_endpoint(endpoint);
+        }
+        // AWS's library does not speak the old metadata protocol, but the client does. Left to
+        // itself in any other case, the client would turn to that service unasked.
+        let is_old_machine = self.source() == Some(Source::Machine) && !in_container();
+        if self.needs_keys() && !(is_old_machine && self.is_on("AWS_IMDSV1_FALLBACK")) {
+            builder = builder.with_credentials(Arc::new(self.clone()));
+        }
+        builder.build()
     }
 
-    /// A client's error as a message with advice, and without secrets.
-    pub(crate) fn explain(&self, error: object_store::Error) -> Error {
-        let is_denied = matches!(error, object_store::Error::PermissionDenied { .. });
+    /// Adds advice, and leaves out secrets.
+    fn explain(&self, error: object_store::Error) -> Error {
+        if let object_store::Error::Generic { source, .. } = &error
+            && let Some(own) = source.downcast_ref::<Error>()
+        {
+            return own.clone();
+        }
         let is_missing = matches!(error, object_store::Error::NotFound { .. });
         let full = Error::other(error).to_string();
         // The rest of a server's answer may echo the signed request, with its token.
@@ -144,9 +197,15 @@ impl Config {
             Error::new(if is_missing { ErrorKind::NotFound } else { ErrorKind::Io }, message);
         if full.contains("NoSuchBucket") {
             error.advice(format_args!("check the name, or create the bucket at {endpoint}"))
-        } else if is_denied || full.contains("403 Forbidden") {
+        } else if full.contains("ExpiredToken") {
+            error.advice("keys in variables cannot be renewed, so use a profile or a role instead")
+        } else if full.contains("403 Forbidden") {
             error.with_access_denied(true).advice(format_args!(
                 "access is denied: check the credentials ({KEY_ID}, {SECRET_KEY}) and their rights"
+            ))
+        } else if ["503 Service", "429 Too", "SlowDown"].iter().any(|sign| full.contains(sign)) {
+            error.advice(format_args!(
+                "{endpoint} kept throttling: run fewer tasks at once, or raise RDD_S3_THROTTLE_TIME"
             ))
         } else if is_missing {
             error
@@ -158,10 +217,13 @@ impl Config {
     }
 }
 
-fn key(variable: &str) -> Option<AmazonS3ConfigKey> {
-    variable.to_ascii_lowercase().parse().ok()
+/// Leaves out the secrets.
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("S3Storage").field("endpoint", &self.endpoint()).finish_non_exhaustive()
+    }
 }
 
-fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
-    Some(xml.split_once(&format!("<{name}>"))?.1.split_once('<')?.0)
+fn key(variable: &str) -> Option<AmazonS3ConfigKey> {
+    variable.to_ascii_lowercase().parse().ok()
 }

@@ -1,27 +1,24 @@
 //! S3-compatible object stores as a store for the rdd engine.
-//!
-//! The engine's threads never do network I/O themselves: they wait for requests that run on a
-//! small runtime of the store's own, so they may be inside another runtime.
 
-mod bucket;
+mod buckets;
 mod config;
-mod download;
-mod runtime;
-mod upload;
+mod credentials;
+mod transport;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+use rdd_async::Blocking;
+use rdd_async::storage::ObjectStorage;
 use rdd_core::Result;
-use rdd_core::storage::{CheckpointStorage, Listing, ObjectInfo, ObjectWriter};
-use rdd_sync::Mutex;
+use rdd_core::storage::{CheckpointStorage, Lender, Listing, ObjectInfo, ObjectWriter};
 use serde::{Deserialize, Serialize};
 
-use bucket::Bucket;
+use buckets::Buckets;
 use config::Config;
 
 /// The store behind `s3://BUCKET/KEY` URLs.
@@ -36,23 +33,19 @@ use config::Config;
 /// let ctx = rdd::Context::builder().master("local[1]").storage("s3://lab/", minio).build()?;
 /// # Ok::<(), rdd::Error>(())
 /// ```
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct S3Storage {
-    config: Config,
-    /// Clients by bucket name, made on first use.
-    #[serde(skip)]
-    buckets: Arc<Mutex<HashMap<String, Arc<Bucket>>>>,
-}
+#[derive(Clone, Serialize, Deserialize)]
+pub struct S3Storage(Blocking<Buckets>);
 
 impl S3Storage {
     /// AWS's own S3 in `us-east-1`, with no credentials yet.
     pub fn new() -> Self {
-        Self::default()
+        Self::with(Config::default())
     }
 
-    /// The store that the `AWS_*` and `RDD_S3_*` variables describe. It connects on first use.
+    /// The store that the `AWS_*` and `RDD_S3_*` variables and AWS's profile files describe. It
+    /// connects on first use.
     pub fn from_env() -> Result<Self> {
-        Ok(Self { config: Config::from_env()?, buckets: Arc::default() })
+        Config::from_env().map(Self::with)
     }
 
     /// The URL of the server, as `AWS_ENDPOINT_URL`. It may start with `http://`.
@@ -96,65 +89,83 @@ impl S3Storage {
     /// `RDD_S3_TIMEOUT`.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
-        self.configure(|config| config.timeout = timeout)
+        self.configure(|config| config.timeout = Some(timeout))
     }
 
-    fn configure(mut self, change: impl FnOnce(&mut Config)) -> Self {
-        change(&mut self.config);
-        Self { config: self.config, buckets: Arc::default() }
+    /// How long a request is retried while the server throttles, as `RDD_S3_THROTTLE_TIME`. By
+    /// default five minutes, or the [`timeout`](Self::timeout) if that is set.
+    #[must_use]
+    pub fn throttle_time(self, time: Duration) -> Self {
+        self.configure(|config| config.throttle_time = Some(time))
     }
 
-    fn bucket(&self, url: &str) -> Result<Arc<Bucket>> {
-        let root = bucket::root_of(url)?;
-        let mut buckets = self.buckets.lock();
-        if let Some(bucket) = buckets.get(root) {
-            return Ok(bucket.clone());
-        }
-        let bucket = Bucket::connect(root, &self.config)
-            .map_err(|error| error.context(format_args!("cannot use {url}")))?;
-        Ok(buckets.entry(root.to_owned()).or_insert(Arc::new(bucket)).clone())
+    fn with(config: Config) -> Self {
+        Self(Blocking::new(Buckets(ObjectStorage::new(config))))
+    }
+
+    fn config(&self) -> &Config {
+        self.0.backend().0.settings()
+    }
+
+    fn configure(self, change: impl FnOnce(&mut Config)) -> Self {
+        let mut config = self.config().clone();
+        config.keyring = Arc::default();
+        change(&mut config);
+        Self::with(config)
+    }
+}
+
+impl Default for S3Storage {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
 impl CheckpointStorage for S3Storage {
     fn head(&self, url: &str) -> Result<Option<ObjectInfo>> {
-        self.bucket(url)?.head(url)
+        self.0.head(url)
     }
 
-    fn list(&self, folder: &str, _: &dyn Fn(&str) -> bool) -> Result<Option<Vec<ObjectInfo>>> {
-        Ok(self.bucket(folder)?.list(folder, None)?.map(|listing| listing.objects))
+    fn list(&self, folder: &str, wanted: &dyn Fn(&str) -> bool) -> Result<Option<Vec<ObjectInfo>>> {
+        self.0.list(folder, wanted)
     }
 
     fn list_level(&self, folder: &str, prefix: &str) -> Result<Option<Listing>> {
-        self.bucket(folder)?.list(folder, Some(prefix))
+        self.0.list_level(folder, prefix)
     }
 
     fn open(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
-        object.check_range(&range)?;
-        Ok(Box::new(download::Download::new(self.bucket(&object.url)?, object.clone(), range)))
+        self.0.open(object, range)
     }
 
     fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>> {
-        Ok(Box::new(upload::Upload::new(self.bucket(url)?, url)?))
+        self.0.create(url)
     }
 
     fn delete(&self, url: &str) -> Result<()> {
-        self.bucket(url)?.start_delete(url)?.wait()
+        self.0.delete(url)
     }
 
     fn delete_all(&self, urls: &[String]) -> Result<()> {
-        urls.chunks(32).try_for_each(|urls| {
-            let started = urls.iter().map(|url| self.bucket(url)?.start_delete(url));
-            started.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(runtime::Pending::wait)
-        })
+        self.0.delete_all(urls)
+    }
+
+    fn delete_folder(&self, folder: &str) -> Result<()> {
+        self.0.delete_folder(folder)
+    }
+
+    fn borrow_credentials(&self, from: Lender) {
+        self.config().keyring.driver.get_or_init(|| from);
+    }
+
+    fn lend_credentials(&self) -> Result<Bytes> {
+        let keys = self.0.wait(|buckets| async move { buckets.0.settings().keys().await })?;
+        Ok(rdd_codec::to_vec(&keys)?.into())
     }
 }
 
-/// Leaves out the secrets.
 impl fmt::Debug for S3Storage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("S3Storage")
-            .field("endpoint", &self.config.endpoint())
-            .finish_non_exhaustive()
+        self.config().fmt(f)
     }
 }

@@ -1,6 +1,8 @@
 //! Sources, sinks, stores and checkpoints, through the public API.
 #![cfg(feature = "storage-local")]
 
+#[cfg(feature = "async")]
+mod async_backends;
 mod binary;
 #[cfg(feature = "parquet")]
 mod checkpoint;
@@ -16,6 +18,8 @@ mod local_store;
 #[cfg(feature = "storage-s3")]
 #[path = "../common/s3.rs"]
 mod minio;
+#[cfg(all(feature = "object-store", feature = "storage-s3"))]
+mod object_stores;
 mod own_store;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -25,6 +29,10 @@ mod processes;
 mod proxy;
 #[cfg(feature = "storage-s3")]
 mod s3;
+#[cfg(feature = "storage-s3")]
+mod s3_as_aws;
+#[cfg(all(feature = "storage-s3", feature = "cluster"))]
+mod s3_credentials;
 mod shuffle;
 mod sinks;
 mod text;

@@ -6,13 +6,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-#[derive(Clone, Copy)]
 pub enum Fault {
     None,
     /// Answers 503 and passes nothing on.
     Unavailable,
     /// Passes the request on, and hangs up half way through the answer's body.
     Cut,
+    /// As `Cut`, but falls silent until the client hangs up.
+    Stall,
+    /// Passes the request on, and turns a 404 into a 403, as S3 does for who may not list all keys.
+    HideMissing,
+    /// Answers with this status and body, and passes nothing on.
+    Answer(u16, String),
 }
 
 /// Serves until the test process ends, and gives its URL. `choose` is told the number of each
@@ -21,11 +26,20 @@ pub fn start(
     server: &str,
     choose: impl Fn(usize, &str) -> Fault + Send + Sync + 'static,
 ) -> String {
+    start_reading_headers(server, move |number, head| choose(number, &head[0]))
+}
+
+/// As [`start`], but `choose` is told the first line and then the headers.
+pub fn start_reading_headers(
+    server: &str,
+    choose: impl Fn(usize, &[String]) -> Fault + Send + Sync + 'static,
+) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let server = server.trim_start_matches("http://").to_owned();
     let requests = AtomicUsize::new(0);
-    let choose = Arc::new(move |line: &str| choose(requests.fetch_add(1, Ordering::Relaxed), line));
+    let choose =
+        Arc::new(move |head: &[String]| choose(requests.fetch_add(1, Ordering::Relaxed), head));
     thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let (server, choose) = (server.clone(), choose.clone());
@@ -36,7 +50,11 @@ pub fn start(
 }
 
 /// Handles one request, and closes the connection.
-fn relay(mut client: TcpStream, server: &str, choose: &dyn Fn(&str) -> Fault) -> io::Result<()> {
+fn relay(
+    mut client: TcpStream,
+    server: &str,
+    choose: &dyn Fn(&[String]) -> Fault,
+) -> io::Result<()> {
     let mut reader = BufReader::new(&client);
     let head: Vec<_> =
         (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
@@ -44,20 +62,35 @@ fn relay(mut client: TcpStream, server: &str, choose: &dyn Fn(&str) -> Fault) ->
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
 
-    let fault = choose(head.first().ok_or(io::ErrorKind::UnexpectedEof)?);
-    if let Fault::Unavailable = fault {
-        return client.write_all(
-            b"HTTP/1.1 503 Slow Down\r\nconnection: close\r\ncontent-length: 0\r\n\r\n",
-        );
+    head.first().ok_or(io::ErrorKind::UnexpectedEof)?;
+    let fault = choose(&head);
+    match &fault {
+        Fault::Unavailable => return reply(client, 503, ""),
+        Fault::Answer(status, body) => return reply(client, *status, body),
+        _ => {}
     }
     let mut server = TcpStream::connect(server)?;
     server.write_all(format!("{}\r\nconnection: close\r\n\r\n", head.join("\r\n")).as_bytes())?;
     server.write_all(&body)?;
     let mut answer = Vec::new();
     server.read_to_end(&mut answer)?;
-    if let Fault::Cut = fault {
+    if matches!(fault, Fault::HideMissing) && answer.starts_with(b"HTTP/1.1 404") {
+        return reply(client, 403, "");
+    }
+    if let Fault::Cut | Fault::Stall = fault {
         let head_end = answer.windows(4).position(|end| end == b"\r\n\r\n").unwrap_or(0);
         answer.truncate(head_end.midpoint(answer.len()));
     }
-    client.write_all(&answer)
+    client.write_all(&answer)?;
+    if let Fault::Stall = fault {
+        client.read_to_end(&mut Vec::new())?;
+    }
+    Ok(())
+}
+
+fn reply(mut client: TcpStream, status: u16, body: &str) -> io::Result<()> {
+    // The last header is for those who take this for a metadata service.
+    let headers = "connection: close\r\nx-aws-ec2-metadata-token-ttl-seconds: 600";
+    let length = body.len();
+    write!(client, "HTTP/1.1 {status} X\r\ncontent-length: {length}\r\n{headers}\r\n\r\n{body}")
 }

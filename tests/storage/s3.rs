@@ -14,12 +14,12 @@ use crate::files::{assert_every_format_round_trips, assert_fails, overwrite};
 use crate::minio::Bucket;
 use crate::proxy::{self, Fault};
 
-fn context(store: S3Storage) -> Context {
+pub fn context(store: S3Storage) -> Context {
     threads().storage("s3://", store).build().unwrap()
 }
 
 /// 20 MB in one partition: three parts of an upload.
-fn large(ctx: &Context) -> Rdd<String> {
+pub fn large(ctx: &Context) -> Rdd<String> {
     ctx.range(0..2_000, 1).map(|number| format!("{number:05}").repeat(2_000))
 }
 
@@ -86,14 +86,13 @@ fn a_failed_overwrite_aborts_its_upload_and_leaves_the_old_data() {
     let second_part_fails = proxy::start(&bucket.endpoint, |_, line| {
         if line.contains("partNumber=2") { Fault::Unavailable } else { Fault::None }
     });
-    // The pauses between tries grow with the timeout.
-    let impatient = bucket.storage().timeout(Duration::from_secs(10));
+    let impatient = bucket.storage().throttle_time(Duration::from_millis(300));
     let ctx = context(impatient.endpoint(&second_part_fails));
     let out = bucket.url("aborted");
     ctx.range(0..2, 2).save_as_text_file(&out).unwrap();
     assert_fails(
         large(&ctx).save_as_text_file_with(&out, overwrite()),
-        &["cannot write", &out, "503"],
+        &["cannot write", &out, "503", "RDD_S3_THROTTLE_TIME"],
     );
     assert_eq!(unfinished_uploads(&bucket, "aborted"), 0);
     assert_eq!(ctx.text_file(&out).unwrap().collect().unwrap(), ["0", "1"]);
@@ -117,6 +116,43 @@ fn a_bucket_and_folders_made_by_consoles_read_as_folders() {
         assert_eq!(files, [(bucket.url("d/sub/f"), "1".to_owned())]);
     }
     assert_fails(ctx.text_file(bucket.url("d/su")), &["d/su does not exist"]);
+}
+
+#[test]
+fn markers_of_folders_are_no_files_and_go_with_their_folders() {
+    let Some(bucket) = Bucket::new() else { return };
+    let (store, table) = (bucket.storage(), bucket.url("t"));
+    for marker in ["/t/", "/t/y%3D1/", "/t/y%3D2/", "/t/y%3D2/m%3D1/"] {
+        bucket.request("PUT", marker);
+    }
+    store.put(&bucket.url("t/y=2/f"), b"old", Durability::Process).unwrap();
+    let ctx = context(store.clone());
+    let files = ctx.whole_text_files(&table).unwrap().keys().collect().unwrap();
+    assert_eq!(files, [bucket.url("t/y=2/f")]);
+    let level = store.list_level(&table, "").unwrap().unwrap();
+    assert_eq!(
+        (level.objects, level.folders),
+        (vec![], ["t/y=1", "t/y=2"].map(|key| bucket.url(key)).into())
+    );
+    assert_eq!(ctx.text_file(bucket.url("t/y=1")).unwrap().count().unwrap(), 0);
+
+    ctx.range(0..2, 1).save_as_text_file_with(&table, overwrite()).unwrap();
+    assert_eq!(ctx.whole_text_files(&table).unwrap().values().collect().unwrap(), ["0\n1\n"]);
+    store.delete_folder(&table).unwrap();
+    assert!(!bucket.request("GET", "?list-type=2").contains("<Key>"));
+}
+
+#[test]
+fn an_odd_key_fails_only_those_who_need_it() {
+    let Some(bucket) = Bucket::new() else { return };
+    let store = bucket.storage();
+    bucket.request("PUT", "/d/odd%09name");
+    store.put(&bucket.url("d/good"), b"1", Durability::Process).unwrap();
+    let level = store.list_level(&bucket.url("d"), "").unwrap().unwrap();
+    assert_eq!((level.objects.len(), level.unreadable.len()), (1, 1));
+    let ctx = context(store);
+    assert_eq!(ctx.text_file(bucket.url("d/g*")).unwrap().collect().unwrap(), ["1"]);
+    assert_fails(ctx.text_file(bucket.url("d")), &[r"odd\tname", "rename it"]);
 }
 
 #[test]
@@ -157,10 +193,11 @@ fn a_silent_or_closing_endpoint_is_an_error() {
     }
 }
 
-/// Runs one test of this file in a process that has only these variables.
-fn run_with(test: &str, variables: &[(&str, &str)]) {
+/// Runs the calling test again, in a process that has only these variables.
+pub fn run_with(variables: &[(&str, &str)]) {
     let mut child = Command::new(std::env::current_exe().unwrap());
-    child.args(["--exact", &format!("s3::{test}")]).env_clear().envs(variables.iter().copied());
+    child.args(["--exact", std::thread::current().name().unwrap()]);
+    child.env_clear().envs(variables.iter().copied());
     let output = child.output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
 }
@@ -173,7 +210,7 @@ fn the_usual_variables_configure_the_store() {
     let Some(bucket) = Bucket::new() else { return };
     let url = bucket.url("out");
     let variables = [&bucket.variables()[..], &[("CHILD_WRITES_TO", &url)]].concat();
-    run_with("the_usual_variables_configure_the_store", &variables);
+    run_with(&variables);
     assert_eq!(context(bucket.storage()).text_file(url).unwrap().collect().unwrap(), ["5"]);
 }
 
@@ -186,9 +223,22 @@ fn without_credentials_nothing_is_asked() {
     // Stands in for both the store and the metadata service.
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", server.local_addr().unwrap());
-    let variables =
-        [("CHILD_HAS_NO_KEYS", "1"), ("AWS_ENDPOINT_URL", &url), ("AWS_METADATA_ENDPOINT", &url)];
-    run_with("without_credentials_nothing_is_asked", &variables);
+    let folder = tempfile::tempdir().unwrap();
+    let config = folder.path().join("config");
+    let role = "role_arn = arn:aws:iam::1:role/r\ncredential_source";
+    std::fs::write(&config, format!("[default]\n{role} = Ec2InstanceMetadata\n")).unwrap();
+    let mut variables = vec![("CHILD_HAS_NO_KEYS", "1")];
+    let addresses = [
+        "AWS_ENDPOINT_URL",
+        "AWS_METADATA_ENDPOINT",
+        "AWS_EC2_METADATA_SERVICE_ENDPOINT",
+        "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    ];
+    variables.extend(addresses.map(|name| (name, &*url)));
+    for config in [&folder.path().join("missing"), &config] {
+        let files = ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"];
+        run_with(&[&variables[..], &files.map(|name| (name, config.to_str().unwrap()))].concat());
+    }
     server.set_nonblocking(true).unwrap();
     assert!(server.accept().is_err());
 }

@@ -1,0 +1,245 @@
+//! Any store of the `object_store` crate.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, try_join_all};
+use object_store::path::Path;
+use object_store::{GetOptions, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt};
+use rdd_core::storage::{Durability, Listing, ObjectInfo};
+use rdd_core::{Error, ErrorKind, Result};
+use rdd_sync::Mutex;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{AsyncStorage, AsyncUpload, REQUESTS_AT_ONCE, S3_MAX_PARTS};
+
+/// The settings from which each process makes its own clients for an [`ObjectStorage`].
+pub trait Connect: Send + Sync + 'static {
+    /// The client of one bucket.
+    type Store: ObjectStore;
+
+    /// Makes the client for the URLs that start with `root`, such as `gs://bucket`.
+    fn connect(&self, root: &str) -> object_store::Result<Self::Store>;
+
+    /// Words a client's error for the user. A missing object must be [`ErrorKind::NotFound`].
+    fn explain(&self, error: object_store::Error) -> Error {
+        let is_missing = matches!(error, object_store::Error::NotFound { .. });
+        let is_denied = matches!(error, object_store::Error::PermissionDenied { .. });
+        let kind = if is_missing { ErrorKind::NotFound } else { ErrorKind::Io };
+        Error::new(kind, Error::other(error)).with_access_denied(is_denied)
+    }
+
+    /// How many parts an upload may have.
+    fn max_parts(&self) -> usize {
+        S3_MAX_PARTS
+    }
+}
+
+/// Serves `SCHEME://BUCKET/KEY` URLs with an [`ObjectStore`] for each bucket.
+///
+/// It is serialised as its [`Connect`], and connects on first use.
+pub struct ObjectStorage<C: Connect> {
+    settings: Arc<C>,
+    clients: Mutex<HashMap<String, Arc<C::Store>>>,
+}
+
+impl<C: Connect> ObjectStorage<C> {
+    /// A store with these settings.
+    pub fn new(settings: C) -> Self {
+        Self { settings: Arc::new(settings), clients: Mutex::default() }
+    }
+
+    /// The settings.
+    pub fn settings(&self) -> &C {
+        &self.settings
+    }
+
+    /// The client and the key for a URL.
+    pub fn locate(&self, url: &str) -> Result<(Arc<C::Store>, Path)> {
+        let root = root_of(url)?;
+        // `Path::from` would escape the name.
+        let key = Path::parse(&url[root.len()..])
+            .map_err(|error| Error::invalid_input(format!("{url} is no valid key: {error}")))?;
+        let mut clients = self.clients.lock();
+        if !clients.contains_key(root) {
+            let client = self.settings.connect(root).map_err(self.failed("use", url))?;
+            clients.insert(root.to_owned(), Arc::new(client));
+        }
+        Ok((clients[root].clone(), key))
+    }
+
+    /// Makes errors that read "cannot `action` `url`".
+    fn failed(&self, action: &str, url: &str) -> Explain {
+        let (settings, context) = (self.settings.clone(), format!("cannot {action} {url}"));
+        Box::new(move |error| settings.explain(error).context(&context))
+    }
+}
+
+type Explain = Box<dyn Fn(object_store::Error) -> Error + Send + Sync>;
+
+#[async_trait]
+impl<C: Connect> AsyncStorage for ObjectStorage<C> {
+    async fn head(&self, url: &str) -> Result<Option<ObjectInfo>> {
+        let (client, key) = self.locate(url)?;
+        if key.as_ref().is_empty() {
+            return Ok(None);
+        }
+        let meta = if_found(client.head(&key).await).map_err(self.failed("read", url))?;
+        Ok(meta.map(|meta| describe(url.to_owned(), meta)))
+    }
+
+    async fn list_level(&self, folder: &str, prefix: &str) -> Result<Option<Listing>> {
+        let (client, key) = self.locate(folder)?;
+        let level = client.list_with_delimiter(Some(&key)).await;
+        let level = level.map_err(self.failed("list", folder))?;
+        let exists = key.as_ref().is_empty()
+            || !level.objects.is_empty()
+            || !level.common_prefixes.is_empty();
+        // The folder's own marker is listed under the folder's key.
+        let url = |path: &Path| {
+            let name = path.filename().filter(|name| *path != key && name.starts_with(prefix))?;
+            Some(format!("{folder}/{name}"))
+        };
+        let mut listing = Listing::default();
+        listing.folders.extend(level.common_prefixes.iter().filter_map(url));
+        let objects = level.objects.into_iter();
+        listing
+            .objects
+            .extend(objects.filter_map(|meta| Some(describe(url(&meta.location)?, meta))));
+        Ok(exists.then_some(listing))
+    }
+
+    async fn read(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Bytes> {
+        let (client, key) = self.locate(&object.url)?;
+        let options = GetOptions::new().with_range(Some(range));
+        let answer =
+            match client.get_opts(&key, options.with_if_match(object.version.clone())).await {
+                Err(object_store::Error::Precondition { .. }) => return Err(object.changed()),
+                answer => answer.map_err(self.failed("read", &object.url))?,
+            };
+        // Listings may give finer times than reads do, so those count only where no version does.
+        let now = describe(String::new(), answer.meta.clone());
+        if now.size != object.size || (object.version.is_none() && now.modified != object.modified)
+        {
+            return Err(object.changed());
+        }
+        answer.bytes().await.map_err(self.failed("read", &object.url))
+    }
+
+    async fn put(&self, url: &str, bytes: Bytes, _: Durability) -> Result<()> {
+        let (client, key) = self.locate(url)?;
+        client.put(&key, bytes.into()).await.map(drop).map_err(self.failed("write", url))
+    }
+
+    async fn start_upload(&self, url: &str) -> Result<Box<dyn AsyncUpload>> {
+        let ((client, key), failed) = (self.locate(url)?, self.failed("write", url));
+        let parts = client.put_multipart(&key).await.map_err(&failed)?;
+        Ok(Box::new(Upload { parts, client, key, size: 0, failed: failed.into() }))
+    }
+
+    fn max_parts(&self) -> usize {
+        self.settings.max_parts()
+    }
+
+    async fn delete(&self, url: &str) -> Result<()> {
+        let (client, key) = self.locate(url)?;
+        if_found(client.delete(&key).await).map(drop).map_err(self.failed("delete", url))
+    }
+
+    async fn delete_folder(&self, folder: &str) -> Result<()> {
+        let (client, key) = self.locate(folder)?;
+        delete_tree(&*client, key).await.map_err(self.failed("delete", folder))
+    }
+}
+
+/// Goes by levels, since only those tell a marker such as `a/` from an object `a`.
+async fn delete_tree(client: &dyn ObjectStore, top: Path) -> object_store::Result<()> {
+    let mut folders = vec![top.clone()];
+    while let Some(folder) = folders.pop() {
+        let level = client.list_with_delimiter(Some(&folder)).await?;
+        // Parsing drops the slash at the end of a marker, and joining nothing puts it back.
+        let restore = |key: Path| if key == folder { key.join("") } else { key };
+        let mut keys: Vec<_> =
+            level.objects.into_iter().map(|meta| restore(meta.location)).collect();
+        // A marker without the slash would show as a file once its folder is gone.
+        if folder == top
+            && !(keys.is_empty() && level.common_prefixes.is_empty())
+            && client.head(&top).await.is_ok_and(|meta| meta.size == 0)
+        {
+            keys.insert(0, top.clone());
+        }
+        for keys in keys.chunks(REQUESTS_AT_ONCE) {
+            try_join_all(keys.iter().map(|key| client.delete(key).map(if_found))).await?;
+        }
+        folders.extend(level.common_prefixes);
+    }
+    Ok(())
+}
+
+struct Upload {
+    parts: Box<dyn MultipartUpload>,
+    client: Arc<dyn ObjectStore>,
+    key: Path,
+    size: u64,
+    failed: Arc<dyn Fn(object_store::Error) -> Error + Send + Sync>,
+}
+
+#[async_trait]
+impl AsyncUpload for Upload {
+    fn put_part(&mut self, bytes: Bytes) -> BoxFuture<'static, Result<()>> {
+        self.size += bytes.len() as u64;
+        let failed = self.failed.clone();
+        self.parts.put_part(bytes.into()).map(move |sent| sent.map_err(&*failed)).boxed()
+    }
+
+    async fn complete(&mut self, _: Durability) -> Result<()> {
+        let Err(error) = self.parts.complete().await else { return Ok(()) };
+        // If the answer to a first try was lost, the second finds the upload gone.
+        let error = (self.failed)(error);
+        let has_arrived = error.kind() == ErrorKind::NotFound
+            && self.client.head(&self.key).await.is_ok_and(|meta| meta.size == self.size);
+        if has_arrived { Ok(()) } else { Err(error) }
+    }
+
+    async fn abort(&mut self) -> Result<()> {
+        self.parts.abort().await.map_err(&*self.failed)
+    }
+}
+
+impl<C: Connect + Serialize> Serialize for ObjectStorage<C> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.settings.serialize(serializer)
+    }
+}
+
+impl<'de, C: Connect + Deserialize<'de>> Deserialize<'de> for ObjectStorage<C> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        C::deserialize(deserializer).map(Self::new)
+    }
+}
+
+/// The `SCHEME://BUCKET` at the start of a URL. Azure's buckets are `CONTAINER@HOST`.
+fn root_of(url: &str) -> Result<&str> {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let name = rest.split('/').next().unwrap_or_default();
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-._@".contains(c)) {
+        let error = Error::invalid_input(format!("{url} does not start with the name of a bucket"));
+        return Err(error.advice(format_args!("write it as {scheme}://BUCKET/KEY")));
+    }
+    Ok(&url[..scheme.len() + "://".len() + name.len()])
+}
+
+fn describe(url: String, meta: ObjectMeta) -> ObjectInfo {
+    ObjectInfo::new(url, meta.size, meta.last_modified.into()).with_version(meta.e_tag)
+}
+
+fn if_found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {
+    match result {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        result => result.map(Some),
+    }
+}

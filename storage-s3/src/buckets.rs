@@ -1,0 +1,166 @@
+//! Where S3 needs more than any object store gets: listings, and policies for a prefix.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::path::Path;
+use rdd_async::async_trait;
+use rdd_async::storage::{AsyncStorage, AsyncUpload, Connect, ObjectStorage};
+use rdd_core::storage::{Durability, Listing, ObjectInfo};
+use rdd_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::transport::RawListing;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Buckets(pub ObjectStorage<Config>);
+
+/// One answer to a listing. The client's own form of it drops the slash that tells a folder's
+/// marker, and fails as a whole on one odd key.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Page {
+    #[serde(default)]
+    contents: Vec<Object>,
+    #[serde(default)]
+    common_prefixes: Vec<Folder>,
+    next_continuation_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Object {
+    key: String,
+    size: u64,
+    last_modified: DateTime<Utc>,
+    e_tag: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Folder {
+    prefix: String,
+}
+
+impl Buckets {
+    /// The keys that start with that of `url` and then `suffix`.
+    async fn page(
+        &self,
+        url: &str,
+        suffix: &str,
+        mut options: PaginatedListOptions,
+    ) -> Result<Page> {
+        let (client, key) = self.0.locate(url)?;
+        options.extensions.insert(RawListing::default());
+        let prefix = format!("{key}{suffix}");
+        let answer = client.list_paginated(Some(prefix.trim_start_matches('/')), options).await;
+        let page =
+            answer.map_err(|error| self.0.settings().explain(error)).and_then(|mut answer| {
+                let RawListing(xml) = answer.result.extensions.remove().unwrap_or_default();
+                quick_xml::de::from_reader(&xml[..]).map_err(Error::other)
+            });
+        page.map_err(|error| error.context(format_args!("cannot list {url}")))
+    }
+
+    /// One level of a folder if there is a prefix for the names, and else all below it.
+    async fn entries(&self, folder: &str, names: Option<&str>) -> Result<Option<Listing>> {
+        let key = self.0.locate(folder)?.1;
+        let root = folder.strip_suffix(key.as_ref()).unwrap_or(folder).trim_end_matches('/');
+        let (mut found, mut exists, mut page_token) =
+            (Listing::default(), key.as_ref().is_empty(), None);
+        loop {
+            let delimiter = names.map(|_| "/".into());
+            let options = PaginatedListOptions { page_token, delimiter, ..Default::default() };
+            let page = self.page(folder, &format!("/{}", names.unwrap_or("")), options).await?;
+            let folders = page.common_prefixes.into_iter().map(|folder| (folder.prefix, None));
+            for (key, object) in
+                folders.chain(page.contents.into_iter().map(|o| (o.key.clone(), Some(o))))
+            {
+                exists = true;
+                let name = key.strip_suffix('/').unwrap_or(&key);
+                let url = format!("{root}/{name}");
+                match object.filter(|_| name == key) {
+                    _ if url == folder => {}
+                    _ if !Path::parse(name)
+                        .is_ok_and(|path| path.as_ref() == name && !name.is_empty()) =>
+                    {
+                        let error = Error::invalid_input(format!("cannot use the key {key:?} of {root}"))
+                            .advice("rename it: it may have no control character, and no empty, `.` or `..` part");
+                        found.unreadable.push((url, error));
+                    }
+                    Some(Object { size, last_modified, e_tag, .. }) => {
+                        found.objects.push(
+                            ObjectInfo::new(url, size, last_modified.into()).with_version(e_tag),
+                        );
+                    }
+                    None => found.folders.push(url),
+                }
+            }
+            page_token = page.next_continuation_token;
+            if page_token.is_none() {
+                return Ok(exists.then_some(found));
+            }
+        }
+    }
+
+    /// Under a policy for `data/*`, S3 answers 403 for `data` itself, and for missing keys below
+    /// it. A listing that the policy allows tells those from an object that may not be read.
+    async fn is_no_object(&self, url: &str) -> Result<bool> {
+        let first = || PaginatedListOptions { max_keys: Some(1), ..Default::default() };
+        let key = self.0.locate(url)?.1;
+        match self.page(url, "", first()).await {
+            Ok(page) => Ok(page.contents.iter().all(|object| object.key != key.as_ref())),
+            Err(error) if error.is_access_denied() => {
+                self.page(url, "/", first()).await.map(|_| true)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+#[async_trait]
+impl AsyncStorage for Buckets {
+    async fn head(&self, url: &str) -> Result<Option<ObjectInfo>> {
+        match self.0.head(url).await {
+            // If the listing fails too, its error has the server's words, which a HEAD's lacks.
+            Err(error) if error.is_access_denied() && self.is_no_object(url).await? => Ok(None),
+            found => found,
+        }
+    }
+
+    async fn list_level(&self, folder: &str, prefix: &str) -> Result<Option<Listing>> {
+        self.entries(folder, Some(prefix)).await
+    }
+
+    async fn list(&self, folder: &str) -> Result<Option<Listing>> {
+        self.entries(folder, None).await
+    }
+
+    async fn read(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Bytes> {
+        match self.0.read(object, range).await {
+            Err(error) if error.is_access_denied() && self.is_no_object(&object.url).await? => {
+                Err(Error::new(rdd_core::ErrorKind::NotFound, format!("{} is gone", object.url)))
+            }
+            read => read,
+        }
+    }
+
+    async fn put(&self, url: &str, bytes: Bytes, durability: Durability) -> Result<()> {
+        self.0.put(url, bytes, durability).await
+    }
+
+    async fn start_upload(&self, url: &str) -> Result<Box<dyn AsyncUpload>> {
+        self.0.start_upload(url).await
+    }
+
+    async fn delete(&self, url: &str) -> Result<()> {
+        self.0.delete(url).await
+    }
+
+    async fn delete_folder(&self, folder: &str) -> Result<()> {
+        self.0.delete_folder(folder).await
+    }
+}
