@@ -60,8 +60,8 @@ pub use rdd_core::{
     StorageLevel, TaskContext, TaskId, capture,
 };
 pub use rdd_io::{
-    BadRecord, BinaryOptions, Compression, CsvOptions, FileSinks, FileSources, SaveOptions,
-    TextOptions, TimeUnit,
+    BadRecord, BinaryOptions, Compression, CsvOptions, FileInfo, FileSinks, FileSources, Files,
+    SaveOptions, TextOptions, TimeUnit, ToFiles,
 };
 #[cfg(feature = "parquet")]
 pub use rdd_io::{
@@ -72,8 +72,8 @@ pub use rdd_io::{
 /// What nearly every program needs: `use rdd::prelude::*;`.
 pub mod prelude {
     pub use crate::{
-        Accumulator, Broadcast, Context, Data, FileSinks, FileSources, HashPartitioner, Key,
-        Partitioner, PerExecutor, Rdd, StorageLevel, TaskContext,
+        Accumulator, Broadcast, Context, Data, FileInfo, FileSinks, FileSources, Files,
+        HashPartitioner, Key, Partitioner, PerExecutor, Rdd, StorageLevel, TaskContext,
     };
     #[cfg(feature = "parquet")]
     pub use crate::{BatchSinks, CheckpointCatalog, Checkpointing, ParquetSinks, ParquetSources};
@@ -100,4 +100,6 @@ mod manual {
     struct Parquet;
     #[doc = include_str!("../docs/storage.md")]
     struct Storage;
+    #[doc = include_str!("../docs/tables.md")]
+    struct Tables;
 }

@@ -1,23 +1,23 @@
 //! Files as bytes: whole, or cut into records of one length.
 
 use std::io::{BufReader, Read};
-use std::path::Path;
 
 use rdd_core::storage::ObjectInfo;
 use rdd_core::{Batches, Broadcast, CallSite, Driver, Error, Rdd, Result};
 
 use crate::BinaryOptions;
-use crate::input::{self, RangedReader, batches};
+use crate::damage::damaged;
+use crate::input::{self, Files, InputFile, RangedReader, batches};
 
 /// A source with one record for each file: its URL, and what `read` makes of it.
 pub(crate) fn file_source<T: Send + 'static>(
     driver: &Driver,
     site: CallSite,
-    path: &Path,
+    files: &Files,
     min_partitions: Option<usize>,
     read: impl Fn(&RangedReader) -> Result<T> + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<(String, T)>> {
-    let files = input::list(driver.stores(), path)?;
+    let files = input::list(driver, files)?;
     let splits = input::cut(files, min_partitions, driver.default_parallelism(), |_| false);
     Ok(input::source(driver, site, splits, move |task, split| {
         let file = RangedReader::new(task, split.file.object.clone())?;
@@ -39,11 +39,11 @@ pub(crate) fn read_whole(stream: impl Read, object: &ObjectInfo, limit: usize) -
 pub(crate) fn whole_files(
     driver: &Driver,
     site: CallSite,
-    path: &Path,
+    files: &Files,
     options: BinaryOptions,
 ) -> Result<Rdd<(String, Vec<u8>)>> {
     let limit = Broadcast::new(options.max_record_bytes);
-    file_source(driver, site, path, options.min_partitions, move |file| {
+    file_source(driver, site, files, options.min_partitions, move |file| {
         read_whole(file.open(0..file.object().size)?, file.object(), *limit)
     })
 }
@@ -51,7 +51,7 @@ pub(crate) fn whole_files(
 pub(crate) fn records(
     driver: &Driver,
     site: CallSite,
-    path: &Path,
+    files: &Files,
     length: usize,
     options: BinaryOptions,
 ) -> Result<Rdd<Vec<u8>>> {
@@ -61,9 +61,10 @@ pub(crate) fn records(
             options.max_record_bytes
         )));
     }
-    let mut files = input::list(driver.stores(), path)?;
+    let mut files = input::list(driver, files)?;
     files.retain(|file| file.object.size > 0);
-    if let Some(file) = files.iter().find(|file| file.object.size % length as u64 != 0) {
+    let is_cut_short = |file: &InputFile| !file.object.size.is_multiple_of(length as u64);
+    if let Some(file) = files.iter().find(|file| is_cut_short(file) && !file.skip_damaged) {
         let ObjectInfo { url, size, .. } = &file.object;
         return Err(Error::invalid_data(format!(
             "{url} has {size} bytes, which is no multiple of the record length {length}"
@@ -75,9 +76,14 @@ pub(crate) fn records(
         let length = *length;
         let [start, end] =
             [split.range.start, split.range.end].map(|at| at.next_multiple_of(length as u64));
-        let file = RangedReader::new(task, split.file.object.clone())?.open(start..end)?;
+        let size = split.file.object.size;
+        let file = RangedReader::new(task, split.file.object.clone())?;
+        let file = file.open(start.min(size)..end.min(size))?;
         let mut file = BufReader::with_capacity(64 << 10, file);
-        let mut records = (start..end).step_by(length).map(move |_| {
+        let mut records = (start..end).step_by(length).map(move |at| {
+            if size - at < length as u64 {
+                return Err(damaged(format_args!("its last record has only {} bytes", size - at)));
+            }
             let mut record = vec![0; length];
             file.read_exact(&mut record)?;
             Ok((record, length))

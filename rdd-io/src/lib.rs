@@ -2,7 +2,8 @@
 //!
 //! [`FileSources`] and [`FileSinks`] are the way in. A source lists its files on the driver and cuts
 //! them into partitions (`input`), and each task reads its splits through the format's module. A
-//! sink has each task write a file, and commits them all with one small write (`output`).
+//! sink has each task write a file, and commits them all with one small write (`output`). Both go
+//! by the rules in `folder` for which files are data.
 
 mod bad_record;
 mod binary;
@@ -10,6 +11,8 @@ mod binary;
 mod checkpoint;
 mod compression;
 mod csv;
+mod damage;
+mod folder;
 mod input;
 mod json;
 mod matching;
@@ -32,6 +35,7 @@ pub use bad_record::BadRecord;
 #[cfg(feature = "parquet")]
 pub use checkpoint::{CheckpointCatalog, CheckpointInfo, Checkpointing};
 pub use compression::Compression;
+pub use input::{FileInfo, Files, ToFiles};
 pub use options::{BinaryOptions, CsvOptions, SaveOptions, TextOptions, TimeUnit};
 #[cfg(feature = "parquet")]
 pub use parquet::{Batch, BatchSinks, ParquetSinks, ParquetSources, arrow};

@@ -6,12 +6,11 @@
 
 use std::any::type_name;
 use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::path::Path;
 
 use rdd_core::{Batches, CallSite, Data, Driver, Error, Rdd, Result};
 
 use crate::compression::decompress;
-use crate::input::{self, RangedReader};
+use crate::input::{self, Files, RangedReader};
 use crate::output::WRITE_BYTES;
 
 const MAGIC: [u8; 8] = *b"RDDOBJ\r\n";
@@ -41,8 +40,8 @@ fn write_frame(file: &mut dyn Write, body: &[u8]) -> io::Result<()> {
     file.write_all(body)
 }
 
-pub(crate) fn source<T: Data>(driver: &Driver, site: CallSite, path: &Path) -> Result<Rdd<T>> {
-    let files = input::list(driver.stores(), path)?;
+pub(crate) fn source<T: Data>(driver: &Driver, site: CallSite, files: &Files) -> Result<Rdd<T>> {
+    let files = input::list(driver, files)?;
     let splits = input::cut(files, None, driver.default_parallelism(), |_| false);
     Ok(input::source(driver, site, splits, |task, split| {
         let url = split.file.object.url.clone();
@@ -55,7 +54,7 @@ pub(crate) fn source<T: Data>(driver: &Driver, site: CallSite, path: &Path) -> R
 
 fn read_header(file: &mut dyn Read) -> Result<()> {
     if read_up_to(file, MAGIC.len() as u64)? != MAGIC {
-        return Err(Error::invalid_data("`save_as_object_file` did not write this file"));
+        return Err(crate::damage::damaged("`save_as_object_file` did not write this file"));
     }
     match u32::from_le_bytes(read_array(file)?) {
         VERSION => Ok(()),
@@ -98,5 +97,5 @@ fn read_up_to(file: &mut dyn Read, length: u64) -> Result<Vec<u8>> {
 }
 
 fn damaged() -> Error {
-    Error::invalid_data("the object file is damaged or cut short")
+    crate::damage::damaged("the object file is damaged or cut short")
 }

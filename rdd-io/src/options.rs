@@ -182,6 +182,15 @@ setters!(BinaryOptions {
 pub struct SaveOptions {
     /// Whether to replace a folder that holds data. All that is in it goes once the job succeeds.
     pub overwrite: bool,
+    /// Whether to replace only the partitions that get records. It needs `partition_by`.
+    pub overwrite_partitions: bool,
+    /// Whether to add files to those that the folder holds.
+    pub append: bool,
+    /// For Parquet, CSV and JSON: the fields that become `key=value` folders, from the outside in,
+    /// and are left out of the files.
+    pub partition_by: Vec<String>,
+    /// After this many records a task starts another file.
+    pub max_records_per_file: Option<u64>,
     /// By default only Parquet is compressed.
     pub compression: Option<Compression>,
     /// For CSV: the ASCII character between fields; a comma by default.
@@ -201,6 +210,10 @@ impl Default for SaveOptions {
     fn default() -> Self {
         Self {
             overwrite: false,
+            overwrite_partitions: false,
+            append: false,
+            partition_by: Vec::new(),
+            max_records_per_file: None,
             compression: None,
             delimiter: ',',
             header: true,
@@ -213,6 +226,11 @@ impl Default for SaveOptions {
 
 setters!(SaveOptions {
     overwrite: bool => overwrite,
+    overwrite_partitions: bool => overwrite_partitions,
+    append: bool => append,
+    partition_by: impl IntoIterator<Item: AsRef<str>> =>
+        partition_by.into_iter().map(|field| field.as_ref().to_owned()).collect(),
+    max_records_per_file: u64 => Some(max_records_per_file),
     compression: Compression => Some(compression),
     delimiter: impl Into<char> => delimiter.into(),
     header: bool => header,

@@ -13,8 +13,8 @@ use crate::{SaveOptions, csv, json, object, text};
 /// Saves an RDD as text, CSV, JSON Lines or object files. It is in the prelude.
 ///
 /// Each method runs one job, which writes a folder with a `part-NNNNN*` file for each partition and
-/// then `_SUCCESS`. A folder that holds data is refused unless [`SaveOptions`] says to overwrite.
-/// If the job fails, readers find in the folder what they found before.
+/// then `_SUCCESS`. A folder that holds data is refused unless [`SaveOptions`] says to overwrite or
+/// append. If the job fails, readers find in the folder what they found before.
 pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
     /// Writes each record as it displays, and a line end.
     ///
@@ -41,7 +41,7 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
         T: Display,
     {
         let site = CallSite::here("save_as_text_file");
-        save_stream(site, self.as_rdd(), path.as_ref(), &options, "", text::write)
+        save_stream(site, self.as_rdd(), path.as_ref(), &options, text::write)
     }
 
     /// Writes each record as a row, under a header of field names; a tuple's are `_1`, `_2` and so on.
@@ -97,7 +97,7 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
         T: Serialize,
     {
         let site = CallSite::here("save_as_json");
-        save_stream(site, self.as_rdd(), path.as_ref(), &options, ".json", json::write)
+        json::save(site, self.as_rdd(), path.as_ref(), &options)
     }
 
     /// Writes the records exactly, for [`object_file`](crate::FileSources::object_file) to read.
@@ -126,7 +126,7 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
         T: Data,
     {
         let site = CallSite::here("save_as_object_file");
-        save_stream(site, self.as_rdd(), path.as_ref(), &options, "", object::write)
+        save_stream(site, self.as_rdd(), path.as_ref(), &options, object::write)
     }
 }
 

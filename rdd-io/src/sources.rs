@@ -1,17 +1,18 @@
 //! The methods that read files.
 
-use std::path::Path;
-
 use rdd_core::{CallSite, Data, Driver, Emitter, Rdd, Result};
 use serde::de::DeserializeOwned;
 
 use crate::sealed::IsDriver;
-use crate::{BadRecord, BinaryOptions, CsvOptions, TextOptions, binary, csv, json, object, text};
+use crate::{
+    BadRecord, BinaryOptions, CsvOptions, TextOptions, ToFiles, binary, csv, json, object, text,
+};
 
 /// Reads text, CSV, JSON Lines and binary files. It is in the prelude, and a `Context` has it.
 ///
-/// A path is a file, a folder or a glob, local or in another store. Folders are read recursively,
-/// in name order, without names that start with `_` or `.`. Files are listed at once, so a missing
+/// A path is a file, a folder or a glob, local or in another store, or a choice of
+/// [`Files`](crate::Files). Folders are read recursively, in name order,
+/// without names that start with `_` or `.`. Files are listed at once, so a missing
 /// path is an error here; they are read by each job. Text may be compressed as `.gz` or `.zst`.
 pub trait FileSources: IsDriver {
     /// The lines of text files, without their line ends.
@@ -25,14 +26,14 @@ pub trait FileSources: IsDriver {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
-    fn text_file(&self, path: impl AsRef<Path>) -> Result<Rdd<String>> {
+    fn text_file(&self, path: impl ToFiles) -> Result<Rdd<String>> {
         self.text_file_with(path, TextOptions::default())
     }
 
     /// [`text_file`](Self::text_file), with options.
     #[track_caller]
-    fn text_file_with(&self, path: impl AsRef<Path>, options: TextOptions) -> Result<Rdd<String>> {
-        text::strings(self.as_driver(), CallSite::here("text_file"), path.as_ref(), options)
+    fn text_file_with(&self, path: impl ToFiles, options: TextOptions) -> Result<Rdd<String>> {
+        text::strings(self.as_driver(), CallSite::here("text_file"), &path.to_files(), options)
     }
 
     /// One record for each line, which `map` borrows, so that no `String` is allocated for it.
@@ -48,7 +49,7 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn text_file_map<T: Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
         map: impl Fn(&str) -> T + Clone + Send + Sync + 'static,
     ) -> Result<Rdd<T>> {
         self.text_file_map_with(path, map, TextOptions::default())
@@ -58,12 +59,12 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn text_file_map_with<T: Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
         map: impl Fn(&str) -> T + Clone + Send + Sync + 'static,
         options: TextOptions,
     ) -> Result<Rdd<T>> {
         let site = CallSite::here("text_file_map");
-        text::map_lines(self.as_driver(), site, path.as_ref(), options, map)
+        text::map_lines(self.as_driver(), site, &path.to_files(), options, map)
     }
 
     /// Any number of records for each line, which `emit` borrows. They go straight into the batch
@@ -83,7 +84,7 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn text_file_flat_map<T: Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
         emit: impl Fn(&str, &mut Emitter<T>) + Clone + Send + Sync + 'static,
     ) -> Result<Rdd<T>> {
         self.text_file_flat_map_with(path, emit, TextOptions::default())
@@ -93,12 +94,12 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn text_file_flat_map_with<T: Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
         emit: impl Fn(&str, &mut Emitter<T>) + Clone + Send + Sync + 'static,
         options: TextOptions,
     ) -> Result<Rdd<T>> {
         let site = CallSite::here("text_file_flat_map");
-        text::flat_map_lines(self.as_driver(), site, path.as_ref(), options, emit)
+        text::flat_map_lines(self.as_driver(), site, &path.to_files(), options, emit)
     }
 
     /// The URL and the whole text of each file.
@@ -112,7 +113,7 @@ pub trait FileSources: IsDriver {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
-    fn whole_text_files(&self, path: impl AsRef<Path>) -> Result<Rdd<(String, String)>> {
+    fn whole_text_files(&self, path: impl ToFiles) -> Result<Rdd<(String, String)>> {
         self.whole_text_files_with(path, TextOptions::default())
     }
 
@@ -120,11 +121,11 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn whole_text_files_with(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
         options: TextOptions,
     ) -> Result<Rdd<(String, String)>> {
         let site = CallSite::here("whole_text_files");
-        text::whole_files(self.as_driver(), site, path.as_ref(), options)
+        text::whole_files(self.as_driver(), site, &path.to_files(), options)
     }
 
     /// The rows of CSV files.
@@ -145,10 +146,7 @@ pub trait FileSources: IsDriver {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
-    fn csv_file<T: DeserializeOwned + Send + 'static>(
-        &self,
-        path: impl AsRef<Path>,
-    ) -> Result<Rdd<T>> {
+    fn csv_file<T: DeserializeOwned + Send + 'static>(&self, path: impl ToFiles) -> Result<Rdd<T>> {
         self.csv_file_with(path, CsvOptions::default())
     }
 
@@ -156,11 +154,11 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn csv_file_with<T: DeserializeOwned + Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
         options: CsvOptions,
     ) -> Result<Rdd<T>> {
         let site = CallSite::here("csv_file");
-        csv::source(self.as_driver(), site, path.as_ref(), options, |row| Ok(row?))
+        csv::source(self.as_driver(), site, &path.to_files(), options, |row| Ok(row?))
     }
 
     /// As [`csv_file`](Self::csv_file), but a bad row is a value and does not fail the job.
@@ -177,7 +175,7 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn try_csv_file<T: DeserializeOwned + Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
     ) -> Result<Rdd<Result<T, BadRecord>>> {
         self.try_csv_file_with(path, CsvOptions::default())
     }
@@ -186,10 +184,10 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn try_csv_file_with<T: DeserializeOwned + Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
         options: CsvOptions,
     ) -> Result<Rdd<Result<T, BadRecord>>> {
-        csv::source(self.as_driver(), CallSite::here("try_csv_file"), path.as_ref(), options, Ok)
+        csv::source(self.as_driver(), CallSite::here("try_csv_file"), &path.to_files(), options, Ok)
     }
 
     /// The values of JSON Lines files. `key=value` folders add fields to objects.
@@ -208,7 +206,7 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn json_file<T: DeserializeOwned + Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
     ) -> Result<Rdd<T>> {
         self.json_file_with(path, TextOptions::default())
     }
@@ -217,11 +215,11 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn json_file_with<T: DeserializeOwned + Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
         options: TextOptions,
     ) -> Result<Rdd<T>> {
         let site = CallSite::here("json_file");
-        json::source(self.as_driver(), site, path.as_ref(), options, |line| Ok(line?))
+        json::source(self.as_driver(), site, &path.to_files(), options, |line| Ok(line?))
     }
 
     /// As [`json_file`](Self::json_file), but a bad line is a value and does not fail the job.
@@ -237,7 +235,7 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn try_json_file<T: DeserializeOwned + Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
     ) -> Result<Rdd<Result<T, BadRecord>>> {
         self.try_json_file_with(path, TextOptions::default())
     }
@@ -246,10 +244,16 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn try_json_file_with<T: DeserializeOwned + Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
         options: TextOptions,
     ) -> Result<Rdd<Result<T, BadRecord>>> {
-        json::source(self.as_driver(), CallSite::here("try_json_file"), path.as_ref(), options, Ok)
+        json::source(
+            self.as_driver(),
+            CallSite::here("try_json_file"),
+            &path.to_files(),
+            options,
+            Ok,
+        )
     }
 
     /// The URL and the bytes of each file, which are not decompressed.
@@ -262,7 +266,7 @@ pub trait FileSources: IsDriver {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
-    fn binary_files(&self, path: impl AsRef<Path>) -> Result<Rdd<(String, Vec<u8>)>> {
+    fn binary_files(&self, path: impl ToFiles) -> Result<Rdd<(String, Vec<u8>)>> {
         self.binary_files_with(path, BinaryOptions::default())
     }
 
@@ -270,11 +274,11 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn binary_files_with(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
         options: BinaryOptions,
     ) -> Result<Rdd<(String, Vec<u8>)>> {
         let site = CallSite::here("binary_files");
-        binary::whole_files(self.as_driver(), site, path.as_ref(), options)
+        binary::whole_files(self.as_driver(), site, &path.to_files(), options)
     }
 
     /// The bytes of files, cut into records of `length` bytes. A remainder is an error.
@@ -287,7 +291,7 @@ pub trait FileSources: IsDriver {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     #[track_caller]
-    fn binary_records(&self, path: impl AsRef<Path>, length: usize) -> Result<Rdd<Vec<u8>>> {
+    fn binary_records(&self, path: impl ToFiles, length: usize) -> Result<Rdd<Vec<u8>>> {
         self.binary_records_with(path, length, BinaryOptions::default())
     }
 
@@ -295,19 +299,19 @@ pub trait FileSources: IsDriver {
     #[track_caller]
     fn binary_records_with(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
         length: usize,
         options: BinaryOptions,
     ) -> Result<Rdd<Vec<u8>>> {
         let site = CallSite::here("binary_records");
-        binary::records(self.as_driver(), site, path.as_ref(), length, options)
+        binary::records(self.as_driver(), site, &path.to_files(), length, options)
     }
 
     /// The records that [`save_as_object_file`](crate::FileSinks::save_as_object_file) wrote; see
     /// there for an example.
     #[track_caller]
-    fn object_file<T: Data>(&self, path: impl AsRef<Path>) -> Result<Rdd<T>> {
-        object::source(self.as_driver(), CallSite::here("object_file"), path.as_ref())
+    fn object_file<T: Data>(&self, path: impl ToFiles) -> Result<Rdd<T>> {
+        object::source(self.as_driver(), CallSite::here("object_file"), &path.to_files())
     }
 }
 

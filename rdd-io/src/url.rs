@@ -55,7 +55,14 @@ pub(crate) fn relative<'a>(folder: &str, url: &'a str) -> &'a str {
     url.strip_prefix(folder).unwrap_or(url).trim_start_matches('/')
 }
 
-/// Whether a relative path leads to or through a name that starts with `_` or `.`.
-pub(crate) fn is_hidden(relative: &str) -> bool {
-    relative.split('/').any(|name| name.starts_with(['_', '.']))
+/// Whether `url` lies within `folder`, at any depth.
+pub(crate) fn is_below(folder: &str, url: &str) -> bool {
+    let folder = folder.strip_suffix('/').unwrap_or(folder);
+    url.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
+}
+
+/// `a`, `a/b` and `a/b/c` for `a/b/c`; nothing for the empty path.
+pub(crate) fn steps(path: &str) -> impl Iterator<Item = &str> {
+    let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+    folders.chain([path]).filter(|step| !step.is_empty())
 }

@@ -10,10 +10,15 @@ use rdd::prelude::*;
 use crate::files::{Files, assert_fails, names, overwrite};
 use crate::own_store::Vault;
 
+/// Empty only if the folder reads as missing.
 fn numbers(ctx: &Context, url: &str) -> Vec<i64> {
     match ctx.text_file_map(url, |line| line.parse().unwrap()) {
         Err(error) if error.kind() == rdd::ErrorKind::NotFound => Vec::new(),
-        rdd => rdd.unwrap().collect().unwrap(),
+        rdd => {
+            let numbers = rdd.unwrap().collect().unwrap();
+            assert!(!numbers.is_empty(), "{url} reads as an empty result");
+            numbers
+        }
     }
 }
 
@@ -114,7 +119,7 @@ fn the_file_of_an_attempt_that_outlived_its_job_is_no_data() {
     ctx.range(0..4, 2).save_as_text_file("vault://out").unwrap();
     let out = files.path("out");
     let accepted = &names(&out)[1];
-    fs::copy(out.join(accepted), out.join(format!("{accepted}99"))).unwrap();
+    files.write(&format!("out/{accepted}99"), "late");
     assert_eq!(numbers(&ctx, "vault://out"), [0, 1, 2, 3]);
 
     // Part files are ordinary files anywhere else.

@@ -3,9 +3,11 @@
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
+use rdd::events::Event;
 use rdd::prelude::*;
-use rdd::{Compression, SaveOptions};
+use rdd::{Compression, Listener, SaveOptions};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
@@ -39,6 +41,12 @@ impl Files {
         Self { ctx: crate::common::local(), folder: tempfile::tempdir().unwrap() }
     }
 
+    /// In memory if the system has such a folder, for tests that sync thousands of files.
+    pub fn quick() -> Self {
+        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        Self { ctx: crate::common::local(), folder }
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -48,6 +56,21 @@ impl Files {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, contents).unwrap();
         path
+    }
+
+    /// Gives a function that takes the warnings since its last call.
+    pub fn watch_warnings(&self) -> impl Fn() -> Vec<String> + use<> {
+        struct Warnings(Mutex<Vec<String>>);
+        impl Listener for Warnings {
+            fn on_event(&self, event: &Event) {
+                if let Event::Warning(warning) = event {
+                    self.0.lock().unwrap().push(warning.clone());
+                }
+            }
+        }
+        let warnings = Arc::new(Warnings(Mutex::default()));
+        self.ctx.add_listener(warnings.clone());
+        move || std::mem::take(&mut warnings.0.lock().unwrap())
     }
 
     pub fn lines(&self, name: &str) -> rdd::Result<Vec<String>> {
@@ -69,6 +92,17 @@ pub fn names(folder: &Path) -> Vec<String> {
         entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
+}
+
+/// The sorted paths of all files below a folder.
+pub fn tree(folder: &Path) -> Vec<String> {
+    let below = |name: String| match folder.join(&name) {
+        inner if inner.is_dir() => {
+            tree(&inner).iter().map(|path| format!("{name}/{path}")).collect()
+        }
+        _ => vec![name],
+    };
+    names(folder).into_iter().flat_map(below).collect()
 }
 
 pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {

@@ -6,6 +6,7 @@ mod async_backends;
 mod binary;
 #[cfg(feature = "parquet")]
 mod checkpoint;
+mod choosing;
 mod commit;
 #[path = "../common/mod.rs"]
 mod common;
@@ -15,6 +16,7 @@ mod files;
 mod json;
 mod listing;
 mod local_store;
+mod manifests;
 #[cfg(feature = "storage-s3")]
 #[path = "../common/s3.rs"]
 mod minio;
@@ -35,5 +37,7 @@ mod s3_as_aws;
 mod s3_credentials;
 mod shuffle;
 mod sinks;
+mod table_commits;
+mod tables;
 mod text;
 mod types;

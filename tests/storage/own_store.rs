@@ -17,6 +17,8 @@ use crate::files::{Files, assert_every_format_round_trips, assert_fails};
 
 const SCHEME: &str = "vault://";
 
+type Watcher = Arc<dyn Fn(&str) + Send + Sync>;
+
 /// Keeps `vault://NAME` in a local folder.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Vault {
@@ -28,6 +30,9 @@ pub struct Vault {
     /// If set, a part file waits here twice before it is published.
     #[serde(skip)]
     pub gate: Option<Arc<Barrier>>,
+    /// If set, it is called with the URL of each request.
+    #[serde(skip)]
+    pub watcher: Option<Watcher>,
 }
 
 impl Vault {
@@ -37,7 +42,7 @@ impl Vault {
 
     /// `root` ends with a slash.
     pub fn at(root: String) -> Self {
-        Self { root, renames: false, changes_left: None, gate: None }
+        Self { root, renames: false, changes_left: None, gate: None, watcher: None }
     }
 
     pub fn context(&self, master: &str) -> Context {
@@ -45,6 +50,9 @@ impl Vault {
     }
 
     fn path(&self, url: &str) -> String {
+        if let Some(watcher) = &self.watcher {
+            watcher(url);
+        }
         url.replacen(SCHEME, &self.root, 1)
     }
 
@@ -93,7 +101,13 @@ impl CheckpointStorage for Vault {
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {
-        self.change()?.rename(&self.path(from), &self.path(to))
+        let to = self.path(to);
+        let from = from.replacen(SCHEME, &self.root, 1);
+        // Its folders exist only through their objects.
+        if std::fs::exists(&from)? {
+            std::fs::create_dir_all(std::path::Path::new(&to).parent().unwrap())?;
+        }
+        self.change()?.rename(&from, &to)
     }
 }
 

@@ -13,6 +13,8 @@ fn local_files_work_across_processes() {
     let files = Files::new();
     assert_every_format_round_trips(&ctx, files.path("all").to_str().unwrap());
 
+    crate::tables::assert_tables_work(&ctx, files.path("tables").to_str().unwrap());
+
     // To an executor, a file that is gone is one that only the driver's machine has.
     let lines = ctx.text_file(files.write("private", "a\n")).unwrap();
     std::fs::remove_file(files.path("private")).unwrap();

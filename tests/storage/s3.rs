@@ -242,3 +242,53 @@ fn without_credentials_nothing_is_asked() {
     server.set_nonblocking(true).unwrap();
     assert!(server.accept().is_err());
 }
+
+#[test]
+fn tables_work_and_leave_only_an_empty_marker() {
+    let Some(bucket) = Bucket::new() else { return };
+    crate::tables::assert_tables_work(&context(bucket.storage()), &bucket.url("all"));
+    let mut left = bucket.storage().list(&bucket.url("all/csv"), &|_| true).unwrap().unwrap();
+    left.retain(|object| !object.url.ends_with(".csv.gz"));
+    assert!(matches!(&left[..], [only] if only.url.ends_with("/_SUCCESS") && only.size == 0));
+}
+
+#[test]
+fn one_day_of_a_thousand_is_listed_and_opened_alone() {
+    let Some(bucket) = Bucket::new() else { return };
+    let store = bucket.storage();
+    let put = |key: &str| store.put(&bucket.url(key), b"{\"id\":1}", Durability::Process).unwrap();
+    (0..1_000).for_each(|day| put(&format!("t/day={day}/f.json")));
+    ["2024-11-30/f", "2024-12-01/f", "2024-12-02/f"].into_iter().for_each(put);
+    bucket.request("PUT", "/t/day%3D3/odd%01key");
+
+    let log = std::sync::Arc::new(Mutex::new(Vec::new()));
+    let requests = log.clone();
+    let counting = proxy::start(&bucket.endpoint, move |_, line| {
+        log.lock().unwrap().push(line.replace("%3D", "=").replace("%2F", "/"));
+        Fault::None
+    });
+    let ctx = context(bucket.storage().endpoint(&counting));
+    let assert_requests = |most: usize, only: &str| {
+        let made = std::mem::take(&mut *requests.lock().unwrap());
+        assert!(made.len() <= most, "{} requests: {made:#?}", made.len());
+        // A listing without a delimiter goes to every depth.
+        let goes_deep = |line: &&String| match line.contains("list-type") {
+            true => !line.contains("delimiter"),
+            false => line.contains("/f") || line.contains("/part-"),
+        };
+        assert!(made.iter().filter(goes_deep).all(|line| line.contains(only)), "{made:#?}");
+    };
+
+    let day = rdd::Files::new(bucket.url("t")).partition_filter("day", |day| day == Some("500"));
+    assert_eq!(ctx.text_file(day).unwrap().count().unwrap(), 1);
+    assert_requests(7, "t/day=500/");
+    assert_eq!(ctx.text_file(bucket.url("2024-12-*")).unwrap().count().unwrap(), 2);
+    assert_requests(9, "2024-12-");
+
+    let new = ctx.parallelize([crate::tables::sale(500, 2, "a")], 1);
+    let options = crate::tables::by(&["day"]).overwrite_partitions(true);
+    new.save_as_json_with(bucket.url("t"), options).unwrap();
+    assert_requests(45, "t/day=500/");
+    let day = ctx.text_file(bucket.url("t/day=500")).unwrap();
+    assert_eq!(day.collect().unwrap(), [r#"{"id":2,"shop":"a"}"#]);
+}

@@ -95,7 +95,8 @@ fn a_failed_job_leaves_what_was_there() {
     let out = files.path("out");
     let failing = files.ctx.range(0..3, 1).try_map(|n| if n == 1 { Err("no ones") } else { Ok(n) });
     assert_fails(failing.save_as_text_file(&out), &["no ones"]);
-    assert_eq!(names(&out), [""; 0]);
+    assert_eq!(files.lines("out").unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(files.lines("").unwrap_err().kind(), ErrorKind::NotFound);
 
     files.ctx.range(7..9, 2).save_as_text_file(&out).unwrap();
     assert_fails(failing.save_as_text_file_with(&out, overwrite()), &["no ones"]);

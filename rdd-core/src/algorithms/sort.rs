@@ -13,6 +13,25 @@ use crate::{Batches, Data, Result, TaskContext};
 /// The most runs that are merged at once, each with one block in memory.
 const FAN_IN: usize = 32;
 
+impl<K: Data + Ord, V: Data> Batches<(K, V)> {
+    /// Reads all the pairs and sorts them by key, on disk if they exceed the task's memory. Pairs
+    /// with equal keys keep their order.
+    ///
+    /// ```
+    /// # use rdd::prelude::*;
+    /// # let ctx = Context::local(1)?;
+    /// let sorted = ctx.range(0..1, 1).try_flat_map(|_| {
+    ///     let pairs = rdd::Batches::from_vec(vec![(2, 'a'), (1, 'b')]);
+    ///     pairs.sorted_by_key(&TaskContext::get().unwrap()).map(rdd::Batches::records)
+    /// });
+    /// assert_eq!(sorted.collect()?, [(1, 'b'), (2, 'a')]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    pub fn sorted_by_key(self, task: &TaskContext) -> Result<Self> {
+        sort(task, self, Order::Ascending)
+    }
+}
+
 pub(crate) fn sort<K: Data + Ord, V: Data>(
     task: &TaskContext,
     records: Batches<(K, V)>,

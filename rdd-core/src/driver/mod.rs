@@ -198,9 +198,9 @@ impl Driver {
         self.0.config.backends.stores()
     }
 
-    /// Tells the listeners of something that the user should know.
-    pub fn warn(&self, message: String) {
-        self.0.listeners.emit(|| crate::events::Event::Warning(message));
+    /// Tells the user something, though nothing failed.
+    pub fn warn(&self, warning: impl std::fmt::Display) {
+        self.0.listeners.emit(|| Event::Warning(warning.to_string()));
     }
 
     /// Has `listener` hear every event from now on.

@@ -179,8 +179,9 @@ impl TaskContext {
         self.update(|log| log.metrics.spilled_bytes += bytes);
     }
 
-    pub(crate) fn warn(&self, warning: String) {
-        self.update(|log| log.notes.warnings.insert(warning));
+    /// Tells the user something, though nothing failed. It is shown when the task ends.
+    pub fn warn(&self, warning: impl fmt::Display) {
+        self.update(|log| log.notes.warnings.insert(warning.to_string()));
     }
 
     pub(super) fn new_tally_scope(&self) -> TallyScope {

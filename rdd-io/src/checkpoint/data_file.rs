@@ -116,7 +116,7 @@ pub(super) fn read<T: Data>(
     file: &DataFile,
 ) -> Result<Batches<T>> {
     let mut rows =
-        Rows::new(open_checked(task, folder, file)?, None, &[], &shape::<T>(file.encoding))?;
+        Rows::new(open_checked(task, folder, file)?, None, None, &shape::<T>(file.encoding))?;
     let decoded =
         |records: Vec<Encoded<T>>| records.into_iter().map(|Encoded(record)| record).collect();
     Ok(match file.encoding {

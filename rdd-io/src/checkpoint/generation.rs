@@ -118,6 +118,8 @@ impl Generation {
     }
 }
 
+impl input::FileSplit for DataFile {}
+
 fn source<T: Data>(
     driver: &Driver,
     site: CallSite,

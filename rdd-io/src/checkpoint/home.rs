@@ -172,7 +172,7 @@ fn is_valid_name(name: &str) -> bool {
     let is_reserved = |part| {
         [NAMED_PREFIX, UNNAMED_PREFIX].iter().any(|prefix| generation_id(part, prefix).is_some())
     };
-    !url::is_hidden(name)
+    !name.split('/').any(|part| part.starts_with(['_', '.']))
         && !name.contains(|c: char| c == '\\' || c.is_control())
         && !name.split('/').any(|part| part.is_empty() || is_reserved(part))
 }

@@ -178,5 +178,5 @@ fn explain(cause: io::Error) -> Error {
         ))
         .advice("compress it again with the usual settings");
     }
-    Error::invalid_data(format!("it is cut short, damaged or not compressed ({cause})"))
+    crate::damage::damaged(format_args!("it is cut short, damaged or not compressed ({cause})"))
 }

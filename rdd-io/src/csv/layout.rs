@@ -4,7 +4,7 @@ use rdd_core::{Error, Result};
 
 use super::header::Top;
 use crate::CsvOptions;
-use crate::input::FolderColumn;
+use crate::input::{FolderColumn, InputFile};
 use crate::matching::Matching;
 use crate::shape::{Field, Scalar, Shape, Struct};
 use crate::values::Style;
@@ -53,11 +53,15 @@ impl Layout {
     pub(super) fn new(
         shape: &Shape,
         top: Top,
-        folders: &[FolderColumn],
+        file: &InputFile,
         options: &CsvOptions,
     ) -> Result<Self> {
         let (shape, matching) = (shape.bare(), Matching::of(shape));
-        let folders = matching.folder_columns(folders);
+        // Without a header, nothing tells whether the file fills a field itself.
+        let folders = match top.header {
+            Some(_) => file.columns_for(matching),
+            None => matching.folder_columns(&file.columns),
+        };
         let names = match (&top.header, shape) {
             (Some(header), _) => names_by_header(matching, header, &top, options)?,
             (None, Shape::Struct(record)) if !folders.is_empty() => {

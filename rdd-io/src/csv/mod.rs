@@ -6,15 +6,12 @@ mod fields;
 mod header;
 mod layout;
 mod seek;
-mod ser;
 mod write;
-
-use std::path::Path;
 
 use rdd_core::{Broadcast, CallSite, Driver, Rdd, Result, TaskContext};
 use serde::de::DeserializeOwned;
 
-use crate::input::{self, RangedReader, Split, batches};
+use crate::input::{self, Files, RangedReader, Split, batches};
 use crate::shape::Shape;
 use crate::text::{self, Lines};
 use crate::values::{Fault, Style, ValueError};
@@ -29,12 +26,12 @@ pub(crate) use write::save;
 pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     driver: &Driver,
     site: CallSite,
-    path: &Path,
+    files: &Files,
     options: CsvOptions,
     judge: impl Fn(Result<T, BadRecord>) -> Result<U> + Copy + Send + Sync + 'static,
 ) -> Result<Rdd<U>> {
     Dialect::new(&options)?;
-    let splits = text::splits(driver, path, &options.text())?;
+    let splits = text::splits(driver, files, &options.text())?;
     let options = Broadcast::new(options);
     Ok(input::source(driver, site, splits, move |task, split| {
         let mut rows = Rows::open(task, split, &Shape::of::<T>(), &options)?;
@@ -71,7 +68,7 @@ impl Rows {
             Lines::open(&file, 0..if is_first { split.range.end } else { 1 }, &text_options)?;
         let top = Top::read(&mut lines, shape, options)?;
         let dialect = top.dialect;
-        let layout = Layout::new(shape, top, &split.file.columns, options)
+        let layout = Layout::new(shape, top, &split.file, options)
             .map_err(|error| error.context(lines.place()))?;
         if !is_first && lines.owns_whole_file() {
             lines.set_end(0);

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use rdd_core::{Broadcast, CallSite, Error, Rdd, Result};
+use rdd_core::{CallSite, Error, Rdd, Result};
 use serde::Serialize;
 
 use super::dialect::ascii;
-use super::ser::{Content, Row, RowCell};
+use crate::values::{Content, Row, RowCell};
 use crate::{SaveOptions, output};
 
 pub(crate) fn save<T: Serialize + Send + 'static>(
@@ -17,27 +17,34 @@ pub(crate) fn save<T: Serialize + Send + 'static>(
     options: &SaveOptions,
 ) -> Result<()> {
     ascii("delimiter", options.delimiter, Some('"'))?;
-    let shared = Broadcast::new(options.clone());
-    output::save_stream(site, rdd, path, options, ".csv", move |records, file| {
-        let mut table = Table { options: &shared, columns: None };
+    output::save_lines(site, rdd, path, options, ".csv", |options| {
+        let mut table = Table { options: options.clone(), columns: None };
         let mut row = Row::default();
-        output::write_records(records, file, |record, buffer: &mut String| {
+        move |record: &T, buffer: &mut String| {
             (row.fill(record).map_err(Error::invalid_data))
-                .and_then(|()| table.write(&row, buffer))
+                .and_then(|()| table.write(&mut row, buffer))
                 .map_err(|error| error.context("cannot write a record as CSV"))
-        })
+        }
     })
 }
 
-/// One file. Its first record decides its columns.
-struct Table<'a> {
-    options: &'a SaveOptions,
+/// One file, or the files of a task's partitions. Its first record decides its columns.
+struct Table {
+    options: SaveOptions,
     columns: Option<Vec<Option<Cow<'static, str>>>>,
 }
 
-impl Table<'_> {
-    fn write(&mut self, row: &Row, buffer: &mut String) -> Result<()> {
-        let options = self.options;
+impl Table {
+    /// Returns the length of the header, if it wrote one first.
+    fn write(&mut self, row: &mut Row, buffer: &mut String) -> Result<usize> {
+        let options = &self.options;
+        for key in &options.partition_by {
+            row.cells.retain(|cell| cell.name.as_deref() != Some(key));
+            if row.cells.is_empty() {
+                return Err(output::no_field_left());
+            }
+        }
+        let start = buffer.len();
         let columns: &Vec<_> = self.columns.get_or_insert_with(|| {
             if options.header {
                 let names = header(row);
@@ -45,11 +52,12 @@ impl Table<'_> {
             }
             row.cells.iter().map(|cell| cell.name.clone()).collect()
         });
+        let header_length = buffer.len() - start;
         let value = |cell: &RowCell| (&row.text[cell.span.clone()], cell.content);
         let is_ragged_list = !options.header && row.cells.iter().all(|cell| cell.name.is_none());
         if is_ragged_list || row.cells.iter().map(|cell| &cell.name).eq(columns) {
             write_line(row.cells.iter().map(value), options, buffer);
-            return Ok(());
+            return Ok(header_length);
         }
         // The entries of a map come in any order, and some may be missing.
         if !row.cells.iter().all(|cell| cell.name.is_some() && columns.contains(&cell.name)) {
@@ -63,7 +71,7 @@ impl Table<'_> {
         let values =
             columns.iter().map(|column| cell_of(column).map_or(("", Content::Null), value));
         write_line(values, options, buffer);
-        Ok(())
+        Ok(header_length)
     }
 }
 

@@ -1,22 +1,21 @@
 //! Finds the files that a path stands for.
 
-use std::path::Path;
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::path::PathBuf;
 
-use percent_encoding::percent_decode_str;
-use rdd_core::storage::{CheckpointStorage, ObjectInfo, Stores};
-use rdd_core::{Error, ErrorKind, Result};
+use rdd_core::storage::{CheckpointStorage, ObjectInfo};
+use rdd_core::{Driver, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::glob::Glob;
-use crate::output::markers::{self, Contents};
+use super::partition_filters::PartitionFilters;
+use super::selection::Selection;
+use super::{FileInfo, Files};
+use crate::folder::hive::{self, FolderColumn};
+use crate::folder::{self, Contents, lakes, names};
+use crate::matching::Matching;
 use crate::url;
-
-/// How Hive, Spark and pyarrow spell a null in the name of a folder. DuckDB's `NULL` is left as
-/// text, since the others write that word for itself.
-const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
-
-/// The key and the value of a `key=value` folder.
-pub(crate) type FolderColumn = (String, Option<String>);
 
 /// A file to read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,64 +23,147 @@ pub(crate) struct InputFile {
     pub object: ObjectInfo,
     /// The `key=value` folders between the path that was asked for and the file.
     pub columns: Vec<FolderColumn>,
+    /// Those of that path itself, from the inside out. They only fill a struct's spare fields.
+    pub path_columns: Vec<FolderColumn>,
+    /// Whether the path named this very file.
+    pub is_named: bool,
+    pub skip_damaged: bool,
 }
 
-/// The data files of a file, a folder or a glob, in name order.
-pub(crate) fn list(stores: &Stores, path: &Path) -> Result<Vec<InputFile>> {
-    let url = url::resolve(path)?;
-    let store = stores.get(&url)?;
-    let missing = |what| Error::new(ErrorKind::NotFound, format!("{url} {what}"));
-
-    if let Some(object) = store.head(&url)? {
-        if url::file_name(&url) == markers::SUCCESS {
-            return Err(missing("marks a finished job and holds no data").advice("read its folder"));
+impl InputFile {
+    /// The `key=value` folders that a record has a place for, under its names for them.
+    pub(crate) fn columns_for(&self, matching: Matching) -> Vec<FolderColumn> {
+        let mut columns = matching.folder_columns(&self.columns);
+        if let Matching::Fields(_) = matching {
+            for column in matching.folder_columns(&self.path_columns) {
+                if columns.iter().all(|(field, _)| *field != column.0) {
+                    columns.push(column);
+                }
+            }
         }
-        return Ok(vec![InputFile { object, columns: Vec::new() }]);
+        columns
     }
-    if let Some(contents) = contents_of(&*store, &url, &|_| true)? {
-        if contents.files.is_empty()
-            && contents.has_unfinished_write
-            && !contents.has_finished_write
-        {
-            return Err(missing(
-                "holds no data: the job that writes it failed or is still running",
-            ));
+}
+
+/// The data files of each path in turn, in name order.
+pub(crate) fn list(driver: &Driver, files: &Files) -> Result<Vec<InputFile>> {
+    let filters = PartitionFilters::new(files);
+    let mut search =
+        Search { files, filters: &filters, found: Vec::new(), hidden: BTreeSet::new() };
+    for path in &files.paths {
+        let url = url::resolve(path)?;
+        search
+            .add_path(&*driver.stores().get(&url)?, &url)
+            .map_err(|error| search.explain(error))?;
+    }
+    let Search { mut found, mut hidden, .. } = search;
+    found.iter().for_each(|(url, _)| _ = hidden.remove(url));
+    if let Some(hidden) = describe_hidden(&hidden) {
+        driver.warn(hidden);
+    }
+    filters.check_keys(found.iter().map(|(url, _)| url::split(url).0))?;
+
+    let mut seen = HashSet::new();
+    found.retain(|(url, file)| {
+        let ObjectInfo { size, modified, .. } = file.object;
+        (files.paths.len() == 1 || seen.insert(identity(url)))
+            && filters.accept_missing(url::split(url).0)
+            && files.filters.iter().all(|keep| keep(&FileInfo { url: url.clone(), size, modified }))
+    });
+    Ok(found.into_iter().map(|(_, file)| file).collect())
+}
+
+struct Search<'a> {
+    files: &'a Files<'a>,
+    filters: &'a PartitionFilters<'a>,
+    /// Each file, with the URL that it has or is about to get.
+    found: Vec<(String, InputFile)>,
+    /// The files and folders that were left out for their names, and that a user may miss.
+    hidden: BTreeSet<String>,
+}
+
+impl Search<'_> {
+    fn add_path(&mut self, store: &dyn CheckpointStorage, url: &str) -> Result<()> {
+        let missing = |what| Error::new(ErrorKind::NotFound, format!("{url} {what}"));
+        if let Some(object) = store.head(url)? {
+            if url::file_name(url) == names::SUCCESS {
+                let error = missing("marks a finished job and holds no data");
+                return Err(error.advice("read its folder"));
+            }
+            self.add_files(url::split(url).0, vec![(url.to_owned(), object)], true);
+            return Ok(());
         }
-        return Ok(input_files(&url, contents, |_| true));
+        let glob = Glob::parse(store, url)?;
+        let base = glob.as_ref().map_or(url, Glob::base);
+        let (filters, include_hidden) = (self.filters, self.files.include_hidden);
+        let selection = Selection { base, glob: glob.as_ref(), filters, include_hidden };
+        let contents = folder::contents(store, base, &selection)?;
+        let files = self.select(&selection, &contents);
+        lakes::refuse(store, &contents, files.iter().map(|(url, _)| &**url))?;
+
+        if files.is_empty() {
+            if glob.is_some() && !filters.have_refused() {
+                return Err(missing("matches no files"));
+            } else if !contents.exists {
+                return Err(missing("does not exist"));
+            } else if contents.has_unfinished_write && !folder::holds_data(store, base)? {
+                return Err(missing(
+                    "holds no data: the job that writes it failed or is still running",
+                ));
+            }
+        }
+        self.add_files(base, files, false);
+        Ok(())
     }
-    let Some(glob) = Glob::parse(&*store, &url)? else {
-        return Err(missing("does not exist"));
-    };
-    contents_of(&*store, glob.base(), &|folder| glob.may_match_below(folder))?
-        .map(|contents| input_files(glob.base(), contents, |file| glob.matches(file)))
-        .filter(|files| !files.is_empty())
-        .ok_or_else(|| missing("matches no files"))
+
+    /// Gives the files to read, and notes those that are hidden.
+    fn select(&mut self, selection: &Selection, contents: &Contents) -> Vec<(String, ObjectInfo)> {
+        let relative = |url| url::relative(selection.base, url);
+        let covered = contents.files.iter().filter(|(url, _)| selection.covers(relative(url)));
+        let (hidden, mut files): (Vec<_>, Vec<_>) =
+            covered.partition(|(url, _)| selection.hides(relative(url)));
+        let folders = (contents.passed_over.iter()).filter(|url| {
+            url::is_below(selection.base, url) && selection.hides_folder(relative(url))
+        });
+        let hidden = hidden.into_iter().map(|(url, _)| url).chain(folders);
+        self.hidden
+            .extend(hidden.filter(|url| !names::is_known_marker(url::file_name(url))).cloned());
+        files.sort_by(|(a, _), (b, _)| a.split('/').cmp(b.split('/')));
+        files.into_iter().cloned().collect()
+    }
+
+    fn add_files(&mut self, base: &str, files: Vec<(String, ObjectInfo)>, is_named: bool) {
+        if !self.filters.accept(base) {
+            return;
+        }
+        let path_columns = Vec::from_iter(hive::columns(base).into_iter().rev());
+        self.found.extend(files.into_iter().map(|(url, object)| {
+            let columns = hive::columns(url::split(url::relative(base, &url)).0);
+            let (path_columns, skip_damaged) = (path_columns.clone(), self.files.skip_damaged);
+            (url, InputFile { object, columns, path_columns, is_named, skip_damaged })
+        }));
+    }
+
+    /// A pattern that matches nothing may have been meant for hidden names.
+    fn explain(&self, error: Error) -> Error {
+        match describe_hidden(&self.hidden) {
+            Some(hidden) if error.kind() == ErrorKind::NotFound => error.advice(hidden),
+            _ => error,
+        }
+    }
 }
 
-fn contents_of(
-    store: &dyn CheckpointStorage,
-    folder: &str,
-    wanted: &dyn Fn(&str) -> bool,
-) -> Result<Option<Contents>> {
-    markers::contents(store, folder, &|url| {
-        let relative = url::relative(folder, url);
-        !url::is_hidden(relative) && wanted(relative)
-    })
+fn describe_hidden(hidden: &BTreeSet<String>) -> Option<String> {
+    let (example, count) = (hidden.first()?, hidden.len());
+    let what = if count == 1 { "file or folder was" } else { "files or folders were" };
+    Some(format!(
+        "{count} hidden or unfinished {what} left out, such as {example}; to read names that start \
+         with `_` or `.`, spell that out in the pattern or use `Files::include_hidden`"
+    ))
 }
 
-fn input_files(base: &str, contents: Contents, wanted: impl Fn(&str) -> bool) -> Vec<InputFile> {
-    let mut files = contents.files;
-    files.retain(|(url, _)| wanted(url::relative(base, url)));
-    files.sort_by(|(a, _), (b, _)| a.split('/').cmp(b.split('/')));
-    (files.into_iter())
-        .map(|(url, object)| InputFile { object, columns: columns(url::relative(base, &url)) })
-        .collect()
-}
-
-fn columns(relative: &str) -> Vec<FolderColumn> {
-    let unescape = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    (url::split(relative).0.split('/'))
-        .filter_map(|folder| folder.split_once('=').filter(|(key, _)| !key.is_empty()))
-        .map(|(key, value)| (unescape(key), (value != NULL_FOLDER).then(|| unescape(value))))
-        .collect()
+/// The same for two spellings of one file.
+fn identity(url: &str) -> PathBuf {
+    let real = url::is_local(url).then(|| fs::canonicalize(url).ok()).flatten();
+    real.unwrap_or_else(|| url.replacen("s3a://", "s3://", 1).into())
 }

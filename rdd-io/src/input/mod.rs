@@ -1,14 +1,19 @@
 //! What all sources share: finding files, dealing them out to partitions, and reading their bytes.
 
+mod files;
 mod glob;
 mod listing;
+mod partition_filters;
 mod partitions;
 mod ranged;
+mod selection;
 mod source;
 
-pub(crate) use listing::{FolderColumn, InputFile, list};
+pub(crate) use crate::folder::hive::FolderColumn;
+pub use files::{FileInfo, Files, ToFiles};
+pub(crate) use listing::{InputFile, list};
 #[cfg(feature = "parquet")]
 pub(crate) use partitions::partition_bytes;
 pub(crate) use partitions::{Split, cut};
 pub(crate) use ranged::{RangedReader, explain_missing};
-pub(crate) use source::{BATCH_BYTES, batches, source};
+pub(crate) use source::{BATCH_BYTES, FileSplit, batches, source};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::InputFile;
+use super::{FileSplit, InputFile};
 
 const MAX_PARTITION_BYTES: u64 = 64 << 20;
 /// Less than this is not worth a task, unless the user asks for more partitions.
@@ -19,6 +19,12 @@ const OPEN_COST: u64 = 16 << 10;
 pub(crate) struct Split {
     pub file: InputFile,
     pub range: Range<u64>,
+}
+
+impl FileSplit for Split {
+    fn file(&self) -> Option<&InputFile> {
+        Some(&self.file)
+    }
 }
 
 /// Lays the files end to end, and cuts that line into equal partitions.

@@ -3,33 +3,32 @@
 mod de;
 mod object;
 mod wrapper;
+mod write;
 
 use std::borrow::Cow;
-use std::io::Write;
-use std::path::Path;
 
-use rdd_core::{Batches, CallSite, Driver, Error, Rdd, Result};
-use serde::Serialize;
+use rdd_core::{CallSite, Driver, Rdd, Result};
 use serde::de::DeserializeOwned;
 
 use crate::bad_record::excerpt;
-use crate::input::{FolderColumn, batches};
+use crate::input::{Files, FolderColumn, batches};
 use crate::matching::Matching;
 use crate::shape::Shape;
 use crate::text::{self, Lines};
-use crate::{BadRecord, TextOptions, output};
+use crate::{BadRecord, TextOptions};
 use wrapper::{Lenient, Trail};
+pub(crate) use write::save;
 
 /// `judge` decides what becomes of a bad record. It may capture nothing.
 pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     driver: &Driver,
     site: CallSite,
-    path: &Path,
+    files: &Files,
     options: TextOptions,
     judge: impl Fn(Result<T, BadRecord>) -> Result<U> + Copy + Send + Sync + 'static,
 ) -> Result<Rdd<U>> {
-    text::line_source(driver, site, path, options, move |mut lines, file| {
-        let columns = Matching::of(&Shape::of::<T>()).folder_columns(&file.columns);
+    text::line_source(driver, site, files, options, move |mut lines, file| {
+        let columns = file.columns_for(Matching::of(&Shape::of::<T>()));
         batches(move || {
             while lines.advance_within_split()? {
                 if !lines.bytes().trim_ascii().is_empty() {
@@ -38,19 +37,6 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
             }
             Ok(None)
         })
-    })
-}
-
-pub(crate) fn write<T: Serialize + Send + 'static>(
-    records: Batches<T>,
-    file: &mut dyn Write,
-) -> Result<()> {
-    output::write_records(records, file, |record, buffer: &mut Vec<u8>| {
-        serde_json::to_writer(&mut *buffer, record).map_err(|error| {
-            Error::invalid_data(format!("cannot write a record as JSON: {error}"))
-        })?;
-        buffer.push(b'\n');
-        Ok(())
     })
 }
 

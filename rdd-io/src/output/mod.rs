@@ -1,61 +1,97 @@
-//! What all sinks share: running the job, and committing its files.
+//! What all sinks share: running the job, cutting its records into files, and committing those.
 
+mod attempt;
 mod commit;
-pub(crate) mod markers;
+mod folders;
+mod lines;
+mod picker;
+mod pieces;
+mod plan;
 
 use std::io::Write;
 use std::path::Path;
 
-use rdd_core::{Batches, Broadcast, CallSite, Rdd, Result, TaskContext};
+use rdd_core::{Batches, Broadcast, CallSite, Driver, Error, Rdd, Result, TaskContext};
 
-use crate::{Compression, SaveOptions, url};
-use commit::FolderWrite;
+use crate::{Compression, SaveOptions};
+pub(crate) use attempt::Attempt;
+use attempt::Written;
+use commit::OpenWrite;
+pub(crate) use folders::no_field_left;
+#[cfg(feature = "parquet")]
+pub(crate) use folders::{FolderId, Folders, no_such_field};
+pub(crate) use lines::save_lines;
+#[cfg(feature = "parquet")]
+pub(crate) use pieces::{Piece, Pieces, WriteFile, flatten};
+use plan::WritePlan;
 
 /// Sinks hand the store pieces of about this size, which are still in the CPU's cache.
 pub(crate) const WRITE_BYTES: usize = 256 << 10;
 
-/// Saves each partition as a file that `write` fills, or as none if `write` returns `false`. It
-/// may capture only handles.
+/// Saves each partition as the files that `write` adds to its attempt. It may capture only handles.
 pub(crate) fn save<T: Send + 'static>(
     site: CallSite,
     rdd: &Rdd<T>,
     path: &Path,
     options: &SaveOptions,
     extension: &str,
-    write: impl Fn(&TaskContext, Batches<T>, &mut (dyn Write + Send)) -> Result<bool>
-    + Clone
-    + Send
-    + Sync
-    + 'static,
+    write: impl Fn(&mut Attempt, Batches<T>) -> Result<()> + Clone + Send + Sync + 'static,
 ) -> Result<()> {
     let driver = rdd.context();
-    let folder = url::resolve(path)?;
-    let store = driver.stores().get(&folder)?;
-    let output =
-        FolderWrite::start(&*store, folder, extension, rdd.num_partitions(), options.overwrite)?;
-    let shared = Broadcast::new(output.clone());
+    let plan = WritePlan::new(driver.stores(), path, options, extension, rdd.num_partitions())?;
+    let shared = Broadcast::new(plan.clone());
     let task = move |task: &TaskContext, batches: Batches<T>| {
-        shared.write_part(task, |file| write(task, batches, file))
+        Attempt::run(task, &shared, |attempt| write(attempt, batches))
     };
-    let parts = driver.job(site, |job| job.run(rdd, task.clone()));
-    let parts = parts.inspect_err(|_| output.abort(&*store))?;
-    output.commit(&*store, parts.into_iter().flatten().collect())
+    commit_job(driver, &plan, &|| driver.job(site.clone(), |job| job.run(rdd, task.clone())))
 }
 
-/// As [`save`], for a format whose files are compressed as a whole if the options say so.
+fn commit_job(
+    driver: &Driver,
+    plan: &WritePlan,
+    job: &dyn Fn() -> Result<Vec<Written>>,
+) -> Result<()> {
+    let store = driver.stores().get(&plan.folder)?;
+    let write = OpenWrite::start(&*store, plan)?;
+    let mut all = Written::default();
+    for written in job().inspect_err(|_| write.abort())? {
+        all.parts.extend(written.parts);
+        all.text_keys.extend(written.text_keys);
+    }
+    write.commit(all)
+}
+
+/// As [`save`], for a format without fields, whose files are compressed as a whole on request.
 pub(crate) fn save_stream<T: Send + 'static>(
     site: CallSite,
     rdd: &Rdd<T>,
     path: &Path,
     options: &SaveOptions,
-    extension: &str,
     write: impl Fn(Batches<T>, &mut dyn Write) -> Result<()> + Clone + Send + Sync + 'static,
 ) -> Result<()> {
-    let compression = Broadcast::new(options.compression.unwrap_or(Compression::None));
-    let extension = format!("{extension}{}", compression.extension());
-    save(site, rdd, path, options, &extension, move |_, batches, file| {
-        compression.compress(file, |file| write(batches, file)).map(|()| true)
+    if !options.partition_by.is_empty() {
+        return Err(Error::invalid_input(format!("{site} cannot use `partition_by`"))
+            .advice("save as Parquet, CSV or JSON"));
+    }
+    save(site, rdd, path, options, &extension_with("", options), move |attempt, records| {
+        let compression = compression(attempt.options());
+        attempt.write_records(records, &mut |records, file| {
+            compression.compress(file, |file| write(records, file)).map(|()| true)
+        })
     })
+}
+
+fn compression(options: &SaveOptions) -> Compression {
+    options.compression.unwrap_or(Compression::None)
+}
+
+fn extension_with(extension: &str, options: &SaveOptions) -> String {
+    format!("{extension}{}", compression(options).extension())
+}
+
+/// How much a task gathers by partition at a time. It cannot spill, and is held twice for a moment.
+pub(crate) fn window_bytes(task: &TaskContext) -> usize {
+    (task.memory_share() / 16).clamp(256 << 10, 32 << 20) as usize
 }
 
 /// Writes records that `format` appends to a buffer.

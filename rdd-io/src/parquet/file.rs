@@ -77,8 +77,8 @@ impl ParquetFile {
 
 fn attempt<T, E: Display>(source: &Source, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
     guarded(step).map_err(|error| {
-        let damaged =
-            || error.context(format_args!("{} is damaged or is not a Parquet file", source.url));
+        let message = format!("{} is damaged or is not a Parquet file: {error}", source.url);
+        let damaged = || crate::damage::damaged(message);
         source.take_failure().unwrap_or_else(damaged)
     })
 }

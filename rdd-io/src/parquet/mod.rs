@@ -12,6 +12,7 @@ pub(crate) mod fetch;
 pub(crate) mod file;
 mod guard;
 mod lossy;
+mod partitioned;
 pub(crate) mod rows;
 mod schema;
 mod sinks;

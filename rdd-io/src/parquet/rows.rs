@@ -11,8 +11,9 @@ use super::decode::{Binding, Bound, Cell, Column, TimeColumn, bind};
 use super::file::{BatchSize, ParquetFile, Scan};
 use super::guard::guarded;
 use super::schema::FileSchema;
-use crate::input::{BATCH_BYTES, FolderColumn};
-use crate::shape::Shape;
+use crate::input::{BATCH_BYTES, FolderColumn, InputFile};
+use crate::matching::are_alike;
+use crate::shape::{Field, Shape};
 use crate::values::{Fault, ValueError};
 
 /// The decoded columns stay in the CPU's cache until they are made into records.
@@ -38,11 +39,11 @@ impl Rows {
     pub fn new(
         file: ParquetFile,
         groups: Option<Range<usize>>,
-        folders: &[FolderColumn],
+        input: Option<&InputFile>,
         shape: &Shape,
     ) -> Result<Self> {
         let schema = file.schema(FileSchema::plain)?;
-        let folders = &schema.folders_to_add(folders);
+        let folders = &input.map_or_else(Vec::new, |input| folder_columns(&schema, input, shape));
         let Bound { binding, leaves, times } =
             guarded(|| bind(shape, &schema, folders)).map_err(|error| error.context(file.url()))?;
         let names = schema
@@ -133,4 +134,27 @@ impl Rows {
         }
         Error::from(error).context(format_args!("{}, row {number}", self.scan.url()))
     }
+}
+
+/// The folders below the path that was asked for, and those of the path itself that name a field
+/// which nothing else fills.
+fn folder_columns(schema: &FileSchema, input: &InputFile, shape: &Shape) -> Vec<FolderColumn> {
+    let mut folders = schema.folders_to_add(&input.columns);
+    let Shape::Struct(record) = shape.bare() else {
+        return folders;
+    };
+    let takes = |field: &Field, name: &str| {
+        let mut keys = field.aliases.iter().chain([&field.name]);
+        keys.any(|key| are_alike(key, name))
+    };
+    for field in &record.fields {
+        let Some(folder) = input.path_columns.iter().find(|(key, _)| takes(field, key)) else {
+            continue;
+        };
+        let columns = schema.fields.iter().map(|column| column.name());
+        if !columns.chain(folders.iter().map(|(key, _)| key)).any(|name| takes(field, name)) {
+            folders.push(folder.clone());
+        }
+    }
+    folders
 }

@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
-use rdd_core::{Broadcast, CallSite, Data, Error, Rdd, Result};
+use rdd_core::{CallSite, Data, Error, Rdd, Result};
 
 use super::Batch;
 use super::encode::Encoder;
-use super::writer::{sink_properties, write_batches, write_records};
+use super::partitioned::{kept_columns, place_batches, place_records, write_partitions};
+use super::writer::{sink_properties, write_batches, write_encoded, write_records};
+use crate::output::{Pieces, WriteFile, flatten};
 use crate::sealed::IsRdd;
 use crate::shape::Shape;
 use crate::{SaveOptions, output};
@@ -38,7 +40,7 @@ pub trait ParquetSinks<T>: IsRdd<T> {
         self.save_as_parquet_with(path, SaveOptions::default())
     }
 
-    /// As [`save_as_parquet`](Self::save_as_parquet), to overwrite or to choose the compression.
+    /// As [`save_as_parquet`](Self::save_as_parquet), with options.
     ///
     /// ```
     /// use rdd::prelude::*;
@@ -63,15 +65,28 @@ impl<T> ParquetSinks<T> for Rdd<T> {
         T: Data,
     {
         // Refuses an unfit type before any work is done.
-        if let Some(warning) = encoder(&Shape::of::<T>(), &options)?.warning() {
+        let trial = encoder(&Shape::of::<T>(), &options)?;
+        if !options.partition_by.is_empty() {
+            kept_columns(&trial.schema(), &options.partition_by)?;
+        }
+        if let Some(warning) = trial.warning() {
             self.context().warn(warning);
         }
-        let shared = Broadcast::new(options.clone());
         let site = CallSite::here("save_as_parquet");
-        output::save(site, self, path.as_ref(), &options, EXTENSION, move |task, records, file| {
-            let properties = sink_properties(task, shared.compression);
-            write_records(records, encoder(&Shape::of::<T>(), &shared)?, file, properties)
-                .map(|()| true)
+        output::save(site, self, path.as_ref(), &options, EXTENSION, |attempt, records| {
+            let options = attempt.options();
+            let properties = sink_properties(attempt.task, options.compression);
+            let new_encoder = || encoder(&Shape::of::<T>(), options);
+            if options.partition_by.is_empty() {
+                return attempt.write_records(records, &mut |records, file| {
+                    write_records(records, new_encoder()?, file, properties.clone()).map(|()| true)
+                });
+            }
+            write_partitions(
+                attempt,
+                place_records(records, new_encoder()?),
+                &mut |pieces, file| write_encoded(pieces, file, properties.clone()),
+            )
         })
     }
 }
@@ -105,8 +120,7 @@ pub trait BatchSinks: IsRdd<Batch> {
         self.save_batches_as_parquet_with(path, SaveOptions::default())
     }
 
-    /// As [`save_batches_as_parquet`](Self::save_batches_as_parquet), to overwrite or to choose the
-    /// compression.
+    /// As [`save_batches_as_parquet`](Self::save_batches_as_parquet), with options.
     fn save_batches_as_parquet_with(
         &self,
         path: impl AsRef<Path>,
@@ -121,10 +135,18 @@ impl BatchSinks for Rdd<Batch> {
         path: impl AsRef<Path>,
         options: SaveOptions,
     ) -> Result<()> {
-        let compression = Broadcast::new(options.compression);
         let site = CallSite::here("save_batches_as_parquet");
-        output::save(site, self, path.as_ref(), &options, EXTENSION, move |task, batches, file| {
-            write_batches(batches, file, sink_properties(task, *compression))
+        output::save(site, self, path.as_ref(), &options, EXTENSION, |attempt, batches| {
+            let properties = sink_properties(attempt.task, attempt.options().compression);
+            let write: WriteFile<Pieces<Batch>> =
+                &mut |pieces, file| write_batches(pieces, file, properties.clone());
+            if !attempt.options().partition_by.is_empty() {
+                write_partitions(attempt, place_batches(batches), write)
+            } else if attempt.has_one_file() {
+                attempt.write_records(batches, &mut |batches, file| write(flatten(batches), file))
+            } else {
+                attempt.write_pieces(flatten(batches), write)
+            }
         })
     }
 }

@@ -1,7 +1,5 @@
 //! `parquet_file` and `parquet_batches`.
 
-use std::path::Path;
-
 use rdd_core::{Batches, Broadcast, CallSite, Driver, Rdd, Result, TaskContext};
 use serde::de::DeserializeOwned;
 
@@ -10,11 +8,11 @@ use super::batch_reader::{BatchReader, text_keys};
 use super::rows::Rows;
 use super::splits::{self, Split};
 use super::units::Units;
-use crate::input;
 use crate::sealed::IsDriver;
 use crate::shape::Shape;
+use crate::{ToFiles, input};
 
-/// Reads Parquet files. A path is a file, a folder or a glob.
+/// Reads Parquet files. A path is a file, a folder, a glob or a choice of [`Files`](crate::Files).
 pub trait ParquetSources: IsDriver {
     /// Reads each row as a `T`, and only the columns that `T` names.
     ///
@@ -39,7 +37,7 @@ pub trait ParquetSources: IsDriver {
     /// ```
     fn parquet_file<T: DeserializeOwned + Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
     ) -> Result<Rdd<T>>;
 
     /// Reads all columns as Arrow batches of up to 8,192 rows.
@@ -54,16 +52,16 @@ pub trait ParquetSources: IsDriver {
     /// assert_eq!(ctx.parquet_batches(&path)?.map(|batch| batch.num_rows()).sum()?, 100);
     /// # Ok::<(), rdd::Error>(())
     /// ```
-    fn parquet_batches(&self, path: impl AsRef<Path>) -> Result<Rdd<Batch>>;
+    fn parquet_batches(&self, path: impl ToFiles) -> Result<Rdd<Batch>>;
 }
 
 impl ParquetSources for Driver {
     #[track_caller]
     fn parquet_file<T: DeserializeOwned + Send + 'static>(
         &self,
-        path: impl AsRef<Path>,
+        path: impl ToFiles,
     ) -> Result<Rdd<T>> {
-        let partitions = splits::plan(self, path.as_ref())?;
+        let partitions = splits::plan(self, &path.to_files())?;
         let units = Broadcast::new(Units::new(&partitions));
         let open = move |task: &TaskContext, split: &Split| {
             Ok(open_rows(task, split, Shape::of::<T>(), units.clone())?.into_records())
@@ -72,8 +70,8 @@ impl ParquetSources for Driver {
     }
 
     #[track_caller]
-    fn parquet_batches(&self, path: impl AsRef<Path>) -> Result<Rdd<Batch>> {
-        let partitions = splits::plan(self, path.as_ref())?;
+    fn parquet_batches(&self, path: impl ToFiles) -> Result<Rdd<Batch>> {
+        let partitions = splits::plan(self, &path.to_files())?;
         let text_keys = Broadcast::new(text_keys(&partitions));
         let open = move |task: &TaskContext, split: &Split| {
             let mut reader = BatchReader::new(task, split, &text_keys)?;
@@ -89,7 +87,7 @@ fn open_rows(
     shape: Shape,
     units: Broadcast<Units>,
 ) -> Result<Rows> {
-    let rows = Rows::new(split.open(task)?, split.groups.clone(), &split.file.columns, &shape)?;
+    let rows = Rows::new(split.open(task)?, split.groups.clone(), Some(&split.file), &shape)?;
     let task = task.clone();
     Ok(rows.checking_units(Box::new(move |column, url| units.check(&task, &shape, column, url))))
 }

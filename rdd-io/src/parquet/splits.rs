@@ -1,7 +1,6 @@
 //! Deals the row groups of files out to partitions.
 
 use std::ops::Range;
-use std::path::Path;
 
 use rdd_core::{Driver, Result, TaskContext};
 use serde::{Deserialize, Serialize};
@@ -9,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::buffer_bytes;
 use super::fetch::Source;
 use super::file::ParquetFile;
-use crate::input::{self, InputFile, RangedReader};
+use crate::input::{self, FileSplit, Files, InputFile, RangedReader};
 use crate::url;
 
 /// Each request to a remote store is dear, so a task fetches up to this much at once.
@@ -22,6 +21,12 @@ pub(super) struct Split {
     /// `None` for the whole file.
     pub groups: Option<Range<usize>>,
     bytes: u64,
+}
+
+impl FileSplit for Split {
+    fn file(&self) -> Option<&InputFile> {
+        Some(&self.file)
+    }
 }
 
 impl Split {
@@ -37,13 +42,15 @@ impl Split {
 
 /// Reads the footers only of files that are too large for one partition, as there may be very many
 /// small ones.
-pub(super) fn plan(driver: &Driver, path: &Path) -> Result<Vec<Vec<Split>>> {
-    let files = input::list(driver.stores(), path)?;
+pub(super) fn plan(driver: &Driver, files: &Files) -> Result<Vec<Vec<Split>>> {
+    let mut files = input::list(driver, files)?;
+    // Tools leave empty files in a folder as markers.
+    files.retain(|file| file.object.size > 0 || file.is_named);
     let total = files.iter().map(|file| file.object.size).sum();
     let partition_bytes = input::partition_bytes(total, driver.default_parallelism());
     let mut splits = Vec::new();
     for file in files {
-        if file.object.size > partition_bytes {
+        if file.object.size > partition_bytes && !file.skip_damaged {
             splits.extend(row_groups(driver, &file)?);
         } else {
             splits.push(Split { bytes: file.object.size, file, groups: None });

@@ -18,6 +18,7 @@ use super::lossy::refuse_partial_days;
 use super::schema::stored_types;
 use super::{Batch, buffer_bytes};
 use crate::Compression;
+use crate::output::Pieces;
 
 /// A task holds one row group in memory.
 const ROW_GROUP_BYTES: u64 = 32 << 20;
@@ -85,16 +86,27 @@ pub(super) fn write_records<T: Serialize + Send + 'static>(
     writer.finish().map(drop)
 }
 
-/// Returns whether there is a file: without a batch, its columns are not known.
-pub(super) fn write_batches(
-    batches: Batches<Batch>,
+/// Writes batches that one encoder made, if there are any.
+pub(super) fn write_encoded(
+    mut batches: Pieces<Batch>,
     file: &mut (dyn Write + Send),
     properties: WriterPropertiesBuilder,
 ) -> Result<bool> {
-    let mut batches = batches.flat_map(|group| match group {
-        Ok(group) => group.into_iter().map(Ok).collect(),
-        Err(error) => vec![Err(error)],
-    });
+    let Some(first) = batches.next().transpose()? else {
+        return Ok(false);
+    };
+    let mut writer = FileWriter::new(file, first.schema(), properties)?;
+    writer.write(&first)?;
+    batches.try_for_each(|batch| writer.write(&*batch?))?;
+    writer.finish().map(|_| true)
+}
+
+/// Returns whether there is a file: without a batch, its columns are not known.
+pub(super) fn write_batches(
+    mut batches: Pieces<Batch>,
+    file: &mut (dyn Write + Send),
+    properties: WriterPropertiesBuilder,
+) -> Result<bool> {
     let Some(first) = batches.next().transpose()? else {
         return Ok(false);
     };

@@ -5,24 +5,24 @@ mod lines;
 
 use std::fmt::{Display, Write as _};
 use std::io::{Read, Write};
-use std::path::Path;
 
 use encoding_rs::UTF_8;
 use rdd_core::{Batches, Broadcast, CallSite, Driver, Emitter, Error, Rdd, Result};
 
 use crate::compression::Codec;
-use crate::input::{self, BATCH_BYTES, InputFile, RangedReader, Split, batches};
+use crate::damage::is_damage;
+use crate::input::{self, BATCH_BYTES, Files, InputFile, RangedReader, Split, batches};
 use crate::{TextOptions, binary, output};
 pub(crate) use lines::Lines;
 
 /// The partitions of a line-based source.
 pub(crate) fn splits(
     driver: &Driver,
-    path: &Path,
+    files: &Files,
     options: &TextOptions,
 ) -> Result<Vec<Vec<Split>>> {
     let is_utf8 = decode::encoding(options)? == UTF_8;
-    let mut files = input::list(driver.stores(), path)?;
+    let mut files = input::list(driver, files)?;
     files.retain(|file| file.object.size > 0);
     files.iter().try_for_each(|file| Codec::of(&file.object.url).map(drop))?;
     let divisible = |file: &InputFile| is_utf8 && matches!(Codec::of(&file.object.url), Ok(None));
@@ -33,11 +33,11 @@ pub(crate) fn splits(
 pub(crate) fn line_source<T: Send + 'static>(
     driver: &Driver,
     site: CallSite,
-    path: &Path,
+    files: &Files,
     options: TextOptions,
     reader: impl Fn(Lines, &InputFile) -> Batches<T> + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<T>> {
-    let splits = splits(driver, path, &options)?;
+    let splits = splits(driver, files, &options)?;
     let options = Broadcast::new(options);
     Ok(input::source(driver, site, splits, move |task, split| {
         let file = RangedReader::new(task, split.file.object.clone())?;
@@ -49,20 +49,20 @@ pub(crate) fn line_source<T: Send + 'static>(
 pub(crate) fn strings(
     driver: &Driver,
     site: CallSite,
-    path: &Path,
+    files: &Files,
     options: TextOptions,
 ) -> Result<Rdd<String>> {
-    map_lines(driver, site, path, options, str::to_owned)
+    map_lines(driver, site, files, options, str::to_owned)
 }
 
 pub(crate) fn map_lines<T: Send + 'static>(
     driver: &Driver,
     site: CallSite,
-    path: &Path,
+    files: &Files,
     options: TextOptions,
     map: impl Fn(&str) -> T + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<T>> {
-    line_source(driver, site, path, options, move |mut lines, _| {
+    line_source(driver, site, files, options, move |mut lines, _| {
         let map = map.clone();
         batches(move || lines.read_next(|line| (map(line), line.len())))
     })
@@ -71,17 +71,26 @@ pub(crate) fn map_lines<T: Send + 'static>(
 pub(crate) fn flat_map_lines<T: Send + 'static>(
     driver: &Driver,
     site: CallSite,
-    path: &Path,
+    files: &Files,
     options: TextOptions,
     emit: impl Fn(&str, &mut Emitter<T>) + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<T>> {
-    line_source(driver, site, path, options, move |mut lines, _| {
+    line_source(driver, site, files, options, move |mut lines, _| {
         let emit = emit.clone();
+        // The records before a damaged place count, wherever the batch began.
+        let mut damage = None;
         Batches::emitted(move |wanted, batch| {
+            damage.take().map_or(Ok(()), Err)?;
             let enough = lines.next_offset() + BATCH_BYTES as u64;
             while batch.len() < wanted && lines.next_offset() < enough {
-                if lines.read_next(|line| emit(line, batch))?.is_none() {
-                    return Ok(false);
+                match lines.read_next(|line| emit(line, batch)) {
+                    Ok(Some(())) => {}
+                    Ok(None) => return Ok(false),
+                    Err(error) if is_damage(&error) => {
+                        damage = Some(error);
+                        break;
+                    }
+                    Err(error) => return Err(error),
                 }
             }
             Ok(true)
@@ -93,13 +102,13 @@ pub(crate) fn flat_map_lines<T: Send + 'static>(
 pub(crate) fn whole_files(
     driver: &Driver,
     site: CallSite,
-    path: &Path,
+    files: &Files,
     options: TextOptions,
 ) -> Result<Rdd<(String, String)>> {
     decode::encoding(&options)?;
     let min_partitions = options.min_partitions;
     let options = Broadcast::new(options);
-    binary::file_source(driver, site, path, min_partitions, move |file| {
+    binary::file_source(driver, site, files, min_partitions, move |file| {
         let object = file.object();
         if object.size == 0 {
             return Ok(String::new());

@@ -6,6 +6,7 @@ mod digits;
 mod error;
 mod known;
 mod moment;
+mod row;
 mod spelling;
 mod text_cell;
 
@@ -15,4 +16,5 @@ pub(crate) use digits::{exact_float, whole};
 pub(crate) use error::{Fault, ValueError};
 pub(crate) use known::{Kind, Known};
 pub(crate) use moment::Moment;
+pub(crate) use row::{Content, Row, RowCell};
 pub(crate) use text_cell::{Style, TextCell};

@@ -14,7 +14,7 @@ pub fn observe(ctx: &Context, family: &str, case: &str) -> Result<Value> {
     let ints = |length: usize, slices| ctx.parallelize(0..length as i64, slices);
     Ok(match (family, case) {
         ("debug", _) => debug(ctx, case)?,
-        ("localCheckpoint", _) => local_checkpoint(ctx)?,
+        ("localCheckpoint", _) => truncation(&summed(ctx).local_checkpoint())?,
         ("parallelize", _) => parts(&ints(n[0], n[1]))?,
         ("range", _) => {
             let n = Vec::from_iter(case.split(',').map(|number| number.parse().unwrap()));
@@ -104,7 +104,7 @@ fn input(ctx: &Context, name: &str) -> Pairs {
     }
 }
 
-fn summed(ctx: &Context) -> Pairs {
+pub fn summed(ctx: &Context) -> Pairs {
     let pairs = pairs(ctx, 2).map_partitions_with_index(|_, pairs| pairs);
     pairs.reduce_by_key_with(3, |a, b| a + b).map_values(|sum| sum + 1)
 }
@@ -124,9 +124,9 @@ fn debug(ctx: &Context, case: &str) -> Result<Value> {
     Ok(tree(text.lines()))
 }
 
-fn local_checkpoint(ctx: &Context) -> Result<Value> {
-    let rdd = summed(ctx).local_checkpoint();
-    let state = || json!({"isCheckpointed": rdd.is_checkpointed(), "shape": keyed_shape(&rdd)});
+/// An RDD that is marked for a checkpoint, before and after a job.
+pub fn truncation(rdd: &Pairs) -> Result<Value> {
+    let state = || json!({"isCheckpointed": rdd.is_checkpointed(), "shape": keyed_shape(rdd)});
     let before = state();
     rdd.count()?;
     let mut after = state();

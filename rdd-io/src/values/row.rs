@@ -7,26 +7,26 @@ use std::ops::Range;
 use serde::de::value::Error;
 use serde::ser::{self, Error as _, Impossible, Serialize, Serializer};
 
-use crate::values::{Known, Moment};
+use super::{Known, Moment};
 
 /// The cells of one record. Nested tuples and structs lie side by side, unless a field holds them.
 #[derive(Default)]
-pub(super) struct Row {
+pub(crate) struct Row {
     pub cells: Vec<RowCell>,
     pub text: String,
     /// The name of the field whose value comes next.
     field: Option<Cow<'static, str>>,
 }
 
-pub(super) struct RowCell {
+pub(crate) struct RowCell {
     pub name: Option<Cow<'static, str>>,
     /// In [`Row::text`].
     pub span: Range<usize>,
     pub content: Content,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Content {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Content {
     Null,
     /// Or a truth value.
     Number,
@@ -34,10 +34,19 @@ pub(super) enum Content {
 }
 
 impl Row {
-    pub(super) fn fill<T: Serialize>(&mut self, record: &T) -> Result<(), Error> {
+    pub(crate) fn fill<T: Serialize>(&mut self, record: &T) -> Result<(), Error> {
         self.cells.clear();
         self.text.clear();
         record.serialize(self)
+    }
+
+    /// Holds only this value, as one cell. Fails if it has several parts.
+    pub(crate) fn fill_cell<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<Content, Error> {
+        self.cells.clear();
+        self.text.clear();
+        self.field = Some("".into());
+        self.put(value)?;
+        Ok(self.cells.first().map_or(Content::Null, |cell| cell.content))
     }
 
     fn push(&mut self, value: &str, content: Content) -> Result<(), Error> {

@@ -1,0 +1,14 @@
+//! How data lies in a folder, which sources and sinks agree on.
+//!
+//! [`walk`] lists a folder as far as a [`Route`] leads, and [`contents`] gives those of its files
+//! that the markers of writes allow. `docs/tables.md` describes the markers.
+
+mod contents;
+pub(crate) mod hive;
+pub(crate) mod lakes;
+pub(crate) mod manifest;
+pub(crate) mod names;
+mod walk;
+
+pub(crate) use contents::{Contents, contents, holds_data, outer_folders};
+pub(crate) use walk::{Route, underscored, walk};

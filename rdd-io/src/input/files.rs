@@ -1,0 +1,145 @@
+//! Which files a source reads.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::SystemTime;
+
+type PartitionFilter<'a> = Rc<dyn Fn(Option<&str>) -> bool + 'a>;
+type FileFilter<'a> = Rc<dyn Fn(&FileInfo) -> bool + 'a>;
+
+/// A choice of files, which every source takes in place of a path.
+///
+/// Its closures run on the driver while the source is made, so they may capture or borrow anything.
+/// If they leave no file, the RDD is empty.
+///
+/// ```
+/// # use rdd::prelude::*;
+/// # let (ctx, folder) = (Context::local(2)?, tempfile::tempdir()?);
+/// # let logs = folder.path();
+/// for day in ["2024-03-01", "2024-03-02"] {
+///     std::fs::create_dir(logs.join(format!("date={day}")))?;
+///     std::fs::write(logs.join(format!("date={day}/web.log")), day)?;
+/// }
+/// let files = rdd::Files::new(logs).partition_filter("date", |day| day > Some("2024-03-01"));
+/// assert_eq!(ctx.text_file(files)?.collect()?, ["2024-03-02"]);
+/// # Ok::<(), rdd::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Files<'a> {
+    pub(super) paths: Vec<PathBuf>,
+    pub(super) partition_filters: Vec<(String, PartitionFilter<'a>)>,
+    pub(super) filters: Vec<FileFilter<'a>>,
+    pub(super) include_hidden: bool,
+    pub(super) skip_damaged: bool,
+}
+
+impl<'a> Files<'a> {
+    /// The files of a file, a folder or a glob.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self {
+            paths: vec![path.as_ref().to_owned()],
+            partition_filters: Vec::new(),
+            filters: Vec::new(),
+            include_hidden: false,
+            skip_damaged: false,
+        }
+    }
+
+    /// Adds the files of another path, after those so far. A file that is named twice is read once.
+    pub fn and(mut self, path: impl AsRef<Path>) -> Self {
+        self.paths.push(path.as_ref().to_owned());
+        self
+    }
+
+    /// Opens only those `key=value` folders whose value `keep` accepts.
+    ///
+    /// The value is unescaped. It is `None` for a null, and for a file that lies in no such folder.
+    /// The source fails if no folder has the key.
+    pub fn partition_filter(
+        mut self,
+        key: impl Into<String>,
+        keep: impl Fn(Option<&str>) -> bool + 'a,
+    ) -> Self {
+        self.partition_filters.push((key.into(), Rc::new(keep)));
+        self
+    }
+
+    /// Reads only the files that `keep`, and every other filter, accepts.
+    pub fn filter(mut self, keep: impl Fn(&FileInfo) -> bool + 'a) -> Self {
+        self.filters.push(Rc::new(keep));
+        self
+    }
+
+    /// Whether to read names that start with `_` or `.` too. The markers of rdd's sinks never are.
+    pub fn include_hidden(mut self, include_hidden: bool) -> Self {
+        self.include_hidden = include_hidden;
+        self
+    }
+
+    /// Whether a file whose contents are damaged ends there, with a warning, in place of an error.
+    ///
+    /// A failure of the store, and a record that does not fit its type, still fail the job. Each
+    /// Parquet file then goes whole to one task, so that it ends at one place.
+    pub fn skip_damaged(mut self, skip_damaged: bool) -> Self {
+        self.skip_damaged = skip_damaged;
+        self
+    }
+}
+
+impl fmt::Debug for Files<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Files").field("paths", &self.paths).finish_non_exhaustive()
+    }
+}
+
+/// A file, as [`Files::filter`] sees it.
+#[derive(Clone, Debug)]
+pub struct FileInfo {
+    pub(super) url: String,
+    pub(super) size: u64,
+    pub(super) modified: SystemTime,
+}
+
+impl FileInfo {
+    /// Its whole URL, which for a local file is its absolute path.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// When it was last written.
+    pub fn modified(&self) -> SystemTime {
+        self.modified
+    }
+}
+
+/// What a source reads: any path, or [`Files`].
+#[diagnostic::on_unimplemented(note = "a source takes an `impl AsRef<Path>` or an `rdd::Files`")]
+pub trait ToFiles {
+    /// The files to read.
+    fn to_files(&self) -> Files<'_>;
+}
+
+impl<P: AsRef<Path>> ToFiles for P {
+    fn to_files(&self) -> Files<'_> {
+        Files::new(self)
+    }
+}
+
+impl ToFiles for Files<'_> {
+    fn to_files(&self) -> Files<'_> {
+        self.clone()
+    }
+}
+
+impl ToFiles for &Files<'_> {
+    fn to_files(&self) -> Files<'_> {
+        Files::clone(self)
+    }
+}

@@ -1,0 +1,50 @@
+//! Commits a write whose files are to be the folder's only data.
+//!
+//! A writer puts its marker and then looks for rivals, so of those that do so at once at most one
+//! finds none.
+
+use rdd_core::Result;
+
+use super::OpenWrite;
+use super::completion::complete;
+use crate::folder::manifest::{Manifest, Part};
+use crate::folder::names::{Marker, SUCCESS};
+use crate::folder::{holds_data, underscored};
+use crate::output::plan::durability;
+use crate::url;
+
+pub(super) fn commit(write: &OpenWrite, parts: Vec<Part>) -> Result<()> {
+    let OpenWrite { store, plan, .. } = *write;
+    let manifest = Manifest::new(plan.id.clone(), plan.had_data, parts, None);
+    check_untouched(write).inspect_err(|_| write.abort())?;
+    if let Err(error) = claim(write, &manifest) {
+        // Without its first marker, another writer has removed this write's files or completed it.
+        let retracted = store.delete(&plan.marker(Marker::Committed));
+        if retracted.and_then(|()| plan.check_open(store)).is_ok() {
+            write.abort();
+        }
+        return Err(error);
+    }
+    complete(store, &plan.folder, &manifest).map_err(|error| write.untidy(error))
+}
+
+fn check_untouched(write: &OpenWrite) -> Result<()> {
+    if !write.plan.had_data && holds_data(write.store, &write.plan.folder)? {
+        return Err(write.disturbed());
+    }
+    write.plan.check_open(write.store)
+}
+
+fn claim(write: &OpenWrite, manifest: &Manifest) -> Result<()> {
+    let OpenWrite { store, plan, old_claims } = write;
+    store.put(&plan.marker(Marker::Committed), &manifest.encode()?, durability(plan.had_data))?;
+    let markers = underscored(*store, &plan.folder)?.objects;
+    if Marker::Committed.keys(&markers).any(|id| id != plan.id)
+        || Marker::Claimed.keys(&markers).any(|id| old_claims.iter().all(|old| old != id))
+        || (!plan.had_data && store.head(&url::join(&plan.folder, SUCCESS))?.is_some())
+    {
+        return Err(write.disturbed());
+    }
+    // A rival that has already finished deleted this write's marker along with its files.
+    plan.check_open(*store)
+}

@@ -1,0 +1,136 @@
+//! Saves records in a format that has a line for each and can be partitioned: CSV or JSON Lines.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use rdd_core::{Batches, CallSite, Rdd, Result};
+use serde::{Deserialize, Serialize};
+
+use super::folders::{FolderId, Folders};
+use super::pieces::Piece;
+use super::{Attempt, Buffer, compression, extension_with, save, window_bytes, write_records};
+use crate::SaveOptions;
+
+/// Small, since a batch of sorted pieces may hold many.
+const PIECE_BYTES: usize = 64 << 10;
+
+/// `new_format` may capture nothing. The function that it makes appends a record, without its
+/// partition fields, to a buffer. It may start with a header, and returns the header's length.
+pub(crate) fn save_lines<T, B, F>(
+    site: CallSite,
+    rdd: &Rdd<T>,
+    path: &Path,
+    options: &SaveOptions,
+    extension: &str,
+    new_format: impl Fn(&SaveOptions) -> F + Clone + Send + Sync + 'static,
+) -> Result<()>
+where
+    T: Serialize + Send + 'static,
+    B: Buffer + 'static,
+    F: FnMut(&T, &mut B) -> Result<usize> + 'static,
+{
+    save(site, rdd, path, options, &extension_with(extension, options), move |attempt, records| {
+        let options = attempt.options();
+        if options.partition_by.is_empty() {
+            return attempt.write_records(records, &mut |records, file| {
+                let mut format = new_format(options);
+                let format = |record: &T, buffer: &mut B| format(record, buffer).map(drop);
+                let written = compression(options)
+                    .compress(file, |file| write_records(records, file, format));
+                written.map(|()| true)
+            });
+        }
+        write_partitions(attempt, add_to_window(records, new_format(options)))
+    })
+}
+
+/// Adds a batch to the window; `false` at the end.
+type AddBatch = Box<dyn FnMut(&mut Folders, &mut Window) -> Result<bool>>;
+
+fn add_to_window<T: Serialize + 'static, B: Buffer + 'static>(
+    mut records: Batches<T>,
+    mut format: impl FnMut(&T, &mut B) -> Result<usize> + 'static,
+) -> AddBatch {
+    let mut line = B::default();
+    Box::new(move |folders, window| {
+        let Some(batch) = records.next().transpose()? else {
+            return Ok(false);
+        };
+        for record in &batch {
+            let folder = folders.of(record)?;
+            line.clear();
+            let header = format(record, &mut line)?;
+            window.add(folder, line.as_ref().split_at(header));
+        }
+        Ok(true)
+    })
+}
+
+fn write_partitions(attempt: &mut Attempt, mut add_batch: AddBatch) -> Result<()> {
+    let (limit, compression) = (window_bytes(attempt.task), compression(attempt.options()));
+    let mut window = Window::default();
+    let header = window.header.clone();
+    let next = move |folders: &mut Folders| {
+        while window.bytes < limit && add_batch(folders, &mut window)? {}
+        Ok(window.drain())
+    };
+    attempt.write_partitions(next, &mut |mut pieces, file| {
+        let written = compression.compress(file, |file| {
+            file.write_all(header.get().map_or(&[], Vec::as_slice))?;
+            pieces.try_for_each(|lines: Result<Lines>| Ok(file.write_all(&lines?.text)?))
+        });
+        written.map(|()| true)
+    })
+}
+
+/// The latest lines, gathered by folder, so that pieces are sorted and not lines.
+#[derive(Default)]
+struct Window {
+    header: Rc<OnceCell<Vec<u8>>>,
+    /// The text and the lengths of each folder's lines.
+    open: BTreeMap<FolderId, (Vec<u8>, Vec<usize>)>,
+    full: Vec<(FolderId, Lines)>,
+    bytes: usize,
+}
+
+impl Window {
+    fn add(&mut self, folder: FolderId, (header, line): (&[u8], &[u8])) {
+        self.header.get_or_init(|| header.to_vec());
+        let (text, lengths) = self.open.entry(folder).or_default();
+        text.extend_from_slice(line);
+        lengths.push(line.len());
+        self.bytes += line.len() + size_of::<usize>();
+        if text.len() >= PIECE_BYTES {
+            self.full.extend(self.open.remove_entry(&folder).map(close));
+        }
+    }
+
+    fn drain(&mut self) -> Vec<(FolderId, Lines)> {
+        self.bytes = 0;
+        self.full.drain(..).chain(std::mem::take(&mut self.open).into_iter().map(close)).collect()
+    }
+}
+
+fn close((folder, (text, lengths)): (FolderId, (Vec<u8>, Vec<usize>))) -> (FolderId, Lines) {
+    (folder, Lines { text: text.into_boxed_slice().into(), lengths })
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Lines {
+    text: Bytes,
+    lengths: Vec<usize>,
+}
+
+impl Piece for Lines {
+    fn records(&self) -> usize {
+        self.lengths.len()
+    }
+
+    fn split_off(&mut self, at: usize) -> Self {
+        let lengths = self.lengths.split_off(at);
+        Self { text: self.text.split_off(self.lengths.iter().sum()), lengths }
+    }
+}

@@ -1,0 +1,143 @@
+//! Cuts a task's records into files: one for each folder, or more if they may hold only so many.
+
+use std::cell::RefCell;
+use std::iter;
+use std::rc::Rc;
+
+use rdd_core::{Batches, Data, Result};
+
+use super::attempt::{Attempt, File};
+use super::folders::{FolderId, Folders};
+
+/// Neighbouring records of one file.
+pub(crate) trait Piece: Sized + 'static {
+    fn records(&self) -> usize;
+
+    /// Keeps the first `at` records, and returns the others.
+    fn split_off(&mut self, at: usize) -> Self;
+}
+
+impl<T: 'static> Piece for Vec<T> {
+    fn records(&self) -> usize {
+        self.len()
+    }
+
+    fn split_off(&mut self, at: usize) -> Self {
+        Vec::split_off(self, at)
+    }
+}
+
+pub(crate) type Pieces<P> = Box<dyn Iterator<Item = Result<P>>>;
+
+/// Fills a file, or returns `false` if there is to be none.
+pub(crate) type WriteFile<'a, R> = &'a mut dyn FnMut(R, File) -> Result<bool>;
+
+/// The records of batches, one by one.
+pub(crate) fn flatten<P: 'static>(batches: Batches<P>) -> Pieces<P> {
+    Box::new(batches.flat_map(|batch| match batch {
+        Ok(batch) => batch.into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    }))
+}
+
+impl Attempt<'_> {
+    /// Whether the task writes one file, even if it has no records.
+    pub(crate) fn has_one_file(&self) -> bool {
+        self.options().max_records_per_file.is_none() && !self.options().append
+    }
+
+    /// Writes records to the write's own folder.
+    pub(crate) fn write_records<T: 'static>(
+        &mut self,
+        records: Batches<T>,
+        write: WriteFile<Batches<T>>,
+    ) -> Result<()> {
+        if self.has_one_file() {
+            let mut records = Some(records);
+            return self
+                .add_file("", &mut |file| records.take().map_or(Ok(false), |r| write(r, file)));
+        }
+        self.write_pieces(Box::new(records), &mut |mut pieces, file| {
+            write(Batches::from_fn(move |_| pieces.next().transpose()), file)
+        })
+    }
+
+    /// Writes pieces to the write's own folder, and no file if they hold no records.
+    pub(crate) fn write_pieces<P: Piece>(
+        &mut self,
+        pieces: Pieces<P>,
+        write: WriteFile<Pieces<P>>,
+    ) -> Result<()> {
+        let pieces = pieces.map(|piece| piece.map(|piece| (0, piece)));
+        self.write_runs(Box::new(pieces), &[String::new()], write)
+    }
+
+    /// Writes pieces to the folders of their partitions. `next` gives some at a time, and none at
+    /// the end. They are sorted by folder first, on disk if need be, so one file is open at a time.
+    pub(crate) fn write_partitions<P: Piece + Data>(
+        &mut self,
+        mut next: impl FnMut(&mut Folders) -> Result<Vec<(FolderId, P)>> + 'static,
+        write: WriteFile<Pieces<P>>,
+    ) -> Result<()> {
+        let folders = Rc::new(RefCell::new(Folders::new(&self.options().partition_by)));
+        let growing = folders.clone();
+        let pieces = Batches::from_fn(move |_| {
+            Ok(Some(next(&mut growing.borrow_mut())?).filter(|pieces| !pieces.is_empty()))
+        });
+        let sorted = pieces.sorted_by_key(self.task)?;
+        let folders = folders.borrow();
+        self.written.text_keys = folders.text_keys();
+        self.write_runs(flatten(sorted), folders.paths(), write)
+    }
+
+    fn write_runs<P: Piece>(
+        &mut self,
+        rest: Pieces<(FolderId, P)>,
+        folders: &[String],
+        write: WriteFile<Pieces<P>>,
+    ) -> Result<()> {
+        let cursor = Rc::new(RefCell::new(Cursor { next: None, rest }));
+        let limit =
+            self.options().max_records_per_file.and_then(|limit| usize::try_from(limit).ok());
+        loop {
+            let Some(folder) = cursor.borrow_mut().folder()? else {
+                return Ok(());
+            };
+            self.add_file(&folders[folder], &mut |file| {
+                let (cursor, mut room) = (cursor.clone(), limit.unwrap_or(usize::MAX));
+                let run = move || cursor.borrow_mut().take(folder, &mut room).transpose();
+                write(Box::new(iter::from_fn(run)), file)
+            })?;
+        }
+    }
+}
+
+struct Cursor<P> {
+    next: Option<(FolderId, P)>,
+    rest: Pieces<(FolderId, P)>,
+}
+
+impl<P: Piece> Cursor<P> {
+    /// The folder of the next record.
+    fn folder(&mut self) -> Result<Option<FolderId>> {
+        while self.next.is_none() {
+            let Some(next) = self.rest.next().transpose()? else { break };
+            self.next = Some(next).filter(|(_, piece)| piece.records() > 0);
+        }
+        Ok(self.next.as_ref().map(|(folder, _)| *folder))
+    }
+
+    /// The next records, if they belong to `folder`, as far as there is room.
+    fn take(&mut self, folder: FolderId, room: &mut usize) -> Result<Option<P>> {
+        if *room == 0 || self.folder()? != Some(folder) {
+            return Ok(None);
+        }
+        Ok(self.next.take().map(|(_, mut piece)| {
+            if piece.records() > *room {
+                self.next = Some((folder, piece.split_off(*room)));
+            }
+            *room -= piece.records();
+            piece
+        }))
+    }
+}

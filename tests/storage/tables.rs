@@ -1,0 +1,268 @@
+//! Partitioned writes: what they leave in the folder, and what reads back.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use rdd::prelude::*;
+use rdd::{Compression, Result, SaveOptions};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::common::{sorted, threads};
+use crate::files::{Files, assert_fails, names, overwrite, tree};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sale {
+    pub day: u32,
+    pub id: i64,
+    pub shop: Option<String>,
+}
+
+pub fn sale(day: u32, id: i64, shop: &str) -> Sale {
+    Sale { day, id, shop: Some(shop.to_owned()) }
+}
+
+pub fn by(keys: &[&str]) -> SaveOptions {
+    SaveOptions::default().partition_by(keys)
+}
+
+const FORMATS: &[&str] = &[
+    "csv",
+    "json",
+    #[cfg(feature = "parquet")]
+    "parquet",
+];
+
+fn save<T: Data>(rdd: &Rdd<T>, format: &str, url: &str, options: SaveOptions) -> Result<()> {
+    match format {
+        "csv" => rdd.save_as_csv_with(url, options),
+        #[cfg(feature = "parquet")]
+        "parquet" => rdd.save_as_parquet_with(url, options),
+        _ => rdd.save_as_json_with(url, options),
+    }
+}
+
+fn read<T: Data>(ctx: &Context, format: &str, url: &str) -> Vec<T> {
+    let rdd = match format {
+        "csv" => ctx.csv_file(url),
+        #[cfg(feature = "parquet")]
+        "parquet" => ctx.parquet_file(url),
+        _ => ctx.json_file(url),
+    };
+    rdd.unwrap().collect().unwrap()
+}
+
+fn url(files: &Files, name: &str) -> String {
+    files.path(name).display().to_string()
+}
+
+/// Takes a table of each format below a folder of any store through each kind of write.
+pub fn assert_tables_work(ctx: &Context, folder: &str) {
+    let shops = ["a/b", "..", "é 100%", "x=y\n\"z\""];
+    let sales = |days: std::ops::Range<u32>, first: i64| {
+        let shop = |id: i64| shops.get(id as usize % 5).map(|shop| shop.to_string());
+        let day = |day| (first..first + 10).map(move |id| Sale { day, id, shop: shop(id) });
+        Vec::from_iter(days.flat_map(day))
+    };
+    for format in FORMATS {
+        let url = format!("{folder}/{format}");
+        let write = |sales: Vec<Sale>, options: SaveOptions| {
+            let options = options.partition_by(["day", "shop"]);
+            save(&ctx.parallelize(sales, 2), format, &url, options).unwrap();
+            sorted(read::<Sale>(ctx, format, &url))
+        };
+        assert_eq!(write(sales(0..2, 0), by(&[])), sales(0..2, 0));
+        let expected = [sales(0..1, 0), sales(1..3, 10)].concat();
+        assert_eq!(write(sales(1..3, 10), by(&[]).overwrite_partitions(true)), expected);
+        let expected = [expected, sales(2..3, 20)].concat();
+        assert_eq!(write(sales(2..3, 20), by(&[]).append(true)), expected);
+        assert_eq!(write(Vec::new(), by(&[]).overwrite_partitions(true)), expected);
+        let gzip = overwrite().compression(Compression::Gzip);
+        assert_eq!(write(sales(2..4, 30), gzip), sales(2..4, 30));
+    }
+}
+
+#[test]
+fn every_kind_of_write_works_in_every_format() {
+    let files = Files::new();
+    assert_tables_work(&files.ctx, &url(&files, "all"));
+    assert_eq!(names(&files.path("all/csv")), ["_SUCCESS", "day=2", "day=3"]);
+}
+
+#[test]
+fn folders_are_named_as_hive_names_them_and_their_fields_leave_the_files() {
+    let files = Files::new();
+    let odd = sale(1, 7, "\t\"#%'*/:=?[\\]^{}\u{7f} é+..");
+    let rdd = files.ctx.parallelize([odd, Sale { day: 1, id: 8, shop: None }], 1);
+    for &format in FORMATS {
+        save(&rdd, format, &url(&files, format), by(&["shop", "day"])).unwrap();
+        let expected = [
+            "_SUCCESS",
+            "shop=%09%22%23%25%27%2A%2F%3A%3D%3F%5B%5C%5D%5E%7B}%7F é+..",
+            "shop=__HIVE_DEFAULT_PARTITION__",
+        ];
+        assert_eq!(names(&files.path(format)), expected);
+        let part = url(&files, &format!("{format}/{}", tree(&files.path(format))[1]));
+        assert_eq!(read::<Value>(&files.ctx, format, &part), [json!({"id": 7})]);
+    }
+}
+
+#[test]
+fn only_top_level_fields_leave_a_json_object() {
+    let files = Files::new();
+    let record = json!({"a": 1.5, "k\"": true, "m": {"k\"": [1, "},"]}, "z": "x"});
+    let rdd = files.ctx.parallelize([record.clone()], 1);
+    rdd.save_as_json_with(files.path("t"), by(&["z", "k\"", "a"])).unwrap();
+    assert_eq!(files.lines("t/z=x/k%22=true/a=1.5").unwrap(), [r#"{"m":{"k\"":[1,"},"]}}"#]);
+    assert_eq!(read::<Value>(&files.ctx, "json", &url(&files, "t")), [record]);
+}
+
+#[test]
+fn what_cannot_be_done_is_refused_and_changes_nothing() {
+    let files = Files::new();
+    let one = |shop: &str| files.ctx.parallelize([sale(1, 1, "a"), sale(1, 2, shop)], 1);
+    let replace = |keys| by(keys).overwrite_partitions(true);
+    for &format in FORMATS {
+        let url = url(&files, format);
+        save(&one("b"), format, &url, by(&["shop"])).unwrap();
+        let before = tree(&files.path(format));
+        let cases = [
+            ("", replace(&["shop"]), "take it for a null"),
+            ("__HIVE_DEFAULT_PARTITION__", replace(&["shop"]), "take it for a null"),
+            (&"/".repeat(90), replace(&["shop"]), "at most 255 bytes"),
+            ("b", by(&["shop"]), "holds data"),
+            ("b", by(&["store"]).overwrite(true), "`store`, but a record has no such field"),
+            ("b", by(&["day", "day"]).overwrite(true), "twice"),
+            ("b", replace(&["day"]), "partitioned by [\"shop\"]"),
+            ("b", replace(&["shop", "day"]), "partitioned by [\"shop\"]"),
+            ("b", by(&[]).append(true), "partitioned by [\"shop\"]"),
+            ("b", replace(&[]), "needs `partition_by`"),
+            ("b", replace(&["shop"]).append(true), "only one of"),
+            ("b", replace(&["shop"]).overwrite(true), "only one of"),
+            ("b", overwrite().append(true), "only one of"),
+            ("b", overwrite().max_records_per_file(0), "at least 1"),
+        ];
+        for (shop, options, message) in cases {
+            assert_fails(save(&one(shop), format, &url, options), &[message]);
+        }
+        assert_eq!(tree(&files.path(format)), before);
+    }
+    let out = files.path("out");
+    assert_fails(one("b").save_as_csv_with(&out, by(&["day", "id", "shop"])), &["every field"]);
+    assert_fails(one("b").save_as_object_file_with(&out, by(&["day"])), &["Parquet, CSV or JSON"]);
+    assert_fails(files.ctx.range(0..1, 1).save_as_csv_with(&out, by(&["a"])), &["named fields"]);
+    let list = files.ctx.parallelize([json!({"a": [1], "b": 2})], 1);
+    assert_fails(list.save_as_json_with(&out, by(&["a"])), &["`a` cannot name a folder"]);
+}
+
+#[test]
+fn a_file_holds_at_most_so_many_records_in_their_order() {
+    let files = Files::new();
+    let sales = Vec::from_iter((0..5_000).map(|id| sale(id as u32 % 2, id, "a")));
+    let rdd = files.ctx.parallelize(sales.clone(), 1);
+    for &format in FORMATS {
+        for (keys, sizes) in
+            [(&[][..], &[2_000, 2_000, 1_000][..]), (&["day"], &[2_000, 500, 2_000, 500])]
+        {
+            let options = by(keys).overwrite(true).max_records_per_file(2_000);
+            save(&rdd, format, &url(&files, format), options).unwrap();
+            let parts = tree(&files.path(format)).split_off(1).into_iter();
+            let parts = parts.map(|part| url(&files, &format!("{format}/{part}")));
+            let parts = Vec::from_iter(parts.map(|part| read::<Sale>(&files.ctx, format, &part)));
+            assert_eq!(Vec::from_iter(parts.iter().map(Vec::len)), sizes);
+            assert!(
+                parts.concat()
+                    == if keys.is_empty() { sales.clone() } else { sorted(sales.clone()) }
+            );
+        }
+    }
+    let two = by(&[]).append(true).max_records_per_file(2);
+    for _ in 0..2 {
+        files.ctx.range(0..3, 1).save_as_text_file_with(files.path("text"), two.clone()).unwrap();
+    }
+    assert_eq!(names(&files.path("text")).len(), 5);
+    assert_eq!(files.lines("text").unwrap(), ["0", "1", "2", "0", "1", "2"]);
+}
+
+#[test]
+fn a_partition_is_replaced_however_another_tool_spelled_it_and_no_other_is_touched() {
+    let files = Files::new();
+    files.write("t/day=01/shop=%C3%A9%20x/0.csv", "id\n1\n");
+    files.write("t/day=01/shop=%C3%A9%20x/.0.csv.crc", "stale");
+    files.write("t/day=01/shop=007/0.csv", "id\n2\n");
+    files.write("elsewhere/precious", "id\n3\n");
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(
+        files.path("elsewhere"),
+        files.path("t/day=01/shop=%C3%A9%20x/link"),
+    )
+    .unwrap();
+    let untouched =
+        || fs::metadata(files.path("t/day=01/shop=007/0.csv")).unwrap().modified().unwrap();
+    let before = untouched();
+
+    let new = files.ctx.parallelize([sale(1, 4, "é x"), sale(1, 5, "7")], 1);
+    new.save_as_csv_with(files.path("t"), by(&["day", "shop"]).overwrite_partitions(true)).unwrap();
+    let expected = [sale(1, 2, "007"), sale(1, 4, "é x"), sale(1, 5, "7")];
+    assert_eq!(sorted(read::<Sale>(&files.ctx, "csv", &url(&files, "t"))), expected);
+    assert_eq!((untouched(), tree(&files.path("t")).len()), (before, 4));
+    assert_eq!(names(&files.path("elsewhere")), ["precious"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn overwriting_a_table_does_not_reach_through_a_linked_partition() {
+    let files = Files::new();
+    files.write("elsewhere/precious", "id,shop\n1,a\n");
+    fs::create_dir(files.path("t")).unwrap();
+    std::os::unix::fs::symlink(files.path("elsewhere"), files.path("t/day=1")).unwrap();
+    let new = files.ctx.parallelize([sale(1, 2, "b")], 1);
+    new.save_as_csv_with(files.path("t"), by(&["day"]).overwrite(true)).unwrap();
+    assert_eq!(read::<Sale>(&files.ctx, "csv", &url(&files, "t")), [sale(1, 2, "b")]);
+    assert_eq!(names(&files.path("elsewhere")), ["precious"]);
+}
+
+#[test]
+#[cfg(feature = "parquet")]
+fn batches_are_partitioned_by_their_columns() {
+    let files = Files::new();
+    let sales =
+        Vec::from_iter((0..9).map(|id| sale(id as u32 % 2, id, ["a", "b", "c"][id as usize % 3])));
+    files.ctx.parallelize(sales.clone(), 2).save_as_parquet(files.path("flat")).unwrap();
+    let batches = files.ctx.parquet_batches(files.path("flat")).unwrap().coalesce(1);
+    for (keys, count) in [(&["shop", "day"][..], 9), (&[], 9)] {
+        let options = by(keys).overwrite(true).max_records_per_file(1);
+        batches.save_batches_as_parquet_with(files.path("t"), options).unwrap();
+        assert_eq!(tree(&files.path("t")).len(), count + 1);
+        assert_eq!(
+            sorted(read::<Sale>(&files.ctx, "parquet", &url(&files, "t"))),
+            sorted(sales.clone())
+        );
+    }
+}
+
+/// Runs itself again under the limit.
+#[test]
+#[cfg(unix)]
+fn ten_thousand_values_need_few_open_files_and_little_memory() {
+    if std::env::var("CHILD_HAS_FEW_FILES").is_err() {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", "ulimit -n 256 && exec \"$0\" tables::ten_thousand_values"]);
+        shell.arg(std::env::current_exe().unwrap()).env("CHILD_HAS_FEW_FILES", "1");
+        return assert!(crate::common::example::stdout(&mut shell).contains("1 passed"));
+    }
+    let files = Files::quick();
+    let ctx = threads().memory(4 << 20).build().unwrap();
+    let sales = ctx.range(0..20_000, 1).map(|id| sale(id as u32 % 10_000, id, &"x".repeat(100)));
+    for &format in FORMATS.iter().skip(1) {
+        let table = files.path(format);
+        save(&sales, format, table.to_str().unwrap(), by(&["day"])).unwrap();
+        assert!(ctx.last_job().unwrap().spilled_bytes > 0);
+        assert_eq!(tree(&table).len(), 10_001);
+        let mut ids = BTreeMap::<u32, Vec<i64>>::new();
+        for sale in read::<Sale>(&ctx, format, table.to_str().unwrap()) {
+            ids.entry(sale.day).or_default().push(sale.id);
+        }
+        assert!(ids.into_values().eq((0..10_000).map(|day| [day, day + 10_000])));
+    }
+}
