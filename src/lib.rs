@@ -102,4 +102,6 @@ mod manual {
     struct Storage;
     #[doc = include_str!("../docs/tables.md")]
     struct Tables;
+    #[doc = include_str!("../docs/types.md")]
+    struct Types;
 }

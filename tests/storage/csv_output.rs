@@ -8,7 +8,7 @@ use rdd::SaveOptions;
 use rdd::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::files::{Files, assert_fails, item};
+use crate::files::{Files, Item, assert_fails, item, names};
 
 fn written<T: Data>(records: Vec<T>, options: SaveOptions) -> rdd::Result<String> {
     let files = Files::new();
@@ -84,4 +84,25 @@ fn a_null_is_nothing_and_empty_text_is_quoted() {
     assert_round_trips(vec![None, Some(1), None]);
     assert_round_trips(vec![serde_json::json!({"a": 1, "b": 2.5})]);
     assert_round_trips(vec![(String::new(), String::new())]);
+}
+
+#[test]
+fn no_part_is_empty_and_a_placeholder_stands_for_no_records() {
+    let files = Files::new();
+    let warnings = files.watch_warnings();
+    let items = |count| files.ctx.parallelize(vec![item(1, "a", None); count], 3);
+    items(1).save_as_json(files.path("one")).unwrap();
+    assert_eq!(names(&files.path("one")), ["_SUCCESS", "part-00002.json"]);
+    items(0).save_as_json(files.path("json")).unwrap();
+    assert_eq!(names(&files.path("json")), ["_SUCCESS", "_empty.json"]);
+
+    let folder = files.path("csv");
+    items(0).save_as_csv(&folder).unwrap();
+    assert_eq!(fs::read_to_string(folder.join("_empty.csv")).unwrap(), "value\n");
+    for path in ["csv", "csv/*.csv", "csv/part-*"] {
+        assert_eq!(files.ctx.csv_file::<Item>(files.path(path)).unwrap().collect().unwrap(), []);
+    }
+    items(1).save_as_csv_with(&folder, SaveOptions::default().append(true)).unwrap();
+    assert!(!folder.join("_empty.csv").exists());
+    assert_eq!(warnings(), [""; 0]);
 }

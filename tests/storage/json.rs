@@ -35,6 +35,8 @@ fn a_bad_line_is_placed_exactly_or_given_as_a_value() {
     let lines = lines.into_iter().map(|line| line.map_err(|bad| bad.line.unwrap()));
     assert_eq!(Vec::from_iter(lines), [Ok(item(1, "a", None)), Err(3), Err(4), Err(5)]);
 
+    assert_fails(read::<Item>(r#"{"id":null}"#), &["column `id`", "`Option`"]);
+
     let array = files.write("array.json", "[\n  {\"id\": 1}\n]\n");
     assert_fails(
         files.ctx.json_file::<Item>(array).unwrap().count(),
@@ -105,6 +107,7 @@ fn numbers_as_python_and_spark_write_them() {
     let line = r#"["\"NaN", [NaN, Infinity, -Infinity, "NaN", "Infinity", "-Infinity", 1]]"#;
     let floats = format!("{:?}", read::<(String, Vec<f64>)>(line).unwrap());
     assert_eq!(floats, r#"[("\"NaN", [NaN, inf, -inf, NaN, inf, -inf, 1.0])]"#);
+    assert_fails(read::<f32>("1e39"), &["out of range"]);
     assert_fails(read::<One<f64>>(r#"{"v":"1.5"}"#), &["column `v`", "no number"]);
     assert_fails(read::<One<f64>>(r#"{"v":NaN,}"#), &["line 1", "is not JSON"]);
 }

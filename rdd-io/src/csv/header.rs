@@ -98,12 +98,20 @@ impl Top {
 
     /// An error about the header, with the likeliest cure.
     pub(super) fn fault(&self, problem: &str) -> Error {
-        let delimiter = char::from(self.dialect.delimiter).to_string();
-        bad_header(
-            &self.header.as_deref().unwrap_or_default().join(&delimiter),
-            problem,
-            self.dialect,
+        bad_header(&self.text(), problem, self.dialect)
+    }
+
+    /// An error about a header that was found, but `has` other columns than the record needs.
+    pub(super) fn misfit(&self, has: &str) -> Error {
+        Error::invalid_data(format!("the header {} has {has}", excerpt(&self.text()))).advice(
+            "name a field's column with #[serde(rename)], or make the field an `Option` if a file \
+             may lack it",
         )
+    }
+
+    fn text(&self) -> String {
+        let delimiter = char::from(self.dialect.delimiter).to_string();
+        self.header.as_deref().unwrap_or_default().join(&delimiter)
     }
 }
 

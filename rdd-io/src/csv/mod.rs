@@ -133,7 +133,7 @@ impl Rows {
     fn explain(&self, error: &ValueError, is_first: bool) -> Result<BadRecord> {
         let (column, mut message) = match (error.fault(), error.column()) {
             (Fault::Names, _) => {
-                let error = self.layout.top.fault(&format!("has {}", error.message()));
+                let error = self.layout.top.misfit(error.message());
                 return Err(error.context(self.lines.place().file));
             }
             (Fault::Count, _) => (None, self.explain_width()),

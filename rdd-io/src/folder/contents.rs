@@ -25,6 +25,8 @@ pub(crate) struct Contents {
     /// Whether a write was committed there, even if of no files.
     pub has_finished_write: bool,
     pub has_unfinished_write: bool,
+    /// Whether it is a CSV or JSON result without records, and so without parts.
+    pub has_placeholder: bool,
 }
 
 pub(crate) fn contents(
@@ -106,6 +108,8 @@ impl View<'_> {
     fn contents(&self, markers: &Listing) -> Result<Option<Contents>> {
         let tree = walk(self.store, self.base, self.route)?;
         let mut found = Contents { exists: tree.exists, ..Contents::default() };
+        found.has_placeholder = (markers.objects.iter())
+            .any(|object| names::is_placeholder(url::file_name(&object.url)));
         found.passed_over = tree.passed_over;
         found.passed_over.extend(markers.folders.iter().cloned());
         let passed_over = found.passed_over.iter().filter(|url| self.is_in(url));

@@ -7,6 +7,8 @@ use crate::url;
 
 /// An empty file, written last. Version 0.1 put the manifest in it, in stores that cannot rename.
 pub(crate) const SUCCESS: &str = "_SUCCESS";
+/// With an extension, the file that stands for a result without records.
+pub(crate) const PLACEHOLDER: &str = "_empty";
 /// What `hdfs dfs -put` appends to the name of a file until it is whole.
 const COPYING: &str = "._COPYING_";
 /// Where Hadoop and Spark keep the files of a running job.
@@ -119,9 +121,15 @@ pub(crate) fn is_hidden(name: &str, is_folder: bool) -> bool {
 /// Whether no option or pattern makes a name data.
 pub(crate) fn is_never_data(name: &str) -> bool {
     name == SUCCESS
+        || is_placeholder(name)
         || Marker::any_key(name).is_some()
         || is_being_written(name)
         || name.ends_with("_$folder$")
+}
+
+pub(crate) fn is_placeholder(name: &str) -> bool {
+    let extension = name.strip_prefix(PLACEHOLDER).unwrap_or_default();
+    extension.starts_with(".csv") || extension.starts_with(".json")
 }
 
 /// Whether a name shows that something writes to its folder, or has failed to.

@@ -102,7 +102,7 @@ impl Search<'_> {
         lakes::refuse(store, &contents, files.iter().map(|(url, _)| &**url))?;
 
         if files.is_empty() {
-            if glob.is_some() && !filters.have_refused() {
+            if glob.is_some() && !filters.have_refused() && !contents.has_placeholder {
                 return Err(missing("matches no files"));
             } else if !contents.exists {
                 return Err(missing("does not exist"));

@@ -13,14 +13,16 @@ use crate::values::{Known, ValueError, whole};
 
 /// Python and Spark write NaN and the infinities as words.
 #[inline]
-fn float<N: FromStr, E: de::Error>(value: &RawValue) -> Result<N, E> {
+fn float<N: FromStr + Into<f64> + Copy, E: de::Error>(value: &RawValue) -> Result<N, E> {
     let text = value.get();
-    text.parse().or_else(|_| {
-        let word = text.trim_matches('"');
-        let is_word = word.bytes().all(|byte| !byte.is_ascii_digit());
-        (word.parse().ok().filter(|_| is_word))
-            .ok_or_else(|| E::custom(ValueError::unreadable(text, "a float", "it is no number")))
-    })
+    match text.parse::<N>() {
+        Ok(number) if number.into().is_finite() => Ok(number),
+        Ok(_) => Err(E::custom(ValueError::unreadable(text, "a float", "it is out of range"))),
+        Err(_) => match text.trim_matches('"').parse() {
+            Ok(word) if !text.contains(|c: char| c.is_ascii_digit()) => Ok(word),
+            _ => Err(E::custom(ValueError::unreadable(text, "a float", "it is no number"))),
+        },
+    }
 }
 
 impl<'de, D: Deserializer<'de>> Lenient<'_, D> {

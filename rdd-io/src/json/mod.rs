@@ -102,8 +102,12 @@ fn explain(error: &serde_json::Error, line: &str) -> String {
         format!("{message}; if the file is UTF-16, set the option `encoding`")
     } else if matches!(line, "[" | "{") || line.starts_with("[{") || line.ends_with(',') {
         format!("{message}; JSON Lines has one whole value on each line and no array around them")
+    } else if message.starts_with("invalid type: null") {
+        format!("{message}; make the field an `Option`")
     } else if error.is_data() {
-        message
+        // After advice, a position would read as a part of it.
+        let advice = message.rsplit_once(" at column ").filter(|(cause, _)| cause.contains("; "));
+        advice.map_or(&*message, |(cause, _)| cause).to_owned()
     } else {
         format!("{message}, so {} is not JSON", excerpt(line))
     }

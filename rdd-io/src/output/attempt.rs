@@ -57,7 +57,7 @@ impl<'a> Attempt<'a> {
 
     /// Adds a file to a partition's folder, or to the write's own for `""`, unless `fill` returns
     /// `false`.
-    pub(super) fn add_file(
+    pub(crate) fn add_file(
         &mut self,
         folder: &str,
         fill: &mut dyn FnMut(File) -> Result<bool>,
@@ -104,7 +104,9 @@ impl<'a> Attempt<'a> {
         let number = format!("{:0digits$}", self.task.partition_id());
         // Counted across folders, since some file systems take `k=A` and `k=a` for one.
         let end = match folder.is_empty() && options.max_records_per_file.is_none() {
-            true => extension.clone(),
+            true if self.written.parts.is_empty() => extension.clone(),
+            // Sorts after the first file, which has no count.
+            true => format!("_c{:06}{extension}", self.written.parts.len()),
             false => format!("-c{:06}{extension}", self.written.parts.len()),
         };
         let slash = if folder.is_empty() { "" } else { "/" };

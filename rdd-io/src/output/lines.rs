@@ -36,11 +36,14 @@ where
         let options = attempt.options();
         if options.partition_by.is_empty() {
             return attempt.write_records(records, &mut |records, file| {
-                let mut format = new_format(options);
-                let format = |record: &T, buffer: &mut B| format(record, buffer).map(drop);
-                let written = compression(options)
-                    .compress(file, |file| write_records(records, file, format));
-                written.map(|()| true)
+                let (mut format, mut has_records) = (new_format(options), false);
+                let format = |record: &T, buffer: &mut B| {
+                    has_records = true;
+                    format(record, buffer).map(drop)
+                };
+                compression(options).compress(file, |file| write_records(records, file, format))?;
+                // pyarrow and Polars fail on an empty file, and only records tell the header.
+                Ok(has_records)
             });
         }
         write_partitions(attempt, add_to_window(records, new_format(options)))

@@ -6,6 +6,7 @@ mod folders;
 mod lines;
 mod picker;
 mod pieces;
+mod placeholder;
 mod plan;
 
 use std::io::Write;
@@ -58,7 +59,9 @@ fn commit_job(
         all.parts.extend(written.parts);
         all.text_keys.extend(written.text_keys);
     }
-    write.commit(all)
+    let has_records = !all.parts.is_empty();
+    write.commit(all)?;
+    placeholder::update(&*store, plan, has_records)
 }
 
 /// As [`save`], for a format without fields, whose files are compressed as a whole on request.

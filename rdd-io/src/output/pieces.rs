@@ -13,6 +13,11 @@ use super::folders::{FolderId, Folders};
 pub(crate) trait Piece: Sized + 'static {
     fn records(&self) -> usize;
 
+    /// A number that grows whenever the columns of the pieces change, which starts another file.
+    fn breadth(&self) -> usize {
+        0
+    }
+
     /// Keeps the first `at` records, and returns the others.
     fn split_off(&mut self, at: usize) -> Self;
 }
@@ -42,8 +47,14 @@ pub(crate) fn flatten<P: 'static>(batches: Batches<P>) -> Pieces<P> {
 
 impl Attempt<'_> {
     /// Whether the task writes one file, even if it has no records.
-    pub(crate) fn has_one_file(&self) -> bool {
+    fn has_one_file(&self) -> bool {
         self.options().max_records_per_file.is_none() && !self.options().append
+    }
+
+    /// Whether it is to write that file, and has not.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn lacks_its_file(&self) -> bool {
+        self.has_one_file() && self.written.parts.is_empty()
     }
 
     /// Writes records to the write's own folder.
@@ -100,12 +111,12 @@ impl Attempt<'_> {
         let limit =
             self.options().max_records_per_file.and_then(|limit| usize::try_from(limit).ok());
         loop {
-            let Some(folder) = cursor.borrow_mut().folder()? else {
+            let Some(place @ (folder, _)) = cursor.borrow_mut().place()? else {
                 return Ok(());
             };
             self.add_file(&folders[folder], &mut |file| {
                 let (cursor, mut room) = (cursor.clone(), limit.unwrap_or(usize::MAX));
-                let run = move || cursor.borrow_mut().take(folder, &mut room).transpose();
+                let run = move || cursor.borrow_mut().take(place, &mut room).transpose();
                 write(Box::new(iter::from_fn(run)), file)
             })?;
         }
@@ -118,21 +129,21 @@ struct Cursor<P> {
 }
 
 impl<P: Piece> Cursor<P> {
-    /// The folder of the next record.
-    fn folder(&mut self) -> Result<Option<FolderId>> {
+    /// The folder of the next record, and the breadth of its piece.
+    fn place(&mut self) -> Result<Option<(FolderId, usize)>> {
         while self.next.is_none() {
             let Some(next) = self.rest.next().transpose()? else { break };
             self.next = Some(next).filter(|(_, piece)| piece.records() > 0);
         }
-        Ok(self.next.as_ref().map(|(folder, _)| *folder))
+        Ok(self.next.as_ref().map(|(folder, piece)| (*folder, piece.breadth())))
     }
 
-    /// The next records, if they belong to `folder`, as far as there is room.
-    fn take(&mut self, folder: FolderId, room: &mut usize) -> Result<Option<P>> {
-        if *room == 0 || self.folder()? != Some(folder) {
+    /// The next records, if they belong to `place`, as far as there is room.
+    fn take(&mut self, place: (FolderId, usize), room: &mut usize) -> Result<Option<P>> {
+        if *room == 0 || self.place()? != Some(place) {
             return Ok(None);
         }
-        Ok(self.next.take().map(|(_, mut piece)| {
+        Ok(self.next.take().map(|(folder, mut piece)| {
             if piece.records() > *room {
                 self.next = Some((folder, piece.split_off(*room)));
             }

@@ -19,6 +19,7 @@ mod sinks;
 mod sources;
 mod splits;
 mod units;
+mod widen;
 pub(crate) mod writer;
 
 use rdd_core::TaskContext;

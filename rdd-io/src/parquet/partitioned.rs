@@ -14,7 +14,7 @@ use super::Batch;
 use super::encode::{Encoder, pieces};
 use super::guard::guarded;
 use crate::output::{
-    Attempt, FolderId, Folders, Piece, Pieces, WriteFile, flatten, no_field_left, no_such_field,
+    Attempt, FolderId, Folders, Piece, Pieces, WriteFile, no_field_left, no_such_field,
     window_bytes,
 };
 
@@ -37,8 +37,7 @@ pub(super) fn place_records<T: Serialize + 'static>(
     })
 }
 
-pub(super) fn place_batches(batches: Batches<Batch>) -> Placed {
-    let mut batches = flatten(batches);
+pub(super) fn place_batches(mut batches: Pieces<Batch>) -> Placed {
     Box::new(move |folders| {
         let Some(batch) = batches.next().transpose()? else {
             return Ok(None);
@@ -116,6 +115,12 @@ fn gather(
 impl Piece for Batch {
     fn records(&self) -> usize {
         self.num_rows()
+    }
+
+    /// Batches only gain columns, and columns of nulls a type.
+    fn breadth(&self) -> usize {
+        let typed = self.columns().iter().filter(|column| !column.data_type().is_null());
+        self.num_columns() + typed.count()
     }
 
     fn split_off(&mut self, at: usize) -> Self {

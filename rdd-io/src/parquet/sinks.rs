@@ -1,13 +1,16 @@
 //! `save_as_parquet` and `save_batches_as_parquet`.
 
+use std::iter::once;
 use std::path::Path;
 
+use arrow_array::RecordBatch;
 use rdd_core::{CallSite, Data, Error, Rdd, Result};
 
 use super::Batch;
 use super::encode::Encoder;
 use super::partitioned::{kept_columns, place_batches, place_records, write_partitions};
-use super::writer::{sink_properties, write_batches, write_encoded, write_records};
+use super::widen::widened;
+use super::writer::{sink_properties, write_batches, write_records};
 use crate::output::{Pieces, WriteFile, flatten};
 use crate::sealed::IsRdd;
 use crate::shape::Shape;
@@ -85,7 +88,7 @@ impl<T> ParquetSinks<T> for Rdd<T> {
             write_partitions(
                 attempt,
                 place_records(records, new_encoder()?),
-                &mut |pieces, file| write_encoded(pieces, file, properties.clone()),
+                &mut |pieces, file| write_batches(pieces, file, properties.clone()),
             )
         })
     }
@@ -140,12 +143,17 @@ impl BatchSinks for Rdd<Batch> {
             let properties = sink_properties(attempt.task, attempt.options().compression);
             let write: WriteFile<Pieces<Batch>> =
                 &mut |pieces, file| write_batches(pieces, file, properties.clone());
+            let mut batches = widened(flatten(batches)).peekable();
             if !attempt.options().partition_by.is_empty() {
-                write_partitions(attempt, place_batches(batches), write)
-            } else if attempt.has_one_file() {
-                attempt.write_records(batches, &mut |batches, file| write(flatten(batches), file))
-            } else {
-                attempt.write_pieces(flatten(batches), write)
+                return write_partitions(attempt, place_batches(Box::new(batches)), write);
+            }
+            let columns = batches.peek().into_iter().flatten().next().map(|first| first.schema());
+            attempt.write_pieces(Box::new(batches), write)?;
+            match columns.filter(|_| attempt.lacks_its_file()) {
+                Some(columns) => attempt.add_file("", &mut |file| {
+                    write(Box::new(once(Ok(RecordBatch::new_empty(columns.clone()).into()))), file)
+                }),
+                None => Ok(()),
             }
         })
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use arrow_array::RecordBatch;
-use arrow_schema::{FieldRef, SchemaRef};
+use arrow_schema::SchemaRef;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression as Codec;
@@ -14,7 +14,6 @@ use serde::Serialize;
 
 use super::encode::{Encoder, pieces};
 use super::guard::guarded;
-use super::lossy::refuse_partial_days;
 use super::schema::stored_types;
 use super::{Batch, buffer_bytes};
 use crate::Compression;
@@ -86,8 +85,8 @@ pub(super) fn write_records<T: Serialize + Send + 'static>(
     writer.finish().map(drop)
 }
 
-/// Writes batches that one encoder made, if there are any.
-pub(super) fn write_encoded(
+/// Writes batches that have the same columns, if there are any.
+pub(super) fn write_batches(
     mut batches: Pieces<Batch>,
     file: &mut (dyn Write + Send),
     properties: WriterPropertiesBuilder,
@@ -99,45 +98,4 @@ pub(super) fn write_encoded(
     writer.write(&first)?;
     batches.try_for_each(|batch| writer.write(&*batch?))?;
     writer.finish().map(|_| true)
-}
-
-/// Returns whether there is a file: without a batch, its columns are not known.
-pub(super) fn write_batches(
-    mut batches: Pieces<Batch>,
-    file: &mut (dyn Write + Send),
-    properties: WriterPropertiesBuilder,
-) -> Result<bool> {
-    let Some(first) = batches.next().transpose()? else {
-        return Ok(false);
-    };
-    let schema = nullable(first.schema_ref());
-    let mut writer = FileWriter::new(file, schema.clone(), properties)?;
-    for batch in [Ok(first)].into_iter().chain(batches) {
-        let batch = batch?;
-        refuse_partial_days(&batch)?;
-        if nullable(batch.schema_ref()).fields() != schema.fields() {
-            return Err(Error::invalid_data(format!(
-                "the batches of a partition have different columns: {} and {}",
-                describe(&schema),
-                describe(batch.schema_ref())
-            )));
-        }
-        writer.write(
-            &RecordBatch::try_new(schema.clone(), batch.columns().to_vec())
-                .map_err(Error::invalid_data)?,
-        )?;
-    }
-    writer.finish().map(|_| true)
-}
-
-/// Arrow often infers from a batch's values whether a column is nullable, so that may vary.
-fn nullable(schema: &SchemaRef) -> SchemaRef {
-    let fields: Vec<_> =
-        schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect();
-    arrow_schema::Schema::new_with_metadata(fields, schema.metadata().clone()).into()
-}
-
-fn describe(schema: &SchemaRef) -> String {
-    let column = |field: &FieldRef| format!("{}: {}", field.name(), field.data_type());
-    format!("({})", schema.fields().iter().map(column).collect::<Vec<_>>().join(", "))
 }

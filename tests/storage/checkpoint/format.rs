@@ -2,7 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 use rdd::prelude::*;
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::records::{Point, Tree, point};
 use super::{context_in, files, fresh, load};
@@ -21,15 +25,39 @@ fn store(ctx: &Context) {
     let _ = ctx.parallelize([(1_i64, 2_i64)], 1).partition_by(2).checkpoint_as("hashed").unwrap();
 }
 
-#[test]
-fn version_1_loads() {
-    // Loading writes a lease, so it gets a copy.
+/// Loading writes a lease, so it gets a copy.
+fn copy_of_fixtures() -> (tempfile::TempDir, Context) {
     let (folder, ctx) = fresh();
     for file in files(fixtures()) {
         let copy = folder.path().join(file.strip_prefix(fixtures()).unwrap());
         std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
         std::fs::copy(file, copy).unwrap();
     }
+    (folder, ctx)
+}
+
+/// Their types go by what serde shows of them, whatever columns `save_as_parquet` would choose.
+#[test]
+fn version_1_loads_dates_and_decimals() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Dated {
+        date: NaiveDate,
+        local: NaiveDateTime,
+        utc: DateTime<Utc>,
+        id: Uuid,
+    }
+    let (_folder, ctx) = copy_of_fixtures();
+    let utc = DateTime::from_timestamp(1_709_289_000, 1).unwrap();
+    let (date, local) = (utc.date_naive(), utc.naive_utc());
+    let dated = Dated { date, local, utc, id: Uuid::from_u128(7) };
+    assert_eq!(load::<Dated>(&ctx, "dated").unwrap(), [dated]);
+    let priced = load::<(Decimal, NaiveDate)>(&ctx, "priced").unwrap();
+    assert_eq!(format!("{priced:?}"), "[(10.50, 2024-03-01)]");
+}
+
+#[test]
+fn version_1_loads() {
+    let (_folder, ctx) = copy_of_fixtures();
     assert_eq!(load::<Point>(&ctx, "columns").unwrap(), Vec::from_iter((0..3).map(point)));
     assert_eq!(load::<Tree>(&ctx, "binary").unwrap(), trees());
     let hashed = ctx.load_checkpoint::<(i64, i64)>("hashed").unwrap().unwrap();

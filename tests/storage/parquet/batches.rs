@@ -6,11 +6,13 @@ use std::sync::Arc;
 use rdd::Batch;
 use rdd::arrow::array::cast::AsArray;
 use rdd::arrow::array::types::{Int64Type, TimestampMicrosecondType};
-use rdd::arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use rdd::arrow::array::{ArrayRef, Int64Array, NullArray, RecordBatch, StringArray};
 use rdd::prelude::*;
+use serde_json::{Value, json};
 
 use super::{context, fixture, read};
 use crate::common::assert_fails;
+use crate::files::{Files, names};
 
 fn batches(path: impl AsRef<std::path::Path>) -> Vec<Batch> {
     context().parquet_batches(path).unwrap().collect().unwrap()
@@ -53,7 +55,7 @@ fn folders_give_integer_or_text_columns() {
 }
 
 #[test]
-fn the_batches_of_a_partition_may_differ_only_in_nulls() {
+fn the_batches_of_a_partition_may_differ_in_nulls_but_not_wholly() {
     let save = |batches: [Batch; 2]| {
         let folder = tempfile::tempdir()?;
         context().parallelize(batches, 1).save_batches_as_parquet(folder.path())?;
@@ -64,4 +66,38 @@ fn the_batches_of_a_partition_may_differ_only_in_nulls() {
         save([numbers("n", &[Some(1)]), numbers("m", &[Some(2)])]),
         &["(n: Int64) and (m: Int64)"],
     );
+}
+
+#[test]
+fn columns_may_come_in_any_order_or_be_missing() {
+    let batch = |columns: &[(&str, &ArrayRef)]| {
+        let columns = columns.iter().map(|(name, column)| (name, Arc::clone(column)));
+        Batch::from(RecordBatch::try_from_iter(columns).unwrap())
+    };
+    let id = |id: i64| Arc::new(Int64Array::from(vec![id])) as ArrayRef;
+    let text: ArrayRef = Arc::new(StringArray::from(vec!["x"]));
+    let null: ArrayRef = Arc::new(NullArray::new(1));
+    let all = [
+        batch(&[("id", &id(0))]),
+        batch(&[("v", &null), ("id", &id(1))]),
+        batch(&[("v", &text), ("id", &id(2))]),
+        batch(&[("id", &id(3)), ("v", &text)]),
+        batch(&[("id", &id(4))]),
+        batch(&[("id", &id(5)), ("v", &null)]),
+    ];
+    let files = Files::new();
+    let save = |batches: &[Batch], name| {
+        files.ctx.parallelize(batches.to_vec(), 1).save_batches_as_parquet(files.path(name))
+    };
+    save(&all, "all").unwrap();
+    let rows = read::<Value>(files.path("all")).unwrap();
+    let rows = Vec::from_iter(rows.iter().map(|row| [&row["id"], &row["v"]]));
+    assert_eq!(
+        json!(rows),
+        json!([[0, null], [1, null], [2, "x"], [3, "x"], [4, null], [5, null]])
+    );
+
+    assert_fails(save(&[all[0].clone(), batch(&[("id", &text)])], "two"), &["(id: Utf8)"]);
+    save(&[all[2].slice(0, 0).into()], "none").unwrap();
+    assert_eq!(names(&files.path("none")), ["_SUCCESS", "part-00000.parquet"]);
 }

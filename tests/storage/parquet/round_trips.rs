@@ -79,7 +79,7 @@ fn a_file_is_split_by_row_group_and_small_files_share_a_partition() {
 fn what_has_no_columns_is_refused() {
     assert_fails(convert::<_, i64>([(1, Ok::<i64, i64>(2))]), &["`_2`", "no Parquet type"]);
     assert_fails(convert::<_, i64>([Some(None::<i64>)]), &["Some(None)"]);
-    assert_fails(convert::<_, i64>([u128::MAX]), &["DECIMAL(38, 0)"]);
+    assert_fails(convert::<_, i64>([u128::MAX]), &["38 digits"]);
 }
 
 /// One row group of 24 MiB, which is more than a task fetches at once from any store.

@@ -1,10 +1,8 @@
 //! Dates, timestamps, decimals and UUIDs as columns of their own types.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
-use rdd::events::Event;
 use rdd::prelude::*;
 use rdd::{SaveOptions, TimeUnit};
 use rust_decimal::Decimal;
@@ -92,21 +90,11 @@ fn a_value_that_does_not_fit_is_an_error_with_the_value() {
 
 #[test]
 fn one_warning_names_the_timestamps_that_stay_text() {
-    #[derive(Default)]
-    struct Warnings(Mutex<Vec<String>>);
-    impl rdd::Listener for Warnings {
-        fn on_event(&self, event: &Event) {
-            if let Event::Warning(warning) = event {
-                self.0.lock().unwrap().push(warning.clone());
-            }
-        }
-    }
-    let (warnings, files) = (Arc::<Warnings>::default(), Files::new());
-    let ctx = threads().listener(warnings.clone()).build().unwrap();
-    let records = ctx.parallelize(typed(), 3);
+    let files = Files::new();
+    let (warnings, records) = (files.watch_warnings(), files.ctx.parallelize(typed(), 3));
     records.save_as_parquet_with(files.path("a"), in_unit(TimeUnit::Micros)).unwrap();
     records.save_as_parquet(files.path("b")).unwrap();
-    let [warning] = &warnings.0.lock().unwrap()[..] else { panic!("not one warning") };
+    let [warning] = &warnings()[..] else { panic!("not one warning") };
     assert!(
         warning.contains("`local`, `utc`") && warning.contains("`timestamp_unit`"),
         "{warning}"
@@ -149,4 +137,27 @@ fn checkpoints_keep_what_a_column_would_lose() {
     let odd = odd.map(|text| text.parse::<DateTime<chrono::FixedOffset>>().unwrap());
     let stored = ctx.parallelize(odd, 1).checkpoint_as("odd").unwrap();
     assert_eq!(format!("{:?}", stored.collect().unwrap()), format!("{odd:?}"));
+}
+
+#[test]
+fn they_name_partitions_in_every_format() {
+    let files = Files::new();
+    let records = files.ctx.parallelize(typed(), 1);
+    let keys = ["date", "utc", "jiff_local", "time_date", "time_offset", "amount", "id"];
+    let options = || in_unit(TimeUnit::Micros).partition_by(keys);
+    records.save_as_parquet_with(files.path("parquet"), options()).unwrap();
+    records.save_as_csv_with(files.path("csv"), options()).unwrap();
+    records.save_as_json_with(files.path("json"), options()).unwrap();
+    let tables = [
+        files.ctx.parquet_file::<Typed>(files.path("parquet")),
+        files.ctx.csv_file(files.path("csv")),
+        files.ctx.json_file(files.path("json")),
+    ];
+    for table in tables {
+        let found = table.unwrap().collect().unwrap();
+        assert!(
+            found.len() == 4 && typed().iter().all(|record| found.contains(record)),
+            "{found:?}"
+        );
+    }
 }

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use serde::de::value::{SeqDeserializer, StrDeserializer};
+use serde::de::value::StrDeserializer;
 use serde::de::{Deserializer, Visitor};
 
 use super::Column;
-use super::decimal::Decimals;
 use super::nested::{Entries, Items, Members, NamedMembers};
+use super::want::{Want, uuid_text, visit_bytes, visit_decimal};
 use crate::values::{Kind, Known, TextCell, ValueError, whole};
 
 type Result<T> = std::result::Result<T, ValueError>;
@@ -16,18 +16,6 @@ type Result<T> = std::result::Result<T, ValueError>;
 pub(crate) struct Cell<'a> {
     pub column: &'a Column,
     pub row: usize,
-}
-
-/// What a type asked for, as far as that changes what it gets.
-#[derive(Clone, Copy, PartialEq)]
-enum Want {
-    Anything,
-    Integer,
-    Float,
-    Text,
-    Bytes,
-    Sequence,
-    Map,
 }
 
 impl<'a> Cell<'a> {
@@ -134,45 +122,6 @@ impl<'a> Cell<'a> {
             ))),
         }
     }
-}
-
-fn visit_bytes<'de, V: Visitor<'de>>(bytes: &[u8], want: Want, visitor: V) -> Result<V::Value> {
-    match want {
-        Want::Sequence => SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor),
-        Want::Anything if let Ok(text) = str::from_utf8(bytes) => visitor.visit_str(text),
-        _ => visitor.visit_bytes(bytes),
-    }
-}
-
-/// A type that takes whatever comes gets the first of an integer, a float and text that is exact.
-fn visit_decimal<'de, V: Visitor<'de>>(
-    decimals: &Decimals,
-    row: usize,
-    want: Want,
-    visitor: V,
-) -> Result<V::Value> {
-    let integer = match want {
-        Want::Float => return visitor.visit_f64(decimals.float(row)?),
-        Want::Integer => Some(decimals.integer(row)?),
-        Want::Anything if !decimals.has_places() => decimals.integer(row).ok(),
-        _ => None,
-    };
-    match integer {
-        Some(integer) if let Ok(signed) = integer.try_into() => visitor.visit_i64(signed),
-        Some(integer) if let Ok(unsigned) = integer.try_into() => visitor.visit_u64(unsigned),
-        Some(integer) if want == Want::Integer => visitor.visit_i128(integer),
-        None if want == Want::Anything
-            && let Some(float) = decimals.exact_float(row) =>
-        {
-            visitor.visit_f64(float)
-        }
-        _ => visitor.visit_string(decimals.text(row)),
-    }
-}
-
-fn uuid_text(bytes: &[u8]) -> String {
-    let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }
 
 fn folder(text: &str) -> TextCell<'_> {

@@ -10,6 +10,7 @@ mod column;
 mod decimal;
 mod nested;
 mod time;
+mod want;
 
 pub(super) use binding::{Binding, Bound, TimeColumn, bind};
 pub(super) use cell::Cell;

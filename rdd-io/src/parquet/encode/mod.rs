@@ -4,6 +4,7 @@
 //! value that does not serialize as its shape promises is an error, never a changed value.
 
 mod builder;
+mod containers;
 mod plan;
 mod serializer;
 mod typed;

@@ -57,8 +57,9 @@ impl Typed {
                     |value: &i128| Decimal128Type::is_valid_decimal_precision(*value, *precision);
                 units.push(value.filter(fits).ok_or_else(|| {
                     ValueError::new(format_args!(
-                        "{text} does not fit DECIMAL({precision}, {scale}); round it, or give the \
-                         column another precision and scale with the option `decimal`"
+                        "{text} does not fit DECIMAL({precision}, {scale}), which has {precision} digits \
+                         with {scale} after the point; round it, or give the column \
+                         another precision and scale with the option `decimal`"
                     ))
                 })?);
             }
