@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::master::Target;
-use crate::{Context, Driver, Error, Listener, Result, cluster, master, shuffle, storage};
+use crate::{Context, Error, Listener, Result, cluster, master, shuffle, storage};
 
 const DEFAULT_MAX_RESULT_SIZE: u64 = 2 << 30;
 
@@ -193,7 +193,7 @@ impl ContextBuilder {
         };
         let mut listeners = self.listeners;
         let ui = self.ui.start(&mut listeners)?;
-        Ok(Context::new(Driver::start(config, listeners)?, ui))
+        Ok(Context::new(rdd_core::engine::start(config, listeners)?, ui))
     }
 }
 

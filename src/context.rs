@@ -22,7 +22,7 @@ struct Owner {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        self.driver.shut_down();
+        rdd_core::engine::shut_down(&self.driver);
     }
 }
 

@@ -54,10 +54,10 @@ pub use rdd_core::events::{JobSummary, Listener};
 pub use rdd_core::{
     Accumulator, AnyPartitioner, Batches, Broadcast, Bytes, CallSite, CoalesceInput, Data,
     Dependency, DependencyKind, Driver, Emitter, Error, ErrorKind, Estimate, ExecutorId,
-    HashPartitioner, IntoPartitioner, JobFuture, JobId, Key, LocalIterator, Number, OrderedFloat,
-    Partition, PartitionCoalescer, Partitioner, PerExecutor, PersistentRdd, Plan, Rdd, RddBarrier,
-    RddId, RddImpl, Records, Result, ShuffleId, SortKey, StageId, StatCounter, StorageInfo,
-    StorageLevel, TaskContext, TaskId, capture,
+    HashPartitioner, IntoPartitioner, Job, JobFuture, JobId, Key, LocalIterator, Number,
+    OrderedFloat, Partition, PartitionCoalescer, Partitioner, PerExecutor, PersistentRdd, Plan,
+    Rdd, RddBarrier, RddBuilder, RddId, RddImpl, Records, Result, ShuffleId, SortKey, StageId,
+    StatCounter, StorageInfo, StorageLevel, TaskContext, TaskId, capture,
 };
 pub use rdd_io::{
     BadRecord, BinaryOptions, Compression, CsvOptions, FileInfo, FileSinks, FileSources, Files,

@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 
 use crate::narrow::{Narrowing, widen};
 use crate::primitives::Input;
+use crate::records::{Decoded, Read, Slice};
 use crate::{Error, Result, compress, packed, tagged};
 
 const CHECKSUM_BYTES: usize = 4;
@@ -53,26 +54,43 @@ pub fn encode_block<T: Serialize + DeserializeOwned>(
     records: &[T],
     compression: Compression,
 ) -> Result<Bytes> {
+    encode(&Slice(records), records.len(), size_of_val(records), compression)
+}
+
+/// `size` is a first guess at the bytes that the `count` records take.
+fn encode(
+    records: &dyn packed::Written,
+    count: usize,
+    size: usize,
+    compression: Compression,
+) -> Result<Bytes> {
     let mut buffer = BUFFER.try_with(Cell::take).unwrap_or_default();
-    let (len, flags) = match packed::write_records(records, &mut buffer, HEADER_BYTES) {
+    buffer.resize(buffer.len().max(HEADER_BYTES + size), 0);
+    let (len, flags) = match packed::write_records(records, count, &mut buffer, HEADER_BYTES) {
         Some(len) => (len, 0),
         None => {
             buffer.truncate(HEADER_BYTES);
-            tagged::write_records(records, &mut buffer)?;
+            tagged::write_records(records, count, &mut buffer)?;
             (buffer.len(), TAGGED)
         }
     };
-    write_header(&mut buffer[..len], flags, records.len());
+    write_header(&mut buffer[..len], flags, count);
     Ok(take_block(buffer, len, compression))
 }
 
 /// Decodes the records of a block, or fails if it is damaged or one of them has changed.
 pub fn decode_block<T: Serialize + DeserializeOwned>(block: &[u8]) -> Result<Vec<T>> {
+    let mut records = Read(Vec::new());
+    decode(block, &mut records)?;
+    Ok(records.0)
+}
+
+fn decode(block: &[u8], records: &mut dyn Decoded) -> Result<()> {
     let (header, encoded) = open(block)?;
     if header.flags & TAGGED == 0 {
-        packed::read_records(&encoded, header.count)
+        records.read_packed(packed::Reader::new(&encoded), header.count)?.input.expect_end()
     } else {
-        tagged::read_records(&encoded, header.count)
+        tagged::read_records(&encoded, header.count, records)
     }
 }
 

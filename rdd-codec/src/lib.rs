@@ -25,11 +25,13 @@
 mod block;
 mod compress;
 mod error;
+mod field_order;
 mod heap;
 mod narrow;
 mod nesting;
 mod packed;
 mod primitives;
+mod records;
 mod tagged;
 mod unordered;
 
@@ -39,4 +41,5 @@ pub use block::{
 };
 pub use error::{Error, MAX_DEPTH, Result};
 pub use heap::heap_bytes;
-pub use tagged::{Digester, from_slice, from_slice_checked, to_vec};
+pub use records::from_slice_checked;
+pub use tagged::{Digester, from_slice, to_vec};

@@ -4,61 +4,63 @@
 //! This crate decides *what* a task does. It runs none and opens no socket: where and when tasks
 //! run is up to a scheduler.
 //!
-//! | To follow... | Read |
-//! |---|---|
-//! | an operator becoming a node of the lineage | `ops`, `graph` |
-//! | an action becoming stages | `driver`, `graph::stages`, `engine` |
-//! | a task pulling batches through its operators | `task`, `algorithms` |
-//! | records crossing a shuffle | `shuffle`, `partitioner` |
-//! | memory being shared out | `memory`, `cache` |
-//! | a closure reaching another process | `ship`, `accumulator` |
+//! Its folders are layers, listed below from the bottom up. Each says what its job is in its first
+//! line, and uses only those before it; `tests/engine/layers.rs` holds them to that.
+
+mod base;
+
+mod ship;
+
+mod backend;
+
+mod protocol;
+
+mod partitioner;
+
+mod stats;
+
+mod batches;
 
 mod accumulator;
-mod algorithms;
-mod cache;
-mod data;
-mod driver;
-#[doc(hidden)]
-pub mod engine;
-mod error;
-pub mod events;
-mod graph;
-mod ids;
-mod memory;
-mod ops;
-mod partitioner;
-mod per_executor;
-mod rdd;
-mod scratch;
-#[doc(hidden)]
-pub mod settings;
-mod ship;
-pub mod shuffle;
-mod site;
-mod stats;
-pub mod storage;
+
+mod worker;
+
 mod task;
 
-pub use accumulator::Accumulator;
-pub use bytes::Bytes;
-pub use cache::StorageLevel;
-pub use data::{Data, Key, SortKey};
+mod cache;
+
+pub mod shuffle;
+
+mod algorithms;
+
+mod lineage;
+
+mod driver;
+
+mod ops;
+
 #[doc(hidden)]
-pub use driver::Job;
-pub use driver::{Driver, JobFuture, PersistentRdd, StorageInfo};
-pub use error::{Error, ErrorKind, Result};
-pub use graph::{Dependency, DependencyKind, Plan};
-pub(crate) use ids::{CacheId, ValueId};
-pub use ids::{ExecutorId, JobId, RddId, ShuffleId, StageId, TaskId};
-pub use ops::{CoalesceInput, LocalIterator, PartitionCoalescer, RddBarrier, RddImpl};
+pub mod engine;
+
+pub use accumulator::Accumulator;
+pub use backend::{Scratch, storage};
+pub(crate) use base::{CacheId, ValueId};
+pub use base::{
+    CallSite, Data, Error, ErrorKind, ExecutorId, JobId, Key, RddId, Result, ShuffleId, SortKey,
+    StageId, StorageLevel, TaskId, events, settings,
+};
+pub use batches::{Batches, Emitter, Records};
+pub use bytes::Bytes;
+pub use driver::{Driver, Job, JobFuture};
+pub use lineage::{Dependency, DependencyKind, Plan};
+pub use ops::{
+    CoalesceInput, LocalIterator, PartitionCoalescer, PerExecutor, PersistentRdd, Rdd, RddBarrier,
+    RddBuilder, RddImpl, StorageInfo,
+};
 pub use ordered_float::OrderedFloat;
 pub use partitioner::{AnyPartitioner, HashPartitioner, IntoPartitioner, Partitioner};
-pub use per_executor::PerExecutor;
-pub use rdd::Rdd;
-pub use scratch::Scratch;
 pub use ship::Broadcast;
 #[doc(hidden)]
 pub use ship::capture as capture_support;
-pub use site::CallSite;
 pub use stats::{Estimate, Number, StatCounter};
-pub use task::{Batches, Emitter, Partition, Records, TaskContext};
+pub use task::{Partition, TaskContext};

@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use rdd_core::engine::{Location, RoundEnd};
 use rdd_core::{CallSite, ExecutorId, JobId, ShuffleId, TaskId};
 use rdd_scheduler::Policy;
-use rdd_scheduler::machine::{Command, Event, Machine, Output, RoundSpec, StageSpec, Step};
+use rdd_scheduler::machine::{
+    Command, Event, Machine, Output, RoundOutline, RoundStage, StageOutline,
+};
 
 const EXECUTORS: u64 = 10_000;
 const CORES_EACH: usize = 4;
@@ -95,8 +97,8 @@ impl Scenario {
         ended
     }
 
-    fn round(&self) -> RoundSpec {
-        let stage = |shuffle, parents| StageSpec {
+    fn round(&self) -> RoundOutline {
+        let stage = |shuffle, parents| StageOutline {
             shuffle,
             partitions: self.tasks_per_stage,
             parents,
@@ -105,7 +107,7 @@ impl Scenario {
             site: CallSite::here("benchmark"),
         };
         let stages = vec![stage(Some(ShuffleId(0)), vec![]), stage(None, vec![ShuffleId(0)])];
-        RoundSpec {
+        RoundOutline {
             job: JobId(0),
             stages,
             partitions: (0..self.tasks_per_stage).collect(),
@@ -128,7 +130,7 @@ impl Cluster<'_> {
     }
 
     fn send(&mut self, event: Event) {
-        let preferences = |_: Step, partition: usize| {
+        let preferences = |_: RoundStage, partition: usize| {
             let place = Location::Executor(ExecutorId(partition as u64 % EXECUTORS));
             self.scenario.preferences.then_some(place).into_iter().collect()
         };

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rdd_core::engine::{Backends, DriverConfig, Resource};
-use rdd_core::{Driver, Error, ErrorKind, ExecutorId, TaskId};
-use rdd_scheduler::{Backend, Dispatcher, Launch, Policy, Scheduler};
+use rdd_core::{Error, ErrorKind, ExecutorId, TaskId};
+use rdd_scheduler::{Dispatcher, Launch, Policy, Scheduler, Workers};
 use rdd_shuffle_sort::SortShuffle;
 
 /// Starts with one executor, and answers each launch with a function.
@@ -21,7 +21,7 @@ impl Scripted {
     }
 }
 
-impl Backend for Scripted {
+impl Workers for Scripted {
     fn launch(&self, launch: Launch) {
         (self.on_launch)(self, launch.info.executor);
     }
@@ -50,7 +50,7 @@ fn errors(on_launch: fn(&Scripted, ExecutorId)) -> [Error; 2] {
             Ok(Box::new(scheduler))
         }),
     };
-    let driver = Driver::start(config, Vec::new()).unwrap();
+    let driver = rdd_core::engine::start(config, Vec::new()).unwrap();
     [(); 2].map(|()| driver.range(0..1, 1).count().unwrap_err())
 }
 

@@ -13,6 +13,7 @@ mod faults;
 mod first_examples;
 mod from_spark;
 mod keys;
+mod layers;
 mod lineage;
 mod memory;
 mod misuse;

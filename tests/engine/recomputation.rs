@@ -35,14 +35,14 @@ fn keyed_results(ctx: &Context) -> Vec<Rdd<i64>> {
 /// What each operator that depends on positions makes of each of them.
 fn by_position(memory: u64) -> Result<Vec<Vec<(i64, u64)>>> {
     let ctx = threads().memory(memory).build()?;
-    let readers: [fn(&Rdd<i64>) -> Result<Vec<(i64, u64)>>; 4] = [
+    type Reader = fn(&Rdd<i64>) -> Result<Vec<(i64, u64)>>;
+    let readers: [Reader; 4] = [
         |rows| rows.zip_with_index().collect(),
         |rows| rows.zip_with_unique_id().collect(),
         |rows| rows.sample(false, 0.5, 7).map(|row| (row, 0)).collect(),
         |rows| Ok(rows.take_sample(false, 50, 7)?.into_iter().zip(0..).collect()),
     ];
-    let read =
-        |reader: fn(&Rdd<i64>) -> _| keyed_results(&ctx).iter().map(reader).collect::<Vec<_>>();
+    let read = |reader: Reader| keyed_results(&ctx).iter().map(reader).collect::<Vec<_>>();
     readers.into_iter().flat_map(read).collect()
 }
 

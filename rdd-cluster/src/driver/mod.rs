@@ -26,7 +26,7 @@ use rdd_scheduler::{Policy, Scheduler};
 use self::children::ChildLauncher;
 use self::listen::NoLauncher;
 use self::notice::Notice;
-use self::roster::{Roster, RosterBackend};
+use self::roster::{Roster, RosterWorkers};
 use self::session::Sessions;
 use self::supervisor::{Expectation, Parts, Supervisor};
 use crate::config::{Config, Options, Source};
@@ -117,7 +117,7 @@ impl Startup {
         let scheduler = Scheduler::new(services.clone(), policy, expected_cores, |dispatcher| {
             let roster = Arc::new(Roster::default());
             events::start(reported, roster.clone(), dispatcher.clone(), notices)?;
-            Ok(RosterBackend::new(roster, services, dispatcher))
+            Ok(RosterWorkers::new(roster, services, dispatcher))
         })?;
         Ok((supervisor, scheduler))
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rdd_core::engine::{Resource, Services, TaskFailure, TaskReport};
 use rdd_core::{ExecutorId, Result, StageId, TaskId};
-use rdd_scheduler::{Backend, Dispatcher, Launch};
+use rdd_scheduler::{Dispatcher, Launch, Workers};
 use rdd_sync::Mutex;
 
 use crate::net::Address;
@@ -67,7 +67,7 @@ fn encode_plain(command: &Command) -> Bytes {
 }
 
 /// Turns the scheduler's decisions into commands.
-pub struct RosterBackend {
+pub struct RosterWorkers {
     roster: Arc<Roster>,
     services: Arc<Services>,
     dispatcher: Dispatcher,
@@ -80,7 +80,7 @@ struct PackedStage {
     holders: HashSet<ExecutorId>,
 }
 
-impl RosterBackend {
+impl RosterWorkers {
     pub fn new(roster: Arc<Roster>, services: Arc<Services>, dispatcher: Dispatcher) -> Self {
         Self { roster, services, dispatcher, stages: Mutex::default() }
     }
@@ -104,7 +104,7 @@ impl RosterBackend {
     }
 }
 
-impl Backend for RosterBackend {
+impl Workers for RosterWorkers {
     fn launch(&self, launch: Launch) {
         let info = launch.info;
         match self.send_stage(&launch) {

@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 
-use rdd_core::{Result, settings};
+use rdd_core::Result;
+use rdd_core::settings;
 
 use crate::config::Config;
 use crate::net::Address;

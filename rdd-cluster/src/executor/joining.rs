@@ -133,7 +133,8 @@ fn set_up(
         memory,
         scratch: scratch.clone(),
         backends: driver.backends(&setup.backends)?,
-        remote: Some(fetcher.clone()),
+        remote: fetcher.clone(),
+        is_remote: true,
     })?;
 
     // The interface that reaches the driver is the best guess for reaching the other executors.

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use bytes::Bytes;
-use rdd_core::engine::{Stage, StageInputs, TaskFailure, TaskReport, Worker};
+use rdd_core::engine::{Pipeline, StageInputs, TaskFailure, TaskReport, Worker};
 use rdd_core::events::TaskInfo;
 use rdd_core::{Error, ErrorKind, Result};
 use rdd_scheduler::TaskPool;
@@ -30,11 +30,11 @@ pub struct Tasks {
 struct ReceivedStage {
     plan: Bytes,
     inputs: Arc<StageInputs>,
-    unpacked: OnceLock<Result<Stage>>,
+    unpacked: OnceLock<Result<Arc<Pipeline>>>,
 }
 
 impl ReceivedStage {
-    fn unpack(&self, driver: SameBuild, worker: &Worker) -> &Result<Stage> {
+    fn unpack(&self, driver: SameBuild, worker: &Worker) -> &Result<Arc<Pipeline>> {
         self.unpacked.get_or_init(|| {
             catch_unwind(AssertUnwindSafe(|| driver.stage(&self.plan, worker))).unwrap_or_else(
                 |_| Err(Error::new(ErrorKind::Panicked, "decoding the stage's plan panicked")),
@@ -81,7 +81,7 @@ impl Tasks {
         pool.run(
             info.task,
             move |worker, cancel| match received.unpack(driver, worker) {
-                Ok(stage) => worker.run(stage, received.inputs.clone(), info, cancel),
+                Ok(pipeline) => pipeline.run(worker, received.inputs.clone(), info, cancel),
                 Err(error) => TaskReport::failed(TaskFailure::Failed(error.clone())),
             },
             move |report| match encode(&Report { task: info.task, report }) {

@@ -12,8 +12,10 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::Arc;
+
 use rdd_core::Result;
-use rdd_core::engine::{Backends, Stage, Worker};
+use rdd_core::engine::{Backends, Pipeline, Worker};
 
 use crate::protocol::check_builds;
 
@@ -31,8 +33,8 @@ impl SameBuild {
         unsafe { Backends::unpack(packed) }
     }
 
-    pub(super) fn stage(self, packed: &[u8], worker: &Worker) -> Result<Stage> {
+    pub(super) fn stage(self, packed: &[u8], worker: &Worker) -> Result<Arc<Pipeline>> {
         // SAFETY: the bytes are from an authenticated driver of the same build; see the module.
-        unsafe { Stage::unpack(packed, worker) }
+        unsafe { Pipeline::unpack(packed, worker) }
     }
 }

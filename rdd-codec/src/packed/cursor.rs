@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::{fmt, mem};
 
-use super::field_order::FieldOrder;
 use crate::nesting::Depth;
 use crate::unordered::sort_entries;
 
@@ -47,7 +46,7 @@ impl Path {
 }
 
 /// The branches that the records of a block have taken.
-pub(super) struct Branches {
+pub(crate) struct Branches {
     /// The latest path with each first byte: a quick answer for nearly all.
     latest: [Path; 256],
     displaced: BTreeSet<u64>,
@@ -65,7 +64,7 @@ impl Branches {
     }
 
     #[inline]
-    pub fn take(&mut self, path: Path) {
+    pub(super) fn take(&mut self, path: Path) {
         let slot = (path.0 >> 56) as usize;
         if self.latest[slot] != path {
             self.displace(slot, path);
@@ -103,14 +102,13 @@ pub(super) struct Cursor<'out> {
     /// What is left of the buffer.
     pub room: &'out mut [u8],
     pub branches: &'out mut Branches,
-    pub fields: FieldOrder,
     pub depth: Depth,
 }
 
 impl<'out> Cursor<'out> {
     #[inline]
     pub fn new(room: &'out mut [u8], branches: &'out mut Branches) -> Self {
-        Self { room, branches, fields: FieldOrder::IGNORED, depth: Depth::SHALLOW }
+        Self { room, branches, depth: Depth::SHALLOW }
     }
 
     #[inline]

@@ -10,40 +10,51 @@
 //! read back and compared, and if one differs the block is left to the tagged encoding.
 
 mod cursor;
-mod field_order;
 mod reader;
 mod writer;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::cursor::{Branches, Cursor, Stop};
-use self::field_order::FieldOrder;
-use self::reader::Reader;
-use crate::Result;
+pub(crate) use self::cursor::Branches;
+use self::cursor::{Cursor, Stop};
+pub(crate) use self::reader::Reader;
+use crate::field_order::FieldOrder;
 use crate::primitives::vec_for;
+use crate::{Result, tagged};
+
+/// Records of some type.
+pub(crate) trait Written: tagged::Written {
+    /// [`write_run`] from the record `first` on.
+    fn write_run(&self, first: usize, out: &mut [u8], branches: &mut Branches) -> Run;
+
+    /// Reads one record of this type, and asks `check` about it.
+    fn read_back<'a>(&self, reader: Reader<'a>, check: Check<'_, 'a>) -> bool;
+}
+
+pub(crate) type Check<'a, 'de> = &'a dyn Fn(&dyn Written, Reader<'de>) -> bool;
 
 /// Overwrites `out` from `start` on, growing it as needed, and says where the records end.
 ///
 /// Gives `None` if they might not come back as they are.
-pub(crate) fn write_records<T: Serialize + DeserializeOwned>(
-    records: &[T],
+pub(crate) fn write_records(
+    records: &dyn Written,
+    count: usize,
     out: &mut Vec<u8>,
     start: usize,
 ) -> Option<usize> {
-    out.resize(out.len().max(start + size_of_val(records)), 0);
     let mut branches = Branches::new();
     let (mut done, mut end) = (0, start);
-    while done < records.len() {
-        let run = write_run(&records[done..], &mut out[end..], &mut branches);
+    while done < count {
+        let run = records.write_run(done, &mut out[end..], &mut branches);
         branches.sort_collections(out);
         let last = end + run.bytes - run.last_bytes;
         done += run.records;
         end += run.bytes;
         match run.stop {
             Some(Stop::Unfit) => return None,
-            Some(Stop::Full) => grow(out, end, done, records.len()),
-            None if branches.take_novelty() && !comes_back(&records[done - 1], &out[last..end]) => {
+            Some(Stop::Full) => grow(out, end, done, count),
+            None if branches.take_novelty() && !comes_back(records, done - 1, &out[last..end]) => {
                 return None;
             }
             None => {}
@@ -54,7 +65,7 @@ pub(crate) fn write_records<T: Serialize + DeserializeOwned>(
 
 /// Records that were written in one go.
 #[derive(Default)]
-struct Run {
+pub(crate) struct Run {
     records: usize,
     bytes: usize,
     last_bytes: usize,
@@ -66,7 +77,11 @@ struct Run {
 ///
 /// This loop neither allocates nor checks, which lets the cursor stay in registers.
 #[inline(never)]
-fn write_run<T: Serialize>(records: &[T], out: &mut [u8], branches: &mut Branches) -> Run {
+pub(crate) fn write_run<T: Serialize>(
+    records: &[T],
+    out: &mut [u8],
+    branches: &mut Branches,
+) -> Run {
     let room = out.len();
     let mut cursor = Cursor::new(out, branches);
     let mut run = Run::default();
@@ -92,31 +107,33 @@ fn grow(out: &mut Vec<u8>, used: usize, done: usize, total: usize) {
     out.resize(projected.clamp(out.len() * 3 / 2, out.len() * 8), 0);
 }
 
-pub(crate) fn read_records<T: DeserializeOwned>(bytes: &[u8], count: usize) -> Result<Vec<T>> {
-    let mut reader = Reader::new(bytes);
-    let mut records = vec_for(count, bytes);
-    for _ in 0..count {
+/// The reader is passed by value, so that it can stay in registers.
+#[inline(never)]
+pub(crate) fn read_records<T: DeserializeOwned>(
+    mut reader: Reader<'_>,
+    count: usize,
+) -> Result<(Vec<T>, Reader<'_>)> {
+    let mut records = vec_for(count, reader.input.0);
+    while records.len() < count {
         records.push(reader.read()?);
     }
-    reader.input.expect_end()?;
-    Ok(records)
+    Ok((records, reader))
 }
 
+/// Whether the record at `index`, which was written as `bytes`, is read back as it is.
 #[cold]
-fn comes_back<T: Serialize + DeserializeOwned>(record: &T, bytes: &[u8]) -> bool {
+fn comes_back(records: &dyn Written, index: usize, bytes: &[u8]) -> bool {
     let mut reader = Reader::new(bytes);
     reader.fields = FieldOrder::RECORDING;
-    let Ok(copy) = reader.read::<T>() else {
-        return false;
-    };
-    let (mut echo, mut branches) = (vec![0; bytes.len()], Branches::new());
-    let mut cursor = Cursor::new(&mut echo, &mut branches);
-    cursor.fields = FieldOrder::RECORDING;
     // A record of no bytes would let a short block claim any count.
     !bytes.is_empty()
-        && reader.input.0.is_empty()
-        && writer::write(&copy, &mut cursor).is_ok()
-        && cursor.room.is_empty()
-        && cursor.fields == reader.fields
-        && (echo == bytes || crate::tagged::alike(record, &copy))
+        && records.read_back(reader, &|copy, reader| {
+            let (mut echo, mut branches) = (vec![0; bytes.len()], Branches::new());
+            let run = copy.write_run(0, &mut echo, &mut branches);
+            branches.sort_collections(&mut echo);
+            reader.input.0.is_empty()
+                && (run.records, run.bytes) == (1, bytes.len())
+                && tagged::field_order(copy, 0).is_some_and(|written| written == reader.fields)
+                && (echo == bytes || tagged::alike((records, index), (copy, 0)))
+        })
 }

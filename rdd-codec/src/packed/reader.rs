@@ -3,12 +3,12 @@
 use serde::de::value::U32Deserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Visitor};
 
-use super::field_order::FieldOrder;
+use crate::field_order::FieldOrder;
 use crate::nesting::Depth;
 use crate::primitives::Input;
 use crate::{Error, Result};
 
-pub(super) struct Reader<'de> {
+pub(crate) struct Reader<'de> {
     pub input: Input<'de>,
     pub fields: FieldOrder,
     depth: Depth,
@@ -61,10 +61,10 @@ impl<'de> Reader<'de> {
     }
 
     #[inline]
-    fn collection<R>(&mut self, visit: impl FnOnce(Elements<'_, 'de>) -> Result<R>) -> Result<R> {
+    fn open_collection(&mut self) -> Result<usize> {
         let left = self.input.narrow()?;
         self.elements_left = self.elements_left.checked_sub(left).ok_or(Error::CUT_SHORT)?;
-        self.nested(|reader| visit(Elements { reader, left }))
+        self.depth.descend().map(|()| left)
     }
 }
 
@@ -151,12 +151,18 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
 
     #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.collection(|elements| visitor.visit_seq(elements))
+        let left = self.open_collection()?;
+        let value = visitor.visit_seq(Elements { reader: &mut *self, left });
+        self.depth.ascend();
+        value
     }
 
     #[inline]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.collection(|entries| visitor.visit_map(entries))
+        let left = self.open_collection()?;
+        let value = visitor.visit_map(Elements { reader: &mut *self, left });
+        self.depth.ascend();
+        value
     }
 
     #[inline]
@@ -181,9 +187,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         fields: &[&str],
         visitor: V,
     ) -> Result<V::Value> {
-        for (position, field) in fields.iter().enumerate() {
-            self.fields.note(position, field);
-        }
+        self.fields.note_all(fields);
         self.deserialize_tuple(fields.len(), visitor)
     }
 

@@ -270,7 +270,7 @@ macro_rules! parts {
                 $($field: &'static str,)?
                 value: &T,
             ) -> Result<()> {
-                $(self.place.cursor.fields.note(self.written, $field);)?
+                $(let _ = $field;)?
                 self.next().write(value)
             }
 

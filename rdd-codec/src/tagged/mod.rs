@@ -5,15 +5,16 @@ mod reader;
 mod tag;
 mod writer;
 
-use std::any::type_name;
+use std::ops::Range;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::reader::Reader;
-use self::writer::Writer;
+pub(crate) use self::reader::Reader;
+pub(crate) use self::writer::Writer;
+use crate::field_order::FieldOrder;
 use crate::nesting::{Depth, with_enough_stack};
-use crate::primitives::{Input, vec_for};
+use crate::primitives::Input;
 use crate::{Error, Result};
 
 /// Encodes a value in the tagged format.
@@ -31,29 +32,11 @@ pub fn to_vec<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
 
 /// Decodes what [`to_vec`] wrote, as any type that accepts it.
 ///
-/// For a user's type, prefer [`from_slice_checked`].
+/// For a user's type, prefer [`from_slice_checked`](crate::from_slice_checked).
 pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     with_enough_stack(|depth| {
         let mut reader = Reader::new(bytes, depth);
         let value = T::deserialize(&mut reader)?;
-        reader.input.expect_end()?;
-        Ok(value)
-    })
-}
-
-/// As [`from_slice`], but fails unless the value serialises to what was written.
-///
-/// ```
-/// let bytes = rdd_codec::to_vec(&7_u8)?;
-/// assert_eq!(rdd_codec::from_slice::<f64>(&bytes)?, 7.0);
-/// assert!(rdd_codec::from_slice_checked::<f64>(&bytes).is_err());
-/// # Ok::<(), rdd_codec::Error>(())
-/// ```
-pub fn from_slice_checked<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    with_enough_stack(|depth| {
-        let mut reader = Reader::new(bytes, depth);
-        let mut echo = Writer::new(Vec::with_capacity(bytes.len()), depth);
-        let value = read_unchanged(&mut reader, &mut echo)?;
         reader.input.expect_end()?;
         Ok(value)
     })
@@ -90,55 +73,84 @@ fn append(out: &mut Vec<u8>, write: &mut dyn FnMut(&mut Writer) -> Result<()>) -
     })
 }
 
+/// Records of some type.
+pub(crate) trait Written {
+    fn write_tagged(&self, records: Range<usize>, writer: &mut Writer) -> Result<()>;
+}
+
+/// Takes in records of some type.
+pub(crate) trait Read {
+    /// Drops those that it has, and returns the name of their type.
+    fn start(&mut self, count: usize, encoded: &[u8]) -> &'static str;
+
+    /// Adds a record from `reader`, and writes it to `echo`.
+    fn read_tagged(&mut self, reader: &mut Reader, echo: &mut Writer) -> Result<()>;
+}
+
 /// Appends the records, and then a digest of the names of the types in them.
-pub(crate) fn write_records<T: Serialize>(records: &[T], out: &mut Vec<u8>) -> Result<()> {
-    let type_names = append(out, &mut |writer| {
-        records.iter().try_for_each(|record| record.serialize(&mut *writer))
-    })?;
+pub(crate) fn write_records(records: &dyn Written, count: usize, out: &mut Vec<u8>) -> Result<()> {
+    let type_names = append(out, &mut |writer| records.write_tagged(0..count, writer))?;
     out.extend(type_names.to_le_bytes());
     Ok(())
 }
 
-pub(crate) fn read_records<T: Serialize + DeserializeOwned>(
-    bytes: &[u8],
-    count: usize,
-) -> Result<Vec<T>> {
+pub(crate) fn read_records(bytes: &[u8], count: usize, records: &mut dyn Read) -> Result<()> {
     with_enough_stack(|depth| {
-        let mut reader = Reader::new(bytes, depth);
-        let mut echo = Writer::new(Vec::new(), depth);
-        let mut records = vec_for(count, bytes);
-        for _ in 0..count {
-            records.push(read_unchanged(&mut reader, &mut echo)?);
+        let type_name = records.start(count, bytes);
+        let (mut rest, type_names) =
+            read_unchanged(Reader::new(bytes, depth), count, records, type_name, depth)?;
+        if u64::from_le_bytes(rest.array()?) != type_names {
+            return Err(changed(type_name));
         }
-        if u64::from_le_bytes(reader.input.array()?) != echo.type_names {
-            return Err(changed(type_name::<T>()));
-        }
-        reader.input.expect_end()?;
-        Ok(records)
+        rest.expect_end()
     })
 }
 
-/// Whether two shallow values serialise alike, but for the order within sets and maps.
-pub(crate) fn alike<T: Serialize>(left: &T, right: &T) -> bool {
-    let [left, right] = [left, right].map(|value| {
-        let mut writer = Writer::new(Vec::new(), Depth::SHALLOW);
-        value.serialize(&mut writer).map(|()| writer.out)
-    });
-    matches!((left, right), (Ok(left), Ok(right)) if compare::same_value(&left, &right))
+/// Reads what [`to_vec`] wrote.
+pub(crate) fn read_value(bytes: &[u8], value: &mut dyn Read) -> Result<()> {
+    with_enough_stack(|depth| {
+        let type_name = value.start(1, bytes);
+        read_unchanged(Reader::new(bytes, depth), 1, value, type_name, depth)?.0.expect_end()
+    })
 }
 
-/// Reads a value and writes it again, since serde takes the first `untagged` variant that fits,
-/// and converts numbers to make one fit.
-fn read_unchanged<T: Serialize + DeserializeOwned>(
-    reader: &mut Reader,
-    echo: &mut Writer,
-) -> Result<T> {
-    let Input(before) = reader.input;
-    let value = T::deserialize(&mut *reader)?;
-    let written = &before[..before.len() - reader.input.0.len()];
-    echo.out.clear();
-    value.serialize(&mut *echo)?;
-    if compare::same_value(written, &echo.out) { Ok(value) } else { Err(changed(type_name::<T>())) }
+/// Reads records and writes them again, since serde takes the first `untagged` variant that fits,
+/// and converts numbers to make one fit. Gives what is left, and the digest of the types' names.
+fn read_unchanged<'a>(
+    mut reader: Reader<'a>,
+    count: usize,
+    records: &mut dyn Read,
+    type_name: &str,
+    depth: Depth,
+) -> Result<(Input<'a>, u64)> {
+    let mut echo = Writer::new(Vec::new(), depth);
+    for _ in 0..count {
+        let Input(before) = reader.input;
+        echo.out.clear();
+        records.read_tagged(&mut reader, &mut echo)?;
+        if !compare::same_value(&before[..before.len() - reader.input.0.len()], &echo.out) {
+            return Err(changed(type_name));
+        }
+    }
+    Ok((reader.input, echo.type_names))
+}
+
+/// A writer that has written one shallow record.
+fn written(records: &dyn Written, index: usize) -> Option<Writer> {
+    let mut writer = Writer::new(Vec::new(), Depth::SHALLOW);
+    writer.fields = FieldOrder::RECORDING;
+    records.write_tagged(index..index + 1, &mut writer).ok().map(|()| writer)
+}
+
+/// The order in which a shallow record writes its fields.
+pub(crate) fn field_order(records: &dyn Written, index: usize) -> Option<FieldOrder> {
+    Some(written(records, index)?.fields)
+}
+
+/// Whether two shallow records serialise alike, but for the order within sets and maps.
+pub(crate) fn alike(left: (&dyn Written, usize), right: (&dyn Written, usize)) -> bool {
+    let both = written(left.0, left.1).zip(written(right.0, right.1));
+    both.is_some_and(|(left, right)| compare::same_value(&left.out, &right.out))
 }
 
 #[cold]

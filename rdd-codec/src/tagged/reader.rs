@@ -8,7 +8,7 @@ use crate::nesting::Depth;
 use crate::primitives::Input;
 use crate::{Error, Result};
 
-pub(super) struct Reader<'de> {
+pub(crate) struct Reader<'de> {
     pub input: Input<'de>,
     depth: Depth,
 }
@@ -30,13 +30,88 @@ impl<'de> Reader<'de> {
         Ok(value)
     }
 
-    fn collection<R>(&mut self, visit: impl FnOnce(Elements<'_, 'de>) -> Result<R>) -> Result<R> {
-        let value = self.nested(|reader| visit(Elements(reader)))?;
+    /// Enters a collection, and tells whether it has keys.
+    fn open(&mut self) -> Result<bool> {
+        let has_keys = match self.skip_somes().input.byte()? {
+            tag::SEQ | tag::TUPLE => false,
+            tag::MAP | tag::STRUCT => true,
+            _ => return Err(Error::malformed("a collection is expected")),
+        };
+        self.depth.descend().map(|()| has_keys)
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.depth.ascend();
         if self.input.eat(tag::END) {
-            Ok(value)
+            Ok(())
         } else {
             Err(Error::malformed("a collection has more elements than its type"))
         }
+    }
+
+    /// Each tuple and struct of a program has a visitor of its own. This, unlike
+    /// [`scalar`](Self::scalar), compiles only two of its methods.
+    fn collection<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        let value = match self.open() {
+            Ok(false) => visitor.visit_seq(Elements(self)),
+            Ok(true) => visitor.visit_map(Elements(self)),
+            Err(error) => return Err(error),
+        };
+        if value.is_ok() {
+            self.close()?;
+        }
+        value
+    }
+
+    fn scalar<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        match self.next_scalar() {
+            Ok(Scalar::Unit) => visitor.visit_unit(),
+            Ok(Scalar::None) => visitor.visit_none(),
+            Ok(Scalar::Bool(value)) => visitor.visit_bool(value),
+            Ok(Scalar::U8(number)) => visitor.visit_u8(number),
+            Ok(Scalar::U16(number)) => visitor.visit_u16(number),
+            Ok(Scalar::U32(number)) => visitor.visit_u32(number),
+            Ok(Scalar::U64(number)) => visitor.visit_u64(number),
+            Ok(Scalar::U128(number)) => visitor.visit_u128(number),
+            Ok(Scalar::I8(number)) => visitor.visit_i8(number),
+            Ok(Scalar::I16(number)) => visitor.visit_i16(number),
+            Ok(Scalar::I32(number)) => visitor.visit_i32(number),
+            Ok(Scalar::I64(number)) => visitor.visit_i64(number),
+            Ok(Scalar::I128(number)) => visitor.visit_i128(number),
+            Ok(Scalar::F32(number)) => visitor.visit_f32(number),
+            Ok(Scalar::F64(number)) => visitor.visit_f64(number),
+            Ok(Scalar::Char(value)) => visitor.visit_char(value),
+            Ok(Scalar::Bytes(bytes)) => visitor.visit_borrowed_bytes(bytes),
+            Ok(Scalar::Text(text)) => visitor.visit_borrowed_str(text),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn next_scalar(&mut self) -> Result<Scalar<'de>> {
+        Ok(match self.input.byte()? {
+            tag::UNIT => Scalar::Unit,
+            tag::NONE => Scalar::None,
+            tag::FALSE => Scalar::Bool(false),
+            tag::TRUE => Scalar::Bool(true),
+            tag::U8 => Scalar::U8(self.input.narrow()?),
+            tag::U16 => Scalar::U16(self.input.narrow()?),
+            tag::U32 => Scalar::U32(self.input.narrow()?),
+            tag::U64 => Scalar::U64(self.input.varint()?),
+            tag::U128 => Scalar::U128(u128::from_le_bytes(self.input.array()?)),
+            tag::I8 => Scalar::I8(self.signed()?),
+            tag::I16 => Scalar::I16(self.signed()?),
+            tag::I32 => Scalar::I32(self.signed()?),
+            tag::I64 => Scalar::I64(self.signed()?),
+            tag::I128 => Scalar::I128(i128::from_le_bytes(self.input.array()?)),
+            tag::F32 => Scalar::F32(f32::from_le_bytes(self.input.array()?)),
+            tag::F64 => Scalar::F64(f64::from_le_bytes(self.input.array()?)),
+            tag::CHAR => Scalar::Char(self.input.char()?),
+            tag::BYTES => Scalar::Bytes(self.input.bytes()?),
+            // serde's buffer for `untagged` and `flatten` refuses enums. It takes a variant as
+            // JSON has it: a name, or a map from the name to the content.
+            tag::STR | tag::UNIT_VARIANT => Scalar::Text(self.input.text()?),
+            _ => return Err(Error::malformed("a tag is unknown, or not that of a plain value")),
+        })
     }
 
     /// As in JSON, a field written as `Some(x)` may be read as `x`: `deserialize_with` often does.
@@ -46,10 +121,32 @@ impl<'de> Reader<'de> {
     }
 }
 
-macro_rules! read_what_is_there {
-    ($($method:ident($($hint:ty),*))*) => {$(
+/// A value that holds no others.
+enum Scalar<'de> {
+    Unit,
+    None,
+    Bool(bool),
+    U8(u8),
+    U16(u16),
+    U32(u32),
+    U64(u64),
+    U128(u128),
+    I8(i8),
+    I16(i16),
+    I32(i32),
+    I64(i64),
+    I128(i128),
+    F32(f32),
+    F64(f64),
+    Char(char),
+    Bytes(&'de [u8]),
+    Text(&'de str),
+}
+
+macro_rules! read_with {
+    ($read:ident: $($method:ident($($hint:ty),*))*) => {$(
         fn $method<V: Visitor<'de>>(self, $(_: $hint,)* visitor: V) -> Result<V::Value> {
-            self.skip_somes().deserialize_any(visitor)
+            self.skip_somes().$read(visitor)
         }
     )*};
 }
@@ -58,36 +155,16 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.input.byte()? {
-            tag::UNIT => visitor.visit_unit(),
-            tag::FALSE => visitor.visit_bool(false),
-            tag::TRUE => visitor.visit_bool(true),
-            tag::U8 => visitor.visit_u8(self.input.narrow()?),
-            tag::U16 => visitor.visit_u16(self.input.narrow()?),
-            tag::U32 => visitor.visit_u32(self.input.narrow()?),
-            tag::U64 => visitor.visit_u64(self.input.varint()?),
-            tag::U128 => visitor.visit_u128(u128::from_le_bytes(self.input.array()?)),
-            tag::I8 => visitor.visit_i8(self.signed()?),
-            tag::I16 => visitor.visit_i16(self.signed()?),
-            tag::I32 => visitor.visit_i32(self.signed()?),
-            tag::I64 => visitor.visit_i64(self.signed()?),
-            tag::I128 => visitor.visit_i128(i128::from_le_bytes(self.input.array()?)),
-            tag::F32 => visitor.visit_f32(f32::from_le_bytes(self.input.array()?)),
-            tag::F64 => visitor.visit_f64(f64::from_le_bytes(self.input.array()?)),
-            tag::CHAR => visitor.visit_char(self.input.char()?),
-            tag::BYTES => visitor.visit_borrowed_bytes(self.input.bytes()?),
-            tag::NONE => visitor.visit_none(),
-            tag::SOME => self.nested(|reader| visitor.visit_some(reader)),
-            tag::SEQ | tag::TUPLE => self.collection(|elements| visitor.visit_seq(elements)),
-            tag::MAP | tag::STRUCT => self.collection(|entries| visitor.visit_map(entries)),
-            // serde's buffer for `untagged` and `flatten` refuses enums. It takes a variant as
-            // JSON has it: a name, or a map from the name to the content.
-            tag::STR | tag::UNIT_VARIANT => visitor.visit_borrowed_str(self.input.text()?),
-            tag::VARIANT => {
-                let name = Some(self.input.text()?);
-                self.nested(|reader| visitor.visit_map(VariantEntry { name, reader }))
-            }
-            _ => Err(Error::malformed("a tag is unknown")),
+        if self.input.eat(tag::SOME) {
+            return self.nested(|reader| visitor.visit_some(reader));
+        }
+        if self.input.eat(tag::VARIANT) {
+            let name = Some(self.input.text()?);
+            return self.nested(|reader| visitor.visit_map(VariantEntry { name, reader }));
+        }
+        match self.input.0.first() {
+            Some(&(tag::SEQ | tag::TUPLE | tag::MAP | tag::STRUCT)) => self.collection(visitor),
+            _ => self.scalar(visitor),
         }
     }
 
@@ -118,14 +195,21 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         }
     }
 
-    read_what_is_there! {
+    read_with! {
+        deserialize_any:
         deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
         deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf()
-        deserialize_unit() deserialize_unit_struct(&str) deserialize_identifier()
+        deserialize_unit() deserialize_unit_struct(&str) deserialize_ignored_any()
+    }
+
+    read_with!(scalar: deserialize_identifier());
+
+    read_with! {
+        collection:
         deserialize_seq() deserialize_tuple(usize) deserialize_tuple_struct(&str, usize)
-        deserialize_map() deserialize_struct(&str, &[&str]) deserialize_ignored_any()
+        deserialize_map() deserialize_struct(&str, &[&str])
     }
 }
 
@@ -196,10 +280,10 @@ impl<'de> de::VariantAccess<'de> for &mut Reader<'de> {
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
-        self.deserialize_any(visitor)
+        self.collection(visitor)
     }
 
     fn struct_variant<V: Visitor<'de>>(self, _: &[&str], visitor: V) -> Result<V::Value> {
-        self.deserialize_any(visitor)
+        self.collection(visitor)
     }
 }

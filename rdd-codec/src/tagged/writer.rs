@@ -3,22 +3,24 @@
 use serde::ser::{self, Serialize};
 
 use super::tag;
+use crate::field_order::FieldOrder;
 use crate::nesting::Depth;
 use crate::primitives::{hash_name, put_bytes, put_varint};
 use crate::unordered::{Bounds, sort_entries};
 use crate::{Error, Result};
 
-pub(super) struct Writer {
+pub(crate) struct Writer {
     pub out: Vec<u8>,
     /// A digest of the names of the types written, which the format leaves out. It tells apart
     /// `untagged` variants that hold different types of the same shape.
     pub type_names: u64,
+    pub fields: FieldOrder,
     depth: Depth,
 }
 
 impl Writer {
     pub fn new(out: Vec<u8>, depth: Depth) -> Self {
-        Self { out, type_names: 0, depth }
+        Self { out, type_names: 0, fields: FieldOrder::IGNORED, depth }
     }
 
     fn put(&mut self, tag: u8, bytes: &[u8]) -> Result<()> {
@@ -59,7 +61,7 @@ impl Writer {
         let outer_depth = self.depth;
         self.depth.descend()?;
         self.out.push(tag);
-        Ok(Collection { writer: self, outer_depth })
+        Ok(Collection { writer: self, outer_depth, fields: 0 })
     }
 
     fn open_variant(&mut self, variant: &str, tag: u8) -> Result<Collection<'_>> {
@@ -220,9 +222,19 @@ impl<'a> ser::Serializer for &'a mut Writer {
     }
 }
 
-pub(super) struct Collection<'a> {
+pub(crate) struct Collection<'a> {
     writer: &'a mut Writer,
     outer_depth: Depth,
+    fields: usize,
+}
+
+impl Collection<'_> {
+    fn field(&mut self, name: &str) {
+        self.writer.fields.note(self.fields, name);
+        self.fields += 1;
+        self.writer.out.push(tag::STR);
+        put_bytes(&mut self.writer.out, name.as_bytes());
+    }
 }
 
 macro_rules! collections {
@@ -236,7 +248,7 @@ macro_rules! collections {
                 $($field: &'static str,)?
                 value: &T,
             ) -> Result<()> {
-                $(self.writer.sized(tag::STR, $field.as_bytes())?;)?
+                $(self.field($field);)?
                 value.serialize(&mut *self.writer)
             })*
 

@@ -1,9 +1,8 @@
 //! Values that tasks add to and the driver reads.
 //!
-//! A task keeps a [`Tally`] for each partition of each RDD whose closure adds something. The
-//! job's [`Ledger`] keeps one tally for each such partition, however often it was computed.
+//! A task keeps a tally for each partition of each RDD whose closure adds something. The
+//! job's ledger keeps one tally for each such partition, however often it was computed.
 
-mod ledger;
 mod tally;
 
 use std::any::Any;
@@ -15,8 +14,7 @@ use rdd_sync::Mutex;
 use crate::ship::capture::IsHandle;
 use crate::ship::{Closure, Handle, ValueOps, downcast};
 use crate::{CallSite, Data, Result};
-pub(crate) use ledger::Ledger;
-pub(crate) use tally::{Owner, TALLIES, Tally, TallyScope, ThreadTallies};
+pub(crate) use tally::{TALLIES, TallyScope, ThreadTallies};
 
 /// A value that closures add to, wherever they run, and that the driver reads after an action.
 ///

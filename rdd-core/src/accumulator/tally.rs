@@ -4,36 +4,9 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-
+use crate::protocol::{Owner, Tally};
 use crate::ship::{Handle, downcast};
-use crate::{CacheId, Data, RddId, Result, ShuffleId, ValueId};
-
-/// Whose closure made an addition.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Owner {
-    Rdd(RddId),
-    /// The map side of a shuffle.
-    Shuffle(ShuffleId),
-    Action,
-}
-
-/// All that one computation of one partition added to one accumulator.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Tally {
-    pub owner: Owner,
-    pub partition: usize,
-    pub accumulator: ValueId,
-    /// The accumulator itself, while the tally has not left its process.
-    #[serde(skip)]
-    pub handle: Option<Handle>,
-    pub amount: Bytes,
-    /// Whether the partition was read to its end.
-    pub complete: bool,
-    /// The cached partitions that it was computed for. They repeat it to each of their readers.
-    pub cached_in: Vec<(CacheId, usize)>,
-}
+use crate::{Data, Result};
 
 /// One computation of one partition, unique within its task.
 #[derive(Clone, Copy, PartialEq, Eq)]

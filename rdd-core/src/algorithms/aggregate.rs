@@ -8,112 +8,119 @@
 
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
-
-use super::combiner::Combiner;
+use super::Reducer;
+use super::combiner::{Combine, Combiner};
 use super::fixed_order::in_wanted_order;
+use super::spill::Spill;
 use super::split::Splitter;
-use crate::memory::{Metered, Reservation, Spill};
+use crate::batches::Metered;
+use crate::shuffle::Lanes;
+use crate::task::Reservation;
 use crate::{Batches, Data, Key, Partition, Result};
 
-/// A combiner is spilled at most once in a pass, and before any value of its key.
-#[derive(Clone, Serialize, Deserialize)]
-enum Spilled<V, C> {
-    Combiner(C),
-    Value(V),
+/// Spilled records that have all there is of their keys. A key's combiner is spilled at most once
+/// in a pass, and its values in `values` came after it.
+struct Part<K, V, C> {
+    combiners: Spill<(K, C)>,
+    values: Spill<(K, V)>,
+    /// How often the keys have been split.
+    depth: u64,
 }
 
-/// Spilled records that have all there is of their keys, and how often those have been split.
-type Part<K, V, C> = (Spill<(K, Spilled<V, C>)>, u64);
-
-/// Aggregates the streams that `next_lane` gives, which must share no key, one after another.
+/// Aggregates one lane after another.
 pub(crate) fn aggregate<K: Key, V: Data, C: Data>(
     partition: &Partition,
-    mut next_lane: impl FnMut() -> Option<Batches<(K, V)>> + 'static,
+    lanes: Lanes<(K, V)>,
     create: impl Fn(V) -> C + 'static,
     add: impl Fn(C, V) -> C + 'static,
 ) -> Batches<(K, C)> {
-    let (partition, functions) = (partition.clone(), Rc::new((create, add)));
+    aggregate_with(partition.clone(), lanes, Rc::new((create, add)))
+}
+
+/// As [`aggregate`], where the values are combiners already.
+pub(crate) fn reduce<K: Key, V: Data>(
+    partition: &Partition,
+    lanes: Lanes<(K, V)>,
+    reducer: Reducer<K, V>,
+) -> Batches<(K, V)> {
+    aggregate_with(partition.clone(), lanes, reducer.0)
+}
+
+fn aggregate_with<K: Key, V: Data, C: Data>(
+    partition: Partition,
+    mut lanes: Lanes<(K, V)>,
+    combine: Rc<dyn Combine<K, V, C>>,
+) -> Batches<(K, C)> {
     let mut expected_keys = 0;
     Batches::concat(move || {
-        let Some(lane) = next_lane() else {
+        let Some(lane) = lanes.next() else {
             return Ok(None);
         };
-        let mut pass = Pass::new(&partition, 0);
+        let mut pass = Pass::new(&partition, &combine, 0);
         if expected_keys > 0 {
             pass.combiner.reserve(expected_keys);
         }
-        pass.consume(lane, &functions.0, &functions.1, Spilled::Value)?;
+        pass.consume(lane)?;
         // Lanes are alike, so the next table need not grow step by step.
         expected_keys = pass.combiner.len();
-        let functions = functions.clone();
-        let resume =
-            move |pass: &mut Pass<K, V, C>, part: &_| pass.resume(part, &functions.0, &functions.1);
-        pass.finish_lane(Box::new(resume)).map(Some)
+        // A stack, not recursion: colliding hashes make as many levels as there are passes.
+        let mut parts = Vec::new();
+        let first = pass.end(&mut parts)?;
+        let (in_task, combine) = (partition.clone(), combine.clone());
+        let spilled = Batches::concat(move || {
+            let Some(Part { combiners, values, depth }) = parts.pop() else { return Ok(None) };
+            let mut pass = Pass::new(&in_task, &combine, depth);
+            pass.resume(combiners.read())?;
+            pass.consume(values.read())?;
+            Ok(Some(pass.end(&mut parts)?))
+        });
+        Ok(Some(in_wanted_order(&partition, first.chain(spilled))?))
     })
 }
-
-type Resume<K, V, C> = Box<dyn Fn(&mut Pass<K, V, C>, &Spill<(K, Spilled<V, C>)>) -> Result<()>>;
 
 struct Pass<K, V, C> {
     partition: Partition,
     depth: u64,
+    combine: Rc<dyn Combine<K, V, C>>,
     combiner: Combiner<K, C>,
     reservation: Reservation,
-    overflow: Option<Splitter<K, Spilled<V, C>>>,
+    overflow: Option<(Splitter<K, C>, Splitter<K, V>)>,
 }
 
 impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
-    fn new(partition: &Partition, depth: u64) -> Self {
+    fn new(partition: &Partition, combine: &Rc<dyn Combine<K, V, C>>, depth: u64) -> Self {
         Self {
             partition: partition.clone(),
             depth,
+            combine: combine.clone(),
             combiner: Combiner::new(),
             reservation: Reservation::new(partition.task()),
             overflow: None,
         }
     }
 
-    fn resume(
-        &mut self,
-        part: &Spill<(K, Spilled<V, C>)>,
-        create: &dyn Fn(V) -> C,
-        add: &dyn Fn(C, V) -> C,
-    ) -> Result<()> {
-        let create = |first| match first {
-            Spilled::Combiner(combiner) => combiner,
-            Spilled::Value(value) => create(value),
-        };
-        let add = |combiner, later| match later {
-            Spilled::Value(value) => add(combiner, value),
-            Spilled::Combiner(_) => unreachable!("two keys are equal that were not before a spill"),
-        };
-        self.consume(part.read(), &create, &add, |spilled| spilled)
-    }
-
-    fn consume<In: Data>(
-        &mut self,
-        records: Batches<(K, In)>,
-        create: &impl Fn(In) -> C,
-        add: &impl Fn(C, In) -> C,
-        to_spilled: fn(In) -> Spilled<V, C>,
-    ) -> Result<()> {
-        let mut records = Metered::new(records);
-        let mut refused = Vec::new();
-        while let Some((batch, _)) = records.next()? {
-            let is_closed = self.overflow.is_some();
-            self.combiner.absorb(batch, create, add, is_closed.then_some(&mut refused));
-            for (key, value) in refused.drain(..) {
-                self.spill(key, to_spilled(value))?;
+    fn resume(&mut self, combiners: Batches<(K, C)>) -> Result<()> {
+        let mut combiners = Metered::new(combiners);
+        while let Some((batch, _)) = combiners.next()? {
+            match &mut self.overflow {
+                None => self.combiner.adopt(batch)?,
+                Some((combiners, _)) => combiners.push_all(batch)?,
             }
             self.keep_within_budget()?;
         }
         Ok(())
     }
 
-    fn spill(&mut self, key: K, spilled: Spilled<V, C>) -> Result<()> {
-        let start = || Splitter::new(self.partition.task(), self.depth);
-        self.overflow.get_or_insert_with(start).push(key, spilled)
+    fn consume(&mut self, records: Batches<(K, V)>) -> Result<()> {
+        let mut records = Metered::new(records);
+        while let Some((batch, _)) = records.next()? {
+            let refused = self.combine.absorb(&mut self.combiner, batch, self.overflow.is_none());
+            if let Some((_, values)) = &mut self.overflow {
+                values.push_all(refused)?;
+            }
+            self.keep_within_budget()?;
+        }
+        Ok(())
     }
 
     fn keep_within_budget(&mut self) -> Result<()> {
@@ -123,34 +130,24 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
                 warn_if_oversized(&self.partition, self.combiner.heap_bytes());
                 break;
             }
-            for (key, combiner) in self.combiner.split_off(self.combiner.len() / 2) {
-                self.spill(key, Spilled::Combiner(combiner))?;
-            }
+            let (task, depth) = (self.partition.task(), self.depth);
+            let start = || (Splitter::new(task, depth), Splitter::new(task, depth));
+            let later_half = self.combiner.split_off(self.combiner.len() / 2);
+            self.overflow.get_or_insert_with(start).0.push_all(later_half)?;
         }
         Ok(())
     }
 
-    /// The keys that the first pass has finished, and then those of the parts that it spilled.
-    fn finish_lane(self, resume: Resume<K, V, C>) -> Result<Batches<(K, C)>> {
-        // A stack, not recursion: colliding hashes make as many levels as there are passes.
-        let (partition, mut parts) = (self.partition.clone(), Vec::new());
-        let mut keys = self.end(&mut parts)?;
-        if !parts.is_empty() {
-            let partition = partition.clone();
-            keys = keys.chain(Batches::concat(move || {
-                let Some((part, depth)) = parts.pop() else { return Ok(None) };
-                let mut pass = Pass::new(&partition, depth);
-                resume(&mut pass, &part)?;
-                pass.end(&mut parts).map(Some)
-            }));
-        }
-        in_wanted_order(&partition, keys)
-    }
-
     /// Returns the keys that are finished, and adds what was spilled to `parts`.
     fn end(self, parts: &mut Vec<Part<K, V, C>>) -> Result<Batches<(K, C)>> {
-        let spilled = self.overflow.map(Splitter::finish).transpose()?.into_iter().flatten();
-        parts.extend(spilled.filter(|part| part.records() > 0).map(|part| (part, self.depth + 1)));
+        if let Some((combiners, values)) = self.overflow {
+            let (mut combiners, mut values) = (combiners.finish()?, values.finish()?);
+            while let (Some(combiners), Some(values)) = (combiners.pop(), values.pop()) {
+                if combiners.records() + values.records() > 0 {
+                    parts.push(Part { combiners, values, depth: self.depth + 1 });
+                }
+            }
+        }
         Ok(self.combiner.into_batches().holding(self.reservation))
     }
 }

@@ -1,10 +1,14 @@
 //! Folds values into one combiner for each key, in memory, and knows what that takes.
 
 use std::mem::needs_drop;
+use std::ops::Deref;
+use std::rc::Rc;
 
 use super::table::{KeyTable, MAX_KEYS};
-use crate::memory::{Metered, Reservation, heap_of};
-use crate::{Batches, Data, Key, TaskContext};
+use crate::batches::{Metered, heap_of};
+use crate::partitioner::hash_key;
+use crate::task::Reservation;
+use crate::{Batches, Data, Error, Key, Result, TaskContext};
 
 /// Combining may stop once it has seen this many records...
 const TRIAL_RECORDS: u64 = 1 << 15;
@@ -49,33 +53,18 @@ impl<K: Key, C: Data> Combiner<K, C> {
         self.table.reserve(keys);
     }
 
-    /// Merges each record into its key's combiner. A new key starts one, unless there is a
-    /// `refused` to put it into.
-    pub fn absorb<V>(
-        &mut self,
-        batch: Vec<(K, V)>,
-        create: &impl Fn(V) -> C,
-        merge: &impl Fn(C, V) -> C,
-        mut refused: Option<&mut Vec<(K, V)>>,
-    ) {
-        let Self { table, hashes, stand_in, .. } = self;
-        let mut last_merged = self.last_merged;
+    /// Takes in combiners whose keys it does not have.
+    pub fn adopt(&mut self, batch: Vec<(K, C)>) -> Result<()> {
         self.records += batch.len() as u64;
-        table.reserve(if refused.is_none() { batch.len() } else { 0 });
-        table.hash_batch(&batch, hashes);
-        for (at, ((key, value), &hash)) in batch.into_iter().zip(&*hashes).enumerate() {
-            table.look_ahead(hashes, at);
-            match (table.find(hash, &key), &mut refused) {
-                (Ok(position), _) => {
-                    let combiner = &mut table.entries[position].1;
-                    update(combiner, stand_in, |combiner| merge(combiner, value));
-                    last_merged = position;
-                }
-                (Err(vacancy), None) => table.insert(vacancy, hash, key, create(value)),
-                (Err(_), Some(refused)) => refused.push((key, value)),
-            }
+        self.table.reserve(batch.len());
+        for (key, combiner) in batch {
+            let hash = hash_key(&key) as u32;
+            let Err(vacancy) = self.table.find(hash, &key) else {
+                return Err(keys_changed());
+            };
+            self.table.insert(vacancy, hash, key, combiner);
         }
-        self.last_merged = last_merged;
+        Ok(())
     }
 
     /// Whether `reservation` covers the combiners.
@@ -100,14 +89,74 @@ impl<K: Key, C: Data> Combiner<K, C> {
     }
 
     /// Removes all but the `keep` keys that came first.
-    pub fn split_off(&mut self, keep: usize) -> impl Iterator<Item = (K, C)> + use<K, C> {
+    pub fn split_off(&mut self, keep: usize) -> Vec<(K, C)> {
         self.heap.due_at = 0;
-        self.table.split_off(keep).into_iter()
+        self.table.split_off(keep)
     }
 
     /// The combiners, in the order in which their keys first came.
     pub fn into_batches(self) -> Batches<(K, C)> {
-        Batches::lazily(self.table.entries.into_iter())
+        Batches::from_vec(self.table.entries)
+    }
+}
+
+#[cold]
+fn keys_changed() -> Error {
+    Error::invalid_data("two keys are equal that were not before they were spilled")
+        .advice("have the key's `Eq` look only at what it serialises")
+}
+
+/// The functions that create and add to combiners. Only this loop is compiled for them.
+pub(super) trait Combine<K, V, C> {
+    /// Merges each record into its key's combiner. A new key starts one if `admits_keys`; if not,
+    /// its record is returned.
+    fn absorb(
+        &self,
+        into: &mut Combiner<K, C>,
+        batch: Vec<(K, V)>,
+        admits_keys: bool,
+    ) -> Vec<(K, V)>;
+}
+
+impl<K: Key, V, C: Data, F: Fn(V) -> C, G: Fn(C, V) -> C> Combine<K, V, C> for (F, G) {
+    fn absorb(
+        &self,
+        into: &mut Combiner<K, C>,
+        batch: Vec<(K, V)>,
+        admits_keys: bool,
+    ) -> Vec<(K, V)> {
+        let ((create, add), mut refused) = (self, Vec::new());
+        let Combiner { table, hashes, stand_in, .. } = into;
+        let (mut last_merged, mut at) = (into.last_merged, 0);
+        into.records += batch.len() as u64;
+        table.reserve(if admits_keys { batch.len() } else { 0 });
+        table.hash_batch(&batch, hashes);
+        let hashes = &hashes[..batch.len()];
+        for (key, value) in batch {
+            table.look_ahead(hashes, at);
+            let hash = hashes[at];
+            at += 1;
+            match table.find(hash, &key) {
+                Ok(position) => {
+                    let combiner = &mut table.entries[position].1;
+                    update(combiner, stand_in, |combiner| add(combiner, value));
+                    last_merged = position;
+                }
+                Err(vacancy) if admits_keys => table.insert(vacancy, hash, key, create(value)),
+                Err(_) => refused.push((key, value)),
+            }
+        }
+        into.last_merged = last_merged;
+        refused
+    }
+}
+
+/// Merges values of one type. A map task and its reducers that use this share their code.
+pub(crate) struct Reducer<K, V>(pub(super) Rc<dyn Combine<K, V, V>>);
+
+impl<K: Key, V: Data> Reducer<K, V> {
+    pub fn new(merge: impl Deref<Target: Fn(V, V) -> V> + 'static) -> Self {
+        Self(Rc::new((|first| first, move |a, b| (*merge)(a, b))))
     }
 }
 
@@ -146,7 +195,7 @@ impl HeapEstimate {
 pub(crate) fn reduce_for_shuffle<K: Key, V: Data>(
     task: &TaskContext,
     records: Batches<(K, V)>,
-    merge: impl Fn(V, V) -> V + 'static,
+    reducer: Reducer<K, V>,
 ) -> Batches<(K, V)> {
     let task = task.clone();
     let mut input = Some(Metered::new(records));
@@ -157,7 +206,7 @@ pub(crate) fn reduce_for_shuffle<K: Key, V: Data>(
         let (mut combiner, mut reservation) = (Combiner::new(), Reservation::new(&task));
         let mut on_trial = true;
         while let Some((batch, _)) = records.next()? {
-            combiner.absorb(batch, &|first| first, &merge, None);
+            reducer.0.absorb(&mut combiner, batch, true);
             let fits = combiner.fits(&mut reservation);
             if on_trial && (combiner.records >= TRIAL_RECORDS || !fits) {
                 on_trial = false;

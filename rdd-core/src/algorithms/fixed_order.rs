@@ -8,8 +8,9 @@ use bytes::Bytes;
 use rdd_codec::Digester;
 
 use super::sort;
-use crate::memory::{Metered, Reservation};
+use crate::batches::Metered;
 use crate::partitioner::{Order, hash_key};
+use crate::task::Reservation;
 use crate::{Batches, Data, Key, Partition, Result, TaskContext};
 
 /// A record's hash and digest.
@@ -35,7 +36,10 @@ pub(super) fn in_wanted_order<K: Key, V: Data>(
         }
     }
     let mut digester = Digester::default();
-    let hashes = records.iter().map(|(key, _)| hash_key(key)).collect();
+    let mut hashes = Vec::with_capacity(records.len());
+    for (key, _) in &records {
+        hashes.push(hash_key(key));
+    }
     let mut places = places(hashes, &mut |at| Ok(digester.digest(&records[at])?))?;
     for at in 0..places.len() {
         while places[at] != at {

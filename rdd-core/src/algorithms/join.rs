@@ -11,9 +11,11 @@ use std::rc::Rc;
 
 use super::fixed_order::in_wanted_order;
 use super::probe::{BuildSide, Wanted};
+use super::spill::Spill;
 use super::split::Splitter;
 use super::table::MAX_KEYS;
-use crate::memory::{Metered, Reservation, Spill};
+use crate::batches::Metered;
+use crate::task::Reservation;
 use crate::{Batches, Data, Key, Partition, Result, TaskContext};
 
 /// One kind of join, as a type, so that its loop is compiled without the others' branches.
@@ -139,7 +141,9 @@ fn split<K: Key, V: Data>(
     depth: u64,
 ) -> Result<Vec<Spill<(K, V)>>> {
     let mut splitter = Splitter::new(task, depth);
-    splitter.push_all(side.into_batches())?;
+    for batch in side.into_batches() {
+        splitter.push_all(batch?)?;
+    }
     splitter.finish()
 }
 

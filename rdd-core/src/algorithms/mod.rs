@@ -9,10 +9,11 @@ mod prefetch;
 mod probe;
 mod run;
 mod sort;
+mod spill;
 mod split;
 mod table;
 
-pub(crate) use aggregate::aggregate;
-pub(crate) use combiner::reduce_for_shuffle;
+pub(crate) use aggregate::{aggregate, reduce};
+pub(crate) use combiner::{Reducer, reduce_for_shuffle};
 pub(crate) use join::{JoinKind, Keeps, join};
 pub(crate) use sort::sort;

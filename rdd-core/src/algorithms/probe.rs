@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::table::KeyTable;
-use crate::task::Chunk;
+use crate::batches::Chunk;
 use crate::{Batches, Data, Key, Result};
 
 /// Ends a chain of rows.

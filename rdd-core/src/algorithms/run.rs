@@ -2,9 +2,11 @@
 //!
 //! Unless the records are small, their keys' prefixes are sorted in their place.
 
+use std::cmp::Ordering;
 use std::mem::needs_drop;
 
 use super::prefetch::{prefetch, prefetch_bytes};
+use crate::batches::MAX_BATCH;
 use crate::partitioner::{Order, SPARE_BITS, leading_text};
 use crate::{Batches, Data};
 
@@ -39,12 +41,23 @@ impl<K: Data + Ord, V: Data> RunBuilder<K, V> {
         self.records.append(&mut batch);
     }
 
+    /// Whether another batch could have positions that do not fit into an entry.
+    pub fn is_full(&self) -> bool {
+        (self.records.len() + MAX_BATCH) as u64 >> SPARE_BITS != 0
+    }
+
     pub fn sorted(mut self) -> Batches<(K, V)> {
-        if Self::IS_SMALL || !self.sort_entries() {
-            let Self { mut records, entries, order } = self;
-            drop(entries);
+        if Self::IS_SMALL {
+            let Self { mut records, order, .. } = self;
             records.sort_by(|(a, _), (b, _)| order.compare(a, b));
             return Batches::from_vec(records);
+        }
+        if !self.sort_entries() {
+            let Self { records, entries, order } = &mut self;
+            entries.iter_mut().zip(0..).for_each(|(entry, position)| *entry = position);
+            sort_prefixes(entries, &|a, b| {
+                order.compare(&records[position(*a)].0, &records[position(*b)].0)
+            });
         }
         let entries = self.entries;
         let mut records = Vec::from_iter(self.records.into_iter().map(Some));
@@ -62,16 +75,11 @@ impl<K: Data + Ord, V: Data> RunBuilder<K, V> {
         let Self { records, entries, order } = self;
         let compare =
             |a: &u128, b: &u128| order.compare(&records[position(*a)].0, &records[position(*b)].0);
-        let is_tie = |a: &u128, b: &u128| (a ^ b) >> SPARE_BITS == 0;
         let misleads = |[a, b]: &[u128; 2]| !is_tie(a, b) && compare(a, b) != a.cmp(b);
-        if records.len() as u64 >> SPARE_BITS != 0
-            || entries.array_windows().take(TRIAL_PAIRS).any(misleads)
-        {
+        if entries.array_windows().take(TRIAL_PAIRS).any(misleads) {
             return false;
         }
-        entries.sort_unstable();
-        let ties = entries.chunk_by_mut(is_tie).filter(|ties| ties.len() > 1);
-        ties.for_each(|ties| ties.sort_by(compare));
+        sort_prefixes(entries, &compare);
         entries.array_windows().enumerate().all(|(at, [a, b])| {
             if let Some((key, _)) = look_ahead(records, entries, at) {
                 prefetch_text(key);
@@ -79,6 +87,18 @@ impl<K: Data + Ord, V: Data> RunBuilder<K, V> {
             compare(a, b).then(position(*a).cmp(&position(*b))).is_le()
         })
     }
+}
+
+#[inline(always)]
+fn is_tie(a: &u128, b: &u128) -> bool {
+    (a ^ b) >> SPARE_BITS == 0
+}
+
+/// Sorts entries by their prefixes, and those with equal ones by `compare`.
+fn sort_prefixes(entries: &mut [u128], compare: &dyn Fn(&u128, &u128) -> Ordering) {
+    entries.sort_unstable();
+    let ties = entries.chunk_by_mut(is_tie).filter(|ties| ties.len() > 1);
+    ties.for_each(|ties| ties.sort_by(compare));
 }
 
 #[inline(always)]

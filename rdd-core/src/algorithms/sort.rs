@@ -6,8 +6,10 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
 use super::run::RunBuilder;
-use crate::memory::{Metered, Reservation, Spill, SpillWriter};
+use super::spill::{Spill, SpillWriter};
+use crate::batches::Metered;
 use crate::partitioner::Order;
+use crate::task::Reservation;
 use crate::{Batches, Data, Result, TaskContext};
 
 /// The most runs that are merged at once, each with one block in memory.
@@ -44,7 +46,7 @@ pub(crate) fn sort<K: Data + Ord, V: Data>(
         // Sorting needs room for a second copy of the records, though not of their heap.
         bytes += batch_bytes + size_of_val(&batch[..]) as u64;
         run.add(batch);
-        if !reservation.try_resize(bytes) {
+        if run.is_full() || !reservation.try_resize(bytes) {
             let full = std::mem::replace(&mut run, RunBuilder::new(order));
             runs.push(write_run(task, full.sorted())?);
             bytes = 0;
@@ -63,7 +65,11 @@ pub(crate) fn sort<K: Data + Ord, V: Data>(
 
 fn write_run<T: Data>(task: &TaskContext, records: Batches<T>) -> Result<Spill<T>> {
     let mut run = SpillWriter::new(task);
-    run.push_all(records)?;
+    for batch in records {
+        for record in batch? {
+            run.push(record)?;
+        }
+    }
     run.finish()
 }
 

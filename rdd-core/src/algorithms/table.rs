@@ -4,6 +4,7 @@ use std::hash::Hash;
 use std::hint::select_unpredictable;
 
 use super::prefetch::prefetch;
+use crate::Result;
 use crate::partitioner::hash_key;
 
 /// A table with more slots than this has outgrown the CPU's nearest caches.

@@ -1,12 +1,10 @@
 //! Computes a persisted partition, and keeps it if there is room.
 
-use super::entry::{Content, Entry, Origin, Sum};
-use super::store::Claim;
-use super::{CacheKey, StorageLevel};
-use crate::engine::{CacheRead, CacheStep};
-use crate::memory::{Block, Held};
-use crate::scratch::BlockFile;
-use crate::{Error, Result, TaskContext};
+use crate::backend::BlockFile;
+use crate::batches::Block;
+use crate::protocol::{CacheKey, CacheRead, CacheStep};
+use crate::worker::{Claim, Content, Entry, Held, Origin, Sum};
+use crate::{Error, Result, StorageLevel, TaskContext};
 
 /// Gives the next records of a partition, with their size in memory.
 pub(super) type Compute = Box<dyn FnMut() -> Result<Option<(Block, u64)>>>;
@@ -28,7 +26,8 @@ pub(super) fn fill(
     start: &dyn Fn() -> Result<Compute>,
 ) -> Result<Filled> {
     let (key, level, past) = (claim.key, cache.level, claim.past());
-    let (first_tally, first_read) = task.update(|log| (log.notes.tallies.len(), log.reads.len()));
+    let (first_tally, first_read) =
+        task.journal().update(|log| (log.notes.tallies.len(), log.reads.len()));
     let mut compute = start()?;
     let (mut blocks, mut held) = (Vec::new(), task.worker().budget().hold());
     let mut fits = level != StorageLevel::DiskOnly;
@@ -39,7 +38,7 @@ pub(super) fn fill(
         }
         blocks.push(block);
         held.resize(held.bytes() + bytes);
-        fits = task.worker().make_room(task, Some(key.cache));
+        fits = task.worker().make_room(task.journal(), Some(key.cache));
     }
 
     let (fingerprint, content) = if fits {
@@ -53,7 +52,7 @@ pub(super) fn fill(
             sum.store(&block, &mut file)?;
         }
         if level != StorageLevel::DiskOnly {
-            task.spilled(file.bytes());
+            task.journal().spilled(file.bytes());
         }
         (Some(sum.value()), Content::Disk(file))
     } else {
@@ -62,7 +61,7 @@ pub(super) fn fill(
 
     drop(compute);
     let version = past.version_of(fingerprint);
-    let origin = task.update(|log| {
+    let origin = task.journal().update(|log| {
         // An operator upstream that caught a failure has cut the partition short.
         log.failure.is_none().then(|| {
             let tallies = &mut log.notes.tallies[first_tally..];
@@ -99,7 +98,7 @@ fn pass_on(
             None => {
                 let version = task.worker().cache().passed(key, sum.value());
                 let read = CacheRead { cache: key.cache, partition: key.partition, version };
-                task.update(|log| log.reads.push(read));
+                task.journal().update(|log| log.reads.push(read));
             }
         }
         Ok(block)

@@ -2,34 +2,38 @@
 
 use std::sync::Arc;
 
-use super::CacheKey;
-use super::entry::{Entry, Origin};
 use super::fill::{Blocks, Compute, Filled, fill};
-use super::store::{Claim, Lookup};
-use crate::engine::{CacheRead, CacheStep, Peer, Request};
-use crate::memory::{Block, Metered};
-use crate::{Batches, Data, ExecutorId, Partition, Result, TaskContext};
+use crate::batches::{Block, Decoder, Metered, Stream};
+use crate::protocol::{CacheKey, CacheRead, CacheStep, Peer, Request};
+use crate::worker::{Claim, Entry, Lookup, Origin};
+use crate::{Batches, Data, Error, ExecutorId, Partition, Result, TaskContext};
 
-pub(super) fn read_through<T: Data>(partition: &Partition) -> Result<Batches<T>> {
-    let Some(cache) = &partition.step().cache else {
-        return partition.compute();
+pub(crate) fn read_through<T: Data>(partition: &Partition) -> Result<Batches<T>> {
+    let in_blocks = |records| -> Compute {
+        let mut records = Metered::<T>::new(Batches::of(records));
+        Box::new(move || {
+            let Some((mut batch, bytes)) = records.next()? else { return Ok(None) };
+            batch.shrink_to_fit();
+            Ok(Some((Block::typed(batch), bytes)))
+        })
     };
-    let (mut blocks, is_input) = open(partition, cache, &|| {
-        let mut records = Metered::new(partition.compute::<T>()?);
-        Ok(Box::new(move || {
-            Ok(records.next()?.map(|(mut batch, bytes)| {
-                batch.shrink_to_fit();
-                (Block::typed(batch), bytes)
-            }))
-        }))
-    })?;
+    read(partition, in_blocks, Decoder::of::<T>()).map(Batches::of)
+}
+
+fn read(
+    partition: &Partition,
+    in_blocks: fn(Stream) -> Compute,
+    decoder: Decoder,
+) -> Result<Stream> {
+    let cache = partition.step().cache.as_ref().ok_or_else(|| Error::other("it has no cache"))?;
+    let (mut blocks, is_input) = open(partition, cache, &|| Ok(in_blocks(partition.compute()?.0)))?;
     let task = partition.task().clone();
-    Ok(Batches::concat(move || {
+    Ok(Stream::concat(Box::new(move || {
         let Some(block) = blocks()? else { return Ok(None) };
-        let (count, records) = block.read()?;
-        task.count_read(if is_input { count as u64 } else { 0 });
+        let (count, records) = decoder.read(block)?;
+        task.journal().count_read(if is_input { count as u64 } else { 0 });
         Ok(Some(records))
-    }))
+    })))
 }
 
 /// The partition's blocks, and whether they were there already.
@@ -41,10 +45,10 @@ fn open(
     let task = partition.task();
     let key = CacheKey { cache: cache.id, partition: partition.index() };
     let claim = loop {
-        match task.worker().cache().look_up(key, cache, task)? {
+        match task.worker().cache().look_up(key, cache, task.journal())? {
             Lookup::Missing(claim) => break claim,
             Lookup::Found(entry) => match task.setup().wary.then(|| check(&entry)) {
-                Some(Err(damage)) => task.worker().cache().discard(key, task, &damage),
+                Some(Err(damage)) => task.worker().cache().discard(key, task.journal(), &damage),
                 None | Some(Ok(())) => return Ok((read_entry(task, key, entry), true)),
             },
         }
@@ -69,7 +73,7 @@ fn check(entry: &Entry) -> Result<()> {
 /// this process wait for the claim, so none of them reads a version that loses.
 fn publish(task: &TaskContext, claim: Claim, entry: Entry) -> Result<Blocks> {
     let (key, stamp, version) = (claim.key, entry.stamp, entry.origin.version);
-    let entry = claim.fill(entry, task);
+    let entry = claim.fill(entry, task.journal());
     if task.is_remote() {
         let executor = task.worker().id();
         let offer = |insist| -> Result<Vec<ExecutorId>> {
@@ -78,7 +82,7 @@ fn publish(task: &TaskContext, claim: Claim, entry: Entry) -> Result<Blocks> {
         let rivals = offer(task.setup().wary)?;
         if !rivals.is_empty() {
             if let Some(blocks) = fetch(task, key, stamp, rivals) {
-                claim.withdraw(task);
+                claim.withdraw(task.journal());
                 return Ok(blocks);
             }
             offer(true)?;
@@ -100,7 +104,7 @@ fn report(task: &TaskContext, key: CacheKey, origin: Origin) {
     }
     let inherited =
         origin.reads.into_iter().filter(|read| caches.binary_search(&read.cache).is_ok());
-    task.update(|log| {
+    task.journal().update(|log| {
         log.notes.tallies.extend(origin.tallies);
         log.reads.extend(inherited.chain([own]));
     });
@@ -111,8 +115,8 @@ fn read_entry(task: &TaskContext, key: CacheKey, entry: Arc<Entry>) -> Blocks {
     let (task, mut blocks) = (task.clone(), 0..entry.blocks());
     Box::new(move || {
         blocks.next().map(|index| entry.block(index)).transpose().map_err(|error| {
-            task.worker().cache().discard(key, &task, &error);
-            task.damaged(error)
+            task.worker().cache().discard(key, task.journal(), &error);
+            task.journal().damaged(error)
         })
     })
 }
@@ -124,14 +128,15 @@ fn fetch(
     stamp: u64,
     holders: Vec<ExecutorId>,
 ) -> Option<Blocks> {
-    let (worker, cancel) = (task.worker(), &task.setup().cancel);
-    let (remote, request) = (worker.remote()?, Request::Cached { key, stamp }.encode().ok()?);
+    let (worker, cancel) = (task.worker(), &task.journal().cancel);
+    let (remote, request) = (worker.remote(), Request::Cached { key, stamp }.encode().ok()?);
     holders.into_iter().filter(|&holder| holder != worker.id()).find_map(|holder| {
         let mut messages = remote.fetch(Peer::Executor(holder), request.clone(), 1, cancel.clone());
         report(task, key, rdd_codec::from_slice(&messages.next()?.ok()?.bytes).ok()?);
         let task = task.clone();
         Some(Box::new(move || {
-            let message = messages.next().transpose().map_err(|error| task.damaged(error))?;
+            let message =
+                messages.next().transpose().map_err(|error| task.journal().damaged(error))?;
             Ok(message.map(|message| Block::Encoded(message.bytes)))
         }) as Blocks)
     })

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
-use super::Driver;
+use super::{Driver, shut_down};
 use crate::events::ExecutorInfo;
 use crate::{Error, Result};
 
@@ -86,7 +86,7 @@ impl Driver {
     pub fn stop(&self) {
         self.0.is_stopped.store(true, Ordering::SeqCst);
         self.cancel_all_jobs();
-        self.shut_down();
+        shut_down(self);
     }
 
     /// Whether [`stop`](Self::stop) has been called.

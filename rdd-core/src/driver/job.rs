@@ -1,27 +1,23 @@
 //! One action, from its call to its return.
 
-mod prepare;
-mod results;
-
 use std::cell::Cell;
 use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use self::results::{action, open};
-use super::state::JobLog;
-use super::{Driver, JobState, Runtime};
-use crate::engine::{Payload, Round, RoundEnd, Services};
+use super::{Driver, JobLog, JobState, Round, RoundEnd, Runtime, Services};
+use crate::base::catch;
 use crate::events::{Event, JobSummary};
-use crate::graph::Node;
-use crate::task::{Routine, catch};
-use crate::{Batches, CallSite, Data, Error, ErrorKind, Rdd, Result, TaskContext};
+use crate::lineage::Node;
+use crate::protocol::Payload;
+use crate::task::Routine;
+use crate::{CallSite, Error, ErrorKind, Result, TaskContext};
 
 /// How often an action starts again because recovery changed its input.
 const MAX_RESTARTS: usize = 10;
 
-/// A running action. It reads RDDs in rounds, one at a time.
+/// A running action. It reads RDDs in rounds, one at a time. See [`Driver::job`].
 pub struct Job {
     driver: Driver,
     runtime: Arc<Runtime>,
@@ -29,8 +25,8 @@ pub struct Job {
     start: Instant,
     /// When it stops waiting for tasks, if ever.
     deadline: Cell<Option<Instant>>,
-    /// The epoch in which the action last started from scratch.
-    epoch: Cell<u64>,
+    /// The latest stamp when the action last started from scratch.
+    stamp: Cell<u64>,
     must_restart: Cell<bool>,
 }
 
@@ -42,10 +38,25 @@ pub(crate) enum Effects {
 }
 
 impl Driver {
-    /// Runs `body` as one job. If recovery changes what it has read, it is called again, so it
-    /// must start from scratch each time.
-    #[doc(hidden)]
-    pub fn job<R>(&self, site: CallSite, body: impl FnMut(&Job) -> Result<R>) -> Result<R> {
+    /// Runs an action of your own as one job, however many rounds it has. If recovery changes what
+    /// `body` has read, it is called again, so it must start from scratch each time.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let numbers = ctx.range(1..5, 2);
+    /// let sums = ctx.job(rdd::CallSite::here("sums"), |job| {
+    ///     job.run(&numbers, |_task, batches| Ok(batches.records().sum::<i64>()))
+    /// })?;
+    /// assert_eq!(sums, [3, 7]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    pub fn job<R>(&self, site: CallSite, mut body: impl FnMut(&Job) -> Result<R>) -> Result<R> {
+        let mut result = None;
+        let ended = self.run_job_body(site, &mut |job| keep(&mut result, body(job)));
+        kept(result, ended)
+    }
+
+    fn run_job_body(&self, site: CallSite, body: &mut dyn FnMut(&Job) -> Result<()>) -> Result<()> {
         self.open_job(site)?.complete(body)
     }
 
@@ -63,7 +74,7 @@ impl Driver {
             runtime: self.runtime().map_err(|error| error.context(&site))?,
             state: self.register_job(site),
             deadline: Cell::new(None),
-            epoch: Cell::new(0),
+            stamp: Cell::new(0),
             must_restart: Cell::new(false),
         };
         self.0.listeners.emit(|| Event::JobStarted(job.state.info.clone()));
@@ -115,18 +126,15 @@ impl Job {
     /// Calls `body`, and again while recovery changes what it has read.
     pub(crate) fn until_stable<R>(&self, mut body: impl FnMut(&Self) -> Result<R>) -> Result<R> {
         let mut result = None;
-        self.run_until_stable(&mut |job| {
-            result = Some(body(job)?);
-            Ok(())
-        })?;
-        result.ok_or_else(|| Error::other("a job ended without a result"))
+        let ended = self.run_until_stable(&mut |job| keep(&mut result, body(job)));
+        kept(result, ended)
     }
 
     fn run_until_stable(&self, body: &mut dyn FnMut(&Self) -> Result<()>) -> Result<()> {
         let mut restarts = 0;
         loop {
             self.state.check_cancelled()?;
-            self.epoch.set(self.services().epoch.load(Ordering::SeqCst));
+            self.stamp.set(self.services().stamp.load(Ordering::SeqCst));
             let result = catch(|| body(self));
             if !self.must_restart.take() || restarts == MAX_RESTARTS {
                 return result;
@@ -136,48 +144,33 @@ impl Job {
         }
     }
 
-    /// Runs `task` on every partition, and returns the results in partition order.
-    pub fn run<T: 'static, U: Data>(
+    /// Runs `action` on the given partitions, which ascend, and gives the results in their order.
+    pub(crate) fn results(
         &self,
-        rdd: &Rdd<T>,
-        task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
-    ) -> Result<Vec<U>> {
-        self.run_on(rdd, (0..rdd.num_partitions()).collect(), Effects::None, task)
-    }
-
-    /// Runs `task` on the given partitions, which ascend, and returns the results in their order.
-    pub(crate) fn run_on<T: 'static, U: Data>(
-        &self,
-        rdd: &Rdd<T>,
+        node: &Arc<Node>,
         partitions: Vec<usize>,
         effects: Effects,
-        task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
-    ) -> Result<Vec<U>> {
+        action: Routine,
+    ) -> Result<Vec<Payload>> {
         let wanted = partitions.len();
-        let results = self.round(&rdd.node, partitions, effects, &action(task))?;
-        if results.len() < wanted {
-            return Err(overdue());
-        }
-        results.into_iter().map(open).collect()
+        let results = self.round(node, partitions, effects, &action)?;
+        if results.len() < wanted { Err(overdue()) } else { Ok(results) }
     }
 
-    /// As [`run`](Self::run), but at the deadline it cancels what is left and returns the results
-    /// so far.
-    pub(crate) fn run_until<T: 'static, U: Data>(
+    /// The results of all partitions or, at the deadline, those so far. The rest is cancelled.
+    pub(crate) fn results_by(
         &self,
         deadline: Option<Instant>,
-        rdd: &Rdd<T>,
-        task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
-    ) -> Result<Vec<U>> {
+        node: &Arc<Node>,
+        action: Routine,
+    ) -> Result<Vec<Payload>> {
         self.deadline.set(deadline);
-        let all = (0..rdd.num_partitions()).collect();
-        match self.round(&rdd.node, all, Effects::None, &action(task)) {
-            Ok(results) => results.into_iter().map(open).collect(),
+        match self.round(node, (0..node.partitions).collect(), Effects::None, &action) {
             // The time ran out while the lineage was being prepared.
             Err(error) if error.kind() == ErrorKind::Cancelled && self.is_overdue() => {
                 self.state.check_cancelled().map(|()| Vec::new())
             }
-            Err(error) => Err(error),
+            results => results,
         }
     }
 
@@ -205,20 +198,20 @@ impl Job {
             return Ok(Vec::new());
         }
         let stages = lineage.stages(self.site(), action, config.max_result_size, services)?;
-        stages.iter().for_each(|stage| stage.grant_leases(services));
-        let computed = match stages.last().filter(|stage| stage.barrier) {
-            Some(stage) => whole_gang(stage.partitions, partitions.len(), effects)?,
+        stages.iter().for_each(|stage| stage.retain_output(services));
+        let computed = match stages.last().filter(|stage| stage.outline.barrier) {
+            Some(stage) => whole_gang(stage.outline.partitions, partitions.len(), effects)?,
             None => partitions.clone(),
         };
-        let (state, epoch) = (self.state.clone(), self.epoch.get());
-        let round = Arc::new(Round::new(state, services.clone(), epoch, stages, computed));
+        let (state, stamp) = (self.state.clone(), self.stamp.get());
+        let round = Arc::new(Round::new(state, services.clone(), stamp, stages, computed));
         self.state.enter(&round)?;
-        services.with_runner(|runner| runner.start(round.clone()));
+        self.runtime.runner().start(round.clone());
 
         let (end, mut results) = round.wait(self.deadline.get());
         if matches!(end, None | Some(RoundEnd::Failed(_))) {
             // The runner does not know of a deadline, a cancellation or results that are too large.
-            services.with_runner(|runner| runner.cancel(self.state.info.job));
+            self.runtime.runner().cancel(self.state.info.job);
         }
         match end {
             Some(RoundEnd::Done) | None => {
@@ -250,7 +243,7 @@ impl Job {
         )
     }
 
-    fn site(&self) -> &CallSite {
+    pub(super) fn site(&self) -> &CallSite {
         &self.state.info.site
     }
 
@@ -258,13 +251,25 @@ impl Job {
         &self.state
     }
 
-    fn services(&self) -> &Arc<Services> {
+    pub(super) fn services(&self) -> &Arc<Services> {
         &self.runtime.services
     }
 
-    pub(crate) fn driver(&self) -> &Driver {
+    /// The context that it runs in.
+    pub fn context(&self) -> &Driver {
         &self.driver
     }
+}
+
+/// With [`kept`], carries a result out of code that is compiled once, for all types of result.
+fn keep<R>(place: &mut Option<R>, result: Result<R>) -> Result<()> {
+    *place = Some(result?);
+    Ok(())
+}
+
+fn kept<R>(result: Option<R>, ended: Result<()>) -> Result<R> {
+    ended?;
+    Ok(result.expect("a job that succeeds has run its body"))
 }
 
 /// All partitions of a barrier stage, whose tasks cannot run without each other.

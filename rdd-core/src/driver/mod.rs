@@ -1,13 +1,24 @@
-//! The driver: owns a context's settings and runner, and turns actions into jobs.
+//! Turns actions into jobs, and jobs into rounds of stages for a scheduler.
 
 mod about;
 mod control;
+mod cut;
+mod directory;
 mod future;
+mod gangs;
 mod job;
 mod labels;
-mod persisted;
+mod ledger;
+mod outcome;
+mod preparation;
+mod prepare;
+mod round;
+mod runner;
+mod services;
+mod stage;
 mod state;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
@@ -18,17 +29,25 @@ use std::time::SystemTime;
 
 use rdd_sync::Mutex;
 
-use crate::engine::{Backends, Runner, Services, ShuffleLayout};
+use crate::backend::Backends;
+use crate::backend::shuffle::Residence;
 use crate::events::{ContextInfo, Event, JobSummary, Listener, Listeners};
-use crate::shuffle::Residence;
+use crate::lineage::Node;
+use crate::protocol::{CacheKey, ShuffleLayout};
 use crate::storage::Stores;
-use crate::{CacheId, Error, RddId, Result, ShuffleId};
+use crate::{CacheId, Error, ExecutorId, RddId, Result, ShuffleId};
 use control::ActiveJobs;
+pub(crate) use directory::CacheDirectory;
 pub use future::JobFuture;
 pub(crate) use job::Effects;
 pub use job::Job;
-use persisted::Persisted;
-pub use persisted::{PersistentRdd, StorageInfo};
+pub(crate) use ledger::Ledger;
+pub use outcome::RoundEnd;
+pub(crate) use preparation::Preparation;
+pub use round::Round;
+pub use runner::Runner;
+pub use services::Services;
+pub use stage::Stage;
 pub(crate) use state::{JobLog, JobState};
 
 /// A shuffle has about this many buckets, if it has fewer partitions. More would no longer fit
@@ -45,7 +64,7 @@ const MEMORY_PER_BUCKET: u64 = 256 << 10;
 pub struct Driver(Arc<Inner>);
 
 /// All that the facade decides about a context.
-#[doc(hidden)]
+#[allow(missing_docs, reason = "`ContextBuilder` documents each setting")]
 pub struct DriverConfig {
     pub app_name: String,
     pub master: String,
@@ -66,12 +85,13 @@ struct Inner {
     token: u64,
     ids: Ids,
     listeners: Arc<Listeners>,
-    epoch: Arc<AtomicU64>,
+    stamp: Arc<AtomicU64>,
     runtime: Mutex<Option<Arc<Runtime>>>,
     jobs: ActiveJobs,
     /// Kept here, as each cell of a notebook has thread-locals of its own.
     labels: &'static LocalKey<labels::ThreadLabels>,
-    persisted: Persisted,
+    /// Every RDD that has been persisted and still exists. It may have been unpersisted since.
+    persisted: Mutex<BTreeMap<RddId, Weak<Node>>>,
     start_time: SystemTime,
     /// Overrides the one in `config`.
     checkpoint_dir: OnceLock<PathBuf>,
@@ -89,12 +109,20 @@ struct Ids {
 /// The threads or executors of a context, and all that they store. Running jobs keep it alive.
 struct Runtime {
     services: Arc<Services>,
+    /// `None` only during the drop.
+    runner: Option<Box<dyn Runner>>,
     on_stop: Mutex<Vec<Weak<dyn Fn() + Send + Sync>>>,
+}
+
+impl Runtime {
+    fn runner(&self) -> &dyn Runner {
+        self.runner.as_deref().expect("a runtime keeps its runner until it is dropped")
+    }
 }
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        drop(self.services.replace_runner(None));
+        self.runner = None;
         if let Err(error) = self.services.backends().clean_up_shuffles() {
             self.services.warn(format!("shuffle output is left behind: {error}"));
         }
@@ -102,46 +130,44 @@ impl Drop for Runtime {
     }
 }
 
+/// Starts a context's threads or executors.
+pub fn start(config: DriverConfig, listeners: Vec<Box<dyn Listener>>) -> Result<Driver> {
+    let (ids, bus, stamp, runtime, jobs, last_job) = Default::default();
+    let token = RandomState::new().hash_one(0);
+    let inner = Inner {
+        config,
+        token,
+        ids,
+        listeners: bus,
+        stamp,
+        runtime,
+        jobs,
+        labels: &labels::LABELS,
+        persisted: Mutex::default(),
+        start_time: SystemTime::now(),
+        checkpoint_dir: OnceLock::new(),
+        is_stopped: AtomicBool::new(false),
+        last_job,
+    };
+    listeners.into_iter().for_each(|listener| inner.listeners.add(listener));
+    inner.listeners.emit(|| {
+        let (app_name, master) = (inner.config.app_name.clone(), inner.config.master.clone());
+        Event::ContextStarted(ContextInfo { app_name, master })
+    });
+    let driver = Driver(Arc::new(inner));
+    driver.runtime()?;
+    Ok(driver)
+}
+
+/// Stops the threads or executors as soon as no job runs, and deletes all that they store.
+/// An action on an RDD that is still around starts new ones.
+pub fn shut_down(driver: &Driver) {
+    let runtime = driver.0.runtime.lock().take();
+    drop(runtime);
+}
+
 impl Driver {
-    #[doc(hidden)]
-    pub fn start(config: DriverConfig, listeners: Vec<Box<dyn Listener>>) -> Result<Self> {
-        let (ids, bus, epoch, runtime, jobs, last_job) = Default::default();
-        let token = RandomState::new().hash_one(0);
-        let inner = Inner {
-            config,
-            token,
-            ids,
-            listeners: bus,
-            epoch,
-            runtime,
-            jobs,
-            labels: &labels::LABELS,
-            persisted: Persisted::default(),
-            start_time: SystemTime::now(),
-            checkpoint_dir: OnceLock::new(),
-            is_stopped: AtomicBool::new(false),
-            last_job,
-        };
-        listeners.into_iter().for_each(|listener| inner.listeners.add(listener));
-        inner.listeners.emit(|| {
-            let (app_name, master) = (inner.config.app_name.clone(), inner.config.master.clone());
-            Event::ContextStarted(ContextInfo { app_name, master })
-        });
-        let driver = Self(Arc::new(inner));
-        driver.runtime()?;
-        Ok(driver)
-    }
-
-    /// Stops the threads or executors as soon as no job runs, and deletes all that they store.
-    /// An action on an RDD that is still around starts new ones.
-    #[doc(hidden)]
-    pub fn shut_down(&self) {
-        let runtime = self.0.runtime.lock().take();
-        drop(runtime);
-    }
-
     /// Has `clean_up` called when the context stops, unless it has been dropped by then.
-    #[doc(hidden)]
     pub fn on_stop(&self, clean_up: Weak<dyn Fn() + Send + Sync>) {
         if let Some(runtime) = &*self.0.runtime.lock() {
             let mut pending = runtime.on_stop.lock();
@@ -151,7 +177,7 @@ impl Driver {
     }
 
     fn runtime(&self) -> Result<Arc<Runtime>> {
-        let Inner { config, listeners, epoch, runtime, .. } = &*self.0;
+        let Inner { config, listeners, stamp, runtime, .. } = &*self.0;
         let mut runtime = runtime.lock();
         if self.is_stopped() {
             return Err(
@@ -161,9 +187,11 @@ impl Driver {
         if let Some(runtime) = &*runtime {
             return Ok(runtime.clone());
         }
-        let services = Services::new(config.backends.clone(), listeners.clone(), epoch.clone());
-        services.replace_runner(Some((config.start_runner)(services.clone())?));
-        Ok(runtime.insert(Arc::new(Runtime { services, on_stop: Mutex::default() })).clone())
+        let services = Services::new(config.backends.clone(), listeners.clone(), stamp.clone());
+        let runner = Some((config.start_runner)(services.clone())?);
+        Ok(runtime
+            .insert(Arc::new(Runtime { services, runner, on_stop: Mutex::default() }))
+            .clone())
     }
 
     /// `None` while the context is stopped.
@@ -183,7 +211,7 @@ impl Driver {
 
     /// The number of cores that run tasks: the least number of partitions that keeps all busy.
     pub fn default_parallelism(&self) -> usize {
-        let cores = self.services().and_then(|s| s.with_runner(|runner| runner.parallelism()));
+        let cores = self.0.runtime.lock().as_ref().map(|runtime| runtime.runner().parallelism());
         cores.unwrap_or(1).max(1)
     }
 
@@ -223,6 +251,21 @@ impl Driver {
         self.0.last_job.lock().clone()
     }
 
+    /// The executors that have a cached partition.
+    pub(crate) fn holders(&self, key: CacheKey) -> Vec<ExecutorId> {
+        self.services().map_or_else(Vec::new, |services| services.cached.holders(key))
+    }
+
+    pub(crate) fn note_persisted(&self, node: &Arc<Node>) {
+        let mut nodes = self.0.persisted.lock();
+        nodes.retain(|_, node| node.strong_count() > 0);
+        nodes.insert(node.id, Arc::downgrade(node));
+    }
+
+    pub(crate) fn persisted_nodes(&self) -> Vec<Arc<Node>> {
+        self.0.persisted.lock().values().filter_map(Weak::upgrade).collect()
+    }
+
     pub(crate) fn token(&self) -> u64 {
         self.0.token
     }
@@ -235,9 +278,14 @@ impl Driver {
         CacheId(self.0.ids.caches.fetch_add(1, Ordering::Relaxed))
     }
 
-    pub(crate) fn new_shuffle(&self, partitions: usize, lanes: usize) -> ShuffleLayout {
+    pub(crate) fn new_shuffle(
+        &self,
+        partitions: usize,
+        lanes: usize,
+        records: u64,
+    ) -> ShuffleLayout {
         let id = ShuffleId(self.0.ids.shuffles.fetch_add(1, Ordering::Relaxed));
-        ShuffleLayout { id, partitions, lanes }
+        ShuffleLayout { id, partitions, lanes, records }
     }
 
     /// How many lanes each of `partitions` is cut into, for a reducer that can use them.

@@ -6,10 +6,10 @@ use std::sync::{Arc, Weak};
 
 use rdd_sync::Mutex;
 
-use crate::accumulator::Ledger;
-use crate::engine::{CacheRead, Round, RoundEnd};
+use super::{Ledger, Round, RoundEnd};
 use crate::events::{JobInfo, JobSummary};
-use crate::graph::Pledges;
+use crate::lineage::Pledges;
+use crate::protocol::CacheRead;
 use crate::{Error, ErrorKind, Result, ShuffleId, StageId};
 
 pub(crate) struct JobState {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::narrow::{Keys, flatten};
-use crate::graph::Preparation;
+use crate::driver::Preparation;
 use crate::ship::Deferred;
 use crate::{Batches, CallSite, Data, Dependency, Key, Rdd};
 
@@ -92,13 +92,13 @@ impl<K, V> Rdd<(K, V)> {
         });
         let small_node = small.node.clone();
         let collect = Preparation::once(move |job, node| {
-            let small = Rdd::<(K, W)>::from_node(small_node.clone(), job.driver().clone());
+            let small = job.rdd::<(K, W)>(&small_node);
             table.set(index(job.run(&small, |_, pairs| pairs.into_vec())?));
             node.update(|state| state.dependencies = Arc::from(&state.dependencies[..1]));
             Ok(())
         });
         // No task reads the small side, but until it is collected it is part of the lineage.
-        spec.reading([Dependency::one_to_one(self), Dependency::narrow(small, |_| Vec::new())])
+        spec.reading(&[Dependency::one_to_one(self), Dependency::narrow(small, |_| Vec::new())])
             .prepared_by(collect)
             .build(&self.driver)
     }

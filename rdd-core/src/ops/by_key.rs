@@ -5,8 +5,8 @@
 
 use super::default_partitioner;
 use super::keyed::Keyed;
-use crate::algorithms::{aggregate, reduce_for_shuffle};
-use crate::partitioner::Placement;
+use crate::algorithms::{Reducer, aggregate, reduce, reduce_for_shuffle};
+use crate::partitioner::Partitioning;
 use crate::ship::State;
 use crate::shuffle::Lanes;
 use crate::task::routine;
@@ -50,7 +50,7 @@ impl<K, V> Rdd<(K, V)> {
     {
         self.reduce_by_key_at(
             CallSite::here("reduce_by_key"),
-            partitioner.into_partitioner().placement,
+            partitioner.into_partitioner().partitioning,
             f,
         )
     }
@@ -58,19 +58,18 @@ impl<K, V> Rdd<(K, V)> {
     pub(super) fn reduce_by_key_at(
         &self,
         site: CallSite,
-        placement: Placement,
+        partitioning: Partitioning,
         f: impl Fn(V, V) -> V + Clone + Send + Sync + 'static,
     ) -> Self
     where
         K: Key,
         V: Data,
     {
-        let mut keyed = Keyed::in_lanes(self, &[], site, placement);
+        let mut keyed = Keyed::in_lanes(&self.driver, &[&self.node], site, partitioning);
         keyed = match keyed.is_placed(&self.node) {
             true => keyed.input(self),
             false => keyed.shuffled(self, f.clone(), |f, partition, records| {
-                let f = f.clone();
-                reduce_for_shuffle(partition.task(), records, move |a, b| (*f)(a, b))
+                reduce_for_shuffle(partition.task(), records, Reducer::new(f.clone()))
             }),
         };
         keyed.in_any_order().build(routine(f, merge_lanes::<K, V, _>))
@@ -117,8 +116,8 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = partitioner.into_partitioner().placement;
-        self.aggregate_by_key_at(CallSite::here("fold_by_key"), placement, zero, f.clone(), f)
+        let partitioning = partitioner.into_partitioner().partitioning;
+        self.aggregate_by_key_at(CallSite::here("fold_by_key"), partitioning, zero, f.clone(), f)
     }
 
     /// Folds the values of each key into a `U`: with `add` within an input partition, starting
@@ -166,14 +165,14 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = partitioner.into_partitioner().placement;
-        self.aggregate_by_key_at(CallSite::here("aggregate_by_key"), placement, zero, add, merge)
+        let partitioning = partitioner.into_partitioner().partitioning;
+        self.aggregate_by_key_at(CallSite::here("aggregate_by_key"), partitioning, zero, add, merge)
     }
 
     fn aggregate_by_key_at<U: Data>(
         &self,
         site: CallSite,
-        placement: Placement,
+        partitioning: Partitioning,
         zero: U,
         add: impl Fn(U, V) -> U + Clone + Send + Sync + 'static,
         merge: impl Fn(U, U) -> U + Clone + Send + Sync + 'static,
@@ -185,7 +184,7 @@ impl<K, V> Rdd<(K, V)> {
         let (zero, first) = (Broadcast::new(zero), add.clone());
         self.combine_by_key_at(
             site,
-            placement,
+            partitioning,
             move |value| first(U::clone(&zero), value),
             add,
             merge,
@@ -241,14 +240,14 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = partitioner.into_partitioner().placement;
-        self.combine_by_key_at(CallSite::here("combine_by_key"), placement, create, add, merge)
+        let partitioning = partitioner.into_partitioner().partitioning;
+        self.combine_by_key_at(CallSite::here("combine_by_key"), partitioning, create, add, merge)
     }
 
     pub(super) fn combine_by_key_at<C: Data>(
         &self,
         site: CallSite,
-        placement: Placement,
+        partitioning: Partitioning,
         create: impl Fn(V) -> C + Clone + Send + Sync + 'static,
         add: impl Fn(C, V) -> C + Clone + Send + Sync + 'static,
         merge: impl Fn(C, C) -> C + Clone + Send + Sync + 'static,
@@ -257,12 +256,12 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let keyed = Keyed::in_lanes(self, &[], site, placement);
+        let keyed = Keyed::in_lanes(&self.driver, &[&self.node], site, partitioning);
         if keyed.is_placed(&self.node) {
             return keyed.input(self).build(routine((create, add), combine_lanes::<K, V, C, _, _>));
         }
         let keyed = keyed.shuffled(self, (create, add), |functions, partition, records| {
-            combine(functions, partition, Lanes::Narrow(Some(records)))
+            combine(functions, partition, Lanes::one(records))
         });
         keyed.build(routine(merge, merge_lanes::<K, C, _>))
     }
@@ -273,8 +272,7 @@ fn merge_lanes<K: Key, C: Data, F: Fn(C, C) -> C + 'static>(
     merge: &State<F>,
     partition: &Partition,
 ) -> Result<Batches<(K, C)>> {
-    let (mut lanes, merge) = (Lanes::open(partition, 0)?, merge.clone());
-    Ok(aggregate(partition, move || lanes.next(), |first| first, move |a, b| (*merge)(a, b)))
+    Ok(reduce(partition, Lanes::open(partition, 0)?, Reducer::new(merge.clone())))
 }
 
 /// Reads values and combines those of each key.
@@ -294,10 +292,10 @@ pub(super) fn combine_lanes<
 fn combine<K: Key, V: Data, C: Data>(
     functions: &State<(impl Fn(V) -> C + 'static, impl Fn(C, V) -> C + 'static)>,
     partition: &Partition,
-    mut lanes: Lanes<(K, V)>,
+    lanes: Lanes<(K, V)>,
 ) -> Batches<(K, C)> {
     let (first, later) = (functions.clone(), functions.clone());
     let create = move |value| first.0(value);
     let add = move |combiner, value| later.1(combiner, value);
-    aggregate(partition, move || lanes.next(), create, add)
+    aggregate(partition, lanes, create, add)
 }

@@ -3,9 +3,9 @@
 use std::mem::needs_drop;
 use std::sync::Arc;
 
-use crate::graph::NodeSpec;
-use crate::memory::Reservation;
-use crate::task::{MAX_BATCH, routine};
+use super::NodeSpec;
+use crate::batches::MAX_BATCH;
+use crate::task::{Reservation, routine};
 use crate::{Batches, CallSite, Dependency, Partition, Rdd, Result};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -35,7 +35,7 @@ impl<T: Send + 'static> Rdd<T> {
             self.num_partitions() * columns,
             compute,
         )
-        .reading([
+        .reading(&[
             Dependency::narrow(self, move |index| vec![index / columns]),
             Dependency::narrow(other, move |index| vec![index % columns]),
         ])

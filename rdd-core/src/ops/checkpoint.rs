@@ -1,13 +1,8 @@
-//! Replaces a lineage with its stored records. How they are stored is up to `rdd-io`, which is
-//! what the hidden methods are for.
+//! Replaces a lineage with its stored records. How they are stored is up to the caller.
 
-use std::any::Any;
-use std::sync::Arc;
-
-use crate::driver::Job;
-use crate::graph::{Checkpoint, Preparation};
-use crate::partitioner::Placement;
-use crate::{Error, Rdd, Result};
+use crate::driver::Preparation;
+use crate::lineage::Checkpoint;
+use crate::{Error, Job, Rdd, Result};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Whether a checkpoint has been stored and has replaced the lineage.
@@ -16,14 +11,25 @@ impl<T: Send + 'static> Rdd<T> {
     }
 
     /// Marks the RDD: the next job that uses it first calls `store`, and the RDD that this
-    /// returns, which has the same partitions, takes the place of the lineage.
-    #[doc(hidden)]
-    pub fn truncate_with(
+    /// returns, which has the same partitions, takes the place of the lineage. `checkpoint` is
+    /// built on this.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let squares = ctx.range(1..4, 1).map(|n| n * n).checkpoint_with(|job, rdd| {
+    ///     let parts = job.run(rdd, |_, batches| Ok(Vec::from_iter(batches.records())))?;
+    ///     Ok(job.context().parallelize(parts.concat(), 1))
+    /// });
+    /// assert_eq!(squares.collect()?, [1, 4, 9]);
+    /// assert!(squares.is_checkpointed() && squares.dependencies().is_empty());
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    pub fn checkpoint_with(
         &self,
         store: impl Fn(&Job, &Self) -> Result<Self> + Send + Sync + 'static,
     ) -> Self {
         let truncate = Preparation::once(move |job, node| {
-            let stored = store(job, &Self::from_node(node.clone(), job.driver().clone()))?;
+            let stored = store(job, &job.rdd(node))?;
             if stored.num_partitions() != node.partitions {
                 return Err(Error::other("a checkpoint has other partitions than its RDD"));
             }
@@ -44,41 +50,6 @@ impl<T: Send + 'static> Rdd<T> {
                 state.preparations.push(truncate);
             }
         });
-        self.clone()
-    }
-
-    /// Marks a source as one that reads a checkpoint.
-    #[doc(hidden)]
-    pub fn assume_checkpointed(&self) -> Self {
-        self.node.update(|state| state.checkpoint = Checkpoint::Stored);
-        self.clone()
-    }
-
-    /// Keeps `guard` on the driver for as long as the RDD can be computed.
-    #[doc(hidden)]
-    pub fn keeping(&self, guard: impl Any + Send + Sync) -> Self {
-        self.node.update(|state| state.guards.push(Arc::new(guard)));
-        self.clone()
-    }
-
-    /// The number of partitions, if a `HashPartitioner` placed the keys.
-    #[doc(hidden)]
-    pub fn hash_partitions(&self) -> Option<usize> {
-        self.placement().filter(|p| matches!(p, Placement::Hash(_))).map(|hash| hash.partitions())
-    }
-
-    /// Declares that a `HashPartitioner` of this executable placed the keys.
-    #[doc(hidden)]
-    pub fn assume_hash_partitioned(&self) -> Self {
-        self.node.update(|state| state.placement = Some(Placement::hash(self.num_partitions())));
-        self.clone()
-    }
-
-    /// Declares that each partition has the keys of the same partition of `other`.
-    #[doc(hidden)]
-    pub fn assume_partitioned_as(&self, other: &Self) -> Self {
-        let placement = other.placement();
-        self.node.update(|state| state.placement = placement);
         self.clone()
     }
 }

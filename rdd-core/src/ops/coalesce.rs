@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::even_slice;
-use crate::graph::NodeSpec;
+use super::{NodeSpec, even_slice};
 use crate::task::routine;
 use crate::{Batches, Broadcast, CallSite, Dependency, Rdd};
 
@@ -115,7 +114,7 @@ impl<T: Send + 'static> Rdd<T> {
             }))
         });
         NodeSpec::new("CoalescedRDD", CallSite::here("coalesce"), groups.len(), compute)
-            .reading([Dependency::narrow(self, move |index| groups[index].clone())])
+            .reading(&[Dependency::narrow(self, move |index| groups[index].clone())])
             .require_partitions()
             .require(is_exact, || {
                 "the coalescer must put each partition into exactly one group".into()

@@ -10,10 +10,10 @@ use super::groups::pushed;
 use super::keyed::Keyed;
 use super::narrow::Keys;
 use crate::algorithms::aggregate;
-use crate::partitioner::Placement;
+use crate::partitioner::Partitioning;
 use crate::shuffle::Lanes;
 use crate::task::routine;
-use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Partition, Rdd, Result};
+use crate::{CallSite, Data, IntoPartitioner, Key, Partition, Rdd, Result};
 
 /// The values that two RDDs have for one key.
 type Groups<V, W> = (Vec<V>, Vec<W>);
@@ -57,20 +57,26 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        self.cogroup_at(CallSite::here("cogroup"), partitioner.into_partitioner().placement, other)
+        self.cogroup_at(
+            CallSite::here("cogroup"),
+            partitioner.into_partitioner().partitioning,
+            other,
+        )
     }
 
     fn cogroup_at<W: Data>(
         &self,
         site: CallSite,
-        placement: Placement,
+        partitioning: Partitioning,
         other: &Rdd<(K, W)>,
     ) -> Rdd<(K, Groups<V, W>)>
     where
         K: Key,
         V: Data,
     {
-        let keyed = Keyed::in_lanes(self, &[&other.node], site, placement).input(self).input(other);
+        let keyed = Keyed::in_lanes(&self.driver, &[&self.node, &other.node], site, partitioning)
+            .input(self)
+            .input(other);
         keyed.build(routine((), |_, partition| {
             let add = |(vs, ws), side| match side {
                 Side::Left(v) => (pushed(vs, v), ws),
@@ -140,10 +146,10 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let (site, placement) =
-            (CallSite::here("cogroup3"), partitioner.into_partitioner().placement);
-        self.cogroup_at(site.clone(), placement.clone(), second)
-            .cogroup_at(site.clone(), placement, third)
+        let (site, partitioning) =
+            (CallSite::here("cogroup3"), partitioner.into_partitioner().partitioning);
+        self.cogroup_at(site.clone(), partitioning.clone(), second)
+            .cogroup_at(site.clone(), partitioning, third)
             .map_at(site, Keys::Kept, |(key, (mut front, xs))| {
                 let (vs, ws) = front.pop().unwrap_or_default();
                 (key, (vs, ws, xs))
@@ -193,11 +199,11 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let (site, placement) =
-            (CallSite::here("cogroup4"), partitioner.into_partitioner().placement);
-        let front = self.cogroup_at(site.clone(), placement.clone(), second);
-        let back = third.cogroup_at(site.clone(), placement.clone(), fourth);
-        front.cogroup_at(site.clone(), placement, &back).map_at(
+        let (site, partitioning) =
+            (CallSite::here("cogroup4"), partitioner.into_partitioner().partitioning);
+        let front = self.cogroup_at(site.clone(), partitioning.clone(), second);
+        let back = third.cogroup_at(site.clone(), partitioning.clone(), fourth);
+        front.cogroup_at(site.clone(), partitioning, &back).map_at(
             site,
             Keys::Kept,
             |(key, (mut front, mut back))| {
@@ -216,15 +222,12 @@ pub(super) enum Side<V, W> {
     Right(W),
 }
 
-type SideBatches<K, V, W> = Batches<(K, Side<V, W>)>;
-
 /// The lanes of two parents, each with the first parent's records before the second's.
 pub(super) fn both_sides<K: Key, V: Data, W: Data>(
     partition: &Partition,
-) -> Result<impl FnMut() -> Option<SideBatches<K, V, W>> + use<K, V, W>> {
-    let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
-    Ok(move || {
-        let left = left.next()?.map_records(|(key, v)| (key, Side::Left(v)));
-        Some(left.chain(right.next()?.map_records(|(key, w)| (key, Side::Right(w)))))
-    })
+) -> Result<Lanes<(K, Side<V, W>)>> {
+    Ok(Lanes::of_both(
+        (Lanes::open(partition, 0)?, |(key, v)| (key, Side::Left(v))),
+        (Lanes::open(partition, 1)?, |(key, w)| (key, Side::Right(w))),
+    ))
 }

@@ -1,19 +1,22 @@
 //! RDDs of the user's own kind.
 
-use std::any::type_name;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::graph::NodeSpec;
-use crate::task::routine;
-use crate::{Batches, Broadcast, CallSite, Dependency, Driver, Partition, Rdd, Result};
+use super::keyed::Keyed;
+use crate::lineage::Link;
+use crate::shuffle::Lanes;
+use crate::{
+    Batches, CallSite, Data, Dependency, Driver, IntoPartitioner, Key, Partition, Rdd, Result,
+};
 
 /// A kind of RDD: its partitions, and how to compute one.
 ///
 /// The value is serialised to each executor, so it describes the data and holds no RDD. Parents
-/// are given to [`Driver::rdd_with`] and read through [`Partition::parent`].
+/// are given to [`Driver::rdd_with`] and read through [`Partition::parent`]. [`Driver::define`]
+/// can also give it a partitioner, a shuffle of its own and a first pass.
 pub trait RddImpl: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The type of its records.
     type Item: Send + 'static;
@@ -53,7 +56,7 @@ impl Driver {
     /// ```
     #[track_caller]
     pub fn rdd<R: RddImpl>(&self, rdd: R) -> Rdd<R::Item> {
-        self.rdd_at(CallSite::here("rdd"), rdd)
+        self.define(CallSite::here("rdd"), rdd).build()
     }
 
     /// An RDD of the user's own kind that reads other RDDs.
@@ -83,37 +86,48 @@ impl Driver {
         rdd: R,
         dependencies: impl IntoIterator<Item = Dependency>,
     ) -> Rdd<R::Item> {
-        let dependencies = Vec::from_iter(dependencies);
-        let narrow = dependencies.iter().all(|dependency| dependency.shuffle().is_none());
-        let spec = custom_spec(CallSite::here("rdd_with"), rdd).reading(dependencies);
-        spec.require(narrow, || "a shuffle belongs to its own RDD; depend on that RDD".into())
-            .build(self)
-    }
-
-    #[doc(hidden)]
-    pub fn rdd_at<R: RddImpl>(&self, site: CallSite, rdd: R) -> Rdd<R::Item> {
-        custom_spec(site, rdd).build(self)
-    }
-
-    /// A source whose code may capture users' closures and `Broadcast` constants.
-    #[doc(hidden)]
-    pub fn source<T: Send + 'static>(
-        &self,
-        site: CallSite,
-        partitions: usize,
-        compute: impl Fn(&Partition) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
-    ) -> Rdd<T> {
-        let compute = routine(compute, |compute, partition| compute(partition));
-        NodeSpec::new("SourceRDD", site, partitions, compute).build(self)
+        self.define(CallSite::here("rdd_with"), rdd).reading(dependencies).build()
     }
 }
 
-fn custom_spec<R: RddImpl>(site: CallSite, rdd: R) -> NodeSpec {
-    let path = type_name::<R>().split('<').next().unwrap_or_default();
-    let kind = path.rsplit("::").next().unwrap_or_default();
-    let rdd = Broadcast::new(rdd);
-    let compute = routine(rdd.clone(), |rdd, partition| rdd.compute(partition));
-    NodeSpec::new(kind, site, rdd.num_partitions(), compute)
-        .by_position()
-        .hosted(Arc::new(move |partition| rdd.preferred_hosts(partition)))
+impl Dependency {
+    /// Partition `i` reads partition `i` of `parent`.
+    pub fn one_to_one<T>(parent: &Rdd<T>) -> Self {
+        Self { parent: parent.node.clone(), link: Link::OneToOne }
+    }
+
+    /// For each `i` below `length`, partition `start + i` reads `parent_start + i` of `parent`.
+    pub fn range<T>(parent: &Rdd<T>, parent_start: usize, start: usize, length: usize) -> Self {
+        Self { parent: parent.node.clone(), link: Link::Range { parent_start, start, length } }
+    }
+
+    /// Partition `i` reads the partitions `reads(i)` of `parent`. `reads` runs on the driver.
+    pub fn narrow<T>(
+        parent: &Rdd<T>,
+        reads: impl Fn(usize) -> Vec<usize> + Send + Sync + 'static,
+    ) -> Self {
+        Self { parent: parent.node.clone(), link: Link::Narrow(Arc::new(reads)) }
+    }
+
+    /// Partition `i` reads the pairs of `parent` that `partitioner` places in it, with
+    /// [`Partition::shuffled`]. The RDD must have as many partitions as the partitioner. A parent
+    /// that has this partitioner already is not shuffled. See [`RddBuilder`](crate::RddBuilder) for an example.
+    #[track_caller]
+    pub fn by_key<K: Key, V: Data, M>(
+        parent: &Rdd<(K, V)>,
+        partitioner: impl IntoPartitioner<K, M>,
+    ) -> Self {
+        let partitioning = partitioner.into_partitioner().partitioning;
+        Keyed::whole(&parent.driver, CallSite::here("by_key"), partitioning)
+            .input(parent)
+            .into_dependency()
+    }
+}
+
+impl Partition {
+    /// Reads this partition's pairs of a [`Dependency::by_key`], in the order of the parent's
+    /// partitions. `K` and `V` must be the parent's types.
+    pub fn shuffled<K: Key, V: Data>(&self, dependency: usize) -> Result<Batches<(K, V)>> {
+        Ok(Lanes::open(self, dependency)?.joined())
+    }
 }

@@ -86,9 +86,14 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
             .build(&self.driver);
         let precision = Broadcast::new(precision.unwrap_or_default());
         let create = move |hash| Sketch::new(*precision).with(hash);
-        let placement = partitioner.into_partitioner().placement;
-        let sketches =
-            hashes.combine_by_key_at(site.clone(), placement, create, Sketch::with, Sketch::merge);
+        let partitioning = partitioner.into_partitioner().partitioning;
+        let sketches = hashes.combine_by_key_at(
+            site.clone(),
+            partitioning,
+            create,
+            Sketch::with,
+            Sketch::merge,
+        );
         sketches.map_at(site, Keys::Kept, |(key, sketch)| (key, sketch.count()))
     }
 }

@@ -10,8 +10,7 @@ use rand_pcg::Pcg64Mcg;
 use super::count_changed;
 use super::narrow::{Keys, flatten};
 use super::sample::{no_fraction, random_for, sampling};
-use crate::driver::Effects;
-use crate::graph::Preparation;
+use crate::driver::{Effects, Preparation};
 use crate::partitioner::hash_key;
 use crate::task::{Routine, routine};
 use crate::{Batches, Broadcast, CallSite, Data, Error, Key, Rdd, Result, TaskContext};
@@ -136,8 +135,7 @@ impl<K, V> Rdd<(K, V)> {
         let spec = sampling(unprepared, with_replacement, fractions.values().copied());
         let parent = self.node.clone();
         let allot = Preparation::per_input(move |job, node| {
-            let (parent, known) =
-                (Self::from_node(parent.clone(), job.driver().clone()), fractions.clone());
+            let (parent, known) = (job.rdd::<(K, V)>(&parent), fractions.clone());
             let mut quotas = job.run(&parent, move |_, pairs| count_keys(pairs, &known))?;
             for (key, &fraction) in fractions.iter() {
                 let of_key = quotas.iter_mut().filter_map(|quotas| quotas.get_mut(key)).collect();

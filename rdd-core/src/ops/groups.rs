@@ -3,7 +3,7 @@
 use super::by_key::combine_lanes;
 use super::default_partitioner;
 use super::keyed::Keyed;
-use crate::partitioner::Placement;
+use crate::partitioner::Partitioning;
 use crate::task::routine;
 use crate::{CallSite, Data, IntoPartitioner, Key, Rdd};
 
@@ -41,11 +41,11 @@ impl<K, V> Rdd<(K, V)> {
     {
         self.group_by_key_at(
             CallSite::here("group_by_key"),
-            partitioner.into_partitioner().placement,
+            partitioner.into_partitioner().partitioning,
         )
     }
 
-    fn group_by_key_at(&self, site: CallSite, placement: Placement) -> Rdd<(K, Vec<V>)>
+    fn group_by_key_at(&self, site: CallSite, partitioning: Partitioning) -> Rdd<(K, Vec<V>)>
     where
         K: Key,
         V: Data,
@@ -53,7 +53,7 @@ impl<K, V> Rdd<(K, V)> {
         // Grouping on the map side would not make the shuffle any smaller.
         let functions = (|value| vec![value], pushed::<V>);
         let compute = routine(functions, combine_lanes::<K, V, Vec<V>, _, _>);
-        Keyed::in_lanes(self, &[], site, placement).input(self).build(compute)
+        Keyed::in_lanes(&self.driver, &[&self.node], site, partitioning).input(self).build(compute)
     }
 }
 
@@ -96,7 +96,7 @@ impl<T> Rdd<T> {
     {
         let site = CallSite::here("group_by");
         self.key_by_at(site.clone(), key)
-            .group_by_key_at(site, partitioner.into_partitioner().placement)
+            .group_by_key_at(site, partitioner.into_partitioner().partitioning)
     }
 }
 

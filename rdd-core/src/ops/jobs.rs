@@ -1,7 +1,9 @@
 //! Actions that hand whole partitions to a function.
 
-use crate::driver::{Effects, Job};
-use crate::{Batches, CallSite, Data, Driver, Error, JobFuture, Rdd, Records, Result, TaskContext};
+use crate::driver::Effects;
+use crate::{
+    Batches, CallSite, Data, Driver, Error, Job, JobFuture, Rdd, Records, Result, TaskContext,
+};
 
 impl Driver {
     /// Calls `f` on each partition, in the tasks, and returns the results in partition order.

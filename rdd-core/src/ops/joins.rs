@@ -6,7 +6,7 @@
 use super::default_partitioner;
 use super::keyed::Keyed;
 use crate::algorithms::{JoinKind, Keeps, join};
-use crate::partitioner::Placement;
+use crate::partitioner::Partitioning;
 use crate::shuffle::Lanes;
 use crate::task::routine;
 use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Rdd};
@@ -52,8 +52,8 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = partitioner.into_partitioner().placement;
-        self.join_at::<W, Inner>(CallSite::here("join"), placement, other)
+        let partitioning = partitioner.into_partitioner().partitioning;
+        self.join_at::<W, Inner>(CallSite::here("join"), partitioning, other)
     }
 
     /// As [`join`](Self::join), and also the pairs of this RDD that have no partner.
@@ -94,8 +94,8 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = partitioner.into_partitioner().placement;
-        self.join_at::<W, LeftOuter>(CallSite::here("left_outer_join"), placement, other)
+        let partitioning = partitioner.into_partitioner().partitioning;
+        self.join_at::<W, LeftOuter>(CallSite::here("left_outer_join"), partitioning, other)
     }
 
     /// As [`join`](Self::join), and also the pairs of `other` that have no partner.
@@ -136,8 +136,8 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = partitioner.into_partitioner().placement;
-        self.join_at::<W, RightOuter>(CallSite::here("right_outer_join"), placement, other)
+        let partitioning = partitioner.into_partitioner().partitioning;
+        self.join_at::<W, RightOuter>(CallSite::here("right_outer_join"), partitioning, other)
     }
 
     /// As [`join`](Self::join), and also the pairs of either side that have no partner.
@@ -178,8 +178,8 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = partitioner.into_partitioner().placement;
-        self.join_at::<W, FullOuter>(CallSite::here("full_outer_join"), placement, other)
+        let partitioning = partitioner.into_partitioner().partitioning;
+        self.join_at::<W, FullOuter>(CallSite::here("full_outer_join"), partitioning, other)
     }
 
     /// The pairs whose key is not in `other`. Keeps this RDD's partitioner, or else its number of
@@ -199,11 +199,11 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = self
-            .placement()
-            .filter(|placement| placement.partitions() > 0)
-            .unwrap_or_else(|| Placement::hash(self.partitions_without(other)));
-        self.join_at::<W, Anti>(CallSite::here("subtract_by_key"), placement, other)
+        let partitioning = self
+            .partitioning()
+            .filter(|partitioning| partitioning.partitions() > 0)
+            .unwrap_or_else(|| Partitioning::hash(self.partitions_without(other)));
+        self.join_at::<W, Anti>(CallSite::here("subtract_by_key"), partitioning, other)
     }
 
     /// [`subtract_by_key`](Self::subtract_by_key) with a partitioner.
@@ -225,21 +225,23 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = partitioner.into_partitioner().placement;
-        self.join_at::<W, Anti>(CallSite::here("subtract_by_key"), placement, other)
+        let partitioning = partitioner.into_partitioner().partitioning;
+        self.join_at::<W, Anti>(CallSite::here("subtract_by_key"), partitioning, other)
     }
 
     pub(super) fn join_at<W: Data, J: JoinKind<K, V, W>>(
         &self,
         site: CallSite,
-        placement: Placement,
+        partitioning: Partitioning,
         other: &Rdd<(K, W)>,
     ) -> Rdd<(K, J::Out)>
     where
         K: Key,
         V: Data,
     {
-        let keyed = Keyed::in_lanes(self, &[&other.node], site, placement).input(self).input(other);
+        let keyed = Keyed::in_lanes(&self.driver, &[&self.node, &other.node], site, partitioning)
+            .input(self)
+            .input(other);
         keyed.in_any_order().build(routine((), |_, partition| {
             let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
             let partition = partition.clone();

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::default_partitioning;
 use super::narrow::Keys;
-use crate::algorithms::reduce_for_shuffle;
-use crate::partitioner::Placement;
+use crate::algorithms::{Reducer, reduce_for_shuffle};
 use crate::{CallSite, Data, Key, Rdd, Result};
 
 impl<T> Rdd<T> {
@@ -45,8 +45,8 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
 
 impl<K: Key> Rdd<(K, u64)> {
     fn sum_counts(&self, site: CallSite) -> Result<HashMap<K, u64>> {
-        let placement = Placement::default_for(&[&self.node]);
-        let counts = self.reduce_by_key_at(site.clone(), placement, |a, b| a + b);
+        let partitioning = default_partitioning(&[&self.node]);
+        let counts = self.reduce_by_key_at(site.clone(), partitioning, |a, b| a + b);
         Ok(counts.collect_at(site)?.into_iter().collect())
     }
 }
@@ -88,7 +88,9 @@ impl<K, V> Rdd<(K, V)> {
         let in_task = f.clone();
         self.run_at(
             CallSite::here("reduce_by_key_locally"),
-            move |task, pairs| reduce_for_shuffle(task, pairs, in_task.clone()).into_vec(),
+            move |task, pairs| {
+                reduce_for_shuffle(task, pairs, Reducer::new(Box::new(in_task.clone()))).into_vec()
+            },
             |parts| {
                 let mut all = HashMap::new();
                 for (key, value) in parts.flatten() {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::engine::InputOrder;
-use crate::graph::{Link, Node, NodeSpec, Shuffle};
-use crate::partitioner::Placement;
+use super::NodeSpec;
+use crate::lineage::{Link, Node, Shuffle};
+use crate::partitioner::{Partitioning, RouterSource};
+use crate::protocol::{InputOrder, ShuffleLayout, TaskOutput};
 use crate::ship::State;
-use crate::shuffle::ShuffleWriter;
+use crate::shuffle::write_shuffle;
 use crate::task::{Routine, routine};
 use crate::{Batches, CallSite, Data, Dependency, Driver, Key, Partition, Rdd, Result};
 
@@ -14,7 +15,7 @@ use crate::{Batches, CallSite, Data, Dependency, Driver, Key, Partition, Rdd, Re
 pub(crate) struct Keyed {
     driver: Driver,
     site: CallSite,
-    placement: Placement,
+    partitioning: Partitioning,
     lanes: usize,
     dependencies: Vec<Dependency>,
     input_order: InputOrder,
@@ -22,22 +23,29 @@ pub(crate) struct Keyed {
 
 impl Keyed {
     /// For an operator that reads each partition of its input as one stream.
-    pub fn whole<T>(first: &Rdd<T>, site: CallSite, placement: Placement) -> Self {
-        let (driver, dependencies) = (first.driver.clone(), Vec::new());
-        Self { driver, site, placement, lanes: 1, dependencies, input_order: InputOrder::PassedOn }
+    pub fn whole(driver: &Driver, site: CallSite, partitioning: Partitioning) -> Self {
+        let (driver, dependencies) = (driver.clone(), Vec::new());
+        Self {
+            driver,
+            site,
+            partitioning,
+            lanes: 1,
+            dependencies,
+            input_order: InputOrder::PassedOn,
+        }
     }
 
     /// For an operator that works lane by lane. A parent that is not shuffled has no lanes, so
     /// then the others get none either.
-    pub fn in_lanes<T>(
-        first: &Rdd<T>,
-        others: &[&Arc<Node>],
+    pub fn in_lanes(
+        driver: &Driver,
+        parents: &[&Arc<Node>],
         site: CallSite,
-        placement: Placement,
+        partitioning: Partitioning,
     ) -> Self {
-        let mut keyed = Self::whole(first, site, placement);
-        if !others.iter().any(|other| keyed.is_placed(other)) && !keyed.is_placed(&first.node) {
-            keyed.lanes = keyed.driver.lanes(keyed.placement.partitions());
+        let mut keyed = Self::whole(driver, site, partitioning);
+        if !parents.iter().any(|parent| keyed.is_placed(parent)) {
+            keyed.lanes = keyed.driver.lanes(keyed.partitioning.partitions());
         }
         keyed
     }
@@ -48,7 +56,7 @@ impl Keyed {
     }
 
     pub fn is_placed(&self, parent: &Node) -> bool {
-        parent.read(|state| state.placement.clone()).as_ref() == Some(&self.placement)
+        parent.partitioning().as_ref() == Some(&self.partitioning)
     }
 
     /// Adds a parent, with a shuffle if it needs one.
@@ -62,7 +70,7 @@ impl Keyed {
 
     /// Adds a parent whose records pass through `before` and are then shuffled.
     pub fn shuffled<T: 'static, S: Clone + Send + Sync + 'static, K: Key, V: Data>(
-        mut self,
+        self,
         parent: &Rdd<T>,
         state: S,
         before: impl Fn(&State<S>, &Partition, Batches<T>) -> Batches<(K, V)>
@@ -71,41 +79,53 @@ impl Keyed {
         + Sync
         + 'static,
     ) -> Self {
-        let router = self.placement.router::<K>();
+        let router = self.partitioning.router::<K>();
         let write = routine(state, move |state, partition| {
-            let records = before(state, partition, partition.input()?);
-            write_by_key(partition, records, &router.call(&())?)
+            write_by_key(partition, before(state, partition, partition.input()?), &router)
         });
-        let layout = self.driver.new_shuffle(self.placement.partitions(), self.lanes);
-        let shuffle = Shuffle::new(layout, self.site.clone(), write, self.placement.preparation());
-        self.dependencies
-            .push(Dependency { parent: parent.node.clone(), link: Link::Shuffle(shuffle) });
+        self.add_shuffle(&parent.node, write, ShuffleLayout::type_of::<(K, V)>())
+    }
+
+    fn add_shuffle(mut self, parent: &Arc<Node>, write: Routine, records: u64) -> Self {
+        let layout = self.driver.new_shuffle(self.partitioning.partitions(), self.lanes, records);
+        let shuffle =
+            Shuffle::new(layout, self.site.clone(), write, self.partitioning.preparation());
+        self.dependencies.push(Dependency { parent: parent.clone(), link: Link::Shuffle(shuffle) });
         self
+    }
+
+    /// The dependency on the parent that was added last.
+    pub fn into_dependency(mut self) -> Dependency {
+        self.dependencies.pop().expect("a parent has been added")
     }
 
     /// `compute` reads the parents with [`Lanes`](crate::shuffle::Lanes), in the order added.
     pub fn build<T>(self, compute: Routine) -> Rdd<T> {
+        let (spec, driver) = self.into_spec(compute);
+        spec.build(&driver)
+    }
+
+    fn into_spec(self, compute: Routine) -> (NodeSpec, Driver) {
         let kind = match &self.dependencies[..] {
             [only] if only.shuffle().is_some() => "ShuffledRDD",
             [_] => "MapPartitionsRDD",
             _ => "CoGroupedRDD",
         };
-        NodeSpec::new(kind, self.site, self.placement.partitions(), compute)
-            .reading(self.dependencies)
-            .placed(Some(self.placement))
-            .input_order(self.input_order)
-            .require_partitions()
-            .build(&self.driver)
+        let spec = NodeSpec::new(kind, self.site, self.partitioning.partitions(), compute)
+            .reading(&self.dependencies)
+            .placed(Some(self.partitioning))
+            .input_order(self.input_order);
+        (spec.require_partitions(), self.driver)
     }
 }
 
 fn write_by_key<K: Key, V: Data>(
     partition: &Partition,
     records: Batches<(K, V)>,
-    router: &crate::partitioner::KeyRouter<K>,
-) -> Result<crate::engine::TaskOutput> {
-    let mut writer = ShuffleWriter::new(partition)?;
-    let layout = writer.layout();
-    writer.write(records, |batch, buckets| router.route(batch, layout, buckets))?;
-    writer.finish()
+    router: &RouterSource<K>,
+) -> Result<TaskOutput> {
+    let router = router.call(&())?;
+    write_shuffle(partition, records, &mut |batch, layout, buckets| {
+        router.route(batch, layout, buckets)
+    })
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::NodeSpec;
 use super::narrow::Keys;
-use crate::cache::CacheKey;
-use crate::graph::{Checkpoint, NodeSpec};
+use crate::lineage::Checkpoint;
+use crate::protocol::CacheKey;
 use crate::task::routine;
 use crate::{Batches, CallSite, Data, Dependency, Error, Partition, Rdd, StorageLevel};
 
@@ -26,12 +27,12 @@ impl<T> Rdd<T> {
         T: Data,
     {
         let site = CallSite::here("local_checkpoint");
-        self.truncate_with(move |job, rdd| {
+        self.checkpoint_with(move |job, rdd| {
             // The copy has an RDD of its own, which `persist` and `unpersist` cannot reach.
             let compute = routine((), |_, partition| partition.input::<T>());
             let copy =
                 NodeSpec::new("LocalCheckpointRDD", site.clone(), rdd.num_partitions(), compute)
-                    .reading([Dependency::one_to_one(rdd)])
+                    .reading(&[Dependency::one_to_one(rdd)])
                     .build::<T>(&rdd.driver);
             copy.persist_unlisted(StorageLevel::MemoryAndDisk);
             job.run(&copy, |_, records| records.count_records())?;

@@ -4,9 +4,9 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use crate::driver::{Effects, Job};
-use crate::graph::Lineage;
-use crate::{Batches, CallSite, Data, Rdd, Result, TaskContext};
+use crate::driver::Effects;
+use crate::lineage::Lineage;
+use crate::{Batches, CallSite, Data, Job, Rdd, Result, TaskContext};
 
 /// The records of an RDD, in order. See [`Rdd::to_local_iterator`]. It ends after an error.
 #[must_use = "nothing is computed until it is read"]

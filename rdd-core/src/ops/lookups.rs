@@ -2,10 +2,10 @@
 
 use std::borrow::Borrow;
 
+use super::NodeSpec;
 use super::actions::concatenated;
 use crate::driver::Effects;
-use crate::graph::NodeSpec;
-use crate::partitioner::{KeyRouter, Placement};
+use crate::partitioner::{KeyRouter, Partitioning};
 use crate::task::routine;
 use crate::{
     Batches, Broadcast, CallSite, Data, Dependency, Key, Rdd, Result, SortKey, TaskContext,
@@ -38,12 +38,12 @@ impl<K, V> Rdd<(K, V)> {
             Ok(values)
         };
         self.driver.job(CallSite::here("lookup"), |job| {
-            let partitions = match self.placement().filter(|_| self.num_partitions() > 0) {
+            let partitions = match self.partitioning().filter(|_| self.num_partitions() > 0) {
                 None => (0..self.num_partitions()).collect(),
-                Some(placement) => {
+                Some(partitioning) => {
                     // A range partitioner has no bounds before it has sampled.
                     job.prepare(&self.node, None)?;
-                    vec![placement.router().call(&())?.partition(key, self.num_partitions())?]
+                    vec![partitioning.router().call(&())?.partition(key, self.num_partitions())?]
                 }
             };
             Ok(concatenated(job.run_on(self, partitions, Effects::None, task.clone())?.into_iter()))
@@ -67,12 +67,12 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
         K: SortKey,
     {
         let range = Broadcast::new(lower.borrow().clone()..=upper.borrow().clone());
-        let placement = self.placement();
+        let partitioning = self.partitioning();
         // Any other partitioner tells as little of a range as a hash does.
-        let router = placement
+        let router = partitioning
             .clone()
-            .filter(Placement::is_range)
-            .unwrap_or(Placement::hash(1))
+            .filter(Partitioning::is_range)
+            .unwrap_or(Partitioning::hash(1))
             .router::<K>();
         let compute = routine((range, router), |state, partition| {
             let range = state.0.clone();
@@ -91,8 +91,8 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
             self.num_partitions(),
             compute,
         )
-        .reading([Dependency::one_to_one(self)])
-        .placed(placement)
+        .reading(&[Dependency::one_to_one(self)])
+        .placed(partitioning)
         .build(&self.driver)
     }
 }

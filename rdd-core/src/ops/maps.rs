@@ -1,7 +1,7 @@
 //! Operators that turn each partition into one new partition.
 
 use super::narrow::Keys;
-use crate::task::Chunk;
+use crate::batches::Chunk;
 use crate::{Batches, CallSite, Emitter, Rdd, Records};
 
 impl<T: Send + 'static> Rdd<T> {

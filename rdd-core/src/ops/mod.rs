@@ -9,6 +9,7 @@ mod actions;
 mod background;
 mod barrier;
 mod broadcast_join;
+mod builder;
 mod by_key;
 mod cartesian;
 mod checkpoint;
@@ -22,6 +23,7 @@ mod fallible;
 mod folds;
 mod for_each;
 mod groups;
+mod job;
 mod jobs;
 mod joins;
 mod key_maps;
@@ -33,16 +35,22 @@ mod maps;
 mod narrow;
 mod numbers;
 mod pairs;
+mod per_executor;
 mod persist;
+mod persisted;
 mod pipe;
 mod random_split;
+mod range_bounds;
 mod ranking;
+mod rdd;
 mod repartition;
 mod sample;
 mod sets;
 mod sorts;
 mod sources;
+mod spec;
 mod streamed_groups;
+mod subprocess;
 mod take;
 mod trees;
 mod union;
@@ -52,13 +60,18 @@ mod zips;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::graph::Node;
-use crate::partitioner::Placement;
+use crate::lineage::Node;
+use crate::partitioner::Partitioning;
 use crate::{AnyPartitioner, Error};
 pub use barrier::RddBarrier;
+pub use builder::RddBuilder;
 pub use coalesce::{CoalesceInput, PartitionCoalescer};
 pub use custom::RddImpl;
 pub use local_iterator::LocalIterator;
+pub use per_executor::PerExecutor;
+pub use persisted::{PersistentRdd, StorageInfo};
+pub use rdd::Rdd;
+pub(crate) use spec::NodeSpec;
 
 /// The part of `0..length` that Spark gives to one of `slices` slices.
 pub(crate) fn even_slice(length: u64, slices: usize, slice: usize) -> Range<u64> {
@@ -68,7 +81,18 @@ pub(crate) fn even_slice(length: u64, slices: usize, slice: usize) -> Range<u64>
 
 /// The partitioner of an operator that was given none.
 fn default_partitioner<K>(parents: &[&Arc<Node>]) -> AnyPartitioner<K> {
-    AnyPartitioner::new(Placement::default_for(parents))
+    AnyPartitioner::new(default_partitioning(parents))
+}
+
+/// Spark's default: the largest partitioner of the parents, unless some parent has ten times
+/// as many partitions; else a hash over as many as the largest parent has.
+fn default_partitioning(parents: &[&Arc<Node>]) -> Partitioning {
+    let widest = parents.iter().map(|parent| parent.partitions).max().unwrap_or(0);
+    let partitionings = parents.iter().filter_map(|parent| parent.partitioning());
+    let largest = partitionings.rev().max_by_key(Partitioning::partitions);
+    let suffices =
+        |partitioning: &Partitioning| partitioning.partitions().saturating_mul(10) > widest;
+    largest.filter(suffices).unwrap_or_else(|| Partitioning::hash(widest))
 }
 
 /// For an operator that counts its input in one pass and reads it in another.

@@ -1,8 +1,12 @@
 //! The primitives of the operators that turn each partition into one new partition.
 
-use crate::graph::NodeSpec;
+use std::sync::Arc;
+
+use super::NodeSpec;
+use crate::batches::Chunk;
+use crate::lineage::{Link, Node};
 use crate::ship::State;
-use crate::task::{Chunk, routine};
+use crate::task::{Routine, routine};
 use crate::{Batches, CallSite, Dependency, Partition, Rdd, Records, Result};
 
 /// Whether an operator leaves every key where the partitioner put it.
@@ -14,6 +18,7 @@ pub(super) enum Keys {
 
 impl<T: Send + 'static> Rdd<T> {
     /// The node behind [`narrow`](Self::narrow), for operators that have more to say about it.
+    #[inline(always)]
     pub(super) fn narrow_spec<S: Clone + Send + Sync + 'static, U: 'static>(
         &self,
         site: CallSite,
@@ -25,15 +30,15 @@ impl<T: Send + 'static> Rdd<T> {
         + Sync
         + 'static,
     ) -> NodeSpec {
-        let compute = routine(state, move |state, partition| {
-            body(state.clone(), partition, partition.input()?)
+        let compute = routine(state, move |state, partition| match partition.input() {
+            Ok(input) => body(state.clone(), partition, input),
+            Err(error) => Err(error),
         });
-        NodeSpec::new("MapPartitionsRDD", site, self.num_partitions(), compute)
-            .reading([Dependency::one_to_one(self)])
-            .placed(self.placement().filter(|_| keys == Keys::Kept))
+        one_to_one(&self.node, site, keys, compute)
     }
 
     /// An RDD whose partitions are `body` of this one's.
+    #[inline(always)]
     pub(super) fn narrow<S: Clone + Send + Sync + 'static, U: 'static>(
         &self,
         site: CallSite,
@@ -86,6 +91,12 @@ impl<T: Send + 'static> Rdd<T> {
     ) -> Rdd<(K, T)> {
         self.map_at(site, Keys::Changed, move |record| (key(&record), record))
     }
+}
+
+fn one_to_one(parent: &Arc<Node>, site: CallSite, keys: Keys, compute: Routine) -> NodeSpec {
+    NodeSpec::new("MapPartitionsRDD", site, parent.partitions, compute)
+        .reading(&[Dependency { parent: parent.clone(), link: Link::OneToOne }])
+        .placed(parent.partitioning().filter(|_| keys == Keys::Kept))
 }
 
 /// All records of the iterators that `expand` makes of the input's records.

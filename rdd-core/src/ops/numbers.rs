@@ -1,7 +1,8 @@
 //! Statistics and histograms of numbers.
 
-use crate::driver::Job;
-use crate::{Batches, Broadcast, CallSite, Error, Number, Rdd, Result, StatCounter, TaskContext};
+use crate::{
+    Batches, Broadcast, CallSite, Error, Job, Number, Rdd, Result, StatCounter, TaskContext,
+};
 
 /// Each task sends the driver a count for every bucket.
 const MAX_BUCKETS: usize = 1 << 24;

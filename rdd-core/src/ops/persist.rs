@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::cache::Persist;
-use crate::{Data, Rdd, StorageLevel};
+use crate::cache::read_through;
+use crate::lineage::{Node, Persist};
+use crate::task::{Routine, routine};
+use crate::{Data, Driver, Rdd, StorageLevel};
 
 impl<T> Rdd<T> {
     /// Keeps each partition in memory once a job has computed it, as far as the budget allows.
@@ -47,12 +49,12 @@ impl<T> Rdd<T> {
     where
         T: Data,
     {
-        self.node.update(|state| {
-            if state.persist.as_ref().is_none_or(|persist| persist.level != level) {
-                let persist = Persist::new::<T>(self.driver.next_cache_id(), level);
-                state.persist = Some(Arc::new(persist));
-            }
-        });
+        mark(
+            &self.node,
+            &self.driver,
+            level,
+            routine((), |_, partition| read_through::<T>(partition)),
+        );
     }
 
     /// Drops the cached partitions, and keeps none from now on.
@@ -71,4 +73,12 @@ impl<T> Rdd<T> {
     pub fn storage_level(&self) -> Option<StorageLevel> {
         self.node.read(|state| state.persist.as_ref().map(|persist| persist.level))
     }
+}
+
+fn mark(node: &Node, driver: &Driver, level: StorageLevel, read: Routine) {
+    node.update(|state| {
+        if state.persist.as_ref().is_none_or(|persist| persist.level != level) {
+            state.persist = Some(Arc::new(Persist::new(driver.next_cache_id(), level, read)));
+        }
+    });
 }

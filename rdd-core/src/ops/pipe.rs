@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use super::narrow::Keys;
-use crate::task::Subprocess;
+use super::subprocess::Subprocess;
 use crate::{Batches, Broadcast, CallSite, Rdd};
 
 impl<T: Send + 'static> Rdd<T> {

@@ -8,7 +8,7 @@ use rdd_codec::Digester;
 use super::narrow::Keys;
 use super::sample::random_for;
 use crate::algorithms::sort;
-use crate::graph::Pledges;
+use crate::lineage::Pledges;
 use crate::partitioner::Order;
 use crate::{
     Batches, Broadcast, CallSite, Data, Error, Partition, Rdd, Records, Result, StorageLevel,

@@ -202,12 +202,26 @@ impl<'a, T: Clone, F: Fn(&T, &T) -> Ordering> Best<'a, T, F> {
     }
 
     fn trim(&mut self) {
-        self.records.sort_by(self.order);
-        self.records.truncate(self.n);
+        // By position, so that one sort serves for all types and orders.
+        let (records, mut best) =
+            (&self.records, Vec::with_capacity(self.n.min(self.records.len())));
+        for at in
+            first_positions(records.len(), self.n, &|a, b| (self.order)(&records[a], &records[b]))
+        {
+            best.push(records[at].clone());
+        }
+        self.records = best;
     }
 
     fn finish(mut self) -> Vec<T> {
         self.trim();
         self.records
     }
+}
+
+fn first_positions(all: usize, n: usize, order: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+    let mut positions = Vec::from_iter(0..all);
+    positions.sort_by(|&a, &b| order(a, b));
+    positions.truncate(n);
+    positions
 }

@@ -1,11 +1,13 @@
 //! Operators that only shuffle: they move records to other partitions, and merge none.
 
+use super::NodeSpec;
 use super::keyed::Keyed;
-use crate::graph::{Link, NodeSpec, Shuffle};
+use crate::lineage::{Link, Shuffle};
 use crate::partitioner::{hash_key, spread};
-use crate::shuffle::{Lanes, ShuffleWriter};
+use crate::protocol::ShuffleLayout;
+use crate::shuffle::{Lanes, write_shuffle};
 use crate::task::routine;
-use crate::{CallSite, Data, Dependency, IntoPartitioner, Key, Rdd};
+use crate::{CallSite, Data, Dependency, IntoPartitioner, Key, Partition, Rdd};
 
 impl<T> Rdd<T> {
     /// Deals the records evenly into `partitions` partitions, with a shuffle.
@@ -22,22 +24,23 @@ impl<T> Rdd<T> {
         T: Data,
     {
         let write = routine((), |_, partition| {
-            let mut writer = ShuffleWriter::<T>::new(partition)?;
-            let count = writer.layout().partitions;
-            // Each task starts elsewhere, or the first partitions would get all the remainders.
-            let mut turns = (0..count).cycle().skip(spread(hash_key(&partition.index()), count));
-            writer.write(partition.input()?, |batch, buckets| {
-                buckets.extend(turns.by_ref().take(batch.len()));
+            let mut turns = None;
+            write_shuffle(partition, partition.input::<T>()?, &mut |batch, layout, buckets| {
+                let turns = turns.get_or_insert_with(|| turns_of(partition, layout.partitions));
+                buckets.extend(turns.take(batch.len()));
                 Ok(())
-            })?;
-            writer.finish()
+            })
         });
         let site = CallSite::here("repartition");
-        let shuffle =
-            Shuffle::new(self.driver.new_shuffle(partitions, 1), site.clone(), write, None);
+        let shuffle = Shuffle::new(
+            self.driver.new_shuffle(partitions, 1, ShuffleLayout::type_of::<T>()),
+            site.clone(),
+            write,
+            None,
+        );
         let compute = routine((), |_, partition| Ok(Lanes::<T>::open(partition, 0)?.joined()));
         NodeSpec::new("ShuffledRDD", site, partitions, compute)
-            .reading([Dependency { parent: self.node.clone(), link: Link::Shuffle(shuffle) }])
+            .reading(&[Dependency { parent: self.node.clone(), link: Link::Shuffle(shuffle) }])
             .require_partitions()
             .build(&self.driver)
     }
@@ -59,8 +62,8 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let placement = partitioner.into_partitioner().placement;
-        let keyed = Keyed::whole(self, CallSite::here("partition_by"), placement);
+        let partitioning = partitioner.into_partitioner().partitioning;
+        let keyed = Keyed::whole(&self.driver, CallSite::here("partition_by"), partitioning);
         if keyed.is_placed(&self.node) {
             return self.clone();
         }
@@ -68,4 +71,9 @@ impl<K, V> Rdd<(K, V)> {
             .input(self)
             .build(routine((), |_, partition| Ok(Lanes::<(K, V)>::open(partition, 0)?.joined())))
     }
+}
+
+/// Each task starts elsewhere, or the first partitions would get all the remainders.
+fn turns_of(partition: &Partition, count: usize) -> impl Iterator<Item = usize> + use<> {
+    (0..count).cycle().skip(spread(hash_key(&partition.index()), count))
 }

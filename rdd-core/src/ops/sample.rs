@@ -6,10 +6,10 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::{Distribution, Poisson};
 use rand_pcg::Pcg64Mcg;
 
+use super::NodeSpec;
 use super::narrow::{Keys, flatten};
-use crate::graph::NodeSpec;
+use crate::batches::Chunk;
 use crate::partitioner::hash_key;
-use crate::task::Chunk;
 use crate::{Broadcast, CallSite, Error, Key, Partition, Rdd};
 
 impl<T: Clone + Send + 'static> Rdd<T> {

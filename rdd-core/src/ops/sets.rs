@@ -5,7 +5,8 @@ use super::joins::Anti;
 use super::keyed::Keyed;
 use super::narrow::Keys;
 use crate::algorithms::aggregate;
-use crate::partitioner::Placement;
+use crate::partitioner::Partitioning;
+use crate::shuffle::Lanes;
 use crate::task::routine;
 use crate::{CallSite, IntoPartitioner, Key, Rdd};
 
@@ -46,18 +47,18 @@ impl<T> Rdd<T> {
         T: Key,
     {
         let site = CallSite::here("distinct");
-        if self.placement().is_none() || partitions != self.num_partitions() {
+        if self.partitioning().is_none() || partitions != self.num_partitions() {
             let unique = self.as_keys(&site).reduce_by_key_at(
                 site.clone(),
-                Placement::hash(partitions),
+                Partitioning::hash(partitions),
                 |(), ()| (),
             );
             return unique.map_at(site, Keys::Changed, |(record, ())| record);
         }
         // Equal pairs have equal keys, so they are in one partition already.
         self.narrow(site, Keys::Kept, (), |_, partition, input| {
-            let mut input = Some(input.map_records(|record| (record, ())));
-            let unique = aggregate(partition, move || input.take(), |()| (), |(), ()| ());
+            let input = Lanes::one(input.map_records(|record| (record, ())));
+            let unique = aggregate(partition, input, |()| (), |(), ()| ());
             Ok(unique.map_records(|(record, ())| record))
         })
     }
@@ -97,8 +98,12 @@ impl<T> Rdd<T> {
     {
         let site = CallSite::here("intersection");
         let (left, right) = (self.as_keys(&site), other.as_keys(&site));
-        let keyed =
-            Keyed::in_lanes(&left, &[], site.clone(), partitioner.into_partitioner().placement);
+        let keyed = Keyed::in_lanes(
+            &self.driver,
+            &[],
+            site.clone(),
+            partitioner.into_partitioner().partitioning,
+        );
         let compute = routine((), |_, partition| {
             let add = |(left, right), side| match side {
                 Side::Left(()) => (true, right),
@@ -149,10 +154,13 @@ impl<T> Rdd<T> {
     where
         T: Key,
     {
-        let (site, placement) =
-            (CallSite::here("subtract"), partitioner.into_partitioner().placement);
-        let rest =
-            self.as_keys(&site).join_at::<(), Anti>(site.clone(), placement, &other.as_keys(&site));
+        let (site, partitioning) =
+            (CallSite::here("subtract"), partitioner.into_partitioner().partitioning);
+        let rest = self.as_keys(&site).join_at::<(), Anti>(
+            site.clone(),
+            partitioning,
+            &other.as_keys(&site),
+        );
         rest.map_at(site, Keys::Changed, |(record, ())| record)
     }
 }

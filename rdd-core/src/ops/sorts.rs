@@ -3,12 +3,15 @@
 //! A sort of the whole RDD first samples its input, in the job of the first action that needs it,
 //! so that input is computed twice unless it is cached.
 
+use super::NodeSpec;
 use super::keyed::Keyed;
 use super::narrow::Keys;
+use super::range_bounds::range_partitioning;
 use crate::algorithms::sort;
-use crate::graph::{Link, NodeSpec, Shuffle};
-use crate::partitioner::{Order, range_placement};
-use crate::shuffle::{Lanes, ShuffleWriter};
+use crate::lineage::{Link, Shuffle};
+use crate::partitioner::Order;
+use crate::protocol::ShuffleLayout;
+use crate::shuffle::{Lanes, write_shuffle};
 use crate::task::{Routine, routine};
 use crate::{Batches, Broadcast, CallSite, Data, Dependency, IntoPartitioner, Key, Rdd, SortKey};
 
@@ -89,21 +92,19 @@ impl<K, V> Rdd<(K, V)> {
     {
         // A single partition needs no bounds, and lanes are not worth a pass to sample for them.
         let lanes = if partitions > 1 { self.driver.lanes(partitions) } else { 1 };
-        let (placement, bounds) = range_placement(self, partitions, lanes, order);
+        let (partitioning, bounds) = range_partitioning(self, partitions, lanes, order);
         let write = routine(bounds, |bounds, partition| {
             let mut route = bounds.get().router();
-            let mut writer = ShuffleWriter::<(K, V)>::new(partition)?;
-            writer.write(partition.input()?, |batch, buckets| {
+            write_shuffle(partition, partition.input::<(K, V)>()?, &mut |batch, _, buckets| {
                 route(batch, buckets);
                 Ok(())
-            })?;
-            writer.finish()
+            })
         });
-        let layout = self.driver.new_shuffle(partitions, lanes);
-        let shuffle = Shuffle::new(layout, site.clone(), write, placement.preparation());
+        let layout = self.driver.new_shuffle(partitions, lanes, ShuffleLayout::type_of::<(K, V)>());
+        let shuffle = Shuffle::new(layout, site.clone(), write, partitioning.preparation());
         NodeSpec::new("ShuffledRDD", site, partitions, sort_lanes::<K, V>(order))
-            .reading([Dependency { parent: self.node.clone(), link: Link::Shuffle(shuffle) }])
-            .placed(Some(placement))
+            .reading(&[Dependency { parent: self.node.clone(), link: Link::Shuffle(shuffle) }])
+            .placed(Some(partitioning))
             .require_partitions()
             .build(&self.driver)
     }
@@ -127,7 +128,7 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let site = CallSite::here("repartition_and_sort_within_partitions");
-        let keyed = Keyed::whole(self, site, partitioner.into_partitioner().placement);
+        let keyed = Keyed::whole(&self.driver, site, partitioner.into_partitioner().partitioning);
         keyed.input(self).build(sort_lanes::<K, V>(Order::Ascending))
     }
 }

@@ -8,8 +8,7 @@ use rdd_codec::{Compression, decode_block, encode_block};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::even_slice;
-use crate::graph::NodeSpec;
+use super::{NodeSpec, even_slice};
 use crate::ship::{Handle, ValueOps, downcast};
 use crate::task::{Routine, routine};
 use crate::{Accumulator, Batches, Broadcast, CallSite, Data, Driver, Rdd, Result};

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::default_partitioner;
 use super::keyed::Keyed;
 use crate::algorithms::aggregate;
-use crate::memory::{Block, footprint};
-use crate::scratch::BlockFile;
+use crate::backend::BlockFile;
+use crate::batches::{Block, footprint};
 use crate::shuffle::Lanes;
 use crate::task::routine;
 use crate::{
@@ -70,7 +70,12 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let site = CallSite::here("group_by_key_streaming");
-        let keyed = Keyed::in_lanes(self, &[], site, partitioner.into_partitioner().placement);
+        let keyed = Keyed::in_lanes(
+            &self.driver,
+            &[&self.node],
+            site,
+            partitioner.into_partitioner().partitioning,
+        );
         keyed.input(self).build(routine(f, |f, partition| {
             let (f, shelf) = (f.clone(), Shelf::new(partition.task()));
             Ok(groups::<K, V>(partition, &shelf)?.map_records(move |(key, group)| {
@@ -85,10 +90,10 @@ fn groups<K: Key, V: Data>(
     partition: &Partition,
     shelf: &Rc<Shelf>,
 ) -> Result<Batches<(K, Group<V>)>> {
-    let mut lanes = Lanes::<(K, V)>::open(partition, 0)?;
+    let lanes = Lanes::<(K, V)>::open(partition, 0)?;
     let shelf = shelf.clone();
     let add = move |group, value| shelf.add(group, value);
-    Ok(aggregate(partition, move || lanes.next(), Group::of, add))
+    Ok(aggregate(partition, lanes, Group::of, add))
 }
 
 /// The values of one key: first those on the shelf, then the recent ones.
@@ -147,7 +152,7 @@ impl Shelf {
         };
         let block = rdd_codec::compress_block(Block::encode(values)?);
         file.append(&block)?;
-        self.task.spilled(block.len() as u64);
+        self.task.journal().spilled(block.len() as u64);
         Ok(file.len() - 1)
     }
 
@@ -160,7 +165,9 @@ impl Shelf {
             shelf.task.check_cancelled()?;
             let file = shelf.file.borrow();
             let read = |(file, block): (&BlockFile, _)| {
-                Block::decode(&file.read(block).map_err(|error| shelf.task.damaged(error))?)
+                Block::decode(
+                    &file.read(block).map_err(|error| shelf.task.journal().damaged(error))?,
+                )
             };
             file.as_ref().zip(blocks.next()).map(read).transpose()
         });

@@ -1,9 +1,9 @@
 //! Actions that compute only as many partitions as they need.
 
 use super::narrow::Keys;
-use crate::driver::{Effects, Job};
-use crate::graph::Lineage;
-use crate::{Batches, Broadcast, CallSite, Data, Rdd, Result, TaskContext};
+use crate::driver::Effects;
+use crate::lineage::Lineage;
+use crate::{Batches, Broadcast, CallSite, Data, Job, Rdd, Result, TaskContext};
 
 /// `take` scans at most this many times as many partitions in a round as in all rounds before.
 const SCAN_GROWTH: usize = 4;

@@ -115,9 +115,9 @@ impl<T: Send + 'static> Rdd<T> {
         while level.num_partitions() > fan_in + level.num_partitions().div_ceil(fan_in) {
             let (from, to) = (level.num_partitions(), level.num_partitions() / fan_in);
             let keyed = Keyed::whole(
-                self,
+                &self.driver,
                 site.clone(),
-                Neighbours { from, to }.into_partitioner().placement,
+                Neighbours { from, to }.into_partitioner().partitioning,
             );
             let keyed = keyed.shuffled(
                 &level,

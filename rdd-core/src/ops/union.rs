@@ -1,6 +1,6 @@
 //! Puts RDDs together without moving a record.
 
-use crate::graph::NodeSpec;
+use super::NodeSpec;
 use crate::task::routine;
 use crate::{Batches, Broadcast, CallSite, Dependency, Driver, Rdd};
 
@@ -19,15 +19,16 @@ impl Driver {
     #[track_caller]
     pub fn union<T: Send + 'static>(&self, rdds: impl IntoIterator<Item = Rdd<T>>) -> Rdd<T> {
         let (site, rdds) = (CallSite::here("union"), Vec::from_iter(rdds));
-        let mut placements = rdds.iter().filter(|rdd| rdd.num_partitions() > 0).map(Rdd::placement);
-        let first = placements.next().flatten();
-        let spec = match first.filter(|first| placements.all(|other| other.as_ref() == Some(first)))
-        {
-            Some(placement) => {
-                side_by_side(site, &rdds, placement.partitions()).placed(Some(placement))
-            }
-            None => end_to_end(site, &rdds),
-        };
+        let mut partitionings =
+            rdds.iter().filter(|rdd| rdd.num_partitions() > 0).map(Rdd::partitioning);
+        let first = partitionings.next().flatten();
+        let spec =
+            match first.filter(|first| partitionings.all(|other| other.as_ref() == Some(first))) {
+                Some(partitioning) => {
+                    side_by_side(site, &rdds, partitioning.partitions()).placed(Some(partitioning))
+                }
+                None => end_to_end(site, &rdds),
+            };
         spec.build(self)
     }
 }
@@ -57,7 +58,7 @@ fn end_to_end<T: 'static>(site: CallSite, rdds: &[Rdd<T>]) -> NodeSpec {
         let parent = starts.partition_point(|&start| start <= partition.index()) - 1;
         partition.parent::<T>(parent, partition.index() - starts[parent])
     });
-    NodeSpec::new("UnionRDD", site, partitions, compute).reading(dependencies)
+    NodeSpec::new("UnionRDD", site, partitions, compute).reading(&dependencies)
 }
 
 fn side_by_side<T: 'static>(site: CallSite, rdds: &[Rdd<T>], partitions: usize) -> NodeSpec {
@@ -72,5 +73,5 @@ fn side_by_side<T: 'static>(site: CallSite, rdds: &[Rdd<T>], partitions: usize) 
         }))
     });
     let dependencies = Vec::from_iter(rdds.iter().map(Dependency::one_to_one));
-    NodeSpec::new("PartitionerAwareUnionRDD", site, partitions, compute).reading(dependencies)
+    NodeSpec::new("PartitionerAwareUnionRDD", site, partitions, compute).reading(&dependencies)
 }

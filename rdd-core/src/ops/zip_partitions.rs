@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::graph::{Link, Node, NodeSpec};
+use super::NodeSpec;
+use crate::lineage::{Link, Node};
 use crate::task::{Routine, routine};
 use crate::{Batches, CallSite, Dependency, Partition, Rdd, Records, Result};
 
@@ -106,7 +107,7 @@ pub(super) fn zip_spec(
     let dependencies =
         parents.map(|parent| Dependency { parent: parent.clone(), link: Link::OneToOne });
     let spec = NodeSpec::new("ZippedPartitionsRDD", site, first.partitions, compute)
-        .reading(Vec::from_iter(dependencies))
+        .reading(&Vec::from_iter(dependencies))
         .by_position();
     others.iter().fold(spec, |spec, other| {
         let (left, right) = (first.partitions, other.partitions);

@@ -1,11 +1,11 @@
 //! Operators that pair records by their position.
 
-use super::count_changed;
 use super::narrow::Keys;
 use super::zip_partitions::zip_spec;
-use crate::driver::Effects;
-use crate::graph::{NodeSpec, Preparation};
-use crate::task::{Chunk, Routine, routine};
+use super::{NodeSpec, count_changed};
+use crate::batches::Chunk;
+use crate::driver::{Effects, Preparation};
+use crate::task::{Routine, routine};
 use crate::{Batches, Broadcast, CallSite, Dependency, Error, Rdd};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -39,7 +39,7 @@ impl<T: Send + 'static> Rdd<T> {
     pub fn zip_with_index(&self) -> Rdd<(T, u64)> {
         let parent = self.node.clone();
         let count = Preparation::per_input(move |job, node| {
-            let parent = Self::from_node(parent.clone(), job.driver().clone());
+            let parent = job.rdd::<T>(&parent);
             let all_but_last = (0..parent.num_partitions().saturating_sub(1)).collect();
             let counts = job.run_on(&parent, all_but_last, Effects::None, |_, records| {
                 records.count_records()
@@ -58,7 +58,7 @@ impl<T: Send + 'static> Rdd<T> {
             self.num_partitions(),
             numbering::<T>(Vec::new()),
         )
-        .reading([Dependency::one_to_one(self)])
+        .reading(&[Dependency::one_to_one(self)])
         .by_position()
         .prepared_by(count)
         .build(&self.driver)

@@ -1,7 +1,7 @@
 //! Which partition a key belongs to.
 
 mod hash;
-mod placement;
+mod partitioning;
 mod prefix;
 mod range;
 
@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Data;
 pub(crate) use hash::{hash_key, spread};
-pub(crate) use placement::{KeyRouter, Placement};
+pub(crate) use partitioning::{KeyRouter, Partitioning, RouterSource};
 pub(crate) use prefix::{SPARE_BITS, leading_text};
-pub(crate) use range::{Order, range_placement};
+pub(crate) use range::{Order, RangeBounds};
 
 /// Places keys into partitions.
 ///
@@ -79,41 +79,41 @@ impl<K: Hash> Partitioner<K> for HashPartitioner {
 
 /// The partitioner of an RDD, whatever its type. Pass it to an operator to place keys alike.
 pub struct AnyPartitioner<K> {
-    pub(crate) placement: Placement,
+    pub(crate) partitioning: Partitioning,
     key: PhantomData<fn(&K)>,
 }
 
 impl<K> AnyPartitioner<K> {
-    pub(crate) fn new(placement: Placement) -> Self {
-        Self { placement, key: PhantomData }
+    pub(crate) fn new(partitioning: Partitioning) -> Self {
+        Self { partitioning, key: PhantomData }
     }
 
     /// The number of partitions.
     pub fn num_partitions(&self) -> usize {
-        self.placement.partitions()
+        self.partitioning.partitions()
     }
 
     /// The partitioner as its own type, if that is `P`.
     pub fn downcast_ref<P: Partitioner<K>>(&self) -> Option<&P> {
-        self.placement.as_any().downcast_ref()
+        self.partitioning.as_any().downcast_ref()
     }
 }
 
 impl<K> Clone for AnyPartitioner<K> {
     fn clone(&self) -> Self {
-        Self::new(self.placement.clone())
+        Self::new(self.partitioning.clone())
     }
 }
 
 impl<K> PartialEq for AnyPartitioner<K> {
     fn eq(&self, other: &Self) -> bool {
-        self.placement == other.placement
+        self.partitioning == other.partitioning
     }
 }
 
 impl<K> fmt::Debug for AnyPartitioner<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}({})", self.placement.name(), self.num_partitions())
+        write!(f, "{}({})", self.partitioning.name(), self.num_partitions())
     }
 }
 
@@ -139,13 +139,13 @@ mod by {
 
 impl<K: 'static, P: Partitioner<K>> IntoPartitioner<K, by::Value> for P {
     fn into_partitioner(self) -> AnyPartitioner<K> {
-        AnyPartitioner::new(Placement::of(self))
+        AnyPartitioner::new(Partitioning::of(self))
     }
 }
 
 impl<K> IntoPartitioner<K, by::Count> for usize {
     fn into_partitioner(self) -> AnyPartitioner<K> {
-        AnyPartitioner::new(Placement::hash(self))
+        AnyPartitioner::new(Partitioning::hash(self))
     }
 }
 

@@ -8,6 +8,8 @@ use std::fmt;
 
 use serde::ser::{self, Impossible, Serialize};
 
+use crate::Result;
+
 /// The low bits of a prefix are 0, and free for a position.
 pub(crate) const SPARE_BITS: u32 = 32;
 

@@ -1,16 +1,13 @@
 //! How records get from map tasks to reducers, and the traits for keeping them on the way.
 
-pub mod conformance;
-mod manager;
-mod outputs;
+mod lanes;
 mod reader;
 mod sealed;
-mod stored;
 mod writer;
 
-pub use manager::{
+pub use crate::backend::shuffle::{
     Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
+    conformance,
 };
-pub(crate) use outputs::MapOutputs;
-pub(crate) use reader::Lanes;
-pub(crate) use writer::ShuffleWriter;
+pub(crate) use lanes::Lanes;
+pub(crate) use writer::write_shuffle;

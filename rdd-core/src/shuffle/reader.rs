@@ -3,82 +3,29 @@
 //! Blocks are always read lane by lane and, within a lane, in the order of the map tasks,
 //! wherever they are. A reducer that runs again therefore sees the same records in the same order.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::iter::Peekable;
-use std::ops::Range;
-use std::rc::Rc;
 
-use super::MapOutputId;
-use super::outputs::{BucketBlocks, LOST_OUTPUT, OutputCursor};
-use crate::engine::{Input, Messages, Peer, Request, ShuffleLayout, TaskFailure};
-use crate::memory::Block;
-use crate::task::Failure;
-use crate::{Batches, Data, Error, ExecutorId, Partition, Result, TaskContext};
+use crate::backend::shuffle::MapOutputId;
+use crate::batches::{Block, Decoder, Stream};
+use crate::protocol::{Message, Messages, Peer, Request, ShuffleLayout, TaskFailure};
+use crate::worker::{BucketBlocks, Failure, LOST_OUTPUT, OutputCursor};
+use crate::{Error, ExecutorId, Result, TaskContext};
 
-/// The input of a keyed operator, as streams that share no key. They must be read in order.
-pub(crate) enum Lanes<R> {
-    /// A parent that has the right partitioner already is one lane.
-    Narrow(Option<Batches<R>>),
-    Shuffled(Rc<RefCell<Reader>>, Range<usize>),
-}
-
-impl<R: Data> Lanes<R> {
-    pub fn open(partition: &Partition, dependency: usize) -> Result<Self> {
-        Ok(match partition.dependency(dependency)? {
-            Input::Narrow(_) => {
-                Self::Narrow(Some(partition.parent(dependency, partition.index())?))
-            }
-            Input::Shuffle(layout) => {
-                let reader = Reader::open(partition.task(), *layout, partition.index())?;
-                Self::Shuffled(Rc::new(RefCell::new(reader)), 0..layout.lanes)
-            }
-        })
-    }
-
-    pub fn next(&mut self) -> Option<Batches<R>> {
-        match self {
-            Self::Narrow(records) => records.take(),
-            Self::Shuffled(reader, lanes) => {
-                reader.borrow_mut().start_lane(lanes.next()?);
-                let reader = reader.clone();
-                Some(Batches::concat(move || {
-                    let mut reader = reader.borrow_mut();
-                    let Some(block) = reader.next_block()? else {
-                        return Ok(None);
-                    };
-                    let (count, records) = block.read()?;
-                    reader.records += count as u64;
-                    reader.bytes +=
-                        if reader.is_typed { (count * size_of::<R>()) as u64 } else { 0 };
-                    Ok(Some(records))
-                }))
-            }
-        }
-    }
-
-    /// All lanes as one stream.
-    pub fn joined(mut self) -> Batches<R> {
-        Batches::concat(move || Ok(self.next()))
-    }
-}
-
-pub(crate) struct Reader {
+pub(super) struct Reader {
     task: TaskContext,
     first_bucket: usize,
-    maps: Vec<(MapOutputId, Source)>,
+    maps: Vec<(MapOutputId, Holder)>,
     fetches: Vec<Fetch>,
     lane: usize,
     /// The map task whose blocks are being read, and those blocks if they are local.
     map: usize,
     local_blocks: Option<BucketBlocks>,
-    /// Whether the last block was typed, so that its size is not in `bytes` yet.
-    is_typed: bool,
     records: u64,
     bytes: u64,
 }
 
-enum Source {
+enum Holder {
     Local(OutputCursor),
     /// The position of its fetch, and its position among that fetch's outputs.
     Remote {
@@ -95,7 +42,7 @@ struct Fetch {
 }
 
 impl Reader {
-    fn open(task: &TaskContext, layout: ShuffleLayout, partition: usize) -> Result<Self> {
+    pub fn open(task: &TaskContext, layout: ShuffleLayout, partition: usize) -> Result<Self> {
         let (worker, setup) = (task.worker(), task.setup());
         let unknown = || Error::other(format!("the outputs of shuffle {} are unknown", layout.id));
         let locations = setup.inputs.get(&layout.id).ok_or_else(unknown)?;
@@ -104,12 +51,12 @@ impl Reader {
         for (map, location) in locations.iter().enumerate() {
             let id = MapOutputId::new(layout.id, map, location.task);
             let source = match location.executor.filter(|&holder| holder != worker.id()) {
-                None => Source::Local(worker.outputs().cursor(id)),
+                None => Holder::Local(worker.outputs().cursor(id)),
                 Some(holder) => {
                     let next = wanted.len();
                     let (fetch, outputs) = wanted.entry(holder).or_insert((next, Vec::new()));
                     outputs.push(id);
-                    Source::Remote { fetch: *fetch, output: outputs.len() - 1 }
+                    Holder::Remote { fetch: *fetch, output: outputs.len() - 1 }
                 }
             };
             maps.push((id, source));
@@ -122,9 +69,12 @@ impl Reader {
         let start_fetch = |(holder, (_, outputs)): (ExecutorId, (usize, Vec<MapOutputId>))| {
             let buckets = first_bucket..first_bucket + layout.lanes;
             let request = Request::Shuffle { outputs: outputs.clone(), buckets }.encode()?;
-            let remote = worker.remote().ok_or_else(unknown)?;
-            let messages =
-                remote.fetch(Peer::Executor(holder), request, streams, setup.cancel.clone());
+            let messages = worker.remote().fetch(
+                Peer::Executor(holder),
+                request,
+                streams,
+                task.journal().cancel.clone(),
+            );
             Ok(Fetch { holder, outputs, messages: messages.peekable() })
         };
         Ok(Self {
@@ -135,35 +85,40 @@ impl Reader {
             lane: 0,
             map: 0,
             local_blocks: None,
-            is_typed: false,
             records: 0,
             bytes: 0,
         })
     }
 
-    fn start_lane(&mut self, lane: usize) {
+    pub fn start_lane(&mut self, lane: usize) {
         (self.lane, self.map, self.local_blocks) = (lane, 0, None);
+    }
+
+    /// The records of the lane's next block.
+    pub fn next_records(&mut self, decoder: Decoder) -> Result<Option<Stream>> {
+        let Some(block) = self.next_block()? else { return Ok(None) };
+        let encoded = if let Block::Encoded(bytes) = &block { Some(bytes.len()) } else { None };
+        let (count, records) = decoder.read(block)?;
+        self.records += count as u64;
+        self.bytes += encoded.unwrap_or(count * decoder.size) as u64;
+        Ok(Some(records))
     }
 
     fn next_block(&mut self) -> Result<Option<Block>> {
         self.task.check_cancelled()?;
         while let Some((id, source)) = self.maps.get_mut(self.map) {
             let block = match source {
-                Source::Local(cursor) => {
+                Holder::Local(cursor) => {
                     let bucket = self.first_bucket + self.lane;
                     next_local(&self.task, cursor, bucket, &mut self.local_blocks)
                         .map_err(|cause| lost(&self.task, *id, None, cause))?
                 }
-                Source::Remote { fetch, output } => {
+                Holder::Remote { fetch, output } => {
                     self.fetches[*fetch].next_block(&self.task, self.lane, *output)?
                 }
             };
-            if let Some(block) = block {
-                self.is_typed = matches!(block, Block::Typed(_));
-                if let Block::Encoded(bytes) = &block {
-                    self.bytes += bytes.len() as u64;
-                }
-                return Ok(Some(block));
+            if block.is_some() {
+                return Ok(block);
             }
             self.map += 1;
             self.local_blocks = None;
@@ -174,7 +129,7 @@ impl Reader {
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        self.task.update(|log| {
+        self.task.journal().update(|log| {
             log.metrics.records_read += self.records;
             log.metrics.shuffle_bytes_read += self.bytes;
         });
@@ -201,7 +156,7 @@ impl Fetch {
         output: usize,
     ) -> Result<Option<Block>> {
         let place = (lane * self.outputs.len() + output) as u64;
-        let is_due = |message: &Result<crate::engine::Message>| {
+        let is_due = |message: &Result<Message>| {
             message.as_ref().map_or(true, |message| message.tag & !LOST_OUTPUT <= place)
         };
         while let Some(message) = self.messages.next_if(is_due) {
@@ -232,7 +187,7 @@ fn lost(
     if let Err(cancelled) = task.check_cancelled() {
         return cancelled;
     }
-    task.fail(|| {
+    task.journal().fail(|| {
         Failure::Report(TaskFailure::InputLost { output, unreachable, cause: cause.clone() })
     });
     cause

@@ -3,12 +3,12 @@
 
 use rdd_codec::Fingerprint;
 
-use super::outputs::Resident;
-use super::stored::StoredOutput;
-use super::{MapOutputId, Residence};
-use crate::engine::{ShuffleLayout, TaskOutput};
-use crate::memory::{Block, Reservation};
+use crate::backend::shuffle::{MapOutputId, Residence};
+use crate::batches::Block;
 use crate::partitioner::hash_key;
+use crate::protocol::{ShuffleLayout, TaskOutput};
+use crate::task::Reservation;
+use crate::worker::{Resident, StoredOutput};
 use crate::{Error, Partition, Result, TaskContext};
 
 /// What a block takes beside its records: its place in a list, and its allocations.
@@ -93,7 +93,7 @@ impl Sealed {
             written += store.append(bucket, bytes)?;
         }
         if outputs.residence() == Residence::Overflow {
-            self.task.spilled(written);
+            self.task.journal().spilled(written);
         }
         self.store = Some(store);
         self.is_covered = true;
@@ -111,7 +111,7 @@ impl Sealed {
         let mut held = worker.budget().hold();
         held.resize(self.footprint());
         let stays = residence == Residence::Overflow && self.store.is_none();
-        if stays && worker.make_room(&task, None) {
+        if stays && worker.make_room(task.journal(), None) {
             let blocks = self.take_run();
             let buckets = self.layout.buckets();
             worker.outputs().keep(self.id, Resident { blocks, buckets, _held: held });
@@ -119,7 +119,7 @@ impl Sealed {
             self.flush()?;
             self.store.take().map_or(Ok(()), StoredOutput::commit)?;
         }
-        task.update(|log| {
+        task.journal().update(|log| {
             log.metrics.shuffle_records_written += records;
             log.metrics.shuffle_bytes_written += self.flushed_bytes + self.bytes;
         });

@@ -1,8 +1,8 @@
 //! The map side of a shuffle: scatters records into buckets and seals them as blocks.
 
 use super::sealed::Sealed;
-use crate::engine::{ShuffleLayout, TaskOutput};
-use crate::memory::{Block, Metered};
+use crate::batches::{Block, Metered};
+use crate::protocol::{ShuffleLayout, TaskOutput};
 use crate::{Batches, Data, Partition, Result};
 
 /// The size at which a bucket is sealed as a block, if there are few buckets. With many, blocks
@@ -14,7 +14,7 @@ const OPEN_BYTES: u64 = 4 << 20;
 /// Up to this size, a record's allocations cost more than its bytes.
 const SMALL_RECORD_BYTES: u64 = 1 << 10;
 
-pub(crate) struct ShuffleWriter<R> {
+struct ShuffleWriter<R> {
     /// A bucket is sealed when it has no capacity left, so none is ever copied to grow.
     buckets: Vec<Vec<R>>,
     records: u64,
@@ -26,27 +26,33 @@ pub(crate) struct ShuffleWriter<R> {
     sealed: Sealed,
 }
 
+/// Appends the bucket of each record of a batch.
+type Route<'a, R> = dyn FnMut(&[R], ShuffleLayout, &mut Vec<usize>) -> Result<()> + 'a;
+
+/// Writes the map output of `partition`, with each record in the bucket that `route` gives it.
+pub(crate) fn write_shuffle<R: Data>(
+    partition: &Partition,
+    records: Batches<R>,
+    route: &mut Route<R>,
+) -> Result<TaskOutput> {
+    let sealed = Sealed::new(partition)?;
+    let mut buckets = Vec::new();
+    buckets.resize_with(sealed.layout.buckets(), Vec::new);
+    let mut writer = ShuffleWriter {
+        buckets,
+        records: 0,
+        open_records: 0,
+        open_bytes: 0,
+        open_capacity: 0,
+        sealed,
+    };
+    writer.write(records, route)?;
+    writer.seal_all()?;
+    writer.sealed.finish(writer.records)
+}
+
 impl<R: Data> ShuffleWriter<R> {
-    pub fn new(partition: &Partition) -> Result<Self> {
-        let sealed = Sealed::new(partition)?;
-        let buckets = std::iter::repeat_with(Vec::new).take(sealed.layout.buckets()).collect();
-        Ok(Self { buckets, records: 0, open_records: 0, open_bytes: 0, open_capacity: 0, sealed })
-    }
-
-    pub fn layout(&self) -> ShuffleLayout {
-        self.sealed.layout
-    }
-
-    /// Puts each record into the bucket that `route` gives it.
-    pub fn write(
-        &mut self,
-        records: Batches<R>,
-        mut route: impl FnMut(&[R], &mut Vec<usize>) -> Result<()>,
-    ) -> Result<()> {
-        self.write_routed(records, &mut route)
-    }
-
-    fn write_routed(&mut self, records: Batches<R>, route: &mut Route<R>) -> Result<()> {
+    fn write(&mut self, records: Batches<R>, route: &mut Route<R>) -> Result<()> {
         let mut records = Metered::new(records);
         let mut destinations = Vec::new();
         while let Some((batch, bytes)) = records.next()? {
@@ -54,7 +60,7 @@ impl<R: Data> ShuffleWriter<R> {
             self.open_records += batch.len() as u64;
             self.open_bytes += bytes;
             destinations.clear();
-            route(&batch, &mut destinations)?;
+            route(&batch, self.sealed.layout, &mut destinations)?;
             for (record, &bucket) in batch.into_iter().zip(&destinations) {
                 if self.buckets[bucket].len() == self.buckets[bucket].capacity() {
                     self.make_space(bucket)?;
@@ -69,11 +75,6 @@ impl<R: Data> ShuffleWriter<R> {
             }
         }
         Ok(())
-    }
-
-    pub fn finish(mut self) -> Result<TaskOutput> {
-        self.seal_all()?;
-        self.sealed.finish(self.records)
     }
 
     fn bytes_per_record(&self) -> u64 {
@@ -133,5 +134,3 @@ impl<R: Data> ShuffleWriter<R> {
         Ok(())
     }
 }
-
-type Route<'a, R> = dyn FnMut(&[R], &mut Vec<usize>) -> Result<()> + 'a;

@@ -6,6 +6,8 @@ use std::f64::consts::LN_2;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Result;
+
 /// Spark's limit, at which a sketch has 2^32 registers.
 const MIN_RELATIVE_SD: f64 = 0.000_017;
 

@@ -4,15 +4,14 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::TaskContext;
-use crate::cache::CacheKey;
-use crate::engine::{Member, Request};
-use crate::memory::Block;
+use crate::batches::Block;
+use crate::protocol::{CacheKey, Member, Request};
 use crate::{Data, Error, Result};
 
 impl TaskContext {
     /// The number of tasks in a full run of the stage, which is that of its partitions.
     pub fn num_partitions(&self) -> usize {
-        self.pipeline().steps.last().map_or(0, |step| step.partitions)
+        self.pipeline().last_step().partitions
     }
 
     /// Waits until all tasks of the stage have called this. It fails outside a
@@ -57,7 +56,7 @@ impl TaskContext {
             return Err(Error::invalid_input("this task is not in a barrier stage")
                 .advice("use `rdd.barrier().map_partitions(..)`"));
         }
-        let meeting = self.update(|log| {
+        let meeting = self.journal().update(|log| {
             log.meetings += 1;
             log.meetings - 1
         });
@@ -95,10 +94,7 @@ impl TaskContext {
     }
 
     pub(crate) fn ask_driver<A: DeserializeOwned>(&self, request: &Request) -> Result<A> {
-        let answer = match self.pipeline().driver.upgrade() {
-            Some(services) => services.answer(request.clone())?,
-            None => request.ask_driver(self.worker().remote(), self.setup().cancel.clone())?,
-        };
+        let answer = request.ask_driver(self.worker().remote(), self.journal().cancel.clone())?;
         Ok(rdd_codec::from_slice(&answer)?)
     }
 }

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::LocalKey;
 
-use rdd_sync::Mutex;
-
+use super::Pipeline;
 use crate::accumulator::{TALLIES, TallyScope, ThreadTallies};
-use crate::engine::{CacheRead, CancelFlag, Pipeline, StageInputs, TaskFailure, TaskNotes, Worker};
-use crate::events::{TaskInfo, TaskMetrics};
+use crate::events::TaskInfo;
+use crate::protocol::{CancelFlag, StageInputs};
 use crate::storage::Stores;
-use crate::{Error, ErrorKind, Result, StageId, TaskId};
+use crate::worker::{Journal, Worker};
+use crate::{Result, StageId, TaskId};
 
 /// Tells a closure which task it runs in.
 ///
@@ -31,7 +31,7 @@ pub struct TaskContext(Arc<Task>);
 struct Task {
     setup: TaskSetup,
     scopes: AtomicU64,
-    log: Mutex<TaskLog>,
+    journal: Journal,
     /// The thread-locals of the copy of this crate that runs the task.
     locals: (Local<RefCell<Option<TaskContext>>>, Local<ThreadTallies>),
 }
@@ -42,30 +42,8 @@ pub(crate) struct TaskSetup {
     pub pipeline: Arc<Pipeline>,
     pub inputs: Arc<StageInputs>,
     pub info: TaskInfo,
-    pub cancel: CancelFlag,
     /// Set when the task runs again after damage, so that it relies on no unchecked copy.
     pub wary: bool,
-}
-
-/// What a task has done so far.
-#[derive(Default)]
-pub(crate) struct TaskLog {
-    pub metrics: TaskMetrics,
-    pub notes: TaskNotes,
-    pub reads: Vec<CacheRead>,
-    /// The bytes that its operators have reserved.
-    pub reserved: u64,
-    /// How often it has come to a barrier.
-    pub meetings: u64,
-    /// Its first failure, which stands even if a closure catches it.
-    pub failure: Option<Failure>,
-}
-
-pub(crate) enum Failure {
-    /// For the scheduler to deal with.
-    Report(TaskFailure),
-    /// A spill or a cached copy could not be read back. Running the task again makes it anew.
-    Damage(Error),
 }
 
 type Local<T> = &'static LocalKey<RefCell<Rc<T>>>;
@@ -108,11 +86,11 @@ impl TaskContext {
 
     /// Whether the task runs in an executor process, and not on a thread of the driver.
     pub fn is_remote(&self) -> bool {
-        self.worker().remote().is_some()
+        self.worker().is_remote()
     }
 
-    /// The task's share of the memory budget, in bytes.
-    #[doc(hidden)]
+    /// The task's share of the memory budget, in bytes. An operator that buffers records should
+    /// keep to a part of it.
     pub fn memory_share(&self) -> u64 {
         self.worker().budget().task_share()
     }
@@ -120,21 +98,26 @@ impl TaskContext {
     /// Fails once the task has been cancelled. The engine checks before each batch; code that
     /// takes long over one record can check more often.
     pub fn check_cancelled(&self) -> Result<()> {
-        if self.0.setup.cancel.is_cancelled() {
-            return Err(Error::new(ErrorKind::Cancelled, "the task was cancelled"));
-        }
-        Ok(())
+        self.journal().check_cancelled()
     }
 
-    /// Runs `f`, which must not unwind, as a task on this thread.
-    pub(crate) fn run<R>(setup: TaskSetup, f: impl FnOnce(&Self) -> R) -> (R, TaskLog) {
-        let (scopes, log) = Default::default();
-        let task = Self(Arc::new(Task { setup, scopes, log, locals: (&CURRENT, &TALLIES) }));
+    /// Tells the user something, though nothing failed. It is shown when the task ends.
+    pub fn warn(&self, warning: impl fmt::Display) {
+        self.journal().warn(warning);
+    }
+
+    pub(super) fn new(setup: TaskSetup, cancel: CancelFlag) -> Self {
+        let (scopes, journal) = (AtomicU64::new(0), Journal::new(cancel));
+        Self(Arc::new(Task { setup, scopes, journal, locals: (&CURRENT, &TALLIES) }))
+    }
+
+    /// Runs `f`, which must not unwind, as this task on this thread.
+    pub(super) fn run<R>(&self, f: impl FnOnce() -> R) -> R {
         let current = CURRENT.with_borrow(Rc::clone);
-        let outer = current.replace(Some(task.clone()));
-        let result = f(&task);
+        let outer = current.replace(Some(self.clone()));
+        let result = f();
         current.replace(outer);
-        (result, task.update(std::mem::take))
+        result
     }
 
     /// Lets the calling code find this task. In a notebook each cell links its own copy of this
@@ -157,31 +140,8 @@ impl TaskContext {
         &self.0.setup.pipeline
     }
 
-    pub(crate) fn update<R>(&self, f: impl FnOnce(&mut TaskLog) -> R) -> R {
-        f(&mut self.0.log.lock())
-    }
-
-    pub(crate) fn fail(&self, failure: impl FnOnce() -> Failure) {
-        self.0.log.lock().failure.get_or_insert_with(failure);
-    }
-
-    /// Notes that data which the task can make again could not be read back.
-    pub(crate) fn damaged(&self, error: Error) -> Error {
-        self.fail(|| Failure::Damage(error.clone()));
-        error
-    }
-
-    pub(crate) fn count_read(&self, records: u64) {
-        self.update(|log| log.metrics.records_read += records);
-    }
-
-    pub(crate) fn spilled(&self, bytes: u64) {
-        self.update(|log| log.metrics.spilled_bytes += bytes);
-    }
-
-    /// Tells the user something, though nothing failed. It is shown when the task ends.
-    pub fn warn(&self, warning: impl fmt::Display) {
-        self.update(|log| log.notes.warnings.insert(warning.to_string()));
+    pub(crate) fn journal(&self) -> &Journal {
+        &self.0.journal
     }
 
     pub(super) fn new_tally_scope(&self) -> TallyScope {

@@ -1,24 +1,15 @@
-//! What a running task sees: its context, the partition to compute, and streams of records.
+//! Runs one task: its context, the partitions that it computes, and its share of the memory.
 
 mod barrier;
-mod batches;
-mod chunk;
 mod context;
-mod emitter;
-mod panics;
 mod partition;
-mod records;
+mod pipeline;
+mod reservation;
 mod scope;
-mod subprocess;
 
-pub use batches::Batches;
-pub(crate) use batches::MAX_BATCH;
-pub(crate) use chunk::Chunk;
 pub use context::TaskContext;
-pub(crate) use context::{Failure, TaskSetup};
-pub use emitter::Emitter;
-pub(crate) use panics::catch;
+pub(crate) use context::TaskSetup;
 pub use partition::Partition;
-pub(crate) use partition::{Routine, routine};
-pub use records::Records;
-pub(crate) use subprocess::Subprocess;
+pub use pipeline::Pipeline;
+pub(crate) use pipeline::{Made, Routine, routine};
+pub(crate) use reservation::Reservation;

@@ -1,28 +1,13 @@
 //! The partition that an RDD is asked to compute, and its way to its parents.
 
-use std::any::{Any, type_name};
+use std::any::{TypeId, type_name};
 
 use super::scope::Scope;
-use super::{Batches, Failure, TaskContext};
-use crate::cache::CacheKey;
-use crate::engine::{Input, Pledge, Step, TaskFailure, TaskOutput};
-use crate::ship::{Closure, State};
-use crate::{Error, ErrorKind, Result};
-
-/// The code of one step of a stage. It returns the step's `Batches`, or the task's output.
-pub(crate) type Routine = Closure<Partition, Result<Box<dyn Any>>>;
-
-/// Makes a [`Routine`]. `state` and `body` may capture only handles if it is to travel.
-pub(crate) fn routine<S: Clone + Send + Sync + 'static, R: 'static>(
-    state: S,
-    body: impl Fn(&State<S>, &Partition) -> Result<R> + Clone + Send + Sync + 'static,
-) -> Routine {
-    Closure::bind(state, move |state, partition: &Partition| {
-        // Here and not in the caller, so that it is compiled together with `body`.
-        partition.task.share_thread_locals();
-        Ok(Box::new(body(state, partition)?) as _)
-    })
-}
+use super::{Made, TaskContext};
+use crate::batches::Stream;
+use crate::protocol::{CacheKey, Input, Pledge, Step, TaskFailure, TaskOutput};
+use crate::worker::Failure;
+use crate::{Batches, Error, ErrorKind, Result};
 
 /// One partition of one RDD, as [`RddImpl::compute`](crate::RddImpl::compute) is asked for it.
 #[derive(Clone)]
@@ -52,14 +37,31 @@ impl Partition {
     /// Reads partition `index` of the parent behind the RDD's `dependency`-th dependency, from
     /// the cache if it is there. `T` must be that parent's record type.
     pub fn parent<T: 'static>(&self, dependency: usize, index: usize) -> Result<Batches<T>> {
+        self.parent_stream(dependency, index, TypeId::of::<T>(), type_name::<T>()).map(Batches::of)
+    }
+
+    fn parent_stream(
+        &self,
+        dependency: usize,
+        index: usize,
+        id: TypeId,
+        name: &str,
+    ) -> Result<Stream> {
         let parent = self.narrow_parent(dependency, index)?;
         let key = |cache| CacheKey { cache, partition: index };
-        match parent.step().cache.as_ref().zip(parent.step().read_cache.as_ref()) {
-            Some((cache, read)) if !self.task.must_recompute(parent.step, key(cache.id))? => {
-                parent.open(read, false)
+        let (records, found) = match &parent.step().cache {
+            Some(cache) if !self.task.must_recompute(parent.step, key(cache.id))? => {
+                parent.open(cache.read, false)?
             }
-            _ => parent.compute(),
+            _ => parent.compute()?,
+        };
+        if found != id {
+            let site = &parent.step().site;
+            return Err(Error::invalid_input(format!(
+                "the records of {site} were read as {name}, which they are not"
+            )));
         }
+        Ok(records)
     }
 
     /// The same partition of the first parent.
@@ -112,56 +114,45 @@ impl Partition {
     /// Tells the driver a digest of this partition, which must be the same in all jobs.
     pub(crate) fn pledge(&self, digest: u64) {
         let pledge = Pledge { step: self.step, partition: self.index, digest };
-        self.task.update(|log| log.notes.pledges.push(pledge));
+        self.task.journal().update(|log| log.notes.pledges.push(pledge));
     }
 
     pub(crate) fn step(&self) -> &Step {
         &self.task.pipeline().steps[self.step]
     }
 
-    /// Computes this partition, without a look at the cache.
-    pub(crate) fn compute<T: 'static>(&self) -> Result<Batches<T>> {
-        self.open(&self.step().compute, self.step().inputs.is_empty())
+    /// Computes this partition, without a look at the cache. Gives the type of its records too.
+    pub(crate) fn compute(&self) -> Result<(Stream, TypeId)> {
+        self.open(self.step().compute, self.step().inputs.is_empty())
     }
 
-    fn open<T: 'static>(&self, routine: &Routine, is_input: bool) -> Result<Batches<T>> {
-        let (batches, scope) = self.call(routine, is_input)?;
-        match batches.downcast::<Batches<T>>() {
-            Ok(batches) => Ok(batches.within(scope)),
-            Err(_) => Err(self.wrong_type(type_name::<T>())),
+    fn open(&self, routine: usize, is_input: bool) -> Result<(Stream, TypeId)> {
+        match self.call(routine, is_input)? {
+            (Made::Records(records, id), scope) => Ok((scope.around(records), id)),
+            (Made::Output(_), _) => Err(Error::other("a step before the last gave no records")),
         }
     }
 
-    fn call(&self, routine: &Routine, is_input: bool) -> Result<(Box<dyn Any>, Scope)> {
+    fn call(&self, routine: usize, is_input: bool) -> Result<(Made, Scope)> {
         let scope = Scope::new(self.clone(), is_input);
-        let mut made: Box<dyn Any> = Box::new(());
-        scope.run(&mut || {
-            made = routine.call(self)?;
-            Ok(())
-        })?;
+        let made = scope.run(|| self.task.pipeline().routines[routine].call(self))?;
         Ok((made, scope))
     }
 
-    fn wrong_type(&self, asked: &str) -> Error {
-        let site = &self.step().site;
-        Error::invalid_input(format!(
-            "the records of {site} were read as {asked}, which they are not"
-        ))
-    }
-
     /// Runs the last step of the task's stage, which reads all the others.
-    pub(crate) fn run_task(task: &TaskContext) -> Result<TaskOutput> {
-        let step = task.pipeline().steps.len() - 1;
-        let last =
-            Self { task: task.clone(), step, index: task.partition_id(), needs_fixed_order: false };
-        let (output, mut scope) = last.call(&last.step().compute, false)?;
+    pub(super) fn run_task(task: &TaskContext) -> Result<TaskOutput> {
+        let (step, index) = (task.pipeline().steps.len() - 1, task.partition_id());
+        let last = Self { task: task.clone(), step, index, needs_fixed_order: false };
+        let (Made::Output(output), mut scope) = last.call(last.step().compute, false)? else {
+            return Err(Error::other("the last step gave no output"));
+        };
         scope.finish();
-        output.downcast().map(|output| *output).map_err(|_| last.wrong_type("a task's output"))
+        Ok(output)
     }
 
     /// Fails the task in this operator's name, unless one further upstream has failed it already.
     pub(super) fn blame(&self, error: Error) -> Error {
-        self.task.fail(|| {
+        self.task.journal().fail(|| {
             if error.kind() == ErrorKind::Cancelled && self.task.check_cancelled().is_err() {
                 return Failure::Report(TaskFailure::Cancelled);
             }

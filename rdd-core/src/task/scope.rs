@@ -1,13 +1,11 @@
 //! The boundary around an operator's code: where panics stop, errors get their place, additions
 //! to accumulators get their owner, and cancellation is noticed.
 
-use super::{Partition, catch};
+use super::Partition;
 use crate::Result;
 use crate::accumulator::TallyScope;
-
-/// The stack that any closure can count on, however long the chain that it is part of.
-const STACK_RESERVE: usize = 1 << 20;
-const STACK_SEGMENT: usize = 16 << 20;
+use crate::base::catch;
+use crate::batches::{Batch, Source, Stream, with_stack};
 
 /// One computation of one partition of one RDD.
 pub(super) struct Scope {
@@ -25,31 +23,36 @@ impl Scope {
         Self { partition, tallies, is_input, records: 0, complete: false }
     }
 
-    pub fn run(&self, f: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        let task = self.partition.task();
-        let mut result = task.check_cancelled();
-        if result.is_ok() {
-            with_stack(&mut || result = self.tallies.during(|| catch(&mut *f)));
-        }
+    pub fn run<R>(&self, f: impl FnOnce() -> Result<R>) -> Result<R> {
+        let checked = self.partition.task().check_cancelled();
+        let result = checked.and_then(|()| with_stack(|| self.tallies.during(|| catch(f))));
         result.map_err(|error| self.partition.blame(error))
     }
 
-    /// `f` computes a batch and returns its length, or `None` at the end.
-    pub fn next_batch(&mut self, f: &mut dyn FnMut() -> Result<Option<usize>>) -> Result<()> {
-        let mut length = None;
-        self.run(&mut || {
-            length = f()?;
-            Ok(())
-        })?;
-        match length {
-            Some(length) => self.records += length as u64,
-            None => self.finish(),
-        }
-        Ok(())
+    /// Makes this scope answer for what happens while `records` is read.
+    pub fn around(self, records: Stream) -> Stream {
+        Stream::new(Box::new(Scoped { records, scope: self }))
     }
 
     pub fn finish(&mut self) {
         self.complete = true;
+    }
+}
+
+struct Scoped {
+    records: Stream,
+    /// Dropped last, as dropping the records may still add to accumulators.
+    scope: Scope,
+}
+
+impl Source for Scoped {
+    fn next(&mut self, wanted: usize) -> Result<Option<Batch>> {
+        let batch = self.scope.run(|| self.records.pull(wanted))?;
+        match &batch {
+            Some(batch) => self.scope.records += batch.len as u64,
+            None => self.scope.finish(),
+        }
+        Ok(batch)
     }
 }
 
@@ -58,15 +61,11 @@ impl Drop for Scope {
         let (owner, index) = (self.partition.step().owner, self.partition.index());
         match self.tallies.close(owner, index, self.complete) {
             Ok(tallies) if tallies.is_empty() && !self.is_input => {}
-            Ok(tallies) => self.partition.task().update(|log| {
+            Ok(tallies) => self.partition.task().journal().update(|log| {
                 log.notes.tallies.extend(tallies);
                 log.metrics.records_read += if self.is_input { self.records } else { 0 };
             }),
             Err(error) => drop(self.partition.blame(error.context("sending an accumulator"))),
         }
     }
-}
-
-pub(super) fn with_stack(f: &mut dyn FnMut()) {
-    stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, f);
 }

@@ -6,7 +6,6 @@ use rdd_core::{CallSite, Data, Driver, Error, Rdd, Result};
 
 use super::generation::Generation;
 use super::home::Home;
-use super::operators::hasher_id;
 use crate::sealed::IsDriver;
 use crate::shape::Shape;
 
@@ -114,8 +113,7 @@ impl CheckpointCatalog for Driver {
             .advice("load it as the type that was stored, and map it"));
         }
         let rdd = generation.into_rdd(self, CallSite::here("load_checkpoint"));
-        let hashes_alike = manifest.hashed_by.is_some() && manifest.hashed_by == hasher_id::<T>();
-        Ok(Some(if hashes_alike { rdd.assume_hash_partitioned() } else { rdd }))
+        Ok(Some(rdd.partitioned_as_stored(&manifest.hashed_by.unwrap_or_default()).build()))
     }
 
     fn list_checkpoints(&self) -> Result<Vec<CheckpointInfo>> {

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rdd_core::storage::Durability;
-use rdd_core::{Batches, Broadcast, CallSite, Data, Driver, Job, Rdd, Result, TaskContext};
+use rdd_core::{
+    Batches, Broadcast, CallSite, Data, Driver, Job, Rdd, RddBuilder, Result, TaskContext,
+};
 
 use super::data_file;
 use super::home::Home;
@@ -59,8 +61,10 @@ impl Generation {
         let mut partitions = run(rdd, data_file::best_encoding(&Shape::plain::<T>()))?;
         if partitions.iter().any(|files| files.len() > 1) {
             // All files are to have one schema, and the lineage is not to be computed again.
-            partitions =
-                run(&source(rdd.context(), site.clone(), &folder, partitions), Encoding::Binary)?;
+            partitions = run(
+                &source(rdd.context(), site.clone(), &folder, partitions).build(),
+                Encoding::Binary,
+            )?;
         }
         let generation = Self { id, files: partitions.into_iter().flatten().collect(), hold };
         let strays = generation.check_files().map_err(|error| {
@@ -90,13 +94,13 @@ impl Generation {
         Ok(None)
     }
 
-    pub fn into_rdd<T: Data>(self, driver: &Driver, site: CallSite) -> Rdd<T> {
+    pub fn into_rdd<T: Data>(self, driver: &Driver, site: CallSite) -> RddBuilder<T> {
         let folder = self.folder();
         let Self { files, hold, .. } = self;
         let release: Arc<dyn Fn() + Send + Sync> = Arc::new(move || hold.release());
         driver.on_stop(Arc::downgrade(&release));
         let partitions = files.into_iter().map(|file| vec![file]).collect();
-        source(driver, site, &folder, partitions).keeping(release).assume_checkpointed()
+        source(driver, site, &folder, partitions).keeping(release).checkpointed()
     }
 
     fn folder(&self) -> String {
@@ -125,9 +129,9 @@ fn source<T: Data>(
     site: CallSite,
     folder: &str,
     partitions: Vec<Vec<DataFile>>,
-) -> Rdd<T> {
+) -> RddBuilder<T> {
     let folder = Broadcast::new(folder.to_owned());
-    input::source(driver, site, partitions, move |task: &TaskContext, file: &DataFile| {
+    input::define_source(driver, site, partitions, move |task: &TaskContext, file: &DataFile| {
         data_file::read(task, &folder, file)
     })
 }

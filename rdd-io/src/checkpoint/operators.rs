@@ -1,9 +1,5 @@
 //! `checkpoint` and `checkpoint_as`.
 
-use std::any::TypeId;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
-use rdd_core::engine::executable_id;
 use rdd_core::{CallSite, Data, Rdd, Result};
 
 use super::generation::Generation;
@@ -62,8 +58,10 @@ impl<T> Checkpointing<T> for Rdd<T> {
     {
         let site = CallSite::here("checkpoint");
         let home = Home::unnamed(self.context())?;
-        Ok(self.truncate_with(move |job, rdd| {
-            Ok(Generation::write(job, rdd, &home, &site)?.into_rdd(rdd.context(), site.clone()))
+        Ok(self.checkpoint_with(move |job, rdd| {
+            Ok(Generation::write(job, rdd, &home, &site)?
+                .into_rdd(rdd.context(), site.clone())
+                .build())
         }))
     }
 
@@ -80,20 +78,11 @@ impl<T> Checkpointing<T> for Rdd<T> {
         home.commit(&Manifest {
             generation: generation.id.clone(),
             record_type: Shape::plain::<T>().to_string(),
-            hashed_by: self.hash_partitions().and_then(|_| hasher_id::<T>()),
+            hashed_by: self.partitioner_token(),
             files: generation.files.clone(),
         })?;
         // The checkpoint stands even if its predecessor cannot be deleted.
         let _ = home.sweep();
-        Ok(generation.into_rdd(driver, site).assume_partitioned_as(self))
+        Ok(generation.into_rdd(driver, site).partitioned_as(self).build())
     }
-}
-
-/// Equal only for the very same type in the very same executable. Anything else may hash a key
-/// differently, however alike serde finds it.
-pub(super) fn hasher_id<T: 'static>() -> Option<String> {
-    let executable: String =
-        executable_id().ok()?.iter().map(|byte| format!("{byte:02x}")).collect();
-    let record = BuildHasherDefault::<DefaultHasher>::new().hash_one(TypeId::of::<T>());
-    Some(format!("{executable}-{record:016x}"))
 }

@@ -16,4 +16,4 @@ pub(crate) use listing::{InputFile, list};
 pub(crate) use partitions::partition_bytes;
 pub(crate) use partitions::{Split, cut};
 pub(crate) use ranged::{RangedReader, explain_missing};
-pub(crate) use source::{BATCH_BYTES, FileSplit, batches, source};
+pub(crate) use source::{BATCH_BYTES, FileSplit, batches, define_source, source};

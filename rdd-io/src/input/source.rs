@@ -1,7 +1,8 @@
 //! Makes an RDD out of splits and a way to read one.
 
 use rdd_core::{
-    Batches, Broadcast, CallSite, Data, Driver, Error, Partition, Rdd, Result, TaskContext,
+    Batches, Broadcast, CallSite, Data, Driver, Error, Partition, Rdd, RddBuilder, Result,
+    TaskContext,
 };
 
 use super::InputFile;
@@ -25,9 +26,19 @@ pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
     partitions: Vec<Vec<Split>>,
     open: impl Fn(&TaskContext, &Split) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
 ) -> Rdd<T> {
+    define_source(driver, site, partitions, open).build()
+}
+
+/// As [`source`], for an RDD that has more to say about itself.
+pub(crate) fn define_source<T: Send + 'static, Split: FileSplit>(
+    driver: &Driver,
+    site: CallSite,
+    partitions: Vec<Vec<Split>>,
+    open: impl Fn(&TaskContext, &Split) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
+) -> RddBuilder<T> {
     let count = partitions.len();
     let partitions = Broadcast::new(partitions);
-    driver.source(site, count, move |partition: &Partition| {
+    driver.define_fn(site, count, move |partition: &Partition| {
         let (task, open) = (partition.task().clone(), open.clone());
         let mut splits = partitions[partition.index()].clone().into_iter();
         Ok(Batches::concat(move || {

@@ -10,8 +10,7 @@ use encoding_rs::UTF_8;
 use rdd_core::{Batches, Broadcast, CallSite, Driver, Emitter, Error, Rdd, Result};
 
 use crate::compression::Codec;
-use crate::damage::is_damage;
-use crate::input::{self, BATCH_BYTES, Files, InputFile, RangedReader, Split, batches};
+use crate::input::{self, Files, InputFile, RangedReader, Split, batches};
 use crate::{TextOptions, binary, output};
 pub(crate) use lines::Lines;
 
@@ -77,23 +76,11 @@ pub(crate) fn flat_map_lines<T: Send + 'static>(
 ) -> Result<Rdd<T>> {
     line_source(driver, site, files, options, move |mut lines, _| {
         let emit = emit.clone();
-        // The records before a damaged place count, wherever the batch began.
-        let mut damage = None;
-        Batches::emitted(move |wanted, batch| {
-            damage.take().map_or(Ok(()), Err)?;
-            let enough = lines.next_offset() + BATCH_BYTES as u64;
-            while batch.len() < wanted && lines.next_offset() < enough {
-                match lines.read_next(|line| emit(line, batch)) {
-                    Ok(Some(())) => {}
-                    Ok(None) => return Ok(false),
-                    Err(error) if is_damage(&error) => {
-                        damage = Some(error);
-                        break;
-                    }
-                    Err(error) => return Err(error),
-                }
-            }
-            Ok(true)
+        Batches::from_emitter(move |out| {
+            lines.read_next(|line| {
+                emit(line, out);
+                line.len()
+            })
         })
     })
 }

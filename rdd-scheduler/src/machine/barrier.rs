@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rdd_core::{Error, ErrorKind, StageId, TaskId};
 
-use super::stages::Stage;
+use super::stages::StageState;
 use super::tasks::TaskState;
 use super::work::Slot;
 use super::{Machine, Output, Verdict};
@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 impl Machine {
     /// The error for a barrier stage that has more tasks than there will ever be cores.
-    pub(super) fn oversized(&self, stage: &Stage) -> Option<Error> {
+    pub(super) fn oversized(&self, stage: &StageState) -> Option<Error> {
         let cores = self.parallelism();
         let fits = !stage.barrier || cores == 0 || stage.work().slots().len() <= cores;
         (!fits).then(|| too_few_cores(stage, cores))
@@ -89,7 +89,7 @@ impl Machine {
     }
 }
 
-fn too_few_cores(stage: &Stage, cores: usize) -> Error {
+fn too_few_cores(stage: &StageState, cores: usize) -> Error {
     let tasks = stage.work().slots().len();
     Error::invalid_input(format!(
         "{stage} is a barrier stage, so its {tasks} tasks must all run at once, but the number of \

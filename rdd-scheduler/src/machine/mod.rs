@@ -33,13 +33,12 @@ use rdd_core::{Error, ErrorKind, JobId, ShuffleId, StageId, TaskId};
 
 use self::caches::Caches;
 use self::executors::Executors;
-pub use self::protocol::{
-    Command, Event, Output, Preferences, RoundSpec, StageSpec, Step, Verdict,
-};
-use self::rounds::Round;
-use self::stages::Stage;
+pub use self::protocol::{Command, Event, Output, Preferences, RoundOutline, RoundStage, Verdict};
+use self::rounds::RoundState;
+use self::stages::StageState;
 use self::tasks::Task;
 use crate::Policy;
+pub use rdd_core::engine::StageOutline;
 
 /// The time since some fixed moment.
 pub type Time = Duration;
@@ -51,9 +50,9 @@ pub struct Machine {
     /// The cores that there should be once all executors have joined.
     expected_cores: usize,
     now: Time,
-    rounds: BTreeMap<JobId, Round>,
+    rounds: BTreeMap<JobId, RoundState>,
     /// A result stage lives as long as its round, and a map stage until its shuffle is released.
-    stages: BTreeMap<StageId, Stage>,
+    stages: BTreeMap<StageId, StageState>,
     shuffles: HashMap<ShuffleId, StageId>,
     tasks: HashMap<TaskId, Task>,
     executors: Executors,
@@ -154,7 +153,7 @@ impl Machine {
         self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
     }
 
-    fn stage_mut(&mut self, id: StageId) -> &mut Stage {
+    fn stage_mut(&mut self, id: StageId) -> &mut StageState {
         self.stages.get_mut(&id).expect("a stage outlives the rounds and live tasks that name it")
     }
 }

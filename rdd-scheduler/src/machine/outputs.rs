@@ -8,7 +8,7 @@ use rdd_core::engine::MapLocation;
 
 /// The map outputs of one shuffle. Its size does not depend on the number of reducers.
 #[derive(Default)]
-pub struct MapOutputs {
+pub struct MapLocations {
     locations: Vec<Option<MapLocation>>,
     /// Kept when an output is lost, to be compared with the one that replaces it.
     fingerprints: Vec<Option<u64>>,
@@ -21,7 +21,7 @@ pub struct MapOutputs {
     snapshot: Option<Arc<[MapLocation]>>,
 }
 
-impl MapOutputs {
+impl MapLocations {
     pub fn new(maps: usize) -> Self {
         Self {
             locations: vec![None; maps],

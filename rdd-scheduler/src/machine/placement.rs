@@ -6,7 +6,7 @@ use rdd_core::{ExecutorId, StageId};
 
 use super::executors::Executors;
 use super::queue::{Line, Queue};
-use super::stages::Stage;
+use super::stages::StageState;
 use super::{Machine, Preferences};
 use crate::Policy;
 
@@ -80,11 +80,12 @@ impl Machine {
     /// The executors that may have a free core for a task that prefers them. After the first look,
     /// those can only be the ones that have come free.
     fn local_candidates(&mut self, id: StageId, preferences: Preferences<'_>) -> Vec<ExecutorId> {
-        let Some(Stage { attempt: Some(attempt), work: Some(work), .. }) = self.stages.get_mut(&id)
+        let Some(StageState { attempt: Some(attempt), work: Some(work), .. }) =
+            self.stages.get_mut(&id)
         else {
             return Vec::new();
         };
-        let of_slot = |slot: usize| preferences(attempt.step, work.slots()[slot].partition);
+        let of_slot = |slot: usize| preferences(attempt.member, work.slots()[slot].partition);
         if self.executors.usable_count() > 1
             && let Some(preferred) = attempt.queue.sort_by_place(&self.executors, of_slot)
         {

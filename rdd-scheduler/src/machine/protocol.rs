@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rdd_core::engine::{CacheId, CacheRead, Location, RoundEnd, StageInputs, TaskFailure};
+use rdd_core::engine::{
+    CacheId, CacheRead, Location, RoundEnd, StageInputs, StageOutline, TaskFailure,
+};
 use rdd_core::events::TaskInfo;
-use rdd_core::{CallSite, Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
+use rdd_core::{Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
 
 /// Something that happened.
 #[derive(Clone, Debug)]
 pub enum Event {
     /// A job wants some partitions computed. A job has one round at a time.
-    RoundStarted(RoundSpec),
+    RoundStarted(RoundOutline),
     /// A job no longer wants its round.
     RoundCancelled(JobId),
     /// A task reported. Late, repeated and unknown reports are ignored.
@@ -37,32 +39,15 @@ pub enum Event {
 
 /// The stages that lead to some partitions of a result.
 #[derive(Clone, Debug)]
-pub struct RoundSpec {
+pub struct RoundOutline {
     /// The job. Lower ids get cores first.
     pub job: JobId,
     /// Parents before children; the last is the result stage.
-    pub stages: Vec<StageSpec>,
+    pub stages: Vec<StageOutline>,
     /// The partitions of the result stage to compute.
     pub partitions: Vec<usize>,
     /// The cached partitions that the job's earlier rounds have read.
     pub earlier_reads: Arc<BTreeSet<CacheRead>>,
-}
-
-/// What the scheduler needs to know about a stage.
-#[derive(Clone, Debug)]
-pub struct StageSpec {
-    /// The shuffle that it writes; `None` for a result stage.
-    pub shuffle: Option<ShuffleId>,
-    /// Its number of partitions.
-    pub partitions: usize,
-    /// The shuffles that it reads.
-    pub parents: Vec<ShuffleId>,
-    /// Rises when an ancestor's output changes, which voids this stage's output.
-    pub stamp: u64,
-    /// Whether its tasks must all run at once.
-    pub barrier: bool,
-    /// Names it in messages.
-    pub site: CallSite,
 }
 
 /// What a task made.
@@ -76,9 +61,9 @@ pub struct Output {
     pub reads: Vec<CacheRead>,
 }
 
-/// One of the stages in a running round's [`RoundSpec`].
+/// One of the stages in a running round's [`RoundOutline`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Step {
+pub struct RoundStage {
     /// The round's job.
     pub job: JobId,
     /// The index into the round's stages.
@@ -86,7 +71,7 @@ pub struct Step {
 }
 
 /// Says where one partition of a stage would best be computed.
-pub type Preferences<'a> = &'a dyn Fn(Step, usize) -> Vec<Location>;
+pub type Preferences<'a> = &'a dyn Fn(RoundStage, usize) -> Vec<Location>;
 
 /// Something to do or to tell. Commands are carried out in order.
 #[derive(Debug)]
@@ -94,7 +79,7 @@ pub enum Command {
     /// An attempt at a stage begins, with the plan that the given round has for it.
     StartAttempt {
         /// Whose plan its tasks run.
-        step: Step,
+        member: RoundStage,
         /// The stage.
         stage: StageId,
         /// The attempt, from 0.
@@ -114,7 +99,7 @@ pub enum Command {
         error: Option<Error>,
     },
     /// A round does not have to run a stage.
-    SkipStage(Step, StageId),
+    SkipStage(RoundStage, StageId),
     /// Start a task of an attempt that is open.
     Launch(TaskInfo),
     /// Ask a task to stop.
@@ -122,7 +107,7 @@ pub enum Command {
     /// Comes exactly once for each launch.
     EndTask(TaskId, Verdict),
     /// A stage's output differs from what its readers saw, so all that was made from it is void.
-    MarkChanged(Step),
+    MarkChanged(RoundStage),
     /// A round has met two versions of a cached partition, so all that was made from the cache is
     /// void.
     MarkCacheChanged(CacheId),

@@ -160,12 +160,12 @@ impl Machine {
 
     /// Tells the readers of a stage that it is no longer complete.
     fn block_readers(&mut self, id: StageId, cause: &Error) {
-        for step in self.readers(id) {
-            let node = self.node_mut(step);
+        for member in self.readers(id) {
+            let node = self.node_mut(member);
             node.incomplete_parents += 1;
             let reader = node.stage;
             if let Some(attempt) = &mut self.stage_mut(reader).attempt
-                && attempt.step == step
+                && attempt.member == member
             {
                 attempt.stale.get_or_insert_with(|| cause.clone());
             }

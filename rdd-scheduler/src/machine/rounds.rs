@@ -6,14 +6,14 @@ use std::sync::Arc;
 use rdd_core::engine::{CacheRead, RoundEnd};
 use rdd_core::{Error, JobId, ShuffleId, StageId};
 
-use super::stages::Stage;
-use super::{Command, Machine, RoundSpec, StageSpec, Step};
+use super::stages::StageState;
+use super::{Command, Machine, RoundOutline, RoundStage, StageOutline};
 
 /// A round's stages, parents first.
 ///
 /// Rounds share stages but not the edges between them: a checkpoint that was stored in the
 /// meantime gives a later round another way to the same shuffle.
-pub struct Round {
+pub struct RoundState {
     pub nodes: Vec<Node>,
     pub earlier_reads: Arc<BTreeSet<CacheRead>>,
 }
@@ -30,16 +30,17 @@ pub struct Node {
 }
 
 impl Machine {
-    pub(super) fn start_round(&mut self, spec: RoundSpec) {
-        let job = spec.job;
+    pub(super) fn start_round(&mut self, outline: RoundOutline) {
+        let job = outline.job;
         if let Some(error) = &self.outage {
             return self.commands.push(Command::Finish(job, RoundEnd::Failed(error.clone())));
         }
-        let mut nodes: Vec<Node> = Vec::with_capacity(spec.stages.len());
-        for (position, stage_spec) in spec.stages.iter().enumerate() {
-            let stage = self.find_or_add_stage(stage_spec, &spec.partitions);
+        let mut nodes: Vec<Node> = Vec::with_capacity(outline.stages.len());
+        for (position, stage_outline) in outline.stages.iter().enumerate() {
+            let stage = self.find_or_add_stage(stage_outline, &outline.partitions);
             self.stage_mut(stage).users.insert(job, position);
-            let parents: Vec<_> = stage_spec.parents.iter().map(|id| self.shuffles[id]).collect();
+            let parents: Vec<_> =
+                stage_outline.parents.iter().map(|id| self.shuffles[id]).collect();
             let mut incomplete_parents = 0;
             for parent in &parents {
                 let parent = &self.stages[parent];
@@ -55,10 +56,10 @@ impl Machine {
                 self.need_stage(node.stage, job);
             } else {
                 node.announced = true;
-                self.commands.push(Command::SkipStage(Step { job, position }, node.stage));
+                self.commands.push(Command::SkipStage(RoundStage { job, position }, node.stage));
             }
         }
-        self.rounds.insert(job, Round { nodes, earlier_reads: spec.earlier_reads });
+        self.rounds.insert(job, RoundState { nodes, earlier_reads: outline.earlier_reads });
         self.check_new_round(job);
     }
 
@@ -74,18 +75,22 @@ impl Machine {
         needed
     }
 
-    fn find_or_add_stage(&mut self, spec: &StageSpec, result_partitions: &[usize]) -> StageId {
-        if let Some(&id) = spec.shuffle.and_then(|shuffle| self.shuffles.get(&shuffle)) {
-            if spec.stamp > self.stages[&id].stamp {
+    fn find_or_add_stage(
+        &mut self,
+        outline: &StageOutline,
+        result_partitions: &[usize],
+    ) -> StageId {
+        if let Some(&id) = outline.shuffle.and_then(|shuffle| self.shuffles.get(&shuffle)) {
+            if outline.stamp > self.stages[&id].stamp {
                 self.restart_users(id);
-                self.stage_mut(id).void_outputs(spec.stamp);
+                self.stage_mut(id).void_outputs(outline.stamp);
             }
             return id;
         }
         let id = StageId(self.next_stage);
         self.next_stage += 1;
-        self.stages.insert(id, Stage::new(id, spec, result_partitions));
-        self.shuffles.extend(spec.shuffle.map(|shuffle| (shuffle, id)));
+        self.stages.insert(id, StageState::new(id, outline, result_partitions));
+        self.shuffles.extend(outline.shuffle.map(|shuffle| (shuffle, id)));
         id
     }
 
@@ -106,7 +111,7 @@ impl Machine {
             let stage = self.stage_mut(id);
             stage.users.remove(&job);
             stage.needed_by.remove(&job);
-            if stage.attempt.as_ref().is_some_and(|attempt| attempt.step.job == job) {
+            if stage.attempt.as_ref().is_some_and(|attempt| attempt.member.job == job) {
                 self.end_attempt(id, Some(why_attempts_end(&end)));
             }
             if self.stages[&id].needed_by.is_empty() {
@@ -137,19 +142,19 @@ impl Machine {
         }
     }
 
-    pub(super) fn node_mut(&mut self, step: Step) -> &mut Node {
-        let round = self.rounds.get_mut(&step.job).expect("stages name only running rounds");
-        &mut round.nodes[step.position]
+    pub(super) fn node_mut(&mut self, member: RoundStage) -> &mut Node {
+        let round = self.rounds.get_mut(&member.job).expect("stages name only running rounds");
+        &mut round.nodes[member.position]
     }
 
     /// The stages that read this one, in all rounds.
-    pub(super) fn readers(&self, id: StageId) -> Vec<Step> {
-        let in_round = |Step { job, position }| {
+    pub(super) fn readers(&self, id: StageId) -> Vec<RoundStage> {
+        let in_round = |RoundStage { job, position }| {
             let children = &self.rounds[&job].nodes[position].children;
-            children.iter().map(move |&position| Step { job, position })
+            children.iter().map(move |&position| RoundStage { job, position })
         };
         let stage = &self.stages[&id];
-        stage.users.keys().flat_map(|&job| in_round(stage.step(job))).collect()
+        stage.users.keys().flat_map(|&job| in_round(stage.member(job))).collect()
     }
 }
 

@@ -7,19 +7,19 @@ use std::{fmt, mem};
 use rdd_core::engine::{CacheRead, RoundEnd, StageInputs};
 use rdd_core::{CallSite, Error, JobId, ShuffleId, StageId};
 
-use super::outputs::MapOutputs;
+use super::outputs::MapLocations;
 use super::queue::Queue;
 use super::work::Work;
-use super::{Command, Machine, StageSpec, Step};
+use super::{Command, Machine, RoundStage, StageOutline};
 
-pub struct Stage {
+pub struct StageState {
     id: StageId,
     site: CallSite,
     pub shuffle: Option<ShuffleId>,
     pub barrier: bool,
     pub stamp: u64,
     /// Empty in a result stage.
-    pub outputs: MapOutputs,
+    pub outputs: MapLocations,
     /// The cached partitions that went into its output.
     pub reads: BTreeSet<CacheRead>,
     /// Whether later rounds may ask for it.
@@ -40,7 +40,7 @@ pub struct Stage {
 pub struct Attempt {
     pub number: u32,
     /// The round whose plan it runs.
-    pub step: Step,
+    pub member: RoundStage,
     pub queue: Queue,
     /// Why the snapshot is out of date, if it is. A stale attempt launches nothing.
     pub stale: Option<Error>,
@@ -48,17 +48,17 @@ pub struct Attempt {
     rank: Option<JobId>,
 }
 
-impl Stage {
-    pub fn new(id: StageId, spec: &StageSpec, result_partitions: &[usize]) -> Self {
-        let is_map = spec.shuffle.is_some();
+impl StageState {
+    pub fn new(id: StageId, outline: &StageOutline, result_partitions: &[usize]) -> Self {
+        let is_map = outline.shuffle.is_some();
         let result_work = || Work::new(result_partitions.iter().map(|&index| (index, false)));
         Self {
             id,
-            site: spec.site.clone(),
-            shuffle: spec.shuffle,
-            barrier: spec.barrier,
-            stamp: spec.stamp,
-            outputs: MapOutputs::new(if is_map { spec.partitions } else { 0 }),
+            site: outline.site.clone(),
+            shuffle: outline.shuffle,
+            barrier: outline.barrier,
+            stamp: outline.stamp,
+            outputs: MapLocations::new(if is_map { outline.partitions } else { 0 }),
             reads: BTreeSet::new(),
             retained: is_map,
             users: BTreeMap::new(),
@@ -88,14 +88,14 @@ impl Stage {
     }
 
     /// Where this stage is in the round of one of its users.
-    pub fn step(&self, job: JobId) -> Step {
-        Step { job, position: self.users[&job] }
+    pub fn member(&self, job: JobId) -> RoundStage {
+        RoundStage { job, position: self.users[&job] }
     }
 
     pub fn void_outputs(&mut self, stamp: u64) {
         self.stamp = stamp;
         self.reads.clear();
-        self.outputs = MapOutputs::new(self.outputs.maps());
+        self.outputs = MapLocations::new(self.outputs.maps());
     }
 
     /// Puts a slot back in the queue, unless it is done or still has a task.
@@ -108,7 +108,7 @@ impl Stage {
     }
 }
 
-impl fmt::Display for Stage {
+impl fmt::Display for StageState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.shuffle {
             Some(shuffle) => write!(f, "stage {} (shuffle {shuffle} for {})", self.id, self.site),
@@ -120,7 +120,7 @@ impl fmt::Display for Stage {
 impl Machine {
     /// Makes a job wait for an incomplete stage.
     pub(super) fn need_stage(&mut self, id: StageId, job: JobId) {
-        let Stage { needed_by, work, outputs, .. } = self.stage_mut(id);
+        let StageState { needed_by, work, outputs, .. } = self.stage_mut(id);
         if needed_by.insert(job) {
             let maps = (0..outputs.maps()).map(|map| (map, outputs.location(map).is_some()));
             work.get_or_insert_with(|| Work::new(maps));
@@ -159,21 +159,21 @@ impl Machine {
 
     fn start_or_need_parents(&mut self, id: StageId) {
         let stage = &self.stages[&id];
-        let steps: Vec<_> = stage.needed_by.iter().map(|&job| stage.step(job)).collect();
-        if self.node_mut(steps[0]).incomplete_parents == 0 {
-            return self.start_attempt(id, steps[0]);
+        let members: Vec<_> = stage.needed_by.iter().map(|&job| stage.member(job)).collect();
+        if self.node_mut(members[0]).incomplete_parents == 0 {
+            return self.start_attempt(id, members[0]);
         }
-        for step in steps {
-            for parent in self.node_mut(step).parents.clone() {
+        for member in members {
+            for parent in self.node_mut(member).parents.clone() {
                 if !self.stages[&parent].is_complete() {
-                    self.need_stage(parent, step.job);
+                    self.need_stage(parent, member.job);
                 }
             }
         }
     }
 
-    fn start_attempt(&mut self, id: StageId, step: Step) {
-        let node = self.node_mut(step);
+    fn start_attempt(&mut self, id: StageId, member: RoundStage) {
+        let node = self.node_mut(member);
         node.announced = true;
         let mut inputs = StageInputs::new();
         for parent in node.parents.clone() {
@@ -185,10 +185,10 @@ impl Machine {
         let (number, tasks) = (stage.attempts_started, stage.work().idle());
         stage.attempts_started += 1;
         let queue = Queue::of_idle_slots(stage.work());
-        stage.attempt = Some(Attempt { number, step, queue, stale: None, rank: None });
+        stage.attempt = Some(Attempt { number, member, queue, stale: None, rank: None });
         let inputs = Arc::new(inputs);
         self.commands.push(Command::StartAttempt {
-            step,
+            member,
             stage: id,
             attempt: number,
             tasks,
@@ -208,7 +208,8 @@ impl Machine {
 
     /// Lists a stage as ready if it has tasks to launch, and otherwise takes it off that list.
     pub(super) fn update_readiness(&mut self, id: StageId) {
-        let Some(Stage { attempt: Some(attempt), needed_by, .. }) = self.stages.get_mut(&id) else {
+        let Some(StageState { attempt: Some(attempt), needed_by, .. }) = self.stages.get_mut(&id)
+        else {
             return;
         };
         let can_launch = attempt.stale.is_none() && !attempt.queue.is_empty();
@@ -235,12 +236,12 @@ impl Machine {
         }
         for job in mem::take(&mut self.stage_mut(id).needed_by) {
             let stage = &self.stages[&id];
-            let step = stage.step(job);
+            let member = stage.member(job);
             if stage.shuffle.is_none() {
                 self.end_round(job, RoundEnd::Done);
-            } else if !mem::replace(&mut self.node_mut(step).announced, true) {
+            } else if !mem::replace(&mut self.node_mut(member).announced, true) {
                 // Another job ran it.
-                self.commands.push(Command::SkipStage(step, id));
+                self.commands.push(Command::SkipStage(member, id));
             }
         }
     }

@@ -33,7 +33,7 @@ impl Machine {
         let stage = self.stage_mut(id);
         let mut info = TaskInfo::default();
         info.task = task;
-        info.job = stage.attempt_mut().step.job;
+        info.job = stage.attempt_mut().member.job;
         info.stage = id;
         info.stage_attempt = stage.attempt_mut().number;
         info.executor = executor;
@@ -93,7 +93,7 @@ impl Machine {
         }
         let stage = &self.stages[&id];
         if let Some(&job) = stage.users.keys().next().filter(|_| changed) {
-            self.commands.push(Command::MarkChanged(stage.step(job)));
+            self.commands.push(Command::MarkChanged(stage.member(job)));
         }
         let users = Vec::from_iter(stage.users.keys().copied().filter(|_| !disputed.is_empty()));
         // Before the stage completes, as that would end a round with what it has.

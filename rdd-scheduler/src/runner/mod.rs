@@ -1,4 +1,4 @@
-//! Connects the machine to jobs, to a backend and to the clock.
+//! Connects the machine to jobs, to the workers and to the clock.
 //!
 //! There is no scheduler thread. Whoever has news puts it in the `mailbox` and, unless another
 //! thread is doing so already, works the mailbox off through the `relay`. So the thread that
@@ -10,42 +10,44 @@ mod relay;
 
 use std::sync::{Arc, Weak};
 
-use rdd_core::engine::{Resource, Round, Runner, Services, TaskReport};
+use rdd_core::engine::{Round, Runner, Services, TaskReport};
 use rdd_core::{Error, ExecutorId, JobId, Result, TaskId};
 
 use self::mailbox::Mailbox;
 use self::relay::{Input, Relay};
-use crate::{Backend, Policy};
+use crate::{Policy, Workers};
 
-/// Runs a context's jobs on a [`Backend`].
+/// Runs a context's jobs on [`Workers`].
 ///
-/// Dropping it fails the rounds that are running, cancels their tasks and then drops the backend.
+/// Dropping it fails the rounds that are running, cancels their tasks and then drops the workers.
 pub struct Scheduler {
     mailbox: Arc<Mailbox>,
     /// Held here so that it is dropped by whoever drops the scheduler.
-    _backend: Arc<dyn Backend>,
+    _workers: Arc<dyn Workers>,
     _executors: Option<Box<dyn Send + Sync>>,
 }
 
 impl Scheduler {
-    /// Starts a backend and a scheduler for it.
+    /// Starts the workers and a scheduler for them.
     ///
     /// `expected_cores` is the number of cores once all executors have joined, or 0 if that is not
-    /// known. What the backend reports while it starts is taken in when `backend` returns.
-    pub fn new<B: Backend>(
+    /// known. What the workers report while they start is taken in when `workers` returns.
+    pub fn new<B: Workers>(
         services: Arc<Services>,
         policy: Policy,
         expected_cores: usize,
-        backend: impl FnOnce(Dispatcher) -> Result<B>,
+        workers: impl FnOnce(Dispatcher) -> Result<B>,
     ) -> Result<Self> {
         let mailbox = Arc::new(Mailbox::new(expected_cores));
         let dispatcher = Dispatcher(Arc::downgrade(&mailbox));
-        let backend = Arc::new(backend(dispatcher.clone())?);
-        mailbox.open(Relay::new(services, policy, expected_cores, backend.clone(), dispatcher));
-        Ok(Self { mailbox, _backend: backend, _executors: None })
+        let workers = Arc::new(workers(dispatcher.clone())?);
+        let releases = dispatcher.clone();
+        services.on_release(move |resource| releases.send(Input::Release(resource)));
+        mailbox.open(Relay::new(services, policy, expected_cores, workers.clone(), dispatcher));
+        Ok(Self { mailbox, _workers: workers, _executors: None })
     }
 
-    /// Has the scheduler keep what runs its executors, and drop that after the backend.
+    /// Has the scheduler keep what runs its executors, and drop that after the workers.
     #[must_use]
     pub fn owning(mut self, executors: impl Send + Sync + 'static) -> Self {
         self._executors = Some(Box::new(executors));
@@ -62,10 +64,6 @@ impl Runner for Scheduler {
         self.mailbox.send(Input::Cancel(job));
     }
 
-    fn release(&self, resource: Resource) {
-        self.mailbox.send(Input::Release(resource));
-    }
-
     fn parallelism(&self) -> usize {
         self.mailbox.parallelism()
     }
@@ -77,7 +75,7 @@ impl Drop for Scheduler {
     }
 }
 
-/// How a [`Backend`] tells the scheduler what happened.
+/// How [`Workers`] tell the scheduler what happened.
 ///
 /// Any thread may call it, and no call waits for another thread. Once the scheduler is gone,
 /// calls do nothing.

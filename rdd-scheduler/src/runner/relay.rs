@@ -13,8 +13,8 @@ use rdd_core::{Error, ErrorKind, ExecutorId, JobId, StageId, TaskId};
 
 use super::Dispatcher;
 use super::alarm::Alarm;
-use crate::machine::{Command, Event, Machine, Output, RoundSpec, StageSpec, Step, Verdict};
-use crate::{Backend, Launch, Policy};
+use crate::machine::{Command, Event, Machine, Output, RoundOutline, RoundStage, Verdict};
+use crate::{Launch, Policy, Workers};
 
 /// News for the scheduler.
 pub enum Input {
@@ -32,7 +32,7 @@ pub enum Input {
 pub struct Relay {
     machine: Machine,
     services: Arc<Services>,
-    backend: Arc<dyn Backend>,
+    workers: Arc<dyn Workers>,
     alarm: Alarm,
     executors: HashSet<ExecutorId>,
     rounds: HashMap<JobId, Arc<Round>>,
@@ -46,12 +46,12 @@ pub struct Relay {
 }
 
 struct Attempt {
-    plan: Plan,
+    assignment: Assignment,
     inputs: Arc<StageInputs>,
 }
 
 struct Task {
-    plan: Plan,
+    assignment: Assignment,
     info: TaskInfo,
     /// Kept until the machine has given its verdict.
     report: Option<TaskReport>,
@@ -59,12 +59,12 @@ struct Task {
 
 /// A stage of a round, which may have finished.
 #[derive(Clone)]
-struct Plan {
+struct Assignment {
     round: Arc<Round>,
     position: usize,
 }
 
-impl Plan {
+impl Assignment {
     fn stage(&self) -> &Arc<Stage> {
         &self.round.stages[self.position]
     }
@@ -75,13 +75,13 @@ impl Relay {
         services: Arc<Services>,
         policy: Policy,
         expected_cores: usize,
-        backend: Arc<dyn Backend>,
+        workers: Arc<dyn Workers>,
         dispatcher: Dispatcher,
     ) -> Self {
         Self {
             machine: Machine::new(policy, expected_cores),
             services,
-            backend,
+            workers,
             alarm: Alarm::new(dispatcher),
             executors: HashSet::default(),
             rounds: HashMap::default(),
@@ -126,7 +126,7 @@ impl Relay {
                     Resource::Cache(cache) => self.feed(Event::CacheReleased(cache)),
                     Resource::Value(_) => {}
                 }
-                self.backend.release(resource);
+                self.workers.release(resource);
             }
             Input::TaskEnded(id, report) => self.task_ended(id, *report),
             Input::ExecutorJoined { id, host, cores, memory } => {
@@ -152,11 +152,11 @@ impl Relay {
         if round.is_stale() {
             return self.finished.extend(round.finish(RoundEnd::InputChanged));
         }
-        let stages = round.stages.iter().map(|stage| spec_of(stage)).collect();
+        let stages = round.stages.iter().map(|stage| stage.outline.clone()).collect();
         let (partitions, earlier_reads) = (round.partitions.clone(), round.earlier_reads.clone());
-        let spec = RoundSpec { job: round.job, stages, partitions, earlier_reads };
+        let outline = RoundOutline { job: round.job, stages, partitions, earlier_reads };
         self.rounds.insert(round.job, round);
-        self.feed(Event::RoundStarted(spec));
+        self.feed(Event::RoundStarted(outline));
     }
 
     fn task_ended(&mut self, id: TaskId, report: TaskReport) {
@@ -189,8 +189,8 @@ impl Relay {
     }
 
     fn place(&mut self) {
-        let preferences = |step: Step, partition| {
-            let stage = &self.rounds[&step.job].stages[step.position];
+        let preferences = |member: RoundStage, partition| {
+            let stage = &self.rounds[&member.job].stages[member.position];
             // This calls users' code, and a task can do without a preference.
             catch_unwind(AssertUnwindSafe(|| stage.preferences(partition, &self.services)))
                 .unwrap_or_default()
@@ -207,31 +207,34 @@ impl Relay {
 
     fn carry_out(&mut self, command: Command) {
         match command {
-            Command::StartAttempt { step, stage, attempt, tasks, inputs } => {
-                let plan = self.plan(step);
-                plan.round.stage_started(plan.stage(), stage, attempt, tasks);
-                self.attempts.insert(stage, Attempt { plan, inputs });
+            Command::StartAttempt { member, stage, attempt, tasks, inputs } => {
+                let assignment = self.assignment(member);
+                assignment.round.stage_started(assignment.stage(), stage, attempt, tasks);
+                self.attempts.insert(stage, Attempt { assignment, inputs });
             }
             Command::EndAttempt { stage, attempt, error } => {
-                if let Some(Attempt { plan, .. }) = self.attempts.remove(&stage) {
-                    plan.round.stage_ended(stage, attempt, error.as_ref());
-                    self.backend.attempt_ended(stage, attempt);
+                if let Some(Attempt { assignment, .. }) = self.attempts.remove(&stage) {
+                    assignment.round.stage_ended(stage, attempt, error.as_ref());
+                    self.workers.attempt_ended(stage, attempt);
                 }
             }
-            Command::SkipStage(step, stage) => {
-                let plan = self.plan(step);
-                plan.round.stage_skipped(plan.stage(), stage);
+            Command::SkipStage(member, stage) => {
+                let assignment = self.assignment(member);
+                assignment.round.stage_skipped(assignment.stage(), stage);
             }
             Command::Launch(info) => {
-                let Attempt { plan, inputs } = &self.attempts[&info.stage];
-                plan.round.task_started(info);
-                self.tasks.insert(info.task, Task { plan: plan.clone(), info, report: None });
-                let (stage, inputs) = (Arc::clone(plan.stage()), Arc::clone(inputs));
-                self.backend.launch(Launch { info, stage, inputs });
+                let Attempt { assignment, inputs } = &self.attempts[&info.stage];
+                assignment.round.task_started(info);
+                self.tasks
+                    .insert(info.task, Task { assignment: assignment.clone(), info, report: None });
+                let (stage, inputs) = (Arc::clone(assignment.stage()), Arc::clone(inputs));
+                self.workers.launch(Launch { info, stage, inputs });
             }
-            Command::Cancel(info) => self.backend.cancel(info.executor, info.task),
+            Command::Cancel(info) => self.workers.cancel(info.executor, info.task),
             Command::EndTask(id, verdict) => self.end_task(id, verdict),
-            Command::MarkChanged(step) => self.plan(step).stage().mark_changed(&self.services),
+            Command::MarkChanged(member) => {
+                self.assignment(member).stage().mark_changed(&self.services)
+            }
             Command::MarkCacheChanged(cache) => self.services.mark_cache_changed(cache),
             Command::CacheDiffers(cache, partition) => {
                 self.services.cache_differs(cache, partition)
@@ -246,34 +249,23 @@ impl Relay {
     }
 
     fn end_task(&mut self, id: TaskId, verdict: Verdict) {
-        let Some(Task { plan, info, report }) = self.tasks.remove(&id) else {
+        let Some(Task { assignment, info, report }) = self.tasks.remove(&id) else {
             return;
         };
         let mut report = report.unwrap_or_else(|| TaskReport::failed(TaskFailure::Cancelled));
         let accepted = matches!(verdict, Verdict::Accepted(_));
-        let mut round = &plan.round;
+        let mut round = &assignment.round;
         match verdict {
             Verdict::Accepted(job) => round = &self.rounds[&job],
             Verdict::Failed => {}
             Verdict::Unwanted => report.outcome = Err(TaskFailure::Cancelled),
             Verdict::Lost(cause) => report.outcome = Err(TaskFailure::Failed(cause)),
         }
-        round.task_ended(plan.stage(), info, report, accepted);
-        self.finished.extend(Arc::into_inner(plan.round));
+        round.task_ended(assignment.stage(), info, report, accepted);
+        self.finished.extend(Arc::into_inner(assignment.round));
     }
 
-    fn plan(&self, step: Step) -> Plan {
-        Plan { round: Arc::clone(&self.rounds[&step.job]), position: step.position }
-    }
-}
-
-fn spec_of(stage: &Stage) -> StageSpec {
-    StageSpec {
-        shuffle: stage.shuffle,
-        partitions: stage.partitions,
-        parents: stage.parents.clone(),
-        stamp: stage.stamp,
-        barrier: stage.barrier,
-        site: stage.site.clone(),
+    fn assignment(&self, member: RoundStage) -> Assignment {
+        Assignment { round: Arc::clone(&self.rounds[&member.job]), position: member.position }
     }
 }

@@ -1,4 +1,4 @@
-//! The backend that runs tasks on threads of the driver's own process.
+//! Runs tasks on threads of the driver's own process.
 
 mod pool;
 mod slots;
@@ -9,7 +9,7 @@ use rdd_core::engine::{Resource, Runner, Services, Worker, WorkerConfig};
 use rdd_core::{ExecutorId, Result, Scratch, TaskId};
 
 pub use self::pool::TaskPool;
-use crate::{Backend, Dispatcher, Launch, Policy, Scheduler};
+use crate::{Dispatcher, Launch, Policy, Scheduler, Workers};
 
 /// Starts a runner whose only executor is this process.
 ///
@@ -29,7 +29,8 @@ pub fn threads(
         memory,
         scratch: scratch.clone(),
         backends: services.backends().clone(),
-        remote: None,
+        remote: Arc::new(Arc::downgrade(&services)),
+        is_remote: false,
     })?;
     let pool = TaskPool::new(worker, threads)?;
     let scheduler = Scheduler::new(services, policy, threads, |dispatcher| {
@@ -46,12 +47,12 @@ struct Threads {
     _scratch: CloseOnDrop,
 }
 
-impl Backend for Threads {
+impl Workers for Threads {
     fn launch(&self, Launch { info, stage, inputs }: Launch) {
         let dispatcher = self.dispatcher.clone();
         self.pool.run(
             info.task,
-            move |worker, cancel| worker.run(&stage, inputs, info, cancel),
+            move |worker, cancel| stage.pipeline.run(worker, inputs, info, cancel),
             move |report| dispatcher.task_ended(info.task, report),
         );
     }

@@ -2,7 +2,7 @@
 
 use rdd_core::{CallSite, Error, ErrorKind, JobId, ShuffleId};
 use rdd_scheduler::Policy;
-use rdd_scheduler::machine::{Event, StageSpec};
+use rdd_scheduler::machine::{Event, StageOutline};
 
 use crate::story::{NamedStage, SAME, Story, shuffle, stage};
 
@@ -164,7 +164,7 @@ fn an_outage_fails_rounds_until_an_executor_joins() {
 
 /// Levels of two stages, each reading both stages of the level before.
 fn ladder(levels: u64) -> Vec<NamedStage> {
-    let spec = |shuffle: Option<u64>, level: u64| StageSpec {
+    let outline = |shuffle: Option<u64>, level: u64| StageOutline {
         shuffle: shuffle.map(ShuffleId),
         partitions: 1,
         parents: (level.saturating_sub(1) * 2..level * 2).map(ShuffleId).collect(),
@@ -172,8 +172,8 @@ fn ladder(levels: u64) -> Vec<NamedStage> {
         barrier: false,
         site: CallSite::here("join"),
     };
-    let maps = (0..levels * 2).map(|id| ('m', spec(Some(id), id / 2)));
-    maps.chain([('R', spec(None, levels))]).collect()
+    let maps = (0..levels * 2).map(|id| ('m', outline(Some(id), id / 2)));
+    maps.chain([('R', outline(None, levels))]).collect()
 }
 
 #[test]

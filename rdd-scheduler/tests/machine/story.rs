@@ -13,7 +13,7 @@ use rdd_core::shuffle::MapOutputId;
 use rdd_core::{CallSite, Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
 use rdd_scheduler::Policy;
 use rdd_scheduler::machine::{
-    Command, Event, Machine, Output, RoundSpec, StageSpec, Step, Verdict,
+    Command, Event, Machine, Output, RoundOutline, RoundStage, StageOutline, Verdict,
 };
 
 /// A deterministic task's output.
@@ -24,10 +24,10 @@ pub fn shuffle(name: char) -> ShuffleId {
     ShuffleId(name.into())
 }
 
-pub type NamedStage = (char, StageSpec);
+pub type NamedStage = (char, StageOutline);
 
 pub fn stage(name: char, partitions: usize, parents: &str) -> NamedStage {
-    let spec = StageSpec {
+    let outline = StageOutline {
         shuffle: name.is_lowercase().then(|| shuffle(name)),
         partitions,
         parents: parents.chars().map(shuffle).collect(),
@@ -35,15 +35,15 @@ pub fn stage(name: char, partitions: usize, parents: &str) -> NamedStage {
         barrier: false,
         site: CallSite::here("operator"),
     };
-    (name, spec)
+    (name, outline)
 }
 
-pub fn barrier((name, spec): NamedStage) -> NamedStage {
-    (name, StageSpec { barrier: true, ..spec })
+pub fn barrier((name, outline): NamedStage) -> NamedStage {
+    (name, StageOutline { barrier: true, ..outline })
 }
 
-pub fn stamped(stamp: u64, (name, spec): NamedStage) -> NamedStage {
-    (name, StageSpec { stamp, ..spec })
+pub fn stamped(stamp: u64, (name, outline): NamedStage) -> NamedStage {
+    (name, StageOutline { stamp, ..outline })
 }
 
 struct Task {
@@ -97,11 +97,11 @@ impl Story {
 
     pub fn submit(&mut self, job: u64, named: &[NamedStage]) {
         let job = JobId(job);
-        let stages: Vec<_> = named.iter().map(|(_, spec)| spec.clone()).collect();
+        let stages: Vec<_> = named.iter().map(|(_, outline)| outline.clone()).collect();
         let partitions = (0..stages.last().unwrap().partitions).collect();
         self.shuffles.extend(stages.iter().filter_map(|stage| stage.shuffle));
         self.rounds.insert(job, named.to_vec());
-        self.send(Event::RoundStarted(RoundSpec {
+        self.send(Event::RoundStarted(RoundOutline {
             job,
             stages,
             partitions,
@@ -235,8 +235,8 @@ impl Story {
     }
 
     fn place(&mut self) {
-        let preferences = |step: Step, partition: usize| {
-            let name = format!("{}{partition}", self.rounds[&step.job][step.position].0);
+        let preferences = |member: RoundStage, partition: usize| {
+            let name = format!("{}{partition}", self.rounds[&member.job][member.position].0);
             self.preferences.get(name.as_str()).cloned().into_iter().collect()
         };
         for command in self.machine.place(self.now, &preferences) {
@@ -248,18 +248,18 @@ impl Story {
         self.tasks.values().filter(|task| !self.cancelled.contains(&task.info.task))
     }
 
-    fn name(&self, step: Step) -> char {
-        self.rounds[&step.job][step.position].0
+    fn name(&self, member: RoundStage) -> char {
+        self.rounds[&member.job][member.position].0
     }
 
     fn record(&mut self, command: Command) {
         match command {
-            Command::StartAttempt { step, stage, tasks, inputs, .. } => {
-                self.attempts.push((self.name(step), tasks));
-                assert!(self.open_attempts.insert(stage, (self.name(step), inputs)).is_none());
+            Command::StartAttempt { member, stage, tasks, inputs, .. } => {
+                self.attempts.push((self.name(member), tasks));
+                assert!(self.open_attempts.insert(stage, (self.name(member), inputs)).is_none());
             }
             Command::EndAttempt { stage, .. } => drop(self.open_attempts.remove(&stage).unwrap()),
-            Command::SkipStage(step, _) => self.skipped.push(self.name(step)),
+            Command::SkipStage(member, _) => self.skipped.push(self.name(member)),
             Command::Launch(info) => {
                 let (stage, inputs) = self.open_attempts[&info.stage].clone();
                 let name = format!("{stage}{}", info.partition);
@@ -271,7 +271,7 @@ impl Story {
                 self.cancelled.remove(&id);
                 self.accepted.extend(matches!(verdict, Verdict::Accepted(_)).then_some(task.name));
             }
-            Command::MarkChanged(step) => self.changed.push(self.name(step)),
+            Command::MarkChanged(member) => self.changed.push(self.name(member)),
             Command::Finish(job, end) => {
                 self.rounds.remove(&job).unwrap();
                 self.ends.insert(job, end);

@@ -4,6 +4,7 @@ mod barrier;
 mod control;
 pub mod groups;
 mod numbers;
+mod own;
 mod partitions;
 #[cfg(unix)]
 mod pipe;

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::iter;
 use std::process::Command;
 
-use rdd_core::{Result, settings};
+use rdd_core::Result;
+use rdd_core::settings;
 
 /// What the allocation says about its own tasks, and `srun` would apply to an executor.
 const TASK_VARIABLES: [&str; 6] = [

@@ -98,25 +98,25 @@ impl Audit {
 
     fn command(&mut self, program: &Program, command: &Command) {
         match command {
-            &Command::StartAttempt { step, stage, attempt, ref inputs, .. } => {
-                let spec = &program.stages_of(step.job)[step.position].spec;
-                assert!(inputs.keys().eq(&spec.parents));
+            &Command::StartAttempt { member, stage, attempt, ref inputs, .. } => {
+                let outline = &program.stages_of(member.job)[member.position].outline;
+                assert!(inputs.keys().eq(&outline.parents));
                 for (&parent, locations) in inputs.iter() {
-                    assert_eq!(locations.len(), program.shuffle(parent).spec.partitions);
+                    assert_eq!(locations.len(), program.shuffle(parent).outline.partitions);
                     let mut holders = locations.iter().filter_map(|location| location.executor);
                     assert!(holders.all(|holder| self.executors.contains_key(&holder)));
                 }
-                let is_result = spec.shuffle.is_none();
+                let is_result = outline.shuffle.is_none();
                 let all = if is_result {
-                    program.job(step.job).partitions.len()
+                    program.job(member.job).partitions.len()
                 } else {
-                    spec.partitions
+                    outline.partitions
                 };
                 let open =
-                    Attempt { number: attempt, is_result, gang: spec.barrier.then_some(all) };
+                    Attempt { number: attempt, is_result, gang: outline.barrier.then_some(all) };
                 assert!(self.attempts.insert(stage, open).is_none());
                 self.note("later attempt", attempt > 0);
-                self.note("later barrier attempt", attempt > 0 && spec.barrier);
+                self.note("later barrier attempt", attempt > 0 && outline.barrier);
             }
             Command::EndAttempt { stage, attempt, .. } => {
                 assert_eq!(self.attempts.remove(stage).unwrap().number, *attempt);

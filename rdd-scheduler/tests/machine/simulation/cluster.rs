@@ -13,7 +13,7 @@ use rdd_core::events::TaskInfo;
 use rdd_core::shuffle::MapOutputId;
 use rdd_core::{Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
 use rdd_scheduler::Policy;
-use rdd_scheduler::machine::{Command, Event, Machine, Output, Step, Time};
+use rdd_scheduler::machine::{Command, Event, Machine, Output, RoundStage, Time};
 
 use super::audit::{Audit, Provenance, merge};
 use super::caches::{self, Copies};
@@ -30,7 +30,7 @@ const MAX_STEPS: usize = 100_000;
 enum Happening {
     Submit(JobId),
     /// The task reads its input and writes its output.
-    Run(TaskInfo, Step, Arc<StageInputs>),
+    Run(TaskInfo, RoundStage, Arc<StageInputs>),
     /// A message reaches the scheduler.
     Deliver(Event),
     KillExecutor,
@@ -53,7 +53,7 @@ pub struct Simulation<Trace> {
     cores_each: usize,
     alive: BTreeSet<ExecutorId>,
     next_executor: u64,
-    attempts: BTreeMap<StageId, (Step, Arc<StageInputs>)>,
+    attempts: BTreeMap<StageId, (RoundStage, Arc<StageInputs>)>,
     cancelled: BTreeSet<TaskId>,
     readable_outputs: BTreeSet<TaskId>,
     copies: Copies,
@@ -151,8 +151,8 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
             Happening::Deliver(event) => self.send(event),
             // A dead executor loses its tasks without a word.
             Happening::Run(info, ..) if !self.alive.contains(&info.executor) => {}
-            Happening::Run(info, step, inputs) => {
-                let report = Event::TaskEnded(info.task, self.run_task(info, step, &inputs));
+            Happening::Run(info, member, inputs) => {
+                let report = Event::TaskEnded(info.task, self.run_task(info, member, &inputs));
                 if self.rng.random_bool(0.1) {
                     self.within(2_000, Happening::Deliver(report.clone()));
                 }
@@ -194,14 +194,14 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
     fn run_task(
         &mut self,
         info: TaskInfo,
-        step: Step,
+        member: RoundStage,
         inputs: &StageInputs,
     ) -> Result<Output, TaskFailure> {
         if self.cancelled.contains(&info.task) && self.rng.random() {
             return Err(TaskFailure::Cancelled);
         }
         let mut provenance = self.read(info.executor, inputs)?;
-        let stage = self.program.stages_of(step.job)[step.position];
+        let stage = self.program.stages_of(member.job)[member.position];
         let flakes = self.flakes_left > 0 && self.rng.random_bool(0.1);
         self.flakes_left -= u32::from(flakes);
         if flakes || stage.poisoned {
@@ -232,7 +232,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
             .values()
             .chain(reads.iter().map(|read| &read.version))
             .fold(start, mix);
-        if let Some(shuffle) = stage.spec.shuffle {
+        if let Some(shuffle) = stage.outline.shuffle {
             provenance.outputs.insert((shuffle, info.partition), content);
             self.readable_outputs.insert(info.task);
         }
@@ -280,11 +280,12 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
     }
 
     fn place(&mut self) {
-        let preferences = |step: Step, partition: usize| match (step.position + partition) % 4 {
-            0 => vec![Location::Executor(ExecutorId(partition as u64))],
-            1 => vec![Location::Host("host1".into()), Location::Executor(ExecutorId(0))],
-            _ => Vec::new(),
-        };
+        let preferences =
+            |member: RoundStage, partition: usize| match (member.position + partition) % 4 {
+                0 => vec![Location::Executor(ExecutorId(partition as u64))],
+                1 => vec![Location::Host("host1".into()), Location::Executor(ExecutorId(0))],
+                _ => Vec::new(),
+            };
         let commands = self.machine.place(self.now, &preferences);
         self.carry_out(commands);
     }
@@ -294,17 +295,18 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         self.audit.commands(&self.program, &commands);
         for command in commands {
             match command {
-                Command::StartAttempt { step, stage, inputs, .. } => {
-                    self.attempts.insert(stage, (step, inputs));
+                Command::StartAttempt { member, stage, inputs, .. } => {
+                    self.attempts.insert(stage, (member, inputs));
                 }
                 Command::Launch(info) => {
-                    let (step, inputs) = self.attempts[&info.stage].clone();
+                    let (member, inputs) = self.attempts[&info.stage].clone();
                     let duration = if self.rng.random_bool(0.05) { 3_000 } else { 200 };
-                    self.within(duration, Happening::Run(info, step, inputs));
+                    self.within(duration, Happening::Run(info, member, inputs));
                 }
                 Command::Cancel(info) => self.cancelled.extend([info.task]),
-                Command::MarkChanged(step) => {
-                    let shuffle = self.program.stages_of(step.job)[step.position].spec.shuffle;
+                Command::MarkChanged(member) => {
+                    let shuffle =
+                        self.program.stages_of(member.job)[member.position].outline.shuffle;
                     self.program.mark_changed(shuffle.unwrap());
                 }
                 Command::MarkCacheChanged(cache) => self.program.mark_cache_changed(cache),

@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 use rdd_core::engine::CacheId;
 use rdd_core::{CallSite, JobId, ShuffleId};
-use rdd_scheduler::machine::{RoundSpec, StageSpec};
+use rdd_scheduler::machine::{RoundOutline, StageOutline};
 
 pub struct Program {
     /// Indexed by shuffle id.
@@ -24,7 +24,7 @@ pub struct Job {
 }
 
 pub struct Stage {
-    pub spec: StageSpec,
+    pub outline: StageOutline,
     /// All shuffles behind it.
     ancestors: BTreeSet<ShuffleId>,
     /// The caches that its own tasks read, and those behind it too.
@@ -64,7 +64,7 @@ impl Program {
         for _ in 0..rng.random_range(1..5) {
             let result = program.random_stage(rng, None, cores);
             let partitions =
-                (0..result.spec.partitions).skip(rng.random_range(0..result.spec.partitions));
+                (0..result.outline.partitions).skip(rng.random_range(0..result.outline.partitions));
             program.jobs.push(Job { partitions: partitions.collect(), result });
         }
         program
@@ -84,7 +84,7 @@ impl Program {
         let barrier = partitions <= cores && rng.random_bool(0.15);
         let site = CallSite::here("operator");
         Stage {
-            spec: StageSpec { shuffle, partitions, parents, stamp: 0, barrier, site },
+            outline: StageOutline { shuffle, partitions, parents, stamp: 0, barrier, site },
             ancestors,
             caches,
             all_caches,
@@ -109,9 +109,9 @@ impl Program {
         result.ancestors.iter().map(|&id| self.shuffle(id)).chain([result]).collect()
     }
 
-    pub fn round(&self, job: JobId) -> RoundSpec {
-        let stages = self.stages_of(job).iter().map(|stage| stage.spec.clone()).collect();
-        RoundSpec {
+    pub fn round(&self, job: JobId) -> RoundOutline {
+        let stages = self.stages_of(job).iter().map(|stage| stage.outline.clone()).collect();
+        RoundOutline {
             job,
             stages,
             partitions: self.job(job).partitions.clone(),
@@ -121,13 +121,13 @@ impl Program {
 
     pub fn mark_cache_changed(&mut self, cache: CacheId) {
         for stage in self.shuffles.iter_mut().filter(|stage| stage.all_caches.contains(&cache)) {
-            stage.spec.stamp += 1;
+            stage.outline.stamp += 1;
         }
     }
 
     pub fn mark_changed(&mut self, shuffle: ShuffleId) {
         for stage in self.shuffles.iter_mut().filter(|stage| stage.ancestors.contains(&shuffle)) {
-            stage.spec.stamp += 1;
+            stage.outline.stamp += 1;
         }
     }
 }

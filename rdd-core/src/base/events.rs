@@ -1,0 +1,286 @@
+//! What a context is doing, as a stream of events.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rdd_sync::RwLock;
+use serde::{Deserialize, Serialize};
+
+use super::{CallSite, ExecutorId, JobId, RddId, ShuffleId, StageId, StorageLevel, TaskId};
+
+/// Hears everything that a context does.
+///
+/// A listener is called on the engine's own threads, often while the scheduler waits for it, so
+/// it must be quick and must not run an action. A panic in it is ignored.
+pub trait Listener: Send + Sync + 'static {
+    /// Called once for each event. The events of one job arrive in order, and a task that the job
+    /// has no more use for may end after it.
+    fn on_event(&self, event: &Event);
+}
+
+impl<L: Listener + ?Sized> Listener for Arc<L> {
+    fn on_event(&self, event: &Event) {
+        (**self).on_event(event);
+    }
+}
+
+/// One step in the life of a context.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// The context was built. This is always the first event.
+    ContextStarted(ContextInfo),
+    /// An executor joined. On threads, the driver's own process is the only executor.
+    ExecutorAdded(ExecutorInfo),
+    /// An executor is gone, with its cached partitions and map outputs.
+    ExecutorRemoved(ExecutorRemoval),
+    /// An action was called.
+    JobStarted(JobInfo),
+    /// An action returned.
+    JobEnded(JobSummary),
+    /// An attempt at a stage began.
+    StageStarted(StageInfo),
+    /// A job did not run a stage, because its output, or that of a later stage, exists.
+    StageSkipped(StageInfo),
+    /// An attempt at a stage ended.
+    StageEnded(StageEnd),
+    /// A task was handed to an executor.
+    TaskStarted(TaskInfo),
+    /// A task ended, or its executor was lost.
+    TaskEnded(TaskEnd),
+    /// A partition entered an executor's cache, moved to its disk or left it.
+    CacheChanged(CacheChange),
+    /// All cached partitions of an RDD were dropped.
+    Unpersisted(RddId),
+    /// Something that the user should know, though nothing failed.
+    Warning(String),
+}
+
+/// How a context is set up.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ContextInfo {
+    /// The name that the user gave the application.
+    pub app_name: String,
+    /// Where tasks run, such as `local[4]`.
+    pub master: String,
+}
+
+/// An executor and its resources.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ExecutorInfo {
+    /// Its id.
+    pub executor: ExecutorId,
+    /// The name of its machine.
+    pub host: String,
+    /// How many tasks it runs at once.
+    pub cores: usize,
+    /// Its memory budget, in bytes.
+    pub memory: u64,
+}
+
+/// The loss of an executor.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ExecutorRemoval {
+    /// Its id.
+    pub executor: ExecutorId,
+    /// Why it counts as lost.
+    pub reason: String,
+}
+
+/// A job that has started.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JobInfo {
+    /// Its id.
+    pub job: JobId,
+    /// The action and where it was called.
+    pub site: CallSite,
+    /// What the user says the job is for.
+    pub description: Option<String>,
+    /// The group that the user put it in.
+    pub group: Option<String>,
+    /// The tags that the user gave it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub tags: BTreeSet<String>,
+}
+
+/// What one job did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JobSummary {
+    /// Its id.
+    pub job: JobId,
+    /// Stage attempts that ran tasks, with those that sampled or counted for an operator.
+    pub stages_run: u64,
+    /// Stages that were not needed, because their output or that of a later stage existed.
+    pub stages_skipped: u64,
+    /// Task attempts that ended, failed ones included.
+    pub tasks_run: u64,
+    /// Task attempts that failed.
+    pub tasks_failed: u64,
+    /// The size of the map outputs that it made, whether they are in memory or on disk.
+    pub shuffle_bytes_written: u64,
+    /// Bytes that went to disk because the memory budget was used up.
+    pub spilled_bytes: u64,
+    /// The time from the call of the action to its return.
+    pub duration: Duration,
+    /// Why it failed, if it did.
+    pub error: Option<String>,
+}
+
+/// An attempt at a stage, or a stage that was skipped.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StageInfo {
+    /// The job that it belongs to; of several that share it, the earliest.
+    pub job: JobId,
+    /// Its id.
+    pub stage: StageId,
+    /// The attempt, from 0.
+    pub attempt: u32,
+    /// The operator or action that needs the stage's output.
+    pub site: CallSite,
+    /// The shuffle that it writes; `None` if its results go to the driver.
+    pub shuffle: Option<ShuffleId>,
+    /// The number of tasks in this attempt.
+    pub tasks: usize,
+    /// The RDDs that its tasks compute, parents before children.
+    pub rdds: Vec<RddInfo>,
+}
+
+/// One RDD of a stage.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RddInfo {
+    /// Its id.
+    pub rdd: RddId,
+    /// The name that the user gave it.
+    pub name: Option<String>,
+    /// The operator that made it.
+    pub site: CallSite,
+    /// Its number of partitions.
+    pub partitions: usize,
+    /// How it is cached, if it is.
+    pub storage_level: Option<StorageLevel>,
+    /// The RDDs of the same stage that it reads.
+    pub parents: Vec<RddId>,
+    /// The shuffles that it reads.
+    pub shuffles: Vec<ShuffleId>,
+}
+
+/// The end of an attempt at a stage.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StageEnd {
+    /// The job that it belongs to.
+    pub job: JobId,
+    /// The stage.
+    pub stage: StageId,
+    /// The attempt, from 0.
+    pub attempt: u32,
+    /// Why it did not complete, if it did not.
+    pub error: Option<String>,
+}
+
+/// One attempt at one partition of a stage.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskInfo {
+    /// Its id.
+    pub task: TaskId,
+    /// The job that it belongs to.
+    pub job: JobId,
+    /// Its stage.
+    pub stage: StageId,
+    /// The attempt at the stage, from 0.
+    pub stage_attempt: u32,
+    /// The partition that it computes.
+    pub partition: usize,
+    /// The attempt at this partition, from 0.
+    pub attempt: u32,
+    /// Where it runs.
+    pub executor: ExecutorId,
+    /// Whether it is a second copy of a slow task.
+    pub speculative: bool,
+}
+
+/// The end of a task.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskEnd {
+    /// Which task.
+    pub info: TaskInfo,
+    /// Why it failed, if it did.
+    pub error: Option<String>,
+    /// Whether the engine stopped it, or had no more use for its result.
+    pub cancelled: bool,
+    /// What it did.
+    pub metrics: TaskMetrics,
+}
+
+/// What one task did.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskMetrics {
+    /// How long it ran on its executor.
+    pub duration: Duration,
+    /// Records that it read from sources, shuffles and the cache.
+    pub records_read: u64,
+    /// Bytes that it read from shuffles.
+    pub shuffle_bytes_read: u64,
+    /// Records that it wrote to a shuffle.
+    pub shuffle_records_written: u64,
+    /// Bytes that it wrote to a shuffle.
+    pub shuffle_bytes_written: u64,
+    /// Bytes that it moved to disk because the memory budget was used up.
+    pub spilled_bytes: u64,
+    /// The most memory that its operators had reserved at once, in bytes.
+    pub peak_memory: u64,
+    /// How much of its executor's budget was in use when it ended, in bytes.
+    pub executor_memory: u64,
+}
+
+/// Where a cached partition is now. Both sizes are 0 once it has been evicted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CacheChange {
+    /// The RDD.
+    pub rdd: RddId,
+    /// The partition.
+    pub partition: usize,
+    /// The executor whose cache changed.
+    pub executor: ExecutorId,
+    /// Its size in memory, in bytes.
+    pub memory_bytes: u64,
+    /// Its size on disk, in bytes.
+    pub disk_bytes: u64,
+}
+
+/// The listeners of one context.
+#[derive(Default)]
+pub(crate) struct Listeners(RwLock<Vec<Box<dyn Listener>>>);
+
+impl Listeners {
+    pub fn add(&self, listener: Box<dyn Listener>) {
+        self.0.write().push(listener);
+    }
+
+    /// Builds the event only if someone listens.
+    pub fn emit(&self, event: impl FnOnce() -> Event) {
+        let listeners = self.0.read();
+        if listeners.is_empty() {
+            return;
+        }
+        let event = event();
+        for listener in listeners.iter() {
+            // The panic hook has reported it, and a broken listener must not fail a job.
+            let _ = catch_unwind(AssertUnwindSafe(|| listener.on_event(&event)));
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Reads records while estimating how much memory they take.
+
+use std::mem::needs_drop;
+
+use serde::Serialize;
+
+use super::{Batches, MAX_BATCH};
+use crate::Result;
+
+/// Batches of large records are cut to about this size.
+const BATCH_BYTES: u64 = 256 << 10;
+
+/// How many records of a batch are measured. A prime number of them lies between two.
+const SAMPLES: usize = 32;
+const STRIDE: usize = 31;
+
+/// The heap that a value owns.
+#[inline]
+pub(crate) fn heap_of<T: Serialize>(value: &T) -> u64 {
+    if needs_drop::<T>() { rdd_codec::heap_bytes(value) as u64 } else { 0 }
+}
+
+/// All the memory that a value takes.
+#[inline]
+pub(crate) fn footprint<T: Serialize>(value: &T) -> u64 {
+    size_of::<T>() as u64 + heap_of(value)
+}
+
+/// Cuts a stream into batches whose lengths depend on the records alone.
+///
+/// Operators decide to spill between batches. With these, they decide alike in every attempt,
+/// however the stream was cut upstream.
+pub(crate) struct Metered<T> {
+    batches: Batches<T>,
+    meter: Meter,
+}
+
+struct Meter {
+    next_length: usize,
+    records: u64,
+    bytes: u64,
+}
+
+impl Meter {
+    /// The size of a batch of `length` records, of which `footprint` measures one.
+    fn measure(&mut self, length: usize, footprint: &dyn Fn(usize) -> u64) -> u64 {
+        let sample = (0..length).step_by(if length > SAMPLES { STRIDE } else { 1 });
+        let (count, total) = (sample.len() as u64, sample.map(footprint).sum::<u64>());
+        let bytes = total * length as u64 / count;
+        self.records += length as u64;
+        self.bytes += bytes;
+        let fitting = (BATCH_BYTES * count / total.max(1)) as usize;
+        self.next_length = (self.next_length * 4).min(fitting).clamp(1, MAX_BATCH);
+        bytes
+    }
+}
+
+impl<T: Serialize + 'static> Metered<T> {
+    pub fn new(batches: Batches<T>) -> Self {
+        Self { batches, meter: Meter { next_length: 1, records: 0, bytes: 0 } }
+    }
+
+    /// The next batch, which is never empty, and its size in memory.
+    pub fn next(&mut self) -> Result<Option<(Vec<T>, u64)>> {
+        let batch = self.batches.first_records(self.meter.next_length)?;
+        if batch.is_empty() {
+            return Ok(None);
+        }
+        let bytes = self.meter.measure(batch.len(), &|at| footprint(&batch[at]));
+        Ok(Some((batch, bytes)))
+    }
+
+    /// How many records have been read.
+    pub fn records(&self) -> u64 {
+        self.meter.records
+    }
+
+    /// Their size in memory.
+    pub fn bytes(&self) -> u64 {
+        self.meter.bytes
+    }
+
+    /// The records that have not been read.
+    pub fn rest(self) -> Batches<T> {
+        self.batches
+    }
+}

@@ -1,0 +1,127 @@
+//! A stream of batches with their type erased. Whatever need not touch single records works on
+//! this, and so is compiled once and not again in each user's program.
+
+use std::any::Any;
+use std::time::{Duration, Instant};
+
+use crate::Result;
+
+/// The most records in a batch: enough to hide a virtual call, few enough to stay in the cache.
+pub(crate) const MAX_BATCH: usize = 1024;
+
+/// Batches grow while they take less than this, so that slow or large records come in short
+/// batches, and a cancelled task stops soon.
+const QUICK_BATCH: Duration = Duration::from_millis(2);
+
+/// The stack that any closure can count on, however long the chain that it is part of.
+const STACK_RESERVE: usize = 1 << 20;
+const STACK_SEGMENT: usize = 16 << 20;
+
+/// Some records. Only [`Chunk`](super::Chunk) looks inside.
+pub(crate) struct Batch {
+    pub(super) records: Box<dyn Any>,
+    pub len: usize,
+}
+
+/// Gives at most as many records as are wanted, and `None` at the end.
+pub(crate) trait Source {
+    fn next(&mut self, wanted: usize) -> Result<Option<Batch>>;
+}
+
+impl<F: FnMut(usize) -> Result<Option<Batch>>> Source for F {
+    fn next(&mut self, wanted: usize) -> Result<Option<Batch>> {
+        self(wanted)
+    }
+}
+
+pub(crate) struct Stream {
+    /// `None` after the end.
+    source: Option<Box<dyn Source>>,
+    pace: usize,
+}
+
+impl Stream {
+    pub fn new(source: Box<dyn Source>) -> Self {
+        Self { source: Some(source), pace: 1 }
+    }
+
+    pub fn empty() -> Self {
+        Self { source: None, pace: 1 }
+    }
+
+    /// The streams that `open` gives. Each is dropped before the next is opened.
+    pub fn concat(mut open: Box<dyn FnMut() -> Result<Option<Self>>>) -> Self {
+        let mut current = Self::empty();
+        Self::new(Box::new(move |wanted| {
+            loop {
+                if let Some(batch) = current.pull(wanted)? {
+                    return Ok(Some(batch));
+                }
+                let Some(next) = open()? else { return Ok(None) };
+                current = next;
+            }
+        }))
+    }
+
+    pub fn chain(self, rest: Self) -> Self {
+        let mut streams = [self, rest].into_iter();
+        Self::concat(Box::new(move || Ok(streams.next())))
+    }
+
+    /// Keeps `guard` until the stream ends or is dropped.
+    pub fn holding(mut self, guard: Box<dyn Any>) -> Self {
+        Self::new(Box::new(move |wanted| {
+            let _held = &guard;
+            self.pull(wanted)
+        }))
+    }
+
+    /// The next batch, for an operator that passes on how many records its reader wants.
+    pub fn pull(&mut self, wanted: usize) -> Result<Option<Batch>> {
+        let Some(source) = &mut self.source else {
+            return Ok(None);
+        };
+        let batch = source.next(wanted)?;
+        if batch.is_none() {
+            self.close();
+        }
+        Ok(batch)
+    }
+
+    /// The next batch of at most `limit` records, for the reader at the end of a chain.
+    pub fn paced(&mut self, limit: usize) -> Result<Option<Batch>> {
+        let start = Instant::now();
+        let batch = self.pull(limit.min(self.pace));
+        self.pace = match start.elapsed() {
+            elapsed if elapsed < QUICK_BATCH => (self.pace * 4).min(MAX_BATCH),
+            elapsed if elapsed < 8 * QUICK_BATCH => self.pace,
+            _ => self.pace.div_ceil(2),
+        };
+        batch
+    }
+
+    pub fn count(mut self) -> Result<u64> {
+        let mut count = 0;
+        while let Some(batch) = self.paced(MAX_BATCH)? {
+            count += batch.len as u64;
+        }
+        Ok(count)
+    }
+
+    fn close(&mut self) {
+        if self.source.is_some() {
+            // A source owns its parent's stream, so this recurses along the whole chain.
+            with_stack(|| self.source = None);
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+pub(crate) fn with_stack<R>(f: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, f)
+}

@@ -1,0 +1,86 @@
+//! Work that an operator needs before its first task: sampling for a sort, counting for
+//! `zip_with_index`, storing a checkpoint. The first job that meets it does it, in rounds of its
+//! own, so that transformations stay lazy. The work may update the node that it is done for, and
+//! no other.
+
+use std::sync::Arc;
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use rdd_sync::{Condvar, Mutex};
+
+use super::Job;
+use crate::Result;
+use crate::base::catch;
+use crate::lineage::Node;
+
+/// How often a job that waits for another's work looks whether it should stop.
+const CANCELLATION_CHECK: Duration = Duration::from_millis(20);
+
+/// A second job waits for the result of the first.
+pub(crate) struct Preparation {
+    progress: Mutex<Progress>,
+    ended: Condvar,
+    repeats: bool,
+}
+
+struct Progress {
+    /// Taken while it runs, and for good once it is no longer needed.
+    work: Option<Work>,
+    /// That thread does not wait: the work runs rounds, which may meet this same preparation.
+    running_on: Option<ThreadId>,
+    /// The stamp of the RDD when the work was last done.
+    done_at: Option<u64>,
+}
+
+type Work = Box<dyn Fn(&Job, &Arc<Node>) -> Result<()> + Send + Sync>;
+
+impl Preparation {
+    /// Work whose result stays right whatever recovery does upstream.
+    pub fn once(
+        work: impl Fn(&Job, &Arc<Node>) -> Result<()> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Self::new(Box::new(work), false)
+    }
+
+    /// Work that is done again when recovery has changed a shuffle upstream.
+    pub fn per_input(
+        work: impl Fn(&Job, &Arc<Node>) -> Result<()> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Self::new(Box::new(work), true)
+    }
+
+    fn new(work: Work, repeats: bool) -> Arc<Self> {
+        let progress = Mutex::new(Progress { work: Some(work), running_on: None, done_at: None });
+        Arc::new(Self { progress, ended: Condvar::default(), repeats })
+    }
+
+    /// Does the work for `node`, unless it is done or this job is in the middle of it.
+    pub fn ensure(&self, job: &Job, node: &Arc<Node>, stamp: u64) -> Result<()> {
+        let this_thread = thread::current().id();
+        let must_wait = |now: &mut Progress| now.running_on.is_some_and(|id| id != this_thread);
+        let mut progress = self.progress.lock();
+        while must_wait(&mut progress) {
+            job.check_running()?;
+            progress = self.ended.wait_while(progress, Some(CANCELLATION_CHECK), must_wait);
+        }
+        let is_done = progress.done_at.is_some_and(|done_at| done_at >= stamp);
+        let Some(work) = progress.work.take_if(|_| !is_done) else {
+            return Ok(());
+        };
+        progress.running_on = Some(this_thread);
+        drop(progress);
+
+        let result = catch(|| work(job, node));
+        let mut progress = self.progress.lock();
+        progress.running_on = None;
+        if result.is_ok() {
+            progress.done_at = Some(stamp);
+        }
+        if result.is_err() || self.repeats {
+            progress.work = Some(work);
+        }
+        self.ended.notify_all();
+        result
+    }
+}

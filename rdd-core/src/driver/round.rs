@@ -1,0 +1,167 @@
+//! One pass of a job over some partitions of an RDD, and what the runner reports on it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use super::outcome::Outcome;
+use super::{JobLog, JobState, RoundEnd, Services, Stage};
+use crate::events::{Event, StageEnd, StageInfo, TaskEnd, TaskInfo};
+use crate::protocol::{CacheRead, Payload, Pledge, TaskFailure, TaskOutput, TaskReport};
+use crate::{Error, JobId, StageId};
+
+/// The stages that compute some partitions of an RDD. Most jobs are one round; `take`, a sort and
+/// a checkpoint need more, one after another.
+///
+/// Its methods are quick and never call the runner, so a runner may call them under its lock.
+pub struct Round {
+    /// The job that it is part of.
+    pub job: JobId,
+    /// Parents first; the last one is the result stage.
+    pub stages: Vec<Arc<Stage>>,
+    /// The partitions of the result stage to compute: at least one, and none twice.
+    pub partitions: Vec<usize>,
+    /// The cached partitions that the job's earlier rounds have read.
+    pub earlier_reads: Arc<BTreeSet<CacheRead>>,
+    state: Arc<JobState>,
+    services: Arc<Services>,
+    stamp: u64,
+    outcome: Arc<Outcome>,
+}
+
+impl Round {
+    pub(crate) fn new(
+        state: Arc<JobState>,
+        services: Arc<Services>,
+        stamp: u64,
+        stages: Vec<Arc<Stage>>,
+        partitions: Vec<usize>,
+    ) -> Self {
+        let (outcome, earlier_reads) = (Arc::default(), state.update(JobLog::reads_so_far));
+        Self {
+            job: state.info.job,
+            stages,
+            partitions,
+            earlier_reads,
+            state,
+            services,
+            stamp,
+            outcome,
+        }
+    }
+
+    /// Whether recovery has changed a shuffle since the round was planned.
+    pub fn is_stale(&self) -> bool {
+        self.services.stamp.load(Ordering::SeqCst) != self.stamp
+    }
+
+    /// Reports the start of an attempt at a stage.
+    pub fn stage_started(&self, stage: &Stage, id: StageId, attempt: u32, tasks: usize) {
+        self.state.update(|log| {
+            log.summary.stages_run += 1;
+            log.shuffles_seen.extend(stage.outline.shuffle);
+            log.running_stages.insert(id);
+        });
+        if stage.outline.barrier {
+            self.services.gangs.form((id, attempt), stage.outline.partitions);
+        }
+        self.emit(|| Event::StageStarted(self.stage_info(stage, id, attempt, tasks)));
+    }
+
+    /// Reports a stage that the round does not need.
+    pub fn stage_skipped(&self, stage: &Stage, id: StageId) {
+        // One that an earlier round of the same job ran or skipped is not skipped again.
+        let is_new = self.state.update(|log| {
+            let is_new =
+                stage.outline.shuffle.is_none_or(|shuffle| log.shuffles_seen.insert(shuffle));
+            log.summary.stages_skipped += u64::from(is_new);
+            is_new
+        });
+        if is_new {
+            self.emit(|| {
+                Event::StageSkipped(self.stage_info(stage, id, 0, stage.outline.partitions))
+            });
+        }
+    }
+
+    /// Reports the end of an attempt at a stage.
+    pub fn stage_ended(&self, id: StageId, attempt: u32, error: Option<&Error>) {
+        self.state.update(|log| log.running_stages.remove(&id));
+        self.services.gangs.disband((id, attempt));
+        let error = error.map(Error::to_string);
+        self.emit(|| Event::StageEnded(StageEnd { job: self.job, stage: id, attempt, error }));
+    }
+
+    /// Reports that a task was launched.
+    pub fn task_started(&self, info: TaskInfo) {
+        self.emit(|| Event::TaskStarted(info));
+    }
+
+    /// Reports the end of a task. `accepted` says that it is the success that counts.
+    pub fn task_ended(&self, stage: &Stage, info: TaskInfo, report: TaskReport, accepted: bool) {
+        let TaskReport { outcome, reads, metrics, mut notes } = report;
+        self.services.observe(info.executor, &mut notes);
+        let error = match &outcome {
+            Ok(_) | Err(TaskFailure::Cancelled) => None,
+            Err(TaskFailure::Failed(cause) | TaskFailure::InputLost { cause, .. }) => Some(cause),
+        };
+        self.state.update(|log| {
+            log.summary.tasks_run += 1;
+            log.summary.tasks_failed += u64::from(error.is_some());
+            log.summary.spilled_bytes += metrics.spilled_bytes;
+            log.ledger.enter_strays(notes.strays);
+            if accepted {
+                log.summary.shuffle_bytes_written += metrics.shuffle_bytes_written;
+                log.reads.extend(reads);
+                for Pledge { step, partition, digest } in notes.pledges {
+                    let pledges = stage.rdds.get(step).and_then(|rdd| rdd.state.pledges.clone());
+                    log.pledges.extend(pledges.map(|pledges| (pledges, partition, digest)));
+                }
+                let counts = |tally: &_| stage.counts(self.job, info.partition, tally);
+                notes.tallies.into_iter().filter(counts).for_each(|tally| log.ledger.enter(tally));
+            }
+        });
+        self.emit(|| {
+            let cancelled = !accepted && error.is_none();
+            Event::TaskEnded(TaskEnd {
+                info,
+                error: error.map(Error::to_string),
+                cancelled,
+                metrics,
+            })
+        });
+        if accepted && let Ok(TaskOutput::Value(payload)) = outcome {
+            self.outcome.deliver(info.partition, payload, stage.pipeline.max_result_size);
+        }
+    }
+
+    /// Gives up this handle, and only then wakes the action. So an RDD that the action's caller
+    /// drops next is freed there and then, unless a cancelled task still reads it.
+    ///
+    /// Returns the round if the action has not waited, for the caller to drop where it suits.
+    pub fn finish(self: Arc<Self>, end: RoundEnd) -> Option<Self> {
+        let outcome = self.outcome.clone();
+        let abandoned = Arc::into_inner(self);
+        outcome.end(end);
+        abandoned
+    }
+
+    /// Waits for the end, or until the deadline, and takes the results so far, in no order.
+    pub(crate) fn wait(
+        &self,
+        deadline: Option<Instant>,
+    ) -> (Option<RoundEnd>, Vec<(usize, Payload)>) {
+        self.outcome.wait(deadline)
+    }
+
+    fn emit(&self, event: impl FnOnce() -> Event) {
+        self.services.listeners.emit(event);
+    }
+
+    fn stage_info(&self, stage: &Stage, id: StageId, attempt: u32, tasks: usize) -> StageInfo {
+        let (site, shuffle, rdds) =
+            (stage.outline.site.clone(), stage.outline.shuffle, stage.describe());
+        StageInfo { job: self.job, stage: id, attempt, site, shuffle, tasks, rdds }
+    }
+}

@@ -1,0 +1,185 @@
+//! The driver's side of a running context.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+
+use bytes::Bytes;
+use rdd_codec::to_vec;
+use rdd_sync::Mutex;
+
+use super::CacheDirectory;
+use super::gangs::Gangs;
+use crate::backend::Backends;
+use crate::events::{CacheChange, Event, ExecutorInfo, ExecutorRemoval, Listeners};
+use crate::lineage::Release;
+use crate::protocol::{
+    CacheKey, CancelFlag, Messages, Peer, Remote, Request, Resource, TaskNotes, single,
+};
+use crate::ship::DriverValues;
+use crate::{CacheId, ExecutorId, Result};
+
+/// What the driver offers to a runner and its executors.
+pub struct Services {
+    backends: Backends,
+    pub(crate) listeners: Arc<Listeners>,
+    /// The latest stamp. It rises whenever a shuffle or a cache turns out to have changed.
+    pub(crate) stamp: Arc<AtomicU64>,
+    pub(crate) values: Arc<DriverValues>,
+    pub(crate) cached: CacheDirectory,
+    pub(crate) executors: Mutex<BTreeMap<ExecutorId, ExecutorInfo>>,
+    pub(super) gangs: Gangs,
+    on_release: OnceLock<Box<dyn Fn(Resource) + Send + Sync>>,
+}
+
+impl Services {
+    pub(crate) fn new(
+        backends: Backends,
+        listeners: Arc<Listeners>,
+        stamp: Arc<AtomicU64>,
+    ) -> Arc<Self> {
+        let (cached, executors, gangs, on_release) = Default::default();
+        let values = |this: Weak<Self>| {
+            DriverValues::new(move |id| {
+                this.upgrade().inspect(|services| services.release(Resource::Value(id)));
+            })
+        };
+        Arc::new_cyclic(|this| Self {
+            backends,
+            listeners,
+            stamp,
+            values: values(this.clone()),
+            cached,
+            executors,
+            gangs,
+            on_release,
+        })
+    }
+
+    /// The shuffle manager and the stores.
+    pub fn backends(&self) -> &Backends {
+        &self.backends
+    }
+
+    /// Reports that an executor has joined.
+    pub fn executor_added(&self, id: ExecutorId, host: &str, cores: usize, memory: u64) {
+        let info = ExecutorInfo { executor: id, host: host.to_owned(), cores, memory };
+        self.executors.lock().insert(id, info.clone());
+        self.listeners.emit(|| Event::ExecutorAdded(info));
+    }
+
+    /// Reports that an executor is gone, with all that it held.
+    pub fn executor_removed(&self, id: ExecutorId, reason: &str) {
+        self.executors.lock().remove(&id);
+        self.cached.forget_executor(id);
+        let removal = || ExecutorRemoval { executor: id, reason: reason.to_owned() };
+        self.listeners.emit(|| Event::ExecutorRemoved(removal()));
+    }
+
+    /// Tells the user something, though nothing failed.
+    pub fn warn(&self, message: String) {
+        self.listeners.emit(|| Event::Warning(message));
+    }
+
+    /// Reports that a cached partition was computed again and came out differently.
+    pub fn cache_differs(&self, cache: CacheId, partition: usize) {
+        if let Some(site) = self.cached.site(cache) {
+            self.warn(format!(
+                "{site}: cached partition {partition} was computed again and came out with other \
+                 records or in another order, so this job does not see what earlier ones saw; make \
+                 the closures before it deterministic, or use `checkpoint`"
+            ));
+        }
+    }
+
+    /// Voids all that was made from a cache, as a job has met two versions of a partition.
+    pub fn mark_cache_changed(&self, cache: CacheId) {
+        self.cached.mark_changed(cache, self.next_stamp());
+    }
+
+    pub(super) fn next_stamp(&self) -> u64 {
+        self.stamp.fetch_add(1, Ordering::SeqCst) + 1
+    }
+
+    /// Has `release` told of each resource that the workers can free. It is called from `Drop`, so
+    /// on any thread, and also while the runner drops a round or a stage.
+    pub fn on_release(&self, release: impl Fn(Resource) + Send + Sync + 'static) {
+        self.on_release.get_or_init(|| Box::new(release));
+    }
+
+    /// Answers an executor. This may take long, as it encodes broadcast values.
+    pub fn serve(&self, request: &[u8]) -> Messages {
+        Request::serve(request, |request| self.answer(request).map(single))
+    }
+
+    fn answer(&self, request: Request) -> Result<Bytes> {
+        let answer = match request {
+            Request::Value { id, part } => return self.values.encode(id, part),
+            Request::Credentials(prefix) => {
+                return self.backends.stores().lend_credentials(&prefix);
+            }
+            Request::CacheHolders(key) => to_vec(&self.cached.holders(key)),
+            Request::Offer { key, stamp, version, executor, insist } => {
+                to_vec(&self.cached.offer(key, (stamp, version), executor, insist))
+            }
+            Request::OthersUncached { key, partitions } => {
+                let is_cached =
+                    |partition| !self.cached.holders(CacheKey { partition, ..key }).is_empty();
+                to_vec(&(is_cached(key.partition) && !(0..partitions).all(is_cached)))
+            }
+            Request::Meet { member, meeting, message } => {
+                to_vec(&self.gangs.meet(member, meeting, message)?)
+            }
+            Request::Leave(member) => {
+                self.gangs.leave(member);
+                to_vec(&())
+            }
+            request => return Err(request.misdirected()),
+        };
+        Ok(answer?.into())
+    }
+
+    /// Takes from a task's notes what holds whether or not the task counts.
+    pub(super) fn observe(&self, executor: ExecutorId, notes: &mut TaskNotes) {
+        for note in notes.cache.drain(..) {
+            if let Some(rdd) = self.cached.update(executor, &note) {
+                self.listeners.emit(|| {
+                    Event::CacheChanged(CacheChange {
+                        rdd,
+                        partition: note.key.partition,
+                        executor,
+                        memory_bytes: note.memory_bytes,
+                        disk_bytes: note.disk_bytes,
+                    })
+                });
+            }
+        }
+        std::mem::take(&mut notes.warnings).into_iter().for_each(|warning| self.warn(warning));
+    }
+}
+
+impl Release for Services {
+    fn release(&self, resource: Resource) {
+        match resource {
+            Resource::Shuffle(_) | Resource::Value(_) => {}
+            Resource::Cache(id) => {
+                if let Some(rdd) = self.cached.forget_cache(id) {
+                    self.listeners.emit(|| Event::Unpersisted(rdd));
+                }
+            }
+        }
+        if let Some(release) = self.on_release.get() {
+            release(resource);
+        }
+    }
+}
+
+/// The way to the driver for a worker in its own process.
+impl Remote for Weak<Services> {
+    fn fetch(&self, _: Peer, request: Bytes, _: usize, _: CancelFlag) -> Messages {
+        match self.upgrade() {
+            Some(services) => services.serve(&request),
+            None => Box::new(std::iter::empty()),
+        }
+    }
+}

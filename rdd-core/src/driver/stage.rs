@@ -1,0 +1,113 @@
+//! The tasks between two shuffles.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use bytes::Bytes;
+
+use super::Services;
+use crate::events::RddInfo;
+use crate::lineage::{Shuffle, Snapshot};
+use crate::protocol::{Input, Location, StageOutline, Tally};
+use crate::task::Pipeline;
+use crate::{JobId, Result};
+
+/// One task for each partition of an RDD, with all that it reads without a shuffle.
+pub struct Stage {
+    /// What the scheduler decides by.
+    pub outline: StageOutline,
+    /// What its tasks run.
+    pub pipeline: Arc<Pipeline>,
+    /// The RDD behind each step but the last.
+    pub(super) rdds: Vec<Arc<Snapshot>>,
+    writes: Option<Arc<Shuffle>>,
+    may_have_preferences: bool,
+}
+
+impl Stage {
+    pub(super) fn new(
+        pipeline: Pipeline,
+        rdds: Vec<Arc<Snapshot>>,
+        writes: Option<Arc<Shuffle>>,
+    ) -> Self {
+        let inputs = pipeline.steps.iter().flat_map(|step| &step.inputs);
+        let mut parents = Vec::from_iter(inputs.filter_map(Input::shuffle));
+        parents.sort_unstable();
+        parents.dedup();
+        let outline = StageOutline {
+            shuffle: pipeline.output.map(|layout| layout.id),
+            partitions: pipeline.last_step().partitions,
+            parents,
+            stamp: rdds.last().map_or(0, |rdd| rdd.readers_stamp()),
+            barrier: pipeline.first_barrier.is_some(),
+            site: pipeline.last_step().site.clone(),
+        };
+        let may_have_preferences = rdds.iter().any(|rdd| rdd.state.is_located());
+        Self { outline, pipeline: Arc::new(pipeline), rdds, writes, may_have_preferences }
+    }
+
+    /// Where the task for `partition` would find its input now.
+    pub fn preferences(&self, partition: usize, services: &Services) -> Vec<Location> {
+        let rdd = self.rdds.last().filter(|_| self.may_have_preferences);
+        rdd.map_or_else(Vec::new, |rdd| {
+            rdd.node.locations(partition, &|key| services.cached.holders(key))
+        })
+    }
+
+    /// Notes that one of its map outputs was made again and came out differently.
+    pub fn mark_changed(&self, services: &Services) {
+        if let Some(shuffle) = &self.writes {
+            shuffle.stamp.fetch_max(services.next_stamp(), Ordering::SeqCst);
+        }
+    }
+
+    /// The pipeline, for an executor.
+    pub fn pack(&self, services: &Services) -> Result<Bytes> {
+        self.pipeline.pack(&services.values)
+    }
+
+    /// Has `services` told when the driver no longer needs what this stage leaves on workers.
+    pub(super) fn retain_output(&self, services: &Arc<Services>) {
+        if let Some(shuffle) = &self.writes {
+            shuffle.retainer.add_user(Arc::<Services>::downgrade(services));
+        }
+        for rdd in &self.rdds {
+            if let Some(persist) = &rdd.state.persist {
+                persist.retainer.add_user(Arc::<Services>::downgrade(services));
+                services.cached.register(persist, rdd.node.id, &rdd.node.site);
+            }
+        }
+    }
+
+    /// Whether a tally from the task for `partition` is new, and not a repeat from recovery or
+    /// from the cache of what an earlier job counted.
+    pub(crate) fn counts(&self, job: JobId, partition: usize, tally: &Tally) -> bool {
+        let mut first =
+            self.writes.iter().all(|shuffle| shuffle.counted_by.counts_in(job, partition));
+        for &(cache, partition) in &tally.cached_in {
+            let mut persists = self.rdds.iter().filter_map(|rdd| rdd.state.persist.as_ref());
+            if let Some(persist) = persists.find(|persist| persist.id == cache) {
+                first &= persist.counted_by.counts_in(job, partition);
+            }
+        }
+        first
+    }
+
+    pub(crate) fn describe(&self) -> Vec<RddInfo> {
+        let parent = |input: &Input| match input {
+            Input::Narrow(step) => Some(self.rdds[*step].node.id),
+            Input::Shuffle(_) => None,
+        };
+        let steps = self.rdds.iter().zip(&self.pipeline.steps);
+        let info = steps.map(|(rdd, step)| RddInfo {
+            rdd: rdd.node.id,
+            name: rdd.state.name.as_deref().map(str::to_owned),
+            site: step.site.clone(),
+            partitions: step.partitions,
+            storage_level: rdd.state.persist.as_ref().map(|persist| persist.level),
+            parents: step.inputs.iter().filter_map(parent).collect(),
+            shuffles: step.inputs.iter().filter_map(Input::shuffle).collect(),
+        });
+        info.collect()
+    }
+}

@@ -1,0 +1,22 @@
+//! RDDs as untyped nodes, and the dependencies between them.
+//!
+//! No walk and no `Drop` here recurses, so a lineage may be of any depth.
+
+mod dependency;
+mod describe;
+mod node;
+mod order;
+mod persist;
+mod pledges;
+mod retainer;
+mod snapshot;
+
+pub use dependency::{Dependency, DependencyKind};
+pub(crate) use dependency::{Link, Shuffle};
+pub use describe::Plan;
+pub(crate) use describe::debug_string;
+pub(crate) use node::{Checkpoint, Holders, Hosts, Node, NodeState, Pending};
+pub(crate) use persist::Persist;
+pub(crate) use pledges::Pledges;
+pub(crate) use retainer::{CountedBy, Release, Retainer};
+pub(crate) use snapshot::{Lineage, Snapshot};

@@ -1,0 +1,148 @@
+//! One RDD, with its record type erased.
+
+use std::any::Any;
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use rdd_sync::Mutex;
+
+use super::{Dependency, Persist, Pledges};
+use crate::base::catch;
+use crate::partitioner::Partitioning;
+use crate::protocol::{CacheKey, InputOrder, Location};
+use crate::task::Routine;
+use crate::{CallSite, Error, ExecutorId, RddId};
+
+pub(crate) struct Node {
+    pub id: RddId,
+    /// Tells the RDDs of one context from those of another.
+    pub context: u64,
+    /// The kind of RDD, such as `ShuffledRDD`.
+    pub kind: &'static str,
+    pub site: CallSite,
+    pub partitions: usize,
+    /// Whether the tasks that compute it must all run at once.
+    pub barrier: bool,
+    pub input_order: InputOrder,
+    /// The highest stamp that it has had.
+    pub stamp: AtomicU64,
+    pub state: Mutex<NodeState>,
+}
+
+/// What can change about an RDD. A job plans with a copy.
+#[derive(Clone)]
+pub(crate) struct NodeState {
+    pub dependencies: Arc<[Dependency]>,
+    pub compute: Routine,
+    pub partitioning: Option<Partitioning>,
+    pub hosts: Option<Hosts>,
+    pub name: Option<Arc<str>>,
+    pub persist: Option<Arc<Persist>>,
+    /// Work that a job must do before it can compute the RDD, in order.
+    pub preparations: Vec<Pending>,
+    /// Misuse that was noticed when the RDD was made, for its first action to report.
+    pub defect: Option<Error>,
+    pub checkpoint: Checkpoint,
+    pub pledges: Option<Arc<Pledges>>,
+    /// Kept alive for as long as the RDD can be computed, such as the files of a checkpoint.
+    pub guards: Vec<Arc<dyn Any + Send + Sync>>,
+    /// Counts the updates, so that a copy can tell whether it is still the latest.
+    pub revision: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Checkpoint {
+    No,
+    Marked,
+    Stored,
+}
+
+pub(crate) type Hosts = Arc<dyn Fn(usize) -> Vec<String> + Send + Sync>;
+
+/// A preparation. Only the driver, which runs it, knows its type.
+pub(crate) type Pending = Arc<dyn Any + Send + Sync>;
+
+/// Tells which executors have a cached partition.
+pub(crate) type Holders<'a> = &'a dyn Fn(CacheKey) -> Vec<ExecutorId>;
+
+impl NodeState {
+    /// Whether its partitions can be in one place rather than another.
+    pub fn is_located(&self) -> bool {
+        self.persist.is_some() || self.hosts.is_some()
+    }
+}
+
+impl Node {
+    pub fn state(&self) -> NodeState {
+        self.state.lock().clone()
+    }
+
+    pub fn partitioning(&self) -> Option<Partitioning> {
+        self.read(|state| state.partitioning.clone())
+    }
+
+    pub fn read<R>(&self, f: impl FnOnce(&NodeState) -> R) -> R {
+        f(&self.state.lock())
+    }
+
+    pub fn update<R>(&self, f: impl FnOnce(&mut NodeState) -> R) -> R {
+        let mut state = self.state.lock();
+        // What `f` replaces may free a whole lineage, which must not happen under the lock.
+        let before = state.clone();
+        let result = f(&mut state);
+        state.revision += 1;
+        drop(state);
+        drop(before);
+        result
+    }
+
+    /// Where the nearest cached or hosted input of `partition` is.
+    pub fn locations(self: &Arc<Self>, partition: usize, holders: Holders) -> Vec<Location> {
+        let mut pending = vec![(self.clone(), partition)];
+        let mut seen = HashSet::new();
+        while let Some((node, partition)) = pending.pop() {
+            let state = node.state();
+            let cached =
+                state.persist.as_ref().map(|it| holders(CacheKey { cache: it.id, partition }));
+            if let Some(holders) = cached.filter(|holders| !holders.is_empty()) {
+                return holders.into_iter().map(Location::Executor).collect();
+            }
+            // These are users' functions, and the caller may hold the scheduler's lock.
+            let found = catch(|| {
+                for dependency in state.dependencies.iter().rev() {
+                    let parent = &dependency.parent;
+                    let unseen = dependency.parent_partitions(partition).into_iter().rev();
+                    let unseen = unseen.filter(|&index| seen.insert((parent.id, index)));
+                    pending.extend(unseen.map(|index| (parent.clone(), index)));
+                }
+                Ok(state.hosts.as_ref().map(|hosts| hosts(partition)).unwrap_or_default())
+            });
+            if let Some(hosts) = found.ok().filter(|hosts| !hosts.is_empty()) {
+                return hosts.into_iter().map(Location::Host).collect();
+            }
+        }
+        Vec::new()
+    }
+
+    /// Lets go of everything that refers to the parents, and returns them.
+    fn detach(&mut self) -> Vec<Arc<Self>> {
+        let state = self.state.get_mut();
+        let parents = state.dependencies.iter().map(|d| d.parent.clone()).collect();
+        state.dependencies = Arc::default();
+        state.preparations.clear();
+        state.partitioning = None;
+        parents
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        let mut ancestors = self.detach();
+        while let Some(ancestor) = ancestors.pop() {
+            if let Some(mut orphan) = Arc::into_inner(ancestor) {
+                ancestors.append(&mut orphan.detach());
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! What the driver knows about a shuffle's outputs or a cache for as long as it keeps them.
+
+use std::collections::HashMap;
+use std::sync::Weak;
+
+use rdd_sync::Mutex;
+
+use crate::JobId;
+use crate::protocol::Resource;
+
+/// Frees resources on the workers of one context.
+pub(crate) trait Release: Send + Sync {
+    fn release(&self, resource: Resource);
+}
+
+/// Releases its resource when it is dropped, wherever that has been used.
+pub(crate) struct Retainer {
+    resource: Resource,
+    users: Mutex<Vec<Weak<dyn Release>>>,
+}
+
+impl Retainer {
+    pub fn new(resource: Resource) -> Self {
+        Self { resource, users: Mutex::default() }
+    }
+
+    pub fn add_user(&self, user: Weak<dyn Release>) {
+        let mut users = self.users.lock();
+        users.retain(|known| known.strong_count() > 0 && !known.ptr_eq(&user));
+        users.push(user);
+    }
+}
+
+impl Drop for Retainer {
+    fn drop(&mut self) {
+        for user in self.users.get_mut().iter().filter_map(Weak::upgrade) {
+            user.release(self.resource);
+        }
+    }
+}
+
+/// For each partition whose computation added to accumulators, the job that counted it.
+#[derive(Default)]
+pub(crate) struct CountedBy(Mutex<HashMap<usize, JobId>>);
+
+impl CountedBy {
+    /// Whether `job` is the first to compute the partition. A later one only restores it, and
+    /// must not count it again.
+    pub fn counts_in(&self, job: JobId, partition: usize) -> bool {
+        *self.0.lock().entry(partition).or_insert(job) == job
+    }
+}

@@ -1,0 +1,157 @@
+//! Builds the node of an RDD, for every operator.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rdd_sync::Mutex;
+
+use crate::lineage::{Checkpoint, Hosts, Node, NodeState, Pending, Pledges, Shuffle};
+use crate::partitioner::Partitioning;
+use crate::protocol::InputOrder;
+use crate::task::Routine;
+use crate::{CallSite, Dependency, Driver, Error, Rdd};
+
+/// A job keeps something for each partition, so a count far past this would abort the driver.
+const MAX_PARTITIONS: usize = 1 << 26;
+
+#[must_use]
+pub(crate) struct NodeSpec {
+    kind: &'static str,
+    pub site: CallSite,
+    pub partitions: usize,
+    barrier: bool,
+    input_order: InputOrder,
+    state: NodeState,
+}
+
+impl NodeSpec {
+    /// `compute` must return `Batches` of the record type that [`build`](Self::build) is given.
+    pub fn new(kind: &'static str, site: CallSite, partitions: usize, compute: Routine) -> Self {
+        let state = NodeState {
+            dependencies: Arc::default(),
+            compute,
+            partitioning: None,
+            hosts: None,
+            name: None,
+            persist: None,
+            preparations: Vec::new(),
+            defect: None,
+            checkpoint: Checkpoint::No,
+            pledges: None,
+            guards: Vec::new(),
+            revision: 0,
+        };
+        Self { kind, site, partitions, barrier: false, input_order: InputOrder::PassedOn, state }
+    }
+
+    pub fn reading(mut self, dependencies: &[Dependency]) -> Self {
+        self.state.dependencies = dependencies.into();
+        self
+    }
+
+    pub fn placed(mut self, partitioning: Option<Partitioning>) -> Self {
+        self.state.partitioning = partitioning;
+        self
+    }
+
+    pub fn hosted(mut self, hosts: Hosts) -> Self {
+        self.state.hosts = Some(hosts);
+        self
+    }
+
+    pub fn prepared_by(mut self, preparation: Pending) -> Self {
+        self.state.preparations.push(preparation);
+        self
+    }
+
+    pub fn input_order(mut self, order: InputOrder) -> Self {
+        self.input_order = order;
+        self
+    }
+
+    /// For an operator whose records depend on the positions of those that it reads.
+    pub fn by_position(self) -> Self {
+        self.input_order(InputOrder::Needed)
+    }
+
+    /// Makes a job fail if a partition gives [`Partition::pledge`](crate::Partition::pledge) another
+    /// number than it did in an earlier job.
+    pub fn bound_by(mut self, pledges: Arc<Pledges>) -> Self {
+        self.state.pledges = Some(pledges);
+        self
+    }
+
+    /// Keeps `guard` on the driver for as long as the RDD can be computed.
+    pub fn keeping(mut self, guard: Arc<dyn Any + Send + Sync>) -> Self {
+        self.state.guards.push(guard);
+        self
+    }
+
+    pub fn stored(mut self) -> Self {
+        self.state.checkpoint = Checkpoint::Stored;
+        self
+    }
+
+    pub fn in_barrier_stage(mut self) -> Self {
+        self.barrier = true;
+        self
+    }
+
+    /// Makes every action on the RDD fail with `problem`, unless `holds`.
+    pub fn require(self, holds: bool, problem: impl Fn() -> String) -> Self {
+        self.require_with(holds, &problem)
+    }
+
+    fn require_with(mut self, holds: bool, problem: &dyn Fn() -> String) -> Self {
+        if !holds && self.state.defect.is_none() {
+            self.state.defect = Some(Error::invalid_input(problem()).context(&self.site));
+        }
+        self
+    }
+
+    /// Refuses a partition count of 0 where there are records to place.
+    pub fn require_partitions(self) -> Self {
+        let parents = &self.state.dependencies;
+        let nothing_to_place =
+            !parents.is_empty() && parents.iter().all(|d| d.parent.partitions == 0);
+        let holds = self.partitions > 0 || nothing_to_place;
+        self.require(holds, || "the number of partitions is 0, but it must be at least 1".into())
+    }
+
+    pub fn build<T>(self, driver: &Driver) -> Rdd<T> {
+        Rdd::from_node(self.into_node(driver), driver.clone())
+    }
+
+    /// An RDD with too many partitions gets none, so that nothing is allocated for them before
+    /// an action reports the misuse.
+    fn limit_partitions(mut self) -> Self {
+        let asked = self.partitions;
+        if asked > MAX_PARTITIONS {
+            self.partitions = 0;
+        }
+        self.require(asked <= MAX_PARTITIONS, || {
+            format!("the number of partitions is {asked}, but it must be at most {MAX_PARTITIONS}")
+        })
+    }
+
+    fn into_node(self, driver: &Driver) -> Arc<Node> {
+        let context = driver.token();
+        let same_context = self.state.dependencies.iter().all(|d| d.parent.context == context);
+        let shuffles = self.state.dependencies.iter().filter_map(Dependency::shuffle);
+        let is_own = |shuffle: &Arc<Shuffle>| !shuffle.is_taken.swap(true, Ordering::Relaxed);
+        let (own, fitting) = shuffles.fold((true, true), |(own, fitting), shuffle| {
+            (own & is_own(shuffle), fitting && shuffle.layout.partitions == self.partitions)
+        });
+        let checked = self
+            .require(own, || "a shuffle belongs to its own RDD; depend on that RDD".into())
+            .require(fitting, || "a shuffle must have as many partitions as its RDD".into());
+        let Self { kind, site, partitions, barrier, input_order, state } =
+            checked.limit_partitions().require(same_context, || {
+                "the RDDs belong to different contexts; make all of them from one".into()
+            });
+        let (id, stamp) = (driver.next_rdd_id(), AtomicU64::new(0));
+        let state = Mutex::new(state);
+        Arc::new(Node { id, context, kind, site, partitions, barrier, input_order, stamp, state })
+    }
+}

@@ -1,0 +1,20 @@
+//! What the driver, the scheduler and the workers tell each other.
+
+mod notes;
+mod places;
+mod remote;
+mod report;
+mod request;
+mod steps;
+
+pub(crate) use notes::{CacheNote, Owner, Pledge, Tally, TaskNotes};
+pub(crate) use places::{CacheKey, ShuffleLayout};
+pub use places::{Location, Resource};
+pub use remote::{Message, Messages, Peer, Remote};
+pub(crate) use report::check_result_size;
+pub use report::{
+    CacheRead, CancelFlag, MapLocation, Payload, StageInputs, TaskFailure, TaskOutput, TaskReport,
+};
+pub(crate) use request::{GangId, Member, Request, single};
+pub use steps::StageOutline;
+pub(crate) use steps::{CacheStep, Input, InputOrder, Step};

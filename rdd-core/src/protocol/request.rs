@@ -1,0 +1,70 @@
+//! What one process asks of another.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{CacheKey, CancelFlag, Message, Messages, Peer, Remote};
+use crate::backend::shuffle::MapOutputId;
+use crate::base::catch;
+use crate::{Error, ExecutorId, Result, StageId, ValueId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// Of the driver: one part of a handle's value.
+    Value { id: ValueId, part: usize },
+    /// Of the driver: the executors that hold a cached partition.
+    CacheHolders(CacheKey),
+    /// To the driver: an executor has computed a partition. Unless it insists, it is told the
+    /// executors that have another version, which it should take in place of its own.
+    Offer { key: CacheKey, stamp: u64, version: u64, executor: ExecutorId, insist: bool },
+    /// Of the driver: whether this partition is cached while another of its RDD is not.
+    OthersUncached { key: CacheKey, partitions: usize },
+    /// Of the driver: the messages of all tasks of a barrier stage, once they have come.
+    Meet { member: Member, meeting: u64, message: Option<Bytes> },
+    /// To the driver: a task of a barrier stage has ended.
+    Leave(Member),
+    /// Of the driver: credentials from the store with this prefix.
+    Credentials(String),
+    /// Of an executor: a cached partition.
+    Cached { key: CacheKey, stamp: u64 },
+    /// Of an executor: for each bucket in turn, its blocks in each of the outputs.
+    Shuffle { outputs: Vec<MapOutputId>, buckets: Range<usize> },
+}
+
+impl Request {
+    pub fn encode(&self) -> Result<Bytes> {
+        Ok(rdd_codec::to_vec(self)?.into())
+    }
+
+    /// Sends it to the driver, which answers with one message.
+    pub fn ask_driver(&self, remote: &dyn Remote, cancel: CancelFlag) -> Result<Bytes> {
+        let answer = remote.fetch(Peer::Driver, self.encode()?, 1, cancel).next();
+        Ok(answer.ok_or_else(|| Error::other("the driver gave no answer"))??.bytes)
+    }
+
+    /// Decodes a request and has `answer` answer it. A failure becomes the answer.
+    pub fn serve(bytes: &[u8], answer: impl FnOnce(Self) -> Result<Messages>) -> Messages {
+        catch(|| answer(rdd_codec::from_slice(bytes)?))
+            .unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+    }
+
+    pub fn misdirected(&self) -> Error {
+        Error::invalid_input(format!("a request went to the wrong process: {self:?}"))
+    }
+}
+
+/// An answer of one message.
+pub(crate) fn single(bytes: impl Into<Bytes>) -> Messages {
+    Box::new(std::iter::once(Ok(Message { tag: 0, bytes: bytes.into() })))
+}
+
+/// One task of one attempt at a barrier stage.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Member {
+    pub gang: GangId,
+    pub partition: usize,
+}
+
+pub(crate) type GangId = (StageId, u32);

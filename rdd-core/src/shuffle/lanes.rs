@@ -1,0 +1,81 @@
+//! The input of a keyed operator.
+
+use std::any::type_name;
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::rc::Rc;
+
+use super::reader::Reader;
+use crate::batches::{Decoder, Stream};
+use crate::protocol::{Input, ShuffleLayout};
+use crate::{Batches, Data, Error, Partition, Result};
+
+/// Streams that share no key. They must be read in order.
+pub(crate) struct Lanes<R>(Streams, PhantomData<R>);
+
+type Streams = Box<dyn Iterator<Item = Stream>>;
+
+impl<R: Data> Lanes<R> {
+    pub fn open(partition: &Partition, dependency: usize) -> Result<Self> {
+        match partition.dependency(dependency)? {
+            // A parent that has the right partitioner already.
+            Input::Narrow(_) => Ok(Self::one(partition.parent(dependency, partition.index())?)),
+            Input::Shuffle(layout) if layout.records != ShuffleLayout::type_of::<R>() => {
+                Err(wrong_type(type_name::<R>()))
+            }
+            Input::Shuffle(layout) => {
+                Ok(Self(shuffled(partition, *layout, Decoder::of::<R>())?, PhantomData))
+            }
+        }
+    }
+}
+
+impl<R: 'static> Lanes<R> {
+    pub fn one(records: Batches<R>) -> Self {
+        Self(single_lane(records.0), PhantomData)
+    }
+
+    /// Each lane of `left` followed by the same lane of `right`, as records of one type.
+    pub fn of_both<A: 'static, B: 'static>(
+        (mut left, from_left): (Lanes<A>, impl Fn(A) -> R + Copy + 'static),
+        (mut right, from_right): (Lanes<B>, impl Fn(B) -> R + Copy + 'static),
+    ) -> Self {
+        let next = move || {
+            Some(left.next()?.map_records(from_left).chain(right.next()?.map_records(from_right)).0)
+        };
+        Self(Box::new(std::iter::from_fn(next)), PhantomData)
+    }
+
+    pub fn next(&mut self) -> Option<Batches<R>> {
+        Some(Batches::of(self.0.next()?))
+    }
+
+    /// All lanes as one stream.
+    pub fn joined(self) -> Batches<R> {
+        Batches::of(joined(self.0))
+    }
+}
+
+#[cold]
+fn wrong_type(name: &str) -> Error {
+    Error::invalid_input(format!(
+        "the records of a shuffle were read as {name}, which they are not"
+    ))
+}
+
+fn single_lane(records: Stream) -> Streams {
+    Box::new(std::iter::once(records))
+}
+
+fn joined(mut lanes: Streams) -> Stream {
+    Stream::concat(Box::new(move || Ok(lanes.next())))
+}
+
+fn shuffled(partition: &Partition, layout: ShuffleLayout, decoder: Decoder) -> Result<Streams> {
+    let reader = Rc::new(RefCell::new(Reader::open(partition.task(), layout, partition.index())?));
+    Ok(Box::new((0..layout.lanes).map(move |lane| {
+        reader.borrow_mut().start_lane(lane);
+        let reader = reader.clone();
+        Stream::concat(Box::new(move || reader.borrow_mut().next_records(decoder)))
+    })))
+}

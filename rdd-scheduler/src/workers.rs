@@ -1,0 +1,37 @@
+//! The seam between the scheduler and whatever runs its tasks.
+
+use std::sync::Arc;
+
+use rdd_core::engine::{Resource, Stage, StageInputs};
+use rdd_core::events::TaskInfo;
+use rdd_core::{ExecutorId, StageId, TaskId};
+
+/// Runs tasks on executors, and reports through a [`Dispatcher`](crate::Dispatcher).
+///
+/// Calls come from any thread, but one at a time and in the order in which they were decided. The
+/// scheduler stands still during a call, so none may block for long. A call may use the dispatcher.
+pub trait Workers: Send + Sync + 'static {
+    /// Starts a task on an executor that has a free core. This must lead to a report on the task,
+    /// or on the loss of its executor.
+    fn launch(&self, launch: Launch);
+
+    /// Asks a task to stop. It may have ended already, and its core is busy until it reports.
+    fn cancel(&self, executor: ExecutorId, task: TaskId);
+
+    /// Says that no more tasks of this attempt will be launched, so that executors can drop its
+    /// plan. Some of its tasks may still be running.
+    fn attempt_ended(&self, _stage: StageId, _attempt: u32) {}
+
+    /// Frees a resource on every executor.
+    fn release(&self, resource: Resource);
+}
+
+/// A task to run. All tasks of one attempt at a stage share the same `stage` and `inputs`.
+pub struct Launch {
+    /// Which task, and where it runs.
+    pub info: TaskInfo,
+    /// What it computes.
+    pub stage: Arc<Stage>,
+    /// Where the map outputs that it reads are.
+    pub inputs: Arc<StageInputs>,
+}
