@@ -9,7 +9,7 @@ use object_store::path::Path;
 use rdd_async::async_trait;
 use rdd_async::storage::{AsyncStorage, AsyncUpload, Connect, ObjectStorage};
 use rdd_core::storage::{Durability, Listing, ObjectInfo};
-use rdd_core::{Error, Result};
+use rdd_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
@@ -69,38 +69,24 @@ impl Buckets {
     async fn entries(&self, folder: &str, names: Option<&str>) -> Result<Option<Listing>> {
         let key = self.0.locate(folder)?.1;
         let root = folder.strip_suffix(key.as_ref()).unwrap_or(folder).trim_end_matches('/');
-        let (mut found, mut exists, mut page_token) =
-            (Listing::default(), key.as_ref().is_empty(), None);
+        let suffix = format!("/{}", names.unwrap_or(""));
+        let (mut found, mut page_token) = (Listing::default(), None);
+        let mut exists = key.as_ref().is_empty();
         loop {
             let delimiter = names.map(|_| "/".into());
             let options = PaginatedListOptions { page_token, delimiter, ..Default::default() };
-            let page = self.page(folder, &format!("/{}", names.unwrap_or("")), options).await?;
-            let folders = page.common_prefixes.into_iter().map(|folder| (folder.prefix, None));
-            for (key, object) in
-                folders.chain(page.contents.into_iter().map(|o| (o.key.clone(), Some(o))))
-            {
-                exists = true;
-                let name = key.strip_suffix('/').unwrap_or(&key);
-                let url = format!("{root}/{name}");
-                match object.filter(|_| name == key) {
-                    _ if url == folder => {}
-                    _ if !Path::parse(name)
-                        .is_ok_and(|path| path.as_ref() == name && !name.is_empty()) =>
-                    {
-                        let error = Error::invalid_input(format!("cannot use the key {key:?} of {root}"))
-                            .advice("rename it: it may have no control character, and no empty, `.` or `..` part");
-                        found.unreadable.push((url, error));
-                    }
-                    Some(Object { size, last_modified, e_tag, .. }) => {
-                        found.objects.push(
-                            ObjectInfo::new(url, size, last_modified.into()).with_version(e_tag),
-                        );
-                    }
-                    None => found.folders.push(url),
-                }
+            let page = self.page(folder, &suffix, options).await?;
+            exists |= !page.contents.is_empty() || !page.common_prefixes.is_empty();
+            for Folder { prefix } in &page.common_prefixes {
+                add_entry(&mut found, root, prefix, None);
+            }
+            for object in &page.contents {
+                add_entry(&mut found, root, &object.key, Some(object));
             }
             page_token = page.next_continuation_token;
             if page_token.is_none() {
+                // The folder's own marker.
+                found.folders.retain(|url| url != folder);
                 return Ok(exists.then_some(found));
             }
         }
@@ -118,6 +104,22 @@ impl Buckets {
             }
             Err(error) => Err(error),
         }
+    }
+}
+
+/// A key that ends in a slash is a folder, even if an object has it.
+fn add_entry(found: &mut Listing, root: &str, key: &str, object: Option<&Object>) {
+    let name = key.strip_suffix('/').unwrap_or(key);
+    let url = format!("{root}/{name}");
+    if name.is_empty() || !Path::parse(name).is_ok_and(|path| path.as_ref() == name) {
+        let error = Error::invalid_input(format!("cannot use the key {key:?} of {root}"));
+        let advice = "rename it to have no control character, and no empty, `.` or `..` part";
+        found.unreadable.push((url, error.advice(advice)));
+    } else if let Some(Object { size, last_modified, e_tag, .. }) = object.filter(|_| name == key) {
+        let object = ObjectInfo::new(url, *size, (*last_modified).into());
+        found.objects.push(object.with_version(e_tag.clone()));
+    } else {
+        found.folders.push(url);
     }
 }
 
@@ -142,7 +144,7 @@ impl AsyncStorage for Buckets {
     async fn read(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Bytes> {
         match self.0.read(object, range).await {
             Err(error) if error.is_access_denied() && self.is_no_object(&object.url).await? => {
-                Err(Error::new(rdd_core::ErrorKind::NotFound, format!("{} is gone", object.url)))
+                Err(Error::new(ErrorKind::NotFound, format!("{} is gone", object.url)))
             }
             read => read,
         }

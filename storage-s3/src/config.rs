@@ -130,22 +130,40 @@ impl Config {
             throttle_time: self.throttle_time.or(self.timeout).unwrap_or(Duration::from_secs(300)),
         }
     }
+
+    fn check(&self) -> Result<()> {
+        let is_http = |url: &&str| url.starts_with("http://") || url.starts_with("https://");
+        if let Some(url) = self.endpoint().filter(|url| !is_http(url)) {
+            return Err(Error::invalid_input(format!(
+                "the endpoint (AWS_ENDPOINT_URL) is {url:?}, but it must start with https:// or http://"
+            )));
+        }
+        // The client would panic on these.
+        let sent =
+            [self.endpoint(), Some(self.region()), self.get(KEY_ID), self.get(SESSION_TOKEN)];
+        let is_unfit = |text: &str| text.contains(char::is_control);
+        if sent.into_iter().flatten().any(is_unfit)
+            || self.endpoint().is_some_and(|url| url.contains(' '))
+        {
+            return Err(Error::invalid_input("the S3 client cannot form its request").advice(
+                "check the endpoint, the region and the credentials for stray characters",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Wraps an error of ours so that `explain` finds it again.
+pub(crate) fn through_client(error: Error) -> object_store::Error {
+    object_store::Error::Generic { store: "S3", source: error.into() }
 }
 
 impl Connect for Config {
     type Store = AmazonS3;
 
     fn connect(&self, root: &str) -> object_store::Result<AmazonS3> {
-        let endpoint = self.endpoint();
-        if let Some(url) =
-            endpoint.filter(|url| !url.starts_with("http://") && !url.starts_with("https://"))
-        {
-            let error = Error::invalid_input(format!(
-                "the endpoint (AWS_ENDPOINT_URL) is {url:?}, but it must start with https:// or http://"
-            ));
-            return Err(object_store::Error::Generic { store: "S3", source: error.into() });
-        }
-        let patience = self.patience();
+        self.check().map_err(through_client)?;
+        let (endpoint, patience) = (self.endpoint(), self.patience());
         let options = ClientOptions::new()
             .with_allow_http(endpoint.is_some_and(|url| url.starts_with("http://")))
             .with_connect_timeout(patience.timeout / 2)
@@ -192,13 +210,18 @@ impl Connect for Config {
                 message = message.replace(value, "[secret]");
             }
         }
+        // The answer to a HEAD has no body to name the cause.
+        let is_bare_refusal_of_token =
+            message.ends_with("400 Bad Request") && self.get(SESSION_TOKEN).is_some();
         let endpoint = self.endpoint().unwrap_or("AWS");
         let error =
             Error::new(if is_missing { ErrorKind::NotFound } else { ErrorKind::Io }, message);
         if full.contains("NoSuchBucket") {
             error.advice(format_args!("check the name, or create the bucket at {endpoint}"))
-        } else if full.contains("ExpiredToken") {
-            error.advice("keys in variables cannot be renewed, so use a profile or a role instead")
+        } else if full.contains("ExpiredToken") || is_bare_refusal_of_token {
+            error.advice(format_args!(
+                "if {SESSION_TOKEN} has expired, use a profile or a role, whose keys are renewed"
+            ))
         } else if full.contains("403 Forbidden") {
             error.with_access_denied(true).advice(format_args!(
                 "access is denied: check the credentials ({KEY_ID}, {SECRET_KEY}) and their rights"

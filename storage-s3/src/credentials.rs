@@ -19,7 +19,7 @@ use rdd_core::storage::Lender;
 use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Config, KEY_ID, SECRET_KEY};
+use crate::config::{Config, KEY_ID, SECRET_KEY, through_client};
 
 /// A request is retried with its first signature, so keys are renewed well before they expire.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(600);
@@ -141,9 +141,7 @@ impl CredentialProvider for Config {
     type Credential = AwsCredential;
 
     async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
-        let failed =
-            |error: Error| object_store::Error::Generic { store: "S3", source: error.into() };
-        let Keys { id, secret, token, .. } = self.keys().await.map_err(failed)?;
+        let Keys { id, secret, token, .. } = self.keys().await.map_err(through_client)?;
         Ok(Arc::new(AwsCredential { key_id: id, secret_key: secret, token }))
     }
 }

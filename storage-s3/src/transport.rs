@@ -17,6 +17,7 @@ use rdd_async::async_trait;
 const UPLOAD_PATIENCE: u32 = 20;
 /// However slowly they fail, a server that has answered before gets this many tries.
 const LEAST_TRIES: usize = 6;
+const MOST_TRIES: usize = 12;
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug)]
@@ -77,14 +78,10 @@ impl HttpService for Transport {
                 }
                 Outcome::Failed => {
                     failures += 1;
-                    let is_recent =
-                        first_failure.get_or_insert_with(Instant::now).elapsed() < timeout;
-                    let is_known = self.has_answered.load(Ordering::Relaxed);
-                    (
-                        is_recent && failures < 2 * LEAST_TRIES
-                            || is_known && failures < LEAST_TRIES,
-                        timeout / 7,
-                    )
+                    let failing_for = first_failure.get_or_insert_with(Instant::now).elapsed();
+                    let is_owed =
+                        self.has_answered.load(Ordering::Relaxed) && failures < LEAST_TRIES;
+                    (is_owed || (failing_for < timeout && failures < MOST_TRIES), timeout / 7)
                 }
             };
             if !goes_on {

@@ -193,6 +193,16 @@ fn a_silent_or_closing_endpoint_is_an_error() {
     }
 }
 
+#[test]
+fn stray_characters_in_the_settings_are_named_as_the_cause() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = format!("http://{}", server.local_addr().unwrap());
+    let store = S3Storage::new().endpoint(&endpoint).credentials("id", "secret");
+    for store in [store.clone().endpoint(&format!("{endpoint} #")), store.session_token("a\nb")] {
+        assert_fails(store.head("s3://bucket/f"), &["s3://bucket/f", "stray characters"]);
+    }
+}
+
 /// Runs the calling test again, in a process that has only these variables.
 pub fn run_with(variables: &[(&str, &str)]) {
     let mut child = Command::new(std::env::current_exe().unwrap());

@@ -110,3 +110,12 @@ fn an_upload_that_is_throttled_after_its_200_is_completed_again() {
     store.put(&url, &vec![0; 9 << 20], Durability::Process).unwrap();
     assert_eq!(store.head(&url).unwrap().unwrap().size, 9 << 20);
 }
+
+#[test]
+fn a_token_that_has_expired_gets_advice() {
+    let Some(bucket) = Bucket::new() else { return };
+    let endpoint = proxy::start(&bucket.endpoint, |_, _| error(400, "ExpiredToken"));
+    let store = bucket.storage().endpoint(&endpoint).session_token("stale");
+    assert_fails(store.head(&bucket.url("f")), &["AWS_SESSION_TOKEN", "profile"]);
+    assert_fails(store.list_level(&bucket.url("f"), ""), &["ExpiredToken", "profile"]);
+}
