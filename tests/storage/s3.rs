@@ -138,6 +138,7 @@ fn markers_of_folders_are_no_files_and_go_with_their_folders() {
 
     ctx.range(0..2, 1).save_as_text_file_with(&table, overwrite()).unwrap();
     assert_eq!(ctx.whole_text_files(&table).unwrap().values().collect().unwrap(), ["0\n1\n"]);
+    assert!(!bucket.request("GET", "?list-type=2").contains("y="));
     store.delete_folder(&table).unwrap();
     assert!(!bucket.request("GET", "?list-type=2").contains("<Key>"));
 }
