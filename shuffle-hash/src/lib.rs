@@ -1,9 +1,9 @@
-//! The hash shuffle: one file for each map task and partition.
+//! The hash shuffle: one file for each map task and partition, up to a limit.
 //!
-//! A file is a partition's blocks, end to end. Their lengths stay in memory, so a file that was
-//! cut or deleted cannot pass for a partition with fewer blocks.
+//! A file is blocks, end to end. Their places stay in memory, so a file that was cut or deleted
+//! cannot pass for a partition with fewer blocks.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -18,8 +18,12 @@ use rdd_sync::Mutex;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
+/// The most files of one map output.
+const FILES: usize = 256;
+
 /// A shuffle without an index. A map output that does not fit in memory becomes a scratch file for
-/// each partition that has records, so it suits shuffles with few map tasks and partitions.
+/// each partition that has records, so it suits shuffles with few map tasks. Beyond 256
+/// partitions, several share a file.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct HashShuffle;
 
@@ -52,12 +56,19 @@ struct Store {
 /// read, so no number of partitions runs out of descriptors.
 struct Output {
     folder: TempDir,
-    block_lengths: BTreeMap<usize, Vec<usize>>,
+    /// Ordered by partition, once the output is committed.
+    blocks: Vec<Place>,
+}
+
+struct Place {
+    partition: usize,
+    start: u64,
+    len: usize,
 }
 
 impl Output {
     fn path(&self, partition: usize) -> PathBuf {
-        self.folder.path().join(format!("partition-{partition}"))
+        self.folder.path().join(format!("partition-{}", partition % FILES))
     }
 }
 
@@ -66,10 +77,10 @@ impl ShuffleStore for Store {
         let folder = TempDir::with_prefix_in(format!("{id}-"), self.scratch.path()?);
         let output = Output {
             folder: folder.map_err(|error| self.scratch.error(error))?,
-            block_lengths: BTreeMap::new(),
+            blocks: Vec::new(),
         };
         let store = self.clone();
-        Ok(Box::new(Writer { store, id, output }))
+        Ok(Box::new(Writer { store, id, output, file_ends: [0; FILES] }))
     }
 
     fn read(&self, id: MapOutputId, partition: usize) -> Result<Blocks> {
@@ -77,12 +88,11 @@ impl ShuffleStore for Store {
         let output = shuffles.get(&id.shuffle).and_then(|shuffle| shuffle.get(&id));
         let output =
             output.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{id} is gone")))?;
-        let lengths = output.block_lengths.get(&partition).cloned();
-        let (output, mut end) = (Arc::clone(output), 0);
-        Ok(Box::new(lengths.into_iter().flatten().map(move |len| {
-            let (path, start) = (output.path(partition), end);
-            end += len as u64;
-            read_block(&path, start, len).map_err(|error| {
+        let before = |partition| output.blocks.partition_point(|place| place.partition < partition);
+        let (blocks, output) = (before(partition)..before(partition + 1), Arc::clone(output));
+        Ok(Box::new(blocks.map(move |index| {
+            let (path, Place { start, len, .. }) = (output.path(partition), &output.blocks[index]);
+            read_block(&path, *start, *len).map_err(|error| {
                 Error::from(error).context(format!("cannot read {}", path.display()))
             })
         })))
@@ -106,6 +116,7 @@ struct Writer {
     store: Store,
     id: MapOutputId,
     output: Output,
+    file_ends: [u64; FILES],
 }
 
 impl MapOutputWriter for Writer {
@@ -116,11 +127,15 @@ impl MapOutputWriter for Writer {
             .open(self.output.path(partition))
             .and_then(|mut file| file.write_all(&block))
             .map_err(|error| self.store.scratch.error(error))?;
-        self.output.block_lengths.entry(partition).or_default().push(block.len());
+        let end = &mut self.file_ends[partition % FILES];
+        self.output.blocks.push(Place { partition, start: *end, len: block.len() });
+        *end += block.len() as u64;
         Ok(())
     }
 
-    fn commit(self: Box<Self>) -> Result<()> {
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        self.output.blocks.sort_by_key(|place| place.partition);
+        self.output.blocks.shrink_to_fit();
         let mut shuffles = self.store.shuffles.lock();
         let shuffle = shuffles.entry(self.id.shuffle).or_default();
         shuffle.insert(self.id, Arc::new(self.output));

@@ -8,6 +8,7 @@ mod chaos;
 mod common;
 #[cfg(any(feature = "ray", feature = "slurm"))]
 mod engine_driver;
+mod growth;
 mod harness;
 mod joining;
 mod lifetime;

@@ -57,10 +57,12 @@ fn large_records_after_many_small_ones_count_against_the_budget() -> Result<()> 
 }
 
 #[test]
-fn blocks_of_one_record_count_against_the_budget() -> Result<()> {
-    let ctx = Bounded::new(512 << 10);
-    assert_eq!(ctx.range(0..8000, 16).repartition(500).count()?, 8000);
-    assert!(ctx.spilled() > 0);
+fn a_shuffle_with_a_record_for_each_bucket_takes_little_more_than_its_records() -> Result<()> {
+    for (budget, spills) in [(512 << 10, false), (96 << 10, true)] {
+        let ctx = Bounded::new(budget);
+        assert_eq!(ctx.range(0..8000, 16).repartition(500).sum()?, 7999 * 4000);
+        assert_eq!(ctx.spilled() > 0, spills);
+    }
     Ok(())
 }
 

@@ -12,6 +12,7 @@ mod faults;
 #[cfg(feature = "storage-local")]
 mod first_examples;
 mod from_spark;
+mod growth;
 mod keys;
 mod layers;
 mod lineage;

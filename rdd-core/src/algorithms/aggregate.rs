@@ -100,7 +100,7 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
     }
 
     fn resume(&mut self, combiners: Batches<(K, C)>) -> Result<()> {
-        let mut combiners = Metered::new(combiners);
+        let mut combiners = Metered::new(combiners, self.partition.task().memory_share());
         while let Some((batch, _)) = combiners.next()? {
             match &mut self.overflow {
                 None => self.combiner.adopt(batch)?,
@@ -112,7 +112,7 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
     }
 
     fn consume(&mut self, records: Batches<(K, V)>) -> Result<()> {
-        let mut records = Metered::new(records);
+        let mut records = Metered::new(records, self.partition.task().memory_share());
         while let Some((batch, _)) = records.next()? {
             let refused = self.combine.absorb(&mut self.combiner, batch, self.overflow.is_none());
             if let Some((_, values)) = &mut self.overflow {

@@ -198,7 +198,7 @@ pub(crate) fn reduce_for_shuffle<K: Key, V: Data>(
     reducer: Reducer<K, V>,
 ) -> Batches<(K, V)> {
     let task = task.clone();
-    let mut input = Some(Metered::new(records));
+    let mut input = Some(Metered::new(records, task.memory_share()));
     Batches::concat(move || {
         let Some(mut records) = input.take() else {
             return Ok(None);

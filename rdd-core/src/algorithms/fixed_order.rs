@@ -25,7 +25,7 @@ pub(super) fn in_wanted_order<K: Key, V: Data>(
         return Ok(lane);
     }
     let mut reservation = Reservation::new(partition.task());
-    let (mut lane, mut records) = (Metered::new(lane), Vec::new());
+    let (mut lane, mut records) = (Metered::new(lane, partition.task().memory_share()), Vec::new());
     while let Some((mut batch, _)) = lane.next()? {
         records.append(&mut batch);
         // Its place in the order, and room for a second copy of each record.

@@ -41,8 +41,8 @@ struct Side<K, V> {
 }
 
 impl<K: Key, V: Data> Side<K, V> {
-    fn new(records: Batches<(K, V)>) -> Self {
-        Self { read: Vec::new(), rest: Metered::new(records) }
+    fn new(records: Batches<(K, V)>, task: &TaskContext) -> Self {
+        Self { read: Vec::new(), rest: Metered::new(records, task.memory_share()) }
     }
 
     /// Returns `false` at the end.
@@ -83,7 +83,7 @@ fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
     right: Batches<(K, W)>,
     depth: u64,
 ) -> Result<Batches<(K, J::Out)>> {
-    let (mut left, mut right) = (Side::new(left), Side::new(right));
+    let (mut left, mut right) = (Side::new(left, task), Side::new(right, task));
     let mut reservation = Reservation::new(task);
     loop {
         if right.cost() <= left.cost() {
@@ -158,7 +158,7 @@ fn join_in_pieces<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
         .then(|| Rc::new(RefCell::new(vec![false; right.records() as usize])));
     let mut unread = Some(left.read());
     Batches::concat(move || {
-        let Some(mut piece) = unread.take().map(Side::new) else {
+        let Some(mut piece) = unread.take().map(|rest| Side::new(rest, &task)) else {
             return Ok(None);
         };
         let mut reservation = Reservation::new(&task);

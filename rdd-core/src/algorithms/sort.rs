@@ -39,7 +39,7 @@ pub(crate) fn sort<K: Data + Ord, V: Data>(
     records: Batches<(K, V)>,
     order: Order,
 ) -> Result<Batches<(K, V)>> {
-    let mut records = Metered::new(records);
+    let mut records = Metered::new(records, task.memory_share());
     let mut reservation = Reservation::new(task);
     let (mut run, mut bytes, mut runs) = (RunBuilder::new(order), 0, Vec::new());
     while let Some((batch, batch_bytes)) = records.next()? {

@@ -118,7 +118,8 @@ pub struct JobSummary {
     pub job: JobId,
     /// Stage attempts that ran tasks, with those that sampled or counted for an operator.
     pub stages_run: u64,
-    /// Stages that were not needed, because their output or that of a later stage existed.
+    /// Stages that were not needed, because their output or that of a later stage existed. Of a
+    /// long lineage, only the nearest count.
     pub stages_skipped: u64,
     /// Task attempts that ended, failed ones included.
     pub tasks_run: u64,

@@ -1,6 +1,7 @@
 //! A run of records that is kept for later readers.
 
 use std::any::{Any, type_name};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -12,29 +13,30 @@ use crate::{Data, Error, Result};
 /// Records stay as they are until they have to leave memory or the process.
 #[derive(Clone)]
 pub(crate) enum Block {
-    Typed(Arc<dyn TypedBlock>),
+    /// Some of these records.
+    Typed(Arc<dyn TypedBlock>, Range<usize>),
     Encoded(Bytes),
 }
 
 pub(crate) trait TypedBlock: Any + Send + Sync {
-    fn encode(&self) -> Result<Bytes>;
-    fn read(self: Arc<Self>) -> (usize, Stream);
+    fn encode(&self, range: Range<usize>) -> Result<Bytes>;
+    fn read(self: Arc<Self>, range: Range<usize>) -> Stream;
 }
 
 impl<T: Data> TypedBlock for Vec<T> {
-    fn encode(&self) -> Result<Bytes> {
-        Block::encode(self)
+    fn encode(&self, range: Range<usize>) -> Result<Bytes> {
+        Block::encode(&self[range])
     }
 
-    fn read(self: Arc<Self>) -> (usize, Stream) {
-        let length = self.len();
-        (length, Batches::shared(self, 0..length).0)
+    fn read(self: Arc<Self>, range: Range<usize>) -> Stream {
+        Batches::shared(self, range).0
     }
 }
 
 impl Block {
     pub fn typed<T: Data>(records: Vec<T>) -> Self {
-        Self::Typed(Arc::new(records))
+        let all = 0..records.len();
+        Self::Typed(Arc::new(records), all)
     }
 
     pub fn encode<T: Data>(records: &[T]) -> Result<Bytes> {
@@ -53,7 +55,7 @@ impl Block {
 
     pub fn to_bytes(&self) -> Result<Bytes> {
         match self {
-            Self::Typed(records) => records.encode(),
+            Self::Typed(records, range) => records.encode(range.clone()),
             Self::Encoded(bytes) => Ok(bytes.clone()),
         }
     }
@@ -85,7 +87,7 @@ impl Decoder {
     pub fn read(self, block: Block) -> Result<(usize, Stream)> {
         match block {
             Block::Encoded(bytes) => (self.decode)(&bytes),
-            Block::Typed(records) => Ok(records.read()),
+            Block::Typed(records, range) => Ok((range.len(), records.read(range))),
         }
     }
 }

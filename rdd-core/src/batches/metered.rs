@@ -4,7 +4,7 @@ use std::mem::needs_drop;
 
 use serde::Serialize;
 
-use super::{Batches, MAX_BATCH};
+use super::{Batches, longest_batch};
 use crate::Result;
 
 /// Batches of large records are cut to about this size.
@@ -37,6 +37,7 @@ pub(crate) struct Metered<T> {
 
 struct Meter {
     next_length: usize,
+    longest: usize,
     records: u64,
     bytes: u64,
 }
@@ -50,14 +51,16 @@ impl Meter {
         self.records += length as u64;
         self.bytes += bytes;
         let fitting = (BATCH_BYTES * count / total.max(1)) as usize;
-        self.next_length = (self.next_length * 4).min(fitting).clamp(1, MAX_BATCH);
+        self.next_length = (self.next_length * 4).min(fitting).clamp(1, self.longest);
         bytes
     }
 }
 
 impl<T: Serialize + 'static> Metered<T> {
-    pub fn new(batches: Batches<T>) -> Self {
-        Self { batches, meter: Meter { next_length: 1, records: 0, bytes: 0 } }
+    /// For a task with this `share` of the budget.
+    pub fn new(batches: Batches<T>, share: u64) -> Self {
+        let longest = longest_batch(needs_drop::<T>(), share);
+        Self { batches, meter: Meter { next_length: 1, longest, records: 0, bytes: 0 } }
     }
 
     /// The next batch, which is never empty, and its size in memory.

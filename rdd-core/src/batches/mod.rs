@@ -4,14 +4,15 @@ mod block;
 mod chunk;
 mod emitter;
 mod metered;
+mod pausable;
 mod records;
 mod stream;
 mod typed;
 
-pub(crate) use block::{Block, Decoder};
+pub(crate) use block::{Block, Decoder, TypedBlock};
 pub(crate) use chunk::Chunk;
 pub use emitter::Emitter;
 pub(crate) use metered::{Metered, footprint, heap_of};
 pub use records::Records;
-pub(crate) use stream::{Batch, MAX_BATCH, Source, Stream, with_stack};
+pub(crate) use stream::{Batch, MAX_BATCH, Source, Stream, longest_batch, with_stack};
 pub use typed::Batches;

@@ -9,6 +9,14 @@ use crate::Result;
 /// The most records in a batch: enough to hide a virtual call, few enough to stay in the cache.
 pub(crate) const MAX_BATCH: usize = 1024;
 
+/// The most records in a batch for a task with this share of the budget, if they own memory.
+///
+/// Nothing tells a record's size before it is made, and sizes can jump from one to the next. So a
+/// batch is as long as the share could hold if each record took a megabyte.
+pub(crate) fn longest_batch(owns_memory: bool, share: u64) -> usize {
+    if owns_memory { (share >> 20).clamp(16, MAX_BATCH as u64) as usize } else { MAX_BATCH }
+}
+
 /// Batches grow while they take less than this, so that slow or large records come in short
 /// batches, and a cancelled task stops soon.
 const QUICK_BATCH: Duration = Duration::from_millis(2);

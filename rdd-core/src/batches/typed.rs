@@ -54,8 +54,9 @@ impl<T: 'static> Source for Limited<T> {
     fn next(&mut self, wanted: usize) -> Result<Option<Batch>> {
         if self.surplus.len() == 0 {
             let Some(supply) = &mut self.next else { return Ok(None) };
-            let Some(batch) = supply.next(wanted)? else { return Ok(None) };
-            if batch.len() <= wanted {
+            let Some(mut batch) = supply.next(wanted)? else { return Ok(None) };
+            if batch.len() / 2 < wanted {
+                self.surplus = batch.split_off(wanted.min(batch.len())).into_iter();
                 return Chunk::erase_owned(Ok(batch));
             }
             self.surplus = batch.into_iter();

@@ -1,5 +1,6 @@
 //! Reads a persisted partition: from this process, from another, or by computing it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::fill::{Blocks, Compute, Filled, fill};
@@ -9,8 +10,8 @@ use crate::worker::{Claim, Entry, Lookup, Origin};
 use crate::{Batches, Data, Error, ExecutorId, Partition, Result, TaskContext};
 
 pub(crate) fn read_through<T: Data>(partition: &Partition) -> Result<Batches<T>> {
-    let in_blocks = |records| -> Compute {
-        let mut records = Metered::<T>::new(Batches::of(records));
+    let in_blocks = |records, share| -> Compute {
+        let mut records = Metered::<T>::new(Batches::of(records), share);
         Box::new(move || {
             let Some((mut batch, bytes)) = records.next()? else { return Ok(None) };
             batch.shrink_to_fit();
@@ -22,11 +23,13 @@ pub(crate) fn read_through<T: Data>(partition: &Partition) -> Result<Batches<T>>
 
 fn read(
     partition: &Partition,
-    in_blocks: fn(Stream) -> Compute,
+    in_blocks: fn(Stream, u64) -> Compute,
     decoder: Decoder,
 ) -> Result<Stream> {
     let cache = partition.step().cache.as_ref().ok_or_else(|| Error::other("it has no cache"))?;
-    let (mut blocks, is_input) = open(partition, cache, &|| Ok(in_blocks(partition.compute()?.0)))?;
+    let (mut blocks, is_input) = open(partition, cache, &|| {
+        Ok(in_blocks(partition.compute()?.0, partition.task().memory_share()))
+    })?;
     let task = partition.task().clone();
     Ok(Stream::concat(Box::new(move || {
         let Some(block) = blocks()? else { return Ok(None) };
@@ -95,17 +98,17 @@ fn publish(task: &TaskContext, claim: Claim, entry: Entry) -> Result<Blocks> {
 /// afterwards. The driver counts them once.
 fn report(task: &TaskContext, key: CacheKey, origin: Origin) {
     let own = CacheRead { cache: key.cache, partition: key.partition, version: origin.version };
-    let mut caches = Vec::new();
-    if !origin.reads.is_empty() {
-        // What has been unpersisted since has no versions, and a loop must not pile them up.
-        caches
-            .extend(task.pipeline().steps.iter().filter_map(|step| Some(step.cache.as_ref()?.id)));
-        caches.sort_unstable();
+    // Each cache of a loop would otherwise inherit those of all rounds before it.
+    let (mut caches, mut owners) = (BTreeSet::new(), BTreeSet::new());
+    if !origin.reads.is_empty() || !origin.tallies.is_empty() {
+        let steps = &task.pipeline().steps;
+        caches.extend(steps.iter().filter_map(|step| Some(step.cache.as_ref()?.id)));
+        owners.extend(steps.iter().map(|step| step.owner));
     }
-    let inherited =
-        origin.reads.into_iter().filter(|read| caches.binary_search(&read.cache).is_ok());
+    let inherited = origin.reads.into_iter().filter(|read| caches.contains(&read.cache));
+    let tallies = origin.tallies.into_iter().filter(|tally| owners.contains(&tally.owner));
     task.journal().update(|log| {
-        log.notes.tallies.extend(origin.tallies);
+        log.notes.tallies.extend(tallies);
         log.reads.extend(inherited.chain([own]));
     });
 }

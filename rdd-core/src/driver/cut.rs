@@ -64,6 +64,7 @@ impl Lineage {
             site: rdd.node.site.clone(),
             partitions: rdd.node.partitions,
             inputs: rdd.state.dependencies.iter().map(input).collect(),
+            starts: rdd.state.dependencies.iter().filter_map(Dependency::start).collect(),
             input_order: rdd.node.input_order,
             compute: add(&rdd.state.compute),
             cache: rdd.state.persist.as_ref().map(|persist| CacheStep {
@@ -81,6 +82,7 @@ impl Lineage {
             site: sink.site.clone(),
             partitions: self.rdds[last].node.partitions,
             inputs: vec![Input::Narrow(members.len() - 1)],
+            starts: Vec::new(),
             input_order: match sink.shuffle.and_then(|shuffle| shuffle.fixed_order.get()) {
                 Some(true) => InputOrder::Needed,
                 Some(false) | None => InputOrder::Ignored,

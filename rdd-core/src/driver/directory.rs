@@ -114,6 +114,10 @@ impl CacheDirectory {
         holders.into_iter().flatten().map(|holder| holder.executor).collect()
     }
 
+    pub fn is_whole(&self, cache: CacheId, partitions: usize) -> bool {
+        self.usage(cache).partitions == partitions
+    }
+
     pub fn usage(&self, cache: CacheId) -> Usage {
         let (caches, mut usage) = (self.0.lock(), Usage::default());
         for holders in caches.get(&cache).iter().flat_map(|cached| cached.holders.values()) {

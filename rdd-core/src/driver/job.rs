@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use super::{Driver, JobLog, JobState, Round, RoundEnd, Runtime, Services};
+use super::{Driver, JobLog, JobState, Reach, Round, RoundEnd, Runtime, Services};
 use crate::base::catch;
 use crate::events::{Event, JobSummary};
 use crate::lineage::Node;
@@ -29,6 +29,8 @@ pub struct Job {
     stamp: Cell<u64>,
     must_restart: Cell<bool>,
 }
+
+type Ending = (Option<RoundEnd>, Vec<(usize, Payload)>);
 
 /// Whether what a round's tasks do can be taken back by dropping their results.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -192,31 +194,22 @@ impl Job {
         effects: Effects,
         action: &Routine,
     ) -> Result<Vec<Payload>> {
-        let (config, services) = (&self.driver.0.config, self.services());
-        let lineage = self.prepare(node, Some(action))?;
-        if partitions.is_empty() {
-            return Ok(Vec::new());
-        }
-        let stages = lineage.stages(self.site(), action, config.max_result_size, services)?;
-        stages.iter().for_each(|stage| stage.retain_output(services));
-        let computed = match stages.last().filter(|stage| stage.outline.barrier) {
-            Some(stage) => whole_gang(stage.outline.partitions, partitions.len(), effects)?,
-            None => partitions.clone(),
+        let (mut results, mut missing, mut reach) = (Vec::new(), partitions, Reach::Near);
+        let end = loop {
+            let (end, mut found) = self.attempt(node, &missing, effects, action, reach)?;
+            found.retain(|(partition, _)| missing.binary_search(partition).is_ok());
+            results.append(&mut found);
+            results.sort_unstable_by_key(|(partition, _)| *partition);
+            if !matches!(end, Some(RoundEnd::BeyondPlan)) {
+                break end;
+            }
+            missing.retain(|partition| {
+                results.binary_search_by_key(partition, |(at, _)| *at).is_err()
+            });
+            reach = Reach::Whole;
         };
-        let (state, stamp) = (self.state.clone(), self.stamp.get());
-        let round = Arc::new(Round::new(state, services.clone(), stamp, stages, computed));
-        self.state.enter(&round)?;
-        self.runtime.runner().start(round.clone());
-
-        let (end, mut results) = round.wait(self.deadline.get());
-        if matches!(end, None | Some(RoundEnd::Failed(_))) {
-            // The runner does not know of a deadline, a cancellation or results that are too large.
-            self.runtime.runner().cancel(self.state.info.job);
-        }
         match end {
-            Some(RoundEnd::Done) | None => {
-                results.retain(|(partition, _)| partitions.binary_search(partition).is_ok());
-                results.sort_unstable_by_key(|(partition, _)| *partition);
+            Some(RoundEnd::Done | RoundEnd::BeyondPlan) | None => {
                 Ok(results.into_iter().map(|(_, payload)| payload).collect())
             }
             Some(RoundEnd::Failed(error)) => Err(error),
@@ -231,6 +224,44 @@ impl Job {
                 }))
             }
         }
+    }
+
+    /// Plans a round and runs it. Gives its end, unless the deadline came first, and its results.
+    fn attempt(
+        &self,
+        node: &Arc<Node>,
+        partitions: &[usize],
+        effects: Effects,
+        action: &Routine,
+        reach: Reach,
+    ) -> Result<Ending> {
+        let (config, services) = (&self.driver.0.config, self.services());
+        let lineage = self.prepare(node, Some(action), reach)?;
+        services.drop_spare_outputs();
+        if partitions.is_empty() {
+            return Ok((Some(RoundEnd::Done), Vec::new()));
+        }
+        let stages = lineage.stages(self.site(), action, config.max_result_size, services)?;
+        if effects == Effects::Lasting && stages.last().is_some_and(|stage| stage.has_stub()) {
+            // Planning again would stop its tasks midway, and repeat their effects.
+            return Ok((Some(RoundEnd::BeyondPlan), Vec::new()));
+        }
+        stages.iter().for_each(|stage| stage.retain_output(services));
+        let computed = match stages.last().filter(|stage| stage.outline.barrier) {
+            Some(stage) => whole_gang(stage.outline.partitions, partitions.len(), effects)?,
+            None => partitions.to_vec(),
+        };
+        let (state, stamp) = (self.state.clone(), self.stamp.get());
+        let round = Arc::new(Round::new(state, services.clone(), stamp, stages, computed));
+        self.state.enter(&round)?;
+        self.runtime.runner().start(round.clone());
+
+        let (end, results) = round.wait(self.deadline.get());
+        if matches!(end, None | Some(RoundEnd::Failed(_))) {
+            // The runner does not know of a deadline, a cancellation or results that are too large.
+            self.runtime.runner().cancel(self.state.info.job);
+        }
+        Ok((end, results))
     }
 
     /// The error of a job that cannot start again after recovery has changed its input.

@@ -2,6 +2,7 @@
 
 mod about;
 mod control;
+mod couriers;
 mod cut;
 mod directory;
 mod future;
@@ -15,6 +16,7 @@ mod prepare;
 mod round;
 mod runner;
 mod services;
+mod spare;
 mod stage;
 mod state;
 
@@ -44,6 +46,7 @@ pub use job::Job;
 pub(crate) use ledger::Ledger;
 pub use outcome::RoundEnd;
 pub(crate) use preparation::Preparation;
+pub(crate) use prepare::Reach;
 pub use round::Round;
 pub use runner::Runner;
 pub use services::Services;
@@ -90,7 +93,7 @@ struct Inner {
     jobs: ActiveJobs,
     /// Kept here, as each cell of a notebook has thread-locals of its own.
     labels: &'static LocalKey<labels::ThreadLabels>,
-    /// Every RDD that has been persisted and still exists. It may have been unpersisted since.
+    /// Every RDD that is persisted, and maybe some that are gone.
     persisted: Mutex<BTreeMap<RddId, Weak<Node>>>,
     start_time: SystemTime,
     /// Overrides the one in `config`.
@@ -258,8 +261,14 @@ impl Driver {
 
     pub(crate) fn note_persisted(&self, node: &Arc<Node>) {
         let mut nodes = self.0.persisted.lock();
-        nodes.retain(|_, node| node.strong_count() > 0);
+        if nodes.len().is_power_of_two() {
+            nodes.retain(|_, node| node.strong_count() > 0);
+        }
         nodes.insert(node.id, Arc::downgrade(node));
+    }
+
+    pub(crate) fn note_unpersisted(&self, rdd: RddId) {
+        self.0.persisted.lock().remove(&rdd);
     }
 
     pub(crate) fn persisted_nodes(&self) -> Vec<Arc<Node>> {

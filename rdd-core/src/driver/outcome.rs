@@ -16,6 +16,8 @@ pub enum RoundEnd {
     Failed(Error),
     /// Recovery changed a shuffle that it reads, so its results do not fit together.
     InputChanged,
+    /// Something was lost that only a plan of the whole lineage can make again.
+    BeyondPlan,
 }
 
 #[derive(Default)]

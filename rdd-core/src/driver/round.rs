@@ -86,7 +86,10 @@ impl Round {
     }
 
     /// Reports the end of an attempt at a stage.
-    pub fn stage_ended(&self, id: StageId, attempt: u32, error: Option<&Error>) {
+    pub fn stage_ended(&self, stage: &Stage, id: StageId, attempt: u32, error: Option<&Error>) {
+        if error.is_none() {
+            stage.note_written();
+        }
         self.state.update(|log| log.running_stages.remove(&id));
         self.services.gangs.disband((id, attempt));
         let error = error.map(Error::to_string);
@@ -101,9 +104,12 @@ impl Round {
     /// Reports the end of a task. `accepted` says that it is the success that counts.
     pub fn task_ended(&self, stage: &Stage, info: TaskInfo, report: TaskReport, accepted: bool) {
         let TaskReport { outcome, reads, metrics, mut notes } = report;
+        if accepted {
+            stage.note_output(metrics.shuffle_bytes_written);
+        }
         self.services.observe(info.executor, &mut notes);
         let error = match &outcome {
-            Ok(_) | Err(TaskFailure::Cancelled) => None,
+            Ok(_) | Err(TaskFailure::Cancelled | TaskFailure::BeyondPlan) => None,
             Err(TaskFailure::Failed(cause) | TaskFailure::InputLost { cause, .. }) => Some(cause),
         };
         self.state.update(|log| {

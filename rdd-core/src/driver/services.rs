@@ -9,14 +9,17 @@ use rdd_codec::to_vec;
 use rdd_sync::Mutex;
 
 use super::CacheDirectory;
+use super::couriers::Couriers;
 use super::gangs::Gangs;
+use super::spare::SpareShuffles;
 use crate::backend::Backends;
 use crate::events::{CacheChange, Event, ExecutorInfo, ExecutorRemoval, Listeners};
-use crate::lineage::Release;
+use crate::lineage::{Release, Shuffle};
 use crate::protocol::{
     CacheKey, CancelFlag, Messages, Peer, Remote, Request, Resource, TaskNotes, single,
 };
 use crate::ship::DriverValues;
+use crate::worker::{Budget, Worker};
 use crate::{CacheId, ExecutorId, Result};
 
 /// What the driver offers to a runner and its executors.
@@ -29,6 +32,10 @@ pub struct Services {
     pub(crate) cached: CacheDirectory,
     pub(crate) executors: Mutex<BTreeMap<ExecutorId, ExecutorInfo>>,
     pub(super) gangs: Gangs,
+    spare: SpareShuffles,
+    couriers: Couriers,
+    /// The budget of the worker in this process, if there is one.
+    pub(crate) own_budget: OnceLock<Arc<Budget>>,
     on_release: OnceLock<Box<dyn Fn(Resource) + Send + Sync>>,
 }
 
@@ -38,7 +45,8 @@ impl Services {
         listeners: Arc<Listeners>,
         stamp: Arc<AtomicU64>,
     ) -> Arc<Self> {
-        let (cached, executors, gangs, on_release) = Default::default();
+        let (cached, executors, gangs, spare, couriers, own_budget, on_release) =
+            Default::default();
         let values = |this: Weak<Self>| {
             DriverValues::new(move |id| {
                 this.upgrade().inspect(|services| services.release(Resource::Value(id)));
@@ -52,6 +60,9 @@ impl Services {
             cached,
             executors,
             gangs,
+            spare,
+            couriers,
+            own_budget,
             on_release,
         })
     }
@@ -72,6 +83,7 @@ impl Services {
     pub fn executor_removed(&self, id: ExecutorId, reason: &str) {
         self.executors.lock().remove(&id);
         self.cached.forget_executor(id);
+        self.couriers.forget_executor(id);
         let removal = || ExecutorRemoval { executor: id, reason: reason.to_owned() };
         self.listeners.emit(|| Event::ExecutorRemoved(removal()));
     }
@@ -101,6 +113,23 @@ impl Services {
         self.stamp.fetch_add(1, Ordering::SeqCst) + 1
     }
 
+    /// Says that `worker` is in this process, so that broadcast values count against its budget.
+    pub fn share_process_with(&self, worker: &Worker) {
+        self.own_budget.get_or_init(|| worker.budget().clone());
+    }
+
+    /// Drops the oldest outputs that only a recovery could need, if there are too many.
+    pub(super) fn drop_spare_outputs(&self) {
+        /// On threads nothing is lost but to the budget, so little is worth keeping.
+        const ON_THREADS: u64 = 16 << 20;
+        let share =
+            self.executors.lock().values().map(|it| it.memory / 4).fold(0, u64::saturating_add);
+        let limit = if self.own_budget.get().is_some() { share.min(ON_THREADS) } else { share };
+        for shuffle in self.spare.take_beyond(limit) {
+            self.release(Resource::SpareOutputs(shuffle));
+        }
+    }
+
     /// Has `release` told of each resource that the workers can free. It is called from `Drop`, so
     /// on any thread, and also while the runner drops a round or a stage.
     pub fn on_release(&self, release: impl Fn(Resource) + Send + Sync + 'static) {
@@ -115,6 +144,9 @@ impl Services {
     fn answer(&self, request: Request) -> Result<Bytes> {
         let answer = match request {
             Request::Value { id, part } => return self.values.encode(id, part),
+            Request::Courier { id, asker } => {
+                to_vec(&self.values.is_large(id).then(|| self.couriers.assign(id, asker)))
+            }
             Request::Credentials(prefix) => {
                 return self.backends.stores().lend_credentials(&prefix);
             }
@@ -159,9 +191,14 @@ impl Services {
 }
 
 impl Release for Services {
+    fn is_spare(&self, shuffle: &Arc<Shuffle>) {
+        self.spare.add(shuffle);
+    }
+
     fn release(&self, resource: Resource) {
         match resource {
-            Resource::Shuffle(_) | Resource::Value(_) => {}
+            Resource::Shuffle(_) | Resource::SpareOutputs(_) => {}
+            Resource::Value(id) => self.couriers.forget(id),
             Resource::Cache(id) => {
                 if let Some(rdd) = self.cached.forget_cache(id) {
                     self.listeners.emit(|| Event::Unpersisted(rdd));

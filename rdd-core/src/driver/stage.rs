@@ -1,13 +1,15 @@
 //! The tasks between two shuffles.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 
 use super::Services;
+use crate::RddId;
 use crate::events::RddInfo;
-use crate::lineage::{Shuffle, Snapshot};
+use crate::lineage::{Node, Shuffle, Snapshot};
 use crate::protocol::{Input, Location, StageOutline, Tally};
 use crate::task::Pipeline;
 use crate::{JobId, Result};
@@ -21,7 +23,8 @@ pub struct Stage {
     /// The RDD behind each step but the last.
     pub(super) rdds: Vec<Arc<Snapshot>>,
     writes: Option<Arc<Shuffle>>,
-    may_have_preferences: bool,
+    /// The position of each RDD, if any of them can be in one place rather than another.
+    located: HashMap<RddId, usize>,
 }
 
 impl Stage {
@@ -42,16 +45,35 @@ impl Stage {
             barrier: pipeline.first_barrier.is_some(),
             site: pipeline.last_step().site.clone(),
         };
-        let may_have_preferences = rdds.iter().any(|rdd| rdd.state.is_located());
-        Self { outline, pipeline: Arc::new(pipeline), rdds, writes, may_have_preferences }
+        let is_located = rdds.iter().any(|rdd| rdd.state.is_located());
+        let located = rdds.iter().filter(|_| is_located).map(|rdd| rdd.node.id).zip(0..).collect();
+        Self { outline, pipeline: Arc::new(pipeline), rdds, writes, located }
     }
 
     /// Where the task for `partition` would find its input now.
     pub fn preferences(&self, partition: usize, services: &Services) -> Vec<Location> {
-        let rdd = self.rdds.last().filter(|_| self.may_have_preferences);
-        rdd.map_or_else(Vec::new, |rdd| {
-            rdd.node.locations(partition, &|key| services.cached.holders(key))
-        })
+        let Some(rdd) = self.rdds.last().filter(|_| !self.located.is_empty()) else {
+            return Vec::new();
+        };
+        let state_of = |node: &Node| self.rdds[self.located[&node.id]].state.clone();
+        rdd.node.locations(partition, &|key| services.cached.holders(key), &state_of)
+    }
+
+    /// Whether its tasks could come to an RDD whose ancestry the round has left out.
+    pub(super) fn has_stub(&self) -> bool {
+        self.rdds.iter().any(|rdd| rdd.state.is_stub)
+    }
+
+    pub(super) fn note_output(&self, bytes: u64) {
+        /// What a map output takes beside its records.
+        const OVERHEAD: u64 = 4 << 10;
+        self.writes
+            .iter()
+            .for_each(|it| _ = it.bytes.fetch_add(bytes + OVERHEAD, Ordering::Relaxed));
+    }
+
+    pub(super) fn note_written(&self) {
+        self.writes.iter().for_each(|shuffle| shuffle.is_written.store(true, Ordering::Relaxed));
     }
 
     /// Notes that one of its map outputs was made again and came out differently.

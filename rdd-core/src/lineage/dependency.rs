@@ -67,6 +67,11 @@ impl Dependency {
         }
     }
 
+    /// The first partition that reads a range of the parent's.
+    pub(crate) fn start(&self) -> Option<usize> {
+        if let Link::Range { start, .. } = self.link { Some(start) } else { None }
+    }
+
     pub(crate) fn shuffle(&self) -> Option<&Arc<Shuffle>> {
         match &self.link {
             Link::Shuffle(shuffle) => Some(shuffle),
@@ -91,6 +96,10 @@ pub(crate) struct Shuffle {
     pub preparation: Option<Pending>,
     pub retainer: Retainer,
     pub counted_by: CountedBy,
+    /// Whether its stage has completed. Outputs may have been lost since.
+    pub is_written: AtomicBool,
+    /// About how much its outputs take.
+    pub bytes: AtomicU64,
     /// Set once an RDD reads it, which only one may.
     pub is_taken: AtomicBool,
     /// Rises when recovery changes a map output.
@@ -107,7 +116,7 @@ impl Shuffle {
         preparation: Option<Pending>,
     ) -> Arc<Self> {
         let retainer = Retainer::new(Resource::Shuffle(layout.id));
-        let (counted_by, is_taken, stamp, fixed_order) = Default::default();
+        let (counted_by, is_written, bytes, is_taken, stamp, fixed_order) = Default::default();
         Arc::new(Self {
             layout,
             site,
@@ -115,6 +124,8 @@ impl Shuffle {
             preparation,
             retainer,
             counted_by,
+            is_written,
+            bytes,
             is_taken,
             stamp,
             fixed_order,

@@ -4,19 +4,23 @@
 
 mod dependency;
 mod describe;
+mod horizon;
 mod node;
 mod order;
 mod persist;
 mod pledges;
 mod retainer;
 mod snapshot;
+mod uses;
 
 pub use dependency::{Dependency, DependencyKind};
 pub(crate) use dependency::{Link, Shuffle};
 pub use describe::Plan;
 pub(crate) use describe::debug_string;
-pub(crate) use node::{Checkpoint, Holders, Hosts, Node, NodeState, Pending};
+pub(crate) use horizon::Horizon;
+pub(crate) use node::{Checkpoint, Holders, Hosts, Node, NodeState, Pending, Union};
 pub(crate) use persist::Persist;
 pub(crate) use pledges::Pledges;
 pub(crate) use retainer::{CountedBy, Release, Retainer};
 pub(crate) use snapshot::{Lineage, Snapshot};
+pub(crate) use uses::{Use, start_using};

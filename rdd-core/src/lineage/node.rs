@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use rdd_sync::Mutex;
 
@@ -25,9 +25,24 @@ pub(crate) struct Node {
     /// Whether the tasks that compute it must all run at once.
     pub barrier: bool,
     pub input_order: InputOrder,
+    pub union: Option<Union>,
+    /// Whether each partition has as many records as the same one of its only parent.
+    pub keeps_counts: bool,
     /// The highest stamp that it has had.
     pub stamp: AtomicU64,
+    /// The latest stamp at the time when a round last planned with it.
+    pub planned_under: AtomicU64,
+    /// See [`Use`](super::Use).
+    pub uses: AtomicUsize,
+    pub used_parents: Mutex<Vec<Option<Arc<Node>>>>,
     pub state: Mutex<NodeState>,
+}
+
+/// How a union puts the partitions of its parents together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Union {
+    EndToEnd,
+    SideBySide,
 }
 
 /// What can change about an RDD. A job plans with a copy.
@@ -44,6 +59,11 @@ pub(crate) struct NodeState {
     /// Misuse that was noticed when the RDD was made, for its first action to report.
     pub defect: Option<Error>,
     pub checkpoint: Checkpoint,
+    pub was_unpersisted: bool,
+    /// Set only in a round's copy, which leaves out its ancestry.
+    pub is_stub: bool,
+    /// A stamp, and the index of the first record of each partition under it.
+    pub starts: Option<(u64, Arc<[u64]>)>,
     pub pledges: Option<Arc<Pledges>>,
     /// Kept alive for as long as the RDD can be computed, such as the files of a checkpoint.
     pub guards: Vec<Arc<dyn Any + Send + Sync>>,
@@ -98,19 +118,30 @@ impl Node {
     }
 
     /// Where the nearest cached or hosted input of `partition` is.
-    pub fn locations(self: &Arc<Self>, partition: usize, holders: Holders) -> Vec<Location> {
+    pub fn locations(
+        self: &Arc<Self>,
+        partition: usize,
+        holders: Holders,
+        state_of: &dyn Fn(&Self) -> NodeState,
+    ) -> Vec<Location> {
         let mut pending = vec![(self.clone(), partition)];
         let mut seen = HashSet::new();
         while let Some((node, partition)) = pending.pop() {
-            let state = node.state();
+            let state = state_of(&node);
             let cached =
                 state.persist.as_ref().map(|it| holders(CacheKey { cache: it.id, partition }));
             if let Some(holders) = cached.filter(|holders| !holders.is_empty()) {
                 return holders.into_iter().map(Location::Executor).collect();
             }
             // These are users' functions, and the caller may hold the scheduler's lock.
+            let mut read = &state.dependencies[..];
+            if node.union == Some(Union::EndToEnd) {
+                let after =
+                    read.partition_point(|it| it.start().is_some_and(|start| start <= partition));
+                read = &read[after.saturating_sub(1)..after];
+            }
             let found = catch(|| {
-                for dependency in state.dependencies.iter().rev() {
+                for dependency in read.iter().rev() {
                     let parent = &dependency.parent;
                     let unseen = dependency.parent_partitions(partition).into_iter().rev();
                     let unseen = unseen.filter(|&index| seen.insert((parent.id, index)));

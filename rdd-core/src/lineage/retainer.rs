@@ -1,16 +1,20 @@
 //! What the driver knows about a shuffle's outputs or a cache for as long as it keeps them.
 
 use std::collections::HashMap;
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 
 use rdd_sync::Mutex;
 
+use super::Shuffle;
 use crate::JobId;
 use crate::protocol::Resource;
 
 /// Frees resources on the workers of one context.
 pub(crate) trait Release: Send + Sync {
     fn release(&self, resource: Resource);
+
+    /// Notes that only a recovery could still need the outputs of a shuffle.
+    fn is_spare(&self, shuffle: &Arc<Shuffle>);
 }
 
 /// Releases its resource when it is dropped, wherever that has been used.
@@ -24,6 +28,10 @@ impl Retainer {
         Self { resource, users: Mutex::default() }
     }
 
+    pub fn users(&self) -> Vec<Arc<dyn Release>> {
+        self.users.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
     pub fn add_user(&self, user: Weak<dyn Release>) {
         let mut users = self.users.lock();
         users.retain(|known| known.strong_count() > 0 && !known.ptr_eq(&user));
@@ -33,7 +41,7 @@ impl Retainer {
 
 impl Drop for Retainer {
     fn drop(&mut self) {
-        for user in self.users.get_mut().iter().filter_map(Weak::upgrade) {
+        for user in self.users() {
             user.release(self.resource);
         }
     }

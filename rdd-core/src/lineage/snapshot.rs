@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering;
 
 use foldhash::HashMap;
 
-use super::{Checkpoint, Dependency, Node, NodeState, Pending};
+use super::horizon::{flattened, stub};
+use super::{Checkpoint, Dependency, Horizon, Node, NodeState, Pending};
 use crate::Result;
 
 /// An RDD as it was when a round was planned.
@@ -50,14 +51,30 @@ pub(crate) struct Lineage {
 }
 
 impl Lineage {
+    /// The whole lineage, as the user built it.
     pub fn of(root: &Arc<Node>) -> Self {
+        Self::with(root, &mut |node| node.state())
+    }
+
+    /// What a round plans with: up to the horizon, if there is one.
+    pub fn for_round(root: &Arc<Node>, horizon: Option<&Horizon>) -> Self {
+        let Some(mut states) = horizon.map(|horizon| horizon.survey(root)) else {
+            return Self::with(root, &mut |node| flattened(node));
+        };
+        Self::with(root, &mut |node| {
+            states.remove(&Arc::as_ptr(node)).unwrap_or_else(|| stub(node))
+        })
+    }
+
+    /// `state_of` is asked once for each RDD.
+    fn with(root: &Arc<Node>, state_of: &mut dyn FnMut(&Arc<Node>) -> NodeState) -> Self {
         let mut lineage = Self { rdds: Vec::new(), positions: HashMap::default() };
-        let mut path = vec![(root.clone(), root.state(), 0)];
+        let mut path = vec![(root.clone(), state_of(root), 0)];
         while let Some((_, state, next)) = path.last_mut() {
             if let Some(Dependency { parent, .. }) = state.dependencies.get(*next) {
                 *next += 1;
                 if !lineage.positions.contains_key(&Arc::as_ptr(parent)) {
-                    let visit = (parent.clone(), parent.state(), 0);
+                    let visit = (parent.clone(), state_of(parent), 0);
                     path.push(visit);
                 }
             } else if let Some((node, state, _)) = path.pop() {

@@ -42,6 +42,7 @@ impl<T: Send + 'static> Rdd<T> {
                 state.preparations.clear();
                 state.checkpoint = Checkpoint::Stored;
             });
+            node.stop_using(0..usize::MAX);
             Ok(())
         });
         self.node.update(|state| {

@@ -41,6 +41,7 @@ impl<T> Rdd<T> {
                 state.compute = routine((), |_, partition| Err::<Batches<T>, _>(lost(partition)));
                 state.checkpoint = Checkpoint::Stored;
             });
+            copy.node.stop_using(0..usize::MAX);
             Ok(copy.narrow(site.clone(), Keys::Changed, (), |_, _, records| Ok(records)))
         })
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use crate::driver::Effects;
+use crate::driver::{Effects, Reach};
 use crate::lineage::Lineage;
 use crate::{Batches, CallSite, Data, Job, Rdd, Result, TaskContext};
 
@@ -55,7 +55,7 @@ impl<T> Rdd<T> {
 impl<T: Data> LocalIterator<T> {
     fn fetch(&mut self, job: &Job, partition: usize) -> Result<()> {
         let (stamp, records) = job.until_stable(|job| {
-            let stamp = job.prepare(&self.rdd.node, None)?.stamp();
+            let stamp = job.prepare(&self.rdd.node, None, Reach::Near)?.stamp();
             if self.stamp.is_some_and(|earlier| earlier != stamp) {
                 let consequence = "and the records that were delivered cannot be taken back";
                 return Err(Job::input_changed(consequence));

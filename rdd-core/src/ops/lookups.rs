@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use super::NodeSpec;
 use super::actions::concatenated;
-use crate::driver::Effects;
+use crate::driver::{Effects, Reach};
 use crate::partitioner::{KeyRouter, Partitioning};
 use crate::task::routine;
 use crate::{
@@ -42,7 +42,7 @@ impl<K, V> Rdd<(K, V)> {
                 None => (0..self.num_partitions()).collect(),
                 Some(partitioning) => {
                     // A range partitioner has no bounds before it has sampled.
-                    job.prepare(&self.node, None)?;
+                    job.prepare(&self.node, None, Reach::Near)?;
                     vec![partitioning.router().call(&())?.partition(key, self.num_partitions())?]
                 }
             };

@@ -1,7 +1,6 @@
 //! Operators that turn each partition into one new partition.
 
 use super::narrow::Keys;
-use crate::batches::Chunk;
 use crate::{Batches, CallSite, Emitter, Rdd, Records};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -90,6 +89,9 @@ impl<T: Send + 'static> Rdd<T> {
     /// As [`flat_map`](Self::flat_map), but `f` pushes its records straight into the batch. So it
     /// can take them from a borrowed record, such as the words of a line, with no `Vec` in between.
     ///
+    /// If `f` pushes thousands of records for one input, it is paused while later operators take
+    /// them. So it must not hold a lock that those need.
+    ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// let lines = ctx.parallelize(["to be".to_owned()], 1);
@@ -102,24 +104,8 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(&T, &mut Emitter<U>) + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(CallSite::here("flat_map_into"), Keys::Changed, f, |f, _, mut input| {
-            let (mut chunk, mut next) = (Chunk::Owned(Vec::new()), 0);
-            Ok(Batches::emitted(move |wanted, out| {
-                if next == chunk.len() {
-                    let Some(fresh) = input.pull(wanted)? else {
-                        return Ok(false);
-                    };
-                    (chunk, next) = (fresh, 0);
-                }
-                for record in &chunk[next..] {
-                    if out.len() >= wanted {
-                        break;
-                    }
-                    f(record, out);
-                    next += 1;
-                }
-                Ok(true)
-            }))
+        self.narrow(CallSite::here("flat_map_into"), Keys::Changed, f, |f, _, input| {
+            input.flat_map_into(move |record, out| (*f)(record, out))
         })
     }
 

@@ -59,7 +59,11 @@ impl<T: Send + 'static> Rdd<T> {
         keys: Keys,
         f: impl Fn(T) -> U + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(site, keys, f, |f, _, input| Ok(input.map_records(move |record| (*f)(record))))
+        self.narrow_spec(site, keys, f, |f, _, input| {
+            Ok(input.map_records(move |record| (*f)(record)))
+        })
+        .keeping_counts()
+        .build(&self.driver)
     }
 
     pub(super) fn flat_map_at<I: IntoIterator + 'static>(

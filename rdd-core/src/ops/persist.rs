@@ -65,7 +65,8 @@ impl<T> Rdd<T> {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn unpersist(&self) -> Self {
-        self.node.update(|state| state.persist = None);
+        self.node.update(|state| state.was_unpersisted |= state.persist.take().is_some());
+        self.driver.note_unpersisted(self.id());
         self.clone()
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::lineage::{Lineage, Node, debug_string};
+use crate::lineage::{Lineage, Node, Use, debug_string};
 use crate::partitioner::Partitioning;
 use crate::protocol::Location;
 use crate::{AnyPartitioner, CallSite, Dependency, Driver, Plan, RddId};
@@ -18,12 +18,13 @@ use crate::{AnyPartitioner, CallSite, Dependency, Driver, Plan, RddId};
 pub struct Rdd<T> {
     pub(crate) node: Arc<Node>,
     pub(crate) driver: Driver,
+    _use: Use,
     records: PhantomData<fn() -> T>,
 }
 
 impl<T> Rdd<T> {
     pub(crate) fn from_node(node: Arc<Node>, driver: Driver) -> Self {
-        Self { node, driver, records: PhantomData }
+        Self { _use: Use::of(&node), node, driver, records: PhantomData }
     }
 
     pub(crate) fn partitioning(&self) -> Option<Partitioning> {
@@ -107,7 +108,8 @@ impl<T> Rdd<T> {
             Location::Executor(id) => format!("executor {id}"),
             Location::Host(host) => host,
         };
-        let locations = self.node.locations(partition, &|key| self.driver.holders(key));
+        let locations =
+            self.node.locations(partition, &|key| self.driver.holders(key), &Node::state);
         locations.into_iter().map(name).collect()
     }
 

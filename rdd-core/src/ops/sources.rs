@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{NodeSpec, even_slice};
+use crate::batches::footprint;
 use crate::ship::{Handle, ValueOps, downcast};
 use crate::task::{Routine, routine};
 use crate::{Accumulator, Batches, Broadcast, CallSite, Data, Driver, Rdd, Result};
@@ -109,7 +110,15 @@ impl Driver {
     where
         T: Serialize + DeserializeOwned + Send + Sync + 'static,
     {
-        Broadcast::new(value)
+        let held = self.hold(footprint(&value));
+        Broadcast::keeping(Broadcast::new(value), held)
+    }
+
+    /// On threads, counts so many bytes against the budget until the result is dropped.
+    fn hold(&self, bytes: u64) -> Box<dyn Any + Send + Sync> {
+        let mut held = self.services().and_then(|it| Some(it.own_budget.get()?.hold()));
+        held.iter_mut().for_each(|held| held.resize(bytes));
+        Box::new(held)
     }
 
     /// A value that closures add to with `+=`. Adding `zero` must change nothing.

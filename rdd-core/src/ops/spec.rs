@@ -2,11 +2,13 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use rdd_sync::Mutex;
 
-use crate::lineage::{Checkpoint, Hosts, Node, NodeState, Pending, Pledges, Shuffle};
+use crate::lineage::{
+    Checkpoint, Hosts, Node, NodeState, Pending, Pledges, Shuffle, Union, start_using,
+};
 use crate::partitioner::Partitioning;
 use crate::protocol::InputOrder;
 use crate::task::Routine;
@@ -22,6 +24,8 @@ pub(crate) struct NodeSpec {
     pub partitions: usize,
     barrier: bool,
     input_order: InputOrder,
+    union: Option<Union>,
+    keeps_counts: bool,
     state: NodeState,
 }
 
@@ -39,10 +43,22 @@ impl NodeSpec {
             defect: None,
             checkpoint: Checkpoint::No,
             pledges: None,
+            was_unpersisted: false,
+            is_stub: false,
+            starts: None,
             guards: Vec::new(),
             revision: 0,
         };
-        Self { kind, site, partitions, barrier: false, input_order: InputOrder::PassedOn, state }
+        Self {
+            kind,
+            site,
+            partitions,
+            barrier: false,
+            input_order: InputOrder::PassedOn,
+            union: None,
+            keeps_counts: false,
+            state,
+        }
     }
 
     pub fn reading(mut self, dependencies: &[Dependency]) -> Self {
@@ -85,6 +101,17 @@ impl NodeSpec {
     /// Keeps `guard` on the driver for as long as the RDD can be computed.
     pub fn keeping(mut self, guard: Arc<dyn Any + Send + Sync>) -> Self {
         self.state.guards.push(guard);
+        self
+    }
+
+    pub fn union(mut self, union: Union) -> Self {
+        self.union = Some(union);
+        self
+    }
+
+    /// For an operator that makes one record of each that it reads.
+    pub fn keeping_counts(mut self) -> Self {
+        self.keeps_counts = true;
         self
     }
 
@@ -146,12 +173,25 @@ impl NodeSpec {
         let checked = self
             .require(own, || "a shuffle belongs to its own RDD; depend on that RDD".into())
             .require(fitting, || "a shuffle must have as many partitions as its RDD".into());
-        let Self { kind, site, partitions, barrier, input_order, state } =
+        let Self { kind, site, partitions, barrier, input_order, union, keeps_counts, state } =
             checked.limit_partitions().require(same_context, || {
                 "the RDDs belong to different contexts; make all of them from one".into()
             });
-        let (id, stamp) = (driver.next_rdd_id(), AtomicU64::new(0));
-        let state = Mutex::new(state);
-        Arc::new(Node { id, context, kind, site, partitions, barrier, input_order, stamp, state })
+        Arc::new(Node {
+            id: driver.next_rdd_id(),
+            context,
+            kind,
+            site,
+            partitions,
+            barrier,
+            input_order,
+            union,
+            keeps_counts,
+            stamp: AtomicU64::new(0),
+            planned_under: AtomicU64::new(u64::MAX),
+            uses: AtomicUsize::new(0),
+            used_parents: Mutex::new(start_using(&state.dependencies)),
+            state: Mutex::new(state),
+        })
     }
 }

@@ -1,8 +1,9 @@
 //! Puts RDDs together without moving a record.
 
 use super::NodeSpec;
+use crate::lineage::Union;
 use crate::task::routine;
-use crate::{Batches, Broadcast, CallSite, Dependency, Driver, Rdd};
+use crate::{Batches, CallSite, Dependency, Driver, Rdd};
 
 impl Driver {
     /// The records of all the RDDs, with their repeats.
@@ -48,17 +49,19 @@ impl<T: Send + 'static> Rdd<T> {
 }
 
 fn end_to_end<T: 'static>(site: CallSite, rdds: &[Rdd<T>]) -> NodeSpec {
-    let (mut starts, mut dependencies, mut partitions) = (Vec::new(), Vec::new(), 0);
+    let (mut dependencies, mut partitions) = (Vec::new(), 0);
     for rdd in rdds {
-        starts.push(partitions);
         dependencies.push(Dependency::range(rdd, 0, partitions, rdd.num_partitions()));
         partitions += rdd.num_partitions();
     }
-    let compute = routine(Broadcast::new(starts), |starts, partition| {
+    let compute = routine((), |_, partition| {
+        let starts = &partition.step().starts;
         let parent = starts.partition_point(|&start| start <= partition.index()) - 1;
         partition.parent::<T>(parent, partition.index() - starts[parent])
     });
-    NodeSpec::new("UnionRDD", site, partitions, compute).reading(&dependencies)
+    NodeSpec::new("UnionRDD", site, partitions, compute)
+        .reading(&dependencies)
+        .union(Union::EndToEnd)
 }
 
 fn side_by_side<T: 'static>(site: CallSite, rdds: &[Rdd<T>], partitions: usize) -> NodeSpec {
@@ -73,5 +76,7 @@ fn side_by_side<T: 'static>(site: CallSite, rdds: &[Rdd<T>], partitions: usize) 
         }))
     });
     let dependencies = Vec::from_iter(rdds.iter().map(Dependency::one_to_one));
-    NodeSpec::new("PartitionerAwareUnionRDD", site, partitions, compute).reading(&dependencies)
+    NodeSpec::new("PartitionerAwareUnionRDD", site, partitions, compute)
+        .reading(&dependencies)
+        .union(Union::SideBySide)
 }

@@ -1,12 +1,16 @@
 //! Operators that pair records by their position.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
 use super::narrow::Keys;
 use super::zip_partitions::zip_spec;
 use super::{NodeSpec, count_changed};
 use crate::batches::Chunk;
 use crate::driver::{Effects, Preparation};
+use crate::lineage::{Checkpoint, Node};
 use crate::task::{Routine, routine};
-use crate::{Batches, Broadcast, CallSite, Dependency, Error, Rdd};
+use crate::{Batches, Broadcast, CallSite, Dependency, Error, Job, Rdd, Result};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Pairs the records of two RDDs that have equally many in each of equally many partitions.
@@ -39,17 +43,11 @@ impl<T: Send + 'static> Rdd<T> {
     pub fn zip_with_index(&self) -> Rdd<(T, u64)> {
         let parent = self.node.clone();
         let count = Preparation::per_input(move |job, node| {
-            let parent = job.rdd::<T>(&parent);
-            let all_but_last = (0..parent.num_partitions().saturating_sub(1)).collect();
-            let counts = job.run_on(&parent, all_but_last, Effects::None, |_, records| {
-                records.count_records()
-            })?;
-            let starts = counts.into_iter().scan(0, |end, count| {
-                *end += count;
-                Some(*end)
-            });
-            let compute = numbering::<T>(std::iter::once(0).chain(starts).collect());
-            node.update(|state| state.compute = compute);
+            let stamp = node.stamp.load(Ordering::SeqCst);
+            let starts = known_starts(&parent, stamp)
+                .map_or_else(|| count_starts(job, &job.rdd::<T>(&parent)), Ok)?;
+            let compute = numbering::<T>(starts.to_vec());
+            node.update(|state| (state.compute, state.starts) = (compute, Some((stamp, starts))));
             Ok(())
         });
         NodeSpec::new(
@@ -60,6 +58,7 @@ impl<T: Send + 'static> Rdd<T> {
         )
         .reading(&[Dependency::one_to_one(self)])
         .by_position()
+        .keeping_counts()
         .prepared_by(count)
         .build(&self.driver)
     }
@@ -90,6 +89,39 @@ impl<T: Send + 'static> Rdd<T> {
         .by_position()
         .build(&self.driver)
     }
+}
+
+/// The index of the first record of each partition.
+fn count_starts<T: 'static>(job: &Job, rdd: &Rdd<T>) -> Result<Arc<[u64]>> {
+    let all_but_last = (0..rdd.num_partitions().saturating_sub(1)).collect();
+    job.run_on(rdd, all_but_last, Effects::None, |_, records| records.count_records())
+        .map(starts_of)
+}
+
+fn starts_of(counts: Vec<u64>) -> Arc<[u64]> {
+    let ends = counts.into_iter().scan(0, |end, count| {
+        *end += count;
+        Some(*end)
+    });
+    std::iter::once(0).chain(ends).collect()
+}
+
+/// What an earlier `zip_with_index` has counted, if no record has been added or dropped since.
+fn known_starts(node: &Arc<Node>, stamp: u64) -> Option<Arc<[u64]>> {
+    let mut node = node.clone();
+    while node.keeps_counts {
+        let state = node.state();
+        if let Some((counted_under, starts)) = state.starts {
+            return (counted_under == stamp).then_some(starts);
+        }
+        node = state
+            .dependencies
+            .first()
+            .filter(|_| state.checkpoint == Checkpoint::No)?
+            .parent
+            .clone();
+    }
+    None
 }
 
 fn zipped<T: 'static, U: 'static>(mut left: Batches<T>, mut right: Batches<U>) -> Batches<(T, U)> {

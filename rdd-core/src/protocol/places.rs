@@ -12,6 +12,8 @@ use crate::{CacheId, ExecutorId, ShuffleId, ValueId};
 pub enum Resource {
     /// The map outputs of a shuffle.
     Shuffle(ShuffleId),
+    /// The map outputs of a shuffle that a recovery may still need, and would then make again.
+    SpareOutputs(ShuffleId),
     /// The cached partitions of an RDD.
     Cache(CacheId),
     /// A broadcast value or an accumulator.
@@ -28,7 +30,7 @@ pub(crate) struct CacheKey {
 ///
 /// Each partition is cut into `lanes` buckets, and a key's records all lie in one of them. A
 /// reducer finishes one lane before it reads the next, so its table or sort fits the CPU's cache.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct ShuffleLayout {
     pub id: ShuffleId,
     pub partitions: usize,

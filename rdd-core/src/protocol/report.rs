@@ -109,6 +109,8 @@ pub enum TaskFailure {
         /// What went wrong.
         cause: Error,
     },
+    /// It needs an RDD that lies further back than its round has planned.
+    BeyondPlan,
     /// It stopped because it was asked to.
     Cancelled,
 }

@@ -1,19 +1,18 @@
 //! What one process asks of another.
 
-use std::ops::Range;
-
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{CacheKey, CancelFlag, Message, Messages, Peer, Remote};
-use crate::backend::shuffle::MapOutputId;
+use super::{CacheKey, CancelFlag, Message, Messages, Peer, Remote, ShuffleLayout};
 use crate::base::catch;
 use crate::{Error, ExecutorId, Result, StageId, ValueId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
-    /// Of the driver: one part of a handle's value.
+    /// Of the driver or a courier: one part of a handle's value.
     Value { id: ValueId, part: usize },
+    /// Of the driver: whom to fetch a value from, if it is one that executors pass on.
+    Courier { id: ValueId, asker: ExecutorId },
     /// Of the driver: the executors that hold a cached partition.
     CacheHolders(CacheKey),
     /// To the driver: an executor has computed a partition. Unless it insists, it is told the
@@ -29,8 +28,9 @@ pub(crate) enum Request {
     Credentials(String),
     /// Of an executor: a cached partition.
     Cached { key: CacheKey, stamp: u64 },
-    /// Of an executor: for each bucket in turn, its blocks in each of the outputs.
-    Shuffle { outputs: Vec<MapOutputId>, buckets: Range<usize> },
+    /// Of an executor: all that it has for one partition of a shuffle, of which it should have at
+    /// least so many map outputs.
+    Shuffle { layout: ShuffleLayout, partition: usize, outputs: usize },
 }
 
 impl Request {
@@ -40,8 +40,13 @@ impl Request {
 
     /// Sends it to the driver, which answers with one message.
     pub fn ask_driver(&self, remote: &dyn Remote, cancel: CancelFlag) -> Result<Bytes> {
-        let answer = remote.fetch(Peer::Driver, self.encode()?, 1, cancel).next();
-        Ok(answer.ok_or_else(|| Error::other("the driver gave no answer"))??.bytes)
+        self.ask(Peer::Driver, remote, cancel)
+    }
+
+    /// Sends it to a process that answers with one message.
+    pub fn ask(&self, peer: Peer, remote: &dyn Remote, cancel: CancelFlag) -> Result<Bytes> {
+        let answer = remote.fetch(peer, self.encode()?, 1, cancel).next();
+        Ok(answer.ok_or_else(|| Error::other("a request got no answer"))??.bytes)
     }
 
     /// Decodes a request and has `answer` answer it. A failure becomes the answer.

@@ -13,6 +13,8 @@ pub(crate) struct Step {
     pub partitions: usize,
     /// One for each dependency.
     pub inputs: Vec<Input>,
+    /// For each range dependency, the first partition that reads it.
+    pub starts: Vec<usize>,
     pub input_order: InputOrder,
     pub compute: usize,
     pub cache: Option<CacheStep>,

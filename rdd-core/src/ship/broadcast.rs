@@ -51,6 +51,16 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Deref for Broadcas
     }
 }
 
+impl<T> Broadcast<T> {
+    /// Keeps `guard` for as long as the driver has the value.
+    pub(crate) fn keeping(this: Self, guard: Box<dyn Any + Send + Sync>) -> Self {
+        if let Some((source, _)) = this.0.source() {
+            source.guard.get_or_init(|| guard);
+        }
+        this
+    }
+}
+
 impl<T> Clone for Broadcast<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone(), PhantomData)

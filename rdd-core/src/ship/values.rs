@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::Bytes;
 use rdd_sync::Mutex;
@@ -20,18 +20,26 @@ pub(super) struct Source {
     pub ops: ValueOps,
     encoding: Mutex<Encoding>,
     offered_by: Mutex<Vec<Weak<DriverValues>>>,
+    /// Lives as long as the value.
+    pub guard: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 enum Encoding {
     Unknown,
     Small(Bytes),
-    /// What was encoded to measure it is kept for the first executor that asks.
+    /// Kept for all executors that ask; `None` if the value cannot be encoded.
     Large(Option<Bytes>),
 }
 
 impl Source {
     pub fn new(id: ValueId, ops: ValueOps) -> Self {
-        Self { id, ops, encoding: Mutex::new(Encoding::Unknown), offered_by: Mutex::default() }
+        Self {
+            id,
+            ops,
+            encoding: Mutex::new(Encoding::Unknown),
+            offered_by: Mutex::default(),
+            guard: OnceLock::new(),
+        }
     }
 
     pub fn small_encoding(&self, value: &dyn Any) -> Option<Bytes> {
@@ -53,10 +61,8 @@ impl Source {
     }
 
     fn encode(&self, value: &dyn Any, part: usize) -> Result<Bytes> {
-        if let Encoding::Large(kept) = &mut *self.encoding.lock()
-            && let Some(bytes) = kept.take()
-        {
-            return Ok(bytes);
+        if let Encoding::Large(Some(bytes)) = &*self.encoding.lock() {
+            return Ok(bytes.clone());
         }
         Ok(Bytes::from(match self.ops {
             ValueOps::Whole(encode) | ValueOps::Updated(encode, _) => encode(value)?,
@@ -99,6 +105,13 @@ impl DriverValues {
 
     pub fn get(&self, id: ValueId) -> Option<Handle> {
         self.offered.lock().get(&id)?.upgrade().map(Handle)
+    }
+
+    /// Whether a value travels whole, and is too large to go along with closures.
+    pub fn is_large(&self, id: ValueId) -> bool {
+        let is_large =
+            |(source, _): (&Source, _)| matches!(*source.encoding.lock(), Encoding::Large(_));
+        self.get(id).as_ref().and_then(Handle::source).is_some_and(is_large)
     }
 
     /// The answer to an executor's fetch.

@@ -3,95 +3,118 @@
 //! Blocks are always read lane by lane and, within a lane, in the order of the map tasks,
 //! wherever they are. A reducer that runs again therefore sees the same records in the same order.
 
-use std::collections::BTreeMap;
-use std::iter::Peekable;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use crate::backend::shuffle::MapOutputId;
 use crate::batches::{Block, Decoder, Stream};
-use crate::protocol::{Message, Messages, Peer, Request, ShuffleLayout, TaskFailure};
-use crate::worker::{BucketBlocks, Failure, LOST_OUTPUT, OutputCursor};
+use crate::protocol::{MapLocation, Message, Messages, Peer, Request, ShuffleLayout, TaskFailure};
+use crate::worker::{BucketBlocks, Failure, OutputCursor, Tag};
 use crate::{Error, ExecutorId, Result, TaskContext};
 
 pub(super) struct Reader {
     task: TaskContext,
-    first_bucket: usize,
-    maps: Vec<(MapOutputId, Holder)>,
-    fetches: Vec<Fetch>,
+    layout: ShuffleLayout,
+    partition: usize,
+    locations: Arc<[MapLocation]>,
     lane: usize,
-    /// The map task whose blocks are being read, and those blocks if they are local.
-    map: usize,
+    /// The outputs that are read without another process, and how many of them this lane has begun.
+    local: Vec<OutputCursor>,
+    begun: usize,
     local_blocks: Option<BucketBlocks>,
+    fetches: Vec<Fetch>,
+    /// The fetches whose next message has been received, by its lane and map task.
+    waiting: BinaryHeap<Reverse<((usize, usize), usize)>>,
+    /// The fetches whose next message has not.
+    behind: Vec<usize>,
     records: u64,
     bytes: u64,
-}
-
-enum Holder {
-    Local(OutputCursor),
-    /// The position of its fetch, and its position among that fetch's outputs.
-    Remote {
-        fetch: usize,
-        output: usize,
-    },
 }
 
 /// All that is read from one other executor.
 struct Fetch {
     holder: ExecutorId,
-    outputs: Vec<MapOutputId>,
-    messages: Peekable<Messages>,
+    /// One of the map tasks whose outputs it has.
+    map: usize,
+    messages: Messages,
+    next: Option<Message>,
 }
 
 impl Reader {
     pub fn open(task: &TaskContext, layout: ShuffleLayout, partition: usize) -> Result<Self> {
-        let (worker, setup) = (task.worker(), task.setup());
         let unknown = || Error::other(format!("the outputs of shuffle {} are unknown", layout.id));
-        let locations = setup.inputs.get(&layout.id).ok_or_else(unknown)?;
-        let mut wanted = BTreeMap::<ExecutorId, (usize, Vec<MapOutputId>)>::new();
-        let mut maps = Vec::with_capacity(locations.len());
-        for (map, location) in locations.iter().enumerate() {
-            let id = MapOutputId::new(layout.id, map, location.task);
-            let source = match location.executor.filter(|&holder| holder != worker.id()) {
-                None => Holder::Local(worker.outputs().cursor(id)),
-                Some(holder) => {
-                    let next = wanted.len();
-                    let (fetch, outputs) = wanted.entry(holder).or_insert((next, Vec::new()));
-                    outputs.push(id);
-                    Holder::Remote { fetch: *fetch, output: outputs.len() - 1 }
-                }
-            };
-            maps.push((id, source));
-        }
-
-        let first_bucket = partition * layout.lanes;
-        let mut wanted = Vec::from_iter(wanted);
-        wanted.sort_by_key(|(_, (fetch, _))| *fetch);
-        let streams = wanted.len();
-        let start_fetch = |(holder, (_, outputs)): (ExecutorId, (usize, Vec<MapOutputId>))| {
-            let buckets = first_bucket..first_bucket + layout.lanes;
-            let request = Request::Shuffle { outputs: outputs.clone(), buckets }.encode()?;
-            let messages = worker.remote().fetch(
-                Peer::Executor(holder),
-                request,
-                streams,
-                task.journal().cancel.clone(),
-            );
-            Ok(Fetch { holder, outputs, messages: messages.peekable() })
-        };
-        Ok(Self {
+        let locations = task.setup().inputs.get(&layout.id).ok_or_else(unknown)?.clone();
+        let mut reader = Self {
             task: task.clone(),
-            first_bucket,
-            maps,
-            fetches: wanted.into_iter().map(start_fetch).collect::<Result<_>>()?,
+            layout,
+            partition,
+            locations,
             lane: 0,
-            map: 0,
+            local: Vec::new(),
+            begun: 0,
             local_blocks: None,
+            fetches: Vec::new(),
+            waiting: BinaryHeap::new(),
+            behind: Vec::new(),
             records: 0,
             bytes: 0,
-        })
+        };
+        let holders = task.worker().outputs().holders(layout.id, &reader.locations);
+        let others =
+            holders.keys().flatten().filter(|&&holder| holder != task.worker().id()).count();
+        for (&holder, maps) in &*holders {
+            reader.add_holder(holder, maps, others)?;
+        }
+        reader.local.sort_by_key(|cursor| cursor.id.map);
+        Ok(reader)
+    }
+
+    fn add_holder(
+        &mut self,
+        holder: Option<ExecutorId>,
+        maps: &[usize],
+        streams: usize,
+    ) -> Result<()> {
+        let (worker, outputs) = (self.task.worker(), maps.len());
+        match holder {
+            None => {
+                let shared = Vec::from_iter(
+                    maps.iter().map(|&map| OutputCursor::in_store(self.output(map))),
+                );
+                self.local.extend(shared);
+            }
+            Some(holder) if holder == worker.id() => {
+                let cursors = worker.outputs().cursors(self.layout.id, self.partition, outputs);
+                let mut cursors =
+                    cursors.map_err(|cause| self.lost(maps[0], Some(holder), cause))?;
+                // Attempts that did not count have left outputs too.
+                cursors.retain(|cursor| cursor.id == self.output(cursor.id.map));
+                self.local.append(&mut cursors);
+            }
+            Some(holder) => {
+                let request =
+                    Request::Shuffle { layout: self.layout, partition: self.partition, outputs };
+                let cancel = self.task.journal().cancel.clone();
+                let messages = worker.remote().fetch(
+                    Peer::Executor(holder),
+                    request.encode()?,
+                    streams,
+                    cancel,
+                );
+                self.behind.push(self.fetches.len());
+                self.fetches.push(Fetch { holder, map: maps[0], messages, next: None });
+            }
+        }
+        Ok(())
+    }
+
+    fn output(&self, map: usize) -> MapOutputId {
+        MapOutputId::new(self.layout.id, map, self.locations[map].task)
     }
 
     pub fn start_lane(&mut self, lane: usize) {
-        (self.lane, self.map, self.local_blocks) = (lane, 0, None);
+        (self.lane, self.begun, self.local_blocks) = (lane, 0, None);
     }
 
     /// The records of the lane's next block.
@@ -106,24 +129,71 @@ impl Reader {
 
     fn next_block(&mut self) -> Result<Option<Block>> {
         self.task.check_cancelled()?;
-        while let Some((id, source)) = self.maps.get_mut(self.map) {
-            let block = match source {
-                Holder::Local(cursor) => {
-                    let bucket = self.first_bucket + self.lane;
-                    next_local(&self.task, cursor, bucket, &mut self.local_blocks)
-                        .map_err(|cause| lost(&self.task, *id, None, cause))?
-                }
-                Holder::Remote { fetch, output } => {
-                    self.fetches[*fetch].next_block(&self.task, self.lane, *output)?
-                }
-            };
-            if block.is_some() {
-                return Ok(block);
+        loop {
+            if let Some(block) = self.local_blocks.as_mut().and_then(Iterator::next) {
+                let map = self.local[self.begun - 1].id.map;
+                return block.map(Some).map_err(|cause| self.lost(map, None, cause));
             }
-            self.map += 1;
             self.local_blocks = None;
+            self.receive()?;
+            let cursor = self.local.get(self.begun);
+            let local_place = (self.lane, cursor.map_or(usize::MAX, |cursor| cursor.id.map));
+            if let Some(&Reverse((place, fetch))) =
+                self.waiting.peek().filter(|it| it.0.0 < local_place)
+            {
+                self.waiting.pop();
+                self.behind.push(fetch);
+                // An earlier lane's reader stopped early.
+                match self.fetches[fetch].next.take().filter(|_| place.0 == self.lane) {
+                    Some(message) => return self.open_message(message).map(Some),
+                    None => continue,
+                }
+            }
+            let Some(cursor) = cursor else { return Ok(None) };
+            let bucket = self.partition * self.layout.lanes + self.lane;
+            let blocks = self.task.worker().outputs().read(cursor, bucket);
+            self.local_blocks =
+                Some(blocks.map_err(|cause| self.lost(cursor.id.map, None, cause))?);
+            self.begun += 1;
         }
-        Ok(None)
+    }
+
+    /// Waits for the next message of each fetch, or for its end.
+    fn receive(&mut self) -> Result<()> {
+        while let Some(index) = self.behind.pop() {
+            let Fetch { holder, map, ref mut messages, .. } = self.fetches[index];
+            let counts = |message: &Message| {
+                let tag = Tag(message.tag);
+                let location = self.locations.get(tag.place().1);
+                location.is_some_and(|at| at.executor == Some(holder) && tag.is_from(at.task))
+            };
+            let next = messages.find(|message| message.as_ref().map_or(true, counts)).transpose();
+            if let Some(message) = next.map_err(|cause| self.lost(map, Some(holder), cause))? {
+                self.waiting.push(Reverse((Tag(message.tag).place(), index)));
+                self.fetches[index].next = Some(message);
+            }
+        }
+        Ok(())
+    }
+
+    fn open_message(&self, Message { tag, bytes }: Message) -> Result<Block> {
+        let checked = match Tag(tag).is_lost() {
+            false => rdd_codec::verify_block(&bytes).map_err(Error::from),
+            true => Err(Error::other(String::from_utf8_lossy(&bytes))),
+        };
+        checked.map_err(|cause| self.lost(Tag(tag).place().1, None, cause))?;
+        Ok(Block::Encoded(bytes))
+    }
+
+    /// Fails the task in the way that has the scheduler make the output again.
+    fn lost(&self, map: usize, unreachable: Option<ExecutorId>, cause: Error) -> Error {
+        if let Err(cancelled) = self.task.check_cancelled() {
+            return cancelled;
+        }
+        let output = self.output(map);
+        let failure = TaskFailure::InputLost { output, unreachable, cause: cause.clone() };
+        self.task.journal().fail(|| Failure::Report(failure));
+        cause
     }
 }
 
@@ -134,61 +204,4 @@ impl Drop for Reader {
             log.metrics.shuffle_bytes_read += self.bytes;
         });
     }
-}
-
-fn next_local(
-    task: &TaskContext,
-    cursor: &mut OutputCursor,
-    bucket: usize,
-    blocks: &mut Option<BucketBlocks>,
-) -> Result<Option<Block>> {
-    if blocks.is_none() {
-        *blocks = task.worker().outputs().read(cursor, bucket)?;
-    }
-    blocks.as_mut().and_then(Iterator::next).transpose()
-}
-
-impl Fetch {
-    fn next_block(
-        &mut self,
-        task: &TaskContext,
-        lane: usize,
-        output: usize,
-    ) -> Result<Option<Block>> {
-        let place = (lane * self.outputs.len() + output) as u64;
-        let is_due = |message: &Result<Message>| {
-            message.as_ref().map_or(true, |message| message.tag & !LOST_OUTPUT <= place)
-        };
-        while let Some(message) = self.messages.next_if(is_due) {
-            let message = message
-                .map_err(|cause| lost(task, self.outputs[output], Some(self.holder), cause))?;
-            // An earlier place belongs to a lane whose reader stopped early.
-            if message.tag & !LOST_OUTPUT < place {
-                continue;
-            }
-            let checked = match message.tag & LOST_OUTPUT {
-                0 => rdd_codec::verify_block(&message.bytes).map_err(Error::from),
-                _ => Err(Error::other(String::from_utf8_lossy(&message.bytes))),
-            };
-            checked.map_err(|cause| lost(task, self.outputs[output], None, cause))?;
-            return Ok(Some(Block::Encoded(message.bytes)));
-        }
-        Ok(None)
-    }
-}
-
-/// Fails the task in the way that has the scheduler make the output again.
-fn lost(
-    task: &TaskContext,
-    output: MapOutputId,
-    unreachable: Option<ExecutorId>,
-    cause: Error,
-) -> Error {
-    if let Err(cancelled) = task.check_cancelled() {
-        return cancelled;
-    }
-    task.journal().fail(|| {
-        Failure::Report(TaskFailure::InputLost { output, unreachable, cause: cause.clone() })
-    });
-    cause
 }

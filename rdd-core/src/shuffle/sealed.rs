@@ -1,6 +1,8 @@
 //! The finished blocks of a map task, which stay in memory or go to the store. This is the part of
 //! a writer that does not depend on the type of its records.
 
+use std::collections::BTreeMap;
+
 use rdd_codec::Fingerprint;
 
 use crate::backend::shuffle::{MapOutputId, Residence};
@@ -8,23 +10,24 @@ use crate::batches::Block;
 use crate::partitioner::hash_key;
 use crate::protocol::{ShuffleLayout, TaskOutput};
 use crate::task::Reservation;
-use crate::worker::{Resident, StoredOutput};
+use crate::worker::{Resident, StoredOutput, Tails};
 use crate::{Error, Partition, Result, TaskContext};
 
 /// What a block takes beside its records: its place in a list, and its allocations.
 const BLOCK_OVERHEAD: u64 = 128;
 
 pub(super) struct Sealed {
-    task: TaskContext,
+    pub task: TaskContext,
     id: MapOutputId,
     pub layout: ShuffleLayout,
     blocks: Vec<(usize, Block)>,
-    /// The size of `blocks`.
+    tails: Option<Tails>,
+    /// The size of `blocks` and `tails`.
     bytes: u64,
     flushed_bytes: u64,
     pub must_encode: bool,
     /// One for each bucket, since where blocks are cut and flushed depends on the budget.
-    fingerprints: Vec<Fingerprint>,
+    fingerprints: BTreeMap<usize, Fingerprint>,
     /// Whether they cover all blocks so far, which takes that those are encoded.
     is_covered: bool,
     reservation: Reservation,
@@ -41,10 +44,11 @@ impl Sealed {
             id: MapOutputId::new(layout.id, partition.index(), task.task_id()),
             layout,
             blocks: Vec::new(),
+            tails: None,
             bytes: 0,
             flushed_bytes: 0,
             must_encode: task.is_remote() || !in_memory,
-            fingerprints: vec![Fingerprint::default(); layout.buckets()],
+            fingerprints: BTreeMap::new(),
             is_covered: true,
             reservation: Reservation::new(task),
             store: None,
@@ -54,12 +58,33 @@ impl Sealed {
     pub fn push(&mut self, bucket: usize, bytes: u64, block: Block) -> Result<()> {
         match &block {
             // Now, while it is in the CPU's cache, unless an earlier block has to come first.
-            Block::Encoded(bytes) if self.is_covered => self.fingerprints[bucket].add(bytes)?,
+            Block::Encoded(bytes) if self.is_covered => {
+                self.fingerprints.entry(bucket).or_default().add(bytes)?
+            }
             _ => self.is_covered = false,
         }
         self.blocks.push((bucket, block));
         self.bytes += bytes;
         Ok(())
+    }
+
+    /// Adds the last records of all buckets, which take so many `bytes`.
+    pub fn push_tails(&mut self, bytes: u64, tails: Tails) {
+        self.bytes += bytes + size_of_val(&tails.ends[..]) as u64;
+        self.is_covered = false;
+        self.tails = Some(tails);
+    }
+
+    /// The partitions that have records, ascending. Those that were flushed have fingerprints.
+    fn occupied(&self) -> Vec<usize> {
+        let tails =
+            self.tails.iter().flat_map(|tails| &tails.ends).map(|&(bucket, _)| bucket as usize);
+        let buckets = self.blocks.iter().map(|(bucket, _)| bucket).chain(self.fingerprints.keys());
+        let mut occupied =
+            Vec::from_iter(buckets.copied().chain(tails).map(|it| it / self.layout.lanes));
+        occupied.sort();
+        occupied.dedup();
+        occupied
     }
 
     /// Whether the task may hold the sealed blocks and `open_bytes` more.
@@ -84,11 +109,12 @@ impl Sealed {
             Some(store) => store,
             None => outputs.store(self.id, self.layout.buckets())?,
         };
+        self.blocks.extend(self.tails.take().iter().flat_map(Tails::blocks));
         let mut written = 0;
         for (bucket, block) in self.take_run() {
             let bytes = block.to_bytes()?;
             if !self.is_covered {
-                self.fingerprints[bucket].add(&bytes)?;
+                self.fingerprints.entry(bucket).or_default().add(&bytes)?;
             }
             written += store.append(bucket, bytes)?;
         }
@@ -111,13 +137,17 @@ impl Sealed {
         let mut held = worker.budget().hold();
         held.resize(self.footprint());
         let stays = residence == Residence::Overflow && self.store.is_none();
+        let (occupied, mut resident) = (self.occupied(), None);
         if stays && worker.make_room(task.journal(), None) {
-            let blocks = self.take_run();
-            let buckets = self.layout.buckets();
-            worker.outputs().keep(self.id, Resident { blocks, buckets, _held: held });
+            let (blocks, tails) = (self.take_run(), self.tails.take());
+            resident =
+                Some(Resident { blocks, tails, buckets: self.layout.buckets(), _held: held });
         } else {
             self.flush()?;
             self.store.take().map_or(Ok(()), StoredOutput::commit)?;
+        }
+        if residence != Residence::Shared {
+            worker.outputs().add(self.id, resident, &occupied, self.layout.partitions);
         }
         task.journal().update(|log| {
             log.metrics.shuffle_records_written += records;

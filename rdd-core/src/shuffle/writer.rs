@@ -1,8 +1,11 @@
 //! The map side of a shuffle: scatters records into buckets and seals them as blocks.
 
+use std::sync::Arc;
+
 use super::sealed::Sealed;
 use crate::batches::{Block, Metered};
 use crate::protocol::{ShuffleLayout, TaskOutput};
+use crate::worker::Tails;
 use crate::{Batches, Data, Partition, Result};
 
 /// The size at which a bucket is sealed as a block, if there are few buckets. With many, blocks
@@ -10,6 +13,9 @@ use crate::{Batches, Data, Partition, Result};
 const MAX_BLOCK_BYTES: u64 = 256 << 10;
 const MIN_BLOCK_BYTES: u64 = 16 << 10;
 const OPEN_BYTES: u64 = 4 << 20;
+
+/// With fewer records than this left in a bucket, on average, all of them share one allocation.
+const TAIL_RECORDS: u64 = 32;
 
 /// Up to this size, a record's allocations cost more than its bytes.
 const SMALL_RECORD_BYTES: u64 = 1 << 10;
@@ -47,13 +53,17 @@ pub(crate) fn write_shuffle<R: Data>(
         sealed,
     };
     writer.write(records, route)?;
+    let is_sparse = writer.open_records < TAIL_RECORDS * writer.buckets.len() as u64;
+    if is_sparse && !writer.sealed.must_encode {
+        writer.seal_tails();
+    }
     writer.seal_all()?;
     writer.sealed.finish(writer.records)
 }
 
 impl<R: Data> ShuffleWriter<R> {
     fn write(&mut self, records: Batches<R>, route: &mut Route<R>) -> Result<()> {
-        let mut records = Metered::new(records);
+        let mut records = Metered::new(records, self.sealed.task.memory_share());
         let mut destinations = Vec::new();
         while let Some((batch, bytes)) = records.next()? {
             self.records += batch.len() as u64;
@@ -120,6 +130,20 @@ impl<R: Data> ShuffleWriter<R> {
             self.open_capacity = self.open_capacity.saturating_sub(records.capacity() as u64);
             records.shrink_to_fit();
             self.sealed.push(bucket, bytes, Block::typed(std::mem::take(records)))
+        }
+    }
+
+    fn seal_tails(&mut self) {
+        let (mut records, mut ends) = (Vec::with_capacity(self.open_records as usize), Vec::new());
+        for bucket in 0..self.buckets.len() {
+            if !self.buckets[bucket].is_empty() {
+                records.append(&mut self.buckets[bucket]);
+                ends.push((bucket as u32, records.len() as u32));
+            }
+        }
+        if !ends.is_empty() {
+            ends.shrink_to_fit();
+            self.sealed.push_tails(self.open_bytes, Tails { records: Arc::new(records), ends });
         }
     }
 

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::LocalKey;
 
 use super::Pipeline;
+use super::growth::Growth;
 use crate::accumulator::{TALLIES, TallyScope, ThreadTallies};
 use crate::events::TaskInfo;
 use crate::protocol::{CancelFlag, StageInputs};
@@ -32,6 +33,7 @@ struct Task {
     setup: TaskSetup,
     scopes: AtomicU64,
     journal: Journal,
+    growth: Growth,
     /// The thread-locals of the copy of this crate that runs the task.
     locals: (Local<RefCell<Option<TaskContext>>>, Local<ThreadTallies>),
 }
@@ -108,7 +110,13 @@ impl TaskContext {
 
     pub(super) fn new(setup: TaskSetup, cancel: CancelFlag) -> Self {
         let (scopes, journal) = (AtomicU64::new(0), Journal::new(cancel));
-        Self(Arc::new(Task { setup, scopes, journal, locals: (&CURRENT, &TALLIES) }))
+        Self(Arc::new(Task {
+            setup,
+            scopes,
+            journal,
+            growth: Growth::new(),
+            locals: (&CURRENT, &TALLIES),
+        }))
     }
 
     /// Runs `f`, which must not unwind, as this task on this thread.
@@ -138,6 +146,10 @@ impl TaskContext {
 
     pub(crate) fn pipeline(&self) -> &Pipeline {
         &self.0.setup.pipeline
+    }
+
+    pub(super) fn growth(&self) -> &Growth {
+        &self.0.growth
     }
 
     pub(crate) fn journal(&self) -> &Journal {

@@ -2,6 +2,7 @@
 
 mod barrier;
 mod context;
+mod growth;
 mod partition;
 mod pipeline;
 mod reservation;

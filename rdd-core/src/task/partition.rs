@@ -128,7 +128,9 @@ impl Partition {
 
     fn open(&self, routine: usize, is_input: bool) -> Result<(Stream, TypeId)> {
         match self.call(routine, is_input)? {
-            (Made::Records(records, id), scope) => Ok((scope.around(records), id)),
+            (Made::Records(records, id, owns_memory), scope) => {
+                Ok((scope.around(records, owns_memory), id))
+            }
             (Made::Output(_), _) => Err(Error::other("a step before the last gave no records")),
         }
     }

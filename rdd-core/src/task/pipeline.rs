@@ -26,7 +26,8 @@ pub(crate) type Routine = Closure<Partition, Result<Made>>;
 
 /// What a step gives: its records or, if it is the last, the task's output.
 pub(crate) enum Made {
-    Records(Stream, TypeId),
+    /// With their type, and whether they own memory.
+    Records(Stream, TypeId, bool),
     Output(TaskOutput),
 }
 
@@ -38,7 +39,9 @@ pub(crate) trait Product: Sized {
 impl<T: 'static> Product for Batches<T> {
     fn erase(made: Result<Self>) -> Result<Made> {
         match made {
-            Ok(records) => Ok(Made::Records(records.0, TypeId::of::<T>())),
+            Ok(records) => {
+                Ok(Made::Records(records.0, TypeId::of::<T>(), std::mem::needs_drop::<T>()))
+            }
             Err(error) => Err(error),
         }
     }

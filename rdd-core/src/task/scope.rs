@@ -5,7 +5,7 @@ use super::Partition;
 use crate::Result;
 use crate::accumulator::TallyScope;
 use crate::base::catch;
-use crate::batches::{Batch, Source, Stream, with_stack};
+use crate::batches::{Batch, Source, Stream, longest_batch, with_stack};
 
 /// One computation of one partition of one RDD.
 pub(super) struct Scope {
@@ -24,14 +24,17 @@ impl Scope {
     }
 
     pub fn run<R>(&self, f: impl FnOnce() -> Result<R>) -> Result<R> {
-        let checked = self.partition.task().check_cancelled();
+        let task = self.partition.task();
+        let (checked, touched) = (task.check_cancelled(), task.growth().so_far());
         let result = checked.and_then(|()| with_stack(|| self.tallies.during(|| catch(f))));
+        task.growth().check(touched, &self.partition);
         result.map_err(|error| self.partition.blame(error))
     }
 
     /// Makes this scope answer for what happens while `records` is read.
-    pub fn around(self, records: Stream) -> Stream {
-        Stream::new(Box::new(Scoped { records, scope: self }))
+    pub fn around(self, records: Stream, owns_memory: bool) -> Stream {
+        let longest = longest_batch(owns_memory, self.partition.task().memory_share());
+        Stream::new(Box::new(Scoped { records, longest, scope: self }))
     }
 
     pub fn finish(&mut self) {
@@ -41,13 +44,14 @@ impl Scope {
 
 struct Scoped {
     records: Stream,
+    longest: usize,
     /// Dropped last, as dropping the records may still add to accumulators.
     scope: Scope,
 }
 
 impl Source for Scoped {
     fn next(&mut self, wanted: usize) -> Result<Option<Batch>> {
-        let batch = self.scope.run(|| self.records.pull(wanted))?;
+        let batch = self.scope.run(|| self.records.pull(wanted.min(self.longest)))?;
         match &batch {
             Some(batch) => self.scope.records += batch.len as u64,
             None => self.scope.finish(),

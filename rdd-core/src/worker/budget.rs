@@ -7,28 +7,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
-
-/// Half of the machine's memory or, if it is less, of the container's.
-pub fn default_memory() -> u64 {
-    /// For a system that does not tell.
-    const ASSUMED: u64 = 2 << 30;
-    available_memory().unwrap_or(ASSUMED) / 2
-}
-
-fn available_memory() -> Option<u64> {
-    let ram = MemoryRefreshKind::nothing().with_ram();
-    let mut system = System::new_with_specifics(RefreshKind::nothing().with_memory(ram)).ok()?;
-    let container = sysinfo::get_current_pid().ok().and_then(|pid| {
-        let nothing = ProcessRefreshKind::nothing().without_tasks();
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, nothing);
-        system.process(pid)?.cgroup_limits()
-    });
-    let limits = [container, system.cgroup_limits()].into_iter().flatten();
-    let limits = limits.map(|limits| limits.total_memory).chain([system.total_memory()]);
-    limits.filter(|&bytes| bytes > 0).min()
-}
-
 pub(crate) struct Budget {
     limit: u64,
     task_share: u64,
@@ -44,6 +22,10 @@ impl Budget {
     /// What all operators of one task may reserve together.
     pub fn task_share(&self) -> u64 {
         self.task_share
+    }
+
+    pub fn limit(&self) -> u64 {
+        self.limit
     }
 
     pub fn used(&self) -> u64 {

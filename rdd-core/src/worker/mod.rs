@@ -4,21 +4,26 @@ mod budget;
 mod cache;
 mod entry;
 mod journal;
+mod machine;
 mod outputs;
+mod parcels;
+mod resident;
 mod stored;
 
 use std::sync::Arc;
 
-pub use budget::default_memory;
 pub(crate) use budget::{Budget, Held};
 pub(crate) use cache::{CacheStore, Claim, Lookup};
 pub(crate) use entry::{Content, Entry, Origin, Sum};
 pub(crate) use journal::{Failure, Journal};
-pub(crate) use outputs::{BucketBlocks, LOST_OUTPUT, MapOutputs, OutputCursor, Resident};
+pub use machine::default_memory;
+pub(crate) use outputs::{BucketBlocks, MapOutputs, OutputCursor, Tag};
+use parcels::Parcels;
+pub(crate) use resident::{Resident, Tails};
 pub(crate) use stored::StoredOutput;
 
 use crate::backend::Backends;
-use crate::protocol::{CancelFlag, Messages, Remote, Request, Resource};
+use crate::protocol::{CancelFlag, Messages, Remote, Request, Resource, single};
 use crate::ship::ExecutorValues;
 use crate::storage::Stores;
 use crate::{CacheId, ExecutorId, Result, Scratch};
@@ -51,6 +56,7 @@ struct Parts {
     cache: CacheStore,
     outputs: Arc<MapOutputs>,
     values: Arc<ExecutorValues>,
+    parcels: Arc<Parcels>,
 }
 
 impl Drop for Parts {
@@ -69,14 +75,21 @@ impl Worker {
             });
         }
         let store = config.backends.open_shuffle(config.scratch.clone())?;
-        let remote = config.remote.clone();
+        let budget = Budget::new(config.memory, config.threads);
+        let parcels = Arc::new(Parcels {
+            executor: config.executor,
+            remote: config.remote.clone(),
+            scratch: config.scratch.clone(),
+            budget: budget.clone(),
+            kept: Default::default(),
+        });
+        let fetcher = parcels.clone();
         Ok(Self(Arc::new(Parts {
-            budget: Budget::new(config.memory, config.threads),
             cache: CacheStore::new(config.scratch.clone()),
             outputs: Arc::new(MapOutputs::new(store, config.backends.residence())),
-            values: ExecutorValues::new(move |id, part| {
-                Request::Value { id, part }.ask_driver(&*remote, CancelFlag::default())
-            }),
+            values: ExecutorValues::new(move |id, part| fetcher.fetch(id, part)),
+            parcels,
+            budget,
             config,
         })))
     }
@@ -84,7 +97,10 @@ impl Worker {
     /// Answers another executor. Reading the answer may wait for the disk.
     pub fn serve(&self, request: &[u8]) -> Messages {
         Request::serve(request, |request| match request {
-            Request::Shuffle { outputs, buckets } => Ok(self.0.outputs.serve(&outputs, buckets)),
+            Request::Shuffle { layout, partition, outputs } => {
+                self.0.outputs.serve(layout, partition, outputs)
+            }
+            Request::Value { id, .. } => self.0.parcels.pass_on(id).map(single),
             Request::Cached { key, stamp } => self.0.cache.serve(key, stamp),
             request => Err(request.misdirected()),
         })
@@ -93,9 +109,12 @@ impl Worker {
     /// Frees what the worker holds of a resource. This may take long.
     pub fn release(&self, resource: Resource) {
         match resource {
-            Resource::Shuffle(id) => self.0.outputs.remove(id),
+            Resource::Shuffle(id) | Resource::SpareOutputs(id) => self.0.outputs.remove(id),
             Resource::Cache(id) => self.0.cache.remove(id),
-            Resource::Value(id) => self.0.values.release(id),
+            Resource::Value(id) => {
+                self.0.values.release(id);
+                self.0.parcels.release(id);
+            }
         }
     }
 

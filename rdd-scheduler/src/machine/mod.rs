@@ -92,6 +92,7 @@ impl Machine {
             }
             Event::ExecutorLost(executor, reason) => self.executor_lost(executor, &reason),
             Event::ShuffleReleased(shuffle) => self.release_shuffle(shuffle),
+            Event::OutputsSpare(shuffle) => self.drop_outputs(shuffle),
             Event::CacheReleased(cache) => self.caches.release(cache),
             Event::Outage(error) => {
                 while let Some((&job, _)) = self.rounds.first_key_value() {

@@ -31,6 +31,8 @@ pub enum Event {
     ExecutorLost(ExecutorId, String),
     /// Nothing can read this shuffle any more.
     ShuffleReleased(ShuffleId),
+    /// Only a recovery could still need the outputs of this shuffle, and they are in the way.
+    OutputsSpare(ShuffleId),
     /// Nothing can read this cache any more.
     CacheReleased(CacheId),
     /// No task can run: rounds fail with this error until an executor joins.
@@ -113,6 +115,8 @@ pub enum Command {
     MarkCacheChanged(CacheId),
     /// Tell the user that this partition of a cache is not what it was.
     CacheDiffers(CacheId, usize),
+    /// Have all workers drop the outputs of a shuffle.
+    DropOutputs(ShuffleId),
     /// Comes exactly once for each round.
     Finish(JobId, RoundEnd),
     /// Tell the user.

@@ -1,7 +1,8 @@
 //! What to do about a failed task, an unreadable map output and a lost executor.
 
+use rdd_core::engine::RoundEnd;
 use rdd_core::shuffle::MapOutputId;
-use rdd_core::{Error, ErrorKind, ExecutorId, StageId};
+use rdd_core::{Error, ErrorKind, ExecutorId, ShuffleId, StageId};
 
 use super::tasks::{Task, TaskState};
 use super::work::Setbacks;
@@ -121,6 +122,27 @@ impl Machine {
                 cause.within(format!("the task for partition {partition} of {stage}, which {how}"));
             self.fail_stage(task.info.stage, &error);
         }
+    }
+
+    /// Drops a shuffle's outputs, unless a round is making or reading them. Their fingerprints stay.
+    pub(super) fn drop_outputs(&mut self, shuffle: ShuffleId) {
+        let Some(&id) = self.shuffles.get(&shuffle) else { return };
+        let is_needed = |id| !self.stages[&id].needed_by.is_empty();
+        let mut readers = self.readers(id).into_iter();
+        if is_needed(id)
+            || readers.any(|it| is_needed(self.rounds[&it.job].nodes[it.position].stage))
+        {
+            return;
+        }
+        let maps = (0..self.stages[&id].outputs.maps()).collect();
+        self.forget_outputs(id, maps, &Error::other("its input gave way"));
+        self.commands.push(Command::DropOutputs(shuffle));
+    }
+
+    /// Has the task's job plan again. That is no fault of the task.
+    pub(super) fn beyond_plan(&mut self, task: &Task) {
+        self.retry(task, Error::other("it needs a plan that reaches further back"));
+        self.end_round(task.info.job, RoundEnd::BeyondPlan);
     }
 
     fn forget_outputs_on(&mut self, executor: ExecutorId, cause: &Error) {

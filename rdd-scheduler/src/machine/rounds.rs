@@ -162,6 +162,7 @@ fn why_attempts_end(end: &RoundEnd) -> Error {
     match end {
         RoundEnd::Done => Error::other("its job finished without it"),
         RoundEnd::Failed(error) => error.clone(),
+        RoundEnd::BeyondPlan => Error::other("its job plans again, to make what was lost"),
         RoundEnd::InputChanged => Error::other("its job starts over, because its input changed"),
     }
 }

@@ -70,6 +70,7 @@ impl Machine {
                     TaskFailure::InputLost { output, unreachable, cause } => {
                         self.input_lost(&task, output, unreachable, cause);
                     }
+                    TaskFailure::BeyondPlan => self.beyond_plan(&task),
                     TaskFailure::Cancelled => {
                         let error = Error::new(ErrorKind::Cancelled, "its executor stopped it");
                         self.task_failed(&task, error);

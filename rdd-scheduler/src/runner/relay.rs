@@ -125,6 +125,8 @@ impl Relay {
                     Resource::Shuffle(shuffle) => self.feed(Event::ShuffleReleased(shuffle)),
                     Resource::Cache(cache) => self.feed(Event::CacheReleased(cache)),
                     Resource::Value(_) => {}
+                    // The machine says whether they go.
+                    Resource::SpareOutputs(id) => return self.feed(Event::OutputsSpare(id)),
                 }
                 self.workers.release(resource);
             }
@@ -214,7 +216,12 @@ impl Relay {
             }
             Command::EndAttempt { stage, attempt, error } => {
                 if let Some(Attempt { assignment, .. }) = self.attempts.remove(&stage) {
-                    assignment.round.stage_ended(stage, attempt, error.as_ref());
+                    assignment.round.stage_ended(
+                        assignment.stage(),
+                        stage,
+                        attempt,
+                        error.as_ref(),
+                    );
                     self.workers.attempt_ended(stage, attempt);
                 }
             }
@@ -239,6 +246,7 @@ impl Relay {
             Command::CacheDiffers(cache, partition) => {
                 self.services.cache_differs(cache, partition)
             }
+            Command::DropOutputs(id) => self.workers.release(Resource::SpareOutputs(id)),
             Command::Finish(job, end) => {
                 if let Some(round) = self.rounds.remove(&job) {
                     self.finished.extend(round.finish(end));

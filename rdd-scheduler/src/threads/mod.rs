@@ -32,6 +32,7 @@ pub fn threads(
         remote: Arc::new(Arc::downgrade(&services)),
         is_remote: false,
     })?;
+    services.share_process_with(&worker);
     let pool = TaskPool::new(worker, threads)?;
     let scheduler = Scheduler::new(services, policy, threads, |dispatcher| {
         dispatcher.executor_joined(executor, "localhost", threads, memory);

@@ -276,7 +276,9 @@ impl Story {
                 self.rounds.remove(&job).unwrap();
                 self.ends.insert(job, end);
             }
-            Command::MarkCacheChanged(_) | Command::CacheDiffers(..) => panic!("{command:?}"),
+            Command::MarkCacheChanged(_) | Command::CacheDiffers(..) | Command::DropOutputs(_) => {
+                panic!("{command:?}")
+            }
             Command::Warn(warning) => self.warnings.push(warning),
         }
     }

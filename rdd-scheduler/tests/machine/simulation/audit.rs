@@ -10,7 +10,7 @@ use rdd_scheduler::machine::{Command, Event, Verdict};
 use super::program::Program;
 
 /// What the runs must cover between them, for the simulation to be worth anything.
-pub const HAPPENINGS: [&str; 12] = [
+pub const HAPPENINGS: [&str; 14] = [
     "done",
     "cancelled",
     "poisoned",
@@ -23,6 +23,8 @@ pub const HAPPENINGS: [&str; 12] = [
     "cache differs",
     "cache changed",
     "one-way link",
+    "dropped outputs",
+    "planned again",
 ];
 
 /// The content of every map output and cached partition that went into something, however indirectly.
@@ -78,7 +80,10 @@ impl Audit {
                     busy.remove(task);
                 }
             }
-            Event::ShuffleReleased(_) | Event::CacheReleased(_) | Event::Outage(_) => {}
+            Event::ShuffleReleased(_)
+            | Event::OutputsSpare(_)
+            | Event::CacheReleased(_)
+            | Event::Outage(_) => {}
         }
     }
 
@@ -134,6 +139,7 @@ impl Audit {
             }
             Command::Finish(job, end) => self.finish(program, *job, end),
             Command::Warn(_) => self.note("set aside", true),
+            Command::DropOutputs(_) => self.note("dropped outputs", true),
             Command::CacheDiffers(..) => self.note("cache differs", true),
             Command::MarkCacheChanged(_) => self.note("cache changed", true),
             Command::SkipStage(..) | Command::MarkChanged(_) => {}
@@ -165,6 +171,7 @@ impl Audit {
                 "done"
             }
             RoundEnd::InputChanged => "restart",
+            RoundEnd::BeyondPlan => "planned again",
             RoundEnd::Failed(error) if error.kind() == ErrorKind::Cancelled => {
                 assert!(self.cancelled.contains(&job));
                 "cancelled"

@@ -55,7 +55,7 @@ pub struct Simulation<Trace> {
     next_executor: u64,
     attempts: BTreeMap<StageId, (RoundStage, Arc<StageInputs>)>,
     cancelled: BTreeSet<TaskId>,
-    readable_outputs: BTreeSet<TaskId>,
+    readable_outputs: BTreeMap<TaskId, ShuffleId>,
     copies: Copies,
     /// Until when each reader cannot reach each holder.
     cut_links: BTreeMap<(ExecutorId, ExecutorId), Time>,
@@ -86,7 +86,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
             next_executor: 0,
             attempts: BTreeMap::new(),
             cancelled: BTreeSet::new(),
-            readable_outputs: BTreeSet::new(),
+            readable_outputs: BTreeMap::new(),
             copies: Copies::default(),
             cut_links: BTreeMap::new(),
         };
@@ -111,6 +111,8 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         for _ in 0..self.rng.random_range(0..=MAX_FAULTS) {
             self.within(8_000, Happening::EvictCopy);
             self.within(8_000, Happening::CutLink);
+            let shuffle = ShuffleId(self.rng.random_range(0..8));
+            self.within(8_000, Happening::Deliver(Event::OutputsSpare(shuffle)));
         }
     }
 
@@ -176,7 +178,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
                 }
             }
             Happening::DamageOutput => {
-                if let Some(output) = self.readable_outputs.iter().copied().choose(&mut self.rng) {
+                if let Some(output) = self.readable_outputs.keys().copied().choose(&mut self.rng) {
                     self.readable_outputs.remove(&output);
                 }
             }
@@ -204,6 +206,9 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         let stage = self.program.stages_of(member.job)[member.position];
         let flakes = self.flakes_left > 0 && self.rng.random_bool(0.1);
         self.flakes_left -= u32::from(flakes);
+        if flakes && self.rng.random_bool(0.2) {
+            return Err(TaskFailure::BeyondPlan);
+        }
         if flakes || stage.poisoned {
             return Err(TaskFailure::Failed(Error::other("bad record")));
         }
@@ -234,7 +239,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
             .fold(start, mix);
         if let Some(shuffle) = stage.outline.shuffle {
             provenance.outputs.insert((shuffle, info.partition), content);
-            self.readable_outputs.insert(info.task);
+            self.readable_outputs.insert(info.task, shuffle);
         }
         self.audit.provenance.insert(info.task, provenance);
         Ok(Output {
@@ -259,7 +264,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
                 let unreachable = location
                     .executor
                     .filter(|&holder| !self.alive.contains(&holder) || is_cut(holder));
-                if unreachable.is_some() || !self.readable_outputs.contains(&location.task) {
+                if unreachable.is_some() || !self.readable_outputs.contains_key(&location.task) {
                     let output = MapOutputId::new(shuffle, map, location.task);
                     let cause = Error::other("cannot read");
                     return Err(TaskFailure::InputLost { output, unreachable, cause });
@@ -310,7 +315,10 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
                     self.program.mark_changed(shuffle.unwrap());
                 }
                 Command::MarkCacheChanged(cache) => self.program.mark_cache_changed(cache),
-                Command::Finish(job, RoundEnd::InputChanged) => {
+                Command::DropOutputs(shuffle) => {
+                    self.readable_outputs.retain(|_, &mut other| other != shuffle);
+                }
+                Command::Finish(job, RoundEnd::InputChanged | RoundEnd::BeyondPlan) => {
                     self.within(100, Happening::Submit(job))
                 }
                 _ => {}
