@@ -47,16 +47,8 @@ fn find_field<'a>(fields: &[&'a str], column: &str) -> Option<&'a str> {
 }
 
 /// Whether two names differ only in letter case, spaces, hyphens and underscores.
-#[inline]
 pub(crate) fn are_alike(a: &str, b: &str) -> bool {
-    // JSON asks this for each key that it skips, and an end settles most.
-    let differ = |a: Option<&u8>, b: Option<&u8>| {
-        a.zip(b).is_some_and(|(a, b)| {
-            a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric() && !a.eq_ignore_ascii_case(b)
-        })
-    };
-    let (x, y) = (a.as_bytes(), b.as_bytes());
-    !differ(x.first(), y.first()) && !differ(x.last(), y.last()) && letters(a).eq(letters(b))
+    letters(a).eq(letters(b))
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {

@@ -80,7 +80,7 @@ fn read<T: Data>(text: &str) -> rdd::Result<Vec<T>> {
 fn keys_match_fields_as_columns_do() {
     let lines = r#"{"ID":1,"Unit Price":2.5,"Name":"a"}
         {"NAME":"loose","name":"exact","id":2}
-        {"name":"exact","NAME":0,"id":3}"#;
+        {"name":"exact","NAME":0,"\u0069d":3}"#;
     let expected = [item(1, "a", Some(2.5)), item(2, "exact", None), item(3, "exact", None)];
     assert_eq!(read::<Item>(lines).unwrap(), expected);
     assert_fails(read::<Item>(r#"{"id":1,"Name":"a","NAME":"b"}"#), &["duplicate field `name`"]);
@@ -121,4 +121,14 @@ fn raw_values_and_strict_structs_work_as_with_serde_json() {
     }
     assert_eq!(read::<Strict>(r#"{"raw":{"A": 1.0}}"#).unwrap()[0].raw.get(), r#"{"A": 1.0}"#);
     assert_fails(read::<Strict>(r#"{"raw":1,"more":2}"#), &["unknown field `more`"]);
+}
+
+#[test]
+fn keys_may_differ_from_line_to_line() {
+    let line = |id: u32| match id % 2 {
+        0 => format!(r#"{{"k{id}":0,"Name":"a","id":{id}}}"#),
+        _ => format!(r#"{{"ID":{id},"k{id}":0,"name":"a"}}"#),
+    };
+    let items = read::<Item>(&Vec::from_iter((0..600).map(line)).join("\n")).unwrap();
+    assert_eq!(items, Vec::from_iter((0..600).map(|id| item(id, "a", None))));
 }

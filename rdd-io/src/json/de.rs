@@ -2,28 +2,14 @@
 //! case, `8.0` as an integer, NaN, decimals with all their digits, and dates however spelled.
 
 use std::fmt;
-use std::str::FromStr;
 
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Visitor};
 use serde_json::value::RawValue;
 
+use super::numbers::{Number, narrow_float};
 use super::object::Object;
-use super::wrapper::{Lenient, Trail, reread};
-use crate::values::{Known, ValueError, whole};
-
-/// Python and Spark write NaN and the infinities as words.
-#[inline]
-fn float<N: FromStr + Into<f64> + Copy, E: de::Error>(value: &RawValue) -> Result<N, E> {
-    let text = value.get();
-    match text.parse::<N>() {
-        Ok(number) if number.into().is_finite() => Ok(number),
-        Ok(_) => Err(E::custom(ValueError::unreadable(text, "a float", "it is out of range"))),
-        Err(_) => match text.trim_matches('"').parse() {
-            Ok(word) if !text.contains(|c: char| c.is_ascii_digit()) => Ok(word),
-            _ => Err(E::custom(ValueError::unreadable(text, "a float", "it is no number"))),
-        },
-    }
-}
+use super::wrapper::{Lenient, Notes, reread};
+use crate::values::Known;
 
 impl<'de, D: Deserializer<'de>> Lenient<'_, D> {
     fn known<V: Visitor<'de>>(self, known: Known, visitor: V) -> Result<V::Value, D::Error> {
@@ -64,7 +50,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Lenient<'_, D> {
         deserialize_unit() deserialize_unit_struct(name: &'static str) deserialize_ignored_any()
     }
 
-    methods! { this, visitor => (this.inner, Integer(visitor));
+    methods! { this, visitor => (this.inner, Number::<_, false>(visitor));
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64()
     }
@@ -78,12 +64,12 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Lenient<'_, D> {
 
     #[inline]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        visitor.visit_f32(float::<_, D::Error>(Deserialize::deserialize(self.inner)?)?)
+        visitor.visit_f32(narrow_float::<D::Error>(<&RawValue>::deserialize(self.inner)?.get())?)
     }
 
     #[inline]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        visitor.visit_f64(float::<_, D::Error>(Deserialize::deserialize(self.inner)?)?)
+        self.inner.deserialize_any(Number::<_, true>(visitor))
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
@@ -160,7 +146,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Lenient<'_, V> {
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
-        self.inner.visit_seq(Items { items, trail: self.trail, index: 0 })
+        self.inner.visit_seq(Items { items, notes: self.notes, index: 0 })
     }
 
     #[inline]
@@ -170,13 +156,13 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Lenient<'_, V> {
     }
 
     fn visit_enum<A: de::EnumAccess<'de>>(self, variant: A) -> Result<V::Value, A::Error> {
-        self.inner.visit_enum(Lenient::new(variant, self.trail))
+        self.inner.visit_enum(Lenient::new(variant, self.notes))
     }
 }
 
 struct Items<'a, A> {
     items: A,
-    trail: &'a Trail,
+    notes: &'a Notes,
     index: usize,
 }
 
@@ -189,8 +175,8 @@ impl<'de, A: de::SeqAccess<'de>> de::SeqAccess<'de> for Items<'_, A> {
         seed: S,
     ) -> Result<Option<S::Value>, A::Error> {
         self.index += 1;
-        (self.items.next_element_seed(Lenient::new(seed, self.trail)))
-            .inspect_err(|_| self.trail.borrow_mut().push(format!("[{}]", self.index - 1)))
+        (self.items.next_element_seed(Lenient::new(seed, self.notes)))
+            .inspect_err(|_| self.notes.failed_in(format_args!("[{}]", self.index - 1)))
     }
 }
 
@@ -203,7 +189,7 @@ impl<'de, 'a, A: de::EnumAccess<'de>> de::EnumAccess<'de> for Lenient<'a, A> {
         seed: S,
     ) -> Result<(S::Value, Self::Variant), A::Error> {
         let (name, data) = self.inner.variant_seed(seed)?;
-        Ok((name, Lenient::new(data, self.trail)))
+        Ok((name, Lenient::new(data, self.notes)))
     }
 }
 
@@ -215,7 +201,7 @@ impl<'de, A: de::VariantAccess<'de>> de::VariantAccess<'de> for Lenient<'_, A> {
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, A::Error> {
-        self.inner.newtype_variant_seed(Lenient::new(seed, self.trail))
+        self.inner.newtype_variant_seed(Lenient::new(seed, self.notes))
     }
 
     fn tuple_variant<V: Visitor<'de>>(
@@ -223,7 +209,7 @@ impl<'de, A: de::VariantAccess<'de>> de::VariantAccess<'de> for Lenient<'_, A> {
         length: usize,
         visitor: V,
     ) -> Result<V::Value, A::Error> {
-        self.inner.tuple_variant(length, Lenient::new(visitor, self.trail))
+        self.inner.tuple_variant(length, Lenient::new(visitor, self.notes))
     }
 
     fn struct_variant<V: Visitor<'de>>(
@@ -231,34 +217,6 @@ impl<'de, A: de::VariantAccess<'de>> de::VariantAccess<'de> for Lenient<'_, A> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, A::Error> {
-        self.inner.struct_variant(fields, Lenient { fields, ..Lenient::new(visitor, self.trail) })
-    }
-}
-
-/// The visitor of an integer, which also gets whole floats.
-struct Integer<V>(V);
-
-impl<'de, V: Visitor<'de>> Visitor<'de> for Integer<V> {
-    type Value = V::Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.expecting(f)
-    }
-
-    #[inline]
-    fn visit_i64<E: de::Error>(self, integer: i64) -> Result<V::Value, E> {
-        self.0.visit_i64(integer)
-    }
-
-    #[inline]
-    fn visit_u64<E: de::Error>(self, integer: u64) -> Result<V::Value, E> {
-        self.0.visit_u64(integer)
-    }
-
-    fn visit_f64<E: de::Error>(self, float: f64) -> Result<V::Value, E> {
-        match whole(float) {
-            Some(integer) => self.0.visit_i64(integer),
-            None => self.0.visit_f64(float),
-        }
+        self.inner.struct_variant(fields, Lenient { fields, ..Lenient::new(visitor, self.notes) })
     }
 }

@@ -1,6 +1,8 @@
 //! JSON Lines: one value on each line.
 
 mod de;
+mod keys;
+mod numbers;
 mod object;
 mod wrapper;
 mod write;
@@ -16,7 +18,7 @@ use crate::matching::Matching;
 use crate::shape::Shape;
 use crate::text::{self, Lines};
 use crate::{BadRecord, TextOptions};
-use wrapper::{Lenient, Trail};
+use wrapper::{Lenient, Notes};
 pub(crate) use write::save;
 
 /// `judge` decides what becomes of a bad record. It may capture nothing.
@@ -29,10 +31,14 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
 ) -> Result<Rdd<U>> {
     text::line_source(driver, site, files, options, move |mut lines, file| {
         let columns = file.columns_for(Matching::of(&Shape::of::<T>()));
+        let mut notes = Notes::default();
         batches(move || {
             while lines.advance_within_split()? {
                 if !lines.bytes().trim_ascii().is_empty() {
-                    return Ok(Some((judge(parse(&mut lines, &columns))?, lines.bytes().len())));
+                    return Ok(Some((
+                        judge(parse(&mut lines, &columns, &mut notes))?,
+                        lines.bytes().len(),
+                    )));
                 }
             }
             Ok(None)
@@ -40,7 +46,11 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     })
 }
 
-fn parse<T: DeserializeOwned>(lines: &mut Lines, columns: &[FolderColumn]) -> Result<T, BadRecord> {
+fn parse<T: DeserializeOwned>(
+    lines: &mut Lines,
+    columns: &[FolderColumn],
+    notes: &mut Notes,
+) -> Result<T, BadRecord> {
     let Some(line) = lines.text() else {
         return Err(lines.undecodable());
     };
@@ -49,10 +59,10 @@ fn parse<T: DeserializeOwned>(lines: &mut Lines, columns: &[FolderColumn]) -> Re
     let folders = if line.trim_start().starts_with('{') { columns } else { &[] };
     let mut text = Cow::Borrowed(line);
     loop {
-        let trail = Trail::default();
+        notes.start_line();
         let error = {
             let mut json = serde_json::Deserializer::from_str(&text);
-            match T::deserialize(Lenient { folders, ..Lenient::new(&mut json, &trail) }) {
+            match T::deserialize(Lenient { folders, ..Lenient::new(&mut json, notes) }) {
                 Ok(record) => match json.end() {
                     Ok(()) => return Ok(record),
                     Err(error) => error,
@@ -62,7 +72,7 @@ fn parse<T: DeserializeOwned>(lines: &mut Lines, columns: &[FolderColumn]) -> Re
         };
         let Some(quoted) = error.is_syntax().then(|| quote_non_numbers(&text)).flatten() else {
             let message = explain(&error, line);
-            return Err(lines.bad_record(faulty_field(trail), message));
+            return Err(lines.bad_record(notes.faulty_field(), message));
         };
         text = quoted.into();
     }
@@ -88,11 +98,6 @@ fn quote_non_numbers(line: &str) -> Option<String> {
         rest = &rest[length..];
     }
     (quoted.len() > line.len()).then_some(quoted)
-}
-
-fn faulty_field(trail: Trail) -> Option<String> {
-    let path: String = trail.into_inner().into_iter().rev().collect();
-    (!path.is_empty()).then(|| path.strip_prefix('.').unwrap_or(&path).to_owned())
 }
 
 fn explain(error: &serde_json::Error, line: &str) -> String {

@@ -1,28 +1,27 @@
 //! Hands a record the entries of a JSON object, and then those that it still lacks.
 
-use std::borrow::Cow;
+use std::fmt;
 
-use serde::Deserialize;
-use serde::de::{self, DeserializeSeed, MapAccess};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::keys::Role;
 use super::wrapper::{Lenient, reread};
-use crate::matching::are_alike;
 use crate::values::TextCell;
 
 pub(super) struct Object<'a, 'de, A> {
     json: Lenient<'a, A>,
-    /// The key whose value comes next, and where that is.
-    key: Cow<'de, str>,
+    /// The key whose value comes next; `None` if it is in `copied_key`.
+    key: Option<&'de str>,
+    copied_key: String,
     source: Source<'a, 'de>,
-    /// Where to look first for the next key, as most objects have the fields in their order.
-    next_field: usize,
     /// The fields, and after them the folders, that have had their value.
     served: Served,
     /// The entries whose key is only like a field's name. They wait, since the exact key wins.
     alike: Vec<(usize, &'de RawValue)>,
 }
 
+/// Where the next value is.
 #[derive(Clone, Copy)]
 enum Source<'a, 'de> {
     Object,
@@ -30,63 +29,67 @@ enum Source<'a, 'de> {
     Folder(Option<&'a str>),
 }
 
-#[derive(Deserialize)]
-#[serde(transparent)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
 impl<'a, 'de, A: MapAccess<'de>> Object<'a, 'de, A> {
     #[inline]
     pub fn new(json: Lenient<'a, A>) -> Self {
-        let (key, source, served) = (Cow::Borrowed(""), Source::Object, Served::default());
-        Self { json, key, source, next_field: 0, served, alike: Vec::new() }
+        let (copied_key, served, alike) = Default::default();
+        Self { json, key: None, copied_key, source: Source::Object, served, alike }
+    }
+
+    #[inline]
+    fn key(&self) -> &str {
+        self.key.unwrap_or(&self.copied_key)
     }
 
     /// Moves to the next entry, if there is one.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self) -> Result<bool, A::Error> {
-        if let Source::Object = self.source {
-            while let Some(Key(key)) = self.json.inner.next_key()? {
-                self.key = key;
-                match self.match_key() {
-                    Some(field) => self.alike.push((field, self.json.inner.next_value()?)),
-                    None => return Ok(true),
+        if !matches!(self.source, Source::Object) {
+            return Ok(self.advance_past_object());
+        }
+        while let Some(key) = self.json.inner.next_key_seed(Key(&mut self.copied_key))? {
+            self.key = key;
+            let Lenient { notes, fields, folders, .. } = self.json;
+            let role = if fields.is_empty() {
+                Role::Other
+            } else {
+                notes.keys.borrow_mut().role(fields, self.key())
+            };
+            match role {
+                Role::Exact(field) => self.served.add(field),
+                Role::Other => {}
+                Role::Alike(field) => {
+                    self.set_aside(field)?;
+                    continue;
                 }
             }
-            if self.alike.is_empty() && self.json.folders.is_empty() {
-                return Ok(false);
+            if !folders.is_empty() {
+                self.note_folder();
             }
-            // Two keys that are like one field both stay, for the record to refuse.
-            self.alike.retain(|(field, _)| !self.served.has(*field));
+            return Ok(true);
         }
         Ok(self.advance_past_object())
     }
 
-    /// Notes what the key serves. Returns the field that it is only like, if that is so.
-    #[inline]
-    fn match_key(&mut self) -> Option<usize> {
-        let (fields, key) = (self.json.fields, &*self.key);
-        let expected = (fields.get(self.next_field) == Some(&key)).then_some(self.next_field);
-        if let Some(field) = expected.or_else(|| fields.iter().position(|field| *field == key)) {
-            self.served.add(field);
-            self.next_field = field + 1;
-        } else if let Some(field) = fields.iter().position(|field| are_alike(field, key)) {
-            return Some(field);
-        }
-        self.note_folder();
-        None
+    #[inline(never)]
+    fn set_aside(&mut self, field: usize) -> Result<(), A::Error> {
+        self.json.inner.next_value().map(|value| self.alike.push((field, value)))
     }
 
-    #[inline]
+    #[inline(never)]
     fn note_folder(&mut self) {
-        if let Some(folder) = self.json.folders.iter().position(|(name, _)| *name == self.key) {
+        if let Some(folder) = self.json.folders.iter().position(|(name, _)| name == self.key()) {
             self.served.add(self.json.fields.len() + folder);
         }
     }
 
+    #[inline(never)]
     fn advance_past_object(&mut self) -> bool {
         let Lenient { fields, folders, .. } = self.json;
+        // Two keys that are like one field both stay, for the record to refuse.
+        self.alike.retain(|(field, _)| !self.served.has(*field));
         if let Some((field, value)) = self.alike.pop() {
-            (self.key, self.source) = (fields[field].into(), Source::Alike(value));
+            (self.key, self.source) = (Some(fields[field]), Source::Alike(value));
             self.note_folder();
             return true;
         }
@@ -96,8 +99,10 @@ impl<'a, 'de, A: MapAccess<'de>> Object<'a, 'de, A> {
         };
         let (name, value) = &folders[index];
         self.served.add(fields.len() + index);
-        let field = fields.iter().find(|field| *field == name);
-        self.key = field.map_or_else(|| name.clone().into(), |field| Cow::Borrowed(*field));
+        self.key = fields.iter().copied().find(|field| field == name);
+        if self.key.is_none() {
+            self.copied_key.clone_from(name);
+        }
         self.source = Source::Folder(value.as_deref());
         true
     }
@@ -106,7 +111,7 @@ impl<'a, 'de, A: MapAccess<'de>> Object<'a, 'de, A> {
 impl<'de, A: MapAccess<'de>> MapAccess<'de> for Object<'_, 'de, A> {
     type Error = A::Error;
 
-    #[inline]
+    #[inline(always)]
     fn next_key_seed<K: DeserializeSeed<'de>>(
         &mut self,
         seed: K,
@@ -114,39 +119,70 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Object<'_, 'de, A> {
         if !self.advance()? {
             return Ok(None);
         }
-        seed.deserialize(TextCell::new(Some(&self.key))).map(Some).map_err(de::Error::custom)
+        seed.deserialize(TextCell::new(Some(self.key()))).map(Some).map_err(de::Error::custom)
     }
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
-        let trail = self.json.trail;
+        let notes = self.json.notes;
         let value = match self.source {
-            Source::Object => self.json.inner.next_value_seed(Lenient::new(seed, trail)),
+            Source::Object => self.json.inner.next_value_seed(Lenient::new(seed, notes)),
             Source::Alike(value) => reread(value, |value| {
                 let mut json = serde_json::Deserializer::from_str(value.get());
-                seed.deserialize(Lenient::new(&mut json, trail))
+                seed.deserialize(Lenient::new(&mut json, notes))
             }),
             Source::Folder(value) => (seed.deserialize(TextCell::new(value)))
                 .map_err(|error| de::Error::custom(format_args!("in the folder's name: {error}"))),
         };
-        value.inspect_err(|_| trail.borrow_mut().push(format!(".{}", self.key)))
+        value.inspect_err(|_| notes.failed_in(format_args!(".{}", self.key())))
+    }
+}
+
+/// Reads a key in place, or into this string if it has escapes.
+struct Key<'a>(&'a mut String);
+
+impl<'de> DeserializeSeed<'de> for Key<'_> {
+    type Value = Option<&'de str>;
+
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<Self::Value, D::Error> {
+        json.deserialize_str(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Key<'_> {
+    type Value = Option<&'de str>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    #[inline]
+    fn visit_borrowed_str<E: de::Error>(self, key: &'de str) -> Result<Self::Value, E> {
+        Ok(Some(key))
+    }
+
+    #[cold]
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<Self::Value, E> {
+        key.clone_into(self.0);
+        Ok(None)
     }
 }
 
 /// A set of numbers that allocates nothing for small ones.
 #[derive(Default)]
 struct Served {
-    small: u128,
+    small: u64,
     large: Vec<usize>,
 }
 
 impl Served {
     #[inline]
     fn add(&mut self, number: usize) {
-        if number < 128 { self.small |= 1 << number } else { self.large.push(number) }
+        if number < 64 { self.small |= 1 << number } else { self.large.push(number) }
     }
 
     fn has(&self, number: usize) -> bool {
-        if number < 128 { self.small >> number & 1 == 1 } else { self.large.contains(&number) }
+        if number < 64 { self.small >> number & 1 == 1 } else { self.large.contains(&number) }
     }
 }
