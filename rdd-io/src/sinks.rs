@@ -12,9 +12,10 @@ use crate::{SaveOptions, csv, json, object, text};
 
 /// Saves an RDD as text, CSV, JSON Lines or object files. It is in the prelude.
 ///
-/// Each method runs one job, which writes a folder with a `part-NNNNN*` file for each partition and
-/// then `_SUCCESS`. A folder that holds data is refused unless [`SaveOptions`] says to overwrite or
-/// append. If the job fails, readers find in the folder what they found before.
+/// Each method runs one job, which writes a folder with a `part-NNNNN*` file for each partition
+/// (for CSV and JSON, each that has records) and then `_SUCCESS`. A folder that holds data is
+/// refused unless [`SaveOptions`] says to overwrite or append. If the job fails, readers find in
+/// the folder what they found before.
 pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
     /// Writes each record as it displays, and a line end.
     ///
