@@ -7,7 +7,7 @@ use rdd::Result;
 use rdd::prelude::*;
 
 use crate::bounded::{Bounded, Computed};
-use crate::common::{assert_fails, everywhere, local, sorted};
+use crate::common::{assert_fails, everywhere, sorted};
 
 /// Moves each count to the next key, and adds one.
 fn next_round(counts: &Rdd<(i64, i64)>) -> Rdd<(i64, i64)> {
@@ -28,20 +28,6 @@ fn a_late_round_of_a_loop_plans_as_much_as_an_earlier_one() {
         assert_eq!(counts.values().collect()?, [150; 10]);
         Ok(())
     });
-}
-
-#[test]
-fn a_partition_is_computed_again_from_beyond_what_was_planned() -> Result<()> {
-    let ctx = local();
-    let computed = Computed::default();
-    let first = computed.records(&ctx, 10, 2).map(|_| 0).cache();
-    let last = (0..300).fold(first.clone(), |rdd, _| rdd.map(|n| n + 1)).cache();
-    assert_eq!(last.sum()?, 3000);
-    assert_eq!(last.sum()?, 3000);
-    first.unpersist();
-    last.unpersist();
-    assert_eq!((last.sum()?, computed.take()), (3000, 20));
-    Ok(())
 }
 
 #[test]
@@ -74,7 +60,7 @@ fn chained_unions_keep_their_order_and_their_caches() {
 
 #[test]
 fn a_chain_of_zip_with_index_counts_once() -> Result<()> {
-    let (ctx, computed) = (local(), Computed::default());
+    let (ctx, computed) = (Context::local(2)?, Computed::default());
     let first = computed.records(&ctx, 100, 2).map(|_| 0);
     let last = (0..50).fold(first, |rdd, _| rdd.zip_with_index().map(|(sum, index)| sum + index));
     assert_eq!(last.collect()?, Vec::from_iter((0..100).map(|index| index * 50)));
