@@ -16,4 +16,6 @@ pub(crate) use listing::{InputFile, list};
 pub(crate) use partitions::partition_bytes;
 pub(crate) use partitions::{Split, cut};
 pub(crate) use ranged::{RangedReader, explain_missing};
-pub(crate) use source::{BATCH_BYTES, FileSplit, batches, define_source, source};
+#[cfg(feature = "parquet")]
+pub(crate) use source::{BATCH_BYTES, define_source};
+pub(crate) use source::{FileSplit, batches, source};
