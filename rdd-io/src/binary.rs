@@ -20,7 +20,7 @@ pub(crate) fn file_source<T: Send + 'static>(
     let files = input::list(driver, files)?;
     let splits = input::cut(files, min_partitions, driver.default_parallelism(), |_| false);
     Ok(input::source(driver, site, splits, move |task, split| {
-        let file = RangedReader::new(task, split.file.object.clone())?;
+        let file = RangedReader::new(task, split.file.stored())?;
         Ok(Batches::from_vec(vec![(file.object().url.clone(), read(&file)?)]))
     }))
 }
@@ -77,7 +77,7 @@ pub(crate) fn records(
         let [start, end] =
             [split.range.start, split.range.end].map(|at| at.next_multiple_of(length as u64));
         let size = split.file.object.size;
-        let file = RangedReader::new(task, split.file.object.clone())?;
+        let file = RangedReader::new(task, split.file.stored())?;
         let file = file.open(start.min(size)..end.min(size))?;
         let mut file = BufReader::with_capacity(64 << 10, file);
         let mut records = (start..end).step_by(length).map(move |at| {

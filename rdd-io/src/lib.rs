@@ -21,6 +21,7 @@ mod options;
 mod output;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod process;
 mod sealed;
 mod shape;
 mod shuffle;

@@ -10,6 +10,7 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use rdd_core::{Batches, CallSite, Data, Driver, Error, Rdd, Result};
 
 use crate::compression::decompress;
+use crate::damage;
 use crate::input::{self, Files, RangedReader};
 use crate::output::WRITE_BYTES;
 
@@ -45,7 +46,7 @@ pub(crate) fn source<T: Data>(driver: &Driver, site: CallSite, files: &Files) ->
     let splits = input::cut(files, None, driver.default_parallelism(), |_| false);
     Ok(input::source(driver, site, splits, |task, split| {
         let url = split.file.object.url.clone();
-        let file = RangedReader::new(task, split.file.object.clone())?.open(split.range.clone())?;
+        let file = RangedReader::new(task, split.file.stored())?.open(split.range.clone())?;
         let mut file = BufReader::new(decompress(file, &url)?);
         read_header(&mut file).map_err(|error| error.context(&url))?;
         Ok(Batches::from_fn(move |_| read_records(&mut file).map_err(|error| error.context(&url))))
@@ -54,7 +55,7 @@ pub(crate) fn source<T: Data>(driver: &Driver, site: CallSite, files: &Files) ->
 
 fn read_header(file: &mut dyn Read) -> Result<()> {
     if read_up_to(file, MAGIC.len() as u64)? != MAGIC {
-        return Err(crate::damage::damaged("`save_as_object_file` did not write this file"));
+        return Err(damage::damaged("`save_as_object_file` did not write this file"));
     }
     match u32::from_le_bytes(read_array(file)?) {
         VERSION => Ok(()),
@@ -97,5 +98,5 @@ fn read_up_to(file: &mut dyn Read, length: u64) -> Result<Vec<u8>> {
 }
 
 fn damaged() -> Error {
-    crate::damage::damaged("the object file is damaged or cut short")
+    damage::damaged("the object file is damaged or cut short")
 }

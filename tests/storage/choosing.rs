@@ -125,6 +125,9 @@ fn a_damaged_file_ends_where_the_damage_is() {
     assert_eq!(ctx.whole_text_files(skipping("t")).unwrap().count().unwrap(), 1);
     assert_eq!(ctx.binary_records(skipping("t/c"), 2).unwrap().collect().unwrap(), [b"50", b"00"]);
 
+    files.write("cut", "[1]\n[2]\n[3");
+    assert_eq!(ctx.json_file::<[u8; 1]>(skipping("cut")).unwrap().collect().unwrap(), [[1], [2]]);
+
     assert_fails(ctx.json_file::<bool>(skipping("t")).unwrap().count(), &["boolean"]);
     let listed = ctx.text_file(skipping("t")).unwrap();
     fs::remove_file(files.path("t/a.gz")).unwrap();

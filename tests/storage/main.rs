@@ -12,7 +12,11 @@ mod commit;
 mod common;
 mod csv_input;
 mod csv_output;
+#[cfg(feature = "parquet")]
+mod daily_etl;
 mod files;
+#[cfg(all(feature = "parquet", feature = "storage-s3"))]
+mod interop;
 mod json;
 mod listing;
 mod local_store;

@@ -114,7 +114,11 @@ fn a_kill_at_any_step_leaves_the_whole_old_table_or_the_whole_new_one() {
                 let again = Job(Mode::Replace, 2, job.2);
                 again.run(&vault).unwrap();
                 let expected = again.apply(found);
-                assert_eq!(table(&vault), expected, "{job:?}, {steps} steps");
+                assert_eq!(
+                    read(&vault.context("local[1]"), "vault://t"),
+                    expected,
+                    "{job:?}, {steps} steps"
+                );
                 let mut left = tree(&files.path("t"));
                 left.retain(|path| fs::metadata(files.path("t").join(path)).unwrap().len() > 0);
                 assert_eq!(left.len(), expected.len(), "{job:?}, {steps} steps: {left:?}");
@@ -212,6 +216,23 @@ fn two_jobs_at_once_take_effect_as_if_one_came_after_the_other() {
 }
 
 #[test]
+fn an_overwrite_that_a_later_job_has_completed_and_changed_still_succeeds() {
+    let (first, second) = (Job(Mode::Overwrite, 1, &[2, 4]), Job(Mode::Replace, 2, &[2]));
+    for request in 15..35 {
+        let (_files, vault) = new_table(true);
+        let finish = paused(first, &vault, request);
+        let before = read(&vault.context("local[1]"), "vault://t");
+        if before == first.sales() {
+            second.run(&vault).unwrap();
+            finish().unwrap();
+            assert_eq!(read(&vault.context("local[1]"), "vault://t"), second.apply(before));
+        } else {
+            finish().unwrap();
+        }
+    }
+}
+
+#[test]
 fn a_commit_in_the_midst_of_a_listing_is_seen_whole_or_not_at_all() {
     let job = Job(Mode::Append, 1, &[1, 2, 3]);
     for request in 0..8 {
@@ -244,5 +265,71 @@ fn what_a_killed_append_left_goes_after_a_day() {
         Job(Mode::Append, 3, &[1]).run(&vault).unwrap();
         assert!(!has_debris());
         assert_eq!(table(&vault).len(), 5);
+    }
+}
+
+/// Runs itself again, as the job that dies.
+#[test]
+#[cfg(target_os = "linux")]
+fn what_a_killed_append_left_goes_at_once_on_the_same_machine() {
+    let append = Job(Mode::Append, 1, &[4, 5]);
+    if let Ok(root) = std::env::var("CHILD_DIES_IN") {
+        let mut vault = Vault::at(root);
+        vault.renames = std::env::var("CHILD_RENAMES").unwrap() == "true";
+        vault.watcher =
+            Some(Arc::new(|url| _ = url.contains("day=5").then(|| std::process::exit(9))));
+        return append.run(&vault).unwrap();
+    }
+    for renames in [false, true] {
+        let (files, vault) = new_table(renames);
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        child.arg("goes_at_once_on_the_same_machine").env("CHILD_DIES_IN", files.path(""));
+        let output = child.env("CHILD_RENAMES", renames.to_string()).output().unwrap();
+        assert_eq!(output.status.code(), Some(9));
+        let parts = || tree(&files.path("t")).iter().filter(|path| path.contains("part-")).count();
+        assert_eq!(parts(), 4);
+        append.run(&vault).unwrap();
+        assert_eq!((parts(), table(&vault)), (5, append.apply(FIRST.sales())));
+    }
+}
+
+#[test]
+fn files_that_are_committed_but_not_moved_in_keep_their_names_and_can_move_under_a_reader() {
+    let (_files, vault) = new_table(true);
+    let gzip = by(&["day"]).append(true).compression(rdd::Compression::Gzip);
+    let dying = killed_after(&vault, 4).context("local[1]");
+    let result = dying.parallelize([sale(4, 1, "a")], 1).save_as_json_with("vault://t", gzip);
+    crate::files::assert_fails(result, &["committed, but not tidied"]);
+
+    let ctx = vault.context("local[1]");
+    let listed = ctx.json_file::<Sale>("vault://t/day=4").unwrap();
+    assert_eq!(listed.collect().unwrap(), [sale(4, 1, "a")]);
+    Job(Mode::Append, 2, &[5]).run(&vault).unwrap();
+    assert_eq!(listed.collect().unwrap(), [sale(4, 1, "a")]);
+}
+
+#[test]
+fn many_jobs_write_and_read_one_new_table_at_once() {
+    for renames in [false, true] {
+        let files = Files::quick();
+        let mut vault = Vault::new(&files);
+        vault.renames = renames;
+        let write_and_read = |days: &'static [u32]| {
+            let ctx = vault.context("local[1]");
+            let mut expected = Vec::new();
+            for (id, mode) in (0..).zip([Mode::Replace, Mode::Append].repeat(4)) {
+                let job = Job(mode, id, days);
+                job.run(&vault).unwrap();
+                expected = job.apply(expected);
+                let own = |day: Option<&str>| days.contains(&day.unwrap().parse().unwrap());
+                let own = rdd::Files::new("vault://t").partition_filter("day", own);
+                assert_eq!(read(&ctx, own), expected);
+            }
+        };
+        thread::scope(|scope| {
+            for days in [&[1, 2], &[3, 4], &[5, 6], &[7, 8], &[9, 10]] {
+                scope.spawn(|| write_and_read(days));
+            }
+        });
     }
 }

@@ -26,14 +26,14 @@ pub fn by(keys: &[&str]) -> SaveOptions {
     SaveOptions::default().partition_by(keys)
 }
 
-const FORMATS: &[&str] = &[
+pub const FORMATS: &[&str] = &[
     "csv",
     "json",
     #[cfg(feature = "parquet")]
     "parquet",
 ];
 
-fn save<T: Data>(rdd: &Rdd<T>, format: &str, url: &str, options: SaveOptions) -> Result<()> {
+pub fn save<T: Data>(rdd: &Rdd<T>, format: &str, url: &str, options: SaveOptions) -> Result<()> {
     match format {
         "csv" => rdd.save_as_csv_with(url, options),
         #[cfg(feature = "parquet")]
@@ -264,5 +264,43 @@ fn ten_thousand_values_need_few_open_files_and_little_memory() {
             ids.entry(sale.day).or_default().push(sale.id);
         }
         assert!(ids.into_values().eq((0..10_000).map(|day| [day, day + 10_000])));
+    }
+}
+
+#[test]
+fn dates_timestamps_and_other_values_come_back_from_the_names_of_folders() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Typed {
+        id: i64,
+        chrono: chrono::DateTime<chrono::Utc>,
+        time: Option<time::Date>,
+        uuid: uuid::Uuid,
+        price: rust_decimal::Decimal,
+        ratio: f64,
+        flag: bool,
+        blank: Option<String>,
+    }
+    let (files, record) = (
+        Files::new(),
+        Typed {
+            id: 1,
+            chrono: "2024-03-01T10:30:00.5Z".parse().unwrap(),
+            time: time::Date::from_ordinal_date(2024, 61).ok(),
+            uuid: uuid::Uuid::from_u128(7),
+            price: "10.50".parse().unwrap(),
+            ratio: -1e-7,
+            flag: true,
+            blank: Some(" ".to_owned()),
+        },
+    );
+    let options = by(&["time", "chrono", "uuid", "price", "ratio", "flag", "blank"]);
+    for &format in FORMATS {
+        let rdd = files.ctx.parallelize([record.clone()], 1);
+        save(&rdd, format, &url(&files, format), options.clone()).unwrap();
+        assert_eq!(names(&files.path(format)), ["_SUCCESS", "time=2024-03-01"]);
+        assert_eq!(
+            read::<Typed>(&files.ctx, format, &url(&files, format)),
+            std::slice::from_ref(&record)
+        );
     }
 }

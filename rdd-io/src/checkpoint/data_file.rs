@@ -130,7 +130,7 @@ fn open_checked(task: &TaskContext, folder: &str, file: &DataFile) -> Result<Par
     let found = task.stores().get(&url)?.head(&url)?;
     let object =
         check_size(&url, file, found).map_err(|error| explain_missing(error, &url, task))?;
-    let (reader, sums) = (RangedReader::new(task, object.clone())?, file.crc32.clone());
+    let (reader, sums) = (RangedReader::new(task, object.clone().into())?, file.crc32.clone());
     let source = Source::new(&object, move |range| read_checked(&reader, &sums, range));
     // A row group may overshoot its size a little.
     ParquetFile::open(source.with_buffer(2 * ROW_GROUP_BYTES))

@@ -4,7 +4,6 @@
 //! holder was killed. A lease from elsewhere counts until somebody declares it too old.
 
 use std::collections::HashSet;
-use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -12,6 +11,7 @@ use std::time::Duration;
 use rdd_core::Result;
 use rdd_core::storage::{CheckpointStorage, Durability};
 
+use crate::process::{is_dead, this_machine};
 use crate::{unique_id, url};
 
 const PREFIX: &str = "_lease.";
@@ -65,27 +65,4 @@ pub(super) fn leased(
         }
     }
     Ok(generations)
-}
-
-/// Names the space in which process ids mean the same: one boot of one kernel, and one container.
-/// Only Linux tells.
-fn this_machine() -> Option<String> {
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    let container = fs::read_link("/proc/self/ns/pid").ok()?;
-    let name = format!("{boot}{}", container.display());
-    Some(name.chars().filter(char::is_ascii_alphanumeric).collect())
-}
-
-#[cfg(unix)]
-fn is_dead(process: &str) -> bool {
-    use rustix::io::Errno;
-    use rustix::process::{Pid, test_kill_process};
-
-    let id = process.parse().ok().filter(|id| *id > 0).and_then(Pid::from_raw);
-    id.is_some_and(|id| test_kill_process(id) == Err(Errno::SRCH))
-}
-
-#[cfg(not(unix))]
-fn is_dead(_: &str) -> bool {
-    false
 }

@@ -62,7 +62,7 @@ impl Rows {
         options: &CsvOptions,
     ) -> Result<Self> {
         let text_options = options.text();
-        let file = RangedReader::new(task, split.file.object.clone())?;
+        let file = RangedReader::new(task, split.file.stored())?;
         let is_first = split.range.start == 0;
         let mut lines =
             Lines::open(&file, 0..if is_first { split.range.end } else { 1 }, &text_options)?;

@@ -1,13 +1,15 @@
 //! The files of a folder that are data, at one moment between commits.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::iter::successors;
 
 use rdd_core::storage::{CheckpointStorage, Listing, ObjectInfo};
-use rdd_core::{Error, Result};
+use rdd_core::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
 
+use super::ledger::{Ledger, late_files};
 use super::manifest::Manifest;
-use super::names::{self, Marker, Origin, SUCCESS};
+use super::names::{self, Marker, SUCCESS};
 use super::{Route, hive, underscored, walk};
 use crate::url;
 
@@ -18,8 +20,8 @@ const MAX_LISTINGS: usize = 20;
 #[derive(Default)]
 pub(crate) struct Contents {
     pub exists: bool,
-    /// Each file that no marker voids, hidden ones too, with the URL that it has or is about to get.
-    pub files: Vec<(String, ObjectInfo)>,
+    /// Each file that no marker voids, hidden ones too.
+    pub files: Vec<StoredFile>,
     /// The folders that were not entered, and all that lie among the markers and start with `_`.
     pub passed_over: BTreeSet<String>,
     /// Whether a write was committed there, even if of no files.
@@ -29,29 +31,87 @@ pub(crate) struct Contents {
     pub has_placeholder: bool,
 }
 
+impl Contents {
+    pub(crate) fn urls(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|file| &*file.object.url)
+    }
+}
+
+/// A file, which may be committed but not yet moved in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredFile {
+    /// With the URL that it has or is about to get.
+    pub object: ObjectInfo,
+    /// Where it was when it was listed, if elsewhere.
+    pub staged: Option<String>,
+}
+
+impl StoredFile {
+    /// Reads it where it was listed or, if it has been moved in since, where it is now.
+    pub(crate) fn read<T>(&self, read: impl Fn(&ObjectInfo) -> Result<T>) -> Result<T> {
+        if let Some(url) = &self.staged {
+            let mut staged = self.object.clone();
+            staged.url.clone_from(url);
+            match read(&staged) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                result => return result,
+            }
+        }
+        read(&self.object)
+    }
+}
+
+impl From<ObjectInfo> for StoredFile {
+    fn from(object: ObjectInfo) -> Self {
+        Self { object, staged: None }
+    }
+}
+
 pub(crate) fn contents(
     store: &dyn CheckpointStorage,
     base: &str,
     route: &dyn Route,
 ) -> Result<Contents> {
-    let mut before = markers(store, base, route)?;
+    let mut earlier: Option<Contents> = None;
     for _ in 0..MAX_LISTINGS {
-        let contents = View { store, base, route }.contents(&before)?;
         // A listing takes time, and could show one partition before a commit and one after it.
-        let after = markers(store, base, route)?;
-        match contents {
-            Some(contents) if state(&before) == state(&after) => return Ok(contents),
-            _ => before = after,
+        let (found, before) = glance(store, base, route)?;
+        let same_files = |earlier: Contents| {
+            earlier.urls().collect::<HashSet<_>>() == found.urls().collect::<HashSet<_>>()
+        };
+        if earlier.is_some_and(same_files) || state(&before) == state(&markers(store, base, route)?)
+        {
+            return Ok(found);
+        }
+        earlier = Some(found);
+    }
+    Err(too_busy(base))
+}
+
+/// As [`contents`], with the markers that it went by, but a commit may come in its midst.
+pub(crate) fn glance(
+    store: &dyn CheckpointStorage,
+    base: &str,
+    route: &dyn Route,
+) -> Result<(Contents, Listing)> {
+    for _ in 0..MAX_LISTINGS {
+        let markers = markers(store, base, route)?;
+        if let Some(found) = (View { store, base, route }).contents(&markers)? {
+            return Ok((found, markers));
         }
     }
-    Err(Error::other(format!("{base} was written to each time that it was listed"))
-        .advice("read fewer of its partitions, or write to it less often"))
+    Err(too_busy(base))
+}
+
+fn too_busy(folder: &str) -> Error {
+    Error::other(format!("{folder} was written to each time that it was listed"))
+        .advice("read fewer of its partitions, or write to it less often")
 }
 
 /// Whether a source would find a file in the folder, or the empty result of a job.
 pub(crate) fn holds_data(store: &dyn CheckpointStorage, folder: &str) -> Result<bool> {
-    let found = contents(store, folder, &|path: &str| names::is_data(path, true))?;
-    Ok(found.has_finished_write || found.files.iter().any(|(url, _)| names::is_data(url, false)))
+    let (found, _) = glance(store, folder, &|path: &str| names::is_data(path, true))?;
+    Ok(found.has_finished_write || found.urls().any(|url| names::is_data(url, false)))
 }
 
 /// The markers of each folder that `folder` is a partition of, from the inside out.
@@ -139,7 +199,7 @@ impl View<'_> {
                 found.has_unfinished_write |= !void.is_empty();
                 self.add_files(&mut found, &ledger, objects)?;
             }
-            if !ledger.commits.is_empty() || !ledger.void.is_empty() {
+            if !ledger.is_empty() {
                 ledgers.push(ledger);
             }
         }
@@ -175,7 +235,11 @@ impl View<'_> {
                 object => object,
             };
             match object {
-                Some(object) => found.files.push((url, object)),
+                Some(mut object) => {
+                    let listed = std::mem::replace(&mut object.url, url);
+                    let staged = (listed != object.url).then_some(listed);
+                    found.files.push(StoredFile { object, staged });
+                }
                 // A later write has replaced its partition.
                 None if !manifest.is_whole() => {}
                 None => {
@@ -201,80 +265,7 @@ impl View<'_> {
         objects.retain(|object| !ledger.voids(&object.url));
         let late = late_files(self.store, &ledger.folder, &objects)?;
         objects.retain(|object| !late.contains(&object.url));
-        found.files.extend(objects.into_iter().map(|object| (object.url.clone(), object)));
+        found.files.extend(objects.into_iter().map(StoredFile::from));
         Ok(())
     }
-}
-
-/// What the markers of one folder say of the files below it.
-struct Ledger {
-    folder: String,
-    /// The keys of the files that a listing does not make data.
-    void: HashSet<String>,
-    commits: Vec<Manifest>,
-}
-
-impl Ledger {
-    /// `None` if a marker is gone.
-    fn read(
-        store: &dyn CheckpointStorage,
-        folder: &str,
-        objects: &[ObjectInfo],
-    ) -> Result<Option<Self>> {
-        let mut markers =
-            Vec::from_iter(objects.iter().filter(|m| Marker::Committed.key(&m.url).is_some()));
-        markers.sort_by_key(|marker| marker.modified);
-        let commits = markers.into_iter().map(|marker| Manifest::load(store, &marker.url));
-        let Some(mut commits) = commits.collect::<Result<Option<Vec<_>>>>()? else {
-            return Ok(None);
-        };
-        if let Some(whole) = commits.iter().position(Manifest::is_whole) {
-            commits = vec![commits.swap_remove(whole)];
-        }
-        let kinds = [Marker::Started, Marker::Aborted, Marker::Committed];
-        let void = kinds.into_iter().flat_map(|kind| kind.keys(objects)).map(str::to_owned);
-        Ok(Some(Self { folder: folder.to_owned(), void: void.collect(), commits }))
-    }
-
-    fn covers(&self, folder: &str) -> bool {
-        url::is_below(&self.folder, folder)
-    }
-
-    /// Whether a listed file is no data, or is so only by a manifest.
-    fn voids(&self, url: &str) -> bool {
-        self.commits.first().is_some_and(Manifest::is_whole)
-            || Origin::of(url).is_some_and(|origin| origin.has_key(|key| self.void.contains(key)))
-            || self.removes(url)
-    }
-
-    fn removes(&self, url: &str) -> bool {
-        let path = url::relative(&self.folder, url);
-        self.commits.iter().any(|manifest| manifest.removes_file(path))
-    }
-}
-
-/// The files of attempts that ended after their job, and that no marker voids any more. They show
-/// as a second attempt for one partition of a write.
-fn late_files(
-    store: &dyn CheckpointStorage,
-    folder: &str,
-    objects: &[ObjectInfo],
-) -> Result<HashSet<String>> {
-    let mut parts = Vec::from_iter(objects.iter().filter_map(|o| Some((o, Origin::of(&o.url)?))));
-    parts.sort_by_key(|(object, _)| object.modified);
-    let mut first = HashMap::new();
-    let mut late = parts.clone();
-    late.retain(|(_, origin)| {
-        *first.entry((origin.id, origin.number)).or_insert(origin.attempt) != origin.attempt
-    });
-    if !late.is_empty()
-        && let Some(manifest) = Manifest::load(store, &url::join(folder, SUCCESS))?
-    {
-        let accepted: HashSet<&str> = manifest.parts.iter().map(|part| &*part.name).collect();
-        late = parts;
-        late.retain(|(object, origin)| {
-            origin.id == manifest.id && !accepted.contains(url::file_name(&object.url))
-        });
-    }
-    Ok(late.into_iter().map(|(object, _)| object.url.clone()).collect())
 }

@@ -20,9 +20,8 @@ pub(crate) fn refuse<'a>(
     files: impl Iterator<Item = &'a str>,
 ) -> Result<()> {
     let files = Vec::from_iter(files.filter(|file| is_columnar(file) && !is_in_log(file)));
-    let entries = contents.files.iter().map(|(url, _)| url).chain(&contents.passed_over);
-    let logged: BTreeSet<_> =
-        entries.flat_map(|url| url::steps(url)).filter_map(table_of).collect();
+    let entries = contents.urls().chain(contents.passed_over.iter().map(String::as_str));
+    let logged: BTreeSet<_> = entries.flat_map(url::steps).filter_map(table_of).collect();
     let folders: BTreeSet<_> = files.iter().flat_map(|file| url::steps(file)).collect();
     let iceberg = || {
         let tables = folders.iter().filter_map(|folder| folder.strip_suffix("/data"));

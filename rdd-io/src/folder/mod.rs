@@ -6,9 +6,10 @@
 mod contents;
 pub(crate) mod hive;
 pub(crate) mod lakes;
+mod ledger;
 pub(crate) mod manifest;
 pub(crate) mod names;
 mod walk;
 
-pub(crate) use contents::{Contents, contents, holds_data, outer_folders};
+pub(crate) use contents::{Contents, StoredFile, contents, glance, holds_data, outer_folders};
 pub(crate) use walk::{Route, underscored, walk};

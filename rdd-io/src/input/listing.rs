@@ -13,7 +13,7 @@ use super::partition_filters::PartitionFilters;
 use super::selection::Selection;
 use super::{FileInfo, Files};
 use crate::folder::hive::{self, FolderColumn};
-use crate::folder::{self, Contents, lakes, names};
+use crate::folder::{self, Contents, StoredFile, lakes, names};
 use crate::matching::Matching;
 use crate::url;
 
@@ -21,6 +21,8 @@ use crate::url;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct InputFile {
     pub object: ObjectInfo,
+    /// As [`StoredFile::staged`].
+    pub staged: Option<String>,
     /// The `key=value` folders between the path that was asked for and the file.
     pub columns: Vec<FolderColumn>,
     /// Those of that path itself, from the inside out. They only fill a struct's spare fields.
@@ -31,6 +33,10 @@ pub(crate) struct InputFile {
 }
 
 impl InputFile {
+    pub(crate) fn stored(&self) -> StoredFile {
+        StoredFile { object: self.object.clone(), staged: self.staged.clone() }
+    }
+
     /// The `key=value` folders that a record has a place for, under its names for them.
     pub(crate) fn columns_for(&self, matching: Matching) -> Vec<FolderColumn> {
         let mut columns = matching.folder_columns(&self.columns);
@@ -57,27 +63,26 @@ pub(crate) fn list(driver: &Driver, files: &Files) -> Result<Vec<InputFile>> {
             .map_err(|error| search.explain(error))?;
     }
     let Search { mut found, mut hidden, .. } = search;
-    found.iter().for_each(|(url, _)| _ = hidden.remove(url));
+    found.iter().for_each(|file| _ = hidden.remove(&file.object.url));
     if let Some(hidden) = describe_hidden(&hidden) {
         driver.warn(hidden);
     }
-    filters.check_keys(found.iter().map(|(url, _)| url::split(url).0))?;
+    filters.check_keys(found.iter().map(|file| url::split(&file.object.url).0))?;
 
     let mut seen = HashSet::new();
-    found.retain(|(url, file)| {
-        let ObjectInfo { size, modified, .. } = file.object;
+    found.retain(|file| {
+        let ObjectInfo { ref url, size, modified, .. } = file.object;
         (files.paths.len() == 1 || seen.insert(identity(url)))
             && filters.accept_missing(url::split(url).0)
             && files.filters.iter().all(|keep| keep(&FileInfo { url: url.clone(), size, modified }))
     });
-    Ok(found.into_iter().map(|(_, file)| file).collect())
+    Ok(found)
 }
 
 struct Search<'a> {
     files: &'a Files<'a>,
     filters: &'a PartitionFilters<'a>,
-    /// Each file, with the URL that it has or is about to get.
-    found: Vec<(String, InputFile)>,
+    found: Vec<InputFile>,
     /// The files and folders that were left out for their names, and that a user may miss.
     hidden: BTreeSet<String>,
 }
@@ -90,7 +95,7 @@ impl Search<'_> {
                 let error = missing("marks a finished job and holds no data");
                 return Err(error.advice("read its folder"));
             }
-            self.add_files(url::split(url).0, vec![(url.to_owned(), object)], true);
+            self.add_files(url::split(url).0, vec![object.into()], true);
             return Ok(());
         }
         let glob = Glob::parse(store, url)?;
@@ -99,7 +104,7 @@ impl Search<'_> {
         let selection = Selection { base, glob: glob.as_ref(), filters, include_hidden };
         let contents = folder::contents(store, base, &selection)?;
         let files = self.select(&selection, &contents);
-        lakes::refuse(store, &contents, files.iter().map(|(url, _)| &**url))?;
+        lakes::refuse(store, &contents, files.iter().map(|file| &*file.object.url))?;
 
         if files.is_empty() {
             if glob.is_some() && !filters.have_refused() && !contents.has_placeholder {
@@ -117,30 +122,31 @@ impl Search<'_> {
     }
 
     /// Gives the files to read, and notes those that are hidden.
-    fn select(&mut self, selection: &Selection, contents: &Contents) -> Vec<(String, ObjectInfo)> {
+    fn select(&mut self, selection: &Selection, contents: &Contents) -> Vec<StoredFile> {
         let relative = |url| url::relative(selection.base, url);
-        let covered = contents.files.iter().filter(|(url, _)| selection.covers(relative(url)));
+        let covered =
+            contents.files.iter().filter(|file| selection.covers(relative(&file.object.url)));
         let (hidden, mut files): (Vec<_>, Vec<_>) =
-            covered.partition(|(url, _)| selection.hides(relative(url)));
+            covered.partition(|file| selection.hides(relative(&file.object.url)));
         let folders = (contents.passed_over.iter()).filter(|url| {
             url::is_below(selection.base, url) && selection.hides_folder(relative(url))
         });
-        let hidden = hidden.into_iter().map(|(url, _)| url).chain(folders);
+        let hidden = hidden.into_iter().map(|file| &file.object.url).chain(folders);
         self.hidden
             .extend(hidden.filter(|url| !names::is_known_marker(url::file_name(url))).cloned());
-        files.sort_by(|(a, _), (b, _)| a.split('/').cmp(b.split('/')));
+        files.sort_by(|a, b| a.object.url.split('/').cmp(b.object.url.split('/')));
         files.into_iter().cloned().collect()
     }
 
-    fn add_files(&mut self, base: &str, files: Vec<(String, ObjectInfo)>, is_named: bool) {
+    fn add_files(&mut self, base: &str, files: Vec<StoredFile>, is_named: bool) {
         if !self.filters.accept(base) {
             return;
         }
         let path_columns = Vec::from_iter(hive::columns(base).into_iter().rev());
-        self.found.extend(files.into_iter().map(|(url, object)| {
-            let columns = hive::columns(url::split(url::relative(base, &url)).0);
+        self.found.extend(files.into_iter().map(|StoredFile { object, staged }| {
+            let columns = hive::columns(url::split(url::relative(base, &object.url)).0);
             let (path_columns, skip_damaged) = (path_columns.clone(), self.files.skip_damaged);
-            (url, InputFile { object, columns, path_columns, is_named, skip_damaged })
+            InputFile { object, staged, columns, path_columns, is_named, skip_damaged }
         }));
     }
 

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use rdd_core::storage::{CheckpointStorage, ObjectInfo};
 use rdd_core::{Error, ErrorKind, Result, TaskContext};
 
+use crate::folder::StoredFile;
 use crate::url;
 
 /// How far past its range a reader first looks for the end of its last record.
@@ -17,37 +18,41 @@ const FIRST_OVERRUN: u64 = 64 << 10;
 #[derive(Clone)]
 pub(crate) struct RangedReader {
     store: Arc<dyn CheckpointStorage>,
-    object: ObjectInfo,
+    file: StoredFile,
     task: TaskContext,
 }
 
 impl RangedReader {
-    pub(crate) fn new(task: &TaskContext, object: ObjectInfo) -> Result<Self> {
-        Ok(Self { store: task.stores().get(&object.url)?, object, task: task.clone() })
+    pub(crate) fn new(task: &TaskContext, file: StoredFile) -> Result<Self> {
+        Ok(Self { store: task.stores().get(&file.object.url)?, file, task: task.clone() })
     }
 
     pub(crate) fn object(&self) -> &ObjectInfo {
-        &self.object
+        &self.file.object
     }
 
     pub(crate) fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        self.store.read(&self.object, range).map_err(|error| self.explain(error))
+        self.file
+            .read(|object| self.store.read(object, range.clone()))
+            .map_err(|error| self.explain(error))
     }
 
     pub(crate) fn open(&self, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
-        self.store.open(&self.object, range).map_err(|error| self.explain(error))
+        self.file
+            .read(|object| self.store.open(object, range.clone()))
+            .map_err(|error| self.explain(error))
     }
 
     /// Streams from the start of `range` to the end of the object, but fetches what lies past
     /// `range` only as it is needed.
     pub(crate) fn open_onwards(&self, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
-        let end = (range.end + FIRST_OVERRUN).min(self.object.size);
+        let end = (range.end + FIRST_OVERRUN).min(self.object().size);
         let current = self.open(range.start..end)?;
         Ok(Box::new(Onwards { file: self.clone(), current, end, overrun: FIRST_OVERRUN }))
     }
 
     fn explain(&self, error: Error) -> Error {
-        explain_missing(error, &self.object.url, &self.task)
+        explain_missing(error, &self.object().url, &self.task)
     }
 }
 
@@ -64,11 +69,11 @@ impl Read for Onwards {
         // A task may read for long without making a batch, such as through blank lines.
         self.file.task.check_cancelled()?;
         let count = self.current.read(buffer)?;
-        if count > 0 || self.end == self.file.object.size {
+        if count > 0 || self.end == self.file.object().size {
             return Ok(count);
         }
         self.overrun *= 4;
-        let range = self.end..(self.end + self.overrun).min(self.file.object.size);
+        let range = self.end..(self.end + self.overrun).min(self.file.object().size);
         self.end = range.end;
         self.current = self.file.open(range)?;
         self.current.read(buffer)

@@ -9,10 +9,11 @@ mod write;
 
 use std::borrow::Cow;
 
-use rdd_core::{CallSite, Driver, Rdd, Result};
-use serde::de::DeserializeOwned;
+use rdd_core::{CallSite, Driver, Error, Rdd, Result};
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::bad_record::excerpt;
+use crate::damage::damaged;
 use crate::input::{Files, FolderColumn, batches};
 use crate::matching::Matching;
 use crate::shape::Shape;
@@ -35,15 +36,22 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
         batches(move || {
             while lines.advance_within_split()? {
                 if !lines.bytes().trim_ascii().is_empty() {
-                    return Ok(Some((
-                        judge(parse(&mut lines, &columns, &mut notes))?,
-                        lines.bytes().len(),
-                    )));
+                    let record = judge(parse(&mut lines, &columns, &mut notes));
+                    let record = record.map_err(|error| note_if_cut_off(error, &lines))?;
+                    return Ok(Some((record, lines.bytes().len())));
                 }
             }
             Ok(None)
         })
     })
+}
+
+/// A file that ends in the midst of a value is damaged.
+#[cold]
+fn note_if_cut_off(error: Error, lines: &Lines) -> Error {
+    let ends_early =
+        || serde_json::from_slice::<IgnoredAny>(lines.bytes()).is_err_and(|e| e.is_eof());
+    if lines.lacks_line_end() && ends_early() { damaged(error) } else { error }
 }
 
 fn parse<T: DeserializeOwned>(

@@ -8,6 +8,7 @@ mod picker;
 mod pieces;
 mod placeholder;
 mod plan;
+mod write_id;
 
 use std::io::Write;
 use std::path::Path;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::folder::names::{self, Marker};
 use crate::folder::{self, Route, hive, lakes};
-use crate::{SaveOptions, unique_id, url};
+use crate::{SaveOptions, url};
 
 /// What becomes of the data that the folder holds.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -89,7 +89,7 @@ impl WritePlan {
         }
         Ok(Self {
             folder,
-            id: unique_id::new()?,
+            id: super::write_id::new()?,
             mode,
             options: options.clone(),
             extension: extension.to_owned(),
@@ -134,23 +134,28 @@ fn check_keys(keys: &[String]) -> Result<()> {
 /// Whether the folder holds data. Fails if a sample of that has other partition keys, as the new
 /// records would then neither replace the old nor be read with them.
 fn holds_table(store: &dyn CheckpointStorage, folder: &str, keys: &[String]) -> Result<bool> {
-    let sample = folder::contents(store, folder, &FirstOfEachKey::default())?;
+    let (sample, _) = folder::glance(store, folder, &FirstOfEachKey::default())?;
     let files =
-        sample.files.iter().filter(|(url, file)| file.size > 0 && names::is_data(url, false));
-    let files = Vec::from_iter(files.map(|(url, _)| &**url));
+        sample.files.iter().filter(|file| file.object.size > 0).map(|file| &*file.object.url);
+    let files = Vec::from_iter(files.filter(|url| names::is_data(url, false)));
     lakes::refuse(store, &sample, files.iter().copied())?;
-    for file in &files {
-        let columns = hive::columns(url::split(url::relative(folder, file)).0);
-        let found = Vec::from_iter(columns.into_iter().map(|(key, _)| key));
-        if found != keys {
-            return Err(Error::invalid_input(format!(
-                "`partition_by` is {keys:?}, but {file} is partitioned by {found:?}"
-            ))
+    let keys_of = |inner| {
+        Vec::from_iter(hive::columns(url::relative(folder, inner)).into_iter().map(|(key, _)| key))
+    };
+    let unopened = sample.passed_over.iter().map(String::as_str);
+    let unopened = Vec::from_iter(
+        unopened.filter(|url| url::is_below(folder, url) && names::is_data(url, true)),
+    );
+    let opened = files.iter().map(|file| url::split(file).0).filter(|inner| keys_of(inner) != keys);
+    let others = unopened.iter().copied().filter(|inner| !keys.starts_with(&keys_of(inner)));
+    if let Some(inner) = opened.chain(others).next() {
+        let found = keys_of(inner);
+        let message =
+            format!("`partition_by` is {keys:?}, but {inner} is partitioned by {found:?}");
+        return Err(Error::invalid_input(message)
             .advice("use the table's keys, or replace all of it with `overwrite`"));
-        }
     }
-    let has_more = sample.passed_over.iter().any(|folder| names::is_data(folder, true));
-    Ok(sample.has_finished_write || !files.is_empty() || has_more)
+    Ok(sample.has_finished_write || !files.is_empty() || !unopened.is_empty())
 }
 
 /// Enters, within each folder, the first subfolder that it meets of each key.

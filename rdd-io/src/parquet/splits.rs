@@ -31,7 +31,7 @@ impl FileSplit for Split {
 
 impl Split {
     pub fn open(&self, task: &TaskContext) -> Result<ParquetFile> {
-        let reader = RangedReader::new(task, self.file.object.clone())?;
+        let reader = RangedReader::new(task, self.file.stored())?;
         let mut source = Source::new(&self.file.object, move |range| reader.read(range));
         if !url::is_local(&source.url) {
             source = source.with_buffer(buffer_bytes(task, REMOTE_BUFFER_BYTES));
@@ -62,9 +62,9 @@ pub(super) fn plan(driver: &Driver, files: &Files) -> Result<Vec<Vec<Split>>> {
 }
 
 fn row_groups(driver: &Driver, file: &InputFile) -> Result<Vec<Split>> {
-    let (store, object) = (driver.stores().get(&file.object.url)?, file.object.clone());
-    let parquet =
-        ParquetFile::open(Source::new(&file.object, move |range| store.read(&object, range)))?;
+    let (store, stored) = (driver.stores().get(&file.object.url)?, file.stored());
+    let read = move |range: Range<u64>| stored.read(|object| store.read(object, range.clone()));
+    let parquet = ParquetFile::open(Source::new(&file.object, read))?;
     // Shares of the whole file, footer included, so that they add up to the total.
     let sizes = parquet.row_groups().iter().map(|group| {
         group.columns().iter().map(|chunk| chunk.compressed_size().max(1) as f64).sum::<f64>()

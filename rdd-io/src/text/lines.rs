@@ -216,6 +216,11 @@ impl Lines {
         }
     }
 
+    /// Whether the file ends with the current line, and without a line end.
+    pub(crate) fn lacks_line_end(&self) -> bool {
+        self.line.end == self.next
+    }
+
     /// The offset of the next line.
     #[inline]
     pub(crate) fn next_offset(&self) -> u64 {

@@ -39,7 +39,7 @@ pub(crate) fn line_source<T: Send + 'static>(
     let splits = splits(driver, files, &options)?;
     let options = Broadcast::new(options);
     Ok(input::source(driver, site, splits, move |task, split| {
-        let file = RangedReader::new(task, split.file.object.clone())?;
+        let file = RangedReader::new(task, split.file.stored())?;
         Ok(reader(Lines::open(&file, split.range.clone(), &options)?, &split.file))
     }))
 }

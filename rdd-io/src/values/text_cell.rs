@@ -185,7 +185,11 @@ impl<'a> TextCell<'a> {
 
     #[inline]
     fn is_none(self) -> bool {
-        let is_blank = || self.text.is_none_or(|text| text.trim_start().is_empty());
+        // Only CSV pads its values with spaces.
+        let is_padded = self.style.is_some();
+        let is_blank = || {
+            self.text.is_none_or(|text| if is_padded { text.trim_start() } else { text }.is_empty())
+        };
         self.is_named_null().unwrap_or_else(is_blank)
     }
 }

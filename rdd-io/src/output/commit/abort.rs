@@ -1,13 +1,14 @@
 //! Removes what will never be data.
 
-use std::collections::HashMap;
-use std::time::{Duration, SystemTime};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
 use rdd_core::Result;
 use rdd_core::storage::{CheckpointStorage, Durability, Listing};
 
 use crate::folder::names::{self, Marker, Origin};
 use crate::folder::{hive, walk};
+use crate::output::write_id;
 use crate::url;
 
 /// A write that has left no trace for this long is taken for dead. If it is not, it fails.
@@ -23,8 +24,7 @@ pub(super) fn abort(store: &dyn CheckpointStorage, folder: &str, keys: &[&str]) 
     delete_files(store, folder, keys)
 }
 
-/// Removes the last of the writes that had been aborted, or had long been silent, when `markers`
-/// were listed.
+/// Removes the last of the writes that had been aborted, or had died, when `markers` were listed.
 pub(super) fn clear_debris(
     store: &dyn CheckpointStorage,
     folder: &str,
@@ -35,31 +35,48 @@ pub(super) fn clear_debris(
     store
         .delete_all(&Vec::from_iter(aborted.iter().map(|key| Marker::Aborted.url(folder, key))))?;
 
-    let mut last_traces = HashMap::new();
-    let mut note = |id, time: SystemTime| {
-        let last = last_traces.entry(id).or_insert(time);
-        *last = time.max(*last);
-    };
-    for marker in &markers.objects {
-        if let Some(key) = Marker::any_key(&marker.url) {
-            note(names::write_id(key), marker.modified);
-        }
-    }
-    for staging in &markers.folders {
-        let Some(id) = Marker::Staging.key(staging) else { continue };
-        if store.head(&Marker::Started.url(folder, id))?.is_none() {
+    let has = |kind: Marker, key| store.head(&kind.url(folder, key)).map(|found| found.is_some());
+    for id in markers.folders.iter().filter_map(|url| Marker::Staging.key(url)) {
+        if !has(Marker::Started, id)? {
             // A late task made it anew, and may still be writing there.
-            let _ = store.delete_folder(staging);
+            let _ = store.delete_folder(&Marker::Staging.url(folder, id));
         }
-        let files = store.list(staging, &|_| true)?.unwrap_or_default();
-        files.iter().for_each(|file| note(id, file.modified));
     }
-    let is_dead = |key: &&str| {
-        let id = names::write_id(key);
-        last_traces[id].elapsed().is_ok_and(|silence| silence > SILENCE_OF_THE_DEAD)
-            && Marker::Committed.keys(&markers.objects).all(|committed| committed != id)
-    };
-    abort(store, folder, &Vec::from_iter(Marker::Started.keys(&markers.objects).filter(is_dead)))
+    let writes: BTreeSet<_> = Marker::Started.keys(&markers.objects).map(names::write_id).collect();
+    let mut dead = Vec::new();
+    for id in writes {
+        // With a claim, its commit may still be on the way to the store.
+        let has_died = (write_id::is_orphan(id) && !has(Marker::Claimed, id)?)
+            || silence(store, folder, id, markers)? > SILENCE_OF_THE_DEAD;
+        if !has_died || has(Marker::Committed, id)? {
+            continue;
+        }
+        // A completed write gives up its commit last, so what is marked now was not accepted.
+        if has(Marker::Started, id)? {
+            dead.push(id);
+            continue;
+        }
+        for key in Marker::Started.keys(&markers.objects).filter(|key| names::write_id(key) == id) {
+            dead.extend(has(Marker::Started, key)?.then_some(key));
+        }
+    }
+    abort(store, folder, &dead)
+}
+
+/// How long ago a write left its last trace.
+fn silence(
+    store: &dyn CheckpointStorage,
+    folder: &str,
+    id: &str,
+    markers: &Listing,
+) -> Result<Duration> {
+    let staging = Marker::Staging.url(folder, id);
+    let staged =
+        if markers.folders.contains(&staging) { store.list(&staging, &|_| true)? } else { None };
+    let own =
+        markers.objects.iter().filter(|m| Marker::any_key(&m.url).map(names::write_id) == Some(id));
+    let last = own.chain(staged.iter().flatten()).map(|object| object.modified).max();
+    Ok(last.and_then(|time| time.elapsed().ok()).unwrap_or_default())
 }
 
 fn delete_files(store: &dyn CheckpointStorage, folder: &str, keys: &[&str]) -> Result<()> {

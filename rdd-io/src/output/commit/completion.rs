@@ -38,8 +38,7 @@ pub(super) fn complete(
         true => completion.everything_else()?,
         false => completion.removed(),
     };
-    // Once another writer has completed it, what was listed may be the data of a later write.
-    if store.head(&completion.marker(Marker::Committed))?.is_none() {
+    if !completion.is_pending()? {
         return Ok(());
     }
     store.delete(&url::join(folder, SUCCESS))?;
@@ -99,8 +98,13 @@ impl Completion<'_> {
             self.store.delete_all(&Vec::from_iter(staged))?;
         }
         self.store.delete_all(&files)?;
-        // Deleted as a whole, for one may be a link to files that are not this folder's.
-        folders.iter().try_for_each(|folder| self.store.delete_folder(folder.trim_end_matches('/')))
+        for folder in folders {
+            if self.is_pending()? {
+                // As a whole, for it may be a link to files that are not this folder's.
+                self.store.delete_folder(folder.trim_end_matches('/'))?;
+            }
+        }
+        Ok(())
     }
 
     fn move_in(&self, part: &Part) -> Result<()> {
@@ -118,7 +122,7 @@ impl Completion<'_> {
         }
         if is_missing(&moved) && self.store.head(&from)?.is_none() {
             // It was moved before, or a later write has replaced its partition.
-            if !self.manifest.is_whole() || self.store.head(&to)?.is_some() {
+            if !self.manifest.is_whole() || self.store.head(&to)?.is_some() || !self.is_pending()? {
                 return Ok(());
             }
         }
@@ -143,6 +147,11 @@ impl Completion<'_> {
         let others =
             Marker::Started.keys(&markers).filter(|key| names::write_id(key) == manifest.id);
         abort(store, folder, &Vec::from_iter(others))
+    }
+
+    /// Once another writer has completed the write, the folder may hold the data of a later one.
+    fn is_pending(&self) -> Result<bool> {
+        Ok(self.store.head(&self.marker(Marker::Committed))?.is_some())
     }
 
     fn marker(&self, kind: Marker) -> String {

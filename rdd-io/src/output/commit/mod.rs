@@ -39,11 +39,8 @@ impl<'a> OpenWrite<'a> {
         for (folder, markers) in outer_folders(store, &plan.folder)? {
             complete_pending(store, folder, &markers.objects, |_| true)?;
         }
-        // The job may be about to read the files of a partial write where they are now.
         let markers = underscored(store, &plan.folder)?.objects;
-        complete_pending(store, &plan.folder, &markers, |other| {
-            plan.mode.is_whole() || other.is_whole()
-        })?;
+        complete_pending(store, &plan.folder, &markers, |_| true)?;
         store.put(&plan.marker(Marker::Started), b"", Durability::Process)?;
         let old_claims = Marker::Claimed.keys(&markers).map(str::to_owned).collect();
         Ok(Self { store, plan, old_claims })

@@ -8,8 +8,8 @@ use rdd_core::Result;
 use super::OpenWrite;
 use super::completion::complete;
 use crate::folder::manifest::{Manifest, Part};
-use crate::folder::names::{Marker, SUCCESS};
-use crate::folder::{holds_data, underscored};
+use crate::folder::names::{Marker, Origin, SUCCESS};
+use crate::folder::{glance, hive, holds_data, underscored};
 use crate::output::plan::durability;
 use crate::url;
 
@@ -17,15 +17,24 @@ pub(super) fn commit(write: &OpenWrite, parts: Vec<Part>) -> Result<()> {
     let OpenWrite { store, plan, .. } = *write;
     let manifest = Manifest::new(plan.id.clone(), plan.had_data, parts, None);
     check_untouched(write).inspect_err(|_| write.abort())?;
-    if let Err(error) = claim(write, &manifest) {
-        // Without its first marker, another writer has removed this write's files or completed it.
-        let retracted = store.delete(&plan.marker(Marker::Committed));
-        if retracted.and_then(|()| plan.check_open(store)).is_ok() {
-            write.abort();
-        }
-        return Err(error);
+    let Err(error) = claim(write, &manifest) else {
+        return complete(store, &plan.folder, &manifest).map_err(|error| write.untidy(error));
+    };
+    let retracted = store.delete(&plan.marker(Marker::Committed));
+    match retracted.and_then(|()| store.head(&plan.marker(Marker::Started))) {
+        Ok(Some(_)) => write.abort(),
+        // Another writer has either removed this write, or found its marker and completed it.
+        Ok(None) if is_data(write)? => return Ok(()),
+        _ => {}
     }
-    complete(store, &plan.folder, &manifest).map_err(|error| write.untidy(error))
+    Err(error)
+}
+
+/// Whether readers find a file of this write. Files with plain names do not tell.
+fn is_data(write: &OpenWrite) -> Result<bool> {
+    let is_partition = |path: &str| hive::is_column(url::file_name(path));
+    let (found, _) = glance(write.store, &write.plan.folder, &is_partition)?;
+    Ok(found.urls().filter_map(Origin::of).any(|origin| origin.id == write.plan.id))
 }
 
 fn check_untouched(write: &OpenWrite) -> Result<()> {
