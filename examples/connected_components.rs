@@ -1,14 +1,27 @@
-//! Finds the connected components of a graph, and prints the ten largest as `SIZE VERTEX` lines,
+//! Finds the connected components of a graph, and prints the largest as `SIZE VERTEX` lines,
 //! where the vertex is the component's least.
 //!
 //! ```sh
-//! cargo run --release --example connected_components -- examples/data/links.txt
+//! cargo run --release --example connected_components -- examples/data/links.txt [--top 10]
 //! ```
 //!
 //! Each line has the two ends of an edge, separated by tabs or spaces; `#` starts a comment. Every
 //! vertex starts as its own label and takes on the least label of its neighbours, until none changes.
 
+use std::path::PathBuf;
+
+use clap::Parser;
 use rdd::prelude::*;
+
+/// Prints the largest connected components of a graph.
+#[derive(Parser)]
+struct Arguments {
+    /// A file, a folder or a glob
+    edges: PathBuf,
+    /// How many to print
+    #[arg(long, default_value_t = 10)]
+    top: usize,
+}
 
 /// An edge, in both directions.
 fn parse_edge(line: String) -> Result<Vec<(String, String)>, String> {
@@ -22,13 +35,11 @@ fn parse_edge(line: String) -> Result<Vec<(String, String)>, String> {
 
 fn main() -> rdd::Result<()> {
     let ctx = Context::from_env()?;
-    let path = std::env::args_os()
-        .nth(1)
-        .ok_or_else(|| rdd::Error::other("usage: connected_components EDGES"))?;
+    let Arguments { edges, top } = Arguments::parse();
 
     // With one partitioner throughout, only the offers are shuffled.
     let partitioner = HashPartitioner::new(ctx.default_parallelism());
-    let edges = ctx.text_file(path)?.try_map(parse_edge).flat_map(|edges| edges);
+    let edges = ctx.text_file(edges)?.try_flat_map(parse_edge);
     let neighbours = edges.group_by_key_with(partitioner).cache();
 
     // Each vertex has its label, and whether its neighbours have yet to hear of it.
@@ -58,7 +69,7 @@ fn main() -> rdd::Result<()> {
     }
 
     let sizes = labels.map(|(_, (label, _))| (label, 1_u64)).reduce_by_key(|a, b| a + b);
-    for (label, size) in sizes.top_by(10, |a, b| a.1.cmp(&b.1).then(b.0.cmp(&a.0)))? {
+    for (label, size) in sizes.top_by(top, |a, b| a.1.cmp(&b.1).then(b.0.cmp(&a.0)))? {
         println!("{size} {label}");
     }
     Ok(())

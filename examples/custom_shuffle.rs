@@ -7,8 +7,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -77,8 +76,9 @@ impl ShuffleStore for Store {
         let output = output.ok_or_else(|| Error::other(format!("{id} is not here")))?;
         let blocks = output.blocks.get(&partition).cloned().unwrap_or_default();
         Ok(Box::new(blocks.into_iter().map(move |(offset, length)| {
-            let mut block = vec![0; length];
-            File::open(&output.path)?.read_exact_at(&mut block, offset)?;
+            let (mut file, mut block) = (File::open(&output.path)?, vec![0; length]);
+            file.seek(SeekFrom::Start(offset))?;
+            file.read_exact(&mut block)?;
             Ok(block.into())
         })))
     }

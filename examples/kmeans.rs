@@ -1,15 +1,29 @@
 //! Finds `K` clusters of points with Lloyd's algorithm, and prints each as `SIZE X Y ...`.
 //!
 //! ```sh
-//! cargo run --release --example kmeans -- [POINTS K]
+//! cargo run --release --example kmeans -- [POINTS K] [--iterations 100]
 //! ```
 //!
 //! Each line of `POINTS` has the coordinates of one point, separated by spaces or commas. Without
 //! arguments, it makes up points around three centres.
 
+use std::path::PathBuf;
+
+use clap::Parser;
 use rdd::prelude::*;
 
-const MAX_ITERATIONS: usize = 100;
+/// Prints the size and the centre of each cluster of points.
+#[derive(Parser)]
+struct Arguments {
+    /// A file, a folder or a glob
+    points: Option<PathBuf>,
+    /// The number of clusters
+    #[arg(default_value_t = 3)]
+    k: usize,
+    /// The most rounds
+    #[arg(long, default_value_t = 100)]
+    iterations: usize,
+}
 
 type Point = Vec<f64>;
 
@@ -61,15 +75,14 @@ fn first_centres(points: &Rdd<Point>, k: usize) -> rdd::Result<Vec<Point>> {
 }
 
 /// One pass over the cached points, which reads them in place and needs no shuffle.
-fn totals(ctx: &Context, points: &Rdd<Point>, centres: &[Point]) -> rdd::Result<Vec<Total>> {
+fn totals(points: &Rdd<Point>, centres: &[Point]) -> rdd::Result<Vec<Total>> {
     let zero = vec![Total { size: 0, sum: vec![0.0; centres[0].len()] }; centres.len()];
-    let centres = ctx.broadcast(centres.to_vec());
     points.aggregate_ref(
         zero,
-        move |mut totals, point| {
-            totals[nearest(&centres, point).0].add(1, point);
+        rdd::capture!([centres] move |mut totals, point| {
+            totals[nearest(centres, point).0].add(1, point);
             totals
-        },
+        }),
         |mut totals, others| {
             totals
                 .iter_mut()
@@ -82,14 +95,10 @@ fn totals(ctx: &Context, points: &Rdd<Point>, centres: &[Point]) -> rdd::Result<
 
 fn main() -> rdd::Result<()> {
     let ctx = Context::from_env()?;
-    let usage = || rdd::Error::other("usage: kmeans [POINTS K]");
-    let (points, k) = match &Vec::from_iter(std::env::args_os().skip(1))[..] {
-        [] => (ctx.range(0..30_000, 4).map(made_up_point), 3),
-        [path, k] => (
-            ctx.text_file(path)?.try_map(parse_point).filter(|point| !point.is_empty()),
-            k.to_string_lossy().parse().map_err(|_| usage())?,
-        ),
-        _ => return Err(usage()),
+    let Arguments { points, k, iterations } = Arguments::parse();
+    let points = match points {
+        Some(path) => ctx.text_file(path)?.try_map(parse_point).filter(|point| !point.is_empty()),
+        None => ctx.range(0..30_000, 4).map(made_up_point),
     };
     let points = points.cache();
     if points.map_ref(Vec::len).count_by_value()?.len() > 1 {
@@ -98,8 +107,8 @@ fn main() -> rdd::Result<()> {
 
     let mut centres = first_centres(&points, k)?;
     let mut sizes = Vec::new();
-    for _ in 0..MAX_ITERATIONS {
-        let (totals, before) = (totals(&ctx, &points, &centres)?, centres.clone());
+    for _ in 0..iterations {
+        let (totals, before) = (totals(&points, &centres)?, centres.clone());
         for (centre, total) in centres.iter_mut().zip(&totals).filter(|(_, total)| total.size > 0) {
             *centre = total.sum.iter().map(|sum| sum / total.size as f64).collect();
         }

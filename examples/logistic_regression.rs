@@ -2,18 +2,31 @@
 //! and its accuracy on examples that were held back.
 //!
 //! ```sh
-//! cargo run --release --example logistic_regression -- [EXAMPLES]
+//! cargo run --release --example logistic_regression -- [EXAMPLES] [--iterations 60] [--step 4]
 //! ```
 //!
 //! Each line of `EXAMPLES` has a label, 0 or 1, and then the features, separated by spaces or
 //! commas. The features should be of about the size 1. Without a path, it makes up examples whose
 //! label says whether `2x - y` is over 0.5.
 
+use std::path::PathBuf;
+
+use clap::Parser;
 use rdd::prelude::*;
 use serde::{Deserialize, Serialize};
 
-const ITERATIONS: usize = 60;
-const STEP: f64 = 4.0;
+/// Prints the weights and the accuracy of a logistic regression.
+#[derive(Parser)]
+struct Arguments {
+    /// A file, a folder or a glob
+    examples: Option<PathBuf>,
+    /// The number of steps
+    #[arg(long, default_value_t = 60)]
+    iterations: usize,
+    /// The length of a step
+    #[arg(long, default_value_t = 4.0)]
+    step: f64,
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Example {
@@ -50,7 +63,8 @@ fn plus_scaled(mut total: Vec<f64>, factor: f64, vector: &[f64]) -> Vec<f64> {
 
 fn main() -> rdd::Result<()> {
     let ctx = Context::from_env()?;
-    let examples = match std::env::args_os().nth(1) {
+    let Arguments { examples, iterations, step } = Arguments::parse();
+    let examples = match examples {
         Some(path) => {
             ctx.text_file(path)?.filter(|line| !line.trim().is_empty()).try_map(parse_example)
         }
@@ -65,24 +79,22 @@ fn main() -> rdd::Result<()> {
     let size = training.count()?.max(1) as f64;
 
     let mut weights = vec![0.0; width];
-    for _ in 0..ITERATIONS {
-        // The weights change, so each iteration broadcasts them anew.
-        let current = ctx.broadcast(weights.clone());
+    for _ in 0..iterations {
         let gradient = training.aggregate_ref(
             vec![0.0; width],
-            move |total, example| {
-                let error = chance(&current, example) - f64::from(example.label);
+            rdd::capture!([weights] move |total, example| {
+                let error = chance(weights, example) - f64::from(example.label);
                 plus_scaled(total, error, &example.features)
-            },
+            }),
             |total, other| plus_scaled(total, 1.0, &other),
         )?;
-        weights = plus_scaled(weights, -STEP / size, &gradient);
+        weights = plus_scaled(weights, -step / size, &gradient);
     }
 
     println!("weights{}", String::from_iter(weights.iter().map(|weight| format!(" {weight:.3}"))));
-    let weights = ctx.broadcast(weights);
-    let hits =
-        held_back.map(move |example| u8::from((chance(&weights, &example) > 0.5) == example.label));
+    let hits = held_back.map(rdd::capture!([weights] move |example| {
+        u8::from((chance(weights, &example) > 0.5) == example.label)
+    }));
     println!("accuracy {:.3}", hits.mean()?);
     Ok(())
 }

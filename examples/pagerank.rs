@@ -1,15 +1,29 @@
 //! Ranks the vertices of an edge list, and prints the ten highest as `RANK VERTEX` lines.
 //!
 //! ```sh
-//! cargo run --release --example pagerank -- examples/data/links.txt [ITERATIONS]
+//! cargo run --release --example pagerank -- examples/data/links.txt [ITERATIONS] [--damping 0.85]
 //! ```
 //!
 //! Each line has a source and a target, separated by tabs or spaces; `#` starts a comment. As in
 //! the RDD paper, ranks start at 1, and a vertex without links passes its rank to nobody.
 
+use std::path::PathBuf;
+
+use clap::Parser;
 use rdd::prelude::*;
 
-const DAMPING: f64 = 0.85;
+/// Prints the ten vertices with the highest PageRank.
+#[derive(Parser)]
+struct Arguments {
+    /// A file, a folder or a glob
+    edges: PathBuf,
+    /// The number of rounds
+    #[arg(default_value_t = 10)]
+    iterations: u32,
+    /// The share of its rank that a vertex passes on
+    #[arg(long, default_value_t = 0.85)]
+    damping: f64,
+}
 
 fn parse_edge(line: String) -> Result<Option<(String, String)>, String> {
     let mut fields = line.split_whitespace().take_while(|field| !field.starts_with('#'));
@@ -22,19 +36,12 @@ fn parse_edge(line: String) -> Result<Option<(String, String)>, String> {
 
 fn main() -> rdd::Result<()> {
     let ctx = Context::from_env()?;
-    let usage = || rdd::Error::other("usage: pagerank EDGES [ITERATIONS]");
-    let mut arguments = std::env::args_os().skip(1);
-    let input = arguments.next().ok_or_else(usage)?;
-    let iterations = match arguments.next() {
-        Some(count) => count.to_string_lossy().parse().map_err(|_| usage())?,
-        None => 10_u32,
-    };
+    let Arguments { edges, iterations, damping } = Arguments::parse();
 
     // Every vertex gets a list, also one that is only ever a target.
     let links = ctx
-        .text_file(input)?
-        .try_map(parse_edge)
-        .flat_map(|edge| edge)
+        .text_file(edges)?
+        .try_flat_map(parse_edge)
         .flat_map(|(source, target)| [(source, Some(target.clone())), (target, None)])
         .group_by_key()
         .map_values(|targets| targets.into_iter().flatten().collect::<Vec<_>>())
@@ -48,9 +55,9 @@ fn main() -> rdd::Result<()> {
             let share = rank / targets.len() as f64;
             targets.into_iter().map(move |target| (target, share)).chain([(vertex, 0.0)])
         });
-        ranks = shares
-            .reduce_by_key_with(partitioner, |a, b| a + b)
-            .map_values(|received| 1.0 - DAMPING + DAMPING * received);
+        ranks = shares.reduce_by_key_with(partitioner, |a, b| a + b).map_values(
+            rdd::capture!([damping] move |received| 1.0 - damping + damping * received),
+        );
     }
 
     for (vertex, rank) in ranks.top_by(10, |a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)))? {

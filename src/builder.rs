@@ -146,6 +146,7 @@ impl ContextBuilder {
         let master = master.map_or("local[*]", str::trim).to_owned();
         let target = match master::local_threads(&master)? {
             Some(threads) => Target::Threads(threads),
+            None if settings::in_notebook() => return Err(master::not_in_a_notebook(&master)),
             None => Target::Cluster(Box::new(self.cluster.into_cluster(&master)?)),
         };
 

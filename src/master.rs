@@ -55,3 +55,11 @@ pub(crate) fn local_threads(master: &str) -> Result<Option<usize>> {
         ))),
     }
 }
+
+pub(crate) fn not_in_a_notebook(master: &str) -> Error {
+    Error::invalid_input(format!(
+        "the master (RDD_MASTER) is {master:?}, but a notebook runs tasks only on its own threads: \
+         executors run the driver's executable, which does not hold the code of the cells"
+    ))
+    .advice("use `local[*]` here, and put the code in a program to run it on a cluster")
+}

@@ -40,7 +40,7 @@ impl ContextBuilder {
         self
     }
 
-    /// Whether slow jobs show progress bars when stderr is a terminal (`RDD_PROGRESS`). On by
+    /// Whether slow jobs show progress bars in a terminal or a notebook (`RDD_PROGRESS`). On by
     /// default.
     pub fn progress(mut self, enabled: bool) -> Self {
         self.ui.progress = Some(enabled);

@@ -42,4 +42,4 @@ pub use block::{
 pub use error::{Error, MAX_DEPTH, Result};
 pub use heap::heap_bytes;
 pub use records::from_slice_checked;
-pub use tagged::{Digester, from_slice, to_vec};
+pub use tagged::{Digester, Field, fields, from_slice, to_vec};

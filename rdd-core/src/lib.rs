@@ -11,6 +11,8 @@ mod base;
 
 mod ship;
 
+mod display;
+
 mod backend;
 
 mod protocol;

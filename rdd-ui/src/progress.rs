@@ -1,4 +1,4 @@
-//! A progress bar for each stage, on a terminal.
+//! A progress bar for each stage, on a terminal or in a notebook.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -6,15 +6,17 @@ use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use rdd_core::events::{Event, Listener, StageInfo, TaskEnd};
+use rdd_core::settings::in_notebook;
 use rdd_core::{CallSite, JobId, Result, StageId};
 use rdd_sync::Mutex;
 
-use crate::terminal::printable;
+use crate::terminal::{printable, tell};
 use crate::ticker::Ticker;
 
 /// A job that ends sooner shows nothing.
 const PATIENCE: Duration = Duration::from_millis(500);
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
+const REPRINT_EVERY: Duration = Duration::from_secs(1);
 const MAX_BARS: usize = 6;
 const TEMPLATE: &str = "{prefix:>10.bold} {bar:24.cyan/dim} {wide_msg}";
 
@@ -32,9 +34,17 @@ struct Shared {
 }
 
 impl Progress {
-    /// Returns `None` unless stderr is a terminal that can redraw lines.
+    /// Returns `None` unless stderr is a terminal that can redraw lines, or a notebook.
     pub fn start() -> Result<Option<Self>> {
         let shared = Arc::new(Shared::default());
+        if in_notebook() {
+            let (counted, printed) = (shared.clone(), Mutex::new(Printed::default()));
+            let ticker = Ticker::start("rdd-progress", REPRINT_EVERY, move || {
+                let stages = counted.counts.lock().visible();
+                printed.lock().update(&stages);
+            })?;
+            return Ok(Some(Self { shared, _ticker: ticker }));
+        }
         if shared.screen.lock().lines.is_hidden() {
             return Ok(None);
         }
@@ -135,6 +145,27 @@ impl Stage {
         let seconds = self.started.elapsed().as_secs_f64();
         let failures = if *failed > 0 { format!("({failed} failed) ") } else { String::new() };
         printable(&format!("{count:>9} {seconds:>6.1}s  {failures}{site}"))
+    }
+}
+
+/// A notebook cannot redraw, so a stage gets a new line for each tenth of its tasks.
+#[derive(Default)]
+struct Printed(HashMap<StageId, usize>);
+
+impl Printed {
+    fn update(&mut self, stages: &[Stage]) {
+        self.0.retain(|id, _| stages.iter().any(|stage| stage.id == *id));
+        for stage in stages {
+            let tenths = (10 * stage.done / stage.tasks.max(1)) as usize;
+            if self.0.insert(stage.id, tenths) != Some(tenths) {
+                tell(format_args!(
+                    "Stage {} {:─<10} {}",
+                    stage.id,
+                    "━".repeat(tenths),
+                    stage.caption()
+                ));
+            }
+        }
     }
 }
 

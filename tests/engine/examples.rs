@@ -4,12 +4,13 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
+use rdd::FileSources;
 use tempfile::NamedTempFile;
 
 use crate::common::example::{example, failure, stdout};
 use crate::common::sorted;
 
-const MASTERS: &[&str] = &[
+pub const MASTERS: &[&str] = &[
     "local[2]",
     #[cfg(feature = "cluster")]
     "local-cluster[2,1]",
@@ -113,4 +114,49 @@ fn custom_rdd_counts_the_twin_primes() {
         // There are 2, 8, 35, 205, 1,224 and 8,169 pairs below the powers of ten; then the stages.
         assert_eq!(counts, [2, 6, 27, 170, 1019, 6945, 2]);
     }
+}
+
+#[test]
+fn custom_shuffle_counts_last_digits() {
+    for master in MASTERS {
+        let printed = stdout(&mut on(master, "custom_shuffle"));
+        assert!(printed.starts_with("100 squares end in 0\n200 squares end in 1\n"), "{printed}");
+    }
+}
+
+#[test]
+fn near_duplicates_keeps_the_first_file_of_each_component() {
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("in"), folder.path().join("out"));
+    fs::create_dir(&input).unwrap();
+    let words = |from: u32| String::from_iter((from..from + 200).map(|n| format!("wörd{n} ")));
+    // Each of the first four overlaps the next by 0.74, and the one after that by 0.54.
+    let chain = [("b", words(0)), ("d", words(30)), ("a", words(60)), ("c", words(90))];
+    let others = [("e", words(900)), ("f", words(900).to_uppercase()), ("g", words(500))];
+    let short = [("h", String::new()), ("i", "hi".to_owned()), ("j", "Hi!".to_owned())];
+    for (name, text) in chain.into_iter().chain(others).chain(short) {
+        fs::write(input.join(name), text).unwrap();
+    }
+    let last_letter = |path: &str| path.trim().chars().next_back().unwrap();
+    for master in MASTERS {
+        let mut command = on(master, "near_duplicates");
+        let printed =
+            stdout(command.arg(&input).arg("--threshold=0.62").arg("--output").arg(&output));
+        assert!(printed.starts_with("5 files"), "{printed}");
+        let rows = printed.lines().filter_map(|line| line.strip_prefix('|'));
+        let rows = rows.map(|row| String::from_iter(row.split_terminator('|').map(last_letter)));
+        assert_eq!(Vec::from_iter(rows.skip(1)), ["ba", "ca", "da", "fe", "ji"]);
+
+        let kept = rdd::Context::local(1).unwrap().json_file::<serde_json::Value>(&output).unwrap();
+        let kept = kept.map(move |document| last_letter(document["file"].as_str().unwrap()));
+        assert_eq!(sorted(kept.collect().unwrap()), ['a', 'e', 'g', 'h', 'i']);
+        fs::remove_dir_all(&output).unwrap();
+
+        let message = failure(on(master, "near_duplicates").arg(&input).arg("--word=("));
+        assert!(message.starts_with("Error: regex parse error"), "{message}");
+    }
+    // Jupyter gets the table as HTML.
+    let printed = stdout(example("near_duplicates").arg(&input).env("EVCXR_IS_RUNTIME", "1"));
+    assert!(printed.contains("\nEVCXR_BEGIN_CONTENT text/html\n<table>"), "{printed}");
+    assert!(printed.ends_with("</table>\nEVCXR_END_CONTENT\n"), "{printed}");
 }

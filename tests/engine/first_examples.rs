@@ -5,6 +5,7 @@ use std::fs;
 
 use crate::common::example::{example, failure, stdout};
 use crate::common::sorted;
+use crate::examples::MASTERS;
 
 #[test]
 fn wordcount_prints_the_top_ten_and_saves_all() {
@@ -21,6 +22,9 @@ fn wordcount_prints_the_top_ten_and_saves_all() {
     let saved = String::from_iter(parts.map(|part| fs::read_to_string(part.path()).unwrap()));
     assert_eq!(sorted(saved.lines().map(String::from).collect()), sorted(counts));
 
+    for master in MASTERS {
+        assert_eq!(stdout(example("wordcount").arg(&input).env("RDD_MASTER", master)), printed);
+    }
     assert!(failure(example("wordcount").arg("no/such/file")).contains("no/such/file"));
 }
 
@@ -42,8 +46,7 @@ fn pagerank_agrees_with_a_plain_model() {
     let expected =
         sorted(ranks.iter().map(|(vertex, rank)| format!("{rank:.6} {vertex}")).collect());
 
-    let masters = ["local[2]", "local-cluster[2,1]"];
-    for master in &masters[..if cfg!(feature = "cluster") { 2 } else { 1 }] {
+    for master in MASTERS {
         let printed = stdout(example("pagerank").arg(path).env("RDD_MASTER", master));
         assert!(printed.lines().rev().eq(&expected), "{printed}");
     }

@@ -1,6 +1,7 @@
 //! The stable encoding that describes itself. `FORMAT.md` defines it.
 
 mod compare;
+mod fields;
 mod reader;
 mod tag;
 mod writer;
@@ -10,6 +11,7 @@ use std::ops::Range;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::fields::{Field, fields};
 pub(crate) use self::reader::Reader;
 pub(crate) use self::writer::Writer;
 use crate::field_order::FieldOrder;

@@ -75,3 +75,8 @@ pub fn seconds(name: &str) -> Result<Option<Duration>> {
 pub fn path(name: &str) -> Result<Option<PathBuf>> {
     Ok(env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from))
 }
+
+/// Whether this process runs the cells of evcxr, the Rust REPL and Jupyter kernel.
+pub fn in_notebook() -> bool {
+    env::var_os("EVCXR_IS_RUNTIME").is_some()
+}

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt::{self, Write};
 
 use super::{Checkpoint, Lineage, Snapshot};
+use crate::display::{Picture, Shape, notebook};
 
 /// Deeper shuffles are not indented further, which keeps the text linear in the lineage.
 const MAX_INDENT: usize = 16;
@@ -142,6 +143,33 @@ impl Plan {
             shuffle: |from, to| format!("  rdd{from} -. shuffle .-> rdd{to}\n"),
             end: "",
         })
+    }
+
+    /// The plan as an SVG picture, in which a shuffle is a dashed arrow.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let picture = ctx.range(0..9, 3).set_name("a < b").repartition(2).plan().to_svg();
+    /// assert!(picture.contains("Stage 1, 2 partitions") && picture.contains("a &lt; b"));
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    pub fn to_svg(&self) -> String {
+        let shape = |&id: &usize| {
+            let PlannedRdd { label, parents } = &self.rdds[id];
+            let arrows = parents.iter().map(|(parent, stage)| (*parent, stage.is_some())).collect();
+            Shape { id, label: label.clone(), arrows }
+        };
+        let stages = self.stages.iter().enumerate();
+        let groups =
+            stages.map(|(i, stage)| (self.title(i), stage.rdds.iter().map(shape).collect()));
+        Picture { groups: groups.collect() }.svg()
+    }
+
+    /// Draws the plan in a notebook. evcxr calls this on the last expression of a cell.
+    pub fn evcxr_display(&self) {
+        let (text, picture) = (self.to_string(), self.to_svg());
+        // With its output closed, the notebook is gone.
+        let _ = notebook::set_output([("text/plain", &text), ("image/svg+xml", &picture)]);
     }
 
     fn title(&self, stage: usize) -> String {

@@ -1,6 +1,7 @@
 //! Actions that compute only as many partitions as they need.
 
 use super::narrow::Keys;
+use crate::display::Table;
 use crate::driver::Effects;
 use crate::lineage::Lineage;
 use crate::{Batches, Broadcast, CallSite, Data, Job, Rdd, Result, TaskContext};
@@ -56,6 +57,37 @@ impl<T> Rdd<T> {
         T: Data,
     {
         Ok(self.take_at(CallSite::here("first"), 1)?.pop())
+    }
+
+    /// Prints the first `n` records as a table: on standard output, or in a notebook as its cell's
+    /// output. Each field of a struct or a tuple has a column, up to 100 of them, and a cell is cut
+    /// after 100 characters.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// ctx.range(9..i64::MAX, 2).map(|n| (n, format!("{n:x}"))).show(2)?;
+    /// assert_eq!(ctx.last_job().unwrap().tasks_run, 1);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    ///
+    /// ```text
+    /// +----+---+
+    /// |  0 | 1 |
+    /// +----+---+
+    /// |  9 | 9 |
+    /// | 10 | a |
+    /// +----+---+
+    /// ```
+    #[track_caller]
+    pub fn show(&self, n: usize) -> Result<()>
+    where
+        T: Data,
+    {
+        let mut encoded = Vec::new();
+        for record in self.take_at(CallSite::here("show"), n)? {
+            encoded.push(rdd_codec::to_vec(&record)?);
+        }
+        Ok(Table::of(&encoded)?.print()?)
     }
 }
 

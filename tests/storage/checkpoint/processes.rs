@@ -37,6 +37,19 @@ fn the_resume_example_carries_on_after_each_kill() {
 }
 
 #[test]
+#[cfg(feature = "cluster")]
+fn the_resume_example_runs_across_processes() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut resume = example("resume");
+    resume.env("RDD_CHECKPOINT_DIR", folder.path()).env("RDD_MASTER", "local-cluster[2,1]");
+    for start in [0, 180] {
+        let output = stdout(&mut resume);
+        assert!(output.starts_with(&format!("starting after step {start}\n")), "{output}");
+        assert!(output.ends_with("871 takes the longest to reach 1: 178 steps\n"), "{output}");
+    }
+}
+
+#[test]
 #[ignore = "a child process of another test"]
 fn stuck_child() {
     let ctx = Context::from_env().unwrap();
