@@ -29,6 +29,7 @@
 //! | `storage-s3` | no | S3-compatible stores |
 //! | `async` | no | stores and shuffle managers on async clients |
 //! | `object-store` | no | `async`, and any store of the `object_store` crate |
+//! | `graph` | no | property graphs, Pregel and graph algorithms |
 //! | `ray`, `slurm` | no | executors that Ray or Slurm start |
 //! | `ui` | no | the live web page |
 //! | `full` | no | all of the above |
@@ -59,6 +60,9 @@ pub use rdd_core::{
     Rdd, RddBarrier, RddBuilder, RddId, RddImpl, Records, Result, ShuffleId, SortKey, StageId,
     StatCounter, StorageInfo, StorageLevel, TaskContext, TaskId, capture,
 };
+#[cfg(feature = "graph")]
+#[doc(inline)]
+pub use rdd_graph as graph;
 pub use rdd_io::{
     BadRecord, BinaryOptions, Compression, CsvOptions, FileInfo, FileSinks, FileSources, Files,
     SaveOptions, TextOptions, TimeUnit, ToFiles,
@@ -90,6 +94,8 @@ mod manual {
     struct Cluster;
     #[doc = include_str!("../docs/extending.md")]
     struct Extending;
+    #[doc = include_str!("../docs/graphs.md")]
+    struct Graphs;
     #[doc = include_str!("../docs/guide.md")]
     struct Guide;
     #[doc = include_str!("../docs/memory.md")]

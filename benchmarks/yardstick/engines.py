@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from layout import WORKLOADS
+from layout import ALL_WORKLOADS, GRAPH_WORKLOADS, WORKLOADS
 
 SOURCES = Path(__file__).resolve().parent / "peers"
 WORKSPACE = Path(__file__).resolve().parents[2]
@@ -22,7 +22,7 @@ RELATIONAL = ("wordcount", "sort", "aggregate", "group", "join")
 class Engine:
     name: str
     command: list[str]
-    workloads: tuple[str, ...] = WORKLOADS
+    workloads: tuple[str, ...] = ALL_WORKLOADS
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class Peer:
     """Builds the peer under the given folder, if need be, and returns its command."""
 
 
-def build_spark(build: Path) -> list[str]:
+def build_spark(main: str, build: Path) -> list[str]:
     pyspark = importlib.util.find_spec("pyspark")
     if pyspark is None or pyspark.origin is None:
         raise FileNotFoundError("the spark peer needs pyspark: see requirements.txt")
     jars = Path(pyspark.origin).parent / "jars"
-    source = SOURCES / "spark" / "SparkPeer.scala"
+    source = SOURCES / "spark" / f"{main}.scala"
     jar_names = " ".join(sorted(jar.name for jar in jars.iterdir()))
     fingerprint = hashlib.sha256(source.read_bytes() + jar_names.encode()).hexdigest()
     classes = build / f"spark-{fingerprint[:16]}"
@@ -53,7 +53,7 @@ def build_spark(build: Path) -> list[str]:
         staging.rename(classes)
     options = SOURCES / "spark" / "jvm.options"
     classpath = os.pathsep.join([str(classes), str(jars / "*")])
-    return ["java", f"@{options}", "-cp", classpath, "SparkPeer"]
+    return ["java", f"@{options}", "-cp", classpath, main]
 
 
 def build_rust(binary: str, build: Path) -> list[str]:
@@ -65,10 +65,10 @@ def build_rust(binary: str, build: Path) -> list[str]:
     return [str(target / "release" / binary)]
 
 
-def build_untuned(_build: Path) -> list[str]:
+def build_own(binary: str, _build: Path) -> list[str]:
     cargo = ["cargo", "build", "--release", "--locked", "-p", "rdd-benchmarks"]
-    subprocess.run([*cargo, "--bin", "untuned"], cwd=WORKSPACE, check=True)
-    return [str(WORKSPACE / "target" / "release" / "untuned")]
+    subprocess.run([*cargo, "--bin", binary], cwd=WORKSPACE, check=True)
+    return [str(WORKSPACE / "target" / "release" / binary)]
 
 
 def python_script(name: str, _build: Path) -> list[str]:
@@ -76,7 +76,7 @@ def python_script(name: str, _build: Path) -> list[str]:
 
 
 PEERS = {
-    "spark": Peer(WORKLOADS, build_spark),
+    "spark": Peer(WORKLOADS, partial(build_spark, "SparkPeer")),
     "renoir": Peer(
         ("wordcount", "aggregate", "group", "join", "pagerank", "kmeans"),
         partial(build_rust, "yardstick-renoir"),
@@ -87,10 +87,16 @@ PEERS = {
         (*RELATIONAL, "pagerank", "kmeans"),
         partial(build_rust, "yardstick-handwritten"),
     ),
-    "rdd-untuned": Peer(("wordcount",), build_untuned),
+    "rdd-untuned": Peer(("wordcount",), partial(build_own, "untuned")),
 }
+GRAPH_PEERS = {
+    "graphx": Peer(GRAPH_WORKLOADS, partial(build_spark, "GraphXPeer")),
+    "networkit": Peer(GRAPH_WORKLOADS, partial(python_script, "networkit_peer.py")),
+    "rdd-joins": Peer(("pagerank",), partial(build_own, "yardstick")),
+}
+ALL_PEERS = PEERS | GRAPH_PEERS
 
 
 def build_peer(name: str, build: Path) -> Engine:
-    peer = PEERS[name]
+    peer = ALL_PEERS[name]
     return Engine(name, peer.build(build), peer.workloads)

@@ -74,6 +74,7 @@ fn logistic_regression_learns_the_boundary() {
 }
 
 #[test]
+#[cfg(feature = "graph")]
 fn connected_components_follows_a_long_path() {
     let path = String::from_iter((10..30).map(|vertex| format!("{}\t{vertex}\n", vertex + 1)));
     let edges =

@@ -28,6 +28,9 @@ pub enum ErrorKind {
     Cancelled,
     /// Anything else, such as an `Err` from a closure.
     Other,
+    /// The only copy of a partition is gone, so its task is not tried again. See
+    /// [`Rdd::restored_by`](crate::Rdd::restored_by).
+    Lost,
 }
 
 /// What went wrong, where, and what to do about it.

@@ -212,7 +212,13 @@ impl Job {
             Some(RoundEnd::Done | RoundEnd::BeyondPlan) | None => {
                 Ok(results.into_iter().map(|(_, payload)| payload).collect())
             }
-            Some(RoundEnd::Failed(error)) => Err(error),
+            Some(RoundEnd::Failed(error)) => {
+                let is_restorable = error.kind() == ErrorKind::Lost && self.mark_lost(node);
+                if is_restorable && (effects == Effects::None || results.is_empty()) {
+                    self.must_restart.set(true);
+                }
+                Err(error)
+            }
             Some(RoundEnd::InputChanged) => {
                 let finished = if effects == Effects::Lasting { results.len() } else { 0 };
                 self.must_restart.set(finished == 0);

@@ -44,6 +44,7 @@ mod range_bounds;
 mod ranking;
 mod rdd;
 mod repartition;
+mod restored;
 mod sample;
 mod sets;
 mod sorts;

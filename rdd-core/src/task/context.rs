@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::LocalKey;
 
-use super::Pipeline;
 use super::growth::Growth;
+use super::{Pipeline, Reservation};
 use crate::accumulator::{TALLIES, TallyScope, ThreadTallies};
 use crate::events::TaskInfo;
 use crate::protocol::{CancelFlag, StageInputs};
@@ -95,6 +95,15 @@ impl TaskContext {
     /// keep to a part of it.
     pub fn memory_share(&self) -> u64 {
         self.worker().budget().task_share()
+    }
+
+    /// Counts `bytes` against the memory budget until the result is dropped, for what an operator
+    /// allocates and cannot spill. Cached partitions and map outputs give way.
+    #[must_use = "the memory is given back when this is dropped"]
+    pub fn reserve(&self, bytes: u64) -> impl Send + use<> {
+        let mut reservation = Reservation::new(self);
+        reservation.resize(bytes);
+        reservation
     }
 
     /// Fails once the task has been cancelled. The engine checks before each batch; code that

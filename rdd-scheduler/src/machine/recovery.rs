@@ -20,7 +20,7 @@ impl Machine {
         setbacks.failed_on.retain(|&earlier| earlier != executor);
         setbacks.failed_on.push(executor);
         let attempts = setbacks.failures;
-        if attempts < limit {
+        if attempts < limit && error.kind() != ErrorKind::Lost {
             return self.retry(task, error);
         }
         let how = match attempts {

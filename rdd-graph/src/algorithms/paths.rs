@@ -1,0 +1,116 @@
+//! Distances from one vertex.
+
+use rdd_core::{CallSite, Data, Error, Job, Key, Rdd, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::parts::Part;
+use crate::{Graph, Pregel, Vertex};
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Hops<K> {
+    source: K,
+}
+
+impl<K: Key, V, E> Pregel<K, V, E> for Hops<K> {
+    type State = Option<u64>;
+    type Message = ();
+
+    fn start(&self, vertex: &mut Vertex<K>, _: V) -> (Option<u64>, Option<()>) {
+        if *vertex.key() == self.source { (Some(0), Some(())) } else { (None, None) }
+    }
+
+    fn merge(&self, (): (), (): ()) {}
+
+    fn update(&self, vertex: &mut Vertex<K>, hops: &mut Option<u64>, _: Option<()>) -> Option<()> {
+        hops.is_none().then(|| *hops = Some(vertex.round() as u64))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Distances<K> {
+    source: K,
+}
+
+impl<K: Key, V> Pregel<K, V, f64> for Distances<K> {
+    type State = Option<f64>;
+    type Message = f64;
+
+    fn start(&self, vertex: &mut Vertex<K>, _: V) -> (Option<f64>, Option<f64>) {
+        let distance = (*vertex.key() == self.source).then_some(0.0);
+        (distance, distance)
+    }
+
+    fn along(&self, distance: &f64, weight: &f64) -> Option<f64> {
+        Some(distance + weight)
+    }
+
+    fn merge(&self, a: f64, b: f64) -> f64 {
+        a.min(b)
+    }
+
+    fn update(&self, _: &mut Vertex<K>, best: &mut Option<f64>, offer: Option<f64>) -> Option<f64> {
+        *best = Some(offer.filter(|&offer| best.is_none_or(|best| offer < best))?);
+        *best
+    }
+}
+
+impl<K: Key + Ord, V: Data, E: Data> Graph<K, V, E> {
+    /// The least number of edges from `source` to each vertex, or `None` if there is no way.
+    /// A source that is no vertex is an error.
+    ///
+    /// ```
+    /// # use rdd::graph::Graph;
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let graph = Graph::from_edges(&ctx.parallelize([(1, 2, ()), (2, 3, ())], 2));
+    /// assert_eq!(graph.bfs(2)?.sort_by_key().collect()?, [(1, None), (2, Some(0)), (3, Some(1))]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn bfs(&self, source: K) -> Result<Rdd<(K, Option<u64>)>> {
+        let site = CallSite::here("bfs");
+        self.job(&site, |job| {
+            self.require_vertex(job, &site, source.clone())?;
+            self.run(job, &site, Hops { source: source.clone() })
+        })
+    }
+
+    fn require_vertex(&self, job: &Job, site: &CallSite, source: K) -> Result<()> {
+        let (rosters, source) = (&self.index(job, site)?.rosters, job.context().broadcast(source));
+        let found = job.run(rosters, move |_, it| Ok(Part::only(it)?.keys.contains(&source)))?;
+        if found.contains(&true) {
+            return Ok(());
+        }
+        Err(Error::invalid_input("the source is not a vertex of the graph")
+            .advice("start from an end of an edge, or list the vertex in `Graph::new`"))
+    }
+}
+
+impl<K: Key + Ord, V: Data> Graph<K, V, f64> {
+    /// The least sum of the edges' weights from `source` to each vertex, or `None` if there is no way.
+    /// A weight that is negative or NaN is an error, and so is a source that is no vertex.
+    ///
+    /// ```
+    /// # use rdd::graph::Graph;
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let roads = ctx.parallelize([('a', 'b', 1.0), ('b', 'c', 1.5), ('a', 'c', 4.0)], 2);
+    /// assert_eq!(Graph::from_edges(&roads).shortest_paths('a')?.lookup(&'c')?, [Some(2.5)]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn shortest_paths(&self, source: K) -> Result<Rdd<(K, Option<f64>)>> {
+        let site = CallSite::here("shortest_paths");
+        self.job(&site, |job| {
+            let refused = job.run(&self.index(job, &site)?.blocks, |_, block| {
+                let weights = &Part::only(block)?.by_target.values;
+                Ok(weights.iter().copied().find(|weight| *weight < 0.0 || weight.is_nan()))
+            })?;
+            if let Some(weight) = refused.into_iter().flatten().next() {
+                return Err(Error::invalid_input(format!(
+                    "an edge has the weight {weight}, but no weight may be negative or NaN"
+                )));
+            }
+            self.require_vertex(job, &site, source.clone())?;
+            self.run(job, &site, Distances { source: source.clone() })
+        })
+    }
+}
