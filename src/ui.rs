@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rdd_core::settings::{self, or_env};
 use rdd_ui::{EventLog, Logs, Progress};
@@ -12,6 +13,8 @@ use crate::{Context, ContextBuilder, Driver, Listener, Result};
 #[derive(Default)]
 pub(crate) struct Settings {
     address: Option<String>,
+    allowed_hosts: Option<Vec<String>>,
+    linger: Option<Duration>,
     event_log: Option<PathBuf>,
     progress: Option<bool>,
 }
@@ -30,6 +33,20 @@ impl ContextBuilder {
     /// is on 127.0.0.1, and port 0 is any free one. Needs the `ui` feature.
     pub fn ui(mut self, address: &str) -> Self {
         self.ui.address = Some(address.to_owned());
+        self
+    }
+
+    /// Further names under which a page on loopback may be asked for, such as
+    /// `host.docker.internal` (`RDD_UI_ALLOW_HOSTS`, with commas between them).
+    pub fn ui_allow_hosts(mut self, hosts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.ui.allowed_hosts = Some(hosts.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Keeps the web page up for this long after the context has ended (`RDD_UI_LINGER`, in
+    /// seconds). Dropping or stopping the context waits meanwhile. By default it does not.
+    pub fn ui_linger(mut self, time: Duration) -> Self {
+        self.ui.linger = Some(time);
         self
     }
 
@@ -85,7 +102,10 @@ impl Settings {
         }
         listeners.push(Box::new(Logs::default()));
         if let Some(address) = or_env(self.address, "RDD_UI", settings::text)? {
-            listeners.push(ui.serve(&address)?);
+            let hosts = or_env(self.allowed_hosts, "RDD_UI_ALLOW_HOSTS", host_names)?;
+            let linger = or_env(self.linger, "RDD_UI_LINGER", settings::seconds)?;
+            let (hosts, linger) = (hosts.unwrap_or_default(), linger.unwrap_or_default());
+            listeners.push(ui.serve(&address, hosts, linger)?);
         }
         if let Some(path) = or_env(self.event_log, "RDD_EVENT_LOG", settings::path)? {
             let log = EventLog::create(&path)?;
@@ -94,6 +114,12 @@ impl Settings {
         }
         Ok(ui)
     }
+}
+
+fn host_names(variable: &str) -> Result<Option<Vec<String>>> {
+    settings::parsed(variable, "host names", |names| {
+        Some(names.split([',', ' ']).filter(|name| !name.is_empty()).map(String::from).collect())
+    })
 }
 
 impl Ui {
@@ -105,16 +131,21 @@ impl Ui {
     }
 
     #[cfg(feature = "ui")]
-    fn serve(&mut self, address: &str) -> Result<Box<dyn Listener>> {
-        let server = rdd_ui::WebUi::start(address)?;
+    fn serve(
+        &mut self,
+        address: &str,
+        allowed_hosts: Vec<String>,
+        linger: Duration,
+    ) -> Result<Box<dyn Listener>> {
+        let server = rdd_ui::WebUi::start(address, rdd_ui::WebOptions { allowed_hosts, linger })?;
         let listener = server.listener();
         self.address = Some(server.address());
-        self.stop_server = Some(Arc::new(move || server.stop()));
+        self.stop_server = Some(Arc::new(move || server.finish()));
         Ok(Box::new(listener))
     }
 
     #[cfg(not(feature = "ui"))]
-    fn serve(&mut self, _address: &str) -> Result<Box<dyn Listener>> {
+    fn serve(&mut self, _: &str, _: Vec<String>, _: Duration) -> Result<Box<dyn Listener>> {
         let error = crate::Error::invalid_input("the web page (RDD_UI) was not compiled in");
         Err(error.advice("enable the `ui` feature of `rdd-rs`"))
     }

@@ -10,74 +10,104 @@ const TABS = {
 };
 
 const byId = (id) => document.getElementById(id);
-const embedded = byId('answers') && JSON.parse(byId('answers').textContent);
-/** What is on screen, so that an unchanged page is left alone and its text can be selected. */
-const onScreen = { route: null, content: null, tabs: null };
+/** The answer to every route: from the start in a report, and once the program has ended. */
+let snapshot = byId('answers') && JSON.parse(byId('answers').textContent);
+/** What is on screen. */
+let shown = null;
+/** Rows must not move from under a click. */
+let isPressed = false;
 
 async function load(route) {
-  if (embedded) return embedded[route] ?? null;
+  // The last run of a stage is there under its id alone.
+  if (snapshot) return snapshot[route] ?? snapshot[route.replace(/^(stages\/\d+)\/\d+$/, '$1')] ?? null;
   const response = await fetch(`api/${route}`);
   return response.status === 404 ? null : response.json();
 }
 
+/** A server whose context has ended waits for a page that is watching, until it is done. */
+async function loadApp() {
+  if (snapshot) return snapshot.app;
+  const app = await load('app?watching');
+  if (!app.end) return app;
+  const all = await load('snapshot');
+  await load('app?done');
+  snapshot = all;
+  return all.app;
+}
+
 function currentRoute() {
-  const [, tab, id] = /^#\/(\w+)(?:\/(\d+))?$/.exec(location.hash) ?? [];
+  const [, tab, id] = /^#\/(\w+)(?:\/(\d+(?:\/\d+)?))?$/.exec(location.hash) ?? [];
   if (!Object.hasOwn(TABS, tab)) return 'jobs';
   return id && TABS[tab].one ? `${tab}/${id}` : tab;
 }
 
 async function refresh() {
   const route = currentRoute();
-  const answers = await Promise.all([load('app'), load(route)]).catch(() => null);
-  if (!answers) return showState('gone', 'The program has ended, or cannot be reached');
+  let latest;
+  try {
+    latest = { route, app: { ...(await loadApp()), live: !snapshot }, data: await load(route) };
+  } catch {
+    if (!shown) return showState('gone', 'The program cannot be reached');
+    latest = { ...shown, app: { ...shown.app, live: false, isGone: true } };
+  }
   if (route !== currentRoute()) return;
-  const [{ now_us: now, ...rest }, data] = answers;
-  const app = { ...rest, live: !embedded };
-  const started = new Date(app.started_unix_ms).toLocaleString();
-  if (app.live) showState('live', `${app.master} · up ${duration(Math.floor(now / 1e6) * 1e6)}`);
-  else showState('report', `${app.master} · ${started} · ran ${duration(now)}`);
-  showTabs(app, route.split('/')[0]);
-  showPage(app, route, data);
+  const isNewPage = latest.route !== shown?.route;
+  shown = latest;
+  if (isNewPage) byId('page').replaceChildren();
+  if (isNewPage || !isPressed) draw();
+  if (isNewPage) window.scrollTo(0, 0);
+}
+
+function draw() {
+  const { route, app, data } = shown;
+  const [tab, id] = route.split('/');
+  showHeader(app, tab);
+  const view = data ? TABS[tab][id ? 'one' : 'all'](app, data) : nothing('This is not in the history, or no longer.');
+  patch(byId('page'), [html('div', { 'data-route': route }, notices(app, tab), view)]);
+}
+
+function notices(app, tab) {
+  const { jobs_started: started, jobs_succeeded: succeeded, jobs_failed: failed, jobs_cancelled: cancelled } = app.counts;
+  const isCutShort = !app.live && !app.isGone && started > succeeded + failed + cancelled;
+  const notes = [...app.notes,
+    app.isGone && 'The program was killed, or cannot be reached. This is the last that it said.',
+    isCutShort && 'The log ends during a job: the program was killed, or still runs.'];
+  return html('div', 'notices', notes.filter(Boolean).map((note) => html('p', 'note', note)),
+    (tab === 'failures' || shown.route === 'jobs') && app.end?.error && errorBox(`The program ended after this error:\n${app.end.error}`));
 }
 
 function showState(kind, text) {
-  Object.assign(byId('state'), { className: kind, textContent: text });
+  byId('state').className = kind;
+  patch(byId('state'), [new Text(text)]);
 }
 
-function showTabs(app, current) {
-  const tabs = JSON.stringify([current, app.name, app.failures]);
-  if (tabs === onScreen.tabs) return;
-  onScreen.tabs = tabs;
+function showHeader(app, current) {
+  const started = new Date(app.started_unix_ms).toLocaleString();
+  if (app.isGone) showState('gone', 'The program cannot be reached');
+  else if (app.live) showState('live', `${app.master} · up ${duration(Math.floor(app.now_us / 1e6) * 1e6)}`);
+  else if (app.end) showState('ended', `${app.master} · ${started} · ended after ${duration(app.now_us)}`);
+  else showState('report', `${app.master} · ${started} · ran ${duration(app.now_us)}`);
   document.title = `${app.name} · rdd`;
-  byId('name').textContent = app.name;
-  byId('tabs').replaceChildren(...Object.entries(TABS).map(([tab, { title }]) =>
+  patch(byId('name'), [new Text(app.name)]);
+  patch(byId('tabs'), Object.entries(TABS).map(([tab, { title }]) =>
     html('a', { href: `#/${tab}`, 'aria-current': tab === current && 'page' }, title,
-      tab === 'failures' && app.failures > 0 && html('span', 'pill', count(app.failures)))));
-}
-
-function showPage(app, route, data) {
-  const [tab, id] = route.split('/');
-  // The page of one job or stage does not depend on the totals, which change all the time.
-  const content = JSON.stringify([route, data, id ?? app]);
-  if (content === onScreen.content) return;
-  const page = byId('page');
-  const isSamePage = route === onScreen.route;
-  const boxes = () => [...page.querySelectorAll('[data-name]')];
-  const scrolled = new Map(boxes().map((box) => [box.dataset.name, [box.scrollLeft, box.scrollTop]]));
-  const view = data ? TABS[tab][id ? 'one' : 'all'](app, data) : nothing('This is not in the history, or no longer.');
-  page.replaceChildren(html('div', { 'data-route': route }, app.notes.map((note) => html('p', 'note', note)), view));
-  if (isSamePage) boxes().forEach((box) => box.scrollTo(...(scrolled.get(box.dataset.name) ?? [0, 0])));
-  else window.scrollTo(0, 0);
-  Object.assign(onScreen, { route, content });
+      tab === 'failures' && app.counts.failures > 0 && html('span', 'pill', count(app.counts.failures)))));
 }
 
 async function poll() {
   try {
-    if (!document.hidden || !onScreen.route) await refresh();
+    // A hidden page only looks out for the end.
+    if (document.hidden && shown) await loadApp().catch(() => null);
+    if (!document.hidden || !shown || snapshot) await refresh();
   } finally {
-    if (!embedded) setTimeout(poll, POLL_MS);
+    if (!snapshot) setTimeout(poll, POLL_MS);
   }
 }
 
+window.addEventListener('pointerdown', (event) => { isPressed = event.button === 0; });
+for (const type of ['pointerup', 'pointercancel']) {
+  // The click comes after the release.
+  window.addEventListener(type, () => setTimeout(() => { isPressed = false; if (shown) draw(); }));
+}
 window.addEventListener('hashchange', refresh);
 poll();

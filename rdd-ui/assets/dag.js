@@ -4,6 +4,19 @@ const DAG = { width: 216, header: 48, pad: 12, nodeHeight: 38, nodeGap: 14, colu
 /** With more stages, boxes leave out their RDDs, which each stage's own page shows. */
 const MAX_DETAILED_STAGES = 30;
 
+/** As charts.css sets them. */
+const STRONG = '600 12.5px';
+const SMALL = '11px';
+const ruler = document.createElement('canvas').getContext('2d');
+
+/** The text, cut to a width in pixels. */
+function fitted(text, width, font) {
+  ruler.font = `${font} Inter, system-ui, sans-serif`;
+  let length = Math.min(text.length, width / 2) | 0;
+  while (length > 1 && ruler.measureText(clipped(text, length)).width > width) length -= 1;
+  return clipped(text, length);
+}
+
 function dag(app, stages) {
   const isDetailed = stages.length <= MAX_DETAILED_STAGES;
   const boxes = placeStages(stages, isDetailed);
@@ -79,14 +92,14 @@ function stageBox(app, { stage, x, y, height }, isDetailed) {
   const done = () => (status === 'succeeded' ? '' : `${count(stage.totals.succeeded)} of `);
   const tasks = isSkipped ? 'no task needed' : done() + plural(stage.tasks, 'task');
   const right = DAG.width - DAG.pad;
-  return svg('a', { class: `stage ${status}`, href: `#/stages/${stage.stage}`, transform: `translate(${x},${y})` },
+  return svg('a', { class: `stage ${status}`, 'data-key': String(stage.stage), href: stagePath(stage), transform: `translate(${x},${y})` },
     svg('rect', { class: 'box', width: DAG.width, height, rx: 8 }),
     svg('text', { class: 'strong', x: DAG.pad, y: 21 }, `Stage ${stage.stage}`),
     svg('text', { class: 'outcome', x: right, y: 21 }, status === 'succeeded' ? duration(stage.duration_us) : status),
     svg('text', { class: 'small', x: DAG.pad, y: 37 }, tasks),
     isDetailed
       ? stage.graph.map((node, index) => [parentEdges(node, index), rddNode(node, index, isSkipped)])
-      : svg('text', { class: 'small', x: DAG.pad, y: 58 }, clipped(`${stage.site.operator} ${shortPlace(stage.site)}`, 32)));
+      : svg('text', { class: 'small', x: DAG.pad, y: 58 }, fitted(`${stage.site.operator} ${shortPlace(stage.site)}`, right - DAG.pad, SMALL)));
 }
 
 /** Straight down from the RDD above, and round the side from any other. */
@@ -111,7 +124,7 @@ function rddNode(node, index, isSkipped) {
   return svg('g', { class: kinds, transform: `translate(${DAG.pad},${nodeTop(index)})` },
     svg('title', '', details.filter(Boolean).join('\n')),
     svg('rect', { width, height: DAG.nodeHeight, rx: 5 }),
-    svg('text', { class: 'strong', x: 9, y: 16 }, clipped(title, 25)),
-    svg('text', { class: 'small', x: 9, y: 30 }, clipped((isRun ? 'from ' : '') + shortPlace(node.site), isCached ? 21 : 29)),
+    svg('text', { class: 'strong', x: 9, y: 16 }, fitted(title, width - 18, STRONG)),
+    svg('text', { class: 'small', x: 9, y: 30 }, fitted((isRun ? 'from ' : '') + shortPlace(node.site), width - (isCached ? 68 : 18), SMALL)),
     isCached && svg('text', { class: 'small tag', x: width - 8, y: 30 }, 'cached'));
 }

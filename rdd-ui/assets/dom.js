@@ -10,11 +10,50 @@ function fill(element, attributes, children) {
   const named = typeof attributes === 'string' ? { class: attributes } : attributes;
   for (const [name, value] of Object.entries(named)) {
     if (name === 'style') Object.assign(element.style, value);
-    else if (name === 'onclick') element.addEventListener('click', value);
+    else if (name === 'onclick') element.onclick = value;
     else if (value) element.setAttribute(name, value);
   }
   for (const child of children.flat(Infinity)) {
     if (child !== null && child !== undefined && child !== false) element.append(child);
   }
   return element;
+}
+
+/** Tells which old node a new one stands for: by its key, or else by its kind. */
+const identity = (node) => `${node.nodeName} ${node.dataset?.key ?? node.classList?.[0] ?? ''}`;
+
+/**
+ * Gives `parent` these children by changing only what differs. The nodes that stay keep their
+ * selection, focus and scrolling, and a click that began on one of them still arrives.
+ */
+function patch(parent, children) {
+  const old = Map.groupBy(parent.childNodes, identity);
+  const nodes = children.map((child) => {
+    const node = old.get(identity(child))?.shift();
+    return node ? update(node, child) : child;
+  });
+  for (const rest of old.values()) rest.forEach((node) => node.remove());
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+function update(node, wanted) {
+  if (node.nodeType === Node.TEXT_NODE) {
+    if (node.data !== wanted.data) node.data = wanted.data;
+    return node;
+  }
+  for (const name of new Set([...node.getAttributeNames(), ...wanted.getAttributeNames()])) {
+    const value = wanted.getAttribute(name);
+    if (value === node.getAttribute(name)) continue;
+    // The page's policy forbids setting a style as an attribute.
+    if (name === 'style') node.style.cssText = wanted.style.cssText;
+    else if (value === null) node.removeAttribute(name);
+    else node.setAttribute(name, value);
+  }
+  if (node.onclick !== wanted.onclick) node.onclick = wanted.onclick;
+  patch(node, [...wanted.childNodes]);
+  return node;
 }

@@ -1,6 +1,7 @@
 // The list of jobs, and the page of one.
 
-function jobsPage(app, { jobs, findings }) {
+function jobsPage(app, answer) {
+  const { jobs } = answer;
   const { jobs_started: started, jobs_failed: failed } = app.counts;
   const columns = [
     { title: 'Job', value: (job) => job.job, cell: (job) => jobLink(job.job, String(job.job)) },
@@ -15,10 +16,10 @@ function jobsPage(app, { jobs, findings }) {
       ['Tasks done', count(app.totals.succeeded)],
       ['Cores', [count(app.cores), html('small', 'muted', ` on ${plural(app.executors, 'executor')}`)]],
       ...totalTiles(app.totals),
-      ['Cached', bytes(app.cache.memory_bytes + app.cache.disk_bytes)]),
-    findingList(findings),
+      app.live ? ['Cached', bytes(app.cache.memory_bytes + app.cache.disk_bytes)] : ['Most cached', bytes(app.cache_peak_bytes)]),
+    findingList(answer),
     section('Jobs', jobs.length ? table('jobs', columns, jobs) : nothing('No action has been called.'),
-      jobs.length < started && muted(`The latest ${count(jobs.length)} of ${count(started)} are kept.`)),
+      cutNote(jobs.length, started, 'the latest, the slowest and the failed')),
   ];
 }
 
@@ -38,10 +39,10 @@ function jobPage(app, job) {
       job.group && muted(`in group ${job.group}`)),
     errorBox(job.error),
     tiles(['Duration', duration(job.duration_us)], ['Tasks', taskMeter(app, job)], ...totalTiles(job.totals)),
-    findingList(job.findings),
+    findingList(job),
     job.stages.length > 0 && section('DAG', dag(app, job.stages),
       [job.stages.length < stages && muted(`${count(job.stages.length)} of ${plural(stages, 'stage')}`), dagLegend()]),
     section('Timeline', timeline(job), timelineLegend(ran, job.totals)),
-    ran.length > 0 && section('Stages that ran', stageTable(app, ran)),
+    job.stages_run > 0 && section('Stages that ran', stageTable(app, ran), cutNote(ran.length, job.stages_run, 'the others are forgotten')),
   ];
 }

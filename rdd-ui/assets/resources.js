@@ -6,15 +6,17 @@ function cachePage(app, rdds) {
   const columns = [
     { title: 'RDD', value: (rdd) => rdd.rdd, cell: (rdd) => String(rdd.rdd) },
     { title: 'Made by', class: 'wide', cell: (rdd) => [rdd.name && html('div', '', rdd.name), callSite(rdd.site)] },
-    { title: 'Level', cell: (rdd) => rdd.storage_level },
+    { title: 'Level', cell: (rdd) => [rdd.storage_level, rdd.released && muted(' (released)')] },
     { title: 'Partitions cached', cell: cached },
     numbers('In memory', (rdd) => rdd.memory_bytes, bytes),
     numbers('On disk', (rdd) => rdd.disk_bytes, bytes),
     numbers('Evictions', (rdd) => rdd.evictions),
   ];
   return [
-    tiles(['RDDs', count(rdds.length)], ['In memory', bytes(app.cache.memory_bytes)], ['On disk', bytes(app.cache.disk_bytes)]),
-    section('Cached RDDs', rdds.length ? table('cache', columns, rdds) : nothing('Nothing is cached.')),
+    tiles(['RDDs', count(rdds.length)], ['In memory', bytes(app.cache.memory_bytes)], ['On disk', bytes(app.cache.disk_bytes)],
+      ['Most cached', bytes(app.cache_peak_bytes)]),
+    section('Cached RDDs', rdds.length ? table('cache', columns, rdds) : nothing('Nothing is cached now.'),
+      cutNote(rdds.length, rdds.filter((rdd) => !rdd.released).length + app.rdds_released, 'the others were released')),
   ];
 }
 
@@ -34,11 +36,12 @@ function executorsPage(app, executors) {
     ...TOTAL_COLUMNS.slice(1),
   ];
   return section('Executors', executors.length ? table('executors', columns, executors) : nothing('No executor has joined.'),
-    muted('Memory is the budget in use when the executor last ended a task.'));
+    muted('Memory is the budget in use when the executor last ended a task, less what was unpersisted since.'));
 }
 
 const failuresPage = (app, failures) =>
-  section('Failures and warnings', failures.length ? failureTable(app, failures) : nothing('Nothing has failed.'));
+  section('Failures and warnings', failures.length ? failureTable(app, failures) : nothing('Nothing has failed.'),
+    cutNote(failures.length, app.counts.failures, 'the latest'));
 
 const failureTable = (app, failures) => table('failures', [
   { title: 'Time', value: (failure) => failure.time_us, cell: (failure) => clockTime(app, failure.time_us) },

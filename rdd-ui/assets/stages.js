@@ -12,14 +12,16 @@ const MEASURES = [
 const QUARTILES = [['Min', 'min'], ['25%', 'p25'], ['Median', 'median'], ['75%', 'p75'], ['Max', 'max']];
 
 const stagesPage = (app, stages) =>
-  section('Stages', stages.length ? stageTable(app, stages) : nothing('No stage has started.'));
+  section('Stages', stages.length ? stageTable(app, stages) : nothing('No stage has started.'),
+    cutNote(stages.length, stages.length + app.stages_forgotten, 'the latest, and those of slow and failed jobs'));
 
 function stageTable(app, stages) {
-  const title = (stage) => html('a', { class: 'plain', href: `#/stages/${stage.stage}` }, callSite(stage.site), attemptNote(stage));
+  const title = (stage) => html('a', { class: 'plain', href: stagePath(stage) }, callSite(stage.site), attemptNote(stage));
   return table('stages', [
-    { title: 'Stage', value: (stage) => stage.stage, cell: (stage) => stageLink(stage.stage, String(stage.stage)) },
+    { title: 'Stage', value: (stage) => stage.stage, cell: (stage) => html('a', { href: stagePath(stage) }, String(stage.stage)) },
     { title: 'For', class: 'wide', cell: title },
     ...runColumns(app),
+    numbers('Waited', (stage) => stage.waited_us, duration),
     ...TOTAL_COLUMNS,
   ], stages);
 }
@@ -32,14 +34,19 @@ function stagePage(app, stage) {
       html('span', '', callSite(stage.site), attemptNote(stage)), jobLink(stage.job)),
     errorBox(stage.error),
     stage.status !== 'skipped' &&
-      tiles(['Duration', duration(stage.duration_us)], ['Tasks', taskMeter(app, stage)], ...totalTiles(stage.totals)),
-    findingList(stage.findings),
+      tiles(['Duration', duration(stage.duration_us)], ['Waited', duration(stage.waited_us)],
+        ['Tasks', taskMeter(app, stage)], ...totalTiles(stage.totals)),
+    findingList(stage),
     html('div', 'beside',
       section('Operators', dag(app, [stage])),
       html('div', '',
+        stage.running.length > 0 && section(app.live ? 'Running tasks' : 'Unfinished tasks', taskTable('running', stage.running, MEASURES.slice(0, 1)),
+          cutNote(stage.running.length, stage.totals.running, 'the oldest')),
         section('Spread over tasks', stage.spread ? spreadTable(stage.spread) : nothing('No task has succeeded.')),
-        stage.failures.length > 0 && section('Failed tasks', failureTable(app, stage.failures)),
-        stage.slowest.length > 0 && section('Slowest tasks', taskTable(stage.slowest)))),
+        stage.totals.failed > 0 && section('Failed tasks', failureTable(app, stage.failures),
+          cutNote(stage.failures.length, stage.totals.failed, 'the event log has all')),
+        stage.slowest.length > 0 && section('Slowest tasks', taskTable('tasks', stage.slowest, MEASURES),
+          cutNote(stage.slowest.length, stage.totals.succeeded, 'the slowest')))),
   ];
 }
 
@@ -61,9 +68,9 @@ function boxPlot({ min, p25, median, p75, max }) {
     svg('line', { class: 'median', x1: at(median), x2: at(median), y2: 16 }));
 }
 
-const taskTable = (tasks) => table('tasks', [
+const taskTable = (name, tasks, measures) => table(name, [
   { title: 'Partition', value: (task) => task.partition,
     cell: (task) => [String(task.partition), task.speculative ? muted(' speculative') : attemptNote(task)] },
   { title: 'Executor', value: (task) => task.executor, cell: (task) => String(task.executor) },
-  ...MEASURES.map(([title, key, format]) => numbers(title, (task) => task[key], format)),
+  ...measures.map(([title, key, format]) => numbers(title, (task) => task[key], format)),
 ], tasks);

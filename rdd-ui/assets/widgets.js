@@ -11,6 +11,8 @@ const FINDING_TITLES = {
 
 const jobLink = (id, text = `Job ${id}`) => html('a', { href: `#/jobs/${id}` }, text);
 const stageLink = (id, text = `Stage ${id}`) => html('a', { href: `#/stages/${id}` }, text);
+/** The page of what a stage did for one job. */
+const stagePath = ({ stage, first_attempt: first }) => `#/stages/${stage}${first === undefined ? '' : `/${first}`}`;
 const muted = (...children) => html('span', 'muted', children);
 const badge = (status) => html('span', `badge ${status}`, status);
 const callSite = (site) => [html('b', '', site.operator), ' ', html('code', 'muted', place(site))];
@@ -18,9 +20,11 @@ const errorBox = (message) => (message ? html('pre', 'error', message) : null);
 const nothing = (text) => html('p', 'nothing', text);
 
 const section = (title, body, aside) =>
-  html('section', '', html('div', 'heading', html('h2', '', title), aside), html('div', 'card', body));
+  html('section', { 'data-key': title }, html('div', 'heading', html('h2', '', title), aside), html('div', 'card', body));
 
-/** A box that scrolls, and keeps its place when the page is drawn again. */
+/** Says that a list is cut, if it is. */
+const cutNote = (shown, all, which) => shown < all && muted(`${count(shown)} of ${count(all)} are shown: ${which}.`);
+
 const scroller = (name, ...children) => html('div', { class: 'scroller', 'data-name': name }, children);
 
 const tiles = (...pairs) =>
@@ -42,15 +46,18 @@ function taskMeter(app, item) {
   if (item.status === 'skipped') return muted('–');
   const { succeeded, failed } = item.totals;
   return meter(succeeded, item.tasks, statusOf(app, item), `${count(succeeded)} / ${count(item.tasks)}`,
-    failed > 0 && html('small', 'bad', ` (${count(failed)} failed)`));
+    failed > 0 && html('small', 'bad', ` (${count(failed)} failed)`),
+    item.tasks_repeated > 0 && html('small', 'muted', ` (${count(item.tasks_repeated)} run again)`));
 }
 
-const findingList = (findings) =>
+const findingList = ({ findings, more_findings: more }) =>
   findings.length > 0 && html('ul', 'findings', findings.map((finding) =>
     html('li', finding.kind,
       html('b', '', FINDING_TITLES[finding.kind]),
       html('div', '', finding.problem, ' ', muted(finding.advice)),
-      html('div', 'where', stageLink(finding.stage), ' ', html('code', 'muted', shortPlace(finding.site))))));
+      html('div', 'where', html('a', { href: stagePath(finding) }, `Stage ${finding.stage}`), ' ',
+        html('code', 'muted', `${finding.site.operator} ${shortPlace(finding.site)}`)))),
+  more > 0 && html('li', 'rest', muted(`${plural(more, 'more problem')} on the pages of the stages.`)));
 
 /** A column of numbers, which can be sorted. */
 const numbers = (title, value, format = count) => ({
@@ -83,7 +90,7 @@ function table(name, columns, rows) {
   const choice = tableChoices.get(name) ?? {};
   const choose = (change) => () => {
     tableChoices.set(name, { ...choice, ...change });
-    element.replaceWith(table(name, columns, rows));
+    draw();
   };
   const heading = ({ title, value, class: kind }) => {
     const isSorted = title === choice.sortBy;
@@ -94,12 +101,11 @@ function table(name, columns, rows) {
   const key = columns.find((column) => column.title === choice.sortBy)?.value;
   const sorted = key ? [...rows].sort((a, b) => (key(a) - key(b)) * (choice.ascending ? 1 : -1)) : rows;
   const shown = choice.all ? sorted : sorted.slice(0, FIRST_ROWS);
-  const element = html('div', { class: 'table', 'data-name': name },
+  return html('div', { class: 'table', 'data-name': name },
     html('table', '',
       html('thead', '', html('tr', '', columns.map(heading))),
       html('tbody', '', shown.map((row) =>
-        html('tr', '', columns.map((column) => html('td', column.class ?? '', column.cell(row))))))),
+        html('tr', { 'data-key': String(columns[0].value?.(row)) }, columns.map((column) => html('td', column.class ?? '', column.cell(row))))))),
     shown.length < rows.length &&
       html('button', { class: 'more', onclick: choose({ all: true }) }, `Show all ${count(rows.length)}`));
-  return element;
 }

@@ -5,6 +5,9 @@ use std::time::{Duration, Instant, SystemTime};
 /// A length of time, or a time since a [`Clock`] started.
 pub type Micros = u64;
 
+/// Work that takes less time is not worth anybody's attention.
+pub const NOTICEABLE: Micros = 250_000;
+
 pub fn micros(duration: Duration) -> Micros {
     duration.as_micros().try_into().unwrap_or(Micros::MAX)
 }

@@ -29,6 +29,8 @@ mod web;
 
 #[doc(hidden)]
 #[cfg(feature = "web")]
-pub use web::WebUi;
+pub use web::{WebOptions, WebUi};
 #[doc(hidden)]
-pub use {event_log::EventLog, logs::Logs, progress::Progress, report::report};
+pub use {
+    event_log::EventLog, event_log::latest_log, logs::Logs, progress::Progress, report::report,
+};

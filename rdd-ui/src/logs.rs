@@ -74,6 +74,9 @@ impl Listener for Logs {
                 let (job, stage, attempt) = (end.job.0, end.stage.0, end.attempt);
                 match &end.error {
                     None => info!(target: "rdd", job, stage, attempt, "stage finished"),
+                    Some(_) if end.cancelled => {
+                        info!(target: "rdd", job, stage, attempt, "stage cancelled");
+                    }
                     Some(error) => warn!(target: "rdd", job, stage, attempt, error, "stage failed"),
                 }
             }
@@ -95,6 +98,7 @@ fn log_job_end(summary: &JobSummary) {
     let (job, duration, tasks) = (summary.job.0, summary.duration, summary.tasks_run);
     match &summary.error {
         None => info!(target: "rdd", job, ?duration, tasks, "job finished"),
+        Some(_) if summary.cancelled => info!(target: "rdd", job, ?duration, "job cancelled"),
         Some(error) => warn!(target: "rdd", job, ?duration, tasks, error, "job failed"),
     }
 }

@@ -124,7 +124,10 @@ impl Counts {
         match self.stages.get_mut(&end.info.stage) {
             Some(stage) if stage.attempt != end.info.stage_attempt => {}
             Some(stage) if end.error.is_some() => stage.failed += 1,
-            Some(stage) => stage.done += 1,
+            // Output that was lost is made again, within the same attempt.
+            Some(stage) => {
+                (stage.done, stage.tasks) = (stage.done + 1, stage.tasks.max(stage.done + 1))
+            }
             None => {}
         }
     }

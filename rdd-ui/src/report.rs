@@ -6,7 +6,6 @@ use std::path::Path;
 use rdd_core::{Error, Result};
 
 use crate::assets::{self, SCRIPT, STYLE};
-use crate::history::History;
 use crate::{event_log, routes, terminal};
 
 /// Turns an event log into HTML that needs no server and no other file.
@@ -23,19 +22,11 @@ pub fn report(log: &Path) -> Result<String> {
         r#"<meta http-equiv="Content-Security-Policy" content="{policy}">
 <style nonce="{nonce}">{STYLE}</style>"#
     );
-    let answers = embedded_answers(&history);
+    // In a script element only `<` can start markup, and JSON has it only inside strings.
+    let answers = routes::snapshot(&history).replace('<', r"\u003c");
     let scripts = format!(
         r#"<script type="application/json" id="answers">{answers}</script>
 <script nonce="{nonce}">{SCRIPT}</script>"#
     );
     Ok(assets::page(&head, &scripts))
-}
-
-/// One JSON object with the answer to every route.
-fn embedded_answers(history: &History) -> String {
-    let answers: Vec<_> = routes::all(history)
-        .filter_map(|route| Some(format!(r#""{route}":{}"#, routes::answer(history, &route)?)))
-        .collect();
-    // In a script element only `<` can start markup, and JSON has it only inside strings.
-    format!("{{{}}}", answers.join(",")).replace('<', r"\u003c")
 }

@@ -5,18 +5,27 @@ use std::collections::HashSet;
 use rdd_core::{JobId, StageId};
 use serde_json::{Value, json};
 
-use crate::diagnosis::{Finding, diagnose};
+use crate::diagnosis::diagnose;
 use crate::history::{History, Job, Stage, Status};
 
 const MAX_FINDINGS: usize = 8;
 const MAX_STAGE_FAILURES: usize = 20;
+const MAX_RUNNING_TASKS: usize = 20;
 
-/// Every route that has an answer, without the leading `/api/`.
-pub fn all(history: &History) -> impl Iterator<Item = String> {
+/// One JSON object with the answer to every route, by its path after `/api/`.
+pub fn snapshot(history: &History) -> String {
     let fixed = ["app", "jobs", "stages", "cache", "executors", "failures"].map(String::from);
     let jobs = history.jobs.keys().map(|id| format!("jobs/{id}"));
-    let stages = history.stages.keys().map(|id| format!("stages/{id}"));
-    fixed.into_iter().chain(jobs).chain(stages)
+    let stages = history.stages.all().map(|stage| match stage.key {
+        (id, _) if history.stages.latest(id).is_some_and(|latest| latest.key == stage.key) => {
+            format!("stages/{id}")
+        }
+        (id, attempt) => format!("stages/{id}/{attempt}"),
+    });
+    let answers: Vec<_> = (fixed.into_iter().chain(jobs).chain(stages))
+        .filter_map(|route| Some(format!(r#""{route}":{}"#, answer(history, &route)?)))
+        .collect();
+    format!("{{{}}}", answers.join(","))
 }
 
 pub fn answer(history: &History, route: &str) -> Option<Value> {
@@ -24,13 +33,29 @@ pub fn answer(history: &History, route: &str) -> Option<Value> {
         ("app", "") => app(history),
         ("jobs", "") => jobs(history),
         ("jobs", id) => job(history, history.jobs.get(&JobId(id.parse().ok()?))?),
-        ("stages", "") => history.stages.values().rev().map(|s| stage_row(history, s)).collect(),
-        ("stages", id) => stage(history, history.stages.get(&StageId(id.parse().ok()?))?),
-        ("cache", "") => history.cache.rdds().map(|rdd| json!(rdd)).collect(),
+        ("stages", "") => history.stages.all().rev().map(|s| stage_row(history, s)).collect(),
+        ("stages", id) => stage(history, find_stage(history, id)?),
+        ("cache", "") => cache(history),
         ("executors", "") => executors(history),
         ("failures", "") => history.failures.iter().rev().map(|failure| json!(failure)).collect(),
         _ => return None,
     })
+}
+
+/// By `ID` for the last job that ran it, or by `ID/FIRST_ATTEMPT` for any.
+fn find_stage<'a>(history: &'a History, path: &str) -> Option<&'a Stage> {
+    match path.split_once('/') {
+        Some((id, attempt)) => {
+            history.stages.get((StageId(id.parse().ok()?), attempt.parse().ok()?))
+        }
+        None => history.stages.latest(StageId(path.parse().ok()?)),
+    }
+}
+
+/// A program drops its RDDs before it ends, so from then on the released ones are what it cached.
+fn cache(history: &History) -> Value {
+    let released = history.cache.released.iter().filter(|_| history.end.is_some());
+    history.cache.rdds().chain(released).map(|rdd| json!(rdd)).collect()
 }
 
 fn app(history: &History) -> Value {
@@ -44,22 +69,21 @@ fn app(history: &History) -> Value {
         "counts": history.counts,
         "totals": history.totals,
         "cache": history.cache.size(),
+        "cache_peak_bytes": history.cache.peak_bytes(),
+        "rdds_released": history.cache.released_in_all,
+        "stages_forgotten": history.stages.forgotten,
         "failures": history.failures.len(),
+        "end": history.end,
         "notes": history.notes,
     })
 }
 
 fn jobs(history: &History) -> Value {
-    json!({
-        "jobs": history.jobs.values().rev().map(|job| job_row(history, job)).collect::<Value>(),
-        "findings": findings(history, history.stages.values().rev()),
-    })
+    let rows: Value = history.jobs.values().rev().map(|job| job_row(history, job)).collect();
+    with_findings(json!({ "jobs": rows }), history, history.stages.all().rev())
 }
 
 fn job_row(history: &History, job: &Job) -> Value {
-    // Counted from what is left to do, since the stages that were forgotten had ended.
-    let stages = job.ran(&history.stages);
-    let left = stages.map(|stage| stage.tasks.saturating_sub(stage.totals.succeeded));
     json!({
         "job": job.info.job,
         "site": job.info.site,
@@ -71,7 +95,7 @@ fn job_row(history: &History, job: &Job) -> Value {
         "duration_us": job.run.duration(history.now),
         "stages_run": job.stages_run,
         "stages_skipped": job.stages_skipped,
-        "tasks": left.fold(job.totals.succeeded, u64::saturating_add),
+        "tasks": job.tasks(&history.stages),
         "totals": job.totals,
     })
 }
@@ -81,15 +105,14 @@ fn job(history: &History, job: &Job) -> Value {
     let ran = job.ran(&history.stages).map(|stage| stage_with_graph(history, stage));
     let mut view = job_row(history, job);
     view["stages"] = skipped.chain(ran).collect();
-    view["findings"] = json!(findings(history, job.ran(&history.stages)));
     view["timeline"] = job.timeline.to_json();
-    view
+    with_findings(view, history, job.ran(&history.stages))
 }
 
 /// Without what the stage did for an earlier job.
 fn skipped_stage(stage: &Stage) -> Value {
     json!({
-        "stage": stage.id,
+        "stage": stage.key.0,
         "site": stage.site,
         "shuffle": stage.shuffle,
         "status": Status::Skipped,
@@ -99,15 +122,18 @@ fn skipped_stage(stage: &Stage) -> Value {
 
 fn stage_row(history: &History, stage: &Stage) -> Value {
     json!({
-        "stage": stage.id,
+        "stage": stage.key.0,
+        "first_attempt": stage.key.1,
         "job": stage.job,
         "attempt": stage.attempt,
         "site": stage.site,
         "shuffle": stage.shuffle,
         "status": stage.run.status,
         "start_us": stage.run.start,
-        "duration_us": stage.run.duration(history.now),
-        "tasks": stage.tasks,
+        "duration_us": stage.duration(history.now),
+        "waited_us": stage.run.duration(history.now).saturating_sub(stage.duration(history.now)),
+        "tasks": stage.tasks(),
+        "tasks_repeated": stage.tasks_repeated(),
         "totals": stage.totals,
     })
 }
@@ -119,14 +145,19 @@ fn stage_with_graph(history: &History, stage: &Stage) -> Value {
 }
 
 fn stage(history: &History, stage: &Stage) -> Value {
-    let failures = history.failures.iter().filter(|failure| failure.is_in(stage.id));
+    let failures = history.failures.iter().filter(|failure| failure.is_in(stage, history.now));
     let mut view = stage_with_graph(history, stage);
     view["error"] = json!(stage.run.error);
-    view["findings"] = json!(findings(history, [stage].into_iter()));
+    let running = stage.running.values().take(MAX_RUNNING_TASKS).map(|(info, start)| {
+        let mut row = json!(info);
+        row["duration_us"] = json!(history.now - start);
+        row
+    });
+    view["running"] = running.collect();
     view["spread"] = json!(stage.successes.spread());
     view["slowest"] = json!(stage.successes.slowest);
     view["failures"] = failures.take(MAX_STAGE_FAILURES).map(|failure| json!(failure)).collect();
-    view
+    with_findings(view, history, [stage].into_iter())
 }
 
 fn executors(history: &History) -> Value {
@@ -140,11 +171,16 @@ fn executors(history: &History) -> Value {
 }
 
 /// A loop repeats its problems, so each is told once for a line of the program.
-fn findings<'a>(history: &History, stages: impl Iterator<Item = &'a Stage>) -> Vec<Finding<'a>> {
+fn with_findings<'a>(
+    mut view: Value,
+    history: &History,
+    stages: impl Iterator<Item = &'a Stage>,
+) -> Value {
     let mut told = HashSet::new();
-    stages
+    let mut findings = stages
         .flat_map(|stage| diagnose(stage, history))
-        .filter(|finding| told.insert((finding.kind, finding.site.to_string())))
-        .take(MAX_FINDINGS)
-        .collect()
+        .filter(|finding| told.insert((finding.kind, finding.site.to_string())));
+    view["findings"] = findings.by_ref().take(MAX_FINDINGS).map(|it| json!(it)).collect();
+    view["more_findings"] = json!(findings.count());
+    view
 }

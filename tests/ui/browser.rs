@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 use std::{fs, thread};
 
 use rdd::prelude::*;
@@ -90,4 +91,22 @@ fn the_page_follows_a_running_job_and_a_report_shows_it_unfinished() {
     run.look("unfinished.js", &run.report_url());
     run.look("live.js", &run.live_url());
     job.join().unwrap().unwrap();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_page_keeps_a_selection_through_redraws_and_shows_the_end() {
+    let folder = tempfile::tempdir().unwrap();
+    let builder = Context::builder().master("local[2]").ui("127.0.0.1:0");
+    // An open page gets three seconds to fetch the end, which a busy machine may not keep to.
+    let run = Run { ctx: builder.ui_linger(Duration::from_secs(3600)).build().unwrap(), folder };
+    let (ctx, gate) = (run.ctx.clone(), run.folder.path().join("finish"));
+    thread::spawn(move || {
+        let fail = |n| ctx.range(0..1, 1).try_map(move |_| Err::<(), _>(n)).count().unwrap_err();
+        fail("the first error");
+        wait_until(|| gate.exists());
+        fail("the last error");
+        ctx.stop();
+    });
+    run.look("ending.js", &run.live_url());
 }

@@ -55,6 +55,7 @@ fn a_crash_leaves_the_tasks_that_ended_before_it() {
         let crash = move |n| {
             if n == 3 {
                 wait_until(|| occurrences(&log, "task_ended") == 3);
+                wait_until(|| occurrences(&log, "heartbeat") > 0);
                 process::exit(9);
             }
         };
@@ -63,7 +64,12 @@ fn a_crash_leaves_the_tasks_that_ended_before_it() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("events.jsonl");
     assert_eq!(crashing.env("RDD_EVENT_LOG", &path).output().unwrap().status.code(), Some(9));
-    assert!(rdd_ui::report(&path).unwrap().contains(r#""status":"running""#));
+    let report = rdd_ui::report(&path).unwrap();
+    let json = report.split_once(r#"id="answers">"#).unwrap().1.split_once("</script>").unwrap().0;
+    let answers: Value = serde_json::from_str(json).unwrap();
+    let job = &answers["jobs"]["jobs"][0];
+    assert_eq!([&job["status"], &answers["failures"][0]["what"]], ["running", "Job unfinished"]);
+    assert!(job["duration_us"].as_u64().unwrap() >= 1_000_000);
 }
 
 #[test]

@@ -5,6 +5,8 @@
 #![cfg(feature = "shuffle-sort")]
 
 #[cfg(feature = "ui")]
+mod advice;
+#[cfg(feature = "ui")]
 mod browser;
 mod child;
 mod compiler_errors;

@@ -4,13 +4,14 @@ use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use rdd::prelude::*;
 use serde_json::{Value, json};
 
 use crate::{count_by_remainder, wait_until};
 
-fn serving() -> (Context, SocketAddr) {
+pub fn serving() -> (Context, SocketAddr) {
     let ctx = Context::builder().master("local[2]").app_name("shop").ui("127.0.0.1:0");
     let ctx = ctx.build().unwrap();
     let address = ctx.ui_address().unwrap();
@@ -33,7 +34,7 @@ fn get(address: SocketAddr, path: &str) -> String {
     response.split_once("\r\n\r\n").unwrap().1.to_owned()
 }
 
-fn api(address: SocketAddr, route: &str) -> Value {
+pub fn api(address: SocketAddr, route: &str) -> Value {
     serde_json::from_str(&get(address, &format!("/api/{route}"))).unwrap()
 }
 
@@ -81,8 +82,11 @@ fn the_cache_shows_an_rdd_for_as_long_as_it_lives() {
     assert_eq!(cached["cached_partitions"], 4);
     assert!(cached["memory_bytes"].as_u64().unwrap() >= 8000);
     assert_eq!(api(address, "executors")[0]["cache"]["memory_bytes"], cached["memory_bytes"]);
+    let used = || api(address, "executors")[0]["memory_used"].as_u64().unwrap();
+    let before = used();
     drop(numbers);
     wait_until(|| api(address, "cache") == json!([]));
+    assert_eq!(used(), before.saturating_sub(cached["memory_bytes"].as_u64().unwrap()));
 }
 
 #[test]
@@ -158,4 +162,49 @@ async fn the_server_stops_with_the_context_even_inside_a_runtime() {
     assert_eq!(idle.read(&mut [0]).unwrap_or(0), 0);
     // A process that another test is starting holds a copy of the socket for a moment.
     wait_until(|| TcpListener::bind(address).is_ok());
+}
+
+#[test]
+fn a_job_knows_its_tasks_from_the_start_and_can_be_cancelled() {
+    let (ctx, address) = serving();
+    let stuck = ctx.range(0..4, 4).map(|n| {
+        wait_until(|| TaskContext::get().unwrap().check_cancelled().is_err());
+        (n, n)
+    });
+    let job = thread::spawn(move || stuck.group_by_key_with(3).count());
+    wait_until(|| api(address, "app")["totals"]["running"] == 2);
+    assert_eq!(latest_job(address)["tasks"], 4 + 3);
+
+    ctx.cancel_all_jobs();
+    job.join().unwrap().unwrap_err();
+    assert_eq!(latest_job(address)["status"], "cancelled");
+    wait_until(|| latest_job(address)["stages"][0]["status"] != "running");
+    assert_eq!(latest_job(address)["stages"][0]["status"], "cancelled");
+    assert_eq!(api(address, "failures"), json!([]));
+    assert!(get(address, "/metrics").contains(r#"rdd_jobs_total{outcome="cancelled"} 1"#));
+}
+
+#[test]
+fn a_host_can_be_allowed() {
+    let allowing = |host| Context::builder().ui("0").ui_allow_hosts([host]).build();
+    let ctx = allowing("Host.Docker.Internal").unwrap();
+    let metrics = |host| request(ctx.ui_address().unwrap(), "GET", "/metrics", host);
+    assert!(metrics("host.docker.internal:4040").starts_with("HTTP/1.1 200"));
+    assert!(metrics("elsewhere.test").contains("RDD_UI_ALLOW_HOSTS"));
+    assert!(allowing("http://a/").unwrap_err().to_string().contains("no host name"));
+}
+
+#[test]
+fn a_lingering_page_shows_the_end_its_error_and_what_was_cached() {
+    let builder = Context::builder().master("local[2]").ui("0");
+    let ctx = builder.ui_linger(Duration::from_secs(3600)).build().unwrap();
+    let address = ctx.ui_address().unwrap();
+    let numbers = ctx.range(0..1000, 4).cache();
+    numbers.count().unwrap();
+    ctx.range(0..1, 1).try_map(|_| "x".parse::<u8>()).count().unwrap_err();
+    thread::spawn(move || drop((numbers, ctx)));
+
+    wait_until(|| !api(address, "app")["end"].is_null());
+    assert!(api(address, "app")["end"]["error"].as_str().unwrap().contains("invalid digit"));
+    assert_eq!(api(address, "snapshot")["cache"][0]["cached_partitions"], 4);
 }

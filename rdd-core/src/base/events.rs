@@ -1,6 +1,7 @@
 //! What a context is doing, as a stream of events.
 
 use std::collections::BTreeSet;
+use std::ops::AddAssign;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,12 +34,16 @@ impl<L: Listener + ?Sized> Listener for Arc<L> {
 pub enum Event {
     /// The context was built. This is always the first event.
     ContextStarted(ContextInfo),
+    /// The context was dropped or stopped. An action on an RDD that outlives it starts it again.
+    ContextEnded(ContextEnd),
     /// An executor joined. On threads, the driver's own process is the only executor.
     ExecutorAdded(ExecutorInfo),
     /// An executor is gone, with its cached partitions and map outputs.
     ExecutorRemoved(ExecutorRemoval),
     /// An action was called.
     JobStarted(JobInfo),
+    /// A job is about to make a pass over an RDD. Most jobs make one; `take` and sorts make more.
+    JobPlanned(JobPlan),
     /// An action returned.
     JobEnded(JobSummary),
     /// An attempt at a stage began.
@@ -57,6 +62,8 @@ pub enum Event {
     Unpersisted(RddId),
     /// Something that the user should know, though nothing failed.
     Warning(String),
+    /// A job was still running, though nothing else happened. Only event logs hold this.
+    Heartbeat {},
 }
 
 /// How a context is set up.
@@ -67,6 +74,14 @@ pub struct ContextInfo {
     pub app_name: String,
     /// Where tasks run, such as `local[4]`.
     pub master: String,
+}
+
+/// How a context ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ContextEnd {
+    /// Whether a panic of the program dropped it.
+    pub panicked: bool,
 }
 
 /// An executor and its resources.
@@ -110,6 +125,16 @@ pub struct JobInfo {
     pub tags: BTreeSet<String>,
 }
 
+/// The tasks of one pass of a job, including those of stages that it will skip.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JobPlan {
+    /// The job.
+    pub job: JobId,
+    /// For each stage, its [`shuffle`](StageInfo::shuffle) and its number of tasks.
+    pub stages: Vec<(Option<ShuffleId>, usize)>,
+}
+
 /// What one job did.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -133,6 +158,9 @@ pub struct JobSummary {
     pub duration: Duration,
     /// Why it failed, if it did.
     pub error: Option<String>,
+    /// Whether the error is that it was cancelled.
+    #[serde(default)]
+    pub cancelled: bool,
 }
 
 /// An attempt at a stage, or a stage that was skipped.
@@ -187,6 +215,47 @@ pub struct StageEnd {
     pub attempt: u32,
     /// Why it did not complete, if it did not.
     pub error: Option<String>,
+    /// Whether the error is that it was cancelled.
+    #[serde(default)]
+    pub cancelled: bool,
+    /// What its successful tasks spent on each RDD that they computed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub costs: Vec<(RddId, Cost)>,
+    /// The commonest keys of the shuffle that it wrote, if any stand out. The commonest is first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hot_keys: Vec<HotKey>,
+}
+
+/// What it took to compute partitions of an RDD to their end.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// How many were computed. One that was computed twice counts twice.
+    pub partitions: u64,
+    /// Their records.
+    pub records: u64,
+    /// The time in the RDD's operator and in those before it in the stage.
+    pub duration: Duration,
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, more: Self) {
+        self.partitions = self.partitions.saturating_add(more.partitions);
+        self.records = self.records.saturating_add(more.records);
+        self.duration = self.duration.saturating_add(more.duration);
+    }
+}
+
+/// A key that many records of a shuffle have.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HotKey {
+    /// The key, as JSON.
+    pub key: String,
+    /// The partition that it goes to.
+    pub partition: usize,
+    /// How many records have it, estimated from a sample.
+    pub records: u64,
 }
 
 /// One attempt at one partition of a stage.
@@ -223,6 +292,9 @@ pub struct TaskEnd {
     pub cancelled: bool,
     /// What it did.
     pub metrics: TaskMetrics,
+    /// The shuffle from which it read the most records.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub main_shuffle: Option<ShuffleId>,
 }
 
 /// What one task did.

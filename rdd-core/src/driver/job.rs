@@ -112,6 +112,7 @@ impl Job {
             job: self.state.info.job,
             duration: self.start.elapsed(),
             error: result.as_ref().err().map(Error::to_string),
+            cancelled: result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled),
             ..summary
         };
         *self.driver.0.last_job.lock() = Some(summary.clone());
@@ -260,6 +261,7 @@ impl Job {
         let (state, stamp) = (self.state.clone(), self.stamp.get());
         let round = Arc::new(Round::new(state, services.clone(), stamp, stages, computed));
         self.state.enter(&round)?;
+        round.announce();
         self.runtime.runner().start(round.clone());
 
         let (end, results) = round.wait(self.deadline.get());

@@ -34,7 +34,7 @@ use rdd_sync::Mutex;
 
 use crate::backend::Backends;
 use crate::backend::shuffle::Residence;
-use crate::events::{ContextInfo, Event, JobSummary, Listener, Listeners};
+use crate::events::{ContextEnd, ContextInfo, Event, JobSummary, Listener, Listeners};
 use crate::lineage::Node;
 use crate::protocol::{CacheKey, ShuffleLayout};
 use crate::storage::Stores;
@@ -131,6 +131,8 @@ impl Drop for Runtime {
         if let Err(error) = self.services.backends().clean_up_shuffles() {
             self.services.warn(format!("shuffle output is left behind: {error}"));
         }
+        let panicked = std::thread::panicking();
+        self.services.listeners.emit(|| Event::ContextEnded(ContextEnd { panicked }));
         self.on_stop.get_mut().iter().filter_map(Weak::upgrade).for_each(|clean_up| clean_up());
     }
 }

@@ -7,9 +7,9 @@ use std::time::Instant;
 
 use super::outcome::Outcome;
 use super::{JobLog, JobState, RoundEnd, Services, Stage};
-use crate::events::{Event, StageEnd, StageInfo, TaskEnd, TaskInfo};
+use crate::events::{Event, JobPlan, StageEnd, StageInfo, TaskEnd, TaskInfo};
 use crate::protocol::{CacheRead, Payload, Pledge, TaskFailure, TaskOutput, TaskReport};
-use crate::{Error, JobId, StageId};
+use crate::{Error, ErrorKind, JobId, StageId};
 
 /// The stages that compute some partitions of an RDD. Most jobs are one round; `take`, a sort and
 /// a checkpoint need more, one after another.
@@ -56,6 +56,17 @@ impl Round {
         self.services.stamp.load(Ordering::SeqCst) != self.stamp
     }
 
+    /// Reports the stages that the job has not met in an earlier round.
+    pub(super) fn announce(&self) {
+        let (maps, result) = (self.stages.iter(), (None, self.partitions.len()));
+        let stages = self.state.update(|log| {
+            let maps = maps.map(|stage| (stage.outline.shuffle, stage.outline.partitions));
+            let new = maps.filter(|map| map.0.is_some_and(|id| !log.shuffles_seen.contains(&id)));
+            new.chain([result]).collect()
+        });
+        self.emit(|| Event::JobPlanned(JobPlan { job: self.job, stages }));
+    }
+
     /// Reports the start of an attempt at a stage.
     pub fn stage_started(&self, stage: &Stage, id: StageId, attempt: u32, tasks: usize) {
         self.state.update(|log| {
@@ -92,8 +103,18 @@ impl Round {
         }
         self.state.update(|log| log.running_stages.remove(&id));
         self.services.gangs.disband((id, attempt));
-        let error = error.map(Error::to_string);
-        self.emit(|| Event::StageEnded(StageEnd { job: self.job, stage: id, attempt, error }));
+        let mut profile = std::mem::take(&mut *stage.profile.lock());
+        self.emit(|| {
+            Event::StageEnded(StageEnd {
+                job: self.job,
+                stage: id,
+                attempt,
+                error: error.map(Error::to_string),
+                cancelled: error.is_some_and(|error| error.kind() == ErrorKind::Cancelled),
+                hot_keys: profile.take_hot_keys(),
+                costs: profile.costs.into_iter().collect(),
+            })
+        });
     }
 
     /// Reports that a task was launched.
@@ -106,6 +127,7 @@ impl Round {
         let TaskReport { outcome, reads, metrics, mut notes } = report;
         if accepted {
             stage.note_output(metrics.shuffle_bytes_written);
+            stage.profile.lock().add(std::mem::take(&mut notes.profile));
         }
         self.services.observe(info.executor, &mut notes);
         let error = match &outcome {
@@ -135,6 +157,7 @@ impl Round {
                 error: error.map(Error::to_string),
                 cancelled,
                 metrics,
+                main_shuffle: notes.main_shuffle.map(|(_, shuffle)| shuffle),
             })
         });
         if accepted && let Ok(TaskOutput::Value(payload)) = outcome {

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
+use rdd_sync::Mutex;
 
 use super::Services;
 use crate::RddId;
 use crate::events::RddInfo;
 use crate::lineage::{Node, Shuffle, Snapshot};
-use crate::protocol::{Input, Location, StageOutline, Tally};
+use crate::protocol::{Input, Location, Profile, StageOutline, Tally};
 use crate::task::Pipeline;
 use crate::{JobId, Result};
 
@@ -22,6 +23,8 @@ pub struct Stage {
     pub pipeline: Arc<Pipeline>,
     /// The RDD behind each step but the last.
     pub(super) rdds: Vec<Arc<Snapshot>>,
+    /// Of the tasks that have succeeded in its open attempt.
+    pub(super) profile: Mutex<Profile>,
     writes: Option<Arc<Shuffle>>,
     /// The position of each RDD, if any of them can be in one place rather than another.
     located: HashMap<RddId, usize>,
@@ -47,7 +50,14 @@ impl Stage {
         };
         let is_located = rdds.iter().any(|rdd| rdd.state.is_located());
         let located = rdds.iter().filter(|_| is_located).map(|rdd| rdd.node.id).zip(0..).collect();
-        Self { outline, pipeline: Arc::new(pipeline), rdds, writes, located }
+        Self {
+            outline,
+            pipeline: Arc::new(pipeline),
+            rdds,
+            profile: Mutex::default(),
+            writes,
+            located,
+        }
     }
 
     /// Where the task for `partition` would find its input now.

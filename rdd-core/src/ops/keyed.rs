@@ -7,7 +7,7 @@ use crate::lineage::{Link, Node, Shuffle};
 use crate::partitioner::{Partitioning, RouterSource};
 use crate::protocol::{InputOrder, ShuffleLayout, TaskOutput};
 use crate::ship::State;
-use crate::shuffle::write_shuffle;
+use crate::shuffle::{KeySampler, write_shuffle};
 use crate::task::{Routine, routine};
 use crate::{Batches, CallSite, Data, Dependency, Driver, Key, Partition, Rdd, Result};
 
@@ -125,7 +125,14 @@ fn write_by_key<K: Key, V: Data>(
     router: &RouterSource<K>,
 ) -> Result<TaskOutput> {
     let router = router.call(&())?;
-    write_shuffle(partition, records, &mut |batch, layout, buckets| {
-        router.route(batch, layout, buckets)
-    })
+    let mut sampler = KeySampler::new(partition.task());
+    let output = write_shuffle(partition, records, &mut |batch, layout, buckets| {
+        router.route(batch, layout, buckets)?;
+        sampler.sample(buckets, layout.lanes, &|at, text| {
+            serde_json::to_writer(text, &batch[at].0).is_ok()
+        });
+        Ok(())
+    });
+    sampler.report(partition.task());
+    output
 }

@@ -2,6 +2,7 @@
 
 mod notes;
 mod places;
+mod profile;
 mod remote;
 mod report;
 mod request;
@@ -10,6 +11,7 @@ mod steps;
 pub(crate) use notes::{CacheNote, Owner, Pledge, Tally, TaskNotes};
 pub(crate) use places::{CacheKey, ShuffleLayout};
 pub use places::{Location, Resource};
+pub(crate) use profile::Profile;
 pub use remote::{Message, Messages, Peer, Remote};
 pub(crate) use report::check_result_size;
 pub use report::{

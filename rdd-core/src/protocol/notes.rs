@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::CacheKey;
+use super::{CacheKey, Profile};
 use crate::ship::Handle;
 use crate::{CacheId, RddId, ShuffleId, ValueId};
 
@@ -16,6 +16,9 @@ pub(crate) struct TaskNotes {
     pub cache: Vec<CacheNote>,
     pub pledges: Vec<Pledge>,
     pub warnings: BTreeSet<String>,
+    pub profile: Profile,
+    /// The most records that it read from one shuffle, and that shuffle.
+    pub main_shuffle: Option<(u64, ShuffleId)>,
 }
 
 /// A digest of one partition of a step.

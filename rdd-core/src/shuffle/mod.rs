@@ -1,5 +1,6 @@
 //! How records get from map tasks to reducers, and the traits for keeping them on the way.
 
+mod hot_keys;
 mod lanes;
 mod reader;
 mod sealed;
@@ -9,5 +10,6 @@ pub use crate::backend::shuffle::{
     Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
     conformance,
 };
+pub(crate) use hot_keys::KeySampler;
 pub(crate) use lanes::Lanes;
 pub(crate) use writer::write_shuffle;

@@ -202,6 +202,8 @@ impl Drop for Reader {
         self.task.journal().update(|log| {
             log.metrics.records_read += self.records;
             log.metrics.shuffle_bytes_read += self.bytes;
+            log.notes.main_shuffle =
+                log.notes.main_shuffle.max(Some((self.records, self.layout.id)));
         });
     }
 }

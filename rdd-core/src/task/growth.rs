@@ -41,8 +41,8 @@ impl Growth {
 
     /// Call it after an operator's code, with what [`so_far`](Self::so_far) was before. Inner
     /// operators return first, so the first that is found to have grown is the cause.
-    pub fn check(&self, before: u64, partition: &Partition) {
-        let now = self.start.elapsed();
+    pub fn check(&self, before: u64, now: Instant, partition: &Partition) {
+        let now = now - self.start;
         if (now.as_nanos() as u64) < self.next_sample.load(Ordering::Relaxed) {
             return;
         }

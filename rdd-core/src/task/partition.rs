@@ -123,11 +123,11 @@ impl Partition {
 
     /// Computes this partition, without a look at the cache. Gives the type of its records too.
     pub(crate) fn compute(&self) -> Result<(Stream, TypeId)> {
-        self.open(self.step().compute, self.step().inputs.is_empty())
+        self.open(self.step().compute, true)
     }
 
-    fn open(&self, routine: usize, is_input: bool) -> Result<(Stream, TypeId)> {
-        match self.call(routine, is_input)? {
+    fn open(&self, routine: usize, computes: bool) -> Result<(Stream, TypeId)> {
+        match self.call(routine, computes)? {
             (Made::Records(records, id, owns_memory), scope) => {
                 Ok((scope.around(records, owns_memory), id))
             }
@@ -135,8 +135,8 @@ impl Partition {
         }
     }
 
-    fn call(&self, routine: usize, is_input: bool) -> Result<(Made, Scope)> {
-        let scope = Scope::new(self.clone(), is_input);
+    fn call(&self, routine: usize, computes: bool) -> Result<(Made, Scope)> {
+        let scope = Scope::new(self.clone(), computes);
         let made = scope.run(|| self.task.pipeline().routines[routine].call(self))?;
         Ok((made, scope))
     }

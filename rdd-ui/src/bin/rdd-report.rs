@@ -12,6 +12,7 @@ const USAGE: &str = "\
 Usage: rdd-report LOG [REPORT]
 
 Turns the event log that a program wrote to RDD_EVENT_LOG into one HTML file.
+LOG may be a folder, of which the latest log is taken.
 REPORT defaults to the name of the log with the extension .html.";
 
 fn main() -> ExitCode {
@@ -20,8 +21,8 @@ fn main() -> ExitCode {
     let outcome = match arguments.as_slice() {
         [help] if help == "--help" || help == "-h" => Ok(USAGE.to_owned()),
         _ if arguments.iter().any(is_option) => Err(Error::invalid_input(USAGE)),
-        [log] => write_report(log, &log.with_extension("html")),
-        [log, report] => write_report(log, report),
+        [log] => write_report(log, None),
+        [log, report] => write_report(log, Some(report)),
         _ => Err(Error::invalid_input(USAGE)),
     };
     let (mut stream, message, code): (Box<dyn Write>, _, _) = match outcome {
@@ -33,7 +34,9 @@ fn main() -> ExitCode {
     code
 }
 
-fn write_report(log: &Path, report: &Path) -> Result<String> {
+fn write_report(log: &Path, report: Option<&Path>) -> Result<String> {
+    let log = &if log.is_dir() { rdd_ui::latest_log(log)? } else { log.to_owned() };
+    let report = &report.map_or_else(|| log.with_extension("html"), Path::to_owned);
     let html = rdd_ui::report(log)?;
     // `rdd-report *.jsonl` must not replace the second log with a report on the first.
     let is_html = report.extension().is_some_and(|end| end == "html" || end == "htm");

@@ -9,7 +9,7 @@ mod writer;
 use serde::{Deserialize, Serialize};
 
 pub use reader::replay;
-pub use writer::EventLog;
+pub use writer::{EventLog, latest_log};
 
 const FORMAT: &str = "rdd-event-log";
 const VERSION: u64 = 1;

@@ -38,6 +38,7 @@ pub fn replay(log: impl Read) -> Result<History> {
             .notes
             .push(format!("Events that this release cannot read were skipped: {unknown}."));
     }
+    history.end_log();
     Ok(history)
 }
 

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use rdd_core::events::{Event, Listener};
@@ -13,23 +14,28 @@ use rdd_sync::Mutex;
 use serde::Serialize;
 
 use super::{FORMAT, Header, Line, VERSION};
-use crate::clock::Clock;
+use crate::clock::{Clock, Micros};
 use crate::terminal;
 use crate::ticker::Ticker;
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// The most that a crash takes off the log, and then only events of tasks and the cache.
 const FLUSH_EVERY: Duration = Duration::from_millis(200);
+/// A running job leaves a line this often, so that the log tells when a killed program last lived.
+const HEARTBEAT: Micros = 1_000_000;
+const NAME_IN_A_FOLDER: &str = "events.jsonl";
 
 /// Records every event in a file that `rdd-report` can show.
 pub struct EventLog {
     output: Arc<Output>,
-    clock: Clock,
     _ticker: Ticker,
 }
 
 struct Output {
     path: PathBuf,
+    clock: Clock,
+    last_line: AtomicU64,
+    running_jobs: AtomicU64,
     /// `None` once a write has failed, or the log is closed.
     file: Mutex<Option<BufWriter<File>>>,
 }
@@ -40,7 +46,7 @@ impl EventLog {
     /// Nothing is overwritten: if `events.jsonl` has contents, the log is `events-2.jsonl`.
     pub fn create(path: &Path) -> Result<Self> {
         let is_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
-        let wanted = if is_folder { path.join("events.jsonl") } else { path.to_owned() };
+        let wanted = if is_folder { path.join(NAME_IN_A_FOLDER) } else { path.to_owned() };
         let clock = Clock::start();
         let started_unix_ms = clock.started_unix_ms;
         let header = Header { format: FORMAT.into(), version: VERSION, started_unix_ms };
@@ -54,10 +60,11 @@ impl EventLog {
             terminal::warn(&format!("{wanted} exists, so the event log is {path}"));
         }
         let file = Mutex::new(Some(BufWriter::with_capacity(BUFFER_BYTES, file)));
-        let output = Arc::new(Output { path, file });
-        let flushed = output.clone();
-        let ticker = Ticker::start("rdd-event-log", FLUSH_EVERY, move || flushed.flush())?;
-        Ok(Self { output, clock, _ticker: ticker })
+        let (last_line, running_jobs) = Default::default();
+        let output = Arc::new(Output { path, clock, last_line, running_jobs, file });
+        let ticked = output.clone();
+        let ticker = Ticker::start("rdd-event-log", FLUSH_EVERY, move || ticked.tick())?;
+        Ok(Self { output, _ticker: ticker })
     }
 
     /// The file that is being written.
@@ -68,12 +75,18 @@ impl EventLog {
 
 impl Listener for EventLog {
     fn on_event(&self, event: &Event) {
-        self.output.write(|file| write_line(file, &Line { time_us: self.clock.now(), event }));
+        match event {
+            Event::JobStarted(_) => _ = self.output.running_jobs.fetch_add(1, Relaxed),
+            Event::JobEnded(_) => _ = self.output.running_jobs.fetch_sub(1, Relaxed),
+            _ => {}
+        }
+        self.output.record(event);
         let is_frequent = matches!(
             event,
             Event::TaskStarted(_)
                 | Event::TaskEnded(_)
                 | Event::CacheChanged(_)
+                | Event::JobPlanned(_)
                 | Event::StageSkipped(_)
         );
         if !is_frequent {
@@ -89,6 +102,22 @@ impl Drop for EventLog {
 }
 
 impl Output {
+    fn record(&self, event: &Event) {
+        self.write(|file| {
+            let time_us = self.clock.now();
+            self.last_line.store(time_us, Relaxed);
+            write_line(file, &Line { time_us, event })
+        });
+    }
+
+    fn tick(&self) {
+        let is_due = self.clock.now() >= self.last_line.load(Relaxed) + HEARTBEAT;
+        if is_due && self.running_jobs.load(Relaxed) > 0 {
+            self.record(&Event::Heartbeat {});
+        }
+        self.flush();
+    }
+
     fn flush(&self) {
         self.write(BufWriter::flush);
     }
@@ -117,6 +146,25 @@ impl Output {
 fn write_line(output: &mut impl Write, line: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *output, line)?;
     output.write_all(b"\n")
+}
+
+/// The log that was written last, of those that contexts have put in a folder.
+pub fn latest_log(folder: &Path) -> Result<PathBuf> {
+    let unreadable =
+        |error| Error::from(error).context(format!("cannot read {}", folder.display()));
+    let mut logs = Vec::new();
+    for entry in fs::read_dir(folder).map_err(unreadable)? {
+        let path = entry.map_err(unreadable)?.path();
+        if path.extension() == Path::new(NAME_IN_A_FOLDER).extension() {
+            let modified = fs::metadata(&path).and_then(|it| it.modified()).map_err(unreadable)?;
+            // Of two that are as old, `events-10` comes after `events-9`.
+            logs.push((modified, path.as_os_str().len(), path));
+        }
+    }
+    logs.into_iter().max().map(|(.., path)| path).ok_or_else(|| {
+        Error::invalid_input(format!("{} holds no event log", folder.display()))
+            .advice("give the file or folder that RDD_EVENT_LOG named")
+    })
 }
 
 /// Writes the header to the first of `name.ext`, `name-2.ext` and so on that is missing or empty.

@@ -1,6 +1,6 @@
 //! Which partitions are cached, and where.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use rdd_core::events::{CacheChange, RddInfo};
 use rdd_core::{CallSite, ExecutorId, RddId, StorageLevel};
@@ -10,9 +10,17 @@ use super::shortened;
 
 /// Beyond this many RDDs, those with nothing in the cache are forgotten.
 const MAX_RDDS: usize = 1000;
+const MAX_RELEASED: usize = 100;
 
 #[derive(Default)]
-pub struct Cache(BTreeMap<RddId, CachedRdd>);
+pub struct Cache {
+    rdds: BTreeMap<RddId, CachedRdd>,
+    /// The latest that were unpersisted or dropped, as they were just before.
+    pub released: VecDeque<CachedRdd>,
+    pub released_in_all: u64,
+    /// The most that was cached just before a release.
+    peak: u64,
+}
 
 #[derive(Serialize)]
 pub struct CachedRdd {
@@ -23,6 +31,7 @@ pub struct CachedRdd {
     partitions: usize,
     cached_partitions: usize,
     evictions: u64,
+    released: bool,
     #[serde(flatten)]
     size: Size,
     #[serde(skip)]
@@ -38,14 +47,14 @@ pub struct Size {
 impl Cache {
     /// Learns of the persisted RDDs of a stage that is about to run.
     pub fn describe(&mut self, rdds: &[RddInfo]) {
-        if self.0.len() > MAX_RDDS {
-            self.0.retain(|_, rdd| !rdd.copies.is_empty());
+        if self.rdds.len() > MAX_RDDS {
+            self.rdds.retain(|_, rdd| !rdd.copies.is_empty());
         }
         for rdd in rdds {
             let Some(storage_level) = rdd.storage_level else {
                 continue;
             };
-            let cached = self.0.entry(rdd.rdd).or_insert_with(|| CachedRdd {
+            let cached = self.rdds.entry(rdd.rdd).or_insert_with(|| CachedRdd {
                 rdd: rdd.rdd,
                 name: None,
                 site: rdd.site.clone(),
@@ -53,6 +62,7 @@ impl Cache {
                 partitions: rdd.partitions,
                 cached_partitions: 0,
                 evictions: 0,
+                released: false,
                 size: Size::default(),
                 copies: BTreeMap::new(),
             });
@@ -61,7 +71,7 @@ impl Cache {
     }
 
     pub fn change(&mut self, change: &CacheChange) {
-        let Some(rdd) = self.0.get_mut(&change.rdd) else {
+        let Some(rdd) = self.rdds.get_mut(&change.rdd) else {
             return;
         };
         let size = Size { memory_bytes: change.memory_bytes, disk_bytes: change.disk_bytes };
@@ -69,12 +79,29 @@ impl Cache {
         rdd.set(change.partition, change.executor, size);
     }
 
-    pub fn remove(&mut self, rdd: RddId) {
-        self.0.remove(&rdd);
+    /// Tells `freed` of the memory that each copy of a partition had.
+    pub fn release(&mut self, rdd: RddId, mut freed: impl FnMut(ExecutorId, u64)) {
+        self.peak = self.peak_bytes();
+        let Some(mut rdd) = self.rdds.remove(&rdd) else {
+            return;
+        };
+        for ((_, executor), size) in std::mem::take(&mut rdd.copies) {
+            freed(executor, size.memory_bytes);
+        }
+        if self.released.len() == MAX_RELEASED {
+            self.released.pop_front();
+        }
+        self.released.push_back(CachedRdd { released: true, ..rdd });
+        self.released_in_all += 1;
+    }
+
+    pub fn peak_bytes(&self) -> u64 {
+        let size = self.size();
+        self.peak.max(size.memory_bytes.saturating_add(size.disk_bytes))
     }
 
     pub fn remove_executor(&mut self, lost: ExecutorId) {
-        for rdd in self.0.values_mut() {
+        for rdd in self.rdds.values_mut() {
             let gone: Vec<_> = rdd.copies.keys().filter(|copy| copy.1 == lost).copied().collect();
             for (partition, _) in gone {
                 rdd.set(partition, lost, Size::default());
@@ -83,11 +110,11 @@ impl Cache {
     }
 
     pub fn holds_all_of(&self, rdd: &RddInfo) -> bool {
-        self.0.get(&rdd.rdd).is_some_and(|cached| cached.cached_partitions >= cached.partitions)
+        self.rdds.get(&rdd.rdd).is_some_and(|cached| cached.cached_partitions >= cached.partitions)
     }
 
     pub fn rdds(&self) -> impl Iterator<Item = &CachedRdd> {
-        self.0.values()
+        self.rdds.values()
     }
 
     pub fn size(&self) -> Size {

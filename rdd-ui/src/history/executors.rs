@@ -23,7 +23,7 @@ pub struct Executor {
     pub info: ExecutorInfo,
     /// Why it was lost, if it was.
     pub lost: Option<String>,
-    /// As of its latest task.
+    /// As of its latest task, less what has been unpersisted since.
     pub memory_used: u64,
     pub peak_memory_used: u64,
     pub totals: Totals,
@@ -59,9 +59,18 @@ impl Executors {
         if let Some(executor) = self.all.get_mut(&end.info.executor) {
             let used = end.metrics.executor_memory;
             executor.totals.add(end);
-            executor.memory_used = used;
+            // A task that could not report has no figures.
+            if used > 0 || !end.metrics.duration.is_zero() {
+                executor.memory_used = used;
+            }
             executor.peak_memory_used =
                 executor.peak_memory_used.max(used).max(end.metrics.peak_memory);
+        }
+    }
+
+    pub fn free(&mut self, executor: ExecutorId, bytes: u64) {
+        if let Some(executor) = self.all.get_mut(&executor) {
+            executor.memory_used = executor.memory_used.saturating_sub(bytes);
         }
     }
 

@@ -53,17 +53,6 @@ impl Graph {
         }
         Self(nodes)
     }
-
-    /// The operator that decides the stage's partitions: the last to read a shuffle, or a source.
-    pub fn input(&self) -> Option<&CallSite> {
-        let reader = self.0.iter().rfind(|node| !node.shuffles.is_empty());
-        reader.or(self.0.first()).map(|node| &node.site)
-    }
-
-    /// The shuffles that the stage reads.
-    pub fn shuffles(&self) -> impl Iterator<Item = ShuffleId> {
-        self.0.iter().flat_map(|node| node.shuffles.iter().copied())
-    }
 }
 
 impl Node {
@@ -103,4 +92,15 @@ pub fn computed(rdds: &[RddInfo], is_cached: impl Fn(&RddInfo) -> bool) -> Vec<b
         }
     }
     rdds.iter().map(|rdd| needed.contains(&rdd.rdd)).collect()
+}
+
+/// The operator that decides a stage's partitions: a source, a shuffle, a `coalesce` or the like.
+pub fn origin(rdds: &[RddInfo]) -> Option<&CallSite> {
+    let mut origin = rdds.last()?;
+    for rdd in rdds.iter().rev() {
+        if origin.parents.first() == Some(&rdd.rdd) && rdd.partitions == origin.partitions {
+            origin = rdd;
+        }
+    }
+    Some(&origin.site)
 }

@@ -1,12 +1,13 @@
 //! One job, and which stages it ran or skipped.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
-use rdd_core::StageId;
-use rdd_core::events::JobInfo;
+use rdd_core::events::{JobInfo, JobPlan, JobSummary, StageInfo};
+use rdd_core::{ShuffleId, StageId};
 
+use super::stages::{MAX_STAGES, Stages};
 use super::timeline::Timeline;
-use super::{MAX_STAGES, Run, Stage, Totals, shortened};
+use super::{Run, Stage, StageKey, Status, Totals, shortened};
 use crate::clock::Micros;
 
 /// Each turn of a loop skips all earlier turns. Beyond this many, only those that it reads show.
@@ -19,9 +20,11 @@ pub struct Job {
     pub timeline: Timeline,
     pub stages_run: u64,
     pub stages_skipped: u64,
-    /// The latest of each kind. A stage keeps its id in every job that needs its shuffle.
-    ran: BTreeSet<StageId>,
+    /// The latest of each kind.
+    ran: BTreeSet<StageKey>,
     skipped: BTreeSet<StageId>,
+    /// The tasks of the stages that are planned and have not started, by the shuffle they write.
+    planned: HashMap<Option<ShuffleId>, usize>,
 }
 
 impl Job {
@@ -30,40 +33,59 @@ impl Job {
         info.description = info.description.as_deref().map(shortened);
         Self {
             info,
-            run: Run::start(now),
+            run: Run::new(Status::Running, now),
             totals: Totals::default(),
             timeline: Timeline::default(),
             stages_run: 0,
             stages_skipped: 0,
             ran: BTreeSet::new(),
             skipped: BTreeSet::new(),
+            planned: HashMap::new(),
         }
     }
 
-    pub fn run_stage(&mut self, stage: StageId) {
-        self.stages_run += remember(&mut self.ran, stage);
-        // Recovery may need a stage after all.
-        self.stages_skipped -= u64::from(self.skipped.remove(&stage));
+    pub fn plan(&mut self, plan: &JobPlan) {
+        self.planned = plan.stages.iter().copied().collect();
     }
 
-    pub fn skip_stage(&mut self, stage: StageId) {
-        self.stages_skipped += remember(&mut self.skipped, stage);
+    pub fn end(&mut self, summary: &JobSummary, now: Micros) {
+        self.run.end(now, summary.error.as_deref(), summary.cancelled);
+        if summary.error.is_none() {
+            self.planned = HashMap::new();
+        }
+    }
+
+    pub fn run_stage(&mut self, stage: &Stage) {
+        self.planned.remove(&stage.shuffle);
+        self.stages_run += remember(&mut self.ran, stage.key);
+        // Recovery may need a stage after all.
+        self.stages_skipped -= u64::from(self.skipped.remove(&stage.key.0));
+    }
+
+    pub fn skip_stage(&mut self, info: &StageInfo) {
+        self.planned.remove(&info.shuffle);
+        self.stages_skipped += remember(&mut self.skipped, info.stage);
+    }
+
+    /// All tasks that must succeed, as far as the job has planned.
+    pub fn tasks(&self, stages: &Stages) -> u64 {
+        // Counted from what is left to do, since the stages that were forgotten had ended.
+        let left = self.ran(stages).map(|stage| stage.tasks() - stage.totals.succeeded);
+        let planned = self.planned.values().map(|&tasks| tasks as u64);
+        left.chain(planned).fold(self.totals.succeeded, u64::saturating_add)
     }
 
     /// Those of the remembered stages that this job ran.
-    pub fn ran<'a>(
-        &'a self,
-        stages: &'a BTreeMap<StageId, Stage>,
-    ) -> impl Iterator<Item = &'a Stage> {
-        self.ran.iter().filter_map(|id| stages.get(id))
+    pub fn ran<'a>(&'a self, stages: &'a Stages) -> impl Iterator<Item = &'a Stage> {
+        self.ran.iter().filter_map(|&key| stages.get(key))
     }
 
     /// Those of the remembered stages that this job skipped, and that are worth showing.
-    pub fn skipped<'a>(&self, stages: &'a BTreeMap<StageId, Stage>) -> Vec<&'a Stage> {
-        let mut skipped: Vec<_> = self.skipped.iter().filter_map(|id| stages.get(id)).collect();
+    pub fn skipped<'a>(&self, stages: &'a Stages) -> Vec<&'a Stage> {
+        let mut skipped: Vec<_> = self.skipped.iter().filter_map(|&id| stages.latest(id)).collect();
         if skipped.len() > MAX_SKIPPED_SHOWN {
             let read: BTreeSet<_> =
-                self.ran(stages).flat_map(|stage| stage.graph.shuffles()).collect();
+                self.ran(stages).flat_map(|stage| stage.readers.keys().copied()).collect();
             skipped.retain(|stage| stage.shuffle.is_some_and(|shuffle| read.contains(&shuffle)));
         }
         skipped
@@ -71,7 +93,7 @@ impl Job {
 }
 
 /// Returns 1 if the stage is new to the set.
-fn remember(stages: &mut BTreeSet<StageId>, stage: StageId) -> u64 {
+fn remember<K: Ord>(stages: &mut BTreeSet<K>, stage: K) -> u64 {
     let is_new = stages.insert(stage);
     if stages.len() > MAX_STAGES {
         stages.pop_first();

@@ -8,11 +8,14 @@ mod executors;
 mod graph;
 mod job;
 mod repeats;
+mod run;
 mod stage;
+mod stages;
 mod tasks;
 mod timeline;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rdd_core::events::{Event, JobInfo, JobSummary, StageEnd, StageInfo, TaskEnd, TaskInfo};
 use rdd_core::{JobId, StageId};
@@ -21,14 +24,17 @@ use serde::Serialize;
 use crate::clock::Micros;
 use cache::Cache;
 use executors::Executors;
-use graph::Graph;
 pub use job::Job;
 use repeats::Repeats;
-pub use stage::{Run, Stage, Status};
-pub use tasks::{Task, Totals};
+pub use run::{Run, Status};
+pub use stage::{Stage, StageKey};
+use stages::Stages;
+pub use tasks::Totals;
 
 const MAX_JOBS: usize = 200;
-const MAX_STAGES: usize = 2000;
+/// Of those, so many are the slowest and the latest that failed, however old they are.
+const SLOWEST_JOBS: usize = 20;
+const FAILED_JOBS: usize = 50;
 const MAX_FAILURES: usize = 200;
 const MAX_TEXT_BYTES: usize = 4000;
 
@@ -42,14 +48,27 @@ pub struct History {
     /// What a reader should know about the history itself.
     pub notes: Vec<String>,
     pub jobs: BTreeMap<JobId, Job>,
-    pub stages: BTreeMap<StageId, Stage>,
+    pub stages: Stages,
     pub executors: Executors,
     pub cache: Cache,
     /// The latest, oldest first.
     pub failures: VecDeque<Failure>,
     pub counts: Counts,
     pub totals: Totals,
+    /// Set once the context has been dropped or stopped.
+    pub end: Option<End>,
     repeats: Repeats,
+    /// The jobs that are kept for being slow or having failed.
+    notable: BTreeSet<JobId>,
+    /// Of the job that ended last.
+    last_error: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct End {
+    pub time_us: Micros,
+    /// What probably ended the program, if it did not end well.
+    error: Option<String>,
 }
 
 /// Counts since the start, forgotten jobs included.
@@ -58,6 +77,8 @@ pub struct Counts {
     pub jobs_started: u64,
     pub jobs_succeeded: u64,
     pub jobs_failed: u64,
+    pub jobs_cancelled: u64,
+    pub failures: u64,
     pub stages_run: u64,
     pub stages_skipped: u64,
     pub executors_lost: u64,
@@ -85,6 +106,10 @@ impl History {
                 self.app_name = shortened(&context.app_name);
                 self.master = shortened(&context.master);
             }
+            Event::ContextEnded(end) => {
+                let panic = end.panicked.then(|| "The program panicked; see its stderr.".into());
+                self.end = Some(End { time_us: self.now, error: self.last_error.take().or(panic) });
+            }
             Event::ExecutorAdded(info) => self.executors.add(info),
             Event::ExecutorRemoved(lost) => {
                 self.counts.executors_lost += 1;
@@ -93,6 +118,9 @@ impl History {
                 self.fail(format!("Executor {} lost", lost.executor), None, None, &lost.reason);
             }
             Event::JobStarted(info) => self.start_job(info),
+            Event::JobPlanned(plan) => {
+                self.jobs.entry(plan.job).and_modify(|job| job.plan(plan));
+            }
             Event::JobEnded(summary) => self.end_job(summary),
             Event::StageStarted(info) => self.start_stage(info),
             Event::StageSkipped(info) => self.skip_stage(info),
@@ -100,82 +128,110 @@ impl History {
             Event::TaskStarted(info) => self.start_task(info),
             Event::TaskEnded(end) => self.end_task(end),
             Event::CacheChanged(change) => self.cache.change(change),
-            Event::Unpersisted(rdd) => self.cache.remove(*rdd),
+            Event::Unpersisted(rdd) => {
+                self.repeats.unpersist(*rdd);
+                self.cache.release(*rdd, |executor, bytes| self.executors.free(executor, bytes));
+            }
             Event::Warning(message) => self.fail("Warning".into(), None, None, message),
             _ => {}
         }
     }
 
+    /// Notes the jobs that a log leaves running.
+    pub fn end_log(&mut self) {
+        let running = self.jobs.values().filter(|job| job.run.is_running());
+        for job in Vec::from_iter(running.map(|job| job.info.job)) {
+            let message = "The log ends during this job: the program was killed, or still runs.";
+            self.fail("Job unfinished".into(), Some(job), None, message);
+        }
+    }
+
     fn start_job(&mut self, info: &JobInfo) {
+        self.end = None;
         self.counts.jobs_started += 1;
         self.jobs.insert(info.job, Job::new(info, self.now));
-        forget_oldest(&mut self.jobs, MAX_JOBS, |job| &job.run);
+        let excess = self.jobs.len().saturating_sub(MAX_JOBS);
+        let is_dull =
+            |id: &JobId, job: &mut Job| !job.run.is_running() && !self.notable.contains(id);
+        self.jobs.extract_if(.., is_dull).take(excess).for_each(drop);
     }
 
     fn end_job(&mut self, summary: &JobSummary) {
         if let Some(job) = self.jobs.get_mut(&summary.job) {
-            job.run.end(self.now, summary.error.as_deref());
+            job.end(summary, self.now);
         }
+        self.last_error = summary.error.as_deref().filter(|_| !summary.cancelled).map(shortened);
         match &summary.error {
             None => self.counts.jobs_succeeded += 1,
+            Some(_) if summary.cancelled => self.counts.jobs_cancelled += 1,
             Some(error) => {
                 self.counts.jobs_failed += 1;
                 self.fail("Job failed".into(), Some(summary.job), None, error);
             }
         }
+        self.notable = self.notable_jobs();
+    }
+
+    fn notable_jobs(&self) -> BTreeSet<JobId> {
+        let mut slowest = Vec::from_iter(self.jobs.values().rev());
+        slowest.sort_by_key(|job| Reverse(job.run.duration(self.now)));
+        slowest.truncate(SLOWEST_JOBS);
+        let failed = self.jobs.values().rev().filter(|job| job.run.status == Status::Failed);
+        failed.take(FAILED_JOBS).chain(slowest).map(|job| job.info.job).collect()
     }
 
     fn start_stage(&mut self, info: &StageInfo) {
         self.counts.stages_run += 1;
         let computed = graph::computed(&info.rdds, |rdd| self.cache.holds_all_of(rdd));
         self.cache.describe(&info.rdds);
-        let stage = self.stages.entry(info.stage).or_insert_with(|| Stage::new(info, self.now));
-        if stage.run.status == Status::Skipped {
-            stage.graph = Graph::new(&info.rdds, &computed);
-            stage.repeat = self.repeats.observe(info, &computed);
-        }
+        self.repeats.start_stage(info);
+        let stage = self.stages.start(info, &computed, self.now);
         stage.start_attempt(info, self.executors.cores(), self.now);
         if let Some(job) = self.jobs.get_mut(&info.job) {
-            job.run_stage(info.stage);
+            job.run_stage(stage);
         }
-        forget_oldest(&mut self.stages, MAX_STAGES, |stage| &stage.run);
+        self.stages.trim(&self.notable);
     }
 
     fn skip_stage(&mut self, info: &StageInfo) {
         self.counts.stages_skipped += 1;
-        self.stages.entry(info.stage).or_insert_with(|| Stage {
-            graph: Graph::new(&info.rdds, &vec![false; info.rdds.len()]),
-            ..Stage::new(info, self.now)
-        });
+        self.stages.skip(info, self.now);
         if let Some(job) = self.jobs.get_mut(&info.job) {
-            job.skip_stage(info.stage);
+            job.skip_stage(info);
         }
-        forget_oldest(&mut self.stages, MAX_STAGES, |stage| &stage.run);
+        self.stages.trim(&self.notable);
     }
 
     fn end_stage(&mut self, end: &StageEnd) {
-        if let Some(stage) = self.stages.get_mut(&end.stage) {
+        if let Some(stage) = self.stages.of_attempt(end.stage, end.attempt) {
             stage.end_attempt(end, self.now);
+            let repeat = self.repeats.end_stage(end, stage.totals.task_time_us);
+            stage.repeat = stage.repeat.take().or(repeat);
         }
     }
 
     fn start_task(&mut self, info: &TaskInfo) {
         self.executors.start_task(info);
-        self.count_task(info, |totals| totals.running += 1);
+        self.totals.running += 1;
         if let Some(job) = self.jobs.get_mut(&info.job) {
+            job.totals.running += 1;
             job.timeline.start(info, self.now);
+        }
+        if let Some(stage) = self.stages.of_attempt(info.stage, info.stage_attempt) {
+            stage.start_task(info, self.now);
         }
     }
 
     fn end_task(&mut self, end: &TaskEnd) {
         let info = &end.info;
         self.executors.end_task(end);
-        self.count_task(info, |totals| totals.add(end));
+        self.totals.add(end);
         if let Some(job) = self.jobs.get_mut(&info.job) {
+            job.totals.add(end);
             job.timeline.end(end, self.now);
         }
-        if let Some(stage) = self.stages.get_mut(&info.stage) {
-            stage.end_task(end);
+        if let Some(stage) = self.stages.of_attempt(info.stage, info.stage_attempt) {
+            stage.end_task(end, self.now);
         }
         if let Some(error) = tasks::failure(end) {
             let TaskInfo { partition, attempt, executor, .. } = info;
@@ -184,14 +240,8 @@ impl History {
         }
     }
 
-    /// Updates the totals of the context, and of the task's job and stage.
-    fn count_task(&mut self, info: &TaskInfo, update: impl Fn(&mut Totals)) {
-        let job = self.jobs.get_mut(&info.job).map(|job| &mut job.totals);
-        let stage = self.stages.get_mut(&info.stage).map(|stage| &mut stage.totals);
-        [Some(&mut self.totals), job, stage].into_iter().flatten().for_each(update);
-    }
-
     fn fail(&mut self, what: String, job: Option<JobId>, stage: Option<StageId>, message: &str) {
+        self.counts.failures += 1;
         if self.failures.len() == MAX_FAILURES {
             self.failures.pop_front();
         }
@@ -200,16 +250,10 @@ impl History {
     }
 }
 
-/// Brings jobs or stages down to `limit`, but keeps all that are running.
-fn forget_oldest<K: Ord, V>(items: &mut BTreeMap<K, V>, limit: usize, run: fn(&V) -> &Run) {
-    let excess = items.len().saturating_sub(limit);
-    let ended = items.extract_if(.., |_, item| run(item).status != Status::Running);
-    ended.take(excess).for_each(drop);
-}
-
 impl Failure {
-    pub fn is_in(&self, stage: StageId) -> bool {
-        self.stage == Some(stage)
+    pub fn is_in(&self, stage: &Stage, now: Micros) -> bool {
+        let span = stage.run.start..=stage.run.start + stage.run.duration(now);
+        self.stage == Some(stage.key.0) && span.contains(&self.time_us)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use rdd_core::ExecutorId;
 use rdd_core::events::TaskEnd;
+use rdd_core::{ExecutorId, ShuffleId};
 use serde::Serialize;
 
 use crate::clock::{Micros, micros};
@@ -96,17 +96,20 @@ pub struct Task {
     pub attempt: u32,
     pub executor: ExecutorId,
     pub speculative: bool,
+    #[serde(skip)]
+    pub main_shuffle: Option<ShuffleId>,
     #[serde(flatten)]
     pub measures: Measures<u64>,
 }
 
 impl Task {
-    fn new(TaskEnd { info, metrics, .. }: &TaskEnd) -> Self {
+    fn new(TaskEnd { info, metrics, main_shuffle, .. }: &TaskEnd) -> Self {
         Self {
             partition: info.partition,
             attempt: info.attempt,
             executor: info.executor,
             speculative: info.speculative,
+            main_shuffle: *main_shuffle,
             measures: Measures {
                 duration_us: micros(metrics.duration),
                 records_read: metrics.records_read,

@@ -7,11 +7,15 @@ use crate::history::History;
 pub fn render(history: &History) -> String {
     let History { counts, totals, executors, .. } = history;
     let cache = history.cache.size();
-    let jobs_running = counts.jobs_started - counts.jobs_succeeded - counts.jobs_failed;
+    let jobs_running = history.jobs.values().filter(|job| job.run.is_running()).count();
     let mut page = Page::default();
 
     page.single("jobs_running", "Jobs that are running.", jobs_running);
-    let jobs = [("succeeded", counts.jobs_succeeded), ("failed", counts.jobs_failed)];
+    let jobs = [
+        ("succeeded", counts.jobs_succeeded),
+        ("failed", counts.jobs_failed),
+        ("cancelled", counts.jobs_cancelled),
+    ];
     page.labelled("jobs_total", "Jobs that ended.", "outcome", jobs);
     let stages = [("run", counts.stages_run), ("skipped", counts.stages_skipped)];
     page.labelled("stages_total", "Stage attempts, and stages not needed.", "outcome", stages);
@@ -37,7 +41,7 @@ pub fn render(history: &History) -> String {
     let budgets = executors.alive().map(|executor| (executor.info.executor, executor.info.memory));
     page.labelled("memory_budget_bytes", "The memory budget.", "executor", budgets);
     let used = executors.alive().map(|executor| (executor.info.executor, executor.memory_used));
-    page.labelled("memory_used_bytes", "Budget in use when a task last ended.", "executor", used);
+    page.labelled("memory_used_bytes", "The part of the budget in use.", "executor", used);
     page.0
 }
 

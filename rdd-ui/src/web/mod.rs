@@ -6,7 +6,7 @@ mod requests;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use rdd_core::events::{Event, Listener};
@@ -20,10 +20,22 @@ use crate::terminal;
 use crate::ticker::Ticker;
 
 const CATCH_UP_EVERY: Duration = Duration::from_millis(100);
+/// A page asks every second, so one that has been silent for this long is closed.
+const PAGE_SILENCE: Duration = Duration::from_secs(3);
+
+/// How the page is served.
+#[derive(Default)]
+pub struct WebOptions {
+    /// Names that a server on loopback answers to, beside its own.
+    pub allowed_hosts: Vec<String>,
+    /// How long the page stays up after the context has ended.
+    pub linger: Duration,
+}
 
 /// Serves the page, the JSON routes and the metrics until it is dropped.
 pub struct WebUi {
     address: SocketAddr,
+    linger: Duration,
     live: Arc<Live>,
     server: Mutex<Option<(oneshot::Sender<()>, JoinHandle<()>)>>,
     _ticker: Ticker,
@@ -35,28 +47,37 @@ struct Live {
     /// `None` once the server has stopped.
     inbox: Mutex<Option<Vec<(Micros, Event)>>>,
     history: Mutex<History>,
+    /// When an open page last asked for news, unless it has seen the end.
+    watched: Mutex<Option<Instant>>,
 }
 
 impl WebUi {
     /// Listens on `host:port`, or on a bare port of the loopback interface, and says so on stderr.
-    pub fn start(address: &str) -> Result<Self> {
+    pub fn start(address: &str, options: WebOptions) -> Result<Self> {
         let socket = bind(address)?;
         let address = socket.local_addr()?;
         let clock = Clock::start();
         let history = Mutex::new(History::new(clock.started_unix_ms));
-        let live = Arc::new(Live { clock, inbox: Mutex::new(Some(Vec::new())), history });
+        let inbox = Mutex::new(Some(Vec::new()));
+        let live = Arc::new(Live { clock, inbox, history, watched: Mutex::default() });
 
         let reader = live.clone();
         let ticker = Ticker::start("rdd-history", CATCH_UP_EVERY, move || drop(reader.history()))?;
         let (stop, stopped) = oneshot::channel();
-        let router = requests::router(live.clone(), address);
+        let router = requests::router(live.clone(), address, &options.allowed_hosts)?;
         let thread = thread::Builder::new().name("rdd-ui".into()).spawn(move || {
             if let Err(error) = serve(socket, router, stopped) {
                 terminal::warn(&format!("the web page has stopped: {error}"));
             }
         })?;
         terminal::tell(format_args!("the web page is at http://{address}"));
-        Ok(Self { address, live, server: Mutex::new(Some((stop, thread))), _ticker: ticker })
+        Ok(Self {
+            address,
+            linger: options.linger,
+            live,
+            server: Mutex::new(Some((stop, thread))),
+            _ticker: ticker,
+        })
     }
 
     /// The address that was bound, with the real port if 0 was asked for.
@@ -69,8 +90,22 @@ impl WebUi {
         self.live.clone()
     }
 
-    /// Closes every connection. The port is free once this returns.
-    pub fn stop(&self) {
+    /// Lingers, lets an open page fetch the end, and stops. The port is free once this returns.
+    pub fn finish(&self) {
+        if !self.linger.is_zero() {
+            let (address, linger) = (self.address, self.linger);
+            terminal::tell(format_args!("the web page stays at http://{address} for {linger:?}"));
+            thread::sleep(linger);
+        }
+        let start = Instant::now();
+        let is_watched = || self.live.watched.lock().is_some_and(|at| at.elapsed() < PAGE_SILENCE);
+        while is_watched() && start.elapsed() < PAGE_SILENCE {
+            thread::sleep(Duration::from_millis(20));
+        }
+        self.stop();
+    }
+
+    fn stop(&self) {
         *self.live.inbox.lock() = None;
         if let Some((stop, thread)) = self.server.lock().take() {
             drop(stop);
@@ -104,7 +139,7 @@ impl Live {
         for (time, event) in events.iter().flatten() {
             history.apply(*time, event);
         }
-        history.now = now;
+        history.now = history.end.as_ref().map_or(now, |end| end.time_us).max(history.now);
         history
     }
 }

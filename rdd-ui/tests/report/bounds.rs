@@ -50,6 +50,23 @@ fn old_jobs_and_failures_are_forgotten_but_counted() {
 }
 
 #[test]
+fn the_slowest_and_the_failed_jobs_stay_with_their_stages() {
+    let mut log = Log::new();
+    for job in 1..=300 {
+        let millis = if job == 40 { 9000 } else { 1 };
+        log.job_error = (job == 7).then_some("boom");
+        log.job(|log| (0..10).for_each(|_| log.stage(&chain(1, 1), &[task(millis, 1)])));
+    }
+    let answers = answers(log);
+    assert_eq!(items(&answers["jobs"]["jobs"]).len(), 200);
+    assert_eq!(answers["jobs/7"]["error"], "boom");
+    for job in ["jobs/7", "jobs/40", "jobs/300"] {
+        assert_eq!(items(&answers[job]["stages"]).len(), 10, "{job}");
+    }
+    assert_eq!(answers["app"]["stages_forgotten"], 1000);
+}
+
+#[test]
 fn a_job_with_too_many_stages_keeps_its_latest() {
     let many = |log: &mut Log| (0..2050).for_each(|_| log.stage(&chain(1, 1), &[task(1, 1)]));
     let job = &answers(Log::new().job(many))["jobs/1"];

@@ -31,3 +31,13 @@ fn explains_itself() {
     assert!(run(folder.path(), &["-x"]).unwrap_err().starts_with("Usage"));
     assert!(run(folder.path(), &["gone.jsonl"]).unwrap_err().starts_with("cannot read gone.jsonl"));
 }
+
+#[test]
+fn takes_the_latest_log_of_a_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    assert!(run(folder.path(), &["."]).unwrap_err().contains("holds no event log"));
+    for log in ["events.jsonl", "events-2.jsonl"] {
+        fs::write(folder.path().join(log), FIXTURE).unwrap();
+    }
+    assert!(run(folder.path(), &["."]).unwrap().ends_with("events-2.html\n"));
+}

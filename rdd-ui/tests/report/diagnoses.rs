@@ -53,12 +53,33 @@ fn too_few_partitions_matter_for_slow_tasks() {
 }
 
 #[test]
-fn the_last_shared_rdd_is_the_one_to_cache() {
-    let mut log = Log::new();
-    for length in [3, 5] {
-        log.job(|log| log.stage(&chain(length, 4), &[task(500, 10); 4]));
-    }
-    assert_eq!(problems(&log), ["The RDD from map at src/main.rs:2 was computed 2 times."]);
+fn one_of_two_partitions_can_be_skewed() {
+    let problems = problems_of_stage(&[task(900, 750_000), task(300, 250_000)]);
+    assert_eq!(problems[0], "Partition 0 read 750,000 records; the median is 250,000.");
+}
+
+#[test]
+fn skew_that_costs_no_time_is_not_told() {
+    let tasks = [task(1, 0), task(55, 900_000), task(1, 0), task(1, 0)];
+    assert!(problems_of_stage(&tasks).is_empty());
+}
+
+#[test]
+fn an_rdd_is_charged_only_the_time_up_to_it() {
+    let problems = |shared_millis, records| {
+        let mut log = Log::new();
+        for _ in 0..2 {
+            log.cost(1, 4, records, shared_millis);
+            log.job(|log| log.stage(&chain(3, 4), &[task(500, 10); 4]));
+        }
+        problems(&log)
+    };
+    let expected =
+        "The RDD from map at src/main.rs:1 was computed 2 times; the repeats took 1.50 s.";
+    assert_eq!(problems(1500, 40), [expected]);
+    assert!(problems(3, 40).is_empty());
+    // The cache would cost more than these records do.
+    assert!(problems(1500, 1_000_000_000).is_empty());
 }
 
 #[test]

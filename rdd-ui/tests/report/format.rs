@@ -14,6 +14,9 @@ fn the_fixture_reads_in_full() {
     assert_eq!(answers["app"]["counts"]["stages_skipped"], 1);
     assert_eq!(answers["app"]["counts"]["executors_lost"], 4);
     assert_eq!(answers["app"]["totals"]["failed"], 4);
+    let ended = ["succeeded", "failed", "cancelled"].map(|how| &answers["app"]["totals"][how]);
+    let ended: u64 = ended.iter().map(|count| count.as_u64().unwrap()).sum();
+    assert_eq!(ended, FIXTURE.matches("task_ended").count() as u64);
 }
 
 #[test]
@@ -34,6 +37,7 @@ fn a_cut_is_noted_and_leaves_its_job_running() {
     let note = format!("The log is cut off in line {}.", kept.lines().count());
     assert_eq!(answers["app"]["notes"], json!([note]));
     assert_eq!(answers["jobs"]["jobs"][0]["status"], "running");
+    assert_eq!(answers["failures"][0]["what"], "Job unfinished");
 }
 
 #[test]

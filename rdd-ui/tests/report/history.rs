@@ -46,3 +46,26 @@ fn the_cache_follows_moves_evictions_and_lost_executors() {
     log.event("unpersisted", json!(0));
     assert_eq!(answers(&log)["cache"], json!([]));
 }
+
+#[test]
+fn a_stage_does_not_count_its_wait_for_cores() {
+    let mut log = Log::new();
+    log.job(|log| log.attempt(0, 2, 5000, &chain(1, 2), &[task(10, 1); 2]));
+    let stage = &answers(log)["stages/0"];
+    assert_eq!([&stage["duration_us"], &stage["waited_us"]], [20_000, 5_000_000]);
+}
+
+#[test]
+fn lost_output_adds_tasks_and_leaves_earlier_jobs_alone() {
+    let (mut log, rdds) = (Log::new(), chain(1, 10));
+    log.job(|log| log.attempt(0, 10, 0, &rdds, &[task(1, 1); 12]));
+    let before = answers(&log);
+    let row = &before["jobs/1"]["stages"][0];
+    assert_eq!([&row["totals"]["succeeded"], &row["tasks"], &row["tasks_repeated"]], [12, 12, 2]);
+
+    log.job(|log| log.attempt(1, 3, 0, &rdds, &[task(1, 1); 3]));
+    let after = answers(&log);
+    assert_eq!(after["jobs/1"], before["jobs/1"]);
+    assert_eq!(after["stages/0/0"], before["stages/0"]);
+    assert_eq!([&after["stages/0"]["job"], &after["stages/0"]["tasks"]], [2, 3]);
+}

@@ -3,11 +3,14 @@
 use serde_json::{Value, json};
 
 pub struct Log {
+    /// What jobs end with.
+    pub job_error: Option<&'static str>,
     text: String,
     now_us: u64,
     job: u64,
     stage: u64,
     next_task: u64,
+    costs: Vec<Value>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,7 +50,15 @@ impl Log {
     /// A context with one executor of four cores. Jobs and stages count from 1.
     pub fn new() -> Self {
         let text = "{\"format\":\"rdd-event-log\",\"version\":1}\n".into();
-        let mut log = Self { text, now_us: 0, job: 0, stage: 0, next_task: 0 };
+        let mut log = Self {
+            job_error: None,
+            text,
+            now_us: 0,
+            job: 0,
+            stage: 0,
+            next_task: 0,
+            costs: Vec::new(),
+        };
         log.event("context_started", json!({ "app_name": "test", "master": "local[4]" }));
         log.event(
             "executor_added",
@@ -67,6 +78,7 @@ impl Log {
         let summary = json!({
             "job": self.job, "stages_run": 0, "stages_skipped": 0, "tasks_run": 0, "tasks_failed": 0,
             "shuffle_bytes_written": 0, "spilled_bytes": 0, "duration": duration(0),
+            "error": self.job_error,
         });
         self.event("job_ended", summary);
         self
@@ -75,16 +87,38 @@ impl Log {
     /// Runs a stage's tasks, one after another.
     pub fn stage(&mut self, rdds: &[Value], tasks: &[Task]) {
         self.stage += 1;
+        self.attempt(0, tasks.len(), 0, rdds, tasks);
+    }
+
+    /// Has the next stage spend time on an RDD.
+    pub fn cost(&mut self, rdd: u64, partitions: u64, records: u64, millis: u64) {
+        let cost =
+            json!({ "partitions": partitions, "records": records, "duration": duration(millis) });
+        self.costs.push(json!([rdd, cost]));
+    }
+
+    /// An attempt at the latest stage, which waits for cores before its first task.
+    pub fn attempt(
+        &mut self,
+        attempt: u32,
+        planned: usize,
+        wait_millis: u64,
+        rdds: &[Value],
+        tasks: &[Task],
+    ) {
         let (job, stage) = (self.job, self.stage);
         let site = site("count", 99);
         let info = json!({
-            "job": job, "stage": stage, "attempt": 0, "site": site, "tasks": tasks.len(), "rdds": rdds,
+            "job": job, "stage": stage, "attempt": attempt, "site": site, "tasks": planned, "rdds": rdds,
         });
         self.event("stage_started", info);
+        self.now_us += wait_millis * 1000;
         for (partition, task) in tasks.iter().enumerate() {
-            self.task(partition, task);
+            self.task(attempt, partition, task);
         }
-        self.event("stage_ended", json!({ "job": job, "stage": stage, "attempt": 0 }));
+        let costs = std::mem::take(&mut self.costs);
+        let end = json!({ "job": job, "stage": stage, "attempt": attempt, "costs": costs });
+        self.event("stage_ended", end);
     }
 
     /// Skips a stage that writes the shuffle of the same id.
@@ -104,10 +138,10 @@ impl Log {
         self.event("cache_changed", change);
     }
 
-    fn task(&mut self, partition: usize, task: &Task) {
+    fn task(&mut self, attempt: u32, partition: usize, task: &Task) {
         self.next_task += 1;
         let info = json!({
-            "task": self.next_task, "job": self.job, "stage": self.stage, "stage_attempt": 0,
+            "task": self.next_task, "job": self.job, "stage": self.stage, "stage_attempt": attempt,
             "partition": partition, "attempt": 0, "executor": 0, "speculative": false,
         });
         let metrics = json!({

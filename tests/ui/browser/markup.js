@@ -14,6 +14,9 @@ require('./visit')(async ({ page, follow, tab, job, count, text }) => {
   await showsAsText('tbody');
   await job(0);
   for (const selector of ['.title', '.error', '.dag title']) await showsAsText(selector);
+  const overflows = (node) => [...node.querySelectorAll('text')].some((label) =>
+    label.getBBox().x + label.getBBox().width > node.querySelector('rect').getBBox().width);
+  assert.equal(await page.locator('.dag .rdd').first().evaluate(overflows), false);
   await follow(page.locator('.dag .stage'));
   await showsAsText('[data-name="failures"]');
   for (const name of ['Cache', 'Failures']) {
