@@ -17,6 +17,8 @@ mod page;
 #[cfg(feature = "ui")]
 mod shop;
 mod terminal;
+#[cfg(all(feature = "cluster", feature = "parquet", feature = "storage-local"))]
+mod tutorial;
 
 use std::thread;
 use std::time::{Duration, Instant};
