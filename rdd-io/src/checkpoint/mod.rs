@@ -2,7 +2,7 @@
 //!
 //! Each write fills a folder of its own, a *generation* (`generation`, `data_file`). Replacing the
 //! `manifest` is the commit. Whoever writes or reads a generation holds a `lease` on it, and a
-//! generation that has neither a lease nor a manifest is deleted (`home`). `docs/checkpoints.md`
+//! generation that has neither a lease nor a manifest is deleted (`home`). `docs/formats.md`
 //! describes the format.
 
 mod catalog;

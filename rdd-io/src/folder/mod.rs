@@ -1,7 +1,7 @@
 //! How data lies in a folder, which sources and sinks agree on.
 //!
 //! [`walk`] lists a folder as far as a [`Route`] leads, and [`contents`] gives those of its files
-//! that the markers of writes allow. `docs/tables.md` describes the markers.
+//! that the markers of writes allow. `docs/formats.md` describes the markers.
 
 mod contents;
 pub(crate) mod hive;
