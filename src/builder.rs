@@ -53,7 +53,7 @@ impl ContextBuilder {
     }
 
     /// Where tasks run (`RDD_MASTER`): `local[*]`, which is the default, `local[THREADS]`,
-    /// `local-cluster[EXECUTORS,CORES]`, `listen://ADDRESS`, `ray://HOST:PORT` or `slurm`.
+    /// `local-cluster[EXECUTORS,CORES]`, `listen://ADDRESS`, `k8s`, `ray://HOST:PORT` or `slurm`.
     pub fn master(mut self, master: &str) -> Self {
         self.master = Some(master.to_owned());
         self

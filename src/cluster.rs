@@ -42,8 +42,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rdd_cluster::{Count, Options, Source};
 pub use rdd_cluster::{Deployment, ExecutorSpec, Launcher, Secret};
-use rdd_cluster::{Options, Source};
 use rdd_core::engine::{Runner, Services};
 use rdd_scheduler::Policy;
 
@@ -54,7 +54,28 @@ impl ContextBuilder {
     /// How many executors to ask the engine for (`RDD_EXECUTORS`). `local-cluster` has its own
     /// number.
     pub fn executors(mut self, count: usize) -> Self {
-        self.cluster.options.executors = Some(count);
+        self.cluster.options.executors = Some(Count::Fixed(count));
+        self
+    }
+
+    /// Lets the number of executors follow the work (`RDD_EXECUTORS=MIN..MAX`). It grows up to
+    /// `max` while tasks wait, and idle executors are drained down to `min`, which may be 0.
+    pub fn executors_between(mut self, min: usize, max: usize) -> Self {
+        self.cluster.options.executors = Some(Count::Between(min, max));
+        self
+    }
+
+    /// With [`executors_between`](Self::executors_between), how long an executor goes without a
+    /// task before it is drained (`RDD_EXECUTOR_IDLE_TIME`). By default a minute.
+    pub fn executor_idle_time(mut self, time: Duration) -> Self {
+        self.cluster.options.idle_time = Some(time);
+        self
+    }
+
+    /// How long an executor that gets SIGTERM has to finish its tasks and to hand its data to the
+    /// others (`RDD_EXECUTOR_GRACE`). By default 25 seconds.
+    pub fn executor_grace(mut self, grace: Duration) -> Self {
+        self.cluster.options.grace = Some(grace);
         self
     }
 
@@ -178,18 +199,24 @@ fn source(master: &str) -> Result<Source> {
         }
         #[cfg(all(unix, feature = "slurm"))]
         "slurm" if address.is_empty() => Ok(Source::Launcher(Arc::new(rdd_cluster::SlurmLauncher))),
+        #[cfg(all(unix, feature = "kubernetes"))]
+        "k8s" | "kubernetes" if address.is_empty() => {
+            Ok(Source::Launcher(Arc::new(rdd_cluster::KubernetesLauncher::from_env()?)))
+        }
+        #[cfg(not(all(unix, feature = "kubernetes")))]
+        "k8s" | "kubernetes" => Err(not_compiled_in("kubernetes")),
         #[cfg(not(all(unix, feature = "ray")))]
         "ray" => Err(not_compiled_in(scheme)),
         #[cfg(not(all(unix, feature = "slurm")))]
         "slurm" => Err(not_compiled_in(scheme)),
         _ => Err(must_be(
             "local[*], local[THREADS], local-cluster[EXECUTORS,CORES], listen://HOST:PORT, \
-             ray://HOST:PORT or slurm",
+             k8s, ray://HOST:PORT or slurm",
         )),
     }
 }
 
-#[cfg(not(all(unix, feature = "ray", feature = "slurm")))]
+#[cfg(not(all(unix, feature = "kubernetes", feature = "ray", feature = "slurm")))]
 fn not_compiled_in(engine: &str) -> Error {
     Error::invalid_input(format!(
         "the master (RDD_MASTER) asks for {engine}, which was not compiled in"

@@ -30,7 +30,7 @@
 //! | `async` | no | stores and shuffle managers on async clients |
 //! | `object-store` | no | `async`, and any store of the `object_store` crate |
 //! | `graph` | no | property graphs, Pregel and graph algorithms |
-//! | `ray`, `slurm` | no | executors that Ray or Slurm start |
+//! | `kubernetes`, `ray`, `slurm` | no | executors on Kubernetes, Ray or Slurm |
 //! | `ui` | no | the live web page |
 //! | `full` | no | all of the above |
 

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rdd_core::Result;
 
@@ -11,8 +12,9 @@ use crate::Secret;
 ///
 /// An executor is the driver's own executable, run with the arguments and variables of an
 /// [`ExecutorSpec`]. It dials the driver, and exits by itself once the driver is gone, even if
-/// the driver was killed. Its exit code is 0 only then, so an engine should restart it on any
-/// other code and give its resources back on 0.
+/// the driver was killed. Its exit code is 0 only then, or if the driver no longer needs it (see
+/// [`Deployment::resize`]). So an engine should restart it on any other code, and give its
+/// resources back on 0.
 ///
 /// The methods of a launcher and of its [`Deployment`] are all called on one thread, which is
 /// outside any async runtime and lives as long as the context. They may block.
@@ -23,6 +25,12 @@ pub trait Launcher: Send + Sync + 'static {
     /// reaches that machine. With `None` it listens on loopback.
     fn engine_host(&self) -> Result<Option<String>> {
         Ok(None)
+    }
+
+    /// Whether its deployments implement [`Deployment::resize`]. If not, a range of executors is
+    /// refused.
+    fn can_resize(&self) -> bool {
+        false
     }
 
     /// Asks for the executors, without waiting for them to run. Called once for each context.
@@ -46,6 +54,29 @@ pub trait Deployment {
     /// that no further executor will come. The calls then cease, and once no executor is left,
     /// jobs fail with that error and the [`report`](Self::report).
     fn maintain(&mut self) -> Result<()>;
+
+    /// Hears how many executors to keep from now on, up to [`ExecutorSpec::max_executors`].
+    ///
+    /// Start more if there are fewer. If there are more, end none: the driver drains those that
+    /// it does not need, and they exit. Just do not replace them.
+    fn resize(&mut self, executors: usize) {
+        let _ = executors;
+    }
+
+    /// Hears that the executor whose `RDD_EXECUTOR_NAME` is `name` has got SIGTERM.
+    ///
+    /// Leave it running, and start its replacement now, since it may have no other executor to
+    /// hand its data to. [`executor_lost`](Self::executor_lost) follows once it has gone.
+    fn executor_leaving(&mut self, name: &str) {
+        let _ = name;
+    }
+
+    /// Why the connection of that executor broke, such as the signal that killed it, if the engine
+    /// knows. Its tasks are run again only after this, so answer within a second or two.
+    fn cause_of_loss(&mut self, name: &str) -> Option<String> {
+        let _ = name;
+        None
+    }
 
     /// Hears that the driver has given up on the executor whose `RDD_EXECUTOR_NAME` is `name`.
     ///
@@ -74,6 +105,8 @@ pub struct ExecutorSpec {
     pub(crate) variables: Vec<(String, String)>,
     pub(crate) secret: Secret,
     pub(crate) executors: Option<usize>,
+    pub(crate) max_executors: Option<usize>,
+    pub(crate) grace: Duration,
     pub(crate) cores: Option<usize>,
     pub(crate) memory: Option<u64>,
 }
@@ -117,9 +150,20 @@ impl ExecutorSpec {
         &self.secret
     }
 
-    /// How many executors the user wants; `None` leaves it to the launcher.
+    /// How many executors to start; `None` leaves it to the launcher.
     pub fn executors(&self) -> Option<usize> {
         self.executors
+    }
+
+    /// The most that [`Deployment::resize`] will ask for. Unless the user chose a range, it is
+    /// the same as [`executors`](Self::executors).
+    pub fn max_executors(&self) -> Option<usize> {
+        self.max_executors
+    }
+
+    /// How long an executor may take to exit after SIGTERM, while it hands its data to the others.
+    pub fn grace(&self) -> Duration {
+        self.grace
     }
 
     /// How many tasks each executor runs at once. With `None` it uses every core that it sees.

@@ -23,13 +23,13 @@ mod secret;
 mod variables;
 
 #[doc(hidden)]
-pub use config::{Options, Source};
+pub use config::{Count, Options, Source};
 pub use launcher::{Deployment, ExecutorSpec, Launcher};
 pub use secret::Secret;
 
 #[cfg(unix)]
 mod driver;
-#[cfg(all(unix, any(feature = "ray", feature = "slurm")))]
+#[cfg(all(unix, any(feature = "kubernetes", feature = "ray", feature = "slurm")))]
 mod engines;
 #[cfg(unix)]
 mod executable;
@@ -43,6 +43,9 @@ mod protocol;
 #[doc(hidden)]
 mod unsupported;
 
+#[cfg(all(unix, feature = "kubernetes"))]
+#[doc(hidden)]
+pub use engines::kubernetes::KubernetesLauncher;
 #[cfg(all(unix, feature = "ray"))]
 #[doc(hidden)]
 pub use engines::ray::RayLauncher;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rdd_core::engine::{MapLocation, Resource, TaskReport};
+use rdd_core::engine::{Bequest, MapLocation, Receipt, Resource, TaskReport};
 use rdd_core::events::TaskInfo;
 use rdd_core::{Error, ExecutorId, Result, ShuffleId, StageId, TaskId};
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,7 @@ pub struct Setup {
     pub memory: Option<u64>,
     pub scratch_dir: Option<PathBuf>,
     pub timeout: Duration,
+    pub grace: Duration,
 }
 
 /// An executor that is ready for tasks.
@@ -54,7 +55,7 @@ impl StageAttempt {
 /// From the driver to an executor, which obeys them in order.
 #[derive(Serialize, Deserialize)]
 pub enum Command {
-    /// Comes once, before the executor's first task of that attempt.
+    /// Comes before the executor's first task of that attempt, and again if its inputs move.
     AddStage {
         attempt: StageAttempt,
         plan: Bytes,
@@ -66,13 +67,18 @@ pub enum Command {
     Release(Resource),
     AddPeer(ExecutorId, Address),
     RemovePeer(ExecutorId),
+    Inherit(Bequest),
 }
 
-/// From an executor to the driver, once for each [`Command::Run`].
+/// From an executor to the driver.
 #[derive(Serialize, Deserialize)]
-pub struct Report {
-    pub task: TaskId,
-    pub report: TaskReport,
+pub enum Report {
+    /// Once for each [`Command::Run`].
+    Task(TaskId, Box<TaskReport>),
+    /// Once for each [`Command::Inherit`].
+    Inherited(Receipt),
+    /// It has got SIGTERM, and waits to be dismissed.
+    Leaving,
 }
 
 pub fn encode(message: &impl Serialize) -> Result<Bytes> {
@@ -131,10 +137,10 @@ mod tests {
             inputs,
         });
         damage(&Command::Run(TaskInfo::default()));
-        damage(&Report {
+        damage(&Report::Task(
             task,
-            report: TaskReport::failed(TaskFailure::Failed(Error::other("no"))),
-        });
+            TaskReport::failed(TaskFailure::Failed(Error::other("no"))).into(),
+        ));
         damage(&Profile { name: None, host: "host".into(), cores: 1, memory: 2, address });
         damage(&Setup {
             executor,
@@ -143,6 +149,7 @@ mod tests {
             memory: None,
             scratch_dir: Some("scratch".into()),
             timeout: Duration::MAX,
+            grace: Duration::ZERO,
         });
     }
 }

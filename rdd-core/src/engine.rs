@@ -8,8 +8,8 @@ pub use crate::backend::Backends;
 pub use crate::base::CacheId;
 pub use crate::driver::{DriverConfig, Round, RoundEnd, Runner, Services, Stage, shut_down, start};
 pub use crate::protocol::{
-    CacheRead, CancelFlag, Location, MapLocation, Message, Messages, Payload, Peer, Remote,
-    Resource, StageInputs, StageOutline, TaskFailure, TaskOutput, TaskReport,
+    Bequest, CacheRead, CancelFlag, Location, MapLocation, Message, Messages, Move, Payload, Peer,
+    Receipt, Remote, Resource, StageInputs, StageOutline, TaskFailure, TaskOutput, TaskReport,
 };
 pub use crate::ship::executable_id;
 pub use crate::task::Pipeline;

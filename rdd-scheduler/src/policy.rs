@@ -18,6 +18,19 @@ pub struct Policy {
     pub speculation: bool,
     /// How long an executor that keeps failing gets no tasks.
     pub exclusion: Duration,
+    /// Set if the number of executors follows the work.
+    pub elasticity: Option<Elasticity>,
+}
+
+/// How the number of executors follows the work.
+#[derive(Clone, Copy, Debug)]
+pub struct Elasticity {
+    /// So many stay, however idle they are.
+    pub min: usize,
+    /// No more are asked for.
+    pub max: usize,
+    /// How long an executor goes without a task before it is drained.
+    pub idle_time: Duration,
 }
 
 impl Policy {
@@ -29,6 +42,7 @@ impl Policy {
             locality_wait: Duration::from_secs(1),
             speculation: false,
             exclusion: Duration::from_secs(60),
+            elasticity: None,
         }
     }
 

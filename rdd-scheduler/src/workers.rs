@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rdd_core::engine::{Resource, Stage, StageInputs};
+use rdd_core::engine::{Bequest, Resource, Stage, StageInputs};
 use rdd_core::events::TaskInfo;
 use rdd_core::{ExecutorId, StageId, TaskId};
 
@@ -18,15 +18,26 @@ pub trait Workers: Send + Sync + 'static {
     /// Asks a task to stop. It may have ended already, and its core is busy until it reports.
     fn cancel(&self, executor: ExecutorId, task: TaskId);
 
-    /// Says that no more tasks of this attempt will be launched, so that executors can drop its
-    /// plan. Some of its tasks may still be running.
-    fn attempt_ended(&self, _stage: StageId, _attempt: u32) {}
+    /// Says that no more tasks of this attempt will be launched with the inputs that it had so far,
+    /// so that executors can drop them and its plan. Some of its tasks may still be running.
+    fn inputs_ended(&self, _stage: StageId, _attempt: u32) {}
 
     /// Frees a resource on every executor.
     fn release(&self, resource: Resource);
+
+    /// Has `heir` copy from an executor that leaves. This must lead to a receipt, or to the loss of
+    /// the heir. It and the next two are called only where executors leave, or with elasticity.
+    fn bequeath(&self, _heir: ExecutorId, _bequest: Bequest) {}
+
+    /// Tells an executor that has been drained to exit.
+    fn dismiss(&self, _executor: ExecutorId) {}
+
+    /// Says how many executors there should be, without those that are leaving.
+    fn resize(&self, _executors: usize) {}
 }
 
-/// A task to run. All tasks of one attempt at a stage share the same `stage` and `inputs`.
+/// A task to run. All tasks of one attempt at a stage share the same `stage`, and the same `inputs`
+/// until [`Workers::inputs_ended`].
 pub struct Launch {
     /// Which task, and where it runs.
     pub info: TaskInfo,

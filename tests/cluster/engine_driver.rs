@@ -33,6 +33,7 @@ pub fn driver(master: &str) -> Command {
         ("RDD_MASTER", master),
         ("AWS_ACCESS_KEY_ID", "tests"),
         ("AWS_SECRET_ACCESS_KEY", STORAGE_KEY),
+        ("AWS_SSE_CUSTOMER_KEY_BASE64", STORAGE_KEY),
         ("AWS_ENDPOINT_URL", "http://127.0.0.1:1"),
     ]);
     command

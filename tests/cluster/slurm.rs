@@ -83,9 +83,45 @@ fn inside_an_allocation_each_node_gets_a_step() {
         ("SLURM_JOB_CPUS_PER_NODE", "2(x2)"),
         ("SLURM_CPUS_ON_NODE", "2"),
         ("SLURM_MEM_PER_CPU", "300"),
+        ("SLURM_GPUS", "8"),
     ]);
     assert_passes(start(&mut driver));
     assert_mentions(&slurm.noted("arguments"), &["--overlap", "--relative=0", "--relative=1"]);
+    assert!(!slurm.noted("variables").contains("SLURM_GPUS"));
+}
+
+#[test]
+fn where_memory_is_not_counted_the_budget_is_a_share_of_the_node() {
+    be_program_if_asked(|ctx| {
+        let memory = fs::read_to_string("/proc/meminfo").unwrap();
+        let kilobytes: u64 = memory.split_whitespace().nth(1).unwrap().parse().unwrap();
+        let budgets = ctx.range(0..1, 1).map(|_| env::var("RDD_EXECUTOR_MEMORY").unwrap());
+        assert_eq!(budgets.collect().unwrap(), [format!("{}MiB", kilobytes / 1024 * 2 / 16 / 2)]);
+    });
+    let slurm = FakeSlurm::new();
+    assert_passes(start(slurm.driver().env("RDD_EXECUTOR_CORES", "2")));
+}
+
+#[test]
+fn a_cluster_that_hides_its_nodes_is_used_all_the_same() {
+    be_program_if_asked(assert_shuffles);
+    let slurm = FakeSlurm::new();
+    let hidden =
+        [("FAKE_SINFO", "deny"), ("RDD_DRIVER_ADDRESS", "127.0.0.1"), ("RDD_MEMORY", "1GiB")];
+    assert_passes(start(slurm.driver().envs(hidden)));
+    assert_mentions(&slurm.noted("arguments"), &["--mem=2048M"]);
+}
+
+#[test]
+fn an_idle_executor_gives_its_job_back_until_there_is_work() {
+    be_program_if_asked(|ctx| {
+        let first = processes(ctx, 1);
+        wait_until("it has left", || !is_running(first[0]));
+        assert_ne!(processes(ctx, 1), first);
+    });
+    let slurm = FakeSlurm::new();
+    let elastic = [("RDD_EXECUTORS", "0..3"), ("RDD_EXECUTOR_IDLE_TIME", "0.3")];
+    assert_passes(start(slurm.driver().envs(elastic)));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::process::{self, Stdio};
+use std::process::{self, ExitStatus, Stdio};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -30,6 +30,9 @@ const MAX_FAILED_STARTS: u32 = 3;
 const SHORT_LIFE: Duration = Duration::from_secs(5);
 const PAUSE_STEP: Duration = Duration::from_millis(50);
 const MAX_PAUSE: Duration = Duration::from_secs(2);
+/// A process closes its connections a moment before it has an exit status.
+const DYING_TIME: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 const KEPT_OUTPUT_BYTES: usize = 2000;
 
 pub struct ChildLauncher {
@@ -44,9 +47,13 @@ impl ChildLauncher {
 }
 
 impl Launcher for ChildLauncher {
+    fn can_resize(&self) -> bool {
+        true
+    }
+
     fn launch(&self, spec: &ExecutorSpec) -> Result<Box<dyn Deployment>> {
-        let executors = spec.executors().unwrap_or(1);
-        if executors > MAX_EXECUTORS {
+        let (wanted, seats) = (spec.executors().unwrap_or(1), spec.max_executors().unwrap_or(1));
+        if seats > MAX_EXECUTORS {
             let problem = format!("local-cluster runs at most {MAX_EXECUTORS} executors");
             return Err(Error::invalid_input(problem));
         }
@@ -55,15 +62,18 @@ impl Launcher for ChildLauncher {
             driver: self.driver.clone(),
             scratch_dir: self.scratch_dir.clone(),
             seats: Vec::new(),
+            wanted,
+            leaving: Vec::new(),
             last_failure: String::new(),
         };
-        for _ in 0..executors {
-            let child = Some(Child::start(spec, &self.driver)?);
+        for seat in 0..seats {
+            let child = (seat < wanted).then(|| Child::start(spec, &self.driver)).transpose()?;
             children.seats.push(Seat {
                 child,
                 due: Instant::now(),
                 failed_starts: 0,
                 short_lives: 0,
+                last_end: None,
             });
         }
         Ok(Box::new(children))
@@ -75,6 +85,10 @@ struct Children {
     driver: Address,
     scratch_dir: Option<PathBuf>,
     seats: Vec<Seat>,
+    /// How many seats to keep filled.
+    wanted: usize,
+    /// Those that have got SIGTERM, and have made room for their replacements.
+    leaving: Vec<Child>,
     last_failure: String,
 }
 
@@ -85,12 +99,15 @@ struct Seat {
     due: Instant,
     failed_starts: u32,
     short_lives: u32,
+    /// The name of the last child, and how it ended.
+    last_end: Option<(String, ExitStatus)>,
 }
 
 impl Seat {
     /// Ends the child if it still runs. Says what happened if it had never joined.
     fn vacate(&mut self) -> Option<String> {
         let mut child = self.child.take()?;
+        self.last_end = child.status().map(|status| (child.name(), status));
         let failure = child.end();
         self.failed_starts = if failure.is_some() { self.failed_starts + 1 } else { 0 };
         self.short_lives =
@@ -106,6 +123,10 @@ impl Seat {
 }
 
 impl Children {
+    fn seat_of(&mut self, name: &str) -> Option<&mut Seat> {
+        self.seats.iter_mut().find(|seat| seat.child.as_ref().is_some_and(|it| it.name() == name))
+    }
+
     /// Removes the folders of executors that were killed.
     fn reclaim_scratch(&self) {
         drop(Scratch::new(self.scratch_dir.as_deref()));
@@ -120,7 +141,12 @@ impl Deployment for Children {
             {
                 self.last_failure = failure;
             }
-            if seat.child.is_none() && !seat.is_given_up() && seat.due <= Instant::now() {
+        }
+        self.leaving.retain_mut(|child| !child.has_ended());
+        let running = self.seats.iter().filter(|seat| seat.child.is_some()).count();
+        let vacant = self.seats.iter_mut().filter(|seat| seat.child.is_none());
+        for seat in vacant.take(self.wanted.saturating_sub(running)) {
+            if !seat.is_given_up() && seat.due <= Instant::now() {
                 match Child::start(&self.spec, &self.driver) {
                     Ok(child) => seat.child = Some(child),
                     Err(error) => {
@@ -130,17 +156,34 @@ impl Deployment for Children {
                 }
             }
         }
-        if self.seats.iter().all(Seat::is_given_up) {
+        if running == 0 && self.seats[..self.wanted.max(1)].iter().all(Seat::is_given_up) {
             return Err(Error::other(format!("each failed to start {MAX_FAILED_STARTS} times")));
         }
         Ok(())
     }
 
+    fn resize(&mut self, executors: usize) {
+        self.wanted = executors;
+    }
+
+    fn executor_leaving(&mut self, name: &str) {
+        let child = self.seat_of(name).and_then(|seat| seat.child.take());
+        self.leaving.extend(child);
+    }
+
+    fn cause_of_loss(&mut self, name: &str) -> Option<String> {
+        let (start, mut ends) = (Instant::now(), self.seats.iter().flat_map(|seat| &seat.last_end));
+        let mut status = ends.find(|(other, _)| other == name).map(|&(_, status)| status);
+        while status.is_none() && start.elapsed() < DYING_TIME {
+            thread::sleep(POLL_INTERVAL);
+            status = self.seat_of(name)?.child.as_mut()?.status();
+        }
+        status.map(|status| format!("its process ended with {status}"))
+    }
+
     fn executor_lost(&mut self, name: &str) {
-        let is_lost = |child: &Child| child.process.id().to_string() == name;
-        if let Some(seat) =
-            self.seats.iter_mut().find(|seat| seat.child.as_ref().is_some_and(is_lost))
-        {
+        self.leaving.retain(|child| child.name() != name);
+        if let Some(seat) = self.seat_of(name) {
             seat.vacate();
         }
         self.reclaim_scratch();
@@ -159,6 +202,7 @@ impl Deployment for Children {
 
     fn stop(mut self: Box<Self>) -> Result<()> {
         self.seats.clear();
+        self.leaving.clear();
         self.reclaim_scratch();
         Ok(())
     }
@@ -194,6 +238,14 @@ impl Child {
         };
         start()
             .map_err(|error| error.context(format_args!("running {}", spec.executable().display())))
+    }
+
+    fn name(&self) -> String {
+        self.process.id().to_string()
+    }
+
+    fn status(&mut self) -> Option<ExitStatus> {
+        self.process.try_wait().ok()?
     }
 
     fn has_ended(&mut self) -> bool {

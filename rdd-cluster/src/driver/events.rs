@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use bytes::Bytes;
 use rdd_core::{Error, ExecutorId, Result};
@@ -10,18 +11,18 @@ use rdd_scheduler::Dispatcher;
 
 use super::notice::Notice;
 use super::roster::Roster;
-use crate::net::link::Outbox;
+use crate::net::link::{Outbox, SILENCE};
 use crate::protocol::{Profile, Report};
+
+/// How long recovery waits for the launcher to say why an executor was lost.
+const INQUEST_TIME: Duration = Duration::from_secs(3);
 
 pub enum Event {
     Joined(ExecutorId, Profile, Outbox),
     /// An encoded [`Report`].
     Reported(ExecutorId, Bytes),
-    Lost {
-        executor: ExecutorId,
-        name: Option<String>,
-        reason: String,
-    },
+    /// With the reason.
+    Lost(ExecutorId, String),
     /// No executor is left or expected.
     Hopeless(Error),
 }
@@ -34,15 +35,21 @@ pub fn start(
     notices: mpsc::Sender<Notice>,
 ) -> Result<()> {
     let handle = move |event| match event {
-        Event::Joined(executor, Profile { host, cores, memory, address, .. }, outbox) => {
-            roster.add(executor, address, outbox);
+        Event::Joined(executor, Profile { name, host, cores, memory, address }, outbox) => {
+            roster.add(executor, name, address, outbox);
             dispatcher.executor_joined(executor, &host, cores, memory);
             let _ = notices.send(Notice::Joined);
         }
         Event::Reported(executor, bytes) => match rdd_codec::from_slice(&bytes) {
-            Ok(Report { task, report }) => {
+            Ok(Report::Task(task, report)) => {
                 drop(bytes);
-                dispatcher.task_ended(task, report);
+                dispatcher.task_ended(task, *report);
+            }
+            Ok(Report::Inherited(receipt)) => dispatcher.inherited(executor, receipt),
+            Ok(Report::Leaving) => {
+                dispatcher.executor_leaving(executor);
+                let _ =
+                    roster.mark_leaving(executor).map(|name| notices.send(Notice::Leaving(name)));
             }
             // Nobody knows which task has ended, so all of that executor's must run again.
             Err(error) => {
@@ -50,8 +57,16 @@ pub fn start(
                 roster.dismiss(executor);
             }
         },
-        Event::Lost { executor, name, reason } => {
-            roster.remove(executor);
+        Event::Lost(executor, mut reason) => {
+            let (name, was_expected) = roster.remove(executor);
+            let has_died = !was_expected && !reason.starts_with(SILENCE);
+            if let Some(name) = name.clone().filter(|_| has_died) {
+                let (answer, cause) = mpsc::channel();
+                let _ = notices.send(Notice::Inquest(name, answer));
+                if let Ok(Some(cause)) = cause.recv_timeout(INQUEST_TIME) {
+                    reason = format!("{cause} ({reason})");
+                }
+            }
             dispatcher.executor_lost(executor, &reason);
             let _ = notices.send(Notice::Lost { executor, name, reason });
         }

@@ -32,7 +32,7 @@ use self::supervisor::{Expectation, Parts, Supervisor};
 use crate::config::{Config, Options, Source};
 use crate::net::handshake::Gate;
 use crate::net::{self, Address, grpc};
-use crate::variables::DRIVER_ADDRESS;
+use crate::variables::{DRIVER_ADDRESS, EXECUTORS};
 use crate::{Launcher, secret};
 
 /// Starts a cluster, and returns when it can run tasks.
@@ -81,7 +81,8 @@ struct Startup {
 
 impl Startup {
     fn run(self, inbox: mpsc::Receiver<Notice>) -> Result<(Supervisor, Scheduler)> {
-        let Self { services, policy, source, config, arguments, notices } = self;
+        let Self { services, mut policy, source, config, arguments, notices } = self;
+        policy.elasticity = config.elasticity;
         let (listener, address) = listen(&source, &config)?;
         let build = rdd_core::engine::executable_id()?;
         let (events, reported) = mpsc::channel();
@@ -98,12 +99,17 @@ impl Startup {
             .block_on(async { grpc::serve(listener, gate, config.timeout, sessions.clone()) })?;
 
         let awaited =
-            if matches!(source, Source::Children { .. }) { config.executors } else { None };
+            if matches!(source, Source::Children { .. }) { config.first_executors() } else { None };
         let launcher: Arc<dyn Launcher> = match source {
             Source::Children { .. } => Arc::new(ChildLauncher::new(&address, &config)),
             Source::Listen(_) => Arc::new(NoLauncher::new(&address)),
             Source::Launcher(launcher) => launcher,
         };
+        if config.elasticity.is_some() && !launcher.can_resize() {
+            let problem = "this master cannot change the number of executors while it runs";
+            let advice = format!("set {EXECUTORS} to one number, not to a range");
+            return Err(Error::invalid_input(problem).advice(advice));
+        }
         let spec = spec::new(&config, &address, secret::hex(&build), arguments)?;
         let deployment =
             launcher.launch(&spec).map_err(|error| error.context("starting executors"))?;
@@ -116,8 +122,8 @@ impl Startup {
         // Last, as it needs the launcher's number of cores. The events of early executors wait.
         let scheduler = Scheduler::new(services.clone(), policy, expected_cores, |dispatcher| {
             let roster = Arc::new(Roster::default());
-            events::start(reported, roster.clone(), dispatcher.clone(), notices)?;
-            Ok(RosterWorkers::new(roster, services, dispatcher))
+            events::start(reported, roster.clone(), dispatcher.clone(), notices.clone())?;
+            Ok(RosterWorkers::new(roster, services, dispatcher, notices))
         })?;
         Ok((supervisor, scheduler))
     }

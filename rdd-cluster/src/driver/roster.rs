@@ -1,14 +1,15 @@
 //! The executors that are in the cluster, and the scheduler's way to them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use bytes::Bytes;
-use rdd_core::engine::{Resource, Services, TaskFailure, TaskReport};
+use rdd_core::engine::{Bequest, Resource, Services, TaskFailure, TaskReport};
 use rdd_core::{ExecutorId, Result, StageId, TaskId};
 use rdd_scheduler::{Dispatcher, Launch, Workers};
 use rdd_sync::Mutex;
 
+use super::notice::Notice;
 use crate::net::Address;
 use crate::net::link::Outbox;
 use crate::protocol::{Command, StageAttempt, encode};
@@ -19,22 +20,41 @@ pub struct Roster(Mutex<BTreeMap<ExecutorId, Member>>);
 struct Member {
     outbox: Outbox,
     address: Address,
+    /// What its launcher calls it.
+    name: Option<String>,
+    is_leaving: bool,
 }
 
 impl Roster {
     /// Introduces the executor and the others to each other.
-    pub fn add(&self, executor: ExecutorId, address: Address, outbox: Outbox) {
+    pub fn add(
+        &self,
+        executor: ExecutorId,
+        name: Option<String>,
+        address: Address,
+        outbox: Outbox,
+    ) {
         self.send_to_all(&Command::AddPeer(executor, address.clone()));
         let mut members = self.0.lock();
         for (&peer, member) in members.iter() {
             outbox.send(encode_plain(&Command::AddPeer(peer, member.address.clone())));
         }
-        members.insert(executor, Member { outbox, address });
+        members.insert(executor, Member { outbox, address, name, is_leaving: false });
     }
 
-    pub fn remove(&self, executor: ExecutorId) {
-        self.0.lock().remove(&executor);
+    /// Returns its name, and whether it was known to be leaving.
+    pub fn remove(&self, executor: ExecutorId) -> (Option<String>, bool) {
+        let member = self.0.lock().remove(&executor);
         self.send_to_all(&Command::RemovePeer(executor));
+        member.map(|member| (member.name, member.is_leaving)).unwrap_or_default()
+    }
+
+    /// Returns its name.
+    pub fn mark_leaving(&self, executor: ExecutorId) -> Option<String> {
+        let mut members = self.0.lock();
+        let member = members.get_mut(&executor)?;
+        member.is_leaving = true;
+        member.name.clone()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -43,7 +63,8 @@ impl Roster {
 
     /// Tells the executor to exit, after which it counts as lost.
     pub fn dismiss(&self, executor: ExecutorId) {
-        if let Some(member) = self.0.lock().get(&executor) {
+        if let Some(member) = self.0.lock().get_mut(&executor) {
+            member.is_leaving = true;
             member.outbox.say_goodbye();
         }
     }
@@ -71,6 +92,7 @@ pub struct RosterWorkers {
     roster: Arc<Roster>,
     services: Arc<Services>,
     dispatcher: Dispatcher,
+    notices: mpsc::Sender<Notice>,
     stages: Mutex<HashMap<StageAttempt, PackedStage>>,
 }
 
@@ -81,8 +103,13 @@ struct PackedStage {
 }
 
 impl RosterWorkers {
-    pub fn new(roster: Arc<Roster>, services: Arc<Services>, dispatcher: Dispatcher) -> Self {
-        Self { roster, services, dispatcher, stages: Mutex::default() }
+    pub fn new(
+        roster: Arc<Roster>,
+        services: Arc<Services>,
+        dispatcher: Dispatcher,
+        notices: mpsc::Sender<Notice>,
+    ) -> Self {
+        Self { roster, services, dispatcher, notices, stages: Mutex::default() }
     }
 
     /// Sends the task's stage to its executor, unless that has it.
@@ -120,7 +147,7 @@ impl Workers for RosterWorkers {
         self.roster.send(executor, encode_plain(&Command::Cancel(task)));
     }
 
-    fn attempt_ended(&self, stage: StageId, attempt: u32) {
+    fn inputs_ended(&self, stage: StageId, attempt: u32) {
         let attempt = StageAttempt(stage, attempt);
         let Some(packed) = self.stages.lock().remove(&attempt) else {
             return;
@@ -133,5 +160,17 @@ impl Workers for RosterWorkers {
 
     fn release(&self, resource: Resource) {
         self.roster.send_to_all(&Command::Release(resource));
+    }
+
+    fn bequeath(&self, heir: ExecutorId, bequest: Bequest) {
+        self.roster.send(heir, encode_plain(&Command::Inherit(bequest)));
+    }
+
+    fn dismiss(&self, executor: ExecutorId) {
+        self.roster.dismiss(executor);
+    }
+
+    fn resize(&self, executors: usize) {
+        let _ = self.notices.send(Notice::Resize(executors));
     }
 }

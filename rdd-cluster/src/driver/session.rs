@@ -66,7 +66,7 @@ impl Sessions {
             }
         };
         let mut closing = self.closing.subscribe();
-        let (outbox, name) = (link.outbox.clone(), profile.name.clone());
+        let outbox = link.outbox.clone();
         let _ = self.events.send(Event::Joined(executor, profile, outbox.clone()));
         let reports = link.receive_all(self.config.timeout, false, |report| {
             let _ = self.events.send(Event::Reported(executor, report));
@@ -77,7 +77,7 @@ impl Sessions {
         tokio::select! {
             end = &mut reports => {
                 let reason = end.map_or_else(|error| error.to_string(), |()| "it was stopped".into());
-                let _ = self.events.send(Event::Lost { executor, name, reason });
+                let _ = self.events.send(Event::Lost(executor, reason));
             }
             () = closed => {
                 outbox.say_goodbye();
@@ -97,6 +97,7 @@ impl Sessions {
             memory: self.config.memory,
             scratch_dir: self.config.scratch_dir.clone(),
             timeout: self.config.timeout,
+            grace: self.config.grace,
         })?);
         let profile: Result<Profile> = rdd_codec::from_slice(&link.receive().await?)?;
         Ok((executor, profile?))

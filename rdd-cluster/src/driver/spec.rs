@@ -36,7 +36,9 @@ pub fn new(
         arguments,
         variables: variables.into_iter().filter_map(set).collect(),
         secret: config.secret.clone(),
-        executors: config.executors,
+        executors: config.first_executors(),
+        max_executors: config.executors,
+        grace: config.grace,
         cores: config.cores,
         memory: config.memory,
     })

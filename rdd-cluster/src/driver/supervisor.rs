@@ -44,7 +44,9 @@ pub struct Supervisor {
     services: Arc<Services>,
     events: mpsc::Sender<Event>,
     executors: usize,
-    /// When the cluster started or last lost an executor.
+    /// Whether the cluster is meant to have no executor for now.
+    is_resting: bool,
+    /// When the cluster started, last lost an executor, or ended its rest.
     last_loss: Instant,
     next_maintenance: Instant,
     /// Why the launcher starts no more executors.
@@ -68,6 +70,7 @@ impl Supervisor {
             services,
             events,
             executors: 0,
+            is_resting: false,
             last_loss: Instant::now(),
             next_maintenance: Instant::now(),
             launcher_failure: None,
@@ -112,6 +115,15 @@ impl Supervisor {
         let until_maintenance = self.next_maintenance.saturating_duration_since(Instant::now());
         match self.notices.recv_timeout(until_maintenance) {
             Ok(Notice::Joined) => self.executors += 1,
+            Ok(Notice::Leaving(name)) => deployment.executor_leaving(&name),
+            Ok(Notice::Inquest(name, answer)) => drop(answer.send(deployment.cause_of_loss(&name))),
+            Ok(Notice::Resize(executors)) => {
+                if std::mem::replace(&mut self.is_resting, executors == 0) {
+                    self.last_loss = Instant::now();
+                }
+                deployment.resize(executors);
+                self.next_maintenance = Instant::now();
+            }
             Ok(Notice::Lost { executor, name, reason }) => {
                 self.executors -= 1;
                 self.last_loss = Instant::now();
@@ -143,8 +155,8 @@ impl Supervisor {
     }
 
     fn is_hopeless(&self) -> bool {
-        self.executors == 0
-            && (self.launcher_failure.is_some() || self.last_loss.elapsed() > self.expected.wait)
+        let is_overdue = !self.is_resting && self.last_loss.elapsed() > self.expected.wait;
+        self.executors == 0 && (self.launcher_failure.is_some() || is_overdue)
     }
 
     fn explain(&mut self, what: &str) -> Error {

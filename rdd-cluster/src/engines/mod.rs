@@ -1,5 +1,7 @@
 //! The launchers for existing cluster managers, and what they have in common.
 
+#[cfg(feature = "kubernetes")]
+pub mod kubernetes;
 #[cfg(feature = "ray")]
 pub mod ray;
 #[cfg(feature = "slurm")]
@@ -48,6 +50,15 @@ fn job_name(spec: &ExecutorSpec) -> Result<String> {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let app: String = spec.app_name().chars().take(MAX_NAME_CHARS).map(plain).collect();
     Ok(format!("rdd-{app}-{}", &secret::hex(&secret::random_bytes()?)[..12]))
+}
+
+/// Shells and container runtimes add 128 to the number of the signal that ended a process.
+#[cfg(any(feature = "kubernetes", feature = "slurm"))]
+fn describe_exit(code: i32) -> String {
+    match code {
+        129..=192 => format!("exit code {code}, which stands for signal {}", code - 128),
+        _ => format!("exit code {code}"),
+    }
 }
 
 #[cfg(test)]

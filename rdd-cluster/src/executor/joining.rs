@@ -39,6 +39,7 @@ pub struct Member {
     pub tasks: Tasks,
     pub scratch: Scratch,
     pub timeout: Duration,
+    pub grace: Duration,
 }
 
 /// `None` if the driver is gone.
@@ -70,7 +71,7 @@ pub async fn join(ticket: &Ticket, gate: &Arc<Gate>) -> Result<Option<Member>> {
                 File::from(io::stdout().as_fd().try_clone_to_owned()?).write_all(JOINED)?;
             }
             link.outbox.send(encode(&Ok::<_, Error>(profile))?);
-            Ok(Some(Member { link, tasks, scratch, timeout: setup.timeout }))
+            Ok(Some(Member { link, tasks, scratch, timeout: setup.timeout, grace: setup.grace }))
         }
         Err(error) => {
             scratch.close();

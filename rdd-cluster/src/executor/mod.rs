@@ -19,6 +19,7 @@ use self::signals::StopSignal;
 pub use self::ticket::{ChildTicket, is_executor, is_told_to_join};
 use self::ticket::{Origin, Ticket};
 use crate::net::handshake::{Failure, Gate};
+use crate::protocol::Report;
 use crate::{executable, net, variables};
 
 /// What a child of the driver prints once its output is no longer a repeat of the driver's.
@@ -83,13 +84,15 @@ enum End {
 
 /// Obeys the driver for as long as there is one, and then removes the executor's files.
 async fn work(member: Member, origin: Origin, stop: StopSignal) -> Result<End> {
-    let Member { mut link, mut tasks, scratch, timeout } = member;
+    let Member { mut link, mut tasks, scratch, timeout, grace } = member;
     // On a network thread, where the bytes arrive.
     let obeying = tokio::spawn(async move {
         // A child's connection cannot be cut, so a silent driver is one that sits in a debugger.
         let patient = origin == Origin::Child;
+        let outbox = link.outbox.clone();
+        let give_notice = move || tasks::send(&outbox, &Report::Leaving);
         let commands = link.receive_all(timeout, patient, |command| tasks.obey(&command));
-        let end = stop.unless_raised(commands).await;
+        let end = stop.with_grace(grace, give_notice, commands).await;
         if end.is_err() {
             // Or the driver would blame the tasks for failing once their files are gone.
             link.outbox.say_goodbye();

@@ -1,5 +1,7 @@
 //! The signals that would end an executor with its files in place.
 
+use std::time::Duration;
+
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use rdd_core::{Error, Result};
@@ -29,6 +31,23 @@ impl StopSignal {
             }
         };
         Ok(Self(raised.boxed().shared()))
+    }
+
+    /// As [`unless_raised`](Self::unless_raised), but after SIGTERM it calls `give_notice`, and
+    /// lets `work` go on for up to `grace` before it fails.
+    pub async fn with_grace<T>(
+        &self,
+        grace: Duration,
+        give_notice: impl FnOnce(),
+        work: impl Future<Output = T>,
+    ) -> Result<T> {
+        let mut work = std::pin::pin!(work);
+        let done = self.unless_raised(&mut work).await;
+        if done.is_err() && self.0.peek() == Some(&"SIGTERM") {
+            give_notice();
+            let _ = tokio::time::timeout(grace, work).await;
+        }
+        done
     }
 
     /// Waits for `work`, and fails if a signal comes first.

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use bytes::Bytes;
-use rdd_core::engine::{Pipeline, StageInputs, TaskFailure, TaskReport, Worker};
+use rdd_core::engine::{Bequest, Pipeline, Receipt, StageInputs, TaskFailure, TaskReport, Worker};
 use rdd_core::events::TaskInfo;
 use rdd_core::{Error, ErrorKind, Result};
 use rdd_scheduler::TaskPool;
@@ -70,6 +70,7 @@ impl Tasks {
             Command::Release(resource) => pool.release(resource),
             Command::AddPeer(executor, address) => self.fetcher.add_peer(executor, address),
             Command::RemovePeer(executor) => self.fetcher.remove_peer(executor),
+            Command::Inherit(bequest) => self.inherit(pool.worker().clone(), bequest),
         }
         Ok(())
     }
@@ -84,13 +85,27 @@ impl Tasks {
                 Ok(pipeline) => pipeline.run(worker, received.inputs.clone(), info, cancel),
                 Err(error) => TaskReport::failed(TaskFailure::Failed(error.clone())),
             },
-            move |report| match encode(&Report { task: info.task, report }) {
-                Ok(report) => outbox.send(report),
-                // The driver would wait for this task for ever.
-                Err(_) => outbox.say_goodbye(),
-            },
+            move |report| send(&outbox, &Report::Task(info.task, Box::new(report))),
         );
         Ok(())
+    }
+
+    /// On a thread of its own, since all cores may be busy for longer than the other executor has.
+    fn inherit(&self, worker: Worker, bequest: Bequest) {
+        let refusal = Receipt::refusing(&bequest, "no thread could be started".into());
+        let outbox = self.outbox.clone();
+        let copy = move || send(&outbox, &Report::Inherited(worker.inherit(&bequest)));
+        if thread::Builder::new().name("rdd-heir".into()).spawn(copy).is_err() {
+            send(&self.outbox, &Report::Inherited(refusal));
+        }
+    }
+}
+
+pub fn send(outbox: &Outbox, report: &Report) {
+    match encode(report) {
+        Ok(report) => outbox.send(report),
+        // The driver would wait for it for ever.
+        Err(_) => outbox.say_goodbye(),
     }
 }
 

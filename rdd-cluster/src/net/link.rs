@@ -19,6 +19,9 @@ const BEATS_PER_TIMEOUT: u32 = 10;
 /// How long either end waits for each step of an executor's registration.
 const REGISTRATION_LIMIT: Duration = Duration::from_secs(60);
 
+/// How the error begins when the other end has fallen silent.
+pub const SILENCE: &str = "no heartbeat";
+
 const CONTENT: u64 = 0;
 const HEARTBEAT: u64 = 1;
 const GOODBYE: u64 = 2;
@@ -105,6 +108,6 @@ impl Link {
                 }
             }
         }
-        Err(broken(format!("no heartbeat for {timeout:?}")))
+        Err(broken(format!("{SILENCE} for {timeout:?}")))
     }
 }

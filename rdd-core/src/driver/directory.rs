@@ -114,6 +114,27 @@ impl CacheDirectory {
         holders.into_iter().flatten().map(|holder| holder.executor).collect()
     }
 
+    pub fn held_by(&self, executor: ExecutorId) -> Vec<CacheKey> {
+        let mut keys = Vec::new();
+        for (&cache, cached) in &*self.0.lock() {
+            let held = cached
+                .holders
+                .iter()
+                .filter(|(_, all)| all.iter().any(|it| it.executor == executor));
+            keys.extend(held.map(|(&partition, _)| CacheKey { cache, partition }));
+        }
+        keys
+    }
+
+    /// Lets `heir` answer for the version that `from` offered. Returns whether the cache is in use.
+    pub fn pass_offer(&self, key: CacheKey, from: ExecutorId, heir: ExecutorId) -> bool {
+        let mut caches = self.0.lock();
+        let Some(cached) = caches.get_mut(&key.cache) else { return false };
+        let makers = cached.offers.get_mut(&key.partition).into_iter().flat_map(|it| &mut it.1);
+        makers.filter(|maker| **maker == from).for_each(|maker| *maker = heir);
+        true
+    }
+
     pub fn is_whole(&self, cache: CacheId, partitions: usize) -> bool {
         self.usage(cache).partitions == partitions
     }

@@ -16,7 +16,8 @@ use crate::backend::Backends;
 use crate::events::{CacheChange, Event, ExecutorInfo, ExecutorRemoval, Listeners};
 use crate::lineage::{Release, Shuffle};
 use crate::protocol::{
-    CacheKey, CancelFlag, Messages, Peer, Remote, Request, Resource, TaskNotes, single,
+    Bequest, CacheKey, CacheNote, CancelFlag, Messages, Move, Peer, Receipt, Remote, Request,
+    Resource, TaskNotes, single,
 };
 use crate::ship::DriverValues;
 use crate::worker::{Budget, Worker};
@@ -86,6 +87,32 @@ impl Services {
         self.couriers.forget_executor(id);
         let removal = || ExecutorRemoval { executor: id, reason: reason.to_owned() };
         self.listeners.emit(|| Event::ExecutorRemoved(removal()));
+    }
+
+    /// These outputs, and those cached partitions of an executor whose index `is_chosen`.
+    pub fn bequest(
+        &self,
+        from: ExecutorId,
+        outputs: Vec<Move>,
+        is_chosen: impl Fn(usize) -> bool,
+    ) -> Bequest {
+        let mut cached = self.cached.held_by(from);
+        cached.retain(|key| is_chosen(key.partition));
+        Bequest { from, outputs, cached }
+    }
+
+    /// Notes the cached partitions that have moved to `heir`.
+    pub fn inherited(&self, heir: ExecutorId, receipt: &Receipt) {
+        for note in &receipt.cached {
+            if self.cached.pass_offer(note.key, receipt.from, heir) {
+                self.note_cached(heir, note);
+                let gone = CacheNote { key: note.key, memory_bytes: 0, disk_bytes: 0 };
+                self.note_cached(receipt.from, &gone);
+            } else {
+                // It was unpersisted while the copy was on its way.
+                self.release(Resource::Cache(note.key.cache));
+            }
+        }
     }
 
     /// Tells the user something, though nothing failed.
@@ -173,20 +200,22 @@ impl Services {
 
     /// Takes from a task's notes what holds whether or not the task counts.
     pub(super) fn observe(&self, executor: ExecutorId, notes: &mut TaskNotes) {
-        for note in notes.cache.drain(..) {
-            if let Some(rdd) = self.cached.update(executor, &note) {
-                self.listeners.emit(|| {
-                    Event::CacheChanged(CacheChange {
-                        rdd,
-                        partition: note.key.partition,
-                        executor,
-                        memory_bytes: note.memory_bytes,
-                        disk_bytes: note.disk_bytes,
-                    })
-                });
-            }
-        }
+        notes.cache.drain(..).for_each(|note| self.note_cached(executor, &note));
         std::mem::take(&mut notes.warnings).into_iter().for_each(|warning| self.warn(warning));
+    }
+
+    fn note_cached(&self, executor: ExecutorId, note: &CacheNote) {
+        if let Some(rdd) = self.cached.update(executor, note) {
+            self.listeners.emit(|| {
+                Event::CacheChanged(CacheChange {
+                    rdd,
+                    partition: note.key.partition,
+                    executor,
+                    memory_bytes: note.memory_bytes,
+                    disk_bytes: note.disk_bytes,
+                })
+            });
+        }
     }
 }
 

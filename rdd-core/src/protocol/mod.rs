@@ -1,5 +1,6 @@
 //! What the driver, the scheduler and the workers tell each other.
 
+mod bequest;
 mod notes;
 mod places;
 mod profile;
@@ -8,6 +9,7 @@ mod report;
 mod request;
 mod steps;
 
+pub use bequest::{Bequest, Move, Receipt};
 pub(crate) use notes::{CacheNote, Owner, Pledge, Tally, TaskNotes};
 pub(crate) use places::{CacheKey, ShuffleLayout};
 pub use places::{Location, Resource};

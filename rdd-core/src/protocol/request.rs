@@ -4,6 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{CacheKey, CancelFlag, Message, Messages, Peer, Remote, ShuffleLayout};
+use crate::backend::shuffle::MapOutputId;
 use crate::base::catch;
 use crate::{Error, ExecutorId, Result, StageId, ValueId};
 
@@ -31,6 +32,10 @@ pub(crate) enum Request {
     /// Of an executor: all that it has for one partition of a shuffle, of which it should have at
     /// least so many map outputs.
     Shuffle { layout: ShuffleLayout, partition: usize, outputs: usize },
+    /// Of an executor that leaves: a whole map output.
+    InheritOutput(MapOutputId),
+    /// Of an executor that leaves: a cached partition, whatever its stamp.
+    InheritCached(CacheKey),
 }
 
 impl Request {

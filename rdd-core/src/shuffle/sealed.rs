@@ -147,7 +147,7 @@ impl Sealed {
             self.store.take().map_or(Ok(()), StoredOutput::commit)?;
         }
         if residence != Residence::Shared {
-            worker.outputs().add(self.id, resident, &occupied, self.layout.partitions);
+            worker.outputs().add(self.id, resident, &occupied, self.layout);
         }
         task.journal().update(|log| {
             log.metrics.shuffle_records_written += records;

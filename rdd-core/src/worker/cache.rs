@@ -7,7 +7,7 @@ use std::time::Duration;
 use rdd_sync::{Condvar, Mutex};
 
 use super::{Content, Entry, Journal};
-use crate::protocol::{CacheKey, CacheNote, CacheStep, Message, Messages};
+use crate::protocol::{CacheKey, CacheNote, CacheStep, Messages, single};
 use crate::{CacheId, Error, ErrorKind, Result, Scratch};
 
 /// How often a task that waits for another's partition looks whether it was cancelled.
@@ -153,8 +153,7 @@ impl CacheStore {
     /// Drops an entry, and keeps what it takes to recognise the partition. An entry without a
     /// fingerprint must be claimed, or it could be computed again before that is known.
     fn forget(&self, key: CacheKey, task: &Journal, damage: Option<Error>) {
-        let entry = self.state.lock().entries.get(&key).map(|(entry, _)| entry.clone());
-        if let Some(entry) = entry {
+        if let Some(entry) = self.get(key) {
             let copy = entry.fingerprint().map(|fingerprint| (fingerprint, entry.origin.version));
             let mut state = self.state.lock();
             state.past.insert(key, Past { copy, damage });
@@ -217,23 +216,42 @@ impl CacheStore {
         drop(removed);
     }
 
+    pub fn get(&self, key: CacheKey) -> Option<Arc<Entry>> {
+        self.state.lock().entries.get(&key).map(|(entry, _)| entry.clone())
+    }
+
+    /// Keeps a copy of another executor's partition, unless the one here is the same or newer.
+    pub fn inherit(&self, key: CacheKey, copy: Entry) -> CacheNote {
+        let is_claimed = |state: &mut State| state.claimed.contains(&key);
+        let mut state = self.claim_ended.wait_while(self.state.lock(), None, is_claimed);
+        let own = state.entries.get(&key).map(|(entry, _)| entry.clone());
+        let is_same =
+            |own: &Entry| (own.stamp, own.origin.version) == (copy.stamp, copy.origin.version);
+        let kept = own.filter(|own| own.stamp > copy.stamp || is_same(own));
+        let entry = kept.unwrap_or_else(|| Arc::new(copy));
+        state.insert(key, entry.clone());
+        note_on(key, Some(&entry))
+    }
+
     /// The partition's origin, and then its blocks.
     pub fn serve(&self, key: CacheKey, stamp: u64) -> Result<Messages> {
         let entry = self.state.lock().touch(key, stamp);
         let entry = entry.ok_or_else(|| Error::new(ErrorKind::NotFound, "it is not cached"))?;
-        let origin = rdd_codec::to_vec(&entry.origin)?.into();
-        let blocks = (0..entry.blocks()).map(move |index| entry.block(index)?.to_bytes());
-        let parts = std::iter::once(Ok(origin)).chain(blocks);
-        Ok(Box::new(parts.map(|bytes| Ok(Message { tag: 0, bytes: bytes? }))))
+        let origin = single(rdd_codec::to_vec(&entry.origin)?);
+        Ok(Box::new(origin.chain(entry.messages())))
     }
 }
 
 fn note(task: &Journal, key: CacheKey, entry: Option<&Entry>) {
+    task.update(|log| log.notes.cache.push(note_on(key, entry)));
+}
+
+fn note_on(key: CacheKey, entry: Option<&Entry>) -> CacheNote {
     // An empty partition is cached too, and a size of 0 would say that it is not.
     let (memory_bytes, disk_bytes) = match entry.map(|entry| &entry.content) {
         Some(Content::Memory(_, held)) => (held.bytes().max(1), 0),
         Some(Content::Disk(file)) => (0, file.bytes().max(1)),
         None => (0, 0),
     };
-    task.update(|log| log.notes.cache.push(CacheNote { key, memory_bytes, disk_bytes }));
+    CacheNote { key, memory_bytes, disk_bytes }
 }

@@ -1,12 +1,14 @@
 //! One cached partition.
 
+use std::sync::Arc;
+
 use rdd_codec::Fingerprint;
 use serde::{Deserialize, Serialize};
 
 use super::{Held, Journal};
 use crate::backend::BlockFile;
 use crate::batches::Block;
-use crate::protocol::{CacheRead, Tally};
+use crate::protocol::{CacheRead, Message, Tally};
 use crate::{Result, Scratch};
 
 pub(crate) struct Entry {
@@ -45,6 +47,12 @@ impl Entry {
             Content::Memory(blocks, _) => Ok(blocks[index].clone()),
             Content::Disk(file) => file.read(index).map(Block::Encoded),
         }
+    }
+
+    /// Its blocks, for another executor.
+    pub fn messages(self: Arc<Self>) -> impl Iterator<Item = Result<Message>> {
+        (0..self.blocks())
+            .map(move |index| Ok(Message { tag: 0, bytes: self.block(index)?.to_bytes()? }))
     }
 
     pub fn fingerprint(&self) -> Option<u64> {

@@ -3,6 +3,7 @@
 mod budget;
 mod cache;
 mod entry;
+mod inheritance;
 mod journal;
 mod machine;
 mod outputs;
@@ -102,6 +103,8 @@ impl Worker {
             }
             Request::Value { id, .. } => self.0.parcels.pass_on(id).map(single),
             Request::Cached { key, stamp } => self.0.cache.serve(key, stamp),
+            Request::InheritOutput(id) => self.send_output(id),
+            Request::InheritCached(key) => self.send_cached(key),
             request => Err(request.misdirected()),
         })
     }

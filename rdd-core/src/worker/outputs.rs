@@ -29,6 +29,7 @@ struct State {
 
 #[derive(Default)]
 struct Shuffle {
+    layout: Option<ShuffleLayout>,
     outputs: Vec<(MapOutputId, Option<Arc<Resident>>)>,
     /// The positions of the outputs that have records for most partitions.
     dense: Vec<u32>,
@@ -58,6 +59,12 @@ impl OutputCursor {
 pub(crate) enum BucketBlocks {
     Resident { output: Arc<Resident>, bucket: usize, next: usize },
     Stored(Blocks),
+}
+
+impl BucketBlocks {
+    pub fn failed(error: Error) -> Self {
+        Self::Stored(Box::new(std::iter::once(Err(error))))
+    }
 }
 
 impl Iterator for BucketBlocks {
@@ -124,17 +131,19 @@ impl MapOutputs {
     }
 
     /// Notes an output that is in memory, or else in the store. It has records for the `occupied`
-    /// ones of so many `partitions`.
+    /// partitions.
     pub fn add(
         &self,
         id: MapOutputId,
         resident: Option<Resident>,
         occupied: &[usize],
-        partitions: usize,
+        layout: ShuffleLayout,
     ) {
+        let partitions = layout.partitions;
         let State { shuffles, evictable } = &mut *self.state.lock();
         let shuffle = shuffles.entry(id.shuffle).or_default();
         let position = shuffle.outputs.len();
+        shuffle.layout = Some(layout);
         evictable.extend(resident.as_ref().map(|_| (id.shuffle, position)));
         shuffle.outputs.push((id, resident.map(Arc::new)));
         if occupied.len() > partitions / 2 {
@@ -185,6 +194,15 @@ impl MapOutputs {
         Ok(cursors)
     }
 
+    /// One output, and the layout of its shuffle.
+    pub fn find(&self, id: MapOutputId) -> Option<(OutputCursor, ShuffleLayout)> {
+        let state = self.state.lock();
+        let shuffle = state.shuffles.get(&id.shuffle)?;
+        let (_, resident) = shuffle.outputs.iter().find(|(other, _)| *other == id)?;
+        let resident = resident.as_ref().map(Arc::downgrade).unwrap_or_default();
+        Some((OutputCursor { id, resident }, shuffle.layout?))
+    }
+
     pub fn read(&self, cursor: &OutputCursor, bucket: usize) -> Result<BucketBlocks> {
         match cursor.resident.upgrade() {
             Some(output) => Ok(BucketBlocks::Resident { output, bucket, next: 0 }),
@@ -203,9 +221,8 @@ impl MapOutputs {
         Ok(Box::new((0..layout.lanes * cursors.len()).flat_map(move |place| {
             let (lane, cursor) = (place / cursors.len(), &cursors[place % cursors.len()]);
             let blocks = this.read(cursor, partition * layout.lanes + lane);
-            let failed = |error| BucketBlocks::Stored(Box::new(std::iter::once(Err(error))));
             let Tag(tag) = Tag::of(lane, cursor.id);
-            blocks.unwrap_or_else(failed).map(move |block| {
+            blocks.unwrap_or_else(BucketBlocks::failed).map(move |block| {
                 Ok(match block.and_then(|block| block.to_bytes()) {
                     Ok(bytes) => Message { tag, bytes },
                     Err(error) => {

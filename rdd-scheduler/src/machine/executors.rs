@@ -11,6 +11,7 @@ use super::Time;
 pub struct Executors {
     all: HashMap<ExecutorId, Executor>,
     by_host: HashMap<String, BTreeSet<ExecutorId>>,
+    /// Of those that are not leaving.
     cores: usize,
     usable: Usable,
     /// Those that are set aside, by the time of their return.
@@ -26,11 +27,20 @@ struct Executor {
     last_task: Option<TaskId>,
     strikes: u32,
     aside_until: Option<Time>,
+    is_leaving: bool,
+    /// When it joined, or last ended a task; `None` if it could not be drained since.
+    last_active: Option<Time>,
+    /// The executors that it has said it could not reach, and that are not known to be lost.
+    accused: Vec<ExecutorId>,
 }
 
 impl Executor {
+    fn is_usable(&self) -> bool {
+        self.aside_until.is_none() && !self.is_leaving
+    }
+
     fn has_free_core(&self) -> bool {
-        self.aside_until.is_none() && self.running.len() < self.cores
+        self.is_usable() && self.running.len() < self.cores
     }
 
     /// Orders executors by load, and equally loaded ones by how long ago they got a task.
@@ -41,7 +51,7 @@ impl Executor {
 
 type Rank = (usize, Option<TaskId>, ExecutorId);
 
-/// Sums up the executors that are not set aside.
+/// Sums up the executors that are neither set aside nor leaving.
 #[derive(Default)]
 struct Usable {
     count: usize,
@@ -52,7 +62,7 @@ struct Usable {
 
 impl Usable {
     fn add(&mut self, id: ExecutorId, executor: &Executor) {
-        if executor.aside_until.is_none() {
+        if executor.is_usable() {
             self.count += 1;
             self.cores += executor.cores;
             self.busy_cores += executor.running.len();
@@ -63,7 +73,7 @@ impl Usable {
     }
 
     fn subtract(&mut self, id: ExecutorId, executor: &Executor) {
-        if executor.aside_until.is_none() {
+        if executor.is_usable() {
             self.count -= 1;
             self.cores -= executor.cores;
             self.busy_cores -= executor.running.len();
@@ -75,14 +85,23 @@ impl Usable {
 }
 
 impl Executors {
-    pub fn add(&mut self, id: ExecutorId, host: String, cores: usize) {
+    pub fn add(&mut self, id: ExecutorId, host: String, cores: usize, now: Time) {
         if cores == 0 || self.contains(id) {
             return;
         }
         self.by_host.entry(host.clone()).or_default().insert(id);
         let running = Vec::new();
-        let executor =
-            Executor { host, cores, running, last_task: None, strikes: 0, aside_until: None };
+        let executor = Executor {
+            host,
+            cores,
+            running,
+            last_task: None,
+            strikes: 0,
+            aside_until: None,
+            is_leaving: false,
+            last_active: Some(now),
+            accused: Vec::new(),
+        };
         self.cores += cores;
         self.usable.add(id, &executor);
         self.freed.insert(id);
@@ -91,9 +110,8 @@ impl Executors {
 
     /// Returns the tasks that it was running, or `None` if it is not known.
     pub fn remove(&mut self, id: ExecutorId) -> Option<Vec<TaskId>> {
+        self.set_leaving(id, true);
         let executor = self.all.remove(&id)?;
-        self.cores -= executor.cores;
-        self.usable.subtract(id, &executor);
         if let Some(time) = executor.aside_until {
             self.aside.remove(&(time, id));
         }
@@ -103,10 +121,54 @@ impl Executors {
                 self.by_host.remove(&executor.host);
             }
         }
+        // Those that could not reach it were right.
+        let accusers = self.all.iter_mut().filter_map(|(&accuser, other)| {
+            (other.accused.extract_if(.., |it| *it == id).count() > 0).then_some(accuser)
+        });
+        Vec::from_iter(accusers).into_iter().for_each(|accuser| self.readmit(accuser));
+        Some(executor.running)
+    }
+
+    /// One that is leaving gets no tasks.
+    pub fn set_leaving(&mut self, id: ExecutorId, is_leaving: bool) {
+        let Some(executor) = self.all.get(&id).filter(|it| it.is_leaving != is_leaving) else {
+            return;
+        };
+        self.cores =
+            if is_leaving { self.cores - executor.cores } else { self.cores + executor.cores };
+        self.update(id, |executor| executor.is_leaving = is_leaving);
+        self.freed.insert(id);
         if self.usable.count == 0 {
             self.readmit_until(Time::MAX);
         }
-        Some(executor.running)
+    }
+
+    /// How many there are, with those that are leaving.
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn usable(&self) -> BTreeSet<ExecutorId> {
+        self.all.keys().copied().filter(|&id| self.is_usable(id)).collect()
+    }
+
+    /// The one that has gone longest without a task and is not leaving, and since when. One that could
+    /// not be drained counts only if what it holds `may_be_lost`.
+    pub fn idlest(&self, may_be_lost: bool) -> Option<(Time, ExecutorId)> {
+        let idle = self.all.iter().filter(|(_, it)| it.running.is_empty() && !it.is_leaving);
+        let since = |it: &Executor| it.last_active.or(may_be_lost.then_some(Time::ZERO));
+        idle.filter_map(|(&id, executor)| Some((since(executor)?, id))).min()
+    }
+
+    pub fn set_last_active(&mut self, id: ExecutorId, time: Option<Time>) {
+        self.all.entry(id).and_modify(|executor| executor.last_active = time);
+    }
+
+    /// Notes that `reader` could not reach `holder`. Returns all that it could not reach.
+    pub fn accuse(&mut self, reader: ExecutorId, holder: ExecutorId) -> Vec<ExecutorId> {
+        let Some(Executor { accused, .. }) = self.all.get_mut(&reader) else { return Vec::new() };
+        accused.extend((!accused.contains(&holder)).then_some(holder));
+        accused.clone()
     }
 
     pub fn contains(&self, id: ExecutorId) -> bool {
@@ -114,7 +176,7 @@ impl Executors {
     }
 
     pub fn is_usable(&self, id: ExecutorId) -> bool {
-        self.all.get(&id).is_some_and(|executor| executor.aside_until.is_none())
+        self.all.get(&id).is_some_and(Executor::is_usable)
     }
 
     pub fn are_idle(&self) -> bool {
@@ -209,9 +271,18 @@ impl Executors {
         while let Some(&(due, id)) = self.aside.first()
             && due <= time
         {
-            self.aside.pop_first();
-            self.update(id, |executor| executor.aside_until = None);
-            self.clear_strikes(id);
+            self.readmit(id);
+        }
+    }
+
+    /// Takes back an executor, with a clean record, if it is set aside.
+    pub fn readmit(&mut self, id: ExecutorId) {
+        if let Some(due) = self.all.get(&id).and_then(|executor| executor.aside_until) {
+            self.aside.remove(&(due, id));
+            self.update(id, |executor| {
+                (executor.aside_until, executor.strikes) = (None, 0);
+                executor.accused.clear();
+            });
             self.freed.insert(id);
         }
     }

@@ -7,9 +7,14 @@
 //! With the last one the result stage has no missing parent, and gets its attempt. Now an executor
 //! dies: `recovery` forgets its outputs, which makes that attempt stale and the map stage needed
 //! again, for just those partitions. A second attempt at each stage finishes the round.
+//!
+//! An executor that is given notice hands its outputs on instead: see `departures`. With
+//! `elasticity` the machine itself asks for executors, and sends idle ones away.
 
 mod barrier;
 mod caches;
+mod departures;
+mod elasticity;
 mod executors;
 mod outputs;
 mod placement;
@@ -29,11 +34,15 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use rdd_core::engine::RoundEnd;
-use rdd_core::{Error, ErrorKind, JobId, ShuffleId, StageId, TaskId};
+use rdd_core::{Error, ErrorKind, ExecutorId, JobId, ShuffleId, StageId, TaskId};
 
 use self::caches::Caches;
+use self::departures::Departure;
+use self::elasticity::Demand;
 use self::executors::Executors;
-pub use self::protocol::{Command, Event, Output, Preferences, RoundOutline, RoundStage, Verdict};
+pub use self::protocol::{
+    Command, Event, Output, Preferences, RoundOutline, RoundStage, Share, Verdict,
+};
 use self::rounds::RoundState;
 use self::stages::StageState;
 use self::tasks::Task;
@@ -56,6 +65,8 @@ pub struct Machine {
     shuffles: HashMap<ShuffleId, StageId>,
     tasks: HashMap<TaskId, Task>,
     executors: Executors,
+    departures: BTreeMap<ExecutorId, Departure>,
+    demand: Demand,
     caches: Caches,
     /// Stages whose circumstances have changed. Working these off takes the place of recursion.
     unsettled: VecDeque<StageId>,
@@ -88,9 +99,13 @@ impl Machine {
             Event::TaskEnded(task, outcome) => self.task_reported(task, outcome),
             Event::ExecutorJoined { executor, host, cores } => {
                 self.outage = None;
-                self.executors.add(executor, host, cores);
+                self.executors.add(executor, host, cores, now);
             }
             Event::ExecutorLost(executor, reason) => self.executor_lost(executor, &reason),
+            Event::ExecutorLeaving(executor) => self.begin_departure(executor, false),
+            Event::HandedOver { from, heir, outputs, failure } => {
+                self.handed_over(from, heir, &outputs, failure);
+            }
             Event::ShuffleReleased(shuffle) => self.release_shuffle(shuffle),
             Event::OutputsSpare(shuffle) => self.drop_outputs(shuffle),
             Event::CacheReleased(cache) => self.caches.release(cache),
@@ -114,6 +129,7 @@ impl Machine {
         self.now = now;
         self.wake_at = None;
         self.executors.readmit_until(now);
+        self.advance_departures();
         self.copy_stragglers();
         loop {
             self.place_ready_stages(preferences);
@@ -123,6 +139,7 @@ impl Machine {
             self.settle_stages();
         }
         self.plan_straggler_check();
+        self.follow_demand();
         if let Some(time) = self.executors.next_readmission() {
             self.wake_by(time);
         }
@@ -147,6 +164,7 @@ impl Machine {
             && self.tasks.is_empty()
             && self.caches.is_empty()
             && self.ready.is_empty()
+            && self.departures.is_empty()
             && self.executors.are_idle()
     }
 

@@ -1,10 +1,11 @@
 //! Tracks where the map outputs of one shuffle are, and notices when one comes out differently.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use rdd_core::ExecutorId;
-use rdd_core::engine::MapLocation;
+use rdd_core::engine::{MapLocation, Move};
+use rdd_core::{ExecutorId, TaskId};
 
 /// The map outputs of one shuffle. Its size does not depend on the number of reducers.
 #[derive(Default)]
@@ -73,6 +74,27 @@ impl MapLocations {
         let mut maps = self.written_by.remove(&executor).unwrap_or_default();
         maps.retain(|&map| self.location(map).is_some_and(|at| at.executor == Some(executor)));
         maps
+    }
+
+    /// The outputs that an executor holds, by their map tasks.
+    pub fn held_by(&self, executor: ExecutorId) -> BTreeMap<usize, TaskId> {
+        let maps = self.written_by.get(&executor).into_iter().flatten();
+        let held = |&map: &usize| {
+            let location = self.location(map).filter(|at| at.executor == Some(executor))?;
+            Some((map, location.task))
+        };
+        maps.filter_map(held).collect()
+    }
+
+    /// Puts a copy in the place of an output. Returns false if that has gone in the meantime.
+    pub fn relocate(&mut self, Move { output, copy }: Move, heir: ExecutorId) -> bool {
+        let is_there = self.location(output.map).is_some_and(|at| at.task == output.task);
+        if is_there {
+            self.locations[output.map] = Some(MapLocation { task: copy, executor: Some(heir) });
+            self.written_by.entry(heir).or_default().push(output.map);
+            self.snapshot = None;
+        }
+        is_there
     }
 
     /// All locations of a complete shuffle, for an attempt that reads it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rdd_core::engine::{
-    CacheId, CacheRead, Location, RoundEnd, StageInputs, StageOutline, TaskFailure,
+    CacheId, CacheRead, Location, Move, RoundEnd, StageInputs, StageOutline, TaskFailure,
 };
 use rdd_core::events::TaskInfo;
 use rdd_core::{Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
@@ -29,6 +29,19 @@ pub enum Event {
     },
     /// An executor is gone for the given reason, with its tasks and map outputs.
     ExecutorLost(ExecutorId, String),
+    /// An executor will soon be taken away.
+    ExecutorLeaving(ExecutorId),
+    /// Answers a [`Command::HandOver`].
+    HandedOver {
+        /// The executor that leaves.
+        from: ExecutorId,
+        /// The one that has copied from it.
+        heir: ExecutorId,
+        /// The map outputs that it copied.
+        outputs: Vec<Move>,
+        /// Why it did not copy everything, if so.
+        failure: Option<String>,
+    },
     /// Nothing can read this shuffle any more.
     ShuffleReleased(ShuffleId),
     /// Only a recovery could still need the outputs of this shuffle, and they are in the way.
@@ -100,6 +113,23 @@ pub enum Command {
         /// Why the stage is not complete, if it is not.
         error: Option<Error>,
     },
+    /// The open attempt at a stage gives its later tasks these inputs, as some have moved.
+    MoveInputs(StageId, Arc<StageInputs>),
+    /// Have an executor copy its share of what one that leaves holds.
+    HandOver {
+        /// The executor that leaves.
+        from: ExecutorId,
+        /// The one that copies.
+        heir: ExecutorId,
+        /// The map outputs to copy.
+        outputs: Vec<Move>,
+        /// The cached partitions to copy.
+        share: Share,
+    },
+    /// Tell an executor to exit. The machine has forgotten it.
+    Dismiss(ExecutorId),
+    /// There should be so many executors, without those that are leaving.
+    Resize(usize),
     /// A round does not have to run a stage.
     SkipStage(RoundStage, StageId),
     /// Start a task of an attempt that is open.
@@ -121,6 +151,21 @@ pub enum Command {
     Finish(JobId, RoundEnd),
     /// Tell the user.
     Warn(String),
+}
+
+/// One of several equal parts of all partitions. Those with one index stay together, as a task
+/// often reads them together.
+#[derive(Clone, Copy, Debug)]
+pub struct Share {
+    pub(super) index: usize,
+    pub(super) of: usize,
+}
+
+impl Share {
+    /// Whether the partition belongs to it.
+    pub fn contains(self, partition: usize) -> bool {
+        partition % self.of == self.index
+    }
 }
 
 /// What became of a task.

@@ -80,8 +80,12 @@ impl Queue {
         queue
     }
 
+    pub fn len(&self) -> usize {
+        self.states.present
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.states.present == 0
+        self.len() == 0
     }
 
     pub fn push_retry(&mut self, slot: usize, setbacks: Option<&Setbacks>) {

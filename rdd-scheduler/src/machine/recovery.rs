@@ -47,6 +47,9 @@ impl Machine {
         let source = holder.map(|holder| format!(" from executor {holder}")).unwrap_or_default();
         let cause = cause.context(format!("reading map task {map} of shuffle {shuffle}{source}"));
         if let Some((writer, _)) = current {
+            if unreachable.is_some_and(|holder| self.blames_reader(task.info.executor, holder)) {
+                return self.retry(task, cause);
+            }
             self.forget_outputs(writer, vec![map], &cause);
             if let Some(executor) = unreachable {
                 self.forget_outputs_on(executor, &cause);
@@ -67,6 +70,20 @@ impl Machine {
         self.give_up(task, &how, cause);
     }
 
+    /// An executor that cannot reach several others is more likely at fault than all of them.
+    /// Returns whether it gets no more tasks for that reason.
+    fn blames_reader(&mut self, reader: ExecutorId, holder: ExecutorId) -> bool {
+        let accused = self.executors.accuse(reader, holder);
+        if accused.len() < 2 {
+            return false;
+        }
+        if self.executors.is_usable(reader) {
+            accused.into_iter().for_each(|holder| self.executors.readmit(holder));
+            self.set_aside(reader, "it cannot reach several other executors");
+        }
+        !self.executors.is_usable(reader)
+    }
+
     pub(super) fn executor_lost(&mut self, executor: ExecutorId, reason: &str) {
         let Some(tasks) = self.executors.remove(executor) else {
             return;
@@ -74,9 +91,13 @@ impl Machine {
         let cause = Error::new(ErrorKind::Io, format!("executor {executor} was lost: {reason}"));
         self.stop_waiting_for(executor);
         self.forget_outputs_on(executor, &cause);
+        let had_notice = self.end_departure(executor);
         for id in tasks {
             if let TaskState::Cancelled = self.tasks[&id].state {
                 self.end_task(id, Verdict::Unwanted);
+            } else if had_notice {
+                let task = self.end_task(id, Verdict::Unwanted);
+                self.retry(&task, cause.clone());
             } else {
                 let task = self.end_task(id, Verdict::Lost(cause.clone()));
                 self.task_lost(&task, cause.clone());

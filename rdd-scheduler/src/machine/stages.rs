@@ -172,21 +172,25 @@ impl Machine {
         }
     }
 
-    fn start_attempt(&mut self, id: StageId, member: RoundStage) {
-        let node = self.node_mut(member);
-        node.announced = true;
+    /// Where the outputs of a stage's parents are, all of which must be complete.
+    pub(super) fn inputs_of(&mut self, member: RoundStage) -> Arc<StageInputs> {
         let mut inputs = StageInputs::new();
-        for parent in node.parents.clone() {
+        for parent in self.node_mut(member).parents.clone() {
             let parent = self.stage_mut(parent);
             let locations = parent.outputs.share_with_reader();
             inputs.extend(parent.shuffle.map(|shuffle| (shuffle, locations)));
         }
+        Arc::new(inputs)
+    }
+
+    fn start_attempt(&mut self, id: StageId, member: RoundStage) {
+        self.node_mut(member).announced = true;
+        let inputs = self.inputs_of(member);
         let stage = self.stage_mut(id);
         let (number, tasks) = (stage.attempts_started, stage.work().idle());
         stage.attempts_started += 1;
         let queue = Queue::of_idle_slots(stage.work());
         stage.attempt = Some(Attempt { number, member, queue, stale: None, rank: None });
-        let inputs = Arc::new(inputs);
         self.commands.push(Command::StartAttempt {
             member,
             stage: id,

@@ -158,6 +158,8 @@ impl Machine {
         if !matches!(task.state, TaskState::Cancelled) {
             self.stage_mut(task.info.stage).work_mut().remove_task(task.slot, id);
         }
+        self.executors.set_last_active(task.info.executor, Some(self.now));
+        self.may_hold_more(task.info.executor);
         self.commands.push(Command::EndTask(id, verdict));
         task
     }

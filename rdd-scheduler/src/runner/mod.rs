@@ -10,7 +10,7 @@ mod relay;
 
 use std::sync::{Arc, Weak};
 
-use rdd_core::engine::{Round, Runner, Services, TaskReport};
+use rdd_core::engine::{Receipt, Round, Runner, Services, TaskReport};
 use rdd_core::{Error, ExecutorId, JobId, Result, TaskId};
 
 use self::mailbox::Mailbox;
@@ -91,6 +91,16 @@ impl Dispatcher {
     /// An executor is gone, with its tasks and all that it held. A repeated call does nothing.
     pub fn executor_lost(&self, id: ExecutorId, reason: &str) {
         self.send(Input::ExecutorLost(id, reason.to_owned()));
+    }
+
+    /// An executor will soon be taken away, and is to be drained.
+    pub fn executor_leaving(&self, id: ExecutorId) {
+        self.send(Input::ExecutorLeaving(id));
+    }
+
+    /// An executor has copied what it was bequeathed.
+    pub fn inherited(&self, heir: ExecutorId, receipt: Receipt) {
+        self.send(Input::Inherited(heir, Box::new(receipt)));
     }
 
     /// A task has ended. Late, repeated and unknown reports do nothing.

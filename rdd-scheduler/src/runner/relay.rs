@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use rdd_core::engine::{
-    Resource, Round, RoundEnd, Services, Stage, StageInputs, TaskFailure, TaskOutput, TaskReport,
+    Receipt, Resource, Round, RoundEnd, Services, Stage, StageInputs, TaskFailure, TaskOutput,
+    TaskReport,
 };
 use rdd_core::events::TaskInfo;
 use rdd_core::{Error, ErrorKind, ExecutorId, JobId, StageId, TaskId};
@@ -24,6 +25,8 @@ pub enum Input {
     TaskEnded(TaskId, Box<TaskReport>),
     ExecutorJoined { id: ExecutorId, host: String, cores: usize, memory: u64 },
     ExecutorLost(ExecutorId, String),
+    ExecutorLeaving(ExecutorId),
+    Inherited(ExecutorId, Box<Receipt>),
     FailAll(Error),
     Alarm,
     Stop,
@@ -46,6 +49,7 @@ pub struct Relay {
 }
 
 struct Attempt {
+    number: u32,
     assignment: Assignment,
     inputs: Arc<StageInputs>,
 }
@@ -143,6 +147,14 @@ impl Relay {
                     self.feed(Event::ExecutorLost(id, reason));
                 }
             }
+            Input::ExecutorLeaving(id) => self.feed(Event::ExecutorLeaving(id)),
+            Input::Inherited(heir, receipt) => {
+                if self.executors.contains(&heir) {
+                    self.services.inherited(heir, &receipt);
+                    let Receipt { from, outputs, failure, .. } = *receipt;
+                    self.feed(Event::HandedOver { from, heir, outputs, failure });
+                }
+            }
             Input::FailAll(error) => self.feed(Event::Outage(error)),
             Input::Alarm => self.alarm.has_rung(),
             Input::Stop => return self.stop(),
@@ -212,7 +224,7 @@ impl Relay {
             Command::StartAttempt { member, stage, attempt, tasks, inputs } => {
                 let assignment = self.assignment(member);
                 assignment.round.stage_started(assignment.stage(), stage, attempt, tasks);
-                self.attempts.insert(stage, Attempt { assignment, inputs });
+                self.attempts.insert(stage, Attempt { number: attempt, assignment, inputs });
             }
             Command::EndAttempt { stage, attempt, error } => {
                 if let Some(Attempt { assignment, .. }) = self.attempts.remove(&stage) {
@@ -222,15 +234,31 @@ impl Relay {
                         attempt,
                         error.as_ref(),
                     );
-                    self.workers.attempt_ended(stage, attempt);
+                    self.workers.inputs_ended(stage, attempt);
                 }
             }
+            Command::MoveInputs(stage, inputs) => {
+                if let Some(attempt) = self.attempts.get_mut(&stage) {
+                    attempt.inputs = inputs;
+                    self.workers.inputs_ended(stage, attempt.number);
+                }
+            }
+            Command::HandOver { from, heir, outputs, share } => {
+                let bequest = self.services.bequest(from, outputs, |index| share.contains(index));
+                self.workers.bequeath(heir, bequest);
+            }
+            Command::Dismiss(id) => {
+                self.executors.remove(&id);
+                self.services.executor_removed(id, "it was drained");
+                self.workers.dismiss(id);
+            }
+            Command::Resize(executors) => self.workers.resize(executors),
             Command::SkipStage(member, stage) => {
                 let assignment = self.assignment(member);
                 assignment.round.stage_skipped(assignment.stage(), stage);
             }
             Command::Launch(info) => {
-                let Attempt { assignment, inputs } = &self.attempts[&info.stage];
+                let Attempt { assignment, inputs, .. } = &self.attempts[&info.stage];
                 assignment.round.task_started(info);
                 self.tasks
                     .insert(info.task, Task { assignment: assignment.clone(), info, report: None });

@@ -63,6 +63,11 @@ impl TaskPool {
         self.slots.run(work, report);
     }
 
+    /// The worker that it runs tasks on.
+    pub fn worker(&self) -> &Worker {
+        &self.shared.worker
+    }
+
     /// Asks a task to stop at its next batch, if it is still running.
     pub fn cancel(&self, task: TaskId) {
         if let Some(flag) = self.shared.running.lock().get(&task) {

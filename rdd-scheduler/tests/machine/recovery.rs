@@ -190,6 +190,21 @@ fn all_that_an_unreachable_executor_holds_is_made_again_elsewhere() {
 }
 
 #[test]
+fn an_executor_that_reaches_none_of_its_peers_is_the_one_set_aside() {
+    let mut story = after_maps(Policy::cluster(), &[1, 1, 1], 3, 1);
+    assert_eq!(story.executor_of("R0"), 0);
+    story.cannot_reach("R0", "a1");
+    story.succeed("a1");
+    assert_eq!(story.executor_of("R0"), 0);
+    story.cannot_reach("R0", "a2");
+    assert_eq!((story.running().as_str(), story.executor_of("R0")), ("R0", 1));
+    assert!(story.warnings[1].starts_with("executor 0 gets no tasks"), "{:?}", story.warnings);
+    story.succeed("R0");
+    story.assert_done(1);
+    story.end();
+}
+
+#[test]
 fn a_late_claim_that_an_executor_is_unreachable_is_ignored() {
     let mut story = after_maps(Policy::cluster(), &[2, 2], 4, 2);
     story.lose_input("R0", "a1");

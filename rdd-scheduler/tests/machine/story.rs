@@ -69,6 +69,10 @@ pub struct Story {
     pub changed: String,
     pub accepted: Vec<String>,
     pub warnings: Vec<String>,
+    /// The answers to the hand-overs that have been asked for.
+    receipts: Vec<Event>,
+    pub dismissed: Vec<u64>,
+    pub wanted: usize,
 }
 
 impl Story {
@@ -93,6 +97,24 @@ impl Story {
 
     pub fn kill(&mut self, executor: u64) {
         self.send(Event::ExecutorLost(ExecutorId(executor), "it was killed".into()));
+    }
+
+    pub fn give_notice(&mut self, executor: u64) {
+        self.send(Event::ExecutorLeaving(ExecutorId(executor)));
+    }
+
+    /// The heirs copy all that they are asked to, until nothing more is asked.
+    pub fn copy_all(&mut self) {
+        while let Some(receipt) = self.receipts.pop() {
+            self.send(receipt);
+        }
+    }
+
+    /// The executor from which a running task reads each map output.
+    pub fn sources_of(&self, name: &str) -> Vec<u64> {
+        let locations =
+            self.tasks[&self.task(name).task].inputs.values().flat_map(|all| all.iter());
+        locations.map(|location| location.executor.unwrap().0).collect()
     }
 
     pub fn submit(&mut self, job: u64, named: &[NamedStage]) {
@@ -259,6 +281,14 @@ impl Story {
                 assert!(self.open_attempts.insert(stage, (self.name(member), inputs)).is_none());
             }
             Command::EndAttempt { stage, .. } => drop(self.open_attempts.remove(&stage).unwrap()),
+            Command::MoveInputs(stage, inputs) => {
+                self.open_attempts.get_mut(&stage).unwrap().1 = inputs
+            }
+            Command::HandOver { from, heir, outputs, .. } => {
+                self.receipts.push(Event::HandedOver { from, heir, outputs, failure: None });
+            }
+            Command::Dismiss(executor) => self.dismissed.push(executor.0),
+            Command::Resize(executors) => self.wanted = executors,
             Command::SkipStage(member, _) => self.skipped.push(self.name(member)),
             Command::Launch(info) => {
                 let (stage, inputs) = self.open_attempts[&info.stage].clone();

@@ -8,7 +8,8 @@ use rdd_core::Result;
 use rdd_core::settings;
 
 /// What the allocation says about its own tasks, and `srun` would apply to an executor.
-const TASK_VARIABLES: [&str; 6] = [
+const TASK_VARIABLES: [&str; 7] = [
+    "SLURM_GPUS",
     "SLURM_CPUS_PER_TASK",
     "SRUN_CPUS_PER_TASK",
     "SLURM_TRES_PER_TASK",

@@ -1,6 +1,6 @@
 //! Keeps an `srun` running for each executor of one context.
 
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use super::allocation::Allocation;
 use super::bundle::Bundle;
 use super::queries::ask;
 use super::srun::{Group, Srun};
-use crate::engines::{LOG_LINES, Size, job_name};
+use crate::engines::{LOG_LINES, Size, describe_exit, job_name};
 use crate::variables::EXECUTOR_NAME;
 use crate::{Deployment, ExecutorSpec};
 
@@ -33,11 +33,20 @@ struct Seat {
     vacated: Instant,
     /// Inside an allocation, the index of its node.
     node: usize,
+    /// How the last `srun` ended, unless another has been started since.
+    status: Option<ExitStatus>,
 }
 
 impl Seat {
     fn on_node(node: usize) -> Self {
-        Self { srun: None, starts: 0, unproven_starts: 0, vacated: Instant::now(), node }
+        Self {
+            srun: None,
+            starts: 0,
+            unproven_starts: 0,
+            vacated: Instant::now(),
+            node,
+            status: None,
+        }
     }
 
     fn vacate(&mut self) -> Option<Srun> {
@@ -53,7 +62,9 @@ impl Seat {
 
 pub struct Executors {
     seats: Vec<Seat>,
-    /// Those of lost executors, until they have ended.
+    /// How many seats to keep filled.
+    wanted: usize,
+    /// Those of lost and draining executors, until they have ended.
     leaving: Vec<Srun>,
     bundle: Bundle,
     group: Group,
@@ -67,7 +78,7 @@ pub struct Executors {
 }
 
 impl Executors {
-    /// Starts all of them. `resources` are options for each `srun`.
+    /// Starts the first ones. `resources` are options for each `srun`.
     pub(super) fn launch(
         spec: &ExecutorSpec,
         size: Size,
@@ -80,6 +91,7 @@ impl Executors {
         };
         let mut executors = Self {
             seats: nodes.into_iter().map(Seat::on_node).collect(),
+            wanted: spec.executors().unwrap_or(size.executors),
             leaving: Vec::new(),
             bundle: Bundle::new(spec, size.cores)?,
             group: Group::new()?,
@@ -90,7 +102,7 @@ impl Executors {
             last_lost_node: None,
             last_failure: None,
         };
-        for index in 0..size.executors {
+        for index in 0..executors.wanted {
             executors.start(index)?;
         }
         Ok(executors)
@@ -113,12 +125,19 @@ impl Executors {
             (None, _) => {}
         }
         seat.starts += 1;
+        seat.status = None;
         seat.unproven_starts += 1;
         // The bundle adds the node to the name.
         srun.args(&self.resources).env(EXECUTOR_NAME, format!("{index}.{}", seat.starts));
         self.bundle.broadcast(&mut srun, &format!("{}.{index}.{}", self.name, seat.starts));
         seat.srun = Some(self.group.spawn(srun)?);
         Ok(())
+    }
+
+    /// The seat of the executor of that name, unless it has been replaced.
+    fn seat_of(&mut self, name: &str) -> Option<&mut Seat> {
+        let (index, start, _) = parse_name(name)?;
+        self.seats.get_mut(index).filter(|seat| seat.starts == start)
     }
 
     fn running(&mut self) -> impl Iterator<Item = &mut Srun> {
@@ -143,6 +162,7 @@ impl Deployment for Executors {
         self.leaving.retain_mut(|srun| !srun.has_left());
         for seat in &mut self.seats {
             if let Some(status) = seat.srun.as_mut().and_then(Srun::status) {
+                seat.status = Some(status);
                 let log = seat.vacate().map(Srun::into_log).unwrap_or_default();
                 self.last_failure =
                     Some(format!("The last srun to end did so with {status}.{log}"));
@@ -150,10 +170,13 @@ impl Deployment for Executors {
         }
         let has_failed =
             |seat: &Seat| seat.srun.is_none() && seat.unproven_starts >= MAX_FAILED_STARTS;
-        if self.last_lost_node.is_none() && self.seats.iter().all(has_failed) {
+        if self.last_lost_node.is_none() && self.seats[..self.wanted.max(1)].iter().all(has_failed)
+        {
             return Err(Error::other(format!("each srun ended {MAX_FAILED_STARTS} times")));
         }
-        for index in 0..self.seats.len() {
+        let missing = self.wanted.saturating_sub(self.running().count());
+        let vacant = (0..self.seats.len()).filter(|&index| self.seats[index].srun.is_none());
+        for index in Vec::from_iter(vacant.take(missing)) {
             if self.seats[index].is_due()
                 && let Err(error) = self.start(index)
             {
@@ -164,12 +187,37 @@ impl Deployment for Executors {
         Ok(())
     }
 
+    fn resize(&mut self, executors: usize) {
+        self.wanted = executors;
+    }
+
+    fn executor_leaving(&mut self, name: &str) {
+        let srun = self.seat_of(name).and_then(|seat| {
+            seat.unproven_starts = 0;
+            seat.vacate()
+        });
+        self.leaving.extend(srun);
+    }
+
+    fn cause_of_loss(&mut self, name: &str) -> Option<String> {
+        let (seat, start) = (self.seat_of(name)?, Instant::now());
+        while seat.status.is_none() && start.elapsed() < EXIT_TIME {
+            thread::sleep(POLL_INTERVAL);
+            seat.status = seat.srun.as_mut()?.status();
+        }
+        let status = seat.status?;
+        Some(format!(
+            "its srun ended with {}",
+            status.code().map_or(status.to_string(), describe_exit)
+        ))
+    }
+
     fn executor_lost(&mut self, name: &str) {
-        let Some((index, start, node)) = parse_name(name) else {
+        let Some((.., node)) = parse_name(name) else {
             return;
         };
         self.last_lost_node = Some(node.to_owned());
-        if let Some(seat) = self.seats.get_mut(index).filter(|seat| seat.starts == start) {
+        if let Some(seat) = self.seat_of(name) {
             seat.unproven_starts = 0;
             if let Some(mut srun) = seat.vacate() {
                 srun.dismiss();

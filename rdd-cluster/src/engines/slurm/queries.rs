@@ -3,14 +3,11 @@
 use std::io;
 use std::process::{Command, Stdio};
 
-use rdd_core::{Error, ErrorKind, Result};
+use rdd_core::{Error, Result};
 
-/// One line for each node. Without `sinfo` there are none, and `srun` may still do.
-pub fn of_each_node(field: &str) -> Result<String> {
-    match ask("sinfo", &["--noheader", "--Node", "--format", field]) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-        answer => answer,
-    }
+/// One line for each node. If `sinfo` is missing or denied there are none, and `srun` may still do.
+pub fn of_each_node(field: &str) -> String {
+    ask("sinfo", &["--noheader", "--Node", "--format", field]).unwrap_or_default()
 }
 
 /// The output of one of Slurm's commands.

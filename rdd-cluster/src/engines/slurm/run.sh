@@ -17,7 +17,12 @@ run() {
     # By default the budget is half of the executor's share of the job's memory on this node.
     cpus=${SLURM_CPUS_ON_NODE:-1}
     megabytes=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * cpus))}
-    if [ -z "$RDD_EXECUTOR_MEMORY" ] && [ "$megabytes" -gt $((2 * cpus)) ]; then
+    if [ "$megabytes" -le $((2 * cpus)) ]; then
+        # Slurm does not count memory here, so the share is that of the whole node.
+        cpus=$(getconf _NPROCESSORS_ONLN)
+        megabytes=$(awk '/^MemTotal:/ { print int($2 / 1024) }' /proc/meminfo)
+    fi
+    if [ -z "$RDD_EXECUTOR_MEMORY" ] && [ -n "$megabytes" ] && [ "${cpus:-0}" -ge "$RDD_EXECUTOR_CORES" ]; then
         export RDD_EXECUTOR_MEMORY="$((megabytes * RDD_EXECUTOR_CORES / cpus / 2))MiB"
     fi
 

@@ -24,7 +24,12 @@ const CANCEL_TIME: Duration = Duration::from_secs(10);
 /// How long the last output of an `srun` that has ended is waited for.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 /// Storage keys reach an executor over its connection, which unlike Slurm's is encrypted.
-const STORAGE_KEYS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+const STORAGE_KEYS: [&str; 4] = [
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_SSE_CUSTOMER_KEY_BASE64",
+];
 
 /// A process group, which keeps Ctrl-C from `srun` and is ended by its leader if the driver dies.
 pub struct Group {

@@ -10,7 +10,7 @@ use rdd_scheduler::machine::{Command, Event, Verdict};
 use super::program::Program;
 
 /// What the runs must cover between them, for the simulation to be worth anything.
-pub const HAPPENINGS: [&str; 14] = [
+pub const HAPPENINGS: [&str; 18] = [
     "done",
     "cancelled",
     "poisoned",
@@ -25,10 +25,14 @@ pub const HAPPENINGS: [&str; 14] = [
     "one-way link",
     "dropped outputs",
     "planned again",
+    "handed over",
+    "inputs moved",
+    "drained",
+    "shrunk to none",
 ];
 
 /// The content of every map output and cached partition that went into something, however indirectly.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Provenance {
     pub outputs: BTreeMap<(ShuffleId, usize), u64>,
     /// A task may meet two versions of a cached partition, but then its work must not count.
@@ -64,6 +68,7 @@ pub struct Audit {
     /// The accepted result tasks of each running round.
     results: BTreeMap<JobId, BTreeMap<usize, TaskId>>,
     cancelled: BTreeSet<JobId>,
+    leaving: BTreeSet<ExecutorId>,
 }
 
 impl Audit {
@@ -80,6 +85,8 @@ impl Audit {
                     busy.remove(task);
                 }
             }
+            Event::ExecutorLeaving(executor) => self.leaving.extend([executor]),
+            Event::HandedOver { outputs, .. } => self.note("handed over", !outputs.is_empty()),
             Event::ShuffleReleased(_)
             | Event::OutputsSpare(_)
             | Event::CacheReleased(_)
@@ -126,6 +133,25 @@ impl Audit {
             Command::EndAttempt { stage, attempt, .. } => {
                 assert_eq!(self.attempts.remove(stage).unwrap().number, *attempt);
             }
+            Command::MoveInputs(stage, inputs) => {
+                let mut holders =
+                    inputs.values().flat_map(|all| all.iter()).filter_map(|at| at.executor);
+                assert!(holders.all(|holder| self.executors.contains_key(&holder)));
+                assert!(self.attempts.contains_key(stage));
+                self.note("inputs moved", true);
+            }
+            Command::HandOver { from, heir, .. } => {
+                assert!(
+                    from != heir
+                        && self.executors.contains_key(heir)
+                        && !self.leaving.contains(heir)
+                );
+            }
+            Command::Dismiss(executor) => {
+                assert!(self.executors.remove(executor).unwrap().1.is_empty(), "it has tasks");
+                self.note("drained", true);
+            }
+            Command::Resize(executors) => self.note("shrunk to none", *executors == 0),
             Command::Launch(info) => self.launch(*info),
             Command::Cancel(info) => assert!(self.tasks.contains_key(&info.task)),
             Command::EndTask(task, verdict) => {
@@ -138,7 +164,7 @@ impl Audit {
                 }
             }
             Command::Finish(job, end) => self.finish(program, *job, end),
-            Command::Warn(_) => self.note("set aside", true),
+            Command::Warn(warning) => self.note("set aside", warning.contains("gets no tasks")),
             Command::DropOutputs(_) => self.note("dropped outputs", true),
             Command::CacheDiffers(..) => self.note("cache differs", true),
             Command::MarkCacheChanged(_) => self.note("cache changed", true),
@@ -151,6 +177,7 @@ impl Audit {
         assert_eq!(attempt.number, info.stage_attempt);
         assert!(self.results.contains_key(&info.job), "launched for a round that has ended");
         assert!(self.tasks.insert(info.task, (info, attempt.is_result)).is_none());
+        assert!(!self.leaving.contains(&info.executor));
         let (cores, busy) = self.executors.get_mut(&info.executor).unwrap();
         busy.insert(info.task);
         assert!(busy.len() <= *cores);

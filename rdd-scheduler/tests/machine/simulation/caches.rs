@@ -6,6 +6,7 @@ use rand::seq::IteratorRandom;
 use rand_pcg::Pcg64Mcg;
 use rdd_core::ExecutorId;
 use rdd_core::engine::{CacheId, CacheRead};
+use rdd_scheduler::machine::Share;
 
 /// Each cache has this many partitions.
 pub const PARTITIONS: usize = 3;
@@ -46,6 +47,14 @@ impl Copies {
         self.copies.retain(|&(cache, partition, _), &mut version| {
             self.standing.contains(&CacheRead { cache, partition, version })
         });
+    }
+
+    pub fn hand_over(&mut self, from: ExecutorId, heir: ExecutorId, share: Share) {
+        for ((cache, partition, holder), version) in self.copies.clone() {
+            if holder == from && share.contains(partition) {
+                self.copies.insert((cache, partition, heir), version);
+            }
+        }
     }
 
     pub fn evict_one(&mut self, rng: &mut Pcg64Mcg) {

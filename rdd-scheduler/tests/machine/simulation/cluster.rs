@@ -8,12 +8,12 @@ use std::time::Duration;
 use rand::seq::IteratorRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use rdd_core::engine::{CacheId, Location, RoundEnd, StageInputs, TaskFailure};
+use rdd_core::engine::{CacheId, Location, Move, RoundEnd, StageInputs, TaskFailure};
 use rdd_core::events::TaskInfo;
 use rdd_core::shuffle::MapOutputId;
 use rdd_core::{Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
-use rdd_scheduler::Policy;
-use rdd_scheduler::machine::{Command, Event, Machine, Output, RoundStage, Time};
+use rdd_scheduler::machine::{Command, Event, Machine, Output, RoundStage, Share, Time};
+use rdd_scheduler::{Elasticity, Policy};
 
 use super::audit::{Audit, Provenance, merge};
 use super::caches::{self, Copies};
@@ -34,6 +34,10 @@ enum Happening {
     /// A message reaches the scheduler.
     Deliver(Event),
     KillExecutor,
+    GiveNotice,
+    GraceEnds(ExecutorId),
+    /// The second executor copies from the first.
+    Copy(ExecutorId, ExecutorId, Vec<Move>, Share),
     DamageOutput,
     EvictCopy,
     /// For a while, one executor cannot fetch from another, which can still fetch from it.
@@ -52,6 +56,8 @@ pub struct Simulation<Trace> {
     serial: u64,
     cores_each: usize,
     alive: BTreeSet<ExecutorId>,
+    leaving: BTreeSet<ExecutorId>,
+    wanted: usize,
     next_executor: u64,
     attempts: BTreeMap<StageId, (RoundStage, Arc<StageInputs>)>,
     cancelled: BTreeSet<TaskId>,
@@ -71,6 +77,10 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         policy.max_stage_attempts = ATTEMPTS;
         policy.speculation = rng.random();
         policy.exclusion = Duration::from_secs(3);
+        let (min, idle_time) =
+            (rng.random_range(0..=1), Duration::from_millis(rng.random_range(600..2_000)));
+        policy.elasticity =
+            rng.random_bool(0.3).then_some(Elasticity { min, max: executors, idle_time });
         let mut simulation = Self {
             machine: Machine::new(policy, executors * cores_each),
             program: Program::random(&mut rng, executors * cores_each),
@@ -83,6 +93,8 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
             serial: 0,
             cores_each,
             alive: BTreeSet::new(),
+            leaving: BTreeSet::new(),
+            wanted: executors,
             next_executor: 0,
             attempts: BTreeMap::new(),
             cancelled: BTreeSet::new(),
@@ -90,7 +102,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
             copies: Copies::default(),
             cut_links: BTreeMap::new(),
         };
-        (0..executors).for_each(|_| simulation.start_executor());
+        simulation.start_executors();
         simulation.plan_jobs_and_faults();
         simulation
     }
@@ -107,6 +119,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         }
         for _ in 0..self.rng.random_range(0..=MAX_FAULTS) {
             self.within(8_000, Happening::DamageOutput);
+            self.within(8_000, Happening::GiveNotice);
         }
         for _ in 0..self.rng.random_range(0..=MAX_FAULTS) {
             self.within(8_000, Happening::EvictCopy);
@@ -118,6 +131,21 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
 
     /// Runs until nothing more happens, and returns which kinds of thing did.
     pub fn run(mut self) -> BTreeSet<&'static str> {
+        self.run_agenda();
+        self.audit.assert_all_ended();
+        for shuffle in 0..self.program.shuffles.len() as u64 {
+            self.send(Event::ShuffleReleased(ShuffleId(shuffle)));
+        }
+        for cache in 0..self.program.caches.len() as u64 {
+            self.send(Event::CacheReleased(CacheId(cache)));
+        }
+        // Executors that stayed for a cache may go now.
+        self.run_agenda();
+        assert!(self.machine.is_empty());
+        self.audit.happenings
+    }
+
+    fn run_agenda(&mut self) {
         for step in 0.. {
             assert!(step < MAX_STEPS, "the run does not end");
             let alarm = self.machine.wake_at();
@@ -133,15 +161,6 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
                 break;
             }
         }
-        self.audit.assert_all_ended();
-        for shuffle in 0..self.program.shuffles.len() as u64 {
-            self.send(Event::ShuffleReleased(ShuffleId(shuffle)));
-        }
-        for cache in 0..self.program.caches.len() as u64 {
-            self.send(Event::CacheReleased(CacheId(cache)));
-        }
-        assert!(self.machine.is_empty());
-        self.audit.happenings
     }
 
     fn happen(&mut self, happening: Happening) {
@@ -162,18 +181,25 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
                 self.within(delay, Happening::Deliver(report));
             }
             Happening::KillExecutor => {
-                let victim = self.alive.iter().copied().choose(&mut self.rng).unwrap();
-                self.alive.remove(&victim);
-                // The scheduler cannot hear of a loss before it has heard of the executor.
-                let lost = Event::ExecutorLost(victim, "it was killed".into());
-                self.after(500..2_000, Happening::Deliver(lost));
-                self.start_executor();
+                if let Some(victim) = self.any_executor() {
+                    self.kill(victim);
+                }
             }
+            Happening::GiveNotice => {
+                if let Some(executor) = self.any_executor() {
+                    self.leaving.insert(executor);
+                    self.after(500..600, Happening::Deliver(Event::ExecutorLeaving(executor)));
+                    self.after(700..4_000, Happening::GraceEnds(executor));
+                    self.start_executors();
+                }
+            }
+            Happening::GraceEnds(executor) => self.kill(executor),
+            Happening::Copy(from, heir, outputs, share) => self.copy(from, heir, outputs, share),
             Happening::EvictCopy => self.copies.evict_one(&mut self.rng),
             Happening::CutLink => {
-                let [reader, holder] =
-                    [(); 2].map(|()| self.alive.iter().copied().choose(&mut self.rng).unwrap());
-                if reader != holder {
+                if let [Some(reader), Some(holder)] = [(); 2].map(|()| self.any_executor())
+                    && reader != holder
+                {
                     self.cut_links.insert((reader, holder), self.now + CUT);
                 }
             }
@@ -182,6 +208,45 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
                     self.readable_outputs.remove(&output);
                 }
             }
+        }
+    }
+
+    fn any_executor(&mut self) -> Option<ExecutorId> {
+        self.alive.iter().copied().choose(&mut self.rng)
+    }
+
+    fn kill(&mut self, victim: ExecutorId) {
+        if self.alive.remove(&victim) {
+            // The scheduler cannot hear of a loss before it has heard of the executor.
+            let lost = Event::ExecutorLost(victim, "it was killed".into());
+            self.after(500..2_000, Happening::Deliver(lost));
+            self.start_executors();
+        }
+    }
+
+    fn copy(&mut self, from: ExecutorId, heir: ExecutorId, mut outputs: Vec<Move>, share: Share) {
+        if !self.alive.contains(&heir) {
+            return;
+        }
+        let asked = outputs.len();
+        let reaches =
+            self.alive.contains(&from) && self.cut_links.get(&(heir, from)) <= Some(&self.now);
+        outputs.retain(|it| reaches && self.readable_outputs.contains_key(&it.output.task));
+        for &Move { output, copy } in &outputs {
+            self.readable_outputs.insert(copy, output.shuffle);
+            self.audit.provenance.insert(copy, self.audit.provenance[&output.task].clone());
+        }
+        if reaches {
+            self.copies.hand_over(from, heir, share);
+        }
+        let failure = (!reaches || outputs.len() < asked).then(|| "cannot read".into());
+        self.within(100, Happening::Deliver(Event::HandedOver { from, heir, outputs, failure }));
+    }
+
+    /// As a launcher does.
+    fn start_executors(&mut self) {
+        while self.alive.difference(&self.leaving).count() < self.wanted {
+            self.start_executor();
         }
     }
 
@@ -308,6 +373,14 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
                     let duration = if self.rng.random_bool(0.05) { 3_000 } else { 200 };
                     self.within(duration, Happening::Run(info, member, inputs));
                 }
+                Command::MoveInputs(stage, inputs) => {
+                    self.attempts.get_mut(&stage).unwrap().1 = inputs
+                }
+                Command::HandOver { from, heir, outputs, share } => {
+                    self.within(300, Happening::Copy(from, heir, outputs, share));
+                }
+                Command::Dismiss(executor) => self.alive.retain(|&other| other != executor),
+                Command::Resize(executors) => self.wanted = executors,
                 Command::Cancel(info) => self.cancelled.extend([info.task]),
                 Command::MarkChanged(member) => {
                     let shuffle =
@@ -324,6 +397,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
                 _ => {}
             }
         }
+        self.start_executors();
     }
 
     fn within(&mut self, milliseconds: u64, happening: Happening) {

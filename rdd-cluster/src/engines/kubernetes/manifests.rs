@@ -1,0 +1,147 @@
+//! The Secret and the pods of one context, as the API server takes them.
+
+use std::collections::BTreeMap;
+
+use rdd_core::{Error, Result};
+use serde_json::{Value, json};
+
+use crate::ExecutorSpec;
+use crate::variables::{EXECUTOR_CORES, EXECUTOR_MEMORY, EXECUTOR_NAME, SCRATCH_DIR, SECRET_FILE};
+
+/// The label whose value is the name of the context.
+pub const LABEL: &str = "rdd-context";
+/// The container that runs the executor. A template may add others.
+pub const CONTAINER: &str = "executor";
+const BUDGET_PER_CORE: u64 = 1 << 30;
+/// What an executor takes to remove its files, once its time to drain is over.
+const EXIT_SECONDS: u64 = 5;
+const SCRATCH_FOLDER: &str = "/run/rdd/scratch";
+const SECRET_FOLDER: &str = "/run/rdd/secret";
+
+pub fn secret(spec: &ExecutorSpec, name: &str, owner: Option<&Value>) -> Value {
+    let owners = Vec::from_iter(owner.map(|pod| reference_to("Pod", pod)));
+    json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": { "name": name, "labels": { LABEL: name }, "ownerReferences": owners },
+        "immutable": true,
+        "stringData": { "secret": spec.secret().expose() },
+    })
+}
+
+pub fn reference_to(kind: &str, object: &Value) -> Value {
+    let metadata = &object["metadata"];
+    json!({ "apiVersion": "v1", "kind": kind, "name": metadata["name"], "uid": metadata["uid"] })
+}
+
+/// What all pods of a context have in common.
+pub struct Blueprint(Value);
+
+impl Blueprint {
+    pub fn new(
+        spec: &ExecutorSpec,
+        name: &str,
+        image: &str,
+        cores: usize,
+        template: Value,
+    ) -> Result<Self> {
+        let budget = spec.memory().unwrap_or(BUDGET_PER_CORE * cores as u64);
+        let resources =
+            json!({ "cpu": cores.to_string(), "memory": budget.saturating_mul(2).to_string() });
+        let mut variables = BTreeMap::from_iter(
+            spec.variables().iter().map(|(name, value)| (name.as_str(), value.clone())),
+        );
+        variables.extend([
+            (EXECUTOR_CORES, cores.to_string()),
+            (EXECUTOR_MEMORY, budget.to_string()),
+            (SCRATCH_DIR, SCRATCH_FOLDER.into()),
+            (SECRET_FILE, format!("{SECRET_FOLDER}/secret")),
+        ]);
+        let variables =
+            variables.iter().map(|(name, value)| json!({ "name": name, "value": literal(value) }));
+        let arguments = spec.arguments().iter().map(|argument| {
+            argument.to_str().map(literal).ok_or_else(|| {
+                Error::invalid_input(format!(
+                    "a pod's arguments must be UTF-8, and {argument:?} is not"
+                ))
+            })
+        });
+
+        // A template may change these, but not the next.
+        let mut pod = json!({ "spec": {
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "terminationGracePeriodSeconds": spec.grace().as_secs() + EXIT_SECONDS,
+            "containers": [{ "name": CONTAINER, "resources": { "requests": resources, "limits": resources } }],
+            "volumes": [{ "name": "rdd-scratch", "emptyDir": {} }],
+        }});
+        merge(&mut pod, template);
+        let container = json!({
+            "name": CONTAINER,
+            "image": image,
+            "args": arguments.collect::<Result<Vec<_>>>()?,
+            "env": Vec::from_iter(variables),
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "volumeMounts": [
+                { "name": "rdd-scratch", "mountPath": SCRATCH_FOLDER },
+                { "name": "rdd-secret", "mountPath": SECRET_FOLDER, "readOnly": true },
+            ],
+        });
+        merge(
+            &mut pod,
+            json!({
+                "apiVersion": "v1",
+                "kind": "Pod",
+                "metadata": { "labels": { LABEL: name } },
+                "spec": {
+                    "restartPolicy": "Never",
+                    "containers": [container],
+                    "volumes": [{ "name": "rdd-secret", "secret": { "secretName": name } }],
+                },
+            }),
+        );
+        // An owner must be in its pod's namespace.
+        pod["metadata"]["namespace"] = Value::Null;
+        Ok(Self(pod))
+    }
+
+    pub fn pod(&self, name: &str, owner: &Value) -> Value {
+        let mut pod = self.0.clone();
+        merge(
+            &mut pod,
+            json!({
+                "metadata": { "name": name, "ownerReferences": [owner] },
+                "spec": { "containers": [{ "name": CONTAINER, "env": [{ "name": EXECUTOR_NAME, "value": name }] }] },
+            }),
+        );
+        pod
+    }
+}
+
+/// Kubernetes would replace `$(NAME)` with a variable, and `$$` with `$`.
+fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+/// Lays `top` over `base`. Lists of named things are merged by name, and others are replaced.
+fn merge(base: &mut Value, top: Value) {
+    let are_named =
+        |items: &[Value]| !items.is_empty() && items.iter().all(|it| it["name"].is_string());
+    match (base, top) {
+        (_, Value::Null) => {}
+        (Value::Object(base), Value::Object(top)) => {
+            for (key, value) in top {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(base), Value::Array(top)) if are_named(&top) => {
+            for item in top {
+                match base.iter_mut().find(|other| other["name"] == item["name"]) {
+                    Some(other) => merge(other, item),
+                    None => base.push(item),
+                }
+            }
+        }
+        (base, top) => *base = top,
+    }
+}
