@@ -33,11 +33,11 @@ object GraphXPeer {
       val runs = Seq("cold", "warm").map { name =>
         sc.getPersistentRDDs.values.foreach(_.unpersist(blocking = true))
         System.gc()
-        val start = System.nanoTime()
+        val (start, cpuAtStart) = (System.nanoTime(), cpuSeconds)
         // One partition for each core, since each further one copies more vertices.
         val digest = job(GraphLoader.edgeListFile(sc, data, numEdgePartitions = threads))
         val seconds = (System.nanoTime() - start) / 1e9
-        println(s"$name $seconds")
+        println(s"$name $seconds, CPU ${cpuSeconds - cpuAtStart}")
         (digest, seconds)
       }
       val (digest, seconds) = runs.minBy(_._2)
@@ -45,6 +45,8 @@ object GraphXPeer {
       println(s"seconds $seconds")
     } finally sc.stop()
   }
+
+  private def cpuSeconds = ProcessHandle.current.info.totalCpuDuration.get.toMillis / 1e3
 
   private def pagerank(graph: Graph[Int, Int]): String = {
     val (vertices, highest, weighted) = graph
