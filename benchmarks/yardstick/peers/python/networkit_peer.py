@@ -43,7 +43,9 @@ def pagerank(data: Path, _out: Path) -> Digest:
 
 
 def components(data: Path, _out: Path) -> Digest:
-    algorithm = nk.components.ConnectedComponents(load(data, directed=False))
+    # It needs a name: this algorithm does not keep its graph alive.
+    graph = load(data, directed=False)
+    algorithm = nk.components.ConnectedComponents(graph)
     labels = np.array(algorithm.run().getPartition().getVector())
     _, least, component = np.unique(labels, return_index=True, return_inverse=True)
     return digest(np.arange(len(labels)), least[component])
