@@ -33,6 +33,7 @@
 //! | `kubernetes`, `ray`, `slurm` | no | executors on Kubernetes, Ray or Slurm |
 //! | `ui` | no | the live web page |
 //! | `full` | no | all of the above |
+//! | `mimalloc` | no | a faster allocator, for a program that sets none of its own |
 
 mod builder;
 #[cfg(feature = "cluster")]
@@ -45,6 +46,10 @@ mod master;
 pub mod shuffle;
 pub mod storage;
 mod ui;
+
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 pub use builder::ContextBuilder;
 pub use context::Context;

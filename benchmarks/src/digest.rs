@@ -12,7 +12,8 @@ pub(crate) fn mix(a: i64, b: i64) -> i64 {
     (a % PRIME) * (b % PRIME) % PRIME
 }
 
-pub(crate) fn spaced(fields: impl IntoIterator<Item = impl ToString>) -> String {
+/// The fields of a digest, as one line.
+pub fn spaced(fields: impl IntoIterator<Item = impl ToString>) -> String {
     Vec::from_iter(fields.into_iter().map(|field| field.to_string())).join(" ")
 }
 

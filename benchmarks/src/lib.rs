@@ -3,6 +3,7 @@
 mod digest;
 pub mod kmeans;
 pub mod pagerank;
+pub mod process;
 pub mod relational;
 pub mod tasks;
 pub mod text;
@@ -11,7 +12,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
 
-pub use digest::Summary;
+pub use digest::{Summary, spaced};
 use rdd::{Context, Error, Result};
 
 /// The number of rounds of the iterative workloads.

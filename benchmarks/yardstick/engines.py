@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from layout import ALL_WORKLOADS, GRAPH_WORKLOADS, WORKLOADS
+from layout import ALL_WORKLOADS, CLASSICS, GRAPH_WORKLOADS, TPCH, WORKLOADS
 
 SOURCES = Path(__file__).resolve().parent / "peers"
 WORKSPACE = Path(__file__).resolve().parents[2]
@@ -65,10 +65,20 @@ def build_rust(binary: str, build: Path) -> list[str]:
     return [str(target / "release" / binary)]
 
 
-def build_own(binary: str, _build: Path) -> list[str]:
+def build_own(binary: str, target: Path, features: str, flags: str) -> list[str]:
     cargo = ["cargo", "build", "--release", "--locked", "-p", "rdd-benchmarks"]
-    subprocess.run([*cargo, "--bin", binary], cwd=WORKSPACE, check=True)
-    return [str(WORKSPACE / "target" / "release" / binary)]
+    options = ["--bin", binary, "--target-dir", str(target), "--features", features]
+    environment = os.environ | {"RUSTFLAGS": flags}
+    subprocess.run([*cargo, *options], cwd=WORKSPACE, env=environment, check=True)
+    return [str(target / "release" / binary)]
+
+
+def build_tuned(build: Path) -> list[str]:
+    return build_own("yardstick", build / "tuned", "mimalloc", "-C target-cpu=native")
+
+
+def build_with_system_allocator(build: Path) -> list[str]:
+    return build_own("first_try", build / "system", "", "")
 
 
 def python_script(name: str, _build: Path) -> list[str]:
@@ -76,23 +86,21 @@ def python_script(name: str, _build: Path) -> list[str]:
 
 
 PEERS = {
-    "spark": Peer(WORKLOADS, partial(build_spark, "SparkPeer")),
+    "spark": Peer((*CLASSICS, "tasks"), partial(build_spark, "SparkPeer")),
     "renoir": Peer(
         ("wordcount", "aggregate", "group", "join", "pagerank", "kmeans"),
         partial(build_rust, "yardstick-renoir"),
     ),
-    "duckdb": Peer(RELATIONAL, partial(python_script, "duckdb_peer.py")),
+    "duckdb": Peer(RELATIONAL + TPCH, partial(python_script, "duckdb_peer.py")),
     "polars": Peer(RELATIONAL, partial(python_script, "polars_peer.py")),
-    "handwritten": Peer(
-        (*RELATIONAL, "pagerank", "kmeans"),
-        partial(build_rust, "yardstick-handwritten"),
-    ),
-    "rdd-untuned": Peer(("wordcount",), partial(build_own, "untuned")),
+    "handwritten": Peer(CLASSICS, partial(build_rust, "yardstick-handwritten")),
+    "rdd-tuned": Peer(CLASSICS, build_tuned),
+    "rdd-system": Peer(WORKLOADS, build_with_system_allocator),
 }
 GRAPH_PEERS = {
     "graphx": Peer(GRAPH_WORKLOADS, partial(build_spark, "GraphXPeer")),
     "networkit": Peer(GRAPH_WORKLOADS, partial(python_script, "networkit_peer.py")),
-    "rdd-joins": Peer(("pagerank",), partial(build_own, "yardstick")),
+    "rdd-joins": Peer(("pagerank",), build_tuned),
 }
 ALL_PEERS = PEERS | GRAPH_PEERS
 

@@ -22,7 +22,7 @@ use crate::records::{Decoded, Read, Slice};
 use crate::{Error, Result, compress, packed, tagged};
 
 const CHECKSUM_BYTES: usize = 4;
-const HEADER_BYTES: usize = CHECKSUM_BYTES + 1 + 8 + 8;
+pub(crate) const HEADER_BYTES: usize = CHECKSUM_BYTES + 1 + 8 + 8;
 const TAGGED: u8 = 1;
 const COMPRESSED: u8 = 2;
 /// A block that is compressed has been narrowed, and not passed through LZ4.
@@ -186,7 +186,7 @@ fn seal(block: &mut [u8]) {
     block[..CHECKSUM_BYTES].copy_from_slice(&checksum);
 }
 
-fn write_header(block: &mut [u8], flags: u8, count: usize) {
+pub(crate) fn write_header(block: &mut [u8], flags: u8, count: usize) {
     let plain_len = block.len() - HEADER_BYTES;
     let mut header = &mut block[CHECKSUM_BYTES..];
     header.put_u8(flags);

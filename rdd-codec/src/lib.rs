@@ -24,6 +24,7 @@
 
 mod block;
 mod compress;
+mod dates;
 mod error;
 mod field_order;
 mod heap;
@@ -32,6 +33,7 @@ mod nesting;
 mod packed;
 mod primitives;
 mod records;
+mod scatter;
 mod tagged;
 mod unordered;
 
@@ -39,7 +41,11 @@ pub use block::{
     Compression, Fingerprint, block_checksum, compress_block, decode_block, encode_block,
     verify_block,
 };
+#[doc(hidden)]
+pub use dates::Chrono;
 pub use error::{Error, MAX_DEPTH, Result};
 pub use heap::heap_bytes;
 pub use records::from_slice_checked;
+#[doc(hidden)]
+pub use scatter::Scatter;
 pub use tagged::{Digester, Field, fields, from_slice, to_vec};

@@ -24,11 +24,11 @@ impl<T: Serialize> tagged::Written for Slice<'_, T> {
 impl<T: Serialize + DeserializeOwned> packed::Written for Slice<'_, T> {
     fn write_run(
         &self,
-        first: usize,
+        records: Range<usize>,
         out: &mut [u8],
         branches: &mut packed::Branches,
     ) -> packed::Run {
-        packed::write_run(&self.0[first..], out, branches)
+        packed::write_run(&self.0[records], out, branches)
     }
 
     fn read_back<'a>(&self, reader: packed::Reader<'a>, check: packed::Check<'_, 'a>) -> bool {

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use chrono::{DateTime, Utc};
 use rdd::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::bounded::{Bounded, TINY};
-use crate::common::assert_fails;
+use crate::common::{assert_fails, everywhere, sorted};
 
 const RECORDS: i64 = 600;
 
@@ -96,4 +97,31 @@ fn one_that_would_change_fails_the_job() {
     for travelled in ways_to_travel(&pairs) {
         assert_fails(travelled.collect(), &["Awkward", "untagged"]);
     }
+}
+
+#[test]
+fn a_shuffle_keeps_the_order_of_records_of_which_only_later_ones_need_tags() {
+    let record = |n: i64| (n % 3, (n.to_string(), (n % 1000 == 999).then(|| json!({"n": n}))));
+    everywhere(|ctx| {
+        let groups = ctx.range(0..3000, 2).map(record).group_by_key();
+        for (key, values) in groups.collect()? {
+            assert!(values.into_iter().eq((key..3000).step_by(3).map(|n| record(n).1)));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn dates_are_sorted_as_they_compare() {
+    let at = |n: i64| {
+        DateTime::<Utc>::from_timestamp_millis(n * n * 7919 % 5003 * 987_654_321 - (1 << 41))
+    };
+    let key = move |n: i64| (at(n).map(|at| at.date_naive()), at(n), n.to_string());
+    everywhere(|ctx| {
+        let found = ctx.range(0..3000, 2).map(key).sort_by(|key| key.clone()).collect()?;
+        assert!(found == sorted((0..3000).map(key).collect()));
+        let instants = ctx.range(0..3000, 2).filter_map(at).sort_by_desc(|at| *at).collect()?;
+        assert!(instants.into_iter().rev().eq(sorted((0..3000).filter_map(at).collect())));
+        Ok(())
+    });
 }

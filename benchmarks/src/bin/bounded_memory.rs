@@ -4,12 +4,12 @@
 //!
 //! Each run is a process of its own, with the system's allocator, so that its peak is its own.
 
-use std::process::{Command, Stdio};
+use std::env;
 use std::time::Instant;
-use std::{env, fs};
 
 use rdd::prelude::*;
 use rdd::{Error, Result};
+use rdd_benchmarks::process::{in_child, peak_mib, report};
 use serde::{Deserialize, Serialize};
 
 const WORKLOADS: [&str; 4] = ["sort", "group_by_key", "reduce_by_key", "join"];
@@ -32,11 +32,7 @@ fn main() -> Result<()> {
     let records = records.map_err(|error| Error::other(error).context("the number of records"))?;
     match arguments.get(1) {
         None => compare(records),
-        Some(workload) => {
-            let measurement = measure(workload, records)?;
-            println!("{}", serde_json::to_string(&measurement).map_err(Error::other)?);
-            Ok(())
-        }
+        Some(workload) => report(&measure(workload, records)?),
     }
 }
 
@@ -63,15 +59,7 @@ fn compare(records: i64) -> Result<()> {
 
 /// The run with the median time, but with the highest peak of all.
 fn median_of_runs(workload: &str, records: i64, memory: &str) -> Result<Measurement> {
-    let run = |_| {
-        let output = Command::new(env::current_exe()?)
-            .args([&records.to_string(), workload])
-            .env("RDD_MEMORY", memory)
-            .stderr(Stdio::inherit())
-            .output()?;
-        let failed = |_| Error::other(format!("{workload} with {memory}: {}", output.status));
-        serde_json::from_slice(&output.stdout).map_err(failed)
-    };
+    let run = |_| in_child(&[&records.to_string(), workload], memory);
     let mut runs = (0..RUNS).map(run).collect::<Result<Vec<Measurement>>>()?;
     runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     let peak_mib = runs.iter().map(|run| run.peak_mib).max().unwrap_or(0);
@@ -105,7 +93,7 @@ fn measure(workload: &str, records: i64) -> Result<Measurement> {
     Ok(Measurement {
         digest: digests.fold(0, u64::wrapping_add)?,
         seconds: start.elapsed().as_secs_f64(),
-        peak_mib: peak_rss_kib()? >> 10,
+        peak_mib: peak_mib()?,
         spilled_mib: ctx.last_job().map_or(0, |job| job.spilled_bytes >> 20),
     })
 }
@@ -126,10 +114,4 @@ fn payload(n: u64) -> Vec<u8> {
 fn text(n: u64) -> String {
     let ascii = payload(n).into_iter().map(|byte| b'0' + byte % 64).collect();
     String::from_utf8(ascii).unwrap_or_default()
-}
-
-fn peak_rss_kib() -> Result<u64> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    peak.and_then(|kib| kib.trim().parse().ok()).ok_or_else(|| Error::other("no VmHWM in /proc"))
 }

@@ -1,15 +1,12 @@
 //! What losing one of three executors midway costs PageRank.
 //!
-//! `cargo run --release -p rdd-benchmarks --bin executor_loss [PAGES]`
+//! `cargo run --release -p rdd-benchmarks --features mimalloc --bin executor_loss [PAGES]`
 
 use std::process::{self, Command};
 use std::time::{Duration, Instant};
 
 use rdd::prelude::*;
 use rdd::{Error, Result};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const DEFAULT_PAGES: i64 = 1_000_000;
 const LINKS_PER_PAGE: i64 = 8;

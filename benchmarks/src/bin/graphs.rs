@@ -8,9 +8,6 @@ use rdd::graph::Graph;
 use rdd::prelude::*;
 use rdd_benchmarks::serve;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn edge(line: &str) -> Option<(u32, u32, ())> {
     let (source, target) = line.split_once(' ')?;
     Some((source.parse().ok()?, target.parse().ok()?, ()))

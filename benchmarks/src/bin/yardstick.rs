@@ -4,9 +4,6 @@ use std::process::ExitCode;
 
 use rdd_benchmarks::{kmeans, pagerank, relational, serve, tasks, text};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     serve(&[
         ("wordcount", text::wordcount),

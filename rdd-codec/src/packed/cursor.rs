@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::{fmt, mem};
 
+use crate::Chrono;
 use crate::nesting::Depth;
 use crate::unordered::sort_entries;
 
 /// Why a record was not packed.
 #[derive(Debug)]
-pub(super) enum Stop {
+pub(crate) enum Stop {
     /// The buffer is too small.
     Full,
     /// It needs the tagged encoding. If it cannot be written at all, that one will say why.
@@ -87,6 +88,9 @@ impl Branches {
 
     /// Sorts the hash collections that have been written to `out`.
     pub fn sort_collections(&mut self, out: &mut [u8]) {
+        if self.unsorted.is_empty() {
+            return;
+        }
         for mut bounds in self.unsorted.drain(..) {
             bounds.iter_mut().for_each(|room| *room = out.len() - *room);
             sort_entries(out, &bounds);
@@ -116,6 +120,12 @@ impl<'out> Cursor<'out> {
         let target = self.room.split_off_mut(..bytes.len()).ok_or(Stop::Full)?;
         target.copy_from_slice(bytes);
         Ok(())
+    }
+
+    #[inline]
+    pub fn put_date(&mut self, date: Chrono) -> Result<(), Stop> {
+        let (bytes, len) = date.packed();
+        self.put(&bytes[..len])
     }
 
     #[inline]

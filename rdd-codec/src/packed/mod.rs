@@ -1,7 +1,7 @@
 //! The compact encoding: values in order, with no tags and no names.
 //!
 //! Numbers are little-endian at their full width. Strings, sequences and maps start with a varint
-//! length, options with a byte, and variants with their varint index.
+//! length, options with a byte, and variants with their varint index. chrono's dates are numbers.
 //!
 //! This is exact only if a type reads what it wrote, in the same order, and never asks what comes
 //! next. serde does not say whether it does, so the writer finds out. Two records of one type can
@@ -13,11 +13,13 @@ mod cursor;
 mod reader;
 mod writer;
 
+use std::ops::Range;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::cursor::Branches;
-use self::cursor::{Cursor, Stop};
+use self::cursor::Cursor;
+pub(crate) use self::cursor::{Branches, Stop};
 pub(crate) use self::reader::Reader;
 use crate::field_order::FieldOrder;
 use crate::primitives::vec_for;
@@ -25,8 +27,8 @@ use crate::{Result, tagged};
 
 /// Records of some type.
 pub(crate) trait Written: tagged::Written {
-    /// [`write_run`] from the record `first` on.
-    fn write_run(&self, first: usize, out: &mut [u8], branches: &mut Branches) -> Run;
+    /// [`write_run`] for some of the records.
+    fn write_run(&self, records: Range<usize>, out: &mut [u8], branches: &mut Branches) -> Run;
 
     /// Reads one record of this type, and asks `check` about it.
     fn read_back<'a>(&self, reader: Reader<'a>, check: Check<'_, 'a>) -> bool;
@@ -46,7 +48,7 @@ pub(crate) fn write_records(
     let mut branches = Branches::new();
     let (mut done, mut end) = (0, start);
     while done < count {
-        let run = records.write_run(done, &mut out[end..], &mut branches);
+        let run = records.write_run(done..count, &mut out[end..], &mut branches);
         branches.sort_collections(out);
         let last = end + run.bytes - run.last_bytes;
         done += run.records;
@@ -61,6 +63,25 @@ pub(crate) fn write_records(
         }
     }
     Some(end)
+}
+
+/// Writes the record at `index` at the start of `out`, and gives its length.
+#[inline]
+pub(crate) fn write_record(
+    records: &dyn Written,
+    index: usize,
+    out: &mut [u8],
+    branches: &mut Branches,
+) -> Result<usize, Stop> {
+    let run = records.write_run(index..index + 1, out, branches);
+    branches.sort_collections(out);
+    match run.stop {
+        Some(stop) => Err(stop),
+        None if branches.take_novelty() && !comes_back(records, index, &out[..run.bytes]) => {
+            Err(Stop::Unfit)
+        }
+        None => Ok(run.bytes),
+    }
 }
 
 /// Records that were written in one go.
@@ -129,7 +150,7 @@ fn comes_back(records: &dyn Written, index: usize, bytes: &[u8]) -> bool {
     !bytes.is_empty()
         && records.read_back(reader, &|copy, reader| {
             let (mut echo, mut branches) = (vec![0; bytes.len()], Branches::new());
-            let run = copy.write_run(0, &mut echo, &mut branches);
+            let run = copy.write_run(0..1, &mut echo, &mut branches);
             branches.sort_collections(&mut echo);
             reader.input.0.is_empty()
                 && (run.records, run.bytes) == (1, bytes.len())

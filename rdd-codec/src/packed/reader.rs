@@ -3,10 +3,11 @@
 use serde::de::value::U32Deserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Visitor};
 
+use crate::dates::MARK;
 use crate::field_order::FieldOrder;
 use crate::nesting::Depth;
 use crate::primitives::Input;
-use crate::{Error, Result};
+use crate::{Chrono, Error, Result};
 
 pub(crate) struct Reader<'de> {
     pub input: Input<'de>,
@@ -107,7 +108,21 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
 
     #[inline]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_borrowed_str(self.input.text()?)
+        if !self.input.0.starts_with(&MARK) {
+            return visitor.visit_borrowed_str(self.input.text()?);
+        }
+        let mut date = Input(self.input.0);
+        if const { !std::mem::needs_drop::<V::Value>() }
+            && let Some(value) = Chrono::unpack(&mut date)?.cast()
+        {
+            self.input = date;
+            return Ok(value);
+        }
+        // Through a copy, so that the reader can stay in registers.
+        let mut date = Input(self.input.0);
+        let text = Chrono::unpack_as_text(&mut date)?;
+        self.input = date;
+        visitor.visit_str(&text)
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 use serde::ser::{self, Serialize};
 
 use super::cursor::{Cursor, Path, Stop};
+use crate::Chrono;
 use crate::unordered::Bounds;
 
 type Result<T> = std::result::Result<T, Stop>;
@@ -27,6 +28,11 @@ impl<'a, 'out> Place<'a, 'out> {
             && let Ok(bytes) = castaway::cast!(value, &Vec<u8>)
         {
             return ser::Serializer::serialize_bytes(self, bytes);
+        }
+        if const { !std::mem::needs_drop::<T>() }
+            && let Some(date) = Chrono::of(value)
+        {
+            return self.cursor.put_date(date);
         }
         value.serialize(self)
     }

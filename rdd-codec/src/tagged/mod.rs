@@ -138,20 +138,21 @@ fn read_unchanged<'a>(
 }
 
 /// A writer that has written one shallow record.
-fn written(records: &dyn Written, index: usize) -> Option<Writer> {
+fn written(records: &dyn Written, index: usize, fields: FieldOrder) -> Option<Writer> {
     let mut writer = Writer::new(Vec::new(), Depth::SHALLOW);
-    writer.fields = FieldOrder::RECORDING;
+    writer.fields = fields;
     records.write_tagged(index..index + 1, &mut writer).ok().map(|()| writer)
 }
 
 /// The order in which a shallow record writes its fields.
 pub(crate) fn field_order(records: &dyn Written, index: usize) -> Option<FieldOrder> {
-    Some(written(records, index)?.fields)
+    Some(written(records, index, FieldOrder::RECORDING)?.fields)
 }
 
 /// Whether two shallow records serialise alike, but for the order within sets and maps.
 pub(crate) fn alike(left: (&dyn Written, usize), right: (&dyn Written, usize)) -> bool {
-    let both = written(left.0, left.1).zip(written(right.0, right.1));
+    let whole = |(records, index)| written(records, index, FieldOrder::IGNORED);
+    let both = whole(left).zip(whole(right));
     both.is_some_and(|(left, right)| compare::same_value(&left.out, &right.out))
 }
 

@@ -1,5 +1,7 @@
 //! Writes the tagged format.
 
+use std::any::type_name;
+
 use serde::ser::{self, Serialize};
 
 use super::tag;
@@ -173,6 +175,10 @@ impl<'a> ser::Serializer for &'a mut Writer {
 
     /// Sorts a hash set. A map needs no such care, as its digest ignores the order.
     fn collect_seq<C: IntoIterator<Item: Serialize>>(self, elements: C) -> Result<()> {
+        if self.fields != FieldOrder::IGNORED && is_number(type_name::<C::Item>()) {
+            // They have no fields, and there may be millions.
+            return Ok(());
+        }
         let sequence = self.open(tag::SEQ)?;
         let mut bounds = Bounds::of::<C>(sequence.writer.out.len());
         for element in elements {
@@ -268,4 +274,8 @@ collections! {
     SerializeMap { serialize_key(), serialize_value() }
     SerializeStruct { serialize_field(field) }
     SerializeStructVariant { serialize_field(field) }
+}
+
+fn is_number(element_type: &str) -> bool {
+    matches!(element_type, "&u8" | "&u32" | "&u64" | "&i32" | "&i64" | "&f32" | "&f64")
 }

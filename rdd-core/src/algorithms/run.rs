@@ -5,9 +5,9 @@
 use std::cmp::Ordering;
 use std::mem::needs_drop;
 
-use super::prefetch::{prefetch, prefetch_bytes};
+use super::prefetch::prefetch_bytes;
 use crate::batches::MAX_BATCH;
-use crate::partitioner::{Order, SPARE_BITS, leading_text};
+use crate::partitioner::{Order, SPARE_BITS, leading_texts};
 use crate::{Batches, Data};
 
 /// How many pairs of keys are compared with their prefixes before those are sorted.
@@ -16,6 +16,8 @@ const TRIAL_PAIRS: usize = 32;
 /// In sorted order, every record is a cache miss, and so is its text. The text is prefetched this
 /// many records ahead, and the record that points to it twice as many.
 const LEAD: usize = 12;
+
+const PREFETCHED_TEXTS: usize = 6;
 
 pub(super) struct RunBuilder<K, V> {
     records: Vec<(K, V)>,
@@ -109,13 +111,14 @@ fn position(entry: u128) -> usize {
 /// Prefetches a record far ahead of `entries[at]`, and returns one that has arrived by now.
 #[inline(always)]
 fn look_ahead<'a, R>(records: &'a [R], entries: &[u128], at: usize) -> Option<&'a R> {
-    prefetch(&records[position(*entries.get(at + 2 * LEAD)?)]);
+    let record: *const R = &records[position(*entries.get(at + 2 * LEAD)?)];
+    prefetch_bytes(std::ptr::slice_from_raw_parts(record.cast(), size_of::<R>()));
     Some(&records[position(entries[at + LEAD])])
 }
 
 #[inline(always)]
 fn prefetch_text<T: Data>(value: &T) {
-    if needs_drop::<T>() {
-        prefetch_bytes(leading_text(value));
+    if const { needs_drop::<T>() } {
+        leading_texts::<PREFETCHED_TEXTS>(value).for_each(prefetch_bytes);
     }
 }

@@ -1,11 +1,11 @@
 //! The hash table behind every keyed operator.
 
-use std::hash::Hash;
 use std::hint::select_unpredictable;
+use std::mem::needs_drop;
 
 use super::prefetch::prefetch;
-use crate::Result;
-use crate::partitioner::hash_key;
+use crate::partitioner::{hash_key, leading_texts};
+use crate::{Key, Result};
 
 /// A table with more slots than this has outgrown the CPU's nearest caches.
 const CACHED_SLOTS: usize = 1 << 14;
@@ -16,7 +16,7 @@ const SLOTS_PER_ENTRY: usize = 4;
 /// Beyond this an operator spills, so that a position always fits a slot.
 pub(super) const MAX_KEYS: usize = 1 << 29;
 
-/// How many lookups ahead an entry is prefetched.
+/// How many lookups ahead an entry is prefetched. Its key's text follows half as many ahead.
 const LEAD: usize = 16;
 
 /// Entries lie in the order of their insertion, which makes an operator's output deterministic
@@ -32,7 +32,7 @@ pub(super) struct KeyTable<K, V> {
 /// The free slot at which a lookup ended.
 pub(super) struct Vacancy(usize);
 
-impl<K: Hash + Eq, V> KeyTable<K, V> {
+impl<K: Key, V> KeyTable<K, V> {
     pub fn new() -> Self {
         Self { slots: Vec::new(), hashes: Vec::new(), entries: Vec::new() }
     }
@@ -83,15 +83,26 @@ impl<K: Hash + Eq, V> KeyTable<K, V> {
             && let Some(&hash) = hashes.get(at + LEAD)
         {
             self.prefetch_entry(hash);
+            if const { needs_drop::<K>() }
+                && let Some((key, _)) = self.entries.get(self.guess(hashes[at + LEAD / 2]))
+            {
+                leading_texts::<1>(key).for_each(|text| prefetch(text.cast::<u8>()));
+            }
         }
+    }
+
+    /// Where the entry for a hash most likely is, if there is one.
+    #[inline(always)]
+    fn guess(&self, hash: u32) -> usize {
+        let mask = self.slots.len() - 1;
+        let [home, next] = [0, 1].map(|step| self.slots[(hash as usize + step) & mask]);
+        let slot = select_unpredictable((home ^ hash) as usize & !mask == 0, home, next);
+        (slot as usize & mask).wrapping_sub(1)
     }
 
     #[inline(always)]
     fn prefetch_entry(&self, hash: u32) {
-        let mask = self.slots.len() - 1;
-        let [home, next] = [0, 1].map(|step| self.slots[(hash as usize + step) & mask]);
-        let slot = select_unpredictable((home ^ hash) as usize & !mask == 0, home, next);
-        let entry = self.entries.as_ptr().wrapping_add(slot as usize & mask).wrapping_sub(1);
+        let entry = self.entries.as_ptr().wrapping_add(self.guess(hash));
         prefetch(entry);
         if !size_of::<(K, V)>().is_power_of_two() {
             // It may reach into the next cache line.

@@ -32,6 +32,8 @@ pub(crate) fn footprint<T: Serialize>(value: &T) -> u64 {
 /// however the stream was cut upstream.
 pub(crate) struct Metered<T> {
     batches: Batches<T>,
+    /// Records that came beyond the end of the last batch.
+    surplus: Vec<T>,
     meter: Meter,
 }
 
@@ -60,13 +62,32 @@ impl<T: Serialize + 'static> Metered<T> {
     /// For a task with this `share` of the budget.
     pub fn new(batches: Batches<T>, share: u64) -> Self {
         let longest = longest_batch(needs_drop::<T>(), share);
-        Self { batches, meter: Meter { next_length: 1, longest, records: 0, bytes: 0 } }
+        let meter = Meter { next_length: 1, longest, records: 0, bytes: 0 };
+        Self { batches, surplus: Vec::new(), meter }
     }
 
     /// The next batch, which is never empty, and its size in memory.
     pub fn next(&mut self) -> Result<Option<(Vec<T>, u64)>> {
-        let batch = self.batches.first_records(self.meter.next_length)?;
-        if batch.is_empty() {
+        let (mut batch, length) = (std::mem::take(&mut self.surplus), self.meter.next_length);
+        let mut least = 1;
+        while batch.len() < length {
+            let wanted = (length - batch.len()).max(least);
+            let Some(more) = self.batches.paced(wanted)? else { break };
+            let mut more = more.into_vec();
+            if more.len() * 2 < wanted {
+                // Or a filter that drops most would be asked for a record or two at a time.
+                least = (least * 4).min(self.meter.longest);
+            }
+            if batch.is_empty() {
+                batch = more;
+            } else {
+                batch.reserve_exact(more.len().max(length - batch.len()));
+                batch.append(&mut more);
+            }
+        }
+        if batch.len() > length {
+            self.surplus = batch.split_off(length);
+        } else if batch.is_empty() {
             return Ok(None);
         }
         let bytes = self.meter.measure(batch.len(), &|at| footprint(&batch[at]));
@@ -85,6 +106,6 @@ impl<T: Serialize + 'static> Metered<T> {
 
     /// The records that have not been read.
     pub fn rest(self) -> Batches<T> {
-        self.batches
+        Batches::from_vec(self.surplus).chain(self.batches)
     }
 }

@@ -46,15 +46,23 @@ pub(crate) struct Stream {
     /// `None` after the end.
     source: Option<Box<dyn Source>>,
     pace: usize,
+    /// A batch that takes less than this may grow.
+    quick: Duration,
 }
 
 impl Stream {
     pub fn new(source: Box<dyn Source>) -> Self {
-        Self { source: Some(source), pace: 1 }
+        Self { source: Some(source), pace: 1, quick: QUICK_BATCH }
     }
 
     pub fn empty() -> Self {
-        Self { source: None, pace: 1 }
+        Self { source: None, pace: 1, quick: QUICK_BATCH }
+    }
+
+    /// Allows for the time that even an empty batch takes to pass through so many operators.
+    pub fn after_operators(mut self, count: usize) -> Self {
+        self.quick += Duration::from_micros(2 * count as u64);
+        self
     }
 
     /// The streams that `open` gives. Each is dropped before the next is opened.
@@ -101,8 +109,8 @@ impl Stream {
         let start = Instant::now();
         let batch = self.pull(limit.min(self.pace));
         self.pace = match start.elapsed() {
-            elapsed if elapsed < QUICK_BATCH => (self.pace * 4).min(MAX_BATCH),
-            elapsed if elapsed < 8 * QUICK_BATCH => self.pace,
+            elapsed if elapsed < self.quick => (self.pace * 4).min(MAX_BATCH),
+            elapsed if elapsed < 8 * self.quick => self.pace,
             _ => self.pace.div_ceil(2),
         };
         batch

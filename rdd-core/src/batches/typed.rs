@@ -61,7 +61,11 @@ impl<T: 'static> Source for Limited<T> {
             }
             self.surplus = batch.into_iter();
         }
-        let mut batch = Vec::with_capacity(wanted.min(self.surplus.len()));
+        if self.surplus.len() <= wanted {
+            // This takes over the allocation.
+            return Chunk::erase_owned(Ok(std::mem::take(&mut self.surplus).collect()));
+        }
+        let mut batch = Vec::with_capacity(wanted);
         batch.extend(self.surplus.by_ref().take(wanted));
         Chunk::erase_owned(Ok(batch))
     }

@@ -1,11 +1,12 @@
 //! Guesses a key's place in its order from the first bytes that it serialises.
 //!
-//! Integers, strings, and tuples, arrays, structs and enums of them with a derived `Ord` sort as
+//! Integers, strings, dates, and tuples, arrays, structs and enums of them with a derived `Ord` sort as
 //! these prefixes do, and comparing two integers is far cheaper than comparing two such keys. But
 //! it is only a guess, as `Ord` may be anything: whoever uses it checks the result.
 
 use std::fmt;
 
+use rdd_codec::Chrono;
 use serde::ser::{self, Impossible, Serialize};
 
 use crate::Result;
@@ -15,19 +16,25 @@ pub(crate) const SPARE_BITS: u32 = 32;
 
 #[inline]
 pub(crate) fn prefix<K: Serialize>(key: &K) -> u128 {
-    Prefix::of(key).bits >> SPARE_BITS << SPARE_BITS
+    Prefix::<0>::of(key).bits >> SPARE_BITS << SPARE_BITS
 }
 
-/// Where the string lies that ends the prefix, if one does. Finding it does not read it.
+/// Where the first `N` strings of a value lie, as far as they come before any collection. Finding
+/// them does not read them.
 #[inline]
-pub(crate) fn leading_text<T: Serialize>(value: &T) -> *const [u8] {
-    Prefix::of(value).text
+pub(crate) fn leading_texts<const N: usize>(
+    value: &impl Serialize,
+) -> impl Iterator<Item = *const [u8]> {
+    let Prefix { texts, found, .. } = Prefix::<N>::of(value);
+    texts.into_iter().take(found)
 }
 
-struct Prefix {
+/// Builds a prefix or, if `TEXTS` is not 0, looks for so many strings.
+struct Prefix<const TEXTS: usize> {
     bits: u128,
     free: u32,
-    text: *const [u8],
+    texts: [*const [u8]; TEXTS],
+    found: usize,
 }
 
 /// The prefix is full, or what follows could not be told from what came before.
@@ -50,16 +57,35 @@ impl ser::Error for Stop {
 
 type Step<T = ()> = Result<T, Stop>;
 
-impl Prefix {
+impl<const TEXTS: usize> Prefix<TEXTS> {
     #[inline(always)]
     fn of<T: Serialize>(value: &T) -> Self {
-        let mut prefix = Self { bits: 0, free: u128::BITS, text: &[] };
-        let (Ok(()) | Err(Stop)) = value.serialize(&mut prefix);
+        let mut prefix = Self { bits: 0, free: u128::BITS, texts: [&[]; TEXTS], found: 0 };
+        let (Ok(()) | Err(Stop)) = prefix.put(value);
         prefix
+    }
+
+    #[inline(always)]
+    fn put<T: Serialize + ?Sized>(&mut self, value: &T) -> Step {
+        match Chrono::of(value) {
+            Some(date) => self.put_date(date),
+            None => value.serialize(self),
+        }
+    }
+
+    #[inline]
+    fn put_date(&mut self, date: Chrono) -> Step {
+        let (day, time) = date.ranks();
+        self.push(day.abs_diff(i32::MIN).into(), i32::BITS)?;
+        let Some((second, nanosecond)) = time else { return Ok(()) };
+        self.push(u128::from(second) << 31 | u128::from(nanosecond), 48)
     }
 
     #[inline]
     fn push(&mut self, value: u128, width: u32) -> Step {
+        if TEXTS > 0 {
+            return Ok(());
+        }
         self.bits |= value << (u128::BITS - width) >> (u128::BITS - self.free);
         self.free = self.free.saturating_sub(width);
         if self.free > SPARE_BITS { Ok(()) } else { Err(Stop) }
@@ -81,7 +107,7 @@ macro_rules! integers {
     )*};
 }
 
-impl ser::Serializer for &mut Prefix {
+impl<const TEXTS: usize> ser::Serializer for &mut Prefix<TEXTS> {
     type Ok = ();
     type Error = Stop;
     type SerializeSeq = Self;
@@ -133,7 +159,11 @@ impl ser::Serializer for &mut Prefix {
 
     #[inline]
     fn serialize_bytes(self, bytes: &[u8]) -> Step {
-        self.text = bytes;
+        if let Some(text) = self.texts.get_mut(self.found) {
+            *text = bytes;
+            self.found += 1;
+            return if self.found < TEXTS { Ok(()) } else { Err(Stop) };
+        }
         let first = bytes.first_chunk().copied().unwrap_or_else(|| {
             let mut padded = [0; size_of::<u128>()];
             padded[..bytes.len()].copy_from_slice(bytes);
@@ -148,7 +178,7 @@ impl ser::Serializer for &mut Prefix {
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Step {
         self.serialize_bool(true)?;
-        value.serialize(self)
+        self.put(value)
     }
 
     fn serialize_unit(self) -> Step {
@@ -164,7 +194,7 @@ impl ser::Serializer for &mut Prefix {
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Step {
-        value.serialize(self)
+        self.put(value)
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
@@ -174,11 +204,16 @@ impl ser::Serializer for &mut Prefix {
         _: &str,
         value: &T,
     ) -> Step {
-        value.serialize(self.variant(index)?)
+        self.variant(index)?.put(value)
     }
 
     fn serialize_seq(self, _: Option<usize>) -> Step<Self> {
-        Ok(self)
+        if TEXTS > 0 { Err(Stop) } else { Ok(self) }
+    }
+
+    /// The text that this makes is gone before it could be read.
+    fn collect_str<T: fmt::Display + ?Sized>(self, value: &T) -> Step {
+        if TEXTS > 0 { Ok(()) } else { self.serialize_str(&value.to_string()) }
     }
 
     #[inline]
@@ -209,13 +244,13 @@ impl ser::Serializer for &mut Prefix {
 
 macro_rules! compounds {
     ($($compound:ident::$method:ident($($name:ty)?) ends with $end:expr;)*) => {$(
-        impl ser::$compound for &mut Prefix {
+        impl<const TEXTS: usize> ser::$compound for &mut Prefix<TEXTS> {
             type Ok = ();
             type Error = Stop;
 
             #[inline]
             fn $method<T: Serialize + ?Sized>(&mut self, $(_: $name,)? value: &T) -> Step {
-                value.serialize(&mut **self)
+                self.put(value)
             }
 
             #[inline]

@@ -3,7 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use rdd_codec::Fingerprint;
+use bytes::Bytes;
+use rdd_codec::{Fingerprint, Scatter};
 
 use crate::backend::shuffle::{MapOutputId, Residence};
 use crate::batches::Block;
@@ -11,7 +12,13 @@ use crate::partitioner::hash_key;
 use crate::protocol::{ShuffleLayout, TaskOutput};
 use crate::task::Reservation;
 use crate::worker::{Resident, StoredOutput, Tails};
-use crate::{Error, Partition, Result, TaskContext};
+use crate::{Data, Error, Partition, Result, TaskContext};
+
+/// The size at which a bucket is sealed as a block, if there are few buckets. With many, blocks
+/// are smaller, so that the open ones together stay in the CPU's cache.
+const MAX_BLOCK_BYTES: u64 = 256 << 10;
+const MIN_BLOCK_BYTES: u64 = 16 << 10;
+const OPEN_BYTES: u64 = 4 << 20;
 
 /// What a block takes beside its records: its place in a list, and its allocations.
 const BLOCK_OVERHEAD: u64 = 128;
@@ -26,6 +33,9 @@ pub(super) struct Sealed {
     bytes: u64,
     flushed_bytes: u64,
     pub must_encode: bool,
+    /// The open blocks, while records are encoded as they come.
+    scatter: Option<Scatter>,
+    has_refused_a_record: bool,
     /// One for each bucket, since where blocks are cut and flushed depends on the budget.
     fingerprints: BTreeMap<usize, Fingerprint>,
     /// Whether they cover all blocks so far, which takes that those are encoded.
@@ -48,11 +58,51 @@ impl Sealed {
             bytes: 0,
             flushed_bytes: 0,
             must_encode: task.is_remote() || !in_memory,
+            scatter: None,
+            has_refused_a_record: false,
             fingerprints: BTreeMap::new(),
             is_covered: true,
             reservation: Reservation::new(task),
             store: None,
         })
+    }
+
+    pub fn block_bytes(&self) -> u64 {
+        (OPEN_BYTES / self.layout.buckets() as u64).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES)
+    }
+
+    pub fn could_scatter(&self) -> bool {
+        self.must_encode && self.scatter.is_none() && !self.has_refused_a_record
+    }
+
+    /// No bucket may have open records.
+    pub fn start_scatter(&mut self) {
+        // Decoded, a record takes a few times as much.
+        let block_bytes = (self.block_bytes() / 4).max(MIN_BLOCK_BYTES);
+        self.scatter = Some(Scatter::new(self.layout.buckets(), block_bytes as usize));
+    }
+
+    /// Encodes the records into their buckets, if that has been started. Says how many it took.
+    pub fn scatter<R: Data>(&mut self, records: &[R], buckets: &[usize]) -> Result<usize> {
+        let Some(scatter) = &mut self.scatter else { return Ok(0) };
+        let (taken, full) = (scatter.add(records, buckets), scatter.take_full());
+        self.push_encoded(full)?;
+        if taken < records.len() {
+            self.has_refused_a_record = true;
+            self.end_scatter()?;
+        }
+        Ok(taken)
+    }
+
+    fn end_scatter(&mut self) -> Result<()> {
+        let rest = self.scatter.take().map(Scatter::finish);
+        self.push_encoded(rest.unwrap_or_default())
+    }
+
+    fn push_encoded(&mut self, blocks: Vec<(usize, Bytes)>) -> Result<()> {
+        let push =
+            |(at, bytes): (_, Bytes)| self.push(at, bytes.len() as u64, Block::Encoded(bytes));
+        blocks.into_iter().try_for_each(push)
     }
 
     pub fn push(&mut self, bucket: usize, bytes: u64, block: Block) -> Result<()> {
@@ -89,7 +139,8 @@ impl Sealed {
 
     /// Whether the task may hold the sealed blocks and `open_bytes` more.
     pub fn fits_with(&mut self, open_bytes: u64) -> bool {
-        self.reservation.try_resize(self.footprint() + open_bytes)
+        let buffers = self.scatter.as_ref().map_or(0, Scatter::buffer_bytes) as u64;
+        self.reservation.try_resize(self.footprint() + buffers + open_bytes)
     }
 
     fn footprint(&self) -> u64 {
@@ -104,6 +155,7 @@ impl Sealed {
 
     /// Moves the sealed blocks to the store.
     pub fn flush(&mut self) -> Result<()> {
+        self.end_scatter()?;
         let outputs = self.task.worker().outputs().clone();
         let mut store = match self.store.take() {
             Some(store) => store,
@@ -133,6 +185,7 @@ impl Sealed {
         let task = self.task.clone();
         let (worker, residence) = (task.worker(), task.worker().outputs().residence());
         task.check_cancelled()?;
+        self.end_scatter()?;
         self.reservation.resize(0);
         let mut held = worker.budget().hold();
         held.resize(self.footprint());

@@ -1,5 +1,6 @@
 //! The map side of a shuffle: scatters records into buckets and seals them as blocks.
 
+use std::mem::needs_drop;
 use std::sync::Arc;
 
 use super::sealed::Sealed;
@@ -7,12 +8,6 @@ use crate::batches::{Block, Metered};
 use crate::protocol::{ShuffleLayout, TaskOutput};
 use crate::worker::Tails;
 use crate::{Batches, Data, Partition, Result};
-
-/// The size at which a bucket is sealed as a block, if there are few buckets. With many, blocks
-/// are smaller, so that the open ones together stay in the CPU's cache.
-const MAX_BLOCK_BYTES: u64 = 256 << 10;
-const MIN_BLOCK_BYTES: u64 = 16 << 10;
-const OPEN_BYTES: u64 = 4 << 20;
 
 /// With fewer records than this left in a bucket, on average, all of them share one allocation.
 const TAIL_RECORDS: u64 = 32;
@@ -65,12 +60,22 @@ impl<R: Data> ShuffleWriter<R> {
     fn write(&mut self, records: Batches<R>, route: &mut Route<R>) -> Result<()> {
         let mut records = Metered::new(records, self.sealed.task.memory_share());
         let mut destinations = Vec::new();
-        while let Some((batch, bytes)) = records.next()? {
+        while let Some((mut batch, bytes)) = records.next()? {
             self.records += batch.len() as u64;
-            self.open_records += batch.len() as u64;
-            self.open_bytes += bytes;
             destinations.clear();
             route(&batch, self.sealed.layout, &mut destinations)?;
+            if const { needs_drop::<R>() } {
+                let is_small = bytes <= SMALL_RECORD_BYTES * batch.len() as u64;
+                if is_small && self.sealed.could_scatter() {
+                    self.seal_all()?;
+                    self.sealed.start_scatter();
+                }
+                let taken = self.sealed.scatter(&batch, &destinations)?;
+                batch.drain(..taken);
+                destinations.drain(..taken);
+            }
+            self.open_records += batch.len() as u64;
+            self.open_bytes += if batch.is_empty() { 0 } else { bytes };
             for (record, &bucket) in batch.into_iter().zip(&destinations) {
                 if self.buckets[bucket].len() == self.buckets[bucket].capacity() {
                     self.make_space(bucket)?;
@@ -94,9 +99,7 @@ impl<R: Data> ShuffleWriter<R> {
     /// Doubles a bucket until it has the size of a block, and from then on seals it.
     #[cold]
     fn make_space(&mut self, bucket: usize) -> Result<()> {
-        let block_bytes =
-            (OPEN_BYTES / self.buckets.len() as u64).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES);
-        let block_records = (block_bytes / self.bytes_per_record()).max(1) as usize;
+        let block_records = (self.sealed.block_bytes() / self.bytes_per_record()).max(1) as usize;
         let length = self.buckets[bucket].len();
         let capacity = if length < block_records {
             (length * 4).max(4).min(block_records)

@@ -43,7 +43,8 @@ impl Scope {
     /// Makes this scope answer for what happens while `records` is read.
     pub fn around(self, records: Stream, owns_memory: bool) -> Stream {
         let longest = longest_batch(owns_memory, self.partition.task().memory_share());
-        Stream::new(Box::new(Scoped { records, longest, scope: self }))
+        let operators = self.partition.task().pipeline().steps.len();
+        Stream::new(Box::new(Scoped { records, longest, scope: self })).after_operators(operators)
     }
 
     pub fn finish(&mut self) {

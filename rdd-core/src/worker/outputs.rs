@@ -33,8 +33,9 @@ struct Shuffle {
     outputs: Vec<(MapOutputId, Option<Arc<Resident>>)>,
     /// The positions of the outputs that have records for most partitions.
     dense: Vec<u32>,
-    /// For each partition, those of the other outputs that have records for it.
-    sparse: Vec<Vec<u32>>,
+    /// For each partition, those of the other outputs that have records for it, each with the
+    /// number of earlier partitions that it has records for.
+    sparse: Vec<Vec<(u32, u32)>>,
     /// The locations that were last asked about, and their holders.
     holders: Option<(Weak<[MapLocation]>, Arc<Holders>)>,
 }
@@ -47,17 +48,19 @@ pub(crate) struct OutputCursor {
     pub id: MapOutputId,
     /// Weak, so that a reader does not keep an evicted output in memory.
     resident: Weak<Resident>,
+    /// A guess at the bucket's place among the output's tails.
+    tail: u32,
 }
 
 impl OutputCursor {
     pub fn in_store(id: MapOutputId) -> Self {
-        Self { id, resident: Weak::new() }
+        Self { id, resident: Weak::new(), tail: 0 }
     }
 }
 
 /// The blocks of one bucket of one output.
 pub(crate) enum BucketBlocks {
-    Resident { output: Arc<Resident>, bucket: usize, next: usize },
+    Resident { output: Arc<Resident>, bucket: usize, tail: u32, next: usize },
     Stored(Blocks),
 }
 
@@ -72,9 +75,9 @@ impl Iterator for BucketBlocks {
 
     fn next(&mut self) -> Option<Result<Block>> {
         match self {
-            Self::Resident { output, bucket, next } => {
+            Self::Resident { output, bucket, tail, next } => {
                 *next += 1;
-                output.block(*bucket, *next - 1).map(Ok)
+                output.block(*bucket, *next - 1, *tail as usize).map(Ok)
             }
             Self::Stored(blocks) => Some(blocks.next()?.and_then(|bytes| {
                 rdd_codec::verify_block(&bytes)?;
@@ -150,7 +153,9 @@ impl MapOutputs {
             shuffle.dense.push(position as u32);
         } else if !occupied.is_empty() {
             shuffle.sparse.resize_with(partitions, Vec::new);
-            occupied.iter().for_each(|&partition| shuffle.sparse[partition].push(position as u32));
+            for (&partition, earlier) in occupied.iter().zip(0..) {
+                shuffle.sparse[partition].push((position as u32, earlier));
+            }
         }
     }
 
@@ -180,13 +185,14 @@ impl MapOutputs {
         let state = self.state.lock();
         let shuffle = state.shuffles.get(&id).filter(|shuffle| shuffle.outputs.len() >= expected);
         let shuffle = shuffle.ok_or_else(|| Error::other("map outputs are gone"))?;
-        let positions =
-            shuffle.dense.iter().chain(shuffle.sparse.get(partition).into_iter().flatten());
-        let mut cursors = Vec::from_iter(positions.map(|&position| {
+        let dense = shuffle.dense.iter().map(|&position| (position, 0));
+        let positions = dense.chain(shuffle.sparse.get(partition).into_iter().flatten().copied());
+        let mut cursors = Vec::from_iter(positions.map(|(position, tail)| {
             let (id, resident) = &shuffle.outputs[position as usize];
             OutputCursor {
                 id: *id,
                 resident: resident.as_ref().map(Arc::downgrade).unwrap_or_default(),
+                tail,
             }
         }));
         drop(state);
@@ -200,12 +206,14 @@ impl MapOutputs {
         let shuffle = state.shuffles.get(&id.shuffle)?;
         let (_, resident) = shuffle.outputs.iter().find(|(other, _)| *other == id)?;
         let resident = resident.as_ref().map(Arc::downgrade).unwrap_or_default();
-        Some((OutputCursor { id, resident }, shuffle.layout?))
+        Some((OutputCursor { id, resident, tail: 0 }, shuffle.layout?))
     }
 
     pub fn read(&self, cursor: &OutputCursor, bucket: usize) -> Result<BucketBlocks> {
         match cursor.resident.upgrade() {
-            Some(output) => Ok(BucketBlocks::Resident { output, bucket, next: 0 }),
+            Some(output) => {
+                Ok(BucketBlocks::Resident { output, bucket, tail: cursor.tail, next: 0 })
+            }
             None => self.store.read(cursor.id, bucket).map(BucketBlocks::Stored),
         }
     }

@@ -34,15 +34,20 @@ impl Tails {
 }
 
 impl Resident {
-    /// The block that has this position among those of a bucket.
-    pub(super) fn block(&self, bucket: usize, position: usize) -> Option<Block> {
+    /// The block that has this position among those of a bucket. `guess` saves the search among the
+    /// tails, which in a wide shuffle misses the CPU's cache at every step.
+    pub(super) fn block(&self, bucket: usize, position: usize, guess: usize) -> Option<Block> {
         let rest = &self.blocks[self.blocks.partition_point(|(other, _)| *other < bucket)..];
         let own = &rest[..rest.partition_point(|(other, _)| *other == bucket)];
         if position != own.len() {
             return own.get(position).map(|(_, block)| block.clone());
         }
         let tails = self.tails.as_ref()?;
-        let index = tails.ends.binary_search_by_key(&bucket, |&(other, _)| other as usize).ok()?;
+        let bucket_of = |&(bucket, _): &(u32, u32)| bucket as usize;
+        let index = match tails.ends.get(guess).map(bucket_of) == Some(bucket) {
+            true => guess,
+            false => tails.ends.binary_search_by_key(&bucket, bucket_of).ok()?,
+        };
         Some(tails.block(index).1)
     }
 

@@ -1,7 +1,6 @@
 //! Single values, as all formats read them: text as any type, and the dates, decimals and UUIDs of
 //! well-known crates.
 
-mod cast;
 mod digits;
 mod error;
 mod known;

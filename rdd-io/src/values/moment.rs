@@ -1,8 +1,9 @@
 //! A date, a time of day or an instant, in between a file and a crate's type for it.
 
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use rdd_codec::Chrono;
 
-use super::{Kind, cast};
+use super::Kind;
 
 /// A date is its midnight, and a time of day lies on the first day of 1970.
 #[derive(Clone, Copy)]
@@ -42,19 +43,20 @@ impl Moment {
     #[inline]
     pub(super) fn into_chrono<T>(self) -> Option<T> {
         let instant = || Some(DateTime::from_naive_utc_and_offset(self.utc()?, self.zone()?));
-        (cast::make(|| Some(self.local.date())))
-            .or_else(|| cast::make(|| Some(self.local)))
-            .or_else(|| cast::make::<DateTime<FixedOffset>, T>(instant))
+        (Chrono::Date(self.local.date()).cast())
+            .or_else(|| Chrono::Local(self.local).cast())
+            .or_else(|| Chrono::Instant(instant()?).cast())
     }
 
     /// Takes chrono's commonest types directly, since they serialize only as text.
     #[cfg(feature = "parquet")]
     #[inline]
     pub fn from_chrono<T: ?Sized>(value: &T) -> Option<Self> {
-        let in_utc = |at: DateTime<chrono::Utc>| Self { local: at.naive_utc(), offset: Some(0) };
-        (cast::take(value).map(Self::of_date))
-            .or_else(|| cast::take(value).map(|local| Self { local, offset: None }))
-            .or_else(|| cast::take(value).map(in_utc))
+        Some(match Chrono::of(value)? {
+            Chrono::Date(date) => Self::of_date(date),
+            Chrono::Local(local) => Self { local, offset: None },
+            Chrono::Instant(at) => Self { local: at.naive_utc(), offset: Some(0) },
+        })
     }
 
     /// The numbers of the tuple that the crate `time` deserializes for this kind.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use rdd_codec::Chrono;
 use serde::de::value::StrDeserializer;
 use serde::de::{Deserializer, Visitor};
 
@@ -54,13 +55,18 @@ impl<'a> Cell<'a> {
 
     #[inline]
     fn known<'de, V: Visitor<'de>>(self, known: Known, want: Want, visitor: V) -> Result<V::Value> {
-        if let Column::Time(times) = self.column.present(self.row).unwrap_or(&Column::Null)
-            && let Some(moment) = times.moment(self.row).filter(|moment| moment.fits(known.kind))
+        if let Column::Time(times) = self.column
+            && let Some(date) = times.date(self.row).and_then(|date| Chrono::Date(date).cast())
         {
-            return known.visit_moment(moment, visitor);
+            return Ok(date);
         }
         out_of_line(move || {
             let cell = self.present()?;
+            if let Column::Time(times) = cell.column
+                && let Some(moment) = times.moment(cell.row).filter(|it| it.fits(known.kind))
+            {
+                return known.visit_moment(moment, visitor);
+            }
             match cell.text(Some(known))? {
                 Some(text) => known.visit_text(&text, visitor),
                 None => cell.visit(want, visitor),

@@ -1,10 +1,11 @@
 //! Hands serde the children of groups, lists and maps.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 use std::slice;
 
 use serde::de::value::StrDeserializer;
-use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::column::Member;
 use super::{Cell, Column};
@@ -12,7 +13,7 @@ use crate::values::ValueError;
 
 type Result<T> = std::result::Result<T, ValueError>;
 
-#[inline]
+#[inline(always)]
 fn read<'de, S: DeserializeSeed<'de>>(member: &Member, row: usize, seed: S) -> Result<S::Value> {
     let cell = Cell { column: &member.column, row };
     seed.deserialize(cell).map_err(|error| error.within(&member.label.column))
@@ -34,9 +35,16 @@ impl<'a> Members<'a> {
 impl<'de> SeqAccess<'de> for Members<'_> {
     type Error = ValueError;
 
-    #[inline]
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.members.next().map(|member| read(member, self.row, seed)).transpose()
+        let Some(member) = self.members.next() else { return Ok(None) };
+        read(member, self.row, seed).map(Some)
+    }
+
+    /// serde's own would be a call for each field.
+    #[inline(always)]
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        self.next_element_seed(PhantomData)
     }
 }
 

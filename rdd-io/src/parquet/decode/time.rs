@@ -114,18 +114,22 @@ impl Times {
         }
     }
 
-    /// A date or a timestamp, unless there is something wrong with it for [`text`](Self::text) to say.
+    /// The value of a plain column of dates.
     #[inline]
-    pub fn moment(&self, row: usize) -> Option<Moment> {
+    pub fn date(&self, row: usize) -> Option<NaiveDate> {
         match (self.clock, &self.values) {
             (Clock::Date(None), Values::Ticks(days)) if !self.julian_calendar => {
-                NaiveDate::from_epoch_days(days[row] as i32).map(Moment::of_date)
+                NaiveDate::from_epoch_days(days[row] as i32)
             }
-            _ => self.any_moment(row),
+            _ => None,
         }
     }
 
-    fn any_moment(&self, row: usize) -> Option<Moment> {
+    /// A date or a timestamp, unless there is something wrong with it for [`text`](Self::text) to say.
+    pub fn moment(&self, row: usize) -> Option<Moment> {
+        if let Some(date) = self.date(row) {
+            return Some(Moment::of_date(date));
+        }
         let local = instant(self.nanoseconds(row).ok()?)?.naive_utc();
         match self.clock {
             Clock::Date(_) => Some(Moment::of_date(local.date())),

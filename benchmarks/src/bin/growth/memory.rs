@@ -1,0 +1,107 @@
+//! Peak memory under a small budget, with large records, wide tables and wide shuffles.
+
+use std::array::from_fn;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rdd::events::Event;
+use rdd::prelude::*;
+use rdd::{Listener, Result};
+use rdd_benchmarks::process::{in_child, peak_mib, report};
+
+use crate::{expect, find};
+
+const BUDGET_MIB: u64 = 32;
+const LIMIT_MIB: u64 = 2 * BUDGET_MIB + 64;
+
+const LARGE: usize = 1_000_000;
+const WIDE_ROWS: i64 = 20_000;
+
+type Job = fn(&Context, &Path) -> Result<()>;
+
+const CASES: [(&str, Job); 9] = [
+    ("cache 3,000 records of 1 MB", |ctx, _| {
+        let cached = records(ctx, 3000, |_| LARGE).cache();
+        expect(cached.count()? + cached.count()?, 6000)
+    }),
+    ("sort runs of small and large records", |ctx, _| {
+        expect(runs(ctx).sort_by_key().count()?, 13_200)
+    }),
+    ("group them", |ctx, _| expect(runs(ctx).group_by_key().count()?, 13_200)),
+    ("sort records of which one in 500 is large", |ctx, _| {
+        expect(rarely_large(ctx).sort_by_key().count()?, 500_000)
+    }),
+    ("group those", |ctx, _| expect(rarely_large(ctx).group_by_key().count()?, 500_000)),
+    ("`flat_map_into` from one record to 50,000,000", |ctx, _| {
+        let many = ctx
+            .range(0..1, 1)
+            .flat_map_into(|_, out| out.extend((0..50_000_000_i64).map(|n| (n, n))));
+        expect(many.count()?, 50_000_000)
+    }),
+    ("the hash shuffle, 100 by 5,000", |ctx, _| {
+        expect(ctx.range(0..3_000_000, 100).repartition(5000).count()?, 3_000_000)
+    }),
+    ("write 500 text columns", |ctx, path| {
+        let row = |n: i64| -> Wide {
+            from_fn(|a| from_fn(|b| format!("{:032x}", scrambled(n * 500 + (a * 25 + b) as i64))))
+        };
+        ctx.range(0..WIDE_ROWS, 2).map(row).save_as_parquet(path)
+    }),
+    ("read those columns", |ctx, path| expect(ctx.parquet_file::<Wide>(path)?.count()?, WIDE_ROWS)),
+];
+
+type Wide = [[String; 25]; 20];
+
+fn scrambled(n: i64) -> i64 {
+    n.wrapping_mul(0x2545_f491_4f6c_dd1d)
+}
+
+fn records(
+    ctx: &Context,
+    count: i64,
+    size: impl Fn(i64) -> usize + Clone + Send + Sync + 'static,
+) -> Rdd<(i64, Vec<u8>)> {
+    ctx.range(0..count, 4).map(move |n| (scrambled(n), vec![n as u8 | 1; size(n)]))
+}
+
+fn runs(ctx: &Context) -> Rdd<(i64, Vec<u8>)> {
+    records(ctx, 13_200, |n| if n % 3300 < 3000 { 10 } else { LARGE })
+}
+
+fn rarely_large(ctx: &Context) -> Rdd<(i64, Vec<u8>)> {
+    records(ctx, 500_000, |n| if n % 500 == 499 { LARGE } else { 10 })
+}
+
+/// Each job stays within the limit. Parquet needs a page for each column, so it may warn instead.
+pub fn check() -> Result<bool> {
+    let (folder, mut all_met) = (tempfile::tempdir()?, true);
+    let path = folder.path().join("wide").display().to_string();
+    println!("| With {BUDGET_MIB} MiB | Peak RSS |\n|---|--:|");
+    for (case, _) in CASES {
+        let (peak, has_warned): (u64, bool) =
+            in_child(&["memory", case, &path], &format!("{BUDGET_MIB}MiB"))?;
+        println!("| {case} | {peak} MiB{} |", if has_warned { ", with a warning" } else { "" });
+        all_met &= peak <= LIMIT_MIB || (has_warned && case.contains("columns"));
+    }
+    Ok(all_met)
+}
+
+#[derive(Default)]
+struct Warned(AtomicBool);
+
+impl Listener for Warned {
+    fn on_event(&self, event: &Event) {
+        self.0.fetch_or(matches!(event, Event::Warning(_)), Ordering::Relaxed);
+    }
+}
+
+pub fn measure(case: &str, path: &Path) -> Result<()> {
+    let warned = Arc::<Warned>::default();
+    let mut builder = Context::builder().master("local[2]").listener(warned.clone());
+    if case.contains("hash shuffle") {
+        builder = builder.shuffle(rdd::shuffle::HashShuffle::new());
+    }
+    find(&CASES, case)?(&builder.build()?, path)?;
+    report(&(peak_mib()?, warned.0.load(Ordering::Relaxed)))
+}

@@ -1,0 +1,46 @@
+//! What a process has used, and measurements that have a process of their own. Linux only.
+
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use rdd::{Error, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// The number after `name` in a file of `/proc/self`.
+pub fn own_figure(file: &str, name: &str) -> Result<u64> {
+    let text = fs::read_to_string(format!("/proc/self/{file}"))?;
+    let figure = text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
+    figure
+        .and_then(|it| it.parse().ok())
+        .ok_or_else(|| Error::other(format!("no {name} in {file}")))
+}
+
+/// The most memory that this process has had.
+pub fn peak_mib() -> Result<u64> {
+    Ok(own_figure("status", "VmHWM:")? >> 10)
+}
+
+/// The CPU time of all threads of this process.
+pub fn cpu_seconds() -> Result<f64> {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    let stat = fs::read_to_string("/proc/self/stat")?;
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    let ticks: f64 = fields.skip(11).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum();
+    Ok(ticks / TICKS_PER_SECOND)
+}
+
+/// Runs this program again under a memory budget, and gives what it [`report`]s.
+pub fn in_child<T: DeserializeOwned>(arguments: &[&str], memory: &str) -> Result<T> {
+    let mut command = Command::new(env::current_exe()?);
+    let output =
+        command.args(arguments).env("RDD_MEMORY", memory).stderr(Stdio::inherit()).output()?;
+    let failed = |_| Error::other(format!("{arguments:?} with {memory}: {}", output.status));
+    serde_json::from_slice(&output.stdout).map_err(failed)
+}
+
+/// Gives a measurement to the parent.
+pub fn report(measurement: &impl Serialize) -> Result<()> {
+    println!("{}", serde_json::to_string(measurement).map_err(Error::other)?);
+    Ok(())
+}

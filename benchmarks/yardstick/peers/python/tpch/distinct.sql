@@ -1,0 +1,1 @@
+SELECT count(DISTINCT l_comment) FROM 'lineitem.parquet'
