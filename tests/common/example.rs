@@ -6,7 +6,11 @@ use std::process::{Command, Output};
 pub fn example(name: &str) -> Command {
     let test = std::env::current_exe().unwrap();
     let path = test.ancestors().nth(2).unwrap().join("examples").join(name);
-    assert!(path.exists(), "{} is missing; add `--examples` to `cargo test`", path.display());
+    assert!(
+        path.exists(),
+        "{} is missing; run `cargo build --all-features --examples`",
+        path.display()
+    );
     let mut command = Command::new(path);
     command.current_dir(env!("CARGO_MANIFEST_DIR")).env("RDD_MASTER", "local[2]");
     command
