@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections.abc import Iterable
 from pathlib import Path
 
 import networkx as nx
@@ -13,7 +14,7 @@ for _, _, data in graph.edges(data=True):
 undirected = graph.to_undirected()
 
 
-def least(components):
+def least(components: Iterable[set[int]]) -> dict[int, int]:
     return {vertex: min(members) for members in components for vertex in members}
 
 
