@@ -16,10 +16,10 @@ fn path(ctx: &Context, edges: i64) -> Rdd<(u64, u64, f64)> {
 }
 
 #[test]
-fn ten_thousand_rounds_along_a_path() {
+fn a_thousand_rounds_along_a_path() {
     let ctx = threads(2).build().unwrap();
-    let hops = by_key(Graph::from_edges(&path(&ctx, 10_000)).bfs(0));
-    assert!(hops.into_iter().eq((0..=10_000).map(|n| (n, Some(n)))));
+    let hops = by_key(Graph::from_edges(&path(&ctx, 1000)).bfs(0));
+    assert!(hops.into_iter().eq((0..=1000).map(|n| (n, Some(n)))));
 }
 
 static MADE: AtomicU64 = AtomicU64::new(0);

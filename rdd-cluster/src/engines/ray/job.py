@@ -82,7 +82,7 @@ def dial_driver() -> OSError | None:
 def run_executor() -> None:
     """One task. It returns if the driver is gone or the executor cannot start."""
     # Ray up to 2.52 unpacks it without its mode.
-    os.chmod("executor", 0o755)
+    Path("executor").chmod(0o755)
     for _ in range(MAX_FAILED_STARTS):
         start = time.monotonic()
         code = subprocess.call(
