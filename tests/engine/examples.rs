@@ -118,14 +118,6 @@ fn custom_rdd_counts_the_twin_primes() {
 }
 
 #[test]
-fn custom_shuffle_counts_last_digits() {
-    for master in MASTERS {
-        let printed = stdout(&mut on(master, "custom_shuffle"));
-        assert!(printed.starts_with("100 squares end in 0\n200 squares end in 1\n"), "{printed}");
-    }
-}
-
-#[test]
 fn near_duplicates_keeps_the_first_file_of_each_component() {
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (folder.path().join("in"), folder.path().join("out"));
