@@ -202,7 +202,7 @@ impl<T> CapturedHandle<T> {
     }
 }
 
-/// A piece with a [`View::Copy`].
+/// A piece with a `View::Copy`.
 #[repr(C)]
 pub struct CapturedCopy<T> {
     handle: Handle,
@@ -229,7 +229,7 @@ impl<T: Travels + Copy> Clone for CapturedCopy<T> {
     }
 }
 
-/// A piece with a [`View::Pointer`].
+/// A piece with a `View::Pointer`.
 #[repr(C)]
 pub struct CapturedReference<T> {
     handle: Handle,
