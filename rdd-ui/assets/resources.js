@@ -36,7 +36,7 @@ function executorsPage(app, executors) {
     ...TOTAL_COLUMNS.slice(1),
   ];
   return section('Executors', executors.length ? table('executors', columns, executors) : nothing('No executor has joined.'),
-    muted('Memory is the budget in use when the executor last ended a task, less what was unpersisted since.'));
+    muted('Memory is the budget in use when the executor last ended a task, less the caches and shuffles dropped since.'));
 }
 
 const failuresPage = (app, failures) =>

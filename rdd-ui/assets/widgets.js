@@ -45,7 +45,9 @@ const meter = (part, whole, kind, ...label) =>
 function taskMeter(app, item) {
   if (item.status === 'skipped') return muted('–');
   const { succeeded, failed } = item.totals;
-  return meter(succeeded, item.tasks, statusOf(app, item), `${count(succeeded)} / ${count(item.tasks)}`,
+  const total = `${item.expects_more_tasks ? 'at least ' : ''}${count(item.tasks)}`;
+  return meter(succeeded, item.tasks, statusOf(app, item), `${count(succeeded)} / ${total}`,
+    item.passes > 1 && html('small', 'muted', item.status === 'running' ? ` (pass ${count(item.passes)})` : ` (${count(item.passes)} passes)`),
     failed > 0 && html('small', 'bad', ` (${count(failed)} failed)`),
     item.tasks_repeated > 0 && html('small', 'muted', ` (${count(item.tasks_repeated)} run again)`));
 }

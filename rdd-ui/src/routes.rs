@@ -96,6 +96,8 @@ fn job_row(history: &History, job: &Job) -> Value {
         "stages_run": job.stages_run,
         "stages_skipped": job.stages_skipped,
         "tasks": job.tasks(&history.stages),
+        "expects_more_tasks": job.expects_more_tasks(),
+        "passes": job.passes,
         "totals": job.totals,
     })
 }

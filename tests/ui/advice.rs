@@ -109,6 +109,16 @@ fn a_hot_key_in_one_of_two_groups() {
 }
 
 #[test]
+fn a_hot_key_in_a_sort() {
+    check("skew", &["second field"], |ctx, follow| {
+        let key = move |&(key, n): &(i64, i64)| (key, if follow { n } else { 0 });
+        let (sorted, line) = (hot_pairs(ctx).sort_by_with(8, key), line!());
+        sorted.map(slowly).count().unwrap();
+        line
+    });
+}
+
+#[test]
 fn too_few_partitions_after_a_coalesce() {
     check("few_partitions", &["4 partitions"], |ctx, follow| {
         let numbers = ctx.range(0..600, 8);

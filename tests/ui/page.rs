@@ -90,6 +90,57 @@ fn the_cache_shows_an_rdd_for_as_long_as_it_lives() {
 }
 
 #[test]
+fn a_dropped_shuffle_gives_back_the_memory_that_it_still_had() {
+    let ctx = Context::builder().master("local[1]").memory(8 << 20).ui("0").build().unwrap();
+    let address = ctx.ui_address().unwrap();
+    let used = || api(address, "executors")[0]["memory_used"].as_u64().unwrap();
+    let shuffle = || {
+        let pairs = ctx.range(0..300_000, 8).map(|n| (n, n)).partition_by(2);
+        pairs.count().unwrap();
+        (pairs, ctx.last_job().unwrap())
+    };
+    let (older, _) = shuffle();
+    let one_shuffle = used();
+    let (newer, job) = shuffle();
+    assert!(job.spilled_bytes > 0 && used() > one_shuffle, "a part of the older is on disk");
+
+    drop(older);
+    wait_until(|| used() == one_shuffle);
+    drop(newer);
+    wait_until(|| used() == 0);
+    assert!(get(address, "/metrics").contains("rdd_memory_used_bytes{executor=\"0\"} 0\n"));
+}
+
+#[test]
+fn a_job_says_when_its_total_is_only_the_least() {
+    let (ctx, address) = serving();
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let total = move || {
+        let job = latest_job(address);
+        json!([job["passes"], job["tasks"], job["expects_more_tasks"]])
+    };
+    let watched = ctx.range(0..4, 4).filter({
+        let seen = seen.clone();
+        move |_| {
+            seen.lock().unwrap().push(total());
+            true
+        }
+    });
+    let totals = || {
+        let mut totals = std::mem::take(&mut *seen.lock().unwrap());
+        totals.dedup();
+        json!(totals)
+    };
+
+    watched.sort_by(|n| -n).count().unwrap();
+    assert_eq!(totals(), json!([[1, 4, true], [2, 12, false]]));
+    watched.take(4).unwrap();
+    assert_eq!(totals(), json!([[1, 1, true], [2, 4, false]]));
+    watched.first().unwrap();
+    assert_eq!((totals(), total()), (json!([[1, 1, true]]), json!([1, 1, false])));
+}
+
+#[test]
 fn metrics_agree_with_the_summary_of_the_job() {
     let (ctx, address) = serving();
     let _counts = count_by_remainder(&ctx);

@@ -60,6 +60,8 @@ pub enum Event {
     CacheChanged(CacheChange),
     /// All cached partitions of an RDD were dropped.
     Unpersisted(RddId),
+    /// The outputs of a shuffle were dropped, and an executor had some of them in memory.
+    ShuffleFreed(FreedShuffle),
     /// Something that the user should know, though nothing failed.
     Warning(String),
     /// A job was still running, though nothing else happened. Only event logs hold this.
@@ -133,6 +135,10 @@ pub struct JobPlan {
     pub job: JobId,
     /// For each stage, its [`shuffle`](StageInfo::shuffle) and its number of tasks.
     pub stages: Vec<(Option<ShuffleId>, usize)>,
+    /// Whether another pass is likely: this one prepares an operator, as a sort's sample does, or
+    /// stops short of the last partition, as `take` does.
+    #[serde(default)]
+    pub more_may_follow: bool,
 }
 
 /// What one job did.
@@ -333,6 +339,18 @@ pub struct CacheChange {
     pub memory_bytes: u64,
     /// Its size on disk, in bytes.
     pub disk_bytes: u64,
+}
+
+/// The memory that one executor gets back when a shuffle's outputs are dropped.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FreedShuffle {
+    /// The shuffle.
+    pub shuffle: ShuffleId,
+    /// The executor.
+    pub executor: ExecutorId,
+    /// How much of its budget the outputs took, in bytes.
+    pub memory_bytes: u64,
 }
 
 /// The listeners of one context.

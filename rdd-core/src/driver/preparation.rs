@@ -71,7 +71,9 @@ impl Preparation {
         progress.running_on = Some(this_thread);
         drop(progress);
 
+        job.state().update(|log| log.preparations += 1);
         let result = catch(|| work(job, node));
+        job.state().update(|log| log.preparations -= 1);
         let mut progress = self.progress.lock();
         progress.running_on = None;
         if result.is_ok() {

@@ -64,7 +64,10 @@ impl Round {
             let new = maps.filter(|map| map.0.is_some_and(|id| !log.shuffles_seen.contains(&id)));
             new.chain([result]).collect()
         });
-        self.emit(|| Event::JobPlanned(JobPlan { job: self.job, stages }));
+        let end = self.partitions.last().map(|last| last + 1);
+        let more_may_follow = end < self.stages.last().map(|stage| stage.outline.partitions)
+            || self.state.update(|log| log.preparations > 0);
+        self.emit(|| Event::JobPlanned(JobPlan { job: self.job, stages, more_may_follow }));
     }
 
     /// Reports the start of an attempt at a stage.

@@ -13,7 +13,7 @@ use super::couriers::Couriers;
 use super::gangs::Gangs;
 use super::spare::SpareShuffles;
 use crate::backend::Backends;
-use crate::events::{CacheChange, Event, ExecutorInfo, ExecutorRemoval, Listeners};
+use crate::events::{CacheChange, Event, ExecutorInfo, ExecutorRemoval, FreedShuffle, Listeners};
 use crate::lineage::{Release, Shuffle};
 use crate::protocol::{
     Bequest, CacheKey, CacheNote, CancelFlag, Messages, Move, Peer, Receipt, Remote, Request,
@@ -21,7 +21,7 @@ use crate::protocol::{
 };
 use crate::ship::DriverValues;
 use crate::worker::{Budget, Worker};
-use crate::{CacheId, ExecutorId, Result};
+use crate::{CacheId, ExecutorId, Result, ShuffleId};
 
 /// What the driver offers to a runner and its executors.
 pub struct Services {
@@ -34,6 +34,8 @@ pub struct Services {
     pub(crate) executors: Mutex<BTreeMap<ExecutorId, ExecutorInfo>>,
     pub(super) gangs: Gangs,
     spare: SpareShuffles,
+    /// The bytes of each shuffle's outputs that each executor has in memory.
+    resident: Mutex<BTreeMap<ShuffleId, BTreeMap<ExecutorId, i64>>>,
     couriers: Couriers,
     /// The budget of the worker in this process, if there is one.
     pub(crate) own_budget: OnceLock<Arc<Budget>>,
@@ -46,7 +48,7 @@ impl Services {
         listeners: Arc<Listeners>,
         stamp: Arc<AtomicU64>,
     ) -> Arc<Self> {
-        let (cached, executors, gangs, spare, couriers, own_budget, on_release) =
+        let (cached, executors, gangs, spare, resident, couriers, own_budget, on_release) =
             Default::default();
         let values = |this: Weak<Self>| {
             DriverValues::new(move |id| {
@@ -62,6 +64,7 @@ impl Services {
             executors,
             gangs,
             spare,
+            resident,
             couriers,
             own_budget,
             on_release,
@@ -201,6 +204,10 @@ impl Services {
     /// Takes from a task's notes what holds whether or not the task counts.
     pub(super) fn observe(&self, executor: ExecutorId, notes: &mut TaskNotes) {
         notes.cache.drain(..).for_each(|note| self.note_cached(executor, &note));
+        for (shuffle, change) in notes.resident.drain(..) {
+            *self.resident.lock().entry(shuffle).or_default().entry(executor).or_default() +=
+                change;
+        }
         std::mem::take(&mut notes.warnings).into_iter().for_each(|warning| self.warn(warning));
     }
 
@@ -226,7 +233,13 @@ impl Release for Services {
 
     fn release(&self, resource: Resource) {
         match resource {
-            Resource::Shuffle(_) | Resource::SpareOutputs(_) => {}
+            Resource::Shuffle(shuffle) | Resource::SpareOutputs(shuffle) => {
+                let holders = self.resident.lock().remove(&shuffle).unwrap_or_default();
+                for (executor, bytes) in holders.into_iter().filter(|&(_, bytes)| bytes > 0) {
+                    let freed = FreedShuffle { shuffle, executor, memory_bytes: bytes as u64 };
+                    self.listeners.emit(|| Event::ShuffleFreed(freed));
+                }
+            }
             Resource::Value(id) => self.couriers.forget(id),
             Resource::Cache(id) => {
                 if let Some(rdd) = self.cached.forget_cache(id) {

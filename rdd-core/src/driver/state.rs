@@ -25,6 +25,8 @@ pub(crate) struct JobLog {
     /// The shuffles whose stages have been counted as run or skipped.
     pub shuffles_seen: HashSet<ShuffleId>,
     pub running_stages: HashSet<StageId>,
+    /// How many preparations it is in the middle of.
+    pub preparations: usize,
     /// The cached partitions that its latest round has read, and those of the rounds before.
     pub reads: Vec<CacheRead>,
     pub earlier_reads: Arc<BTreeSet<CacheRead>>,

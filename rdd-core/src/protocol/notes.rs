@@ -14,6 +14,8 @@ pub(crate) struct TaskNotes {
     pub tallies: Vec<Tally>,
     pub strays: Vec<(ValueId, Bytes)>,
     pub cache: Vec<CacheNote>,
+    /// The bytes of map outputs that it left in memory or, if negative, moved out of it.
+    pub resident: Vec<(ShuffleId, i64)>,
     pub pledges: Vec<Pledge>,
     pub warnings: BTreeSet<String>,
     pub profile: Profile,

@@ -193,8 +193,8 @@ impl Sealed {
         let (occupied, mut resident) = (self.occupied(), None);
         if stays && worker.make_room(task.journal(), None) {
             let (blocks, tails) = (self.take_run(), self.tails.take());
-            resident =
-                Some(Resident { blocks, tails, buckets: self.layout.buckets(), _held: held });
+            task.journal().note_resident(self.layout.id, held.bytes() as i64);
+            resident = Some(Resident { blocks, tails, buckets: self.layout.buckets(), held });
         } else {
             self.flush()?;
             self.store.take().map_or(Ok(()), StoredOutput::commit)?;

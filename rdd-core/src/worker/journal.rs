@@ -6,7 +6,7 @@ use rdd_sync::Mutex;
 
 use crate::events::TaskMetrics;
 use crate::protocol::{CacheRead, CancelFlag, TaskFailure, TaskNotes};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, ShuffleId};
 
 pub(crate) struct Journal {
     pub cancel: CancelFlag,
@@ -65,6 +65,10 @@ impl Journal {
 
     pub fn spilled(&self, bytes: u64) {
         self.update(|log| log.metrics.spilled_bytes += bytes);
+    }
+
+    pub fn note_resident(&self, shuffle: ShuffleId, change: i64) {
+        self.update(|log| log.notes.resident.push((shuffle, change)));
     }
 
     pub fn warn(&self, warning: impl Display) {

@@ -258,6 +258,7 @@ impl MapOutputs {
             task.warn(format!("the memory budget cannot be kept: {error}"));
             return false;
         }
+        task.note_resident(shuffle, -(output.held.bytes() as i64));
         let mut state = self.state.lock();
         match state.shuffles.get_mut(&shuffle).map(|it| it.outputs.get_mut(position)) {
             Some(slot) => {

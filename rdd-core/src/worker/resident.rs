@@ -10,7 +10,7 @@ pub(crate) struct Resident {
     pub blocks: Vec<(usize, Block)>,
     pub tails: Option<Tails>,
     pub buckets: usize,
-    pub _held: Held,
+    pub held: Held,
 }
 
 /// The last records of all buckets in one allocation. A wide shuffle has a record or two in each

@@ -23,7 +23,7 @@ pub struct Executor {
     pub info: ExecutorInfo,
     /// Why it was lost, if it was.
     pub lost: Option<String>,
-    /// As of its latest task, less what has been unpersisted since.
+    /// As of its latest task, less the caches and shuffles that have been dropped since.
     pub memory_used: u64,
     pub peak_memory_used: u64,
     pub totals: Totals,

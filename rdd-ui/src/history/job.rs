@@ -20,6 +20,9 @@ pub struct Job {
     pub timeline: Timeline,
     pub stages_run: u64,
     pub stages_skipped: u64,
+    /// The passes over an RDD that it has begun.
+    pub passes: u64,
+    more_may_follow: bool,
     /// The latest of each kind.
     ran: BTreeSet<StageKey>,
     skipped: BTreeSet<StageId>,
@@ -38,6 +41,8 @@ impl Job {
             timeline: Timeline::default(),
             stages_run: 0,
             stages_skipped: 0,
+            passes: 0,
+            more_may_follow: true,
             ran: BTreeSet::new(),
             skipped: BTreeSet::new(),
             planned: HashMap::new(),
@@ -46,6 +51,13 @@ impl Job {
 
     pub fn plan(&mut self, plan: &JobPlan) {
         self.planned = plan.stages.iter().copied().collect();
+        self.passes += 1;
+        self.more_may_follow = plan.more_may_follow;
+    }
+
+    /// Whether [`tasks`](Self::tasks) is only the least that it will run.
+    pub fn expects_more_tasks(&self) -> bool {
+        self.run.is_running() && self.more_may_follow
     }
 
     pub fn end(&mut self, summary: &JobSummary, now: Micros) {

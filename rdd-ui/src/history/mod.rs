@@ -132,6 +132,7 @@ impl History {
                 self.repeats.unpersist(*rdd);
                 self.cache.release(*rdd, |executor, bytes| self.executors.free(executor, bytes));
             }
+            Event::ShuffleFreed(freed) => self.executors.free(freed.executor, freed.memory_bytes),
             Event::Warning(message) => self.fail("Warning".into(), None, None, message),
             _ => {}
         }
