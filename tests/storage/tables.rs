@@ -151,6 +151,8 @@ fn what_cannot_be_done_is_refused_and_changes_nothing() {
     assert_fails(one("b").save_as_csv_with(&out, by(&["day", "id", "shop"])), &["every field"]);
     assert_fails(one("b").save_as_object_file_with(&out, by(&["day"])), &["Parquet, CSV or JSON"]);
     assert_fails(files.ctx.range(0..1, 1).save_as_csv_with(&out, by(&["a"])), &["named fields"]);
+    let pair = files.ctx.parallelize([(json!({"a": 1}), json!({"b": 2}))], 1);
+    assert_fails(pair.save_as_json_with(&out, by(&["a"])), &["named fields"]);
     let list = files.ctx.parallelize([json!({"a": [1], "b": 2})], 1);
     assert_fails(list.save_as_json_with(&out, by(&["a"])), &["`a` cannot name a folder"]);
 }

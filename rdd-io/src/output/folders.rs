@@ -37,7 +37,7 @@ impl Folders {
 
     /// The folder of a struct or a map.
     pub(crate) fn of<T: Serialize>(&mut self, record: &T) -> Result<FolderId> {
-        self.picker.pick(record).map_err(Error::invalid_input)?;
+        self.picker.pick(record)?;
         self.current()
     }
 

@@ -9,5 +9,6 @@ mod probe;
 mod sample;
 mod trace;
 mod tree;
+mod variant;
 
 pub(crate) use tree::{Field, Scalar, Shape, Struct};

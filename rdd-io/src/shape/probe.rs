@@ -11,6 +11,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 use super::finding::{Finding, Kind, Names};
 use super::sample::{Sample, Samples};
 use super::tree::Scalar;
+use super::variant::{Content, Variant};
 
 #[derive(Clone, Copy)]
 pub(super) enum Question<'a> {
@@ -53,12 +54,14 @@ pub(super) struct Probe<'a> {
     path: &'a [usize],
 }
 
-impl<'a> Probe<'a> {
-    pub fn enter<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Finding> {
+impl<'de> Content<'de> for Probe<'_> {
+    fn enter<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Finding> {
         self.trip.last_type.set(type_name::<S::Value>());
         seed.deserialize(self)
     }
+}
 
+impl<'a> Probe<'a> {
     /// The next step inside a `T`, or at the end of the path its kind.
     fn step<T>(self, kind: Kind) -> Result<Step<'a>, Finding> {
         let (&index, path) =
@@ -189,7 +192,8 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         variants: Names,
         visitor: V,
     ) -> Result<V::Value, Finding> {
-        visitor.visit_enum(self.step::<V::Value>(Kind::Enum(name, variants))?.among(variants))
+        let Step { index, probe, .. } = self.step::<V::Value>(Kind::Enum(name, variants))?;
+        visitor.visit_enum(Variant::new(variants, index, probe)?)
     }
 }
 
@@ -242,41 +246,5 @@ impl<'de> de::MapAccess<'de> for Step<'_> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Finding> {
         self.next(seed)
-    }
-}
-
-impl<'de, 'a> de::EnumAccess<'de> for Step<'a> {
-    type Error = Finding;
-    type Variant = Probe<'a>;
-
-    fn variant_seed<S: DeserializeSeed<'de>>(
-        mut self,
-        seed: S,
-    ) -> Result<(S::Value, Probe<'a>), Finding> {
-        Ok((self.next(seed)?, self.probe))
-    }
-}
-
-impl<'de> de::VariantAccess<'de> for Probe<'_> {
-    type Error = Finding;
-
-    fn unit_variant(self) -> Result<(), Finding> {
-        Err(Finding::Kind(Kind::Unit, ""))
-    }
-
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Finding> {
-        self.enter(seed)
-    }
-
-    fn tuple_variant<V: Visitor<'de>>(
-        self,
-        length: usize,
-        visitor: V,
-    ) -> Result<V::Value, Finding> {
-        self.deserialize_tuple(length, visitor)
-    }
-
-    fn struct_variant<V: Visitor<'de>>(self, keys: Names, visitor: V) -> Result<V::Value, Finding> {
-        self.deserialize_struct("", keys, visitor)
     }
 }

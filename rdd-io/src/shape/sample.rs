@@ -2,10 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 
-use serde::de::value::{MapDeserializer, SeqDeserializer, StrDeserializer};
-use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
+use serde::de::value::{MapDeserializer, SeqDeserializer};
+use serde::de::{Deserializer, IntoDeserializer, Visitor};
 
 use super::finding::Finding;
+use super::variant::{Content, Variant};
 use crate::values::Known;
 
 /// An enum whose first variant contains the enum has no smallest value.
@@ -186,8 +187,7 @@ impl<'de> Deserializer<'de> for Sample<'_> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Finding> {
-        let name = variants.first().ok_or(Finding::Any)?;
-        visitor.visit_enum(Variant { name, sample: self.deeper()? })
+        visitor.visit_enum(Variant::new(variants, 0, self.deeper()?)?)
     }
 }
 
@@ -199,44 +199,4 @@ impl IntoDeserializer<'_, Finding> for Sample<'_> {
     }
 }
 
-struct Variant<'a> {
-    name: &'static str,
-    sample: Sample<'a>,
-}
-
-impl<'de> de::EnumAccess<'de> for Variant<'_> {
-    type Error = Finding;
-    type Variant = Self;
-
-    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Finding> {
-        Ok((seed.deserialize(StrDeserializer::new(self.name))?, self))
-    }
-}
-
-impl<'de> de::VariantAccess<'de> for Variant<'_> {
-    type Error = Finding;
-
-    fn unit_variant(self) -> Result<(), Finding> {
-        Ok(())
-    }
-
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Finding> {
-        seed.deserialize(self.sample)
-    }
-
-    fn tuple_variant<V: Visitor<'de>>(
-        self,
-        length: usize,
-        visitor: V,
-    ) -> Result<V::Value, Finding> {
-        self.sample.deserialize_tuple(length, visitor)
-    }
-
-    fn struct_variant<V: Visitor<'de>>(
-        self,
-        keys: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Finding> {
-        self.sample.deserialize_tuple(keys.len(), visitor)
-    }
-}
+impl Content<'_> for Sample<'_> {}

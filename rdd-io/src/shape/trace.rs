@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use super::finding::{Finding, Kind};
 use super::probe::{Probe, Question, Trip};
 use super::tree::{Field, Shape, Struct};
+use super::variant::Content;
 
 /// Types that refer to each other, such as syntax trees, unfold to an exponential size.
 const MAX_PARTS: usize = 10_000;

@@ -15,7 +15,9 @@ pub(crate) struct Row {
     pub cells: Vec<RowCell>,
     pub text: String,
     /// The name of the field whose value comes next.
-    field: Option<Cow<'static, str>>,
+    pub field: Option<Cow<'static, str>>,
+    /// If set, the record must be a struct or a map, and all but these fields are passed over.
+    only: Option<Vec<String>>,
 }
 
 pub(crate) struct RowCell {
@@ -34,19 +36,14 @@ pub(crate) enum Content {
 }
 
 impl Row {
+    pub(crate) fn of_fields(names: &[String]) -> Self {
+        Self { only: Some(names.to_vec()), ..Self::default() }
+    }
+
     pub(crate) fn fill<T: Serialize>(&mut self, record: &T) -> Result<(), Error> {
         self.cells.clear();
         self.text.clear();
         record.serialize(self)
-    }
-
-    /// Holds only this value, as one cell. Fails if it has several parts.
-    pub(crate) fn fill_cell<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<Content, Error> {
-        self.cells.clear();
-        self.text.clear();
-        self.field = Some("".into());
-        self.put(value)?;
-        Ok(self.cells.first().map_or(Content::Null, |cell| cell.content))
     }
 
     fn push(&mut self, value: &str, content: Content) -> Result<(), Error> {
@@ -58,6 +55,17 @@ impl Row {
     fn end_cell(&mut self, start: usize, content: Content) -> Result<(), Error> {
         self.cells.push(RowCell { name: self.field.take(), span: start..self.text.len(), content });
         Ok(())
+    }
+
+    /// Serializes the value of [`field`](Self::field), if that is wanted.
+    #[inline]
+    fn put_field<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
+        if self.only.is_some() && self.skips_field() { Ok(()) } else { self.put(value) }
+    }
+
+    fn skips_field(&mut self) -> bool {
+        let mut wanted = self.only.iter().flatten();
+        self.field.take_if(|field| !wanted.any(|name| name == field)).is_some()
     }
 
     /// Serializes a value that may be a field's.
@@ -87,6 +95,10 @@ impl Row {
         if self.field.is_some() { Err(self.too_deep(what)) } else { Ok(self) }
     }
 
+    fn nest_unnamed(&mut self, what: &str) -> Result<&mut Self, Error> {
+        if self.only.is_some() { Err(self.too_deep(what)) } else { self.nest(what) }
+    }
+
     fn too_deep(&self, what: &str) -> Error {
         let place = self.field.as_ref().map_or("a record".to_owned(), |name| format!("`{name}`"));
         Error::custom(format_args!("{place} holds {what}; flatten it, or save as JSON or Parquet"))
@@ -102,9 +114,9 @@ macro_rules! numbers {
 }
 
 macro_rules! containers {
-    ($($method:ident($($type:ty),*) $what:literal)*) => {$(
+    ($nest:ident: $($method:ident($($type:ty),*) $what:literal)*) => {$(
         fn $method(self, $(_: $type),*) -> Result<Self, Error> {
-            self.nest($what)
+            self.$nest($what)
         }
     )*};
 }
@@ -128,13 +140,12 @@ impl Serializer for &mut Row {
     }
     numbers! { zmij: serialize_f32(f32) serialize_f64(f64) }
 
-    containers! {
+    containers! { nest_unnamed:
         serialize_seq(Option<usize>) "a list"
         serialize_tuple(usize) "a tuple"
         serialize_tuple_struct(Name, usize) "a tuple"
-        serialize_map(Option<usize>) "a map"
-        serialize_struct(Name, usize) "a struct"
     }
+    containers! { nest: serialize_map(Option<usize>) "a map" serialize_struct(Name, usize) "a struct" }
 
     fn serialize_bool(self, value: bool) -> Result<(), Error> {
         self.push(if value { "true" } else { "false" }, Content::Number)
@@ -250,7 +261,7 @@ impl ser::SerializeStruct for &mut Row {
         value: &T,
     ) -> Result<(), Error> {
         self.field = Some(name.into());
-        self.put(value)
+        self.put_field(value)
     }
 
     fn skip_field(&mut self, name: Name) -> Result<(), Error> {
@@ -277,7 +288,7 @@ impl ser::SerializeMap for &mut Row {
     }
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
-        self.put(value)
+        self.put_field(value)
     }
 
     fn end(self) -> Result<(), Error> {
