@@ -33,8 +33,8 @@ macro_rules! setters {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TextOptions {
-    /// The least number of partitions, as far as the input can be cut. By default there is one for
-    /// each core, but none under 1 MiB or over 64 MiB.
+    /// The least number of partitions, up to 2^20 and as far as the input can be cut. By default
+    /// there is one for each core, but none under 1 MiB or over 64 MiB.
     pub min_partitions: Option<usize>,
     /// The name of the encoding, such as `windows-1252` or `utf-16le`; UTF-8 by default. A byte
     /// order mark overrides it.
@@ -91,7 +91,7 @@ pub struct CsvOptions {
     pub escape: Option<char>,
     /// How many lines, such as a title, to skip at the start of each file.
     pub skip_lines: usize,
-    /// Whether one and a half is written `1,5`.
+    /// Whether one and a half is written `1,5`. A number with a point is then refused.
     pub decimal_comma: bool,
     /// Whether to drop the spaces around text too, and not only those around numbers.
     pub trim: bool,
@@ -188,6 +188,10 @@ pub struct SaveOptions {
     pub append: bool,
     /// For Parquet, CSV and JSON: the fields that become `key=value` folders, from the outside in,
     /// and are left out of the files.
+    ///
+    /// As in Hive, control characters and `" # % ' * / : = ? [ \ ] ^ {` become `%XX`, and `None` is
+    /// `__HIVE_DEFAULT_PARTITION__`. That word itself, the empty text and a name of over 255 bytes
+    /// are errors.
     pub partition_by: Vec<String>,
     /// After this many records a task starts another file.
     pub max_records_per_file: Option<u64>,
@@ -197,7 +201,8 @@ pub struct SaveOptions {
     pub delimiter: char,
     /// For CSV: whether each file starts with the names of the fields, as by default.
     pub header: bool,
-    /// For CSV: whether to put `'` before text that a spreadsheet would run as a formula.
+    /// For CSV: whether to put `'` before text that a spreadsheet would run as a formula, which
+    /// starts with `=`, `+`, `-`, `@`, a tab or a carriage return.
     pub escape_formulas: bool,
     /// For Parquet: the unit of timestamp columns. Without one, timestamps are written as text,
     /// since each unit lacks either the range or the precision for some of them.

@@ -15,7 +15,14 @@ use crate::{SaveOptions, csv, json, object, text};
 /// Each method runs one job, which writes a folder with a `part-NNNNN*` file for each partition
 /// (for CSV and JSON, each that has records) and then `_SUCCESS`. A folder that holds data is
 /// refused unless [`SaveOptions`] says to overwrite or append. If the job fails, readers find in
-/// the folder what they found before.
+/// the folder what they found before: a new one reads as missing. The next save removes what the
+/// failed job left. Of two jobs that create or overwrite one folder at once, at most one succeeds.
+///
+/// - On S3, and after an `append`, a unique suffix follows `part-NNNNN`.
+/// - An empty RDD leaves `_empty.csv` or `_empty.json`, so that the patterns of DuckDB and Polars
+///   match a file. Polars needs a schema to read the JSON one.
+/// - Local files are synced before they count, so a full quota or an NFS error fails the job. On
+///   Linux, large ones leave the page cache as they are written, to keep room for the job's input.
 pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
     /// Writes each record as it displays, and a line end.
     ///
@@ -46,6 +53,9 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
     }
 
     /// Writes each record as a row, under a header of field names; a tuple's are `_1`, `_2` and so on.
+    ///
+    /// `None` is written as nothing, and empty text as `""`. To tell them apart when reading, set
+    /// [`null_values`](crate::CsvOptions#structfield.null_values), if only to an empty list.
     ///
     /// ```
     /// # use rdd::prelude::*;

@@ -11,11 +11,16 @@ use crate::{
 /// Reads text, CSV, JSON Lines and binary files. It is in the prelude, and a `Context` has it.
 ///
 /// A path is a file, a folder or a glob, local or in another store, or a choice of
-/// [`Files`](crate::Files). Folders are read recursively, in name order,
-/// without names that start with `_` or `.`. Files are listed at once, so a missing
-/// path is an error here; they are read by each job. Text may be compressed as `.gz` or `.zst`.
+/// [`Files`](crate::Files), which has the rules for paths. Files are listed at once, so a missing
+/// path is an error here; they are read by each job.
+///
+/// Text, CSV and JSON are decompressed if the name ends in `.gz`, `.bgz`, `.zst`, `.bz2`, `.xz`,
+/// `.lz4`, `.snappy` or `.deflate`; the last three may be Hadoop's. The decoder's window comes on
+/// top of the memory budget, and is up to 2 GiB for a file from `zstd --long=31`.
+///
+/// A compressed file, an object file and text that is not UTF-8 each go whole to one task.
 pub trait FileSources: IsDriver {
-    /// The lines of text files, without their line ends.
+    /// The lines of text files, without their line ends and without a byte order mark.
     ///
     /// ```
     /// # use rdd::prelude::*;
@@ -102,7 +107,7 @@ pub trait FileSources: IsDriver {
         text::flat_map_lines(self.as_driver(), site, &path.to_files(), options, emit)
     }
 
-    /// The URL and the whole text of each file.
+    /// The URL and the whole text of each file. As in Spark, UTF-8's byte order mark stays.
     ///
     /// ```
     /// # use rdd::prelude::*;
@@ -132,6 +137,13 @@ pub trait FileSources: IsDriver {
     ///
     /// A struct's fields are found by the header, in any order, case and spacing, and among the
     /// `key=value` folders. Tuples and `Vec`s take the columns in order. An empty field is `None`.
+    /// A map, or a struct with a flattened field, takes the names as they are.
+    ///
+    /// - A title of up to 20 lines is skipped, if the header names at least two of the fields.
+    /// - Blank rows are skipped, unless all fields are `Option`s and the row could be such a record.
+    /// - An integer may end in `.0`.
+    /// - A `bool` is `true`, `t`, `yes`, `y` or `1`, or their opposites, in any letter case.
+    /// - A quoted field may hold line ends.
     ///
     /// ```
     /// # use rdd::prelude::*;
@@ -191,6 +203,10 @@ pub trait FileSources: IsDriver {
     }
 
     /// The values of JSON Lines files. `key=value` folders add fields to objects.
+    ///
+    /// Keys are matched to a struct's fields as the columns of CSV are, at any depth, and a key with
+    /// the exact name wins. An integer may be written as `8.0`. A float may be `NaN`, `Infinity` or
+    /// `-Infinity`, with or without quotes.
     ///
     /// ```
     /// # use rdd::prelude::*;

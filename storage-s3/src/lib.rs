@@ -33,6 +33,18 @@ use config::Config;
 /// let ctx = rdd::Context::builder().master("local[1]").storage("s3://lab/", minio).build()?;
 /// # Ok::<(), rdd::Error>(())
 /// ```
+///
+/// - A profile may assume a role, use single sign-on or run a `credential_process`. Its `region` and
+///   `endpoint_url` count unless a variable says otherwise. It may ask a metadata service only with
+///   [`instance_role`](Self::instance_role).
+/// - A request that fails is retried for about the [`timeout`](Self::timeout), and at least five
+///   times if the server has answered before. So a wrong endpoint fails quickly.
+/// - A task holds up to 16 MiB of a file that it reads, and 24 MiB of one that it writes. S3 takes
+///   a file in at most 10,000 parts, so past 109 GiB the task holds more: up to 609 MiB at the
+///   largest size, 728 GiB.
+/// - Empty objects that stand for a folder, such as `t/y=1/`, are ignored, and deleted with it.
+/// - A key with a control character, `//`, or a part `.` or `..` cannot be read or deleted. It
+///   fails only the jobs that need it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct S3Storage(Blocking<Buckets>);
 

@@ -13,6 +13,19 @@ type FileFilter<'a> = Rc<dyn Fn(&FileInfo) -> bool + 'a>;
 /// Its closures run on the driver while the source is made, so they may capture or borrow anything.
 /// If they leave no file, the RDD is empty.
 ///
+/// These rules hold for every path, whether or not it is in a `Files`:
+///
+/// - It is local, or a URL such as `file://`, `s3://` or `s3a://`. It is never percent-escaped.
+/// - A glob has `*`, `?`, `[a-z]`, `[^a]`, `{a,b}` or `**`, and a folder that it matches is read
+///   whole. A name that exists as it is written is no glob. A comma outside braces is part of a name.
+/// - Names that start with `_` or `.` are skipped, except for folders such as `_day=1`, and unless
+///   a glob spells out that character, as in `**/__init__.py`.
+/// - Unfinished copies (`*._COPYING_`) are always skipped, and so are empty files in a folder of
+///   Parquet files.
+/// - A `key=value` folder adds a column, unless the file has one of that name. If the path itself
+///   names that folder, it still fills a struct's field; a CSV file needs a header for that.
+/// - A table of Delta Lake, Iceberg or Hudi is refused, but one of its files can be read by name.
+///
 /// ```
 /// # use rdd::prelude::*;
 /// # let (ctx, folder) = (Context::local(2)?, tempfile::tempdir()?);
@@ -79,6 +92,9 @@ impl<'a> Files<'a> {
     }
 
     /// Whether a file whose contents are damaged ends there, with a warning, in place of an error.
+    ///
+    /// It covers compressed, Parquet and object files that are broken or cut short, JSON that ends
+    /// in the midst of a value, and the remainder of `binary_records`.
     ///
     /// A failure of the store, and a record that does not fit its type, still fail the job. Each
     /// Parquet file then goes whole to one task, so that it ends at one place.

@@ -106,6 +106,10 @@ pub trait BatchSinks: IsRdd<Batch> {
     /// Writes a folder with one Snappy-compressed file for each partition that has a batch, and
     /// then `_SUCCESS`.
     ///
+    /// The batches of a partition may differ in the order of their columns, or lack some, which are
+    /// then null. One that brings a new column starts another file. A batch must share a column with
+    /// those before it, and a column's type cannot change.
+    ///
     /// ```
     /// use rdd::prelude::*;
     ///

@@ -17,7 +17,19 @@ pub trait ParquetSources: IsDriver {
     /// Reads each row as a `T`, and only the columns that `T` names.
     ///
     /// A struct takes columns and `key=value` folders by name, a tuple takes all columns in order,
-    /// and any other type takes the only column.
+    /// a map takes all columns by name, and any other type takes the only column. Two columns that
+    /// match a field equally well are an error. So are:
+    ///
+    /// - an interval;
+    /// - times that are read as integers, if the files have them in different units;
+    /// - a date beyond the year ±262,000, such as DuckDB's `infinity`, unless read as an integer;
+    /// - a date before 1582 or a timestamp before 1900, in Spark's legacy calendar.
+    ///
+    /// A `serde_json::Value` gets a decimal as a number if that is exact, and else as text. It also
+    /// gets text for binary that is UTF-8, and for the keys of a map.
+    ///
+    /// Page checksums are verified where the writer stored them. Without them, damage inside a
+    /// value cannot be noticed.
     ///
     /// ```
     /// use rdd::prelude::*;
@@ -40,7 +52,15 @@ pub trait ParquetSources: IsDriver {
         path: impl ToFiles,
     ) -> Result<Rdd<T>>;
 
-    /// Reads all columns as Arrow batches of up to 8,192 rows.
+    /// Reads all columns as Arrow batches of up to 8,192 rows. They have the Arrow types that the
+    /// writer had, with these exceptions:
+    ///
+    /// - INT96 timestamps, from Spark, Hive or Impala, become microseconds in UTC.
+    /// - Dates in Spark's legacy calendar are not converted.
+    /// - A `key=value` folder gives an `Int64` column if all its values are integers, and else a
+    ///   `Utf8` one.
+    /// - UUID and JSON columns get Arrow's extension types, and keep them when they are saved.
+    /// - An interval with months is an error, since the Parquet library would drop them.
     ///
     /// ```
     /// use rdd::prelude::*;
