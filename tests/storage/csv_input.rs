@@ -101,6 +101,10 @@ fn types_that_would_take_anything_do_not_hide_a_wrong_dialect() {
     assert_fails(read::<BTreeMap<String, String>>(&files, "a,a\n1,2\n", plain()), &["two columns"]);
     let thousands = read::<f64>(&files, "x\n1.234\n", plain().delimiter(';').decimal_comma(true));
     assert_fails(thousands, &["1.234", "`decimal_comma`"]);
+    for number in ["1,234.5", "1 234", "1\u{a0}234,5", "1'234.5"] {
+        let read = read::<f64>(&files, &format!("x\n{number}\n"), plain().delimiter(';'));
+        assert_fails(read, &["thousands separators"]);
+    }
 }
 
 #[test]

@@ -36,6 +36,8 @@ fn a_bad_line_is_placed_exactly_or_given_as_a_value() {
     assert_eq!(Vec::from_iter(lines), [Ok(item(1, "a", None)), Err(3), Err(4), Err(5)]);
 
     assert_fails(read::<Item>(r#"{"id":null}"#), &["column `id`", "`Option`"]);
+    assert_fails(read::<Item>(r#"{"id":1}"#), &["missing field `name`", "`Option`"]);
+    assert_fails(read::<Item>(r#"{"id":"1"}"#), &["column `id`", "read it as a String"]);
 
     let array = files.write("array.json", "[\n  {\"id\": 1}\n]\n");
     assert_fails(
@@ -108,7 +110,7 @@ fn numbers_as_python_and_spark_write_them() {
     let floats = format!("{:?}", read::<(String, Vec<f64>)>(line).unwrap());
     assert_eq!(floats, r#"[("\"NaN", [NaN, inf, -inf, NaN, inf, -inf, 1.0])]"#);
     assert_fails(read::<f32>("1e39"), &["out of range"]);
-    assert_fails(read::<One<f64>>(r#"{"v":"1.5"}"#), &["column `v`", "no number"]);
+    assert_fails(read::<One<f64>>(r#"{"v":"1.5"}"#), &["column `v`", "in quotes"]);
     assert_fails(read::<One<f64>>(r#"{"v":NaN,}"#), &["line 1", "is not JSON"]);
 }
 

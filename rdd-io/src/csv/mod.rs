@@ -160,8 +160,9 @@ impl Rows {
             true => "set the option `allow_short_rows` if the missing fields are empty",
             false => "quote the fields that hold the delimiter",
         };
+        let fields = if count == 1 { "field" } else { "fields" };
         format!(
-            "the row has {count} fields, but {expected}; {cure}, or check the options \
+            "the row has {count} {fields}, but {expected}; {cure}, or check the options \
              `delimiter`, `decimal_comma` and `skip_lines`"
         )
     }

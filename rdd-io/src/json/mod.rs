@@ -117,6 +117,10 @@ fn explain(error: &serde_json::Error, line: &str) -> String {
         format!("{message}; JSON Lines has one whole value on each line and no array around them")
     } else if message.starts_with("invalid type: null") {
         format!("{message}; make the field an `Option`")
+    } else if message.starts_with("invalid type: string") {
+        format!("{message}; read it as a String and parse it")
+    } else if message.starts_with("missing field") {
+        format!("{message}; make the field an `Option` if a line may lack it")
     } else if error.is_data() {
         // After advice, a position would read as a part of it.
         let advice = message.rsplit_once(" at column ").filter(|(cause, _)| cause.contains("; "));

@@ -12,7 +12,10 @@ use crate::values::{ValueError, whole};
 fn word<N: FromStr, E: de::Error>(text: &str) -> Result<N, E> {
     match text.parse() {
         Ok(number) if !text.contains(|c: char| c.is_ascii_digit()) => Ok(number),
-        _ => Err(E::custom(ValueError::unreadable(text, "a float", "it is no number"))),
+        _ => {
+            let cause = "it is in quotes, so it is no number; read it as a String and parse it";
+            Err(E::custom(ValueError::unreadable(text, "a float", cause)))
+        }
     }
 }
 

@@ -16,6 +16,9 @@ type Result<T> = std::result::Result<T, ValueError>;
 /// What tools commonly write for a missing value.
 const USUAL_NULLS: [&str; 9] = ["NA", "N/A", "#N/A", "NULL", "None", "NaN", "NaT", "\\N", "-"];
 
+/// What stands between thousands, apart from the point.
+const THOUSANDS_MARKS: [char; 5] = [',', '\'', ' ', '\u{a0}', '\u{202f}'];
+
 /// How the values of a CSV file are spelled.
 #[derive(Clone)]
 pub(crate) struct Style {
@@ -128,14 +131,15 @@ impl<'a> TextCell<'a> {
         let (Some(word), Some(style)) = (self.text.map(str::trim), self.style) else {
             return error;
         };
-        let is_number = |text: String| word.contains(',') && text.parse::<f64>().is_ok();
+        let is_number = |text: String| text.parse::<f64>().is_ok();
+        let is_mark = |mark| mark == '.' || THOUSANDS_MARKS.contains(&mark);
         let advice = if self.is_named_null() == Some(true) && !word.is_empty() {
             "it is among the `null_values`, so make the field an `Option`"
         } else if USUAL_NULLS.iter().any(|null| null.eq_ignore_ascii_case(word)) {
             "if it marks a missing value, name it in the option `null_values`"
-        } else if !style.decimal_comma && is_number(word.replace(',', ".")) {
+        } else if !style.decimal_comma && word.contains(',') && is_number(word.replace(',', ".")) {
             "if the comma marks decimals, set `decimal_comma`"
-        } else if is_number(word.replace([',', '.'], "")) {
+        } else if word.contains(THOUSANDS_MARKS) && is_number(word.replace(is_mark, "")) {
             "save the numbers without thousands separators, or read them as a String"
         } else {
             return error;
