@@ -95,6 +95,20 @@ fn the_page_follows_a_running_job_and_a_report_shows_it_unfinished() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn the_page_says_when_a_job_will_make_another_pass() {
+    let run = Run::new("passes", 64 << 20);
+    let gate = run.folder.path().join("finish");
+    let numbers = run.ctx.range(0..4, 4).map(move |n| {
+        wait_until(|| gate.exists());
+        n
+    });
+    let job = thread::spawn(move || numbers.sort_by(|n| -n).count());
+    run.look("passes.js", &run.live_url());
+    job.join().unwrap().unwrap();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn the_page_keeps_a_selection_through_redraws_and_shows_the_end() {
     let folder = tempfile::tempdir().unwrap();
     let builder = Context::builder().master("local[2]").ui("127.0.0.1:0");
