@@ -35,6 +35,8 @@
 //! | `full` | no | all of the above |
 //! | `mimalloc` | no | a faster allocator, for a program that sets none of its own |
 
+#[cfg(feature = "mimalloc")]
+mod allocator;
 mod builder;
 #[cfg(feature = "cluster")]
 pub mod cluster;
@@ -46,10 +48,6 @@ mod master;
 pub mod shuffle;
 pub mod storage;
 mod ui;
-
-#[cfg(feature = "mimalloc")]
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 pub use builder::ContextBuilder;
 pub use context::Context;

@@ -87,10 +87,14 @@ impl Branches {
     }
 
     /// Sorts the hash collections that have been written to `out`.
+    #[inline]
     pub fn sort_collections(&mut self, out: &mut [u8]) {
-        if self.unsorted.is_empty() {
-            return;
+        if !self.unsorted.is_empty() {
+            self.sort_unsorted(out);
         }
+    }
+
+    fn sort_unsorted(&mut self, out: &mut [u8]) {
         for mut bounds in self.unsorted.drain(..) {
             bounds.iter_mut().for_each(|room| *room = out.len() - *room);
             sort_entries(out, &bounds);

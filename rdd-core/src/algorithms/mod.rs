@@ -5,7 +5,6 @@ mod aggregate;
 mod combiner;
 mod fixed_order;
 mod join;
-mod prefetch;
 mod probe;
 mod run;
 mod sort;

@@ -5,7 +5,7 @@
 use std::cmp::Ordering;
 use std::mem::needs_drop;
 
-use super::prefetch::prefetch_bytes;
+use crate::base::prefetch_bytes;
 use crate::batches::MAX_BATCH;
 use crate::partitioner::{Order, SPARE_BITS, leading_texts};
 use crate::{Batches, Data};

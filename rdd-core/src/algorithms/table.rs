@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 use std::mem::needs_drop;
 
-use super::prefetch::prefetch;
+use crate::base::prefetch;
 use crate::partitioner::{hash_key, leading_texts};
 use crate::{Key, Result};
 

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use rdd_codec::{Compression, decode_block, encode_block};
 
 use super::{Batches, Stream};
+use crate::base::prefetch;
 use crate::{Data, Error, Result};
 
 /// Records stay as they are until they have to leave memory or the process.
@@ -21,6 +22,7 @@ pub(crate) enum Block {
 pub(crate) trait TypedBlock: Any + Send + Sync {
     fn encode(&self, range: Range<usize>) -> Result<Bytes>;
     fn read(self: Arc<Self>, range: Range<usize>) -> Stream;
+    fn prefetch(&self, position: usize);
 }
 
 impl<T: Data> TypedBlock for Vec<T> {
@@ -30,6 +32,10 @@ impl<T: Data> TypedBlock for Vec<T> {
 
     fn read(self: Arc<Self>, range: Range<usize>) -> Stream {
         Batches::shared(self, range).0
+    }
+
+    fn prefetch(&self, position: usize) {
+        prefetch(self.as_ptr().wrapping_add(position));
     }
 }
 

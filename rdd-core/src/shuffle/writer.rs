@@ -18,6 +18,8 @@ const SMALL_RECORD_BYTES: u64 = 1 << 10;
 struct ShuffleWriter<R> {
     /// A bucket is sealed when it has no capacity left, so none is ever copied to grow.
     buckets: Vec<Vec<R>>,
+    /// The buckets that may have open records. In a wide shuffle they are few of all.
+    used: Vec<usize>,
     records: u64,
     /// The records that are not sealed yet, and their estimated size in memory. A mean over all
     /// records so far would hide large ones that follow many small ones.
@@ -41,6 +43,7 @@ pub(crate) fn write_shuffle<R: Data>(
     buckets.resize_with(sealed.layout.buckets(), Vec::new);
     let mut writer = ShuffleWriter {
         buckets,
+        used: Vec::new(),
         records: 0,
         open_records: 0,
         open_bytes: 0,
@@ -101,6 +104,9 @@ impl<R: Data> ShuffleWriter<R> {
     fn make_space(&mut self, bucket: usize) -> Result<()> {
         let block_records = (self.sealed.block_bytes() / self.bytes_per_record()).max(1) as usize;
         let length = self.buckets[bucket].len();
+        if length == 0 {
+            self.used.push(bucket);
+        }
         let capacity = if length < block_records {
             (length * 4).max(4).min(block_records)
         } else {
@@ -136,11 +142,17 @@ impl<R: Data> ShuffleWriter<R> {
         }
     }
 
+    fn take_used(&mut self) -> Vec<usize> {
+        // A vector of records without size never needs space, so none of them is noted.
+        ascending(&mut self.used, if size_of::<R>() == 0 { self.buckets.len() } else { 0 })
+    }
+
     fn seal_tails(&mut self) {
         let (mut records, mut ends) = (Vec::with_capacity(self.open_records as usize), Vec::new());
-        for bucket in 0..self.buckets.len() {
-            if !self.buckets[bucket].is_empty() {
-                records.append(&mut self.buckets[bucket]);
+        for bucket in self.take_used() {
+            let mut open = std::mem::take(&mut self.buckets[bucket]);
+            if !open.is_empty() {
+                records.append(&mut open);
                 ends.push((bucket as u32, records.len() as u32));
             }
         }
@@ -151,7 +163,7 @@ impl<R: Data> ShuffleWriter<R> {
     }
 
     fn seal_all(&mut self) -> Result<()> {
-        for bucket in 0..self.buckets.len() {
+        for bucket in self.take_used() {
             if !self.buckets[bucket].is_empty() {
                 self.seal(bucket)?;
             }
@@ -160,4 +172,12 @@ impl<R: Data> ShuffleWriter<R> {
         self.open_capacity = 0;
         Ok(())
     }
+}
+
+/// Takes `buckets` and adds the `first` so many, in order.
+#[inline(never)]
+fn ascending(buckets: &mut Vec<usize>, first: usize) -> Vec<usize> {
+    buckets.extend(0..first);
+    buckets.sort_unstable();
+    std::mem::take(buckets)
 }

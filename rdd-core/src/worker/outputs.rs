@@ -186,7 +186,14 @@ impl MapOutputs {
         let shuffle = state.shuffles.get(&id).filter(|shuffle| shuffle.outputs.len() >= expected);
         let shuffle = shuffle.ok_or_else(|| Error::other("map outputs are gone"))?;
         let dense = shuffle.dense.iter().map(|&position| (position, 0));
-        let positions = dense.chain(shuffle.sparse.get(partition).into_iter().flatten().copied());
+        let sparse = shuffle.sparse.get(partition).map_or(&[][..], Vec::as_slice);
+        // Each has a record or two, far from the others. In a loop of their own, the misses overlap.
+        for &(position, tail) in sparse {
+            if let (_, Some(output)) = &shuffle.outputs[position as usize] {
+                output.prefetch_tail(tail as usize);
+            }
+        }
+        let positions = dense.chain(sparse.iter().copied());
         let mut cursors = Vec::from_iter(positions.map(|(position, tail)| {
             let (id, resident) = &shuffle.outputs[position as usize];
             OutputCursor {

@@ -51,6 +51,15 @@ impl Resident {
         Some(tails.block(index).1)
     }
 
+    /// Starts to load the tail that has this position.
+    pub(super) fn prefetch_tail(&self, index: usize) {
+        if let Some(Tails { records, ends }) = &self.tails
+            && let Some(&(_, end)) = ends.get(index)
+        {
+            records.prefetch(end as usize - 1);
+        }
+    }
+
     /// All blocks, ordered by bucket.
     pub(super) fn all(&self) -> Vec<(usize, Block)> {
         let mut all = self.blocks.clone();

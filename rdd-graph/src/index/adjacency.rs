@@ -63,7 +63,8 @@ pub(super) fn places(starts: &[u32], rows: &[u32]) -> impl Iterator<Item = u32> 
     })
 }
 
-fn by_row(starts: &[u32], rows: &[u32], numbers: &[u32]) -> Vec<u32> {
+/// `numbers`, sorted by their rows.
+pub(super) fn by_row(starts: &[u32], rows: &[u32], numbers: &[u32]) -> Vec<u32> {
     let mut sorted = vec![0; numbers.len()];
     places(starts, rows).zip(numbers).for_each(|(place, &number)| sorted[place as usize] = number);
     sorted

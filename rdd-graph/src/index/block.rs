@@ -3,10 +3,13 @@
 use rdd_core::{Batches, Data, HashPartitioner, Key, Partitioner, Result};
 use serde::{Deserialize, Serialize};
 
-use super::adjacency::{Adjacency, counts, places, starts};
+use super::adjacency::{Adjacency, by_row, counts, places, starts};
 use super::dictionary::Dictionary;
 use crate::exchange::{Mail, Parcel, SOURCE, Side, Sparse, TARGET, post};
 use crate::parts::Part;
+
+/// Slots with this many edges or more count as having the same number.
+const DEGREES: u32 = 32;
 
 /// Edges between *slots*. Each distinct source has a slot and so has each distinct target, and
 /// each side numbers its own from 0.
@@ -48,12 +51,11 @@ impl<E: Data> Block<E> {
         let (partitioner, mut mail) = (HashPartitioner::new(partitions), Vec::new());
         let mut assign = |side: Side, keys: Vec<K>| {
             let owners = Vec::from_iter(keys.iter().map(|key| partitioner.partition(key) as u32));
-            let (slots, degrees) = Slots::assign(partitions, &owners, &mut ends[side]);
+            let (slots, order, degrees) = Slots::assign(partitions, &owners, &mut ends[side]);
             let mut mentions = slots.lists();
-            for (key, owner) in keys.into_iter().zip(owners) {
-                let list = &mut mentions[owner as usize];
-                let position = list.len() as u32;
-                list.push(position, (key, degrees[(slots.0[owner as usize] + position) as usize]));
+            for (&vertex, &degree) in order.iter().zip(&degrees) {
+                let list = &mut mentions[owners[vertex as usize] as usize];
+                list.push(list.len() as u32, (keys[vertex as usize].clone(), degree));
             }
             post(&mut mail, index, side, mentions);
             (slots, degrees)
@@ -67,13 +69,21 @@ impl<E: Data> Block<E> {
 }
 
 impl Slots {
-    /// Gives a slot to each vertex, by its owner, and puts slots in the place of the vertices in
-    /// `ends`. Also returns how often each slot occurs there.
-    fn assign(partitions: usize, owners: &[u32], ends: &mut [u32]) -> (Self, Vec<u32>) {
-        let starts = starts(&counts(partitions, owners));
-        let slots = Vec::from_iter(places(&starts, owners));
+    /// Gives a slot to each vertex, and puts slots in the place of the vertices in `ends`. Also
+    /// returns the vertex of each slot, and how often the slot occurs in `ends`.
+    ///
+    /// An owner's slots are ordered by their degrees. The CPU then predicts the length of each row,
+    /// and the few vertices that most edges have lie together in its cache.
+    fn assign(partitions: usize, owners: &[u32], ends: &mut [u32]) -> (Self, Vec<u32>, Vec<u32>) {
+        let degrees = counts(owners.len(), ends);
+        let class = |(owner, degree): (&u32, &u32)| owner * DEGREES + degree.min(&(DEGREES - 1));
+        let classes = Vec::from_iter(owners.iter().zip(&degrees).map(class));
+        let starts = starts(&counts(partitions * DEGREES as usize, &classes));
+        let slots = Vec::from_iter(places(&starts, &classes));
         ends.iter_mut().for_each(|end| *end = slots[*end as usize]);
-        (Self(starts), counts(owners.len(), ends))
+        let vertices = by_row(&starts, &classes, &Vec::from_iter(0..owners.len() as u32));
+        let degrees = by_row(&starts, &classes, &degrees);
+        (Self(Vec::from_iter(starts.into_iter().step_by(DEGREES as usize))), vertices, degrees)
     }
 
     pub fn count(&self) -> usize {

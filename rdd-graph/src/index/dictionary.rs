@@ -28,20 +28,32 @@ impl<K: Hash + Eq + Clone> Dictionary<K> {
             if 2 * (self.keys.len() + GROUP) > self.places.len() {
                 self.grow();
             }
-            // Most keys are at the first place that is tried. These loops find them with no
-            // branch that depends on a load.
             let first = numbers.len();
-            numbers.extend(group.iter().map(|record| self.places[self.home(key(record))]));
-            let numbers = &mut numbers[first..];
-            let (mut missed, mut misses) = ([0; GROUP], 0);
-            let last = self.keys.len().saturating_sub(1);
-            for (at, (record, &number)) in group.iter().zip(&*numbers).enumerate() {
-                let found = self.keys.get((number as usize).min(last)) == Some(key(record));
-                missed[misses % GROUP] = at;
-                misses += usize::from(!found);
+            numbers.resize(first + group.len(), FREE);
+            self.find_known(group, &key, &mut numbers[first..]);
+            for (record, number) in group.iter().zip(&mut numbers[first..]) {
+                if *number == FREE {
+                    *number = self.find_or_add(key(record));
+                }
             }
-            for &at in &missed[..misses] {
-                numbers[at] = self.find_or_add(key(&group[at]));
+        }
+    }
+
+    /// Gives each record its key's number, or `FREE`. All lookups take one step at a time, in
+    /// loops that have no branch on what they load.
+    fn find_known<R>(&self, group: &[R], key: impl Fn(&R) -> &K, numbers: &mut [u32]) {
+        let Some(last) = self.keys.len().checked_sub(1) else { return };
+        let (mut lookups, mut open) = ([(0, 0); GROUP], group.len());
+        for (at, (lookup, record)) in lookups.iter_mut().zip(group).enumerate() {
+            *lookup = (at, self.home(key(record)));
+        }
+        while open > 0 {
+            lookups[..open].iter().for_each(|&(at, place)| numbers[at] = self.places[place]);
+            for index in 0..std::mem::take(&mut open) {
+                let (at, place) = lookups[index];
+                let is_other = self.keys[(numbers[at] as usize).min(last)] != *key(&group[at]);
+                lookups[open] = (at, (place + 1) & (self.places.len() - 1));
+                open += usize::from(is_other & (numbers[at] != FREE));
             }
         }
     }
