@@ -1,6 +1,6 @@
 //! The hash table behind every keyed operator.
 
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 use std::mem::needs_drop;
 
 use crate::base::prefetch;
@@ -154,7 +154,10 @@ fn slot(hash: u32, position: usize, slots: usize) -> u32 {
 }
 
 fn index(hashes: &[u32], size: usize) -> Vec<u32> {
-    let mut slots = vec![0; size];
+    // Not `vec![0; size]`: a fresh page that is read before it is written faults twice, and the
+    // second fault interrupts every other core.
+    let mut slots = black_box(Vec::with_capacity(size));
+    slots.resize(size, 0);
     for (position, &hash) in hashes.iter().enumerate() {
         let mut at = hash as usize & (size - 1);
         while slots[at] != 0 {

@@ -38,7 +38,11 @@ impl<T> Emitter<T> {
     /// Adds all of the records.
     #[inline]
     pub fn extend(&mut self, records: impl IntoIterator<Item = T>) {
-        records.into_iter().for_each(|record| self.push(record));
+        let (records, room) = (records.into_iter(), self.records.capacity() - self.records.len());
+        match records.size_hint().1 {
+            Some(most) if most <= room => self.records.extend(records),
+            _ => records.for_each(|record| self.push(record)),
+        }
     }
 
     #[cold]
