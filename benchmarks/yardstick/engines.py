@@ -65,20 +65,17 @@ def build_rust(binary: str, build: Path) -> list[str]:
     return [str(target / "release" / binary)]
 
 
-def build_own(binary: str, target: Path, features: str, flags: str) -> list[str]:
+def build_own(binary: str, features: str, build: Path) -> list[str]:
+    """Build one of this engine's programs with Cargo's defaults, as a user would."""
+    target = build / "portable"
     cargo = ["cargo", "build", "--release", "--locked", "-p", "rdd-benchmarks"]
     options = ["--bin", binary, "--target-dir", str(target), "--features", features]
-    environment = os.environ | {"RUSTFLAGS": flags}
+    environment = os.environ | {"RUSTFLAGS": ""}
     subprocess.run([*cargo, *options], cwd=WORKSPACE, env=environment, check=True)
     return [str(target / "release" / binary)]
 
 
-def build_tuned(build: Path) -> list[str]:
-    return build_own("yardstick", build / "tuned", "mimalloc", "-C target-cpu=native")
-
-
-def build_with_system_allocator(build: Path) -> list[str]:
-    return build_own("first_try", build / "system", "", "")
+build_tuned = partial(build_own, "yardstick", "mimalloc")
 
 
 def python_script(name: str, _build: Path) -> list[str]:
@@ -95,7 +92,7 @@ PEERS = {
     "polars": Peer(RELATIONAL, partial(python_script, "polars_peer.py")),
     "handwritten": Peer(CLASSICS, partial(build_rust, "yardstick-handwritten")),
     "rdd-tuned": Peer(CLASSICS, build_tuned),
-    "rdd-system": Peer(WORKLOADS, build_with_system_allocator),
+    "rdd-system": Peer(WORKLOADS, partial(build_own, "first_try", "")),
 }
 GRAPH_PEERS = {
     "graphx": Peer(GRAPH_WORKLOADS, partial(build_spark, "GraphXPeer")),
