@@ -37,23 +37,23 @@ def build_spark(main: str, build: Path) -> list[str]:
     if pyspark is None or pyspark.origin is None:
         raise FileNotFoundError("the spark peer needs pyspark: see requirements.txt")
     jars = Path(pyspark.origin).parent / "jars"
-    source = SOURCES / "spark" / f"{main}.scala"
+    sources = sorted((SOURCES / "spark").glob("*.scala"))
     jar_names = " ".join(sorted(jar.name for jar in jars.iterdir()))
-    fingerprint = hashlib.sha256(source.read_bytes() + jar_names.encode()).hexdigest()
+    code = b"".join(source.read_bytes() for source in sources)
+    fingerprint = hashlib.sha256(code + jar_names.encode()).hexdigest()
     classes = build / f"spark-{fingerprint[:16]}"
     if not classes.exists():
-        print(f"compiling {source.name}", file=sys.stderr)
+        print("compiling the peers on Spark", file=sys.stderr)
         staging = build / "spark.partial"
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir(parents=True)
         scalac = ["java", "-cp", str(jars / "*"), "scala.tools.nsc.Main", "-usejavacp"]
-        subprocess.run(
-            [*scalac, "-deprecation", "-d", str(staging), str(source)], check=True
-        )
+        options = ["-deprecation", "-d", str(staging)]
+        subprocess.run([*scalac, *options, *map(str, sources)], check=True)
         staging.rename(classes)
-    options = SOURCES / "spark" / "jvm.options"
+    jvm_options = SOURCES / "spark" / "jvm.options"
     classpath = os.pathsep.join([str(classes), str(jars / "*")])
-    return ["java", f"@{options}", "-cp", classpath, main]
+    return ["java", f"@{jvm_options}", "-cp", classpath, main]
 
 
 def build_rust(binary: str, build: Path) -> list[str]:
