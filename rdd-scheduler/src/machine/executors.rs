@@ -121,11 +121,8 @@ impl Executors {
                 self.by_host.remove(&executor.host);
             }
         }
-        // Those that could not reach it were right.
-        let accusers = self.all.iter_mut().filter_map(|(&accuser, other)| {
-            (other.accused.extract_if(.., |it| *it == id).count() > 0).then_some(accuser)
-        });
-        Vec::from_iter(accusers).into_iter().for_each(|accuser| self.readmit(accuser));
+        self.readmit_accusers_of(id);
+        self.drop_accusations_of(id);
         Some(executor.running)
     }
 
@@ -169,6 +166,24 @@ impl Executors {
         let Some(Executor { accused, .. }) = self.all.get_mut(&reader) else { return Vec::new() };
         accused.extend((!accused.contains(&holder)).then_some(holder));
         accused.clone()
+    }
+
+    /// How many could not reach `holder`, and have said that of no other.
+    pub fn witnesses_against(&self, holder: ExecutorId) -> usize {
+        self.all.values().filter(|executor| executor.accused == [holder]).count()
+    }
+
+    /// Takes back those that could not reach `holder`, since they were right. What they said is
+    /// remembered, in case they say it of another.
+    pub fn readmit_accusers_of(&mut self, holder: ExecutorId) {
+        let accusers = self.all.iter().filter(|(_, executor)| executor.accused.contains(&holder));
+        for accuser in BTreeSet::from_iter(accusers.map(|(&accuser, _)| accuser)) {
+            self.take_back(accuser);
+        }
+    }
+
+    fn drop_accusations_of(&mut self, holder: ExecutorId) {
+        self.all.values_mut().for_each(|executor| executor.accused.retain(|&it| it != holder));
     }
 
     pub fn contains(&self, id: ExecutorId) -> bool {
@@ -266,23 +281,22 @@ impl Executors {
         self.aside.first().map(|&(time, _)| time)
     }
 
-    /// Takes back the executors that are due by the given time.
+    /// Takes back the executors that are due by the given time, with a clean record.
     pub fn readmit_until(&mut self, time: Time) {
         while let Some(&(due, id)) = self.aside.first()
             && due <= time
         {
-            self.readmit(id);
+            self.take_back(id);
+            self.update(id, |executor| executor.accused.clear());
+            self.drop_accusations_of(id);
         }
     }
 
-    /// Takes back an executor, with a clean record, if it is set aside.
-    pub fn readmit(&mut self, id: ExecutorId) {
+    /// Takes back an executor, without its strikes, if it is set aside.
+    pub fn take_back(&mut self, id: ExecutorId) {
         if let Some(due) = self.all.get(&id).and_then(|executor| executor.aside_until) {
             self.aside.remove(&(due, id));
-            self.update(id, |executor| {
-                (executor.aside_until, executor.strikes) = (None, 0);
-                executor.accused.clear();
-            });
+            self.update(id, |executor| (executor.aside_until, executor.strikes) = (None, 0));
             self.freed.insert(id);
         }
     }

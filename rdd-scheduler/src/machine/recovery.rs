@@ -47,13 +47,14 @@ impl Machine {
         let source = holder.map(|holder| format!(" from executor {holder}")).unwrap_or_default();
         let cause = cause.context(format!("reading map task {map} of shuffle {shuffle}{source}"));
         if let Some((writer, _)) = current {
-            if unreachable.is_some_and(|holder| self.blames_reader(task.info.executor, holder)) {
+            if unreachable.is_some_and(|holder| self.blames_reader(task, holder)) {
                 return self.retry(task, cause);
             }
             self.forget_outputs(writer, vec![map], &cause);
             if let Some(executor) = unreachable {
                 self.forget_outputs_on(executor, &cause);
-                self.set_aside(executor, "another executor could not reach it");
+                self.executors.readmit_accusers_of(executor);
+                self.set_aside(executor, "other executors cannot reach it");
             }
         }
 
@@ -70,17 +71,25 @@ impl Machine {
         self.give_up(task, &how, cause);
     }
 
-    /// An executor that cannot reach several others is more likely at fault than all of them.
-    /// Returns whether it gets no more tasks for that reason.
-    fn blames_reader(&mut self, reader: ExecutorId, holder: ExecutorId) -> bool {
-        let accused = self.executors.accuse(reader, holder);
-        if accused.len() < 2 {
+    /// Either end may be at fault, and to set the reader aside costs no outputs. So the holder is
+    /// blamed only once a second executor says the same. Returns whether the reader is blamed.
+    fn blames_reader(&mut self, task: &Task, holder: ExecutorId) -> bool {
+        let (reader, limit) = (task.info.executor, self.policy.max_stage_attempts);
+        // A barrier stage may have to use the same reader each time.
+        let setbacks = self.setbacks_of(task);
+        setbacks.readers_blamed += 1;
+        if reader == holder || setbacks.readers_blamed > limit {
             return false;
         }
-        if self.executors.is_usable(reader) {
-            accused.into_iter().for_each(|holder| self.executors.readmit(holder));
-            self.set_aside(reader, "it cannot reach several other executors");
+        let accused = self.executors.accuse(reader, holder);
+        if accused.len() > 1 && self.executors.is_usable(reader) {
+            // One that cannot reach several is more likely at fault than all of them.
+            accused.into_iter().for_each(|holder| self.executors.take_back(holder));
+        } else if self.executors.witnesses_against(holder) > 1 {
+            return false;
         }
+        let reason = format!("it cannot reach executor {holder}, which may prove to be at fault");
+        self.set_aside(reader, &reason);
         !self.executors.is_usable(reader)
     }
 
@@ -178,7 +187,8 @@ impl Machine {
 
     /// Drops map outputs. They are made again only if a stage comes to need them.
     fn forget_outputs(&mut self, id: StageId, mut maps: Vec<usize>, cause: &Error) {
-        if self.stages[&id].is_complete() {
+        // A stage without partitions stays complete.
+        if self.stages[&id].is_complete() && !maps.is_empty() {
             self.block_readers(id, cause);
         }
         let limit = self.policy.max_output_losses();

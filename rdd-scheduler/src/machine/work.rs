@@ -53,6 +53,8 @@ pub struct Setbacks {
     /// Where it failed, the latest last.
     pub failed_on: Vec<ExecutorId>,
     pub executor_losses: u32,
+    /// How often a fetch got no answer, which was first held against its own executor.
+    pub readers_blamed: u32,
     /// How often it could not read each map output.
     pub unreadable: HashMap<(ShuffleId, usize), u32>,
 }

@@ -179,27 +179,75 @@ fn an_output_that_never_heals_ends_the_job_and_a_later_job_tries_anew() {
 
 #[test]
 fn all_that_an_unreachable_executor_holds_is_made_again_elsewhere() {
-    let mut story = after_maps(Policy::cluster(), &[1, 1], 4, 1);
-    story.cannot_reach("R0", "a1");
-    for task in ["a1", "a3", "R0"] {
-        assert_eq!((story.running().as_str(), story.executor_of(task)), (task, 0));
-        story.succeed(task);
-    }
+    let mut story = after_maps(Policy::cluster(), &[1, 1, 1], 6, 2);
+    story.cannot_reach("R0", "a2");
+    story.cannot_reach("R1", "a2");
+    assert!(story.warnings[1].starts_with("executor 2 gets no tasks"), "{:?}", story.warnings);
+    // The first to say so is back at work.
+    assert_eq!(story.running(), "R0 a2 a5");
+    assert_eq!(story.executor_of("a2") + story.executor_of("a5"), 1);
+    story.run_to_end();
     story.assert_done(1);
     story.end();
 }
 
 #[test]
-fn an_executor_that_reaches_none_of_its_peers_is_the_one_set_aside() {
-    let mut story = after_maps(Policy::cluster(), &[1, 1, 1], 3, 1);
-    assert_eq!(story.executor_of("R0"), 0);
+fn an_executor_that_reaches_none_of_its_peers_is_the_only_one_set_aside() {
+    for cores in [&[1, 1][..], &[1, 1, 1]] {
+        let mut story = after_maps(Policy::cluster(), cores, 3, 1);
+        let reader = story.executor_of("R0");
+        story.cannot_reach("R0", &format!("a{}", (reader + 1) % 2));
+        assert_eq!(story.running(), "R0");
+        assert_ne!(story.executor_of("R0"), reader);
+        story.succeed("R0");
+        story.assert_done(1);
+        let [warning] = &story.warnings[..] else { panic!("{:?}", story.warnings) };
+        assert!(warning.starts_with(&format!("executor {reader} gets no tasks")), "{warning}");
+        story.end();
+    }
+}
+
+#[test]
+fn a_third_executor_decides_between_two_that_cannot_reach_each_other() {
+    let mut story = after_maps(Policy::cluster(), &[1, 1, 1], 3, 3);
     story.cannot_reach("R0", "a1");
+    story.cannot_reach("R1", "a0");
+    assert_eq!(story.running(), "R2");
+    story.cannot_reach("R2", "a1");
+    assert_eq!(story.running(), "a1");
     story.succeed("a1");
-    assert_eq!(story.executor_of("R0"), 0);
+    assert_eq!(story.running().split(' ').count(), 2);
+    story.run_to_end();
+    story.assert_done(1);
+    assert_eq!(story.attempts[2..], [('a', 1), ('R', 3)]);
+    story.end();
+}
+
+#[test]
+fn a_reader_is_taken_back_when_the_holder_turns_out_to_be_lost() {
+    let mut story = after_maps(Policy::cluster(), &[1, 1, 1], 6, 2);
     story.cannot_reach("R0", "a2");
-    assert_eq!((story.running().as_str(), story.executor_of("R0")), ("R0", 1));
-    assert!(story.warnings[1].starts_with("executor 0 gets no tasks"), "{:?}", story.warnings);
-    story.succeed("R0");
+    story.kill(2);
+    assert_eq!((story.running().as_str(), story.executor_of("a2")), ("R1 a2", 0));
+    story.run_to_end();
+    story.assert_done(1);
+    story.end();
+}
+
+#[test]
+fn two_executors_that_are_cut_off_cannot_have_each_holder_set_aside_in_turn() {
+    let mut story = after_maps(Policy::cluster(), &[1; 4], 4, 4);
+    story.cannot_reach("R0", "a2");
+    story.cannot_reach("R1", "a2");
+    story.succeed("a2");
+    let (first, second) = (story.executor_of("R0"), story.executor_of("R1"));
+    assert_eq!(first + second, 1);
+    story.cannot_reach("R0", "a3");
+    story.cannot_reach("R1", "a3");
+    story.succeed("R2 R3");
+    assert_eq!(story.running(), "R0 R1");
+    assert_eq!(story.executor_of("R0") + story.executor_of("R1"), 2 + 3);
+    story.succeed("R0 R1");
     story.assert_done(1);
     story.end();
 }
