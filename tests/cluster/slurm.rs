@@ -134,7 +134,8 @@ fn a_refusal_ends_the_wait_and_is_quoted() {
     assert_mentions(&failure_of(&mut driver), &["no executor arrived", "ended 3 times", log]);
     assert!(!slurm.noted("arguments").contains("--mem"), "this cluster does not count memory");
 
-    let error = failure_of(slurm.driver().env("PATH", &*slurm.0));
+    let mut driver = slurm.driver();
+    let error = failure_of(driver.env("PATH", &*slurm.0).env("RDD_DRIVER_ADDRESS", "127.0.0.1"));
     assert_mentions(&error, &["running srun", "PATH"]);
 }
 

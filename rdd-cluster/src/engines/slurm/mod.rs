@@ -80,12 +80,14 @@ fn host_among(
     if !is_one_machine && is_loopback(own_name) == Some(false) {
         return Ok(Some(own_name.to_owned()));
     }
-    unknown.map_or(Ok(None), |node| {
-        Err(Error::invalid_input(format!(
-            "the names of Slurm's nodes, such as {node}, do not resolve"
-        ))
+    let problem = match unknown {
+        _ if is_one_machine => return Ok(None),
+        Some(node) => format!("the names of Slurm's nodes, such as {node}, do not resolve"),
+        None => "sinfo is missing, denied or shows no node".to_owned(),
+    };
+    let problem = format!("{problem}, and this machine's name, {own_name}, has no outside address");
+    Err(Error::invalid_input(problem)
         .advice(format_args!("set {DRIVER_ADDRESS} to an address that the nodes can reach")))
-    })
 }
 
 /// What the job of one executor asks for.
@@ -114,6 +116,8 @@ mod tests {
         assert_eq!(host(&["unknown"; 9], "login").unwrap().as_deref(), Some("login"));
         let two_kinds = [["unknown"; 20], ["node"; 20]].concat();
         assert_eq!(host(&two_kinds, "here").unwrap().as_deref(), Some("node"));
-        assert!(host(&["unknown"], "here").unwrap_err().to_string().contains(DRIVER_ADDRESS));
+        for (nodes, own_name) in [(&["unknown"][..], "here"), (&[], "here"), (&[], "unknown")] {
+            assert!(host(nodes, own_name).unwrap_err().to_string().contains(DRIVER_ADDRESS));
+        }
     }
 }
