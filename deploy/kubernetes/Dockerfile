@@ -8,8 +8,6 @@ RUN cargo build --release --bin "$PROGRAM" && cp "target/release/$PROGRAM" /job
 
 FROM debian:bookworm-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-# The driver starts its executors with it. Keep it within one minor version of your cluster.
-COPY --from=registry.k8s.io/kubectl:v1.34.3 /bin/kubectl /usr/local/bin/kubectl
 COPY --from=build /job /usr/local/bin/job
 USER 65534
 WORKDIR /tmp

@@ -1,4 +1,4 @@
-# All that a driver needs to run executors in its own namespace.
+# All that a driver in a pod needs to run executors in its own namespace.
 apiVersion: v1
 kind: ServiceAccount
 metadata: { name: rdd-driver }

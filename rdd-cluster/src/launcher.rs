@@ -107,6 +107,8 @@ pub struct ExecutorSpec {
     pub(crate) executors: Option<usize>,
     pub(crate) max_executors: Option<usize>,
     pub(crate) grace: Duration,
+    #[cfg(feature = "kubernetes")]
+    pub(crate) wait: Duration,
     pub(crate) cores: Option<usize>,
     pub(crate) memory: Option<u64>,
 }

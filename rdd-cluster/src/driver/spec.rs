@@ -39,6 +39,8 @@ pub fn new(
         executors: config.first_executors(),
         max_executors: config.executors,
         grace: config.grace,
+        #[cfg(feature = "kubernetes")]
+        wait: config.wait,
         cores: config.cores,
         memory: config.memory,
     })

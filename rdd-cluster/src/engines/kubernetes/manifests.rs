@@ -1,4 +1,4 @@
-//! The Secret and the pods of one context, as the API server takes them.
+//! The Secret, the Job and the pods of one context, as the API server takes them.
 
 use std::collections::BTreeMap;
 
@@ -18,20 +18,19 @@ const EXIT_SECONDS: u64 = 5;
 const SCRATCH_FOLDER: &str = "/run/rdd/scratch";
 const SECRET_FOLDER: &str = "/run/rdd/secret";
 
-pub fn secret(spec: &ExecutorSpec, name: &str, owner: Option<&Value>) -> Value {
-    let owners = Vec::from_iter(owner.map(|pod| reference_to("Pod", pod)));
+pub fn secret(spec: &ExecutorSpec, name: &str) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": { "name": name, "labels": { LABEL: name }, "ownerReferences": owners },
+        "metadata": { "name": name, "labels": { LABEL: name } },
         "immutable": true,
         "stringData": { "secret": spec.secret().expose() },
     })
 }
 
-pub fn reference_to(kind: &str, object: &Value) -> Value {
+pub fn reference_to(object: &Value, version: &str, kind: &str) -> Value {
     let metadata = &object["metadata"];
-    json!({ "apiVersion": "v1", "kind": kind, "name": metadata["name"], "uid": metadata["uid"] })
+    json!({ "apiVersion": version, "kind": kind, "name": metadata["name"], "uid": metadata["uid"] })
 }
 
 /// What all pods of a context have in common.
@@ -103,6 +102,17 @@ impl Blueprint {
         // An owner must be in its pod's namespace.
         pod["metadata"]["namespace"] = Value::Null;
         Ok(Self(pod))
+    }
+
+    /// A Job that runs no pod, and is deleted as soon as it fails. It describes an executor's pod
+    /// all the same, since it must have one that the cluster's policies accept.
+    pub fn idle_job(&self, name: &str) -> Value {
+        json!({
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": { "name": name, "labels": self.0["metadata"]["labels"] },
+            "spec": { "parallelism": 0, "ttlSecondsAfterFinished": 0, "template": { "spec": self.0["spec"] } },
+        })
     }
 
     pub fn pod(&self, name: &str, owner: &Value) -> Value {

@@ -1,23 +1,23 @@
 //! The launcher of `k8s`: a pod for each executor.
-//!
-//! A context has one Secret. That holds what executors join with, and owns their pods, so deleting
-//! it ends them all. If the driver is in a pod, that pod owns the Secret in turn.
 
-mod kubectl;
+mod api;
 mod manifests;
+mod owner;
 mod pods;
 mod status;
 
 use std::path::PathBuf;
 
+use kube::api::ListParams;
 use rdd_core::{Error, Result, settings};
 use serde_json::Value;
 
-use self::kubectl::Kubectl;
+use self::api::Api;
 use self::manifests::Blueprint;
+use self::owner::Owner;
 use self::pods::Pods;
 use super::{Size, job_name};
-use crate::{Deployment, ExecutorSpec, Launcher};
+use crate::{Deployment, ExecutorSpec, Launcher, net};
 
 const IMAGE: &str = "RDD_K8S_IMAGE";
 const NAMESPACE: &str = "RDD_K8S_NAMESPACE";
@@ -28,7 +28,7 @@ const MAX_EXECUTORS: usize = 10_000;
 
 /// Starts executors as pods.
 pub struct KubernetesLauncher {
-    kubectl: Kubectl,
+    namespace: Option<String>,
     image: String,
     template: Option<PathBuf>,
 }
@@ -40,15 +40,15 @@ impl KubernetesLauncher {
             Error::invalid_input(format!("the master k8s needs {IMAGE}"))
                 .advice("set it to an image whose entrypoint is this very executable")
         })?;
-        let kubectl = Kubectl { namespace: settings::text(NAMESPACE)? };
-        Ok(Self { kubectl, image, template: settings::path(POD_TEMPLATE)? })
+        let namespace = settings::text(NAMESPACE)?;
+        Ok(Self { namespace, image, template: settings::path(POD_TEMPLATE)? })
     }
 
     fn template(&self) -> Result<Value> {
         let Some(path) = &self.template else { return Ok(Value::Null) };
         let read = || {
-            let to_json = ["create", "--dry-run=client", "--validate=false", "--filename=-"];
-            let pod = self.kubectl.json(&to_json, &std::fs::read(path)?)?;
+            let pod: Value = serde_saphyr::from_str(&std::fs::read_to_string(path)?)
+                .map_err(Error::invalid_input)?;
             if pod["kind"] == "Pod" {
                 Ok(pod)
             } else {
@@ -57,28 +57,20 @@ impl KubernetesLauncher {
         };
         read().map_err(|error| error.context(format_args!("{POD_TEMPLATE} is {path:?}")))
     }
+}
 
-    /// The pod that the driver runs in, if it does, and if that is in the executors' namespace.
-    fn own_pod(&self) -> Result<Option<Value>> {
-        if settings::text(SERVICE_HOST)?.is_none() {
-            return Ok(None);
-        }
-        let name = sysinfo::System::host_name().unwrap_or_default();
-        Ok(self.kubectl.pods(&format!("--field-selector=metadata.name={name}"))?.pop())
+/// The pod that the driver runs in, if it does, and if that is in the executors' namespace.
+fn own_pod(api: &Api) -> Result<Option<Value>> {
+    if settings::text(SERVICE_HOST)?.is_none() {
+        return Ok(None);
     }
+    let name = sysinfo::System::host_name().unwrap_or_default();
+    Ok(api.pods(&ListParams::default().fields(&format!("metadata.name={name}")))?.pop())
 }
 
 impl Launcher for KubernetesLauncher {
     fn engine_host(&self) -> Result<Option<String>> {
-        if let Some(host) = settings::text(SERVICE_HOST)? {
-            return Ok(Some(host));
-        }
-        let config = self.kubectl.json(&["config", "view", "--minify"], &[])?;
-        let server = config["clusters"][0]["cluster"]["server"].as_str().unwrap_or_default();
-        let server = server.parse::<http::Uri>().map_err(|error| {
-            Error::invalid_input(format!("the kubeconfig's server is {server:?}: {error}"))
-        })?;
-        Ok(server.host().map(str::to_owned))
+        Ok(api::config(&net::runtime()?)?.cluster_url.host().map(str::to_owned))
     }
 
     fn can_resize(&self) -> bool {
@@ -93,8 +85,12 @@ impl Launcher for KubernetesLauncher {
         }
         let name = job_name(spec)?.to_ascii_lowercase().replace('_', "-");
         let blueprint = Blueprint::new(spec, &name, &self.image, size.cores, self.template()?)?;
-        let secret = manifests::secret(spec, &name, self.own_pod()?.as_ref());
+        let (api, secret) = (Api::new(self.namespace.clone())?, manifests::secret(spec, &name));
+        let owner = match own_pod(&api)? {
+            Some(pod) => Owner::under_pod(&name, secret, &pod),
+            None => Owner::under_lease(&name, secret, blueprint.idle_job(&name), spec.wait),
+        };
         let wanted = spec.executors().unwrap_or(size.executors);
-        Ok(Box::new(Pods::launch(self.kubectl.clone(), name, &secret, blueprint, size, wanted)?))
+        Ok(Box::new(Pods::launch(api, name, owner, blueprint, size, wanted)?))
     }
 }

@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use kube::api::ListParams;
 use rdd_core::{Error, Result};
-use serde_json::Value;
 
-use super::kubectl::{Kubectl, Watchdog};
-use super::manifests::{Blueprint, LABEL, reference_to};
+use super::api::{Api, Kind};
+use super::manifests::{Blueprint, LABEL};
+use super::owner::Owner;
 use super::status::{Phase, Pod};
 use crate::Deployment;
 use crate::engines::{LOG_LINES, Size};
@@ -18,15 +19,17 @@ const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const MAX_DOUBLINGS: u32 = 5;
 /// No more pods are made once none runs, and so many looks in a row have found failed starts.
 const MAX_FAILED_STARTS: u32 = 3;
+/// So that one look does not keep the owner's lease waiting.
+const MAX_PODS_PER_LOOK: usize = 256;
 /// A node reports a container's end a moment after its connections have broken.
 const REPORT_TIME: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct Pods {
-    kubectl: Kubectl,
+    api: Api,
     /// Of the Secret. The pods are numbered after it.
     name: String,
-    owner: Value,
+    owner: Owner,
     blueprint: Blueprint,
     size: Size,
     wanted: usize,
@@ -38,24 +41,22 @@ pub struct Pods {
     failed_starts: u32,
     last_failure: Option<String>,
     next_look: Instant,
-    _watchdog: Watchdog,
+    next_keeping: Instant,
 }
 
 impl Pods {
     pub(super) fn launch(
-        kubectl: Kubectl,
+        api: Api,
         name: String,
-        secret: &Value,
+        owner: Owner,
         blueprint: Blueprint,
         size: Size,
         wanted: usize,
     ) -> Result<Self> {
-        let _watchdog = kubectl.delete_after_exit(&name)?;
-        let owner = reference_to("Secret", &kubectl.create(secret)?);
         let (made, leaving, ends, failed_starts, last_failure) = Default::default();
         let next_look = Instant::now() + FIRST_PAUSE;
         let mut pods = Self {
-            kubectl,
+            api,
             name,
             owner,
             blueprint,
@@ -67,7 +68,7 @@ impl Pods {
             failed_starts,
             last_failure,
             next_look,
-            _watchdog,
+            next_keeping: next_look,
         };
         // A quota may leave room for only some of them.
         let started = pods.create(wanted).or_else(|error| match pods.list() {
@@ -84,15 +85,20 @@ impl Pods {
     }
 
     fn list(&self) -> Result<Vec<Pod>> {
-        let pods = self.kubectl.pods(&format!("--selector={LABEL}={}", self.name))?;
+        let pods =
+            self.api.pods(&ListParams::default().labels(&format!("{LABEL}={}", self.name)))?;
         Ok(pods.iter().map(Pod::read).collect())
     }
 
     fn create(&mut self, count: usize) -> Result<()> {
-        let numbers = self.made + 1..=self.made + count as u64;
+        if count == 0 {
+            return Ok(());
+        }
+        let owner = self.owner.keep(&self.api)?;
+        let numbers = self.made + 1..=self.made + count.min(MAX_PODS_PER_LOOK) as u64;
         self.made = *numbers.end();
-        let pod = |number| self.blueprint.pod(&format!("{}-{number}", self.name), &self.owner);
-        if count == 0 { Ok(()) } else { self.kubectl.create_all(numbers.map(pod)) }
+        let pod = |number| self.blueprint.pod(&format!("{}-{number}", self.name), owner);
+        self.api.create_all(Kind::Pod, numbers.map(pod))
     }
 
     /// Deletes the pods that are over, and returns those that count.
@@ -104,10 +110,8 @@ impl Pods {
             self.note_failure(pod.sentence());
         }
         self.ends = over.iter().map(|pod| (pod.name.clone(), pod.sentence())).collect();
-        if !over.is_empty() {
-            // If it fails, the next look tries again.
-            let _ = self.kubectl.delete("pods", &Vec::from_iter(over.iter().map(|pod| &*pod.name)));
-        }
+        // If it fails, the next look tries again.
+        let _ = over.iter().try_for_each(|pod| self.api.delete(Kind::Pod, &pod.name));
         pods.retain(|pod| !self.leaving.contains(&pod.name));
         pods
     }
@@ -124,6 +128,12 @@ impl Deployment for Pods {
     }
 
     fn maintain(&mut self) -> Result<()> {
+        if self.next_keeping <= Instant::now() {
+            if let Err(error) = self.owner.keep(&self.api) {
+                self.last_failure = Some(error.to_string());
+            }
+            self.next_keeping = Instant::now() + FIRST_PAUSE;
+        }
         if Instant::now() < self.next_look {
             return Ok(());
         }
@@ -174,7 +184,7 @@ impl Deployment for Pods {
         self.executor_leaving(name);
         // It may be frozen or cut off. The name is the executor's own word, so check it.
         if name.starts_with(&self.name) {
-            let _ = self.kubectl.delete("pods", &[name]);
+            let _ = self.api.delete(Kind::Pod, name);
         }
     }
 
@@ -194,6 +204,6 @@ impl Deployment for Pods {
     }
 
     fn stop(self: Box<Self>) -> Result<()> {
-        self.kubectl.delete("secret", &[&self.name])
+        self.owner.delete(&self.api)
     }
 }
