@@ -6,6 +6,8 @@ source scripts/lib/testbed.sh
 ODD_ARGUMENTS=('' ' two  words ' : -- --nodes=9 "it's \"\$HOME\" \`id\` \\ %j *;" $'line\nbreak' $'\xff\xfe' 日本)
 # A command for driver_start to run the driver under, such as salloc.
 driver_wrapper=()
+DRIVER_VARIABLES=(SUITE_DATA=s3://suite/data "SUITE_GATE=$SUITE/gate"
+    RDD_CHECKPOINT_DIR=s3://suite/checkpoints "RDD_EXECUTOR_WAIT=$PATIENCE")
 
 # driver_start NAME STEPS [VARIABLE=VALUE...]: starts a driver, with the log NAME and a closed gate.
 driver_start() {
@@ -16,8 +18,7 @@ driver_start() {
     (
         minio_export_aws
         # A shell makes what it starts in the background ignore Ctrl-C.
-        exec env --default-signal=INT SUITE_DATA=s3://suite/data SUITE_GATE=$SUITE/gate \
-            RDD_CHECKPOINT_DIR=s3://suite/checkpoints RDD_EXECUTOR_WAIT=$PATIENCE "${@:3}" \
+        exec env --default-signal=INT "${DRIVER_VARIABLES[@]}" "${@:3}" \
             "${driver_wrapper[@]}" /run/local/program "$2" "${ODD_ARGUMENTS[@]}"
     ) >>"$driver_log" 2>&1 &
     driver_pid=$!

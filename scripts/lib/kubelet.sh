@@ -1,59 +1,94 @@
 # shellcheck shell=bash
 # Stands in for the kubelet of one node, since a real one needs a container runtime and changes the
 # host's settings. It runs each pod that is bound to the node as a machine of the testbed, with its
-# arguments, variables and volumes, and reports its status. It enforces no limits.
+# name, arguments, variables, volumes and service account, and reports its status. It enforces no limits.
 #
 # The image `program` is the suite's driver, `other-build` is a changed copy, and no other can be
-# pulled. SIGKILL stands for the end of memory. The suite defines `api METHOD PATH [BODY]`, and
-# PODS as the path of the pods.
+# pulled. SIGKILL stands for the end of memory. The suite defines `api METHOD PATH [BODY]`, CORE as
+# the path of the namespace, and AUTHORITY as the API server's certificate.
+
+PODS=$CORE/pods
 
 kubelet_register() {
-    local room='{"cpu": "3", "memory": "16Gi", "pods": "20"}'
+    local room='{"cpu": "8", "memory": "64Gi", "pods": "20"}'
     api POST /api/v1/nodes "{\"metadata\": {\"name\": \"node\"}, \"status\": {\"capacity\": $room,
         \"allocatable\": $room, \"conditions\": [{\"type\": \"Ready\", \"status\": \"True\"}]}}" >/dev/null
 }
 
-# pod_report POD PHASE STATE: STATE is that of its container.
+# pod_report POD PHASE CONTAINER STATE [FIELDS]: FIELDS are more of the pod's status.
 pod_report() {
-    api PATCH "$PODS/$1/status" "{\"status\": {\"phase\": \"$2\",
-        \"containerStatuses\": [{\"name\": \"executor\", \"state\": $3}]}}" >/dev/null || true
+    api PATCH "$PODS/$1/status" "{\"status\": {\"phase\": \"$2\", ${5:+$5,}
+        \"containerStatuses\": [{\"name\": \"$3\", \"state\": $4}]}}" >/dev/null || true
+}
+
+# volume_fill FOLDER KIND SOURCE
+volume_fill() {
+    mkdir "$1"
+    case $2 in
+    secret) api GET "$CORE/secrets/$3" | jq -j '.data.secret | @base64d' >"$1/secret" ;;
+    account)
+        api POST "$CORE/serviceaccounts/$3/token" '{"spec": {}}' | jq -j .status.token >"$1/token"
+        printf %s "${CORE##*/}" >"$1/namespace"
+        cp "$AUTHORITY" "$1/ca.crt"
+        ;;
+    esac
 }
 
 # pod_run POD NUMBER: returns when its container has ended.
 pod_run() {
-    local pod image secret words host=pod$2 code=0 reason=Error
+    local pod container image words host=pod$2 log=$SUITE/logs/$1 code=0 phase=Failed reason=Error eviction=
     pod=$(api GET "$PODS/$1")
-    image=$SUITE/images/$(jq -r '.spec.containers[0].image' <<<"$pod")
-    if [[ ! -e $image ]]; then
-        pod_report "$1" Pending '{"waiting": {"reason": "ImagePullBackOff", "message": "no such image"}}'
+    read -r container image < <(jq -r '.spec.containers[0] | "\(.name) \(.image)"' <<<"$pod")
+    if [[ ! -e $SUITE/images/$image ]]; then
+        pod_report "$1" Pending "$container" '{"waiting": {"reason": "ImagePullBackOff", "message": "no such image"}}'
         return
     fi
     host_add "$host" "$2"
-    echo "$1" >"$SUITE/$host/pod"
-    mkdir "$SUITE/$host"/{scratch,secret}
-    secret=$(jq -r '.spec.volumes[].secret.secretName // empty' <<<"$pod")
-    api GET "${PODS%pods}secrets/$secret" | jq -j '.data.secret | @base64d' >"$SUITE/$host/secret/secret"
-    while read -r volume path; do
-        mkdir -p "$path"
-        host_run "$host" mount --bind "/run/local/${volume#rdd-}" "$path"
-    done < <(jq -r '.spec.containers[0].volumeMounts[] | "\(.name) \(.mountPath)"' <<<"$pod")
+    host_run "$host" tee /proc/sys/kernel/hostname <<<"$1" >/dev/null
     # shellcheck disable=SC2016  # For jq.
-    mapfile -d '' words < <(jq -j --arg image "$image" '.spec.containers[0] |
+    while read -r volume path kind source; do
+        volume_fill "$SUITE/$host/${volume#rdd-}" "$kind" "$source"
+        mkdir -p "${path#/var}"
+        host_run "$host" mount --bind "/run/local/${volume#rdd-}" "$path"
+    done < <(jq -r '.spec as $spec | $spec.containers[0].volumeMounts[] as $mount | $spec.volumes[] |
+        select(.name == $mount.name) | "\(.name) \($mount.mountPath) " + if .secret then "secret \(.secret.secretName)"
+        elif .projected then "account \($spec.serviceAccountName)" else "empty" end' <<<"$pod")
+    # shellcheck disable=SC2016  # For jq.
+    mapfile -d '' words < <(jq -j --arg image "$SUITE/images/$image" '.spec.containers[0] |
         ((.env[] | "\(.name)=\(.value)"), $image, .args[]) | gsub("[$][$]"; "$") + "\u0000"' <<<"$pod")
 
-    pod_report "$1" Running '{"running": {}}'
-    host_run "$host" env -i "${words[@]}" >"$SUITE/logs/executor-$host" 2>&1 || code=$?
-    ((code == 137)) && reason=OOMKilled
-    pod_report "$1" "$( ((code == 0)) && echo Succeeded || echo Failed)" "$(tail -n 5 "$SUITE/logs/executor-$host" |
-        jq -Rs "{terminated: {exitCode: $code, reason: \"$reason\", message: .}}")"
+    pod_report "$1" Running "$container" '{"running": {}}'
+    host_run "$host" env -i HOSTNAME="$1" KUBERNETES_SERVICE_HOST="$NETWORK.1" KUBERNETES_SERVICE_PORT=6443 \
+        "${words[@]}" >"$log" 2>&1 || code=$?
+    if [[ -e $SUITE/evicted-$1 ]]; then
+        eviction='"reason": "Evicted", "message": "The node is short of disk."'
+    elif ((code == 137)); then
+        reason=OOMKilled
+    elif ((code == 0)); then
+        phase=Succeeded
+    fi
+    pod_report "$1" $phase "$container" "$(tail -n 5 "$log" |
+        jq -Rs "{terminated: {exitCode: $code, reason: \"$reason\", message: .}}")" "$eviction"
     kill -KILL "${host_inits[$host]}"
+    # An emptyDir goes with its pod. What a process left that could tidy up should still show.
+    ((code != 137)) || rm -rf "$SUITE/$host/scratch"
+}
+
+# pod_process POD: prints its process, and fails if it has none.
+pod_process() {
+    { grep -lszx "HOSTNAME=$1" /proc/[0-9]*/environ || true; } | head -n 1 | grep -o '[0-9]\+'
 }
 
 # pod_signal POD SIGNAL: fails if its container does not run.
 pod_signal() {
-    local file
-    file=$(grep -lszx "RDD_EXECUTOR_NAME=$1" /proc/[0-9]*/environ | head -n 1) || true
-    [[ $file ]] && kill "-$2" "${file//[^0-9]/}"
+    local process
+    process=$(pod_process "$1") && kill "-$2" "$process"
+}
+
+# pod_evict POD: as a node does that is short of something, without notice.
+pod_evict() {
+    touch "$SUITE/evicted-$1"
+    pod_signal "$1" KILL
 }
 
 kubelet_run() {

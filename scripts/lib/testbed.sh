@@ -8,6 +8,7 @@
 source scripts/lib/minio.sh
 
 NETWORK=10.77.0
+NETWORK6=fd77:
 SUITE=/run/suite
 # How many seconds anything may take. It only matters when something is broken.
 PATIENCE=180
@@ -31,8 +32,9 @@ await() {
     done
 }
 
-# testbed_run INSTALL TEST: calls the function INSTALL, which may use the network, and builds the
-# driver. Then it runs the suite's script again in the namespaces, where it calls TEST.
+# testbed_run INSTALL TEST [ARGUMENT...]: calls the function INSTALL, which may use the network, and
+# builds the driver. Then it runs the suite's script again, with the arguments and in the namespaces,
+# where it calls TEST.
 testbed_run() {
     if [[ $$ == 1 && -n ${SUITE_PROGRAM:-} ]]; then
         testbed_start
@@ -52,7 +54,7 @@ testbed_run() {
         --message-format=json-render-diagnostics | jq -r '.executable // empty')
     # Without the caller's variables, so that no setting, key or proxy of theirs gets in.
     exec env -i PATH="$PATH:/usr/sbin:/sbin" LANG=C.UTF-8 MINIO="$MINIO" SUITE_PROGRAM="$SUITE_PROGRAM" \
-        unshare --net --pid --uts --fork --kill-child --mount-proc "$0"
+        unshare --net --pid --uts --fork --kill-child --mount-proc "$0" "${@:3}"
 }
 
 testbed_start() {
@@ -69,6 +71,7 @@ testbed_start() {
     ip link set lo up
     ip link add switch address 02:00:00:00:00:01 up type bridge
     ip address add $NETWORK.1/24 dev switch
+    ip address add $NETWORK6:1/64 dev switch nodad
 
     minio_start $NETWORK.1
     minio_bucket suite
@@ -80,12 +83,13 @@ testbed_end() {
     (($1 == 0)) || { tail -n 60 $SUITE/logs/* && ps -eo pid,stat,time,args | cut -c-160; } >&2
 }
 
-# host_add NAME NUMBER: starts a machine with the address 10.77.0.NUMBER.
+# host_add NAME NUMBER: starts a machine with the addresses 10.77.0.NUMBER and fd77::NUMBER.
 host_add() {
     echo "$NETWORK.$2 $1" >>$SUITE/hosts
     ip netns add "$1"
     ip link add "$1" master switch up type veth peer name eth0 netns "$1"
     ip -n "$1" address add "$NETWORK.$2/24" dev eth0
+    ip -n "$1" address add "$NETWORK6:$2/64" dev eth0 nodad
     ip -n "$1" link set eth0 up
     ip -n "$1" link set lo up
     mkdir "$SUITE/$1"
@@ -100,6 +104,24 @@ host_add() {
 # host_run NAME COMMAND...
 host_run() {
     nsenter --target "${host_inits[$1]}" --net --pid --uts --mount --wd=/ "${@:2}"
+}
+
+# host_filter NAME HOOK RULE: has nftables apply the rule to its input or output. A new one replaces it.
+host_filter() {
+    host_run "$1" nft "flush ruleset; table inet suite { chain rules { type filter hook $2 priority 0; $3; }; }"
+}
+
+# host_delay NAME MILLISECONDS: delays its link in both directions. Not every kernel has netem, so
+# its packets pass through a process, between two tap devices.
+host_delay() {
+    ip link add "$1-bridge" up type bridge
+    ip link set "$1" master "$1-bridge"
+    ip tuntap add "$1-near" mode tap
+    ip tuntap add "$1-far" mode tap
+    ip link set "$1-near" master "$1-bridge" up
+    ip link set "$1-far" master switch up
+    vde_switch --daemon --hub --tap "$1-near" --sock "$SUITE/wire-$1" </dev/null >"$SUITE/logs/hub-$1" 2>&1
+    sleep infinity | wirefilter -v "$SUITE/wire-$1:tap://$1-far" -d "$2" >"$SUITE/logs/wire-$1" 2>&1 &
 }
 
 # host_kill NAME: kills all of its processes at once, and wipes its disk.

@@ -1,4 +1,4 @@
-//! The program that the suites `ray`, `slurm` and `hosts` run on their clusters.
+//! The program that the suites `hosts`, `kubernetes`, `ray` and `slurm` run on their clusters.
 //!
 //! Its first argument lists the steps to take, such as `words,ranks`. Each checks its own answer,
 //! and says on standard output that it has passed, as executors do that they come and go.
@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use rand::{RngExt, SeedableRng};
@@ -32,6 +32,7 @@ fn main() -> Result<()> {
             "arguments" => arguments(&ctx)?,
             "spread" => spread(&ctx)?,
             "words" => words(&ctx)?,
+            "shuffle" => shuffle(&ctx)?,
             "ranks" => ranks(&ctx)?,
             "local-paths" => local_paths(&ctx)?,
             "checkpoint" => drop(ctx.range(0..100, PARTITIONS).checkpoint_as("numbers")?),
@@ -50,6 +51,7 @@ impl Listener for Announcer {
         match event {
             Event::ExecutorAdded(executor) => println!("joined {}", executor.host),
             Event::ExecutorRemoved(removal) => println!("lost {}", removal.reason),
+            Event::Warning(warning) => println!("warned {warning}"),
             _ => {}
         }
     }
@@ -89,12 +91,34 @@ fn arguments(ctx: &Context) -> Result<()> {
 
 /// Returns once one job has run on all the executors that were asked for.
 fn spread(ctx: &Context) -> Result<()> {
-    let processes = ctx.range(0..PARTITIONS as i64, PARTITIONS).map(|_| {
+    let wanted: usize = variable("RDD_EXECUTORS").parse().unwrap();
+    let tasks = wanted.max(PARTITIONS);
+    let processes = ctx.range(0..tasks as i64, tasks).map(|_| {
         thread::sleep(PAUSE);
         (host(), std::process::id())
     });
-    let wanted = variable("RDD_EXECUTORS").parse().unwrap();
     while HashSet::<_>::from_iter(processes.collect()?).len() < wanted {}
+    Ok(())
+}
+
+/// Sends `SUITE_MEGABYTES` of random bytes from all of `SUITE_PARTITIONS` to all, and says how
+/// long that took.
+fn shuffle(ctx: &Context) -> Result<()> {
+    let number = |name| variable(name).parse::<usize>().unwrap();
+    let (records, partitions) =
+        (number("SUITE_MEGABYTES") as i64 * 100, number("SUITE_PARTITIONS"));
+    let rows = ctx.range(0..records, partitions).map(|key| {
+        let mut bytes = vec![0_u8; 10_000];
+        Pcg64::seed_from_u64(key as u64).fill(&mut bytes[..]);
+        (key, bytes)
+    });
+    let keys = rows.repartition(partitions).map(|(key, _)| key);
+    // The first job makes the map outputs and the connections, so the second only reads.
+    for job in ["wrote and read", "read"] {
+        let start = Instant::now();
+        assert_eq!(keys.sum()?, records * (records - 1) / 2);
+        println!("{job} the shuffle in {:.2?}", start.elapsed());
+    }
     Ok(())
 }
 
