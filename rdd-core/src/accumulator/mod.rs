@@ -5,8 +5,9 @@
 
 mod tally;
 
-use std::any::Any;
+use std::any::{Any, type_name};
 use std::fmt;
+use std::ops::AddAssign;
 use std::sync::Arc;
 
 use rdd_sync::Mutex;
@@ -108,4 +109,22 @@ impl<T> fmt::Debug for Accumulator<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Accumulator({})", self.total.id())
     }
+}
+
+/// `+=`, but an integer that overflows panics in every build, and so fails its task or action.
+pub(crate) fn add_without_wrapping<T: Any + AddAssign>(total: &mut T, amount: T) {
+    fn both<'a, N: Any>(total: &'a dyn Any, amount: &'a dyn Any) -> Option<(&'a N, &'a N)> {
+        total.downcast_ref().zip(amount.downcast_ref())
+    }
+    macro_rules! overflows {
+        ($($integer:ty)*) => {
+            $(both::<$integer>(total, &amount).is_some_and(|(a, b)| a.checked_add(*b).is_none()))||*
+        };
+    }
+    assert!(
+        !overflows!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize),
+        "an accumulator overflows `{}`; give its zero a wider type, as in `0_i128`",
+        type_name::<T>()
+    );
+    *total += amount;
 }

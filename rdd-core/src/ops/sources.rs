@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{NodeSpec, even_slice};
+use crate::accumulator::add_without_wrapping;
 use crate::batches::footprint;
 use crate::ship::{Handle, ValueOps, downcast};
 use crate::task::{Routine, routine};
@@ -123,6 +124,8 @@ impl Driver {
 
     /// A value that closures add to with `+=`. Adding `zero` must change nothing.
     ///
+    /// An integer that overflows fails the action, in a release build too.
+    ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
     /// let odd = ctx.accumulator(0_u64);
@@ -133,9 +136,7 @@ impl Driver {
     /// ```
     #[track_caller]
     pub fn accumulator<T: Data + AddAssign>(&self, zero: T) -> Accumulator<T> {
-        Accumulator::new(CallSite::here("accumulator"), zero, |total: &mut T, amount| {
-            *total += amount
-        })
+        Accumulator::new(CallSite::here("accumulator"), zero, add_without_wrapping::<T>)
     }
 
     /// A value that closures add to with `merge`. Merging `zero` must change nothing.

@@ -171,6 +171,19 @@ fn a_timeout_also_ends_the_sampling_for_a_sort() -> Result<()> {
 }
 
 #[test]
+fn an_accumulator_that_overflows_fails_the_action() {
+    everywhere(|ctx| {
+        // With one slice it overflows in the task, and with two on the driver.
+        for slices in [1, 2] {
+            let total = ctx.accumulator(0_i32);
+            let big = ctx.parallelize([1_500_000_000; 2], slices);
+            assert_fails(big.for_each(move |n| total.add(n)), &["accumulator overflows `i32`"]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_sum_is_exact_or_says_that_it_overflows() {
     everywhere(|ctx| {
         for slices in [1, 3] {
