@@ -40,6 +40,15 @@ impl<T> Sparse<T> {
         (self.ids.is_empty() && self.len() == count).then_some(&self.values)
     }
 
+    /// A place for each of the ids `0..count`, which must include all of its own.
+    pub fn by_id(self, count: usize) -> Vec<Option<T>> {
+        let mut places = Vec::from_iter((0..count).map(|_| None));
+        for (at, value) in self.values.into_iter().enumerate() {
+            places[id_at(&self.ids, at) as usize] = Some(value);
+        }
+        places
+    }
+
     /// The id of the value at `position`, if there is one.
     #[inline]
     pub fn id(&self, position: usize) -> Option<u32> {

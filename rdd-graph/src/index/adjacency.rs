@@ -25,6 +25,11 @@ impl<E: Clone> Adjacency<E> {
         Self { ends: by_row(&starts, rows, ends), starts, values }
     }
 
+    /// The number of rows.
+    pub fn count(&self) -> usize {
+        self.starts.len() - 1
+    }
+
     #[inline]
     pub fn row(&self, row: u32) -> impl Iterator<Item = (u32, &E)> {
         let range = self.starts[row as usize] as usize..self.starts[row as usize + 1] as usize;

@@ -30,7 +30,7 @@ impl<K: Hash + Eq + Clone> Dictionary<K> {
             }
             let first = numbers.len();
             numbers.resize(first + group.len(), FREE);
-            self.find_known(group, &key, &mut numbers[first..]);
+            self.find_at_home(group, &key, &mut numbers[first..]);
             for (record, number) in group.iter().zip(&mut numbers[first..]) {
                 if *number == FREE {
                     *number = self.find_or_add(key(record));
@@ -39,22 +39,16 @@ impl<K: Hash + Eq + Clone> Dictionary<K> {
         }
     }
 
-    /// Gives each record its key's number, or `FREE`. All lookups take one step at a time, in
-    /// loops that have no branch on what they load.
-    fn find_known<R>(&self, group: &[R], key: impl Fn(&R) -> &K, numbers: &mut [u32]) {
+    /// Gives each record its key's number if that is in its home place, and `FREE` if not. No
+    /// branch or address of a store depends on a load here, so the CPU waits for many at once.
+    fn find_at_home<R>(&self, group: &[R], key: impl Fn(&R) -> &K, numbers: &mut [u32]) {
         let Some(last) = self.keys.len().checked_sub(1) else { return };
-        let (mut lookups, mut open) = ([(0, 0); GROUP], group.len());
-        for (at, (lookup, record)) in lookups.iter_mut().zip(group).enumerate() {
-            *lookup = (at, self.home(key(record)));
+        for (number, record) in numbers.iter_mut().zip(group) {
+            *number = self.places[self.home(key(record))];
         }
-        while open > 0 {
-            lookups[..open].iter().for_each(|&(at, place)| numbers[at] = self.places[place]);
-            for index in 0..std::mem::take(&mut open) {
-                let (at, place) = lookups[index];
-                let is_other = self.keys[(numbers[at] as usize).min(last)] != *key(&group[at]);
-                lookups[open] = (at, (place + 1) & (self.places.len() - 1));
-                open += usize::from(is_other & (numbers[at] != FREE));
-            }
+        for (number, record) in numbers.iter_mut().zip(group) {
+            let is_other = self.keys[(*number as usize).min(last)] != *key(record);
+            *number |= FREE * u32::from(is_other);
         }
     }
 

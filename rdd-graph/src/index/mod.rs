@@ -15,8 +15,8 @@ use rdd_core::{Batches, Broadcast, CallSite, Data, Dependency, Job, Key, Partiti
 use crate::exchange::{Mail, SOURCE, TARGET, receive};
 use crate::parts::{Layout, Part, Parts, fill};
 pub(crate) use adjacency::Adjacency;
-pub(crate) use block::Block;
 use block::Mention;
+pub(crate) use block::{Block, Packer};
 pub(crate) use roster::{Mirrors, Roster};
 
 pub(crate) struct Index<K, E> {

@@ -5,7 +5,7 @@ use rdd_core::{Broadcast, Data, Dependency, Key, Partition, Result};
 use super::Pregel;
 use super::steps::Step;
 use crate::exchange::{Inbox, Mail, SOURCE, Side, Sparse, TARGET, opposite, post, receive};
-use crate::index::{Adjacency, Block, Index, Mirrors, Roster};
+use crate::index::{Adjacency, Block, Index, Mirrors, Packer, Roster};
 use crate::parts::{Layout, Part, Parts};
 
 /// The shuffle that brings each roster the messages that follow from `step`, which its vertices
@@ -82,23 +82,22 @@ fn along_edges<E: Data, M: Data>(
         if sent.is_empty() {
             continue;
         }
-        // If every slot has a message, each receiver can add up its own in a register.
-        let all = sent.all(block.slots[from].count());
+        // If most slots have a message, it is cheaper for each receiver to merge its own.
+        let senders = block.slots[from].count();
+        let gathers = sent.len() > senders / 2;
         let by_source;
-        let rows = if (if all.is_some() { to } else { from }) == TARGET {
+        let rows = if (if gathers { to } else { from }) == TARGET {
             &block.by_target
         } else {
             by_source = Part::<Adjacency<E>>::read(partition, 1)?;
             &*by_source
         };
         let (receivers, mut packer) = (block.slots[to].count(), block.slots[to].packer());
-        if let Some(sent) = all {
-            for slot in 0..receivers as u32 {
-                let arrive = |(end, edge)| along(&sent[end as usize], edge);
-                if let Some(merged) = rows.row(slot).filter_map(arrive).reduce(&merge) {
-                    packer.push(slot, merged);
-                }
-            }
+        if let Some(sent) = sent.all(senders) {
+            gather(rows, |end, edge| along(&sent[end], edge), &merge, &mut packer);
+        } else if gathers {
+            let sent = sent.by_id(senders);
+            gather(rows, |end, edge| along(sent[end].as_ref()?, edge), &merge, &mut packer);
         } else {
             let mut inbox = Inbox::new(receivers, &merge);
             for (slot, message) in sent.iter() {
@@ -113,4 +112,19 @@ fn along_edges<E: Data, M: Data>(
         packer.post(&mut mail, partition.index(), to);
     }
     Ok(mail)
+}
+
+/// Merges what arrives at each row from its ends.
+fn gather<E: Data, M: Data>(
+    rows: &Adjacency<E>,
+    arrive: impl Fn(usize, &E) -> Option<M>,
+    merge: impl Fn(M, M) -> M,
+    packer: &mut Packer<M>,
+) {
+    for slot in 0..rows.count() as u32 {
+        let arrived = rows.row(slot).filter_map(|(end, edge)| arrive(end as usize, edge));
+        if let Some(merged) = arrived.reduce(&merge) {
+            packer.push(slot, merged);
+        }
+    }
 }
