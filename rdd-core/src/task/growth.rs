@@ -16,6 +16,9 @@ const PAGE_BYTES: u64 = 4 << 10;
 /// What a process may take beyond twice its budget.
 const ALLOWANCE: u64 = 64 << 20;
 
+/// With a smaller part of the allowance, an operator would be blamed for its ordinary buffers.
+const MOST_SHARERS: u64 = 2;
+
 /// Samples how much fresh memory the thread of one task has touched.
 pub(super) struct Growth {
     start: Instant,
@@ -57,7 +60,10 @@ impl Growth {
         LAST.set(Some(total));
 
         let (task, limit) = (partition.task(), partition.task().worker().budget().limit());
-        if self.so_far().saturating_sub(before) > task.memory_share().saturating_add(ALLOWANCE)
+        // Tasks that run side by side use up the allowance together.
+        let (share, tasks) = (task.memory_share(), limit / task.memory_share().max(1));
+        let allowed = share.saturating_add(ALLOWANCE / tasks.clamp(1, MOST_SHARERS));
+        if self.so_far().saturating_sub(before) > allowed
             && peak_of_process() > Some(limit.saturating_mul(2).saturating_add(ALLOWANCE))
             && !self.has_warned.swap(true, Ordering::Relaxed)
         {
