@@ -1,6 +1,6 @@
 //! What a process has used, and measurements that have a process of their own. Linux only.
 
-use std::process::{Command, Stdio};
+use std::process::{self, Command, Stdio};
 use std::{env, fs};
 
 use rdd::{Error, Result};
@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// The number after `name` in a file of `/proc/self`.
-pub fn own_figure(file: &str, name: &str) -> Result<u64> {
+fn own_figure(file: &str, name: &str) -> Result<u64> {
     let text = fs::read_to_string(format!("/proc/self/{file}"))?;
     let figure = text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
     figure
@@ -28,6 +28,17 @@ pub fn cpu_seconds() -> Result<f64> {
     let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
     let ticks: f64 = fields.skip(11).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum();
     Ok(ticks / TICKS_PER_SECOND)
+}
+
+/// The bytes that this process has sent on the TCP connections that are still open. It needs `ss`.
+pub fn bytes_sent() -> Result<u64> {
+    let options = ["--tcp", "--numeric", "--info", "--processes", "--oneline"];
+    let output = Command::new("ss").args(options).output();
+    let output = output.map_err(|error| Error::from(error).context("running ss"))?;
+    let (sockets, own) =
+        (String::from_utf8_lossy(&output.stdout), format!("pid={},", process::id()));
+    let fields = sockets.lines().filter(|line| line.contains(&own)).flat_map(str::split_whitespace);
+    Ok(fields.filter_map(|field| field.strip_prefix("bytes_sent:")?.parse::<u64>().ok()).sum())
 }
 
 /// Runs this program again under a memory budget, and gives what it [`report`]s.

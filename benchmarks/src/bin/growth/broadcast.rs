@@ -2,9 +2,9 @@
 
 use rdd::Result;
 use rdd::prelude::*;
-use rdd_benchmarks::process::{in_child, own_figure, peak_mib, report};
+use rdd_benchmarks::process::{bytes_sent, in_child, peak_mib, report};
 
-use crate::expect;
+use crate::{expect, scrambled};
 
 const VALUE_MIB: u64 = 32;
 const MOST_COPIES: u64 = 3;
@@ -23,10 +23,12 @@ pub fn check() -> Result<bool> {
 
 pub fn measure(executors: &str) -> Result<()> {
     let ctx = Context::builder().master(&format!("local-cluster[{executors},1]")).build()?;
-    let value = ctx.broadcast("x".repeat((VALUE_MIB as usize) << 20));
-    let (tasks, before) = (ctx.default_parallelism(), own_figure("io", "wchar:")?);
+    // Scrambled, so that compression does not shrink it.
+    let value =
+        ctx.broadcast(Vec::from_iter((0..(VALUE_MIB as i64) << 20).step_by(8).map(scrambled)));
+    let (tasks, before) = (ctx.default_parallelism(), bytes_sent()?);
     let everywhere = ctx.range(0..0, tasks).barrier();
-    let lengths = everywhere.map_partitions(move |_| [value.len() as u64 >> 20]);
+    let lengths = everywhere.map_partitions(move |_| [size_of_val(&value[..]) as u64 >> 20]);
     expect(lengths.sum()?, tasks as i64 * VALUE_MIB as i64)?;
-    report(&((own_figure("io", "wchar:")? - before) >> 20, peak_mib()?))
+    report(&((bytes_sent()? - before) >> 20, peak_mib()?))
 }

@@ -30,6 +30,10 @@ fn find<J: Copy>(cases: &[(&str, J)], name: &str) -> Result<J> {
     case.map(|&(_, job)| job).ok_or_else(|| Error::other(format!("there is no case {name}")))
 }
 
+fn scrambled(n: i64) -> i64 {
+    n.wrapping_mul(0x2545_f491_4f6c_dd1d)
+}
+
 fn expect(found: u64, expected: i64) -> Result<()> {
     match found == expected as u64 {
         true => Ok(()),

@@ -10,7 +10,7 @@ use rdd::prelude::*;
 use rdd::{Listener, Result};
 use rdd_benchmarks::process::{in_child, peak_mib, report};
 
-use crate::{expect, find};
+use crate::{expect, find, scrambled};
 
 const BUDGET_MIB: u64 = 32;
 const LIMIT_MIB: u64 = 2 * BUDGET_MIB + 64;
@@ -52,10 +52,6 @@ const CASES: [(&str, Job); 9] = [
 ];
 
 type Wide = [[String; 25]; 20];
-
-fn scrambled(n: i64) -> i64 {
-    n.wrapping_mul(0x2545_f491_4f6c_dd1d)
-}
 
 fn records(
     ctx: &Context,
