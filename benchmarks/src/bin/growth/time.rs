@@ -1,4 +1,4 @@
-//! CPU time for ten times the work.
+//! CPU time for ten times the work, as medians of interleaved runs.
 
 use rdd::Result;
 use rdd::prelude::*;
@@ -7,6 +7,7 @@ use rdd_benchmarks::process::{cpu_seconds, in_child, peak_mib, report};
 use crate::{expect, find};
 
 const MOST_TIMES_AS_LONG: f64 = 15.0;
+const RUNS: usize = 3;
 
 /// The clock has a hundred ticks a second, so a shorter job counts as this long.
 const SHORTEST_SECONDS: f64 = 0.05;
@@ -59,7 +60,12 @@ pub fn check() -> Result<bool> {
     println!("| Job | CPU time | Ten times as many | Its peak RSS |\n|---|--:|--:|--:|");
     for (case, (size, _)) in CASES {
         let run = |size: i64| in_child::<(f64, u64)>(&["time", case, &size.to_string()], "8GiB");
-        let ((short, _), (long, peak)) = (run(size)?, run(10 * size)?);
+        let runs = (0..RUNS).map(|_| Ok([run(size)?, run(10 * size)?]));
+        let mut runs = runs.collect::<Result<Vec<_>>>()?;
+        let [(short, _), (long, peak)] = [0, 1].map(|size| {
+            runs.sort_by(|a, b| a[size].0.total_cmp(&b[size].0));
+            runs[RUNS / 2][size]
+        });
         println!("| {size} {case} | {short:.2} s | {long:.2} s | {peak} MiB |");
         all_met &= long <= MOST_TIMES_AS_LONG * short.max(SHORTEST_SECONDS);
     }
