@@ -5,6 +5,6 @@
     | select(.visibility == "public" and (.attrs | tostring | contains("doc(hidden)") | not))
     | if .inner.use.is_glob then "\($path)::* from \(.inner.use.source)"
       else "\($path)::\(.name // .inner.use.name)" as $name
-        | $name, (select(.inner.module) | names($name))
+        | $name, ($items[.inner.use.id | tostring] // . | select(.inner.module) | names($name))
       end;
   $items[.root | tostring] | names(.name)
