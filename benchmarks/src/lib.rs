@@ -34,6 +34,12 @@ pub fn serve(workloads: &[(&str, Workload)]) -> ExitCode {
     }
 }
 
+/// The run that has the median time. There must be at least one.
+pub fn median<R>(mut runs: Vec<R>, seconds: impl Fn(&R) -> f64) -> R {
+    runs.sort_by(|a, b| seconds(a).total_cmp(&seconds(b)));
+    runs.swap_remove(runs.len() / 2)
+}
+
 fn run(workloads: &[(&str, Workload)]) -> Result<()> {
     let names = Vec::from_iter(workloads.iter().map(|(name, _)| *name));
     let usage = || Error::other(format!("arguments: {} DATA_DIR OUT_DIR", names.join("|")));

@@ -7,18 +7,13 @@ use rdd::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// The number after `name` in a file of `/proc/self`.
-fn own_figure(file: &str, name: &str) -> Result<u64> {
-    let text = fs::read_to_string(format!("/proc/self/{file}"))?;
-    let figure = text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
-    figure
-        .and_then(|it| it.parse().ok())
-        .ok_or_else(|| Error::other(format!("no {name} in {file}")))
-}
-
 /// The most memory that this process has had.
 pub fn peak_mib() -> Result<u64> {
-    Ok(own_figure("status", "VmHWM:")? >> 10)
+    let status = fs::read_to_string("/proc/self/status")?;
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+    let kib = peak.and_then(|it| it.parse::<u64>().ok());
+    Ok(kib.ok_or_else(|| Error::other("no VmHWM: in status"))? >> 10)
 }
 
 /// The CPU time of all threads of this process.

@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use rdd::prelude::*;
 use rdd::{Error, Result};
+use rdd_benchmarks::median;
 use rdd_benchmarks::process::{in_child, peak_mib, report};
 use serde::{Deserialize, Serialize};
 
@@ -60,10 +61,9 @@ fn compare(records: i64) -> Result<()> {
 /// The run with the median time, but with the highest peak of all.
 fn median_of_runs(workload: &str, records: i64, memory: &str) -> Result<Measurement> {
     let run = |_| in_child(&[&records.to_string(), workload], memory);
-    let mut runs = (0..RUNS).map(run).collect::<Result<Vec<Measurement>>>()?;
-    runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    let runs = (0..RUNS).map(run).collect::<Result<Vec<Measurement>>>()?;
     let peak_mib = runs.iter().map(|run| run.peak_mib).max().unwrap_or(0);
-    Ok(Measurement { peak_mib, ..runs.swap_remove(RUNS / 2) })
+    Ok(Measurement { peak_mib, ..median(runs, |run| run.seconds) })
 }
 
 fn measure(workload: &str, records: i64) -> Result<Measurement> {

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use rdd::events::Event;
 use rdd::prelude::*;
 use rdd::{Error, Listener, Result};
+use rdd_benchmarks::median;
 
 const DEFAULT_PAGES: i64 = 1_000_000;
 const LINKS_PER_PAGE: i64 = 8;
@@ -50,7 +51,8 @@ fn main() -> Result<()> {
     if drained.iter().any(|run| run.drained == 0) {
         return Err(Error::other("no executor was drained in time").advice("use more pages"));
     }
-    let [calm, killed, drained] = [calm, killed, drained].map(median);
+    let [calm, killed, drained] =
+        [calm, killed, drained].map(|runs| median(runs, |run| run.time.as_secs_f64()));
     println!("PageRank, {pages} pages, {ITERATIONS} iterations, median of {RUNS}");
     println!("undisturbed        {:.2?}", calm.time);
     let drains = format!("{} drained", drained.drained);
@@ -138,9 +140,4 @@ fn target(edge: i64, pages: i64) -> i64 {
 fn signal(process: u32, name: &str) -> Result<()> {
     let status = Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status()?;
     if status.success() { Ok(()) } else { Err(Error::other("an executor could not be signalled")) }
-}
-
-fn median(mut runs: Vec<Run>) -> Run {
-    runs.sort_by_key(|run| run.time);
-    runs.swap_remove(runs.len() / 2)
 }

@@ -2,6 +2,7 @@
 
 use rdd::Result;
 use rdd::prelude::*;
+use rdd_benchmarks::median;
 use rdd_benchmarks::process::{cpu_seconds, in_child, peak_mib, report};
 
 use crate::{expect, find};
@@ -60,12 +61,12 @@ pub fn check() -> Result<bool> {
     println!("| Job | CPU time | Ten times as many | Its peak RSS |\n|---|--:|--:|--:|");
     for (case, (size, _)) in CASES {
         let run = |size: i64| in_child::<(f64, u64)>(&["time", case, &size.to_string()], "8GiB");
-        let runs = (0..RUNS).map(|_| Ok([run(size)?, run(10 * size)?]));
-        let mut runs = runs.collect::<Result<Vec<_>>>()?;
-        let [(short, _), (long, peak)] = [0, 1].map(|size| {
-            runs.sort_by(|a, b| a[size].0.total_cmp(&b[size].0));
-            runs[RUNS / 2][size]
-        });
+        let (mut small, mut large) = (Vec::new(), Vec::new());
+        for _ in 0..RUNS {
+            small.push(run(size)?);
+            large.push(run(10 * size)?);
+        }
+        let [(short, _), (long, peak)] = [small, large].map(|runs| median(runs, |run| run.0));
         println!("| {size} {case} | {short:.2} s | {long:.2} s | {peak} MiB |");
         all_met &= long <= MOST_TIMES_AS_LONG * short.max(SHORTEST_SECONDS);
     }
