@@ -13,7 +13,7 @@ pub(crate) use crate::folder::hive::FolderColumn;
 pub use files::{FileInfo, Files, ToFiles};
 pub(crate) use listing::{InputFile, list};
 #[cfg(feature = "parquet")]
-pub(crate) use partitions::partition_bytes;
+pub(crate) use partitions::whole_waves;
 pub(crate) use partitions::{Split, cut};
 pub(crate) use ranged::{RangedReader, explain_missing};
 #[cfg(feature = "parquet")]

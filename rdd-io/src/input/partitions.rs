@@ -67,18 +67,17 @@ pub(crate) fn cut(
 }
 
 fn partition_count(bytes: u64, min_partitions: Option<usize>, cores: usize) -> u64 {
-    let needed = bytes.div_ceil(MAX_PARTITION_BYTES);
     match min_partitions {
-        Some(asked) => needed.max(MAX_ASKED_PARTITIONS.min(asked as u64)),
-        // Whole waves, so that no core idles while the last tasks run.
-        None => {
-            needed.next_multiple_of(cores.max(1) as u64).min(bytes.div_ceil(MIN_PARTITION_BYTES))
+        Some(asked) => {
+            bytes.div_ceil(MAX_PARTITION_BYTES).max(MAX_ASKED_PARTITIONS.min(asked as u64))
         }
+        None => whole_waves(bytes, cores).min(bytes.div_ceil(MIN_PARTITION_BYTES)),
     }
 }
 
-/// The size to aim at for at least `min_partitions` partitions.
-#[cfg(feature = "parquet")]
-pub(crate) fn partition_bytes(total_bytes: u64, min_partitions: usize) -> u64 {
-    total_bytes / partition_count(total_bytes, Some(min_partitions), 1).max(1)
+/// Enough partitions for so many bytes, and as many for each core, so that none idles while the
+/// last tasks run.
+pub(crate) fn whole_waves(bytes: u64, cores: usize) -> u64 {
+    let cores = (cores as u64).clamp(1, MAX_ASKED_PARTITIONS);
+    bytes.div_ceil(MAX_PARTITION_BYTES).max(1).next_multiple_of(cores)
 }

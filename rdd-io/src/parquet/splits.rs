@@ -47,16 +47,16 @@ pub(super) fn plan(driver: &Driver, files: &Files) -> Result<Vec<Vec<Split>>> {
     // Tools leave empty files in a folder as markers.
     files.retain(|file| file.object.size > 0 || file.is_named);
     let total = files.iter().map(|file| file.object.size).sum();
-    let partition_bytes = input::partition_bytes(total, driver.default_parallelism());
+    let count = input::whole_waves(total, driver.default_parallelism());
     let mut splits = Vec::new();
     for file in files {
-        if file.object.size > partition_bytes && !file.skip_damaged {
+        if file.object.size > total / count && !file.skip_damaged {
             splits.extend(row_groups(driver, &file)?);
         } else {
             splits.push(Split { bytes: file.object.size, file, groups: None });
         }
     }
-    let mut partitions = pack(splits, partition_bytes);
+    let mut partitions = pack(splits, count);
     partitions.iter_mut().for_each(join_neighbours);
     Ok(partitions)
 }
@@ -78,22 +78,21 @@ fn row_groups(driver: &Driver, file: &InputFile) -> Result<Vec<Split>> {
     Ok(sizes.enumerate().map(split).collect())
 }
 
-/// Deals splits out, in order, to partitions of about `partition_bytes`.
-fn pack(splits: Vec<Split>, partition_bytes: u64) -> Vec<Vec<Split>> {
-    let mut partitions: Vec<Vec<Split>> = Vec::new();
-    let mut filled = 0;
-    for split in splits {
-        match partitions.last_mut() {
-            Some(last) if filled + split.bytes / 2 < partition_bytes => {
-                filled += split.bytes;
-                last.push(split);
-            }
-            _ => {
-                filled = split.bytes;
-                partitions.push(vec![split]);
-            }
-        }
+/// Lays the splits end to end, cuts that line into `count` equal parts, and gives each split to the
+/// part in which its middle lies.
+fn pack(splits: Vec<Split>, count: u64) -> Vec<Vec<Split>> {
+    if (splits.len() as u64) < 2 * count {
+        // Or some partitions would be twice as large as the rest.
+        return splits.into_iter().map(|split| vec![split]).collect();
     }
+    let total: u128 = splits.iter().map(|split| u128::from(split.bytes)).sum();
+    let (mut partitions, mut start) = (vec![Vec::new(); count as usize], 0);
+    for split in splits {
+        let middle = start + u128::from(split.bytes / 2);
+        start += u128::from(split.bytes);
+        partitions[(middle * u128::from(count) / (total + 1)) as usize].push(split);
+    }
+    partitions.retain(|splits| !splits.is_empty());
     partitions
 }
 

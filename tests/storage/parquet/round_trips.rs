@@ -76,6 +76,22 @@ fn a_file_is_split_by_row_group_and_small_files_share_a_partition() {
 }
 
 #[test]
+fn each_core_gets_one_partition_of_about_equal_size() {
+    for files in [8, 9, 13, 22] {
+        let folder = tempfile::tempdir().unwrap();
+        context().range(0..files * 100, files as usize).save_as_parquet(folder.path()).unwrap();
+        for cores in [2, 3, 4] {
+            let ctx = Context::local(cores).unwrap();
+            let parts = ctx.parquet_file::<i64>(folder.path()).unwrap().glom().collect().unwrap();
+            assert_eq!(parts.concat(), Vec::from_iter(0..files * 100));
+            assert_eq!(parts.len(), cores, "{files} files");
+            let even = files as usize * 100 / cores;
+            assert!(parts.iter().all(|part| part.len().abs_diff(even) <= 100), "{files} files");
+        }
+    }
+}
+
+#[test]
 fn what_has_no_columns_is_refused() {
     assert_fails(convert::<_, i64>([(1, Ok::<i64, i64>(2))]), &["`_2`", "no Parquet type"]);
     assert_fails(convert::<_, i64>([Some(None::<i64>)]), &["Some(None)"]);
