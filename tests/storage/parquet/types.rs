@@ -69,6 +69,20 @@ fn they_are_found_at_any_depth() {
 }
 
 #[test]
+fn a_decimal_is_read_as_the_nearest_float() {
+    // The last has too many digits for one division, and takes its batch with it.
+    let texts = ["0.07", "-1234.56", "90071992547409.91", "9007199254740993.11"];
+    for texts in [&texts[..3], &texts] {
+        let decimals = texts.iter().map(|text| text.parse::<Decimal>().ok()).chain([None]);
+        let (folder, options) = (tempfile::tempdir().unwrap(), SaveOptions::default());
+        let decimals = context().parallelize(decimals, 1);
+        decimals.save_as_parquet_with(folder.path(), options.decimal("value", 18, 2)).unwrap();
+        let floats = texts.iter().map(|text| text.parse().ok()).chain([None]);
+        assert_eq!(read::<Option<f64>>(folder.path()).unwrap(), Vec::from_iter(floats));
+    }
+}
+
+#[test]
 fn a_value_that_does_not_fit_is_an_error_with_the_value() {
     let decimal =
         |text: &str, options| save(vec![One { v: text.parse::<Decimal>().unwrap() }], options);

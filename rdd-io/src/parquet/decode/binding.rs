@@ -19,6 +19,8 @@ type Result<T> = std::result::Result<T, ValueError>;
 /// Where a part of a record comes from.
 pub(crate) enum Binding {
     Leaf(Leaf),
+    /// For an `f64`, so that decimals can be converted a batch at a time.
+    Float(Leaf),
     /// Dates, times or durations. The flag is set once one is read as an integer.
     Time(Leaf, Clock, Arc<AtomicBool>),
     /// The keys of a map, for a record that may want them as text.
@@ -125,17 +127,18 @@ impl Binder<'_> {
                     |item| if is_map { with_text_keys(item, shape.present()) } else { item };
                 item.map(|item| Binding::List(Box::new(keyed(item))))
             }
-            data_type => Ok(self.leaf(data_type)),
+            data_type => Ok(self.leaf(shape.present(), data_type)),
         };
         binding.map_err(|error| error.within(column.name()))
     }
 
-    fn leaf(&mut self, data_type: &DataType) -> Binding {
+    fn leaf(&mut self, shape: &Shape, data_type: &DataType) -> Binding {
         let leaf = self.schema.leaf(self.next_leaf);
         self.needed.push(self.next_leaf);
         self.next_leaf += 1;
         let Some(clock) = Clock::of(data_type, leaf.kind) else {
-            return Binding::Leaf(leaf);
+            let is_float = matches!(shape, Shape::Scalar(Scalar::F64));
+            return if is_float { Binding::Float(leaf) } else { Binding::Leaf(leaf) };
         };
         let (path, is_counted) = (self.path.join("."), Arc::default());
         self.times.push(TimeColumn {

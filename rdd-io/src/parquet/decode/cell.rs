@@ -172,10 +172,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
             => Integer { Column::Int(values) => visitor.visit_i64(values[cell.row]) }
         deserialize_u64 => Integer { Column::UInt(values) => visitor.visit_u64(values[cell.row]) }
         deserialize_f32 => Float { Column::F32(values) => visitor.visit_f32(values[cell.row]) }
-        deserialize_f64 => Float {
-            Column::F64(values) => visitor.visit_f64(values[cell.row]),
-            Column::Decimal(decimals) => visitor.visit_f64(decimals.float(cell.row)?)
-        }
+        deserialize_f64 => Float { Column::F64(values) => visitor.visit_f64(values[cell.row]) }
         deserialize_bool
             => Anything { Column::Bool(values) => visitor.visit_bool(values.value(cell.row)) }
         deserialize_char deserialize_string deserialize_identifier

@@ -55,6 +55,12 @@ impl Column {
     pub fn new(binding: &Binding, array: &dyn Array) -> Self {
         let column = match binding {
             Binding::Leaf(leaf) => Self::leaf(*leaf, array),
+            Binding::Float(leaf) => match Self::leaf(*leaf, array) {
+                Self::Decimal(decimals) if let Some(floats) = decimals.floats() => {
+                    Self::F64(floats)
+                }
+                other => other,
+            },
             Binding::Time(leaf, clock, is_counted) => {
                 let values = match array.as_fixed_size_binary_opt() {
                     Some(int96) => Values::Int96(int96.clone()),

@@ -21,19 +21,23 @@ impl Decimals {
     }
 
     /// The nearest float.
-    #[inline]
     pub fn float(&self, row: usize) -> Result<f64, ValueError> {
-        const POWERS_OF_TEN: [f64; 19] = [
-            1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-            1e16, 1e17, 1e18,
-        ];
-        match (self.narrow(row), POWERS_OF_TEN.get(usize::from(self.scale))) {
-            // Both operands are exact, so the division is the only rounding.
-            (Some(digits), Some(one)) if digits.unsigned_abs() < 1 << f64::MANTISSA_DIGITS => {
-                Ok(digits as f64 / one)
-            }
+        match (self.narrow(row), self.one()) {
+            (Some(digits), Some(one)) if fits_float(digits) => Ok(digits as f64 / one),
             _ => self.text(row).parse().map_err(ValueError::new),
         }
+    }
+
+    /// The nearest floats of all rows, if one division gives each.
+    pub fn floats(&self) -> Option<ScalarBuffer<f64>> {
+        let (Digits::Narrow(digits), one) = (&self.digits, self.one()?) else { return None };
+        let all_fit = digits.iter().fold(true, |all, &digits| all & fits_float(digits));
+        all_fit.then(|| digits.iter().map(|&digits| digits as f64 / one).collect())
+    }
+
+    /// `10^scale`, if a float holds it exactly. Dividing exact digits by it rounds only once.
+    fn one(&self) -> Option<f64> {
+        10_i64.checked_pow(self.scale.into()).map(|one| one as f64)
     }
 
     /// The nearest float, if it prints as the same number.
@@ -72,7 +76,6 @@ impl Decimals {
         text
     }
 
-    #[inline]
     fn narrow(&self, row: usize) -> Option<i64> {
         match &self.digits {
             Digits::Narrow(digits) => Some(digits[row]),
@@ -86,4 +89,8 @@ impl Decimals {
             Digits::Wide(digits) => digits[row],
         }
     }
+}
+
+fn fits_float(digits: i64) -> bool {
+    digits.unsigned_abs() < 1 << f64::MANTISSA_DIGITS
 }

@@ -1,5 +1,6 @@
 //! Dates, times of day, timestamps and durations, as integers, as moments and as ISO 8601 text.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -119,7 +120,7 @@ impl Times {
     pub fn date(&self, row: usize) -> Option<NaiveDate> {
         match (self.clock, &self.values) {
             (Clock::Date(None), Values::Ticks(days)) if !self.julian_calendar => {
-                NaiveDate::from_epoch_days(days[row] as i32)
+                date_of(days[row] as i32)
             }
             _ => None,
         }
@@ -186,4 +187,30 @@ fn instant(nanoseconds: i128) -> Option<DateTime<chrono::Utc>> {
     }
     let seconds = nanoseconds.div_euclid(SECOND).try_into().ok()?;
     DateTime::from_timestamp(seconds, nanoseconds.rem_euclid(SECOND) as u32)
+}
+
+/// chrono's conversion mispredicts a branch on dates in random order. From 1901 to 2099, every
+/// fourth year is a leap year, which needs none.
+#[inline]
+fn date_of(epoch_days: i32) -> Option<NaiveDate> {
+    const DAYS_OF_FOUR_YEARS: u32 = 1461;
+    const REGULAR_DAYS: Range<i32> = -25_202..47_482;
+    if !REGULAR_DAYS.contains(&epoch_days) {
+        return NaiveDate::from_epoch_days(epoch_days);
+    }
+    let quarters = 4 * epoch_days.abs_diff(REGULAR_DAYS.start) + 3;
+    let (years, rest) = (quarters / DAYS_OF_FOUR_YEARS, quarters % DAYS_OF_FOUR_YEARS);
+    NaiveDate::from_yo_opt(1901 + years as i32, rest / 4 + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dates_agree_with_chrono() {
+        for days in (-30_000..50_000).chain([i32::MIN, i32::MAX]) {
+            assert_eq!(date_of(days), NaiveDate::from_epoch_days(days), "{days}");
+        }
+    }
 }
