@@ -22,6 +22,10 @@ use crate::output::Pieces;
 /// A task holds one row group in memory.
 const ROW_GROUP_BYTES: u64 = 32 << 20;
 
+/// A column with more distinct values than this holds is written plainly. A larger dictionary
+/// outgrows the CPU's cache, and seldom makes the file smaller.
+const DICTIONARY_BYTES: usize = 256 << 10;
+
 pub(crate) struct FileWriter<W: Write + Send> {
     writer: ArrowWriter<W>,
 }
@@ -69,6 +73,7 @@ pub(super) fn sink_properties(
     };
     WriterProperties::builder()
         .set_compression(codec)
+        .set_dictionary_page_size_limit(DICTIONARY_BYTES)
         .set_max_row_group_bytes(Some(buffer_bytes(task, ROW_GROUP_BYTES) as usize))
 }
 
