@@ -1,16 +1,16 @@
 //! Every operator that spills gives its uncapped answer, and holds few records at a time.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::thread;
 
-use rdd::events::Event;
 use rdd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::bounded::{AMPLE, Bounded, TINY, record};
 use crate::common::threads;
+use crate::operators::groups::Warnings;
 
 const RECORDS: i64 = 6000;
 
@@ -211,20 +211,11 @@ fn jobs_side_by_side_share_the_budget() {
 
 #[test]
 fn a_group_that_cannot_fit_points_to_the_streaming_form() {
-    #[derive(Default)]
-    struct Warnings(Mutex<String>);
-    impl rdd::Listener for Warnings {
-        fn on_event(&self, event: &Event) {
-            if let Event::Warning(warning) = event {
-                self.0.lock().unwrap().push_str(warning);
-            }
-        }
-    }
     let warnings = Arc::<Warnings>::default();
     let ctx = Bounded::with(threads().memory(TINY).listener(warnings.clone()));
     let groups = ctx.range(0..RECORDS, 2).map(|n| (0_i64, record(n).1)).group_by_key();
     assert_eq!(groups.map(|(_, group)| group.len()).collect().unwrap(), [RECORDS as usize]);
-    let warnings = warnings.0.lock().unwrap();
+    let warnings = warnings.0.lock().unwrap().concat();
     assert!(
         warnings.contains("group_by_key_streaming") && warnings.contains(file!()),
         "{warnings}"

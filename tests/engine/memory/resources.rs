@@ -6,6 +6,8 @@ use std::sync::Arc;
 use rdd::prelude::*;
 
 use crate::bounded::{AMPLE, Bounded, TINY, in_child, record};
+use crate::common::threads;
+use crate::operators::groups::Warnings;
 
 #[test]
 fn a_wide_shuffle_needs_few_descriptors() {
@@ -67,5 +69,31 @@ fn a_thousand_jobs_stay_flat() {
             let grown_kib = resident_kib().saturating_sub(warm_kib);
             assert!(grown_kib < 2048, "grew by {grown_kib} KiB");
         }
+    });
+}
+
+#[test]
+fn a_closure_that_outgrows_the_budget_is_named() {
+    // The warning counts small pages, as Linux reports them.
+    let huge_pages = fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
+    if !huge_pages.is_ok_and(|setting| !setting.contains("[always]")) {
+        return;
+    }
+    in_child("", || {
+        let warnings = Arc::<Warnings>::default();
+        let ctx = threads().memory(8 << 20).listener(warnings.clone()).build().unwrap();
+        let hoard = |mib: i64| {
+            let held = std::hint::black_box(vec![1_u8; (mib as usize) << 20]);
+            // Memory is looked at only now and then.
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            held.len()
+        };
+        let warned_of = |mib| {
+            ctx.parallelize([mib], 1).map(hoard).filter(|&bytes| bytes > 0).count().unwrap();
+            warnings.0.lock().unwrap().concat()
+        };
+        assert_eq!(warned_of(1), "");
+        let warning = warned_of(200);
+        assert!(warning.starts_with("map ") && warning.contains("cannot bound"), "{warning}");
     });
 }
