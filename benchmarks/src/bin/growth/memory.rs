@@ -13,7 +13,7 @@ use rdd_benchmarks::process::{in_child, peak_mib, report};
 use crate::{expect, find, scrambled};
 
 const BUDGET_MIB: u64 = 32;
-const LIMIT_MIB: u64 = 2 * BUDGET_MIB + 64;
+const HASH_SHUFFLE: &str = "the hash shuffle, 100 by 5,000, with 8 MiB";
 
 const LARGE: usize = 1_000_000;
 const WIDE_ROWS: i64 = 20_000;
@@ -39,7 +39,7 @@ const CASES: [(&str, Job); 9] = [
             .flat_map_into(|_, out| out.extend((0..50_000_000_i64).map(|n| (n, n))));
         expect(many.count()?, 50_000_000)
     }),
-    ("the hash shuffle, 100 by 5,000", |ctx, _| {
+    (HASH_SHUFFLE, |ctx, _| {
         expect(ctx.range(0..3_000_000, 100).repartition(5000).count()?, 3_000_000)
     }),
     ("write 500 text columns", |ctx, path| {
@@ -75,10 +75,11 @@ pub fn check() -> Result<bool> {
     let path = folder.path().join("wide").display().to_string();
     println!("| With {BUDGET_MIB} MiB | Peak RSS |\n|---|--:|");
     for (case, _) in CASES {
+        let budget = if case == HASH_SHUFFLE { 8 } else { BUDGET_MIB };
         let (peak, has_warned): (u64, bool) =
-            in_child(&["memory", case, &path], &format!("{BUDGET_MIB}MiB"))?;
+            in_child(&["memory", case, &path], &format!("{budget}MiB"))?;
         println!("| {case} | {peak} MiB{} |", if has_warned { ", with a warning" } else { "" });
-        all_met &= peak <= LIMIT_MIB || (has_warned && case.contains("columns"));
+        all_met &= peak <= 2 * budget + 64 || (has_warned && case.contains("columns"));
     }
     Ok(all_met)
 }
@@ -95,7 +96,7 @@ impl Listener for Warned {
 pub fn measure(case: &str, path: &Path) -> Result<()> {
     let warned = Arc::<Warned>::default();
     let mut builder = Context::builder().master("local[2]").listener(warned.clone());
-    if case.contains("hash shuffle") {
+    if case == HASH_SHUFFLE {
         builder = builder.shuffle(rdd::shuffle::HashShuffle::new());
     }
     find(&CASES, case)?(&builder.build()?, path)?;

@@ -16,8 +16,9 @@ const SHORTEST_SECONDS: f64 = 0.05;
 type Job = fn(&Context, i64) -> Result<()>;
 
 /// Each with its smaller size.
-const CASES: [(&str, (i64, Job)); 5] = [
+const CASES: [(&str, (i64, Job)); 6] = [
     ("rounds of join, `cache`, `count` and `unpersist`", (200, joins)),
+    ("rounds of shortest paths", (60, shortest_paths)),
     ("chained unions", (1000, unions)),
     ("map tasks and as many reducers", (1000, wide_shuffle)),
     ("chained sorts", (100, sorts)),
@@ -33,6 +34,19 @@ fn joins(ctx: &Context, rounds: i64) -> Result<()> {
         std::mem::replace(&mut steps, next).unpersist();
     }
     expect(steps.values().sum()?, 1000 * rounds)
+}
+
+/// Along a path, so that each round reaches one more vertex. The lineage is never cut.
+fn shortest_paths(ctx: &Context, rounds: i64) -> Result<()> {
+    let edges = ctx.range(0..rounds, 2).map(|from| (from, from + 1)).cache();
+    let mut distances = ctx.parallelize([(0_i64, 0_u64)], 2);
+    for _ in 0..rounds {
+        let reached = edges.join(&distances).map(|(_, (to, distance))| (to, distance + 1));
+        let next = distances.union(&reached).reduce_by_key_with(2, u64::min).cache();
+        next.count()?;
+        std::mem::replace(&mut distances, next).unpersist();
+    }
+    expect(distances.values().sum()?, rounds * (rounds + 1) / 2)
 }
 
 fn unions(ctx: &Context, count: i64) -> Result<()> {
