@@ -18,11 +18,11 @@ type Job = fn(&Context, i64) -> Result<()>;
 /// Each with its smaller size.
 const CASES: [(&str, (i64, Job)); 6] = [
     ("rounds of join, `cache`, `count` and `unpersist`", (200, joins)),
-    ("rounds of shortest paths", (60, shortest_paths)),
+    ("rounds of shortest paths", (200, shortest_paths)),
     ("chained unions", (1000, unions)),
     ("map tasks and as many reducers", (1000, wide_shuffle)),
     ("chained sorts", (100, sorts)),
-    ("chained `zip_with_index`", (1000, numberings)),
+    ("chained `zip_with_index`", (5000, numberings)),
 ];
 
 fn joins(ctx: &Context, rounds: i64) -> Result<()> {
@@ -38,15 +38,17 @@ fn joins(ctx: &Context, rounds: i64) -> Result<()> {
 
 /// Along a path, so that each round reaches one more vertex. The lineage is never cut.
 fn shortest_paths(ctx: &Context, rounds: i64) -> Result<()> {
-    let edges = ctx.range(0..rounds, 2).map(|from| (from, from + 1)).cache();
-    let mut distances = ctx.parallelize([(0_i64, 0_u64)], 2);
+    const FAR: u64 = 1 << 40;
+    let vertices = ctx.range(0..3000, 2);
+    let edges = vertices.map(|from| (from, from + 1)).cache();
+    let mut distances = vertices.map(|vertex| (vertex, if vertex == 0 { 0 } else { FAR }));
     for _ in 0..rounds {
         let reached = edges.join(&distances).map(|(_, (to, distance))| (to, distance + 1));
         let next = distances.union(&reached).reduce_by_key_with(2, u64::min).cache();
         next.count()?;
         std::mem::replace(&mut distances, next).unpersist();
     }
-    expect(distances.values().sum()?, rounds * (rounds + 1) / 2)
+    expect(distances.values().filter(|&steps| steps < FAR).sum()?, rounds * (rounds + 1) / 2)
 }
 
 fn unions(ctx: &Context, count: i64) -> Result<()> {
