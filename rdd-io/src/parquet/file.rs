@@ -12,12 +12,13 @@ use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{
-    ColumnChunkMetaData, FileMetaData, FooterTail, ParquetMetaData, ParquetMetaDataReader,
-    RowGroupMetaData,
+    ColumnChunkMetaData, FileMetaData, FooterTail, ParquetMetaData, ParquetMetaDataOptions,
+    ParquetMetaDataReader, RowGroupMetaData,
 };
 use parquet::file::serialized_reader::SerializedPageReader;
-use rdd_core::Result;
+use rdd_core::{Error, Result, TaskContext};
 
+use super::bands;
 use super::fetch::{Source, Windows};
 use super::guard::guarded;
 use super::schema::FileSchema;
@@ -32,16 +33,25 @@ pub(super) struct BatchSize {
     pub bytes: u64,
 }
 
+/// The batches of one row group.
+pub(super) type Group = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+
 #[derive(Clone)]
 pub(crate) struct ParquetFile {
     source: Arc<Source>,
     metadata: Arc<ParquetMetaData>,
+    task: Option<TaskContext>,
 }
 
 impl ParquetFile {
     pub fn open(source: Source) -> Result<Self> {
         let metadata = attempt(&source, || read_footer(&source))?;
-        Ok(Self { source: Arc::new(source), metadata: Arc::new(metadata) })
+        Ok(Self { source: Arc::new(source), metadata: Arc::new(metadata), task: None })
+    }
+
+    /// Reads a row group in [`bands`] if the pages of its columns are too much for the task.
+    pub(super) fn within_memory_of(self, task: &TaskContext) -> Self {
+        Self { task: Some(task.clone()), ..self }
     }
 
     pub fn url(&self) -> &str {
@@ -71,16 +81,43 @@ impl ParquetFile {
         let groups = groups.unwrap_or(0..self.row_groups().len());
         let earlier = self.row_groups().iter().take(groups.start);
         let row = earlier.fold(0_u64, |rows, group| rows.saturating_add_signed(group.num_rows()));
-        Ok(Scan { file: self, levels, leaves, size, groups, reader: None, row, group_end: row })
+        let (file, schema) = (self, schema.clone());
+        Ok(Scan { file, schema, levels, leaves, size, groups, reader: None, row, group_end: row })
+    }
+
+    /// Reads some leaf columns of one row group, so many `rows` at a time.
+    fn read(
+        &self,
+        index: usize,
+        levels: &FieldLevels,
+        leaves: &[usize],
+        rows: usize,
+    ) -> Result<Group> {
+        let Self { source, metadata, .. } = self;
+        let mut reader = attempt(source, || {
+            let group = metadata.row_group(index);
+            let chunks = leaves.iter().map(|&leaf| group.column(leaf));
+            if chunks.clone().any(|chunk| chunk.compression() == Compression::LZO) {
+                return Err(source.refuse("it is compressed with LZO"));
+            }
+            let ranges = chunks.map(byte_range).collect::<Result<Vec<_>, _>>()?;
+            let pages = Pages { metadata, group, windows: Windows::new(source, &ranges)? };
+            ParquetRecordBatchReader::try_new_with_row_groups(levels, &pages, rows, None)
+        })?;
+        let source = Arc::clone(source);
+        let next = move || attempt(&source, || reader.next().transpose()).transpose();
+        Ok(Box::new(std::iter::from_fn(next)))
     }
 }
 
 fn attempt<T, E: Display>(source: &Source, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    guarded(step).map_err(|error| {
-        let message = format!("{} is damaged or is not a Parquet file: {error}", source.url);
-        let damaged = || crate::damage::damaged(message);
-        source.take_failure().unwrap_or_else(damaged)
-    })
+    guarded(step).map_err(|error| failure(source, error))
+}
+
+/// The error of the read that failed, if one did. Otherwise the file is at fault.
+fn failure(source: &Source, fault: impl Display) -> Error {
+    let message = format!("{} is damaged or is not a Parquet file: {fault}", source.url);
+    source.take_failure().unwrap_or_else(|| crate::damage::damaged(message))
 }
 
 fn read_footer(source: &Source) -> parquet::errors::Result<ParquetMetaData> {
@@ -91,22 +128,27 @@ fn read_footer(source: &Source) -> parquet::errors::Result<ParquetMetaData> {
     if footer.is_encrypted_footer() {
         return Err(source.refuse("it is encrypted"));
     }
+    // The numbers of pages tell how large they are.
+    let options = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false);
+    let decode =
+        |bytes: &[u8]| ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options));
     if let Some(start) = tail.len().checked_sub(footer.metadata_length()) {
-        return ParquetMetaDataReader::decode_metadata(&tail[start..]);
+        return decode(&tail[start..]);
     }
     let end = source.size - FOOTER_SIZE as u64;
     let start = end.checked_sub(footer.metadata_length() as u64).ok_or_else(too_short)?;
-    ParquetMetaDataReader::decode_metadata(&source.read(start..end)?)
+    decode(&source.read(start..end)?)
 }
 
 pub(super) struct Scan {
     file: ParquetFile,
+    schema: FileSchema,
     levels: FieldLevels,
     leaves: Vec<usize>,
     size: BatchSize,
     /// The row groups after the current one.
     groups: Range<usize>,
-    reader: Option<ParquetRecordBatchReader>,
+    reader: Option<Group>,
     row: u64,
     /// Where the footer says that the current row group ends.
     group_end: u64,
@@ -123,19 +165,15 @@ impl Scan {
     }
 
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let source = Arc::clone(&self.file.source);
-        attempt(&source, || self.advance())
-    }
-
-    fn advance(&mut self) -> parquet::errors::Result<Option<RecordBatch>> {
         loop {
             let batch = self.reader.as_mut().and_then(Iterator::next).transpose()?;
             self.row += batch.as_ref().map_or(0, RecordBatch::num_rows) as u64;
             if self.row > self.group_end || (batch.is_none() && self.row < self.group_end) {
                 let Self { row, group_end, .. } = self;
-                return Err(ParquetError::General(format!(
+                let fault = format!(
                     "a row group should end after row {group_end}, but row {row} was reached"
-                )));
+                );
+                return Err(failure(&self.file.source, fault));
             }
             if batch.is_some() {
                 return Ok(batch);
@@ -144,39 +182,35 @@ impl Scan {
             let Some(index) = self.groups.next() else {
                 return Ok(None);
             };
-            self.start_group(index)?;
+            self.reader = self.start_group(index)?;
         }
     }
 
-    fn start_group(&mut self, index: usize) -> parquet::errors::Result<()> {
-        let metadata = &self.file.metadata;
-        let group = metadata.row_group(index);
-        let rows = u64::try_from(group.num_rows())?;
+    fn start_group(&mut self, index: usize) -> Result<Option<Group>> {
+        let Self { file, leaves, size, .. } = self;
+        let group = attempt(&file.source, || file.row_groups().get(index).ok_or("it has changed"))?;
+        let rows = attempt(&file.source, || u64::try_from(group.num_rows()))?;
         self.group_end = self.row.saturating_add(rows);
         if rows == 0 {
-            return Ok(());
+            return Ok(None);
         }
-        let chunks = self.leaves.iter().map(|&leaf| group.column(leaf));
-        if chunks.clone().any(|chunk| chunk.compression() == Compression::LZO) {
-            return Err(self.file.source.refuse("it is compressed with LZO"));
-        }
-        let ranges = chunks.clone().map(byte_range).collect::<Result<Vec<_>, _>>()?;
-        let bytes = chunks
-            .fold(1_u64, |sum, chunk| sum.saturating_add(chunk.uncompressed_size().unsigned_abs()));
-        let batch_rows = (self.size.bytes / bytes.div_ceil(rows)).clamp(1, self.size.rows);
-        let pages = Pages { metadata, group, windows: Windows::new(&self.file.source, &ranges)? };
-        self.reader = Some(ParquetRecordBatchReader::try_new_with_row_groups(
-            &self.levels,
-            &pages,
-            batch_rows as usize,
-            None,
-        )?);
-        Ok(())
+        let sizes = leaves.iter().map(|&leaf| group.column(leaf).uncompressed_size());
+        let row_bytes = sizes.map(i64::unsigned_abs).fold(1, u64::saturating_add).div_ceil(rows);
+        let rows_in = |bytes: u64| (bytes / row_bytes).clamp(1, size.rows) as usize;
+        let banded = |task| Some((task, bands::plan(task, group, leaves)?));
+        let Some((task, bands)) = file.task.as_ref().and_then(banded) else {
+            return file.read(index, &self.levels, leaves, rows_in(size.bytes)).map(Some);
+        };
+        let (own, schema, rows) = (file.clone(), self.schema.clone(), rows_in(bands::BATCH_BYTES));
+        let open = move |band: Vec<usize>| {
+            own.read(index, &attempt(&own.source, || schema.project(&band))?, &band, rows)
+        };
+        bands::join(task, file.url(), bands.into_iter().map(open)).map(Some)
     }
 }
 
 /// Some builds of parquet-mr write the offset 0 for a chunk that has no dictionary.
-fn dictionary(chunk: &ColumnChunkMetaData) -> Option<i64> {
+pub(super) fn dictionary(chunk: &ColumnChunkMetaData) -> Option<i64> {
     chunk.dictionary_page_offset().filter(|&offset| offset != 0)
 }
 

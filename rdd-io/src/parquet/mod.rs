@@ -1,9 +1,11 @@
 //! Parquet files as records and as Arrow batches.
 //!
 //! Reading: `splits` deals row groups out to partitions, `fetch` and `file` turn their bytes into
-//! Arrow batches, and `rows` and `decode` turn those into records. Writing: `encode` turns records
-//! into batches, and `writer` those into a file. Both go by the `shape` of the record type.
+//! Arrow batches, by way of `bands` if they are very wide, and `rows` and `decode` turn those into
+//! records. Writing: `encode` turns records into batches, and `writer` those into a file. Both go by
+//! the `shape` of the record type.
 
+mod bands;
 mod batch;
 mod batch_reader;
 mod decode;

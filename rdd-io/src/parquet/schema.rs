@@ -15,6 +15,7 @@ use crate::input::FolderColumn;
 /// The size of an INT96 and of an INTERVAL.
 const RAW_BYTES: i32 = 12;
 
+#[derive(Clone)]
 pub(crate) struct FileSchema {
     pub fields: Fields,
     parquet: SchemaDescPtr,

@@ -36,7 +36,9 @@ impl Split {
         if !url::is_local(&source.url) {
             source = source.with_buffer(buffer_bytes(task, REMOTE_BUFFER_BYTES));
         }
-        ParquetFile::open(source)
+        let file = ParquetFile::open(source)?;
+        // How far a damaged file goes must not depend on the task's memory.
+        Ok(if self.file.skip_damaged { file } else { file.within_memory_of(task) })
     }
 }
 

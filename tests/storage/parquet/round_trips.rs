@@ -132,3 +132,27 @@ fn row_groups_shrink_with_the_budget() {
         }
     }
 }
+
+#[test]
+fn columns_whose_pages_exceed_the_memory_are_read_through_the_disk() {
+    type Cell = (Option<String>, Vec<String>, i64);
+    let cell = |n: i64| -> Cell {
+        let text = |salt: i64| format!("{:0>600}", n + salt);
+        ((n % 7 > 0).then(|| text(0)), Vec::from_iter((0..n % 3).map(text)), n)
+    };
+    let row = move |n: i64| std::array::from_fn::<_, 30, _>(|at| cell(30 * n + at as i64));
+    let with_memory = |bytes| Context::builder().master("local[1]").memory(bytes).build().unwrap();
+    let (ample, small) = (with_memory(1 << 30), with_memory(8 << 20));
+    let folder = tempfile::tempdir().unwrap();
+    ample.range(0..1000, 1).map(row).save_as_parquet(folder.path()).unwrap();
+
+    let batches = [&ample, &small].map(|ctx| {
+        let records = ctx.parquet_file::<[Cell; 30]>(folder.path()).unwrap().collect().unwrap();
+        assert!(records.into_iter().eq((0..1000).map(row)));
+        let spilled = ctx.last_job().unwrap().spilled_bytes;
+        (ctx.parquet_batches(folder.path()).unwrap().collect().unwrap(), spilled)
+    });
+    let [(at_once, none), (in_bands, spilled)] = batches;
+    assert!(none == 0 && spilled > 0, "{none} and {spilled} bytes were spilled");
+    assert!(at_once == in_bands);
+}
