@@ -1,26 +1,31 @@
 //! Peak memory under a small budget, with large records, wide tables and wide shuffles.
 
 use std::array::from_fn;
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use parquet::arrow::ArrowWriter;
+use rdd::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use rdd::events::Event;
 use rdd::prelude::*;
-use rdd::{Listener, Result};
+use rdd::{Error, Listener, Result};
 use rdd_benchmarks::process::{in_child, peak_mib, report};
 
 use crate::{expect, find, scrambled};
 
 const BUDGET_MIB: u64 = 32;
+const WIDE_WRITE: &str = "write 500 text columns";
 const HASH_SHUFFLE: &str = "the hash shuffle, 100 by 5,000, with 8 MiB";
 
 const LARGE: usize = 1_000_000;
 const WIDE_ROWS: i64 = 20_000;
+const FOREIGN_ROWS: i64 = 60_000;
 
 type Job = fn(&Context, &Path) -> Result<()>;
 
-const CASES: [(&str, Job); 9] = [
+const CASES: [(&str, Job); 10] = [
     ("cache 3,000 records of 1 MB", |ctx, _| {
         let cached = records(ctx, 3000, |_| LARGE).cache();
         expect(cached.count()? + cached.count()?, 6000)
@@ -42,13 +47,17 @@ const CASES: [(&str, Job); 9] = [
     (HASH_SHUFFLE, |ctx, _| {
         expect(ctx.range(0..3_000_000, 100).repartition(5000).count()?, 3_000_000)
     }),
-    ("write 500 text columns", |ctx, path| {
+    (WIDE_WRITE, |ctx, path| {
         let row = |n: i64| -> Wide {
             from_fn(|a| from_fn(|b| format!("{:032x}", scrambled(n * 500 + (a * 25 + b) as i64))))
         };
         ctx.range(0..WIDE_ROWS, 2).map(row).save_as_parquet(path)
     }),
     ("read those columns", |ctx, path| expect(ctx.parquet_file::<Wide>(path)?.count()?, WIDE_ROWS)),
+    ("read 1 GB of 500 text columns in one row group", |ctx, path| {
+        let batches = ctx.parquet_batches(path.with_extension("parquet"))?;
+        expect(batches.map(|batch| batch.num_rows() as u64).sum()?, FOREIGN_ROWS)
+    }),
 ];
 
 type Wide = [[String; 25]; 20];
@@ -69,17 +78,31 @@ fn rarely_large(ctx: &Context) -> Rdd<(i64, Vec<u8>)> {
     records(ctx, 500_000, |n| if n % 500 == 499 { LARGE } else { 10 })
 }
 
-/// Each job stays within the limit. Parquet needs a page for each column, so it may warn instead.
+/// As other tools write a table by default: a dictionary and pages of 1 MiB for each column.
+fn write_foreign_table(path: &Path) -> Result<()> {
+    let column = |at: i64| -> (String, ArrayRef) {
+        let texts = (0..FOREIGN_ROWS).map(|n| format!("{:032x}", scrambled(n * 500 + at)));
+        (format!("c{at}"), Arc::new(StringArray::from_iter_values(texts)))
+    };
+    let table = RecordBatch::try_from_iter((0..500).map(column)).map_err(Error::other)?;
+    let writer = ArrowWriter::try_new(File::create(path)?, table.schema(), None);
+    let written = writer.and_then(|mut writer| writer.write(&table).and_then(|()| writer.close()));
+    written.map(drop).map_err(Error::other)
+}
+
+/// Each job stays within the limit. A Parquet writer needs a page for each column, so it may warn
+/// instead.
 pub fn check() -> Result<bool> {
     let (folder, mut all_met) = (tempfile::tempdir()?, true);
     let path = folder.path().join("wide").display().to_string();
+    write_foreign_table(&folder.path().join("wide.parquet"))?;
     println!("| With {BUDGET_MIB} MiB | Peak RSS |\n|---|--:|");
     for (case, _) in CASES {
         let budget = if case == HASH_SHUFFLE { 8 } else { BUDGET_MIB };
         let (peak, has_warned): (u64, bool) =
             in_child(&["memory", case, &path], &format!("{budget}MiB"))?;
         println!("| {case} | {peak} MiB{} |", if has_warned { ", with a warning" } else { "" });
-        all_met &= peak <= 2 * budget + 64 || (has_warned && case.contains("columns"));
+        all_met &= peak <= 2 * budget + 64 || (has_warned && case == WIDE_WRITE);
     }
     Ok(all_met)
 }
