@@ -183,6 +183,15 @@ impl<T: 'static> Batches<T> {
         })
     }
 
+    /// Changes each record in place.
+    pub(crate) fn edited(self, mut edit: impl FnMut(&mut T) + 'static) -> Self {
+        self.map_chunks(move |chunk| {
+            let mut records = chunk.into_vec();
+            records.iter_mut().for_each(&mut edit);
+            Ok(records)
+        })
+    }
+
     /// Keeps `guard` until the stream ends or is dropped.
     pub(crate) fn holding(self, guard: impl Any) -> Self {
         Self::of(self.0.holding(Box::new(guard)))

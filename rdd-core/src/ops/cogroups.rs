@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::default_partitioner;
-use super::groups::pushed;
+use super::groups::{pushed, trim};
 use super::keyed::Keyed;
 use super::narrow::Keys;
 use crate::algorithms::aggregate;
@@ -83,7 +83,11 @@ impl<K, V> Rdd<(K, V)> {
                 Side::Right(w) => (vs, pushed(ws, w)),
             };
             let lanes = both_sides::<K, V, W>(partition)?;
-            Ok(aggregate(partition, lanes, move |side| add(Groups::default(), side), add))
+            let groups = aggregate(partition, lanes, move |side| add(Groups::default(), side), add);
+            Ok(groups.edited(|(_, (vs, ws))| {
+                trim(vs);
+                trim(ws);
+            }))
         }))
     }
 

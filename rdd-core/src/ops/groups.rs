@@ -52,7 +52,10 @@ impl<K, V> Rdd<(K, V)> {
     {
         // Grouping on the map side would not make the shuffle any smaller.
         let functions = (|value| vec![value], pushed::<V>);
-        let compute = routine(functions, combine_lanes::<K, V, Vec<V>, _, _>);
+        let compute = routine(functions, |functions, partition| {
+            let groups = combine_lanes::<K, V, Vec<V>, _, _>(functions, partition)?;
+            Ok(groups.edited(|(_, values)| trim(values)))
+        });
         Keyed::in_lanes(&self.driver, &[&self.node], site, partitioning).input(self).build(compute)
     }
 }
@@ -104,4 +107,16 @@ impl<T> Rdd<T> {
 pub(super) fn pushed<V>(mut values: Vec<V>, value: V) -> Vec<V> {
     values.push(value);
     values
+}
+
+/// Frees a group's spare capacity, which a cache would hold but the budget cannot see.
+pub(super) fn trim<V>(values: &mut Vec<V>) {
+    // The spare pages of a large group were never touched, so they take no memory.
+    const LARGE_BYTES: usize = 64 << 10;
+    if values.capacity() > values.len() && size_of_val(&values[..]) < LARGE_BYTES {
+        // Not `shrink_to_fit`, as an allocator may keep the block that it has.
+        let mut exact = Vec::with_capacity(values.len());
+        exact.append(values);
+        *values = exact;
+    }
 }

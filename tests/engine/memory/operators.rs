@@ -221,3 +221,13 @@ fn a_group_that_cannot_fit_points_to_the_streaming_form() {
         "{warnings}"
     );
 }
+
+#[test]
+fn groups_have_no_spare_capacity_for_a_cache_to_hold() {
+    let ctx = Bounded::new(AMPLE);
+    let pairs = ctx.range(0..RECORDS, 2).map(|n| (n.isqrt(), n));
+    let spare = |group: Vec<i64>| (group.capacity() - group.len()) as u64;
+    assert_eq!(pairs.group_by_key().values().map(spare).sum().unwrap(), 0);
+    let both = pairs.cogroup(&pairs).values();
+    assert_eq!(both.map(move |(left, right)| spare(left) + spare(right)).sum().unwrap(), 0);
+}
