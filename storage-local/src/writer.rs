@@ -62,9 +62,7 @@ impl ObjectWriter for FileWriter {
 
 impl FileWriter {
     fn publish(self, durability: Durability) -> io::Result<()> {
-        if let Some(drop_behind) = self.drop_behind {
-            drop_behind.finish();
-        }
+        self.drop_behind.map_or(Ok(()), DropBehind::finish)?;
         let file = Arc::into_inner(self.file).ok_or_else(|| io::Error::other("it is in use"))?;
         let outlives_power = durability != Durability::Process;
         // Whatever the durability, since this may be the first news of a failed write.

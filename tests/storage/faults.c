@@ -1,5 +1,6 @@
 // For LD_PRELOAD. With INJECTED_FAULT="CALL CODE", that call fails with that code: `fsync` always,
-// and `close` for a store's temporary file that holds data.
+// and `close` for a store's temporary file that holds data. The call `once` is the first `fsync` of
+// such a file, since Linux reports a failed write to only one.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <stdio.h>
@@ -26,6 +27,8 @@ static int is_unpublished(int descriptor) {
 }
 
 int fsync(int descriptor) {
+    static int has_failed;
+    if (!has_failed && is_unpublished(descriptor) && (has_failed = fails("once"))) return -1;
     return fails("fsync") ? -1 : syscall(SYS_fsync, descriptor);
 }
 

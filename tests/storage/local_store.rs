@@ -100,6 +100,18 @@ fn a_write_that_fails_only_at_its_end_fails_the_save() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn a_write_that_fails_only_at_an_early_sync_fails_the_save() {
+    with_failing("once", rustix::io::Errno::DQUOT, || {
+        let files = Files::new();
+        let ctx = Context::builder().master("local[1]").max_task_attempts(1).build().unwrap();
+        let saved =
+            ctx.range(0..20, 1).map(|_| "x".repeat(1 << 20)).save_as_text_file(files.path("out"));
+        assert_fails(saved, &["cannot write", "quota"]);
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn a_file_system_that_cannot_sync_is_no_error() {
     for code in [rustix::io::Errno::INVAL, rustix::io::Errno::NOTSUP] {
         with_failing("fsync", code, || {

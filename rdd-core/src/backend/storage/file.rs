@@ -8,8 +8,14 @@ use std::io;
 /// NFS, quotas and mounted object stores may report a failed write only then. A file system that
 /// cannot sync is no error.
 pub fn close_file(file: File) -> io::Result<()> {
-    file.sync_all().or_else(|error| if cannot_sync(&error) { Ok(()) } else { Err(error) })?;
+    sync_file(&file)?;
     close(file)
+}
+
+/// Syncs a file, if its file system can. A failed write is reported only once, so an error from
+/// here counts even if [`close_file`] then succeeds.
+pub fn sync_file(file: &File) -> io::Result<()> {
+    file.sync_all().or_else(|error| if cannot_sync(&error) { Ok(()) } else { Err(error) })
 }
 
 #[cfg(unix)]

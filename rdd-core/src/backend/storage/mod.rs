@@ -14,7 +14,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
-pub use file::close_file;
+pub use file::{close_file, sync_file};
 pub use listing::Listing;
 pub use stores::Stores;
 
