@@ -35,6 +35,7 @@ mod primitives;
 mod records;
 mod scatter;
 mod tagged;
+mod text;
 mod unordered;
 
 pub use block::{
@@ -45,6 +46,8 @@ pub use block::{
 pub use dates::Chrono;
 pub use error::{Error, MAX_DEPTH, Result};
 pub use heap::heap_bytes;
+#[doc(hidden)]
+pub use primitives::push_within;
 pub use records::from_slice_checked;
 #[doc(hidden)]
 pub use scatter::Scatter;

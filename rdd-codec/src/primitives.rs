@@ -1,5 +1,6 @@
 //! The numbers, lengths and text that both encodings are made of.
 
+use crate::text::as_text;
 use crate::{Error, Result};
 
 #[inline]
@@ -20,6 +21,19 @@ pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
 /// Room for `count` records, unless their bytes show that to be out of proportion.
 pub(crate) fn vec_for<T>(count: usize, encoded: &[u8]) -> Vec<T> {
     Vec::with_capacity(count.min(encoded.len().saturating_mul(32) / size_of::<T>().max(1)))
+}
+
+/// Pushes to a vector that has room, so that `record` can stay in registers.
+///
+/// Growing could panic, and then the record must be on the stack to be dropped. Copying it from
+/// there has to wait for all earlier stores, even those that miss the CPU's cache.
+#[inline(always)]
+pub fn push_within<T>(records: &mut Vec<T>, record: T) {
+    if records.len() == records.capacity() {
+        std::mem::forget(record);
+        unreachable!("a batch has room for what is wanted");
+    }
+    records.push(record);
 }
 
 /// Bytes that are yet to be read.
@@ -81,7 +95,7 @@ impl<'a> Input<'a> {
 
     #[inline]
     pub fn text(&mut self) -> Result<&'a str> {
-        simdutf8::basic::from_utf8(self.bytes()?).map_err(|_| Error::malformed("text is not UTF-8"))
+        as_text(self.bytes()?).ok_or_else(|| Error::malformed("text is not UTF-8"))
     }
 
     #[inline]

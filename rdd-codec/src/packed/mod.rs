@@ -22,7 +22,7 @@ use self::cursor::Cursor;
 pub(crate) use self::cursor::{Branches, Stop};
 pub(crate) use self::reader::Reader;
 use crate::field_order::FieldOrder;
-use crate::primitives::vec_for;
+use crate::primitives::{push_within, vec_for};
 use crate::{Result, tagged};
 
 /// Records of some type.
@@ -136,7 +136,8 @@ pub(crate) fn read_records<T: DeserializeOwned>(
 ) -> Result<(Vec<T>, Reader<'_>)> {
     let mut records = vec_for(count, reader.input.0);
     while records.len() < count {
-        records.push(reader.read()?);
+        records.reserve(1);
+        push_within(&mut records, reader.read()?);
     }
     Ok((records, reader))
 }

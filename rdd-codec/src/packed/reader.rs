@@ -29,13 +29,18 @@ impl<'de> Reader<'de> {
         }
     }
 
-    /// Reads a value. A `Vec<u8>` is copied in one piece, where serde would push each byte.
-    #[inline]
+    /// Reads a value. A `Vec<u8>` is copied in one piece, where serde would push each byte,
+    /// and a `String` is made inline, so that it need not pass through the stack.
+    #[inline(always)]
     pub fn read<T: Deserialize<'de>>(&mut self) -> Result<T> {
         if const { size_of::<T>() == size_of::<Vec<u8>>() } {
             let mut value = None::<T>;
             if let Ok(bytes) = castaway::cast!(&mut value, &mut Option<Vec<u8>>) {
                 *bytes = Some(self.input.bytes()?.to_vec());
+            } else if let Ok(text) = castaway::cast!(&mut value, &mut Option<String>)
+                && !self.input.0.starts_with(&MARK)
+            {
+                *text = Some(self.input.text()?.to_owned());
             }
             if let Some(value) = value {
                 return Ok(value);
@@ -240,7 +245,7 @@ impl<'de> de::SeqAccess<'de> for Elements<'_, 'de> {
         seed.deserialize(&mut *self.reader).map(Some)
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
         if self.left == 0 {
             return Ok(None);
