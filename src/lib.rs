@@ -60,8 +60,8 @@ pub use rdd_core::{
     Dependency, DependencyKind, Driver, Emitter, Error, ErrorKind, Estimate, ExecutorId,
     HashPartitioner, IntoPartitioner, Job, JobFuture, JobId, Key, LocalIterator, Number,
     OrderedFloat, Partition, PartitionCoalescer, Partitioner, PerExecutor, PersistentRdd, Plan,
-    Rdd, RddBarrier, RddBuilder, RddId, RddImpl, Records, Result, ShuffleId, SortKey, StageId,
-    StatCounter, StorageInfo, StorageLevel, TaskContext, TaskId, capture,
+    Rdd, RddBarrier, RddBuilder, RddId, RddImpl, Records, Result, ShuffleId, Skim, SortKey,
+    StageId, StatCounter, StorageInfo, StorageLevel, TaskContext, TaskId, capture,
 };
 #[cfg(feature = "graph")]
 #[doc(inline)]

@@ -65,4 +65,4 @@ pub use ship::Broadcast;
 #[doc(hidden)]
 pub use ship::capture as capture_support;
 pub use stats::{Estimate, Number, StatCounter};
-pub use task::{Partition, TaskContext};
+pub use task::{Partition, Skim, TaskContext};

@@ -41,6 +41,7 @@ mod s3_as_aws;
 mod s3_credentials;
 mod shuffle;
 mod sinks;
+mod sorting;
 mod table_commits;
 mod tables;
 mod text;

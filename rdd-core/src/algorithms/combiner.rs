@@ -4,9 +4,10 @@ use std::mem::needs_drop;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use super::table::{KeyTable, MAX_KEYS};
-use crate::batches::{Metered, heap_of};
-use crate::partitioner::hash_key;
+use replace_with::replace_with;
+
+use super::table::{KeyTable, Lookup, MAX_KEYS};
+use crate::batches::{Metered, heap_of, recycle};
 use crate::task::Reservation;
 use crate::{Batches, Data, Error, Key, Result, TaskContext};
 
@@ -21,9 +22,9 @@ const WATCHED_ENTRIES: usize = 8;
 
 pub(super) struct Combiner<K, C> {
     table: KeyTable<K, C>,
-    /// Stands in the table while a user's function has a combiner that owns memory.
+    /// Takes the place of a combiner that owns memory, if a user's function panics with it.
     stand_in: Option<C>,
-    hashes: Vec<u32>,
+    lookups: Vec<Lookup>,
     records: u64,
     last_merged: usize,
     heap: HeapEstimate,
@@ -41,8 +42,8 @@ struct HeapEstimate {
 
 impl<K: Key, C: Data> Combiner<K, C> {
     pub fn new() -> Self {
-        let (hashes, heap) = Default::default();
-        Self { table: KeyTable::new(), stand_in: None, hashes, records: 0, last_merged: 0, heap }
+        let (lookups, heap) = Default::default();
+        Self { table: KeyTable::new(), stand_in: None, lookups, records: 0, last_merged: 0, heap }
     }
 
     pub fn len(&self) -> usize {
@@ -58,11 +59,10 @@ impl<K: Key, C: Data> Combiner<K, C> {
         self.records += batch.len() as u64;
         self.table.reserve(batch.len());
         for (key, combiner) in batch {
-            let hash = hash_key(&key) as u32;
-            let Err(vacancy) = self.table.find(hash, &key) else {
+            let Err(vacancy) = self.table.find(Lookup::of(&key), &key) else {
                 return Err(keys_changed());
             };
-            self.table.insert(vacancy, hash, key, combiner);
+            self.table.insert(vacancy, key, combiner);
         }
         Ok(())
     }
@@ -118,35 +118,35 @@ pub(super) trait Combine<K, V, C> {
     ) -> Vec<(K, V)>;
 }
 
-impl<K: Key, V, C: Data, F: Fn(V) -> C, G: Fn(C, V) -> C> Combine<K, V, C> for (F, G) {
+impl<K: Key, V: 'static, C: Data, F: Fn(V) -> C, G: Fn(C, V) -> C> Combine<K, V, C> for (F, G) {
     fn absorb(
         &self,
         into: &mut Combiner<K, C>,
-        batch: Vec<(K, V)>,
+        mut batch: Vec<(K, V)>,
         admits_keys: bool,
     ) -> Vec<(K, V)> {
         let ((create, add), mut refused) = (self, Vec::new());
-        let Combiner { table, hashes, stand_in, .. } = into;
+        let Combiner { table, lookups, stand_in, .. } = into;
         let (mut last_merged, mut at) = (into.last_merged, 0);
         into.records += batch.len() as u64;
         table.reserve(if admits_keys { batch.len() } else { 0 });
-        table.hash_batch(&batch, hashes);
-        let hashes = &hashes[..batch.len()];
-        for (key, value) in batch {
-            table.look_ahead(hashes, at);
-            let hash = hashes[at];
+        Lookup::of_batch(&batch, lookups);
+        let lookups = &mut lookups[..batch.len()];
+        for (key, value) in batch.drain(..) {
+            let lookup = table.prepared(lookups, at);
             at += 1;
-            match table.find(hash, &key) {
+            match table.find(lookup, &key) {
                 Ok(position) => {
                     let combiner = &mut table.entries[position].1;
                     update(combiner, stand_in, |combiner| add(combiner, value));
                     last_merged = position;
                 }
-                Err(vacancy) if admits_keys => table.insert(vacancy, hash, key, create(value)),
+                Err(vacancy) if admits_keys => table.insert(vacancy, key, create(value)),
                 Err(_) => refused.push((key, value)),
             }
         }
         into.last_merged = last_merged;
+        recycle(batch);
         refused
     }
 }
@@ -164,9 +164,10 @@ impl<K: Key, V: Data> Reducer<K, V> {
 #[inline(always)]
 fn update<C: Clone>(combiner: &mut C, stand_in: &mut Option<C>, f: impl FnOnce(C) -> C) {
     if needs_drop::<C>() {
-        let filler = stand_in.take().unwrap_or_else(|| combiner.clone());
-        let updated = f(std::mem::replace(combiner, filler));
-        *stand_in = Some(std::mem::replace(combiner, updated));
+        if stand_in.is_none() {
+            *stand_in = Some(combiner.clone());
+        }
+        replace_with(combiner, || stand_in.take().expect("it has been set"), f);
     } else {
         *combiner = f(combiner.clone());
     }

@@ -1,10 +1,13 @@
 //! The in-memory hash join: one side in a table, the other streamed past it.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::table::KeyTable;
-use crate::batches::Chunk;
+use rdd_codec::push_within;
+
+use super::table::{KeyTable, Lookup};
+use crate::batches::{Chunk, new_batch, recycle};
 use crate::{Batches, Data, Key, Result};
 
 /// Ends a chain of rows.
@@ -41,25 +44,19 @@ impl<K: Key, B: Data> BuildSide<K, B> {
     pub const ROW_OVERHEAD: u64 = 48;
 
     pub fn new(batches: Vec<Vec<(K, B)>>) -> Self {
-        let (mut table, mut more, mut hashes) =
+        let (mut table, mut more, mut lookups) =
             (KeyTable::<K, Rows<B>>::new(), Vec::new(), Vec::new());
         table.reserve(batches.iter().map(Vec::len).sum());
         for batch in batches {
-            table.hash_batch(&batch, &mut hashes);
-            for (at, ((key, row), &hash)) in batch.into_iter().zip(&hashes).enumerate() {
-                table.look_ahead(&hashes, at);
-                match table.find(hash, &key) {
+            Lookup::of_batch(&batch, &mut lookups);
+            for (at, (key, row)) in batch.into_iter().enumerate() {
+                match table.find(table.prepared(&mut lookups, at), &key) {
                     Ok(position) => {
                         let head = &mut table.entries[position].1.more;
                         more.push((row, std::mem::replace(head, more.len() as u32)));
                     }
                     Err(vacancy) => {
-                        table.insert(
-                            vacancy,
-                            hash,
-                            key,
-                            Rows { first: row, more: END, matched: false },
-                        );
+                        table.insert(vacancy, key, Rows { first: row, more: END, matched: false });
                     }
                 }
             }
@@ -96,8 +93,8 @@ impl<K: Key, B: Data> BuildSide<K, B> {
             rows,
             wanted,
             matched,
-            batch: Vec::new().into_iter(),
-            hashes: Vec::new(),
+            batch: VecDeque::new(),
+            lookups: Vec::new(),
             position: 0,
             pending: None,
             leftovers: 0,
@@ -111,8 +108,8 @@ struct Probe<K, B, P> {
     rows: Batches<(K, P)>,
     wanted: Wanted,
     matched: Option<Matched>,
-    batch: std::vec::IntoIter<(K, P)>,
-    hashes: Vec<u32>,
+    batch: VecDeque<(K, P)>,
+    lookups: Vec<Lookup>,
     /// How many rows have been probed.
     position: usize,
     /// A row whose chain of partners did not fit into the last batch, and the next of them.
@@ -122,33 +119,34 @@ struct Probe<K, B, P> {
 }
 
 impl<K: Key, B: Data, P: Data> Probe<K, B, P> {
-    fn next<Out>(
+    fn next<Out: 'static>(
         &mut self,
         limit: usize,
         emit: &impl Fn(K, Option<B>, Option<P>) -> Option<Out>,
     ) -> Result<Option<Vec<Out>>> {
-        if self.batch.len() == 0 && self.pending.is_none() {
+        if self.batch.is_empty() && self.pending.is_none() {
+            recycle(std::mem::take(&mut self.batch).into());
             match self.rows.pull(limit)? {
                 Some(chunk) => {
-                    self.build.table.hash_batch(&chunk, &mut self.hashes);
-                    self.batch = chunk.into_vec().into_iter();
+                    Lookup::of_batch(&chunk, &mut self.lookups);
+                    self.batch = chunk.into_vec().into();
                 }
                 None => return Ok(self.next_leftovers(limit, emit)),
             }
         }
-        let mut out = Vec::with_capacity(limit);
+        let mut out = new_batch(limit);
         self.follow_chain(&mut out, limit, emit);
         while out.len() < limit {
-            let at = self.hashes.len() - self.batch.len();
-            let Some((key, row)) = self.batch.next() else {
+            let at = self.lookups.len() - self.batch.len();
+            let Some((key, row)) = self.batch.pop_front() else {
                 break;
             };
-            self.build.table.look_ahead(&self.hashes, at);
-            let found = self.build.table.find(self.hashes[at], &key).ok();
+            let lookup = self.build.table.prepared(&mut self.lookups, at);
+            let found = self.build.table.find(lookup, &key).ok();
             let has_match = self.note_match(found.is_some());
             match found.map(|position| &mut self.build.table.entries[position].1) {
                 None if self.wanted.unmatched_probe && !has_match => {
-                    out.extend(emit(key, None, Some(row)))
+                    put(&mut out, emit(key, None, Some(row)))
                 }
                 None => {}
                 Some(partners) => {
@@ -156,11 +154,13 @@ impl<K: Key, B: Data, P: Data> Probe<K, B, P> {
                     if !self.wanted.matches {
                         continue;
                     }
-                    let (first, more) = (Some(partners.first.clone()), partners.more);
+                    let more = partners.more;
                     if more == END {
-                        out.extend(emit(key, first, Some(row)));
+                        let first = Some(clone_inline(&partners.first));
+                        put(&mut out, emit(key, first, Some(row)));
                     } else {
-                        out.extend(emit(key.clone(), first, Some(row.clone())));
+                        let first = Some(partners.first.clone());
+                        put(&mut out, emit(key.clone(), first, Some(row.clone())));
                         self.pending = Some((key, Some(row), more));
                         self.follow_chain(&mut out, limit, emit);
                     }
@@ -193,7 +193,7 @@ impl<K: Key, B: Data, P: Data> Probe<K, B, P> {
         };
         while *at != END && out.len() < limit {
             let (partner, next) = &self.build.more[*at as usize];
-            out.extend(emit(key.clone(), Some(partner.clone()), row.clone()));
+            put(out, emit(key.clone(), Some(clone_inline(partner)), row.clone()));
             *at = *next;
         }
         if *at == END {
@@ -201,7 +201,7 @@ impl<K: Key, B: Data, P: Data> Probe<K, B, P> {
         }
     }
 
-    fn next_leftovers<Out>(
+    fn next_leftovers<Out: 'static>(
         &mut self,
         limit: usize,
         emit: &impl Fn(K, Option<B>, Option<P>) -> Option<Out>,
@@ -209,17 +209,36 @@ impl<K: Key, B: Data, P: Data> Probe<K, B, P> {
         if !self.wanted.unmatched_build || self.leftovers == self.build.table.len() {
             return None;
         }
-        let mut out = Vec::new();
+        let mut out = new_batch(limit);
         while out.len() < limit
             && let Some((key, rows)) = self.build.table.entries.get(self.leftovers)
         {
             self.leftovers += 1;
             if !rows.matched {
-                out.extend(emit(key.clone(), Some(rows.first.clone()), None));
+                put(&mut out, emit(key.clone(), Some(rows.first.clone()), None));
                 self.pending = Some((key.clone(), None, rows.more));
                 self.follow_chain(&mut out, limit, emit);
             }
         }
         Some(out)
     }
+}
+
+#[inline(always)]
+fn put<Out>(out: &mut Vec<Out>, record: Option<Out>) {
+    if let Some(record) = record {
+        push_within(out, record);
+    }
+}
+
+/// As `clone`, but inlined for a `String`, which can then stay in registers.
+#[inline(always)]
+fn clone_inline<T: Clone + 'static>(value: &T) -> T {
+    if const { size_of::<T>() == size_of::<String>() }
+        && let Ok(text) = castaway::cast!(value, &String)
+        && let Ok(copy) = castaway::cast!(String::from(text.as_str()), T)
+    {
+        return copy;
+    }
+    value.clone()
 }

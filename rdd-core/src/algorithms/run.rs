@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use std::mem::needs_drop;
 
 use crate::base::prefetch_bytes;
-use crate::batches::MAX_BATCH;
+use crate::batches::{MAX_BATCH, recycle};
 use crate::partitioner::{Order, SPARE_BITS, leading_texts};
 use crate::{Batches, Data};
 
@@ -41,6 +41,7 @@ impl<K: Data + Ord, V: Data> RunBuilder<K, V> {
             self.entries.extend(batch.iter().enumerate().map(entry));
         }
         self.records.append(&mut batch);
+        recycle(batch);
     }
 
     /// Whether another batch could have positions that do not fit into an entry.

@@ -10,14 +10,11 @@ use crate::{Key, Result};
 /// A table with more slots than this has outgrown the CPU's nearest caches.
 const CACHED_SLOTS: usize = 1 << 14;
 
-/// So few slots are taken that a lookup nearly always ends at the first, as the CPU predicts.
-const SLOTS_PER_ENTRY: usize = 4;
-
 /// Beyond this an operator spills, so that a position always fits a slot.
 pub(super) const MAX_KEYS: usize = 1 << 29;
 
-/// How many lookups ahead an entry is prefetched. Its key's text follows half as many ahead.
-const LEAD: usize = 16;
+/// For how many lookups the memory is loaded at once.
+const STRETCH: usize = 256;
 
 /// Entries lie in the order of their insertion, which makes an operator's output deterministic
 /// and keeps frequent keys close together. Slots are probed linearly.
@@ -29,8 +26,32 @@ pub(super) struct KeyTable<K, V> {
     pub entries: Vec<(K, V)>,
 }
 
+/// A key's hash, and the slot at which its lookup starts.
+#[derive(Clone, Copy)]
+pub(super) struct Lookup {
+    hash: u32,
+    start: u32,
+}
+
+impl Lookup {
+    #[inline(always)]
+    pub fn of<K: Key>(key: &K) -> Self {
+        let hash = hash_key(key) as u32;
+        Self { hash, start: hash }
+    }
+
+    /// Replaces `lookups` with those for the batch's keys.
+    pub fn of_batch<K: Key, R>(batch: &[(K, R)], lookups: &mut Vec<Self>) {
+        lookups.clear();
+        lookups.extend(batch.iter().map(|(key, _)| Self::of(key)));
+    }
+}
+
 /// The free slot at which a lookup ended.
-pub(super) struct Vacancy(usize);
+pub(super) struct Vacancy {
+    slot: usize,
+    hash: u32,
+}
 
 impl<K: Key, V> KeyTable<K, V> {
     pub fn new() -> Self {
@@ -49,76 +70,58 @@ impl<K: Key, V> KeyTable<K, V> {
 
     /// Must come before any lookup, and cover all insertions until the next call.
     pub fn reserve(&mut self, additional: usize) {
-        let slots = (SLOTS_PER_ENTRY * (self.len() + additional)).next_power_of_two().max(2);
+        let room = (self.len() + additional).next_power_of_two();
+        if self.len() + additional > self.hashes.capacity() {
+            self.hashes.reserve_exact(room - self.len());
+            self.entries.reserve_exact(room - self.len());
+        }
+        let slots = slots_for(room);
         if slots > self.slots.len() {
-            self.hashes.reserve_exact(slots / SLOTS_PER_ENTRY - self.len());
-            self.entries.reserve_exact(slots / SLOTS_PER_ENTRY - self.len());
             self.slots = index(&self.hashes, slots);
         }
     }
 
-    /// Replaces `hashes` with those of the batch's keys, and starts to load their slots.
-    pub fn hash_batch<R>(&self, batch: &[(K, R)], hashes: &mut Vec<u32>) {
-        let mask = self.slots.len() - 1;
-        hashes.clear();
-        hashes.extend(batch.iter().map(|(key, _)| {
-            let hash = hash_key(key) as u32;
-            prefetch(&self.slots[hash as usize & mask]);
-            hash
-        }));
-        if self.is_large() {
-            hashes.iter().take(LEAD).for_each(|&hash| self.prefetch_entry(hash));
+    /// Gives `lookups[at]`, and now and then prepares the next ones. Call it for each in turn.
+    #[inline(always)]
+    pub fn prepared(&self, lookups: &mut [Lookup], at: usize) -> Lookup {
+        if at.is_multiple_of(STRETCH) && self.slots.len() > CACHED_SLOTS {
+            self.prepare(&mut lookups[at..]);
         }
+        lookups[at]
     }
 
-    #[inline(always)]
-    fn is_large(&self) -> bool {
-        self.slots.len() > CACHED_SLOTS
-    }
-
-    /// Call it before the lookup of `hashes[at]`.
-    #[inline(always)]
-    pub fn look_ahead(&self, hashes: &[u32], at: usize) {
-        if self.is_large()
-            && let Some(&hash) = hashes.get(at + LEAD)
-        {
-            self.prefetch_entry(hash);
-            if const { needs_drop::<K>() }
-                && let Some((key, _)) = self.entries.get(self.guess(hashes[at + LEAD / 2]))
-            {
-                leading_texts::<1>(key).for_each(|text| prefetch(text.cast::<u8>()));
+    /// Loads what the lookups will read. Each step is a tight loop, so that many misses overlap.
+    #[inline(never)]
+    fn prepare(&self, lookups: &mut [Lookup]) {
+        let mut positions = [0; STRETCH];
+        let positions = &mut positions[..lookups.len().min(STRETCH)];
+        guess(&self.slots, &mut lookups[..positions.len()], positions);
+        for &position in &*positions {
+            let entry = self.entries.as_ptr().wrapping_add(position as usize);
+            prefetch(entry);
+            if !size_of::<(K, V)>().is_power_of_two() {
+                // It may reach into the next cache line.
+                prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
             }
         }
-    }
-
-    /// Where the entry for a hash most likely is, if there is one.
-    #[inline(always)]
-    fn guess(&self, hash: u32) -> usize {
-        let mask = self.slots.len() - 1;
-        let [home, next] = [0, 1].map(|step| self.slots[(hash as usize + step) & mask]);
-        let slot = select_unpredictable((home ^ hash) as usize & !mask == 0, home, next);
-        (slot as usize & mask).wrapping_sub(1)
-    }
-
-    #[inline(always)]
-    fn prefetch_entry(&self, hash: u32) {
-        let entry = self.entries.as_ptr().wrapping_add(self.guess(hash));
-        prefetch(entry);
-        if !size_of::<(K, V)>().is_power_of_two() {
-            // It may reach into the next cache line.
-            prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
+        if const { needs_drop::<K>() } {
+            for &position in &*positions {
+                if let Some((key, _)) = self.entries.get(position as usize) {
+                    leading_texts::<1>(key).for_each(|text| prefetch(text.cast::<u8>()));
+                }
+            }
         }
     }
 
     /// The position of the key's entry, or where to insert it.
     #[inline(always)]
-    pub fn find(&self, hash: u32, key: &K) -> Result<usize, Vacancy> {
+    pub fn find(&self, Lookup { hash, start }: Lookup, key: &K) -> Result<usize, Vacancy> {
         let mask = self.slots.len() - 1;
-        let mut at = hash as usize & mask;
+        let mut at = start as usize & mask;
         loop {
             let slot = self.slots[at];
             if slot == 0 {
-                return Err(Vacancy(at));
+                return Err(Vacancy { slot: at, hash });
             }
             if (slot ^ hash) as usize & !mask == 0 {
                 let position = (slot as usize & mask) - 1;
@@ -131,8 +134,8 @@ impl<K: Key, V> KeyTable<K, V> {
     }
 
     #[inline(always)]
-    pub fn insert(&mut self, vacancy: Vacancy, hash: u32, key: K, value: V) {
-        self.slots[vacancy.0] = slot(hash, self.len(), self.slots.len());
+    pub fn insert(&mut self, Vacancy { slot: at, hash }: Vacancy, key: K, value: V) {
+        self.slots[at] = slot(hash, self.len(), self.slots.len());
         self.hashes.push(hash);
         self.entries.push((key, value));
     }
@@ -143,8 +146,29 @@ impl<K: Key, V> KeyTable<K, V> {
         self.entries.shrink_to_fit();
         self.hashes.truncate(keep);
         self.hashes.shrink_to_fit();
-        self.slots = index(&self.hashes, (SLOTS_PER_ENTRY * keep).next_power_of_two().max(2));
+        self.slots = index(&self.hashes, slots_for(keep));
         removed
+    }
+}
+
+/// So few slots are taken that a lookup nearly always ends at the first, as the CPU predicts. In a
+/// large table, misses of the cache cost more than that saves.
+fn slots_for(keys: usize) -> usize {
+    let room = keys.next_power_of_two();
+    if room < 1 << 16 { 4 * room } else { 2 * room }
+}
+
+/// Finds where each key's entry most likely is, and else says 0. A lookup whose first slot has
+/// another key gets to start at the second, which spares it a branch that is hard to predict.
+fn guess(slots: &[u32], lookups: &mut [Lookup], positions: &mut [u32]) {
+    let mask = slots.len() - 1;
+    lookups.iter().for_each(|it| prefetch(slots.as_ptr().wrapping_add(it.hash as usize & mask)));
+    for (Lookup { hash, start }, position) in lookups.iter_mut().zip(positions) {
+        let is_own = |slot: u32| (slot ^ *hash) as usize & !mask == 0;
+        let home = slots[*hash as usize & mask];
+        *start = hash.wrapping_add(u32::from((home != 0) & !is_own(home)));
+        let slot = slots[*start as usize & mask];
+        *position = (select_unpredictable(is_own(slot), slot, 0) & mask as u32).saturating_sub(1);
     }
 }
 

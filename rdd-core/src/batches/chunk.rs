@@ -3,7 +3,7 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use super::Batch;
+use super::{Batch, new_batch};
 use crate::Result;
 
 pub(crate) enum Chunk<T> {
@@ -22,9 +22,14 @@ pub(crate) struct Cloner<T> {
     many: fn(&[T]) -> Vec<T>,
 }
 
-impl<T: Clone> Chunk<T> {
+impl<T: Clone + 'static> Chunk<T> {
     pub fn shared(records: Arc<Vec<T>>, range: Range<usize>) -> Self {
-        Self::Shared { records, range, cloner: Cloner { one: T::clone, many: <[T]>::to_vec } }
+        let many = |records: &[T]| {
+            let mut clones = new_batch(records.len());
+            clones.extend_from_slice(records);
+            clones
+        };
+        Self::Shared { records, range, cloner: Cloner { one: T::clone, many } }
     }
 }
 

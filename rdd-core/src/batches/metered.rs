@@ -4,7 +4,7 @@ use std::mem::needs_drop;
 
 use serde::Serialize;
 
-use super::{Batches, longest_batch};
+use super::{Batches, longest_batch, new_batch, recycle};
 use crate::Result;
 
 /// Batches of large records are cut to about this size.
@@ -81,8 +81,13 @@ impl<T: Serialize + 'static> Metered<T> {
             if batch.is_empty() {
                 batch = more;
             } else {
-                batch.reserve_exact(more.len().max(length - batch.len()));
+                if batch.capacity() - batch.len() < more.len() {
+                    let mut longer = new_batch(length.max(batch.len() + more.len()));
+                    longer.append(&mut batch);
+                    recycle(std::mem::replace(&mut batch, longer));
+                }
                 batch.append(&mut more);
+                recycle(more);
             }
         }
         if batch.len() > length {

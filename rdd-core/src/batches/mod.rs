@@ -6,6 +6,7 @@ mod emitter;
 mod metered;
 mod pausable;
 mod records;
+mod spare;
 mod stream;
 mod typed;
 
@@ -14,5 +15,6 @@ pub(crate) use chunk::Chunk;
 pub use emitter::Emitter;
 pub(crate) use metered::{Metered, footprint, heap_of};
 pub use records::Records;
+pub(crate) use spare::{new_batch, recycle};
 pub(crate) use stream::{Batch, MAX_BATCH, Source, Stream, longest_batch, with_stack};
 pub use typed::Batches;

@@ -1,11 +1,12 @@
 //! The stream that joins one operator to the next.
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Batch, Chunk, MAX_BATCH, Records, Source, Stream};
+use super::{Batch, Chunk, MAX_BATCH, Records, Source, Stream, new_batch, recycle};
 use crate::Result;
 
 /// The records of one partition, computed a batch at a time as they are read.
@@ -36,7 +37,7 @@ impl<T: 'static, U: 'static, F: FnMut(Chunk<T>) -> Result<Vec<U>>> Source for Ma
 /// Cuts the batches of a function that may give more records than are wanted.
 struct Limited<T> {
     next: Option<Box<dyn Supply<T>>>,
-    surplus: std::vec::IntoIter<T>,
+    surplus: VecDeque<T>,
 }
 
 /// As `dyn FnMut`, which would compile each closure twice.
@@ -52,21 +53,24 @@ impl<T, F: FnMut(usize) -> Result<Option<Vec<T>>>> Supply<T> for F {
 
 impl<T: 'static> Source for Limited<T> {
     fn next(&mut self, wanted: usize) -> Result<Option<Batch>> {
-        if self.surplus.len() == 0 {
+        if self.surplus.is_empty() {
             let Some(supply) = &mut self.next else { return Ok(None) };
             let Some(mut batch) = supply.next(wanted)? else { return Ok(None) };
             if batch.len() / 2 < wanted {
-                self.surplus = batch.split_off(wanted.min(batch.len())).into_iter();
+                self.surplus = batch.split_off(wanted.min(batch.len())).into();
                 return Chunk::erase_owned(Ok(batch));
             }
-            self.surplus = batch.into_iter();
+            self.surplus = batch.into();
         }
-        if self.surplus.len() <= wanted {
-            // This takes over the allocation.
-            return Chunk::erase_owned(Ok(std::mem::take(&mut self.surplus).collect()));
+        if self.surplus.len() <= wanted && self.surplus.capacity() <= 2 * MAX_BATCH {
+            return Chunk::erase_owned(Ok(std::mem::take(&mut self.surplus).into()));
         }
-        let mut batch = Vec::with_capacity(wanted);
-        batch.extend(self.surplus.by_ref().take(wanted));
+        let length = wanted.min(self.surplus.len());
+        let mut batch = new_batch(length);
+        batch.extend(self.surplus.drain(..length));
+        if self.surplus.is_empty() {
+            self.surplus = VecDeque::new();
+        }
         Chunk::erase_owned(Ok(batch))
     }
 }
@@ -84,11 +88,21 @@ impl<T: 'static> Batches<T> {
         Self::limited(Vec::new(), Some(Box::new(next)))
     }
 
+    /// An empty vector with room for so many records, to fill in [`from_fn`](Self::from_fn). It is
+    /// often that of an earlier batch, which is quicker than a new one.
+    ///
+    /// ```
+    /// assert!(rdd::Batches::<String>::new_batch(100).capacity() >= 100);
+    /// ```
+    pub fn new_batch(room: usize) -> Vec<T> {
+        new_batch(room)
+    }
+
     /// Records from an iterator, which is read lazily. Its first error fails the task.
     pub fn from_records(records: impl Iterator<Item = Result<T>> + 'static) -> Self {
         let mut records = Some(records);
         Self::from_chunks(move |wanted| {
-            let mut batch = Vec::with_capacity(wanted);
+            let mut batch = new_batch(wanted);
             while let Some(rest) = &mut records
                 && batch.len() < wanted
             {
@@ -133,13 +147,13 @@ impl<T: 'static> Batches<T> {
     }
 
     fn limited(first: Vec<T>, next: Option<Box<dyn Supply<T>>>) -> Self {
-        Self::of(Stream::new(Box::new(Limited { next, surplus: first.into_iter() })))
+        Self::of(Stream::new(Box::new(Limited { next, surplus: first.into() })))
     }
 
     pub(crate) fn lazily(records: impl Iterator<Item = T> + 'static) -> Self {
         let mut records = records.fuse();
         Self::from_chunks(move |wanted| {
-            let mut batch = Vec::with_capacity(wanted);
+            let mut batch = new_batch(wanted);
             batch.extend(records.by_ref().take(wanted));
             Ok(Chunk::unless_empty(batch))
         })
@@ -177,8 +191,12 @@ impl<T: 'static> Batches<T> {
 
     pub(crate) fn map_records<U: 'static>(self, mut f: impl FnMut(T) -> U + 'static) -> Batches<U> {
         self.map_chunks(move |chunk| {
-            let mut mapped = Vec::with_capacity(chunk.len());
-            mapped.extend(chunk.into_vec().into_iter().map(&mut f));
+            let mut records = chunk.into_vec();
+            let mut mapped = new_batch(records.len());
+            // As `&mut f`, a large closure would not be inlined.
+            #[allow(clippy::redundant_closure)]
+            mapped.extend(records.drain(..).map(|record| f(record)));
+            recycle(records);
             Ok(mapped)
         })
     }
@@ -201,6 +219,9 @@ impl<T: 'static> Batches<T> {
     pub fn try_for_each_slice(mut self, mut f: impl FnMut(&[T]) -> Result<()>) -> Result<()> {
         while let Some(chunk) = self.paced(MAX_BATCH)? {
             f(&chunk)?;
+            if let Chunk::Owned(records) = chunk {
+                recycle(records);
+            }
         }
         Ok(())
     }
@@ -223,6 +244,9 @@ impl<T: 'static> Batches<T> {
             } else {
                 records.append(&mut batch);
             }
+        }
+        if records.capacity() / 2 > records.len() {
+            records.shrink_to_fit();
         }
         Ok(records)
     }

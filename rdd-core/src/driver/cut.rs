@@ -66,6 +66,7 @@ impl Lineage {
             inputs: rdd.state.dependencies.iter().map(input).collect(),
             starts: rdd.state.dependencies.iter().filter_map(Dependency::start).collect(),
             input_order: rdd.node.input_order,
+            is_record_wise: rdd.node.is_record_wise,
             compute: add(&rdd.state.compute),
             cache: rdd.state.persist.as_ref().map(|persist| CacheStep {
                 read: add(&persist.read),
@@ -87,6 +88,7 @@ impl Lineage {
                 Some(true) => InputOrder::Needed,
                 Some(false) | None => InputOrder::Ignored,
             },
+            is_record_wise: true,
             compute: add(sink.routine),
             cache: None,
         });

@@ -28,6 +28,8 @@ pub(crate) struct Node {
     pub union: Option<Union>,
     /// Whether each partition has as many records as the same one of its only parent.
     pub keeps_counts: bool,
+    /// Whether it looks at each record alone, and makes at most one of it.
+    pub is_record_wise: bool,
     /// The highest stamp that it has had.
     pub stamp: AtomicU64,
     /// The latest stamp at the time when a round last planned with it.

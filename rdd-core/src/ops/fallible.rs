@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::narrow::{Keys, flatten};
+use crate::batches::{new_batch, recycle};
 use crate::{Batches, CallSite, Error, Rdd, Records, Result};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -20,15 +21,19 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(T) -> Result<U, E> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(CallSite::here("try_map"), Keys::Changed, f, |f, _, input| {
+        self.narrow_spec(CallSite::here("try_map"), Keys::Changed, f, |f, _, input| {
             Ok(input.map_chunks(move |chunk| {
-                let mut mapped = Vec::with_capacity(chunk.len());
-                for record in chunk.into_vec() {
+                let mut records = chunk.into_vec();
+                let mut mapped = new_batch(records.len());
+                for record in records.drain(..) {
                     mapped.push(f(record).map_err(Error::from_closure)?);
                 }
+                recycle(records);
                 Ok(mapped)
             }))
         })
+        .record_wise()
+        .build(&self.driver)
     }
 
     /// As [`filter`](Self::filter), and an `Err` fails the task. Keeps the partitioner.
@@ -46,7 +51,7 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         keep: impl Fn(&T) -> Result<bool, E> + Clone + Send + Sync + 'static,
     ) -> Self {
-        self.narrow(CallSite::here("try_filter"), Keys::Kept, keep, |keep, _, input| {
+        self.narrow_spec(CallSite::here("try_filter"), Keys::Kept, keep, |keep, _, input| {
             Ok(input.map_chunks(move |chunk| {
                 let mut failure = None;
                 let kept = chunk.filtered(|record| {
@@ -59,6 +64,8 @@ impl<T: Send + 'static> Rdd<T> {
                 failure.map_or(Ok(kept), Err)
             }))
         })
+        .record_wise()
+        .build(&self.driver)
     }
 
     /// As [`flat_map`](Self::flat_map), and an `Err` fails the task.

@@ -61,7 +61,7 @@ fn action<T: 'static, U: Data>(
     })
 }
 
-fn result_of<U: Data>(task: &TaskContext, value: U) -> Result<TaskOutput> {
+pub(super) fn result_of<U: Data>(task: &TaskContext, value: U) -> Result<TaskOutput> {
     if !task.is_remote() {
         return Ok(TaskOutput::Value(Payload::Local(Box::new(value))));
     }
@@ -70,7 +70,7 @@ fn result_of<U: Data>(task: &TaskContext, value: U) -> Result<TaskOutput> {
     Ok(TaskOutput::Value(Payload::Encoded(bytes)))
 }
 
-fn open_all<U: Data>(payloads: Result<Vec<Payload>>) -> Result<Vec<U>> {
+pub(super) fn open_all<U: Data>(payloads: Result<Vec<Payload>>) -> Result<Vec<U>> {
     let mut results = Vec::new();
     for payload in payloads? {
         match payload {

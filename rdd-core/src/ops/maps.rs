@@ -1,6 +1,9 @@
 //! Operators that turn each partition into one new partition.
+// A large closure is inlined into a loop only if it is not passed by reference.
+#![allow(clippy::redundant_closure)]
 
 use super::narrow::Keys;
+use crate::batches::{new_batch, recycle};
 use crate::{Batches, CallSite, Emitter, Rdd, Records};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -32,9 +35,11 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(&T) -> U + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(CallSite::here("map_ref"), Keys::Changed, f, |f, _, input| {
-            Ok(input.map_chunks(move |chunk| Ok(chunk.iter().map(&*f).collect())))
+        self.narrow_spec(CallSite::here("map_ref"), Keys::Changed, f, |f, _, input| {
+            Ok(input.map_chunks(move |chunk| Ok(chunk.iter().map(|record| f(record)).collect())))
         })
+        .record_wise()
+        .build(&self.driver)
     }
 
     /// The records that `keep` accepts. Keeps the partitioner.
@@ -46,9 +51,11 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn filter(&self, keep: impl Fn(&T) -> bool + Clone + Send + Sync + 'static) -> Self {
-        self.narrow(CallSite::here("filter"), Keys::Kept, keep, |keep, _, input| {
-            Ok(input.map_chunks(move |chunk| Ok(chunk.filtered(&*keep))))
+        self.narrow_spec(CallSite::here("filter"), Keys::Kept, keep, |keep, _, input| {
+            Ok(input.map_chunks(move |chunk| Ok(chunk.filtered(|record| keep(record)))))
         })
+        .record_wise()
+        .build(&self.driver)
     }
 
     /// Applies `f` to each record, and keeps what is `Some`.
@@ -64,11 +71,17 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(T) -> Option<U> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(CallSite::here("filter_map"), Keys::Changed, f, |f, _, input| {
+        self.narrow_spec(CallSite::here("filter_map"), Keys::Changed, f, |f, _, input| {
             Ok(input.map_chunks(move |chunk| {
-                Ok(chunk.into_vec().into_iter().filter_map(&*f).collect())
+                let mut records = chunk.into_vec();
+                let mut mapped = new_batch(records.len());
+                mapped.extend(records.drain(..).filter_map(|record| f(record)));
+                recycle(records);
+                Ok(mapped)
             }))
         })
+        .record_wise()
+        .build(&self.driver)
     }
 
     /// Replaces each record with those that `f` gives for it, which are read lazily.

@@ -1,9 +1,10 @@
 //! The primitives of the operators that turn each partition into one new partition.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::NodeSpec;
-use crate::batches::Chunk;
+use crate::batches::{Chunk, new_batch, recycle};
 use crate::lineage::{Link, Node};
 use crate::ship::State;
 use crate::task::{Routine, routine};
@@ -63,6 +64,7 @@ impl<T: Send + 'static> Rdd<T> {
             Ok(input.map_records(move |record| (*f)(record)))
         })
         .keeping_counts()
+        .record_wise()
         .build(&self.driver)
     }
 
@@ -108,19 +110,20 @@ pub(super) fn flatten<T: 'static, I: Iterator + 'static>(
     mut input: Batches<T>,
     mut expand: impl FnMut(T) -> Result<I> + 'static,
 ) -> Batches<I::Item> {
-    let (mut records, mut current) = (Vec::new().into_iter(), None::<I>);
+    let (mut records, mut current) = (VecDeque::new(), None::<I>);
     Batches::from_chunks(move |wanted| {
-        if current.is_none() && records.len() == 0 {
+        if current.is_none() && records.is_empty() {
+            recycle(std::mem::take(&mut records).into());
             let Some(chunk) = input.pull(wanted)? else {
                 return Ok(None);
             };
-            records = chunk.into_vec().into_iter();
+            records = chunk.into_vec().into();
         }
-        let mut out = Vec::with_capacity(wanted);
+        let mut out = new_batch(wanted);
         loop {
             let mut items = match current.take() {
                 Some(items) => items,
-                None => match records.next() {
+                None => match records.pop_front() {
                     Some(record) => expand(record)?,
                     None => break,
                 },

@@ -2,14 +2,16 @@
 
 use std::cmp::Ordering;
 
-use rand::{RngExt, SeedableRng};
+use rand::{Rng, RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
+use super::job::{open_all, result_of};
 use crate::batches::footprint;
-use crate::driver::Preparation;
+use crate::driver::{Effects, Preparation};
 use crate::partitioner::{Order, Partitioning, RangeBounds};
 use crate::ship::Deferred;
-use crate::{Batches, Broadcast, Data, Rdd, Result};
+use crate::task::{Rate, routine};
+use crate::{Broadcast, Data, Partition, Rdd, Result};
 
 /// Enough for buckets within about a quarter of their mean size.
 const SAMPLES_PER_BUCKET: usize = 48;
@@ -33,16 +35,16 @@ pub(super) fn range_partitioning<K: Data + Ord, V: 'static>(
     }
     let (node, found) = (input.node.clone(), bounds.clone());
     let sampling = Preparation::once(move |job, _| {
-        let input = job.rdd::<(K, V)>(&node);
         let total = (buckets * SAMPLES_PER_BUCKET).min(MAX_SAMPLES);
-        // Twice the even share, as partitions are seldom even.
-        let size = Broadcast::new((2 * total).div_ceil(input.num_partitions().max(1)));
-        let samples = job.run(&input, move |task, records| {
-            sample_keys(records, *size, task.partition_id() as u64)
-        })?;
+        // Partitions are seldom even, and a sample may be half as large as its limit.
+        let limit = Broadcast::new((3 * total).div_ceil(node.partitions.max(1)));
+        let sample = routine(limit, |limit, partition| {
+            result_of(partition.task(), sample_keys::<K, V>(partition, ***limit)?)
+        });
+        let samples = job.results(&node, (0..node.partitions).collect(), Effects::None, sample);
         let (mut keys, mut sizes) = (Vec::new(), Vec::new());
-        for (records, mut sample) in samples {
-            sizes.push((records, sample.len()));
+        for (stride, mut sample) in open_all::<(u64, Vec<K>)>(samples)? {
+            sizes.push((stride, sample.len()));
             keys.append(&mut sample);
         }
         let mut bounds = Vec::new();
@@ -55,41 +57,47 @@ pub(super) fn range_partitioning<K: Data + Ord, V: 'static>(
     (Partitioning::range(&bounds, partitions, Some(sampling)), bounds)
 }
 
-/// The number of records, and a uniform sample of `size` of their keys.
-fn sample_keys<K: Data, V: 'static>(
-    mut records: Batches<(K, V)>,
-    size: usize,
-    seed: u64,
-) -> Result<(u64, Vec<K>)> {
-    let mut random = Pcg64Mcg::seed_from_u64(seed);
-    let (mut seen, mut sample) = (0_u64, Vec::new());
-    let mut room = size as u64 * BYTES_PER_SAMPLE;
-    while let Some(batch) = records.paced(usize::MAX)? {
+/// A uniform sample of up to `limit` keys, and how many records each of them stands for.
+fn sample_keys<K: Data, V: 'static>(partition: &Partition, limit: usize) -> Result<(u64, Vec<K>)> {
+    let seed = partition.index() as u64;
+    let (rate, mut random) = (Rate::new(seed), Pcg64Mcg::seed_from_u64(seed));
+    let mut records = partition.skimmed_input::<(K, V)>(&rate)?;
+    let (mut sample, mut stride) = (Vec::new(), 1_u64);
+    let (mut bytes, room) = (0, limit as u64 * BYTES_PER_SAMPLE);
+    while let Some(batch) = records.paced(rate.ask_for(stride))? {
         for (key, _) in &*batch {
-            seen += 1;
-            if sample.len() < size && room > 0 {
-                room = room.saturating_sub(footprint(key));
-                sample.push(key.clone());
-            } else if let Some(slot) = sample.get_mut(random.random_range(0..seen) as usize) {
-                slot.clone_from(key);
+            // Both strides are powers of two. The source does the rest of the thinning.
+            if random.next_u64() & ((stride >> rate.stride().ilog2()) - 1) != 0 {
+                continue;
+            }
+            bytes += footprint(key);
+            sample.push(key.clone());
+            if sample.len() > limit || bytes > room && sample.len() > 1 {
+                let mut stays = one_of_each_pair(sample.len(), &mut random).into_iter();
+                sample.retain(|_| stays.next() == Some(true));
+                (stride, bytes) = (stride * 2, sample.iter().map(footprint).sum());
             }
         }
     }
-    Ok((seen, sample))
+    Ok((stride, sample))
+}
+
+fn one_of_each_pair(count: usize, random: &mut Pcg64Mcg) -> Vec<bool> {
+    let coins = (0..count.div_ceil(2)).map(|_| random.random::<bool>());
+    coins.flat_map(|first| [first, !first]).collect()
 }
 
 /// The positions of the sampled keys that cut the records into `buckets` runs of about equal
-/// length. `sizes` has each partition's number of records and of sampled keys.
+/// length. `sizes` has each partition's stride and number of sampled keys.
 fn quantiles(
     sizes: &[(u64, usize)],
     buckets: usize,
     compare: &dyn Fn(usize, usize) -> Ordering,
 ) -> Vec<usize> {
-    let weights =
-        sizes.iter().flat_map(|&(records, keys)| vec![records as f64 / keys as f64; keys]);
+    let weights = sizes.iter().flat_map(|&(stride, keys)| vec![stride as f64; keys]);
     let mut weighted = Vec::from_iter(weights.enumerate());
     weighted.sort_by(|&(a, _), &(b, _)| compare(a, b));
-    let per_bucket = sizes.iter().map(|(records, _)| records).sum::<u64>() as f64 / buckets as f64;
+    let per_bucket = weighted.iter().map(|(_, weight)| weight).sum::<f64>() / buckets as f64;
     let (mut bounds, mut passed) = (Vec::new(), 0.0);
     for (at, weight) in weighted {
         passed += weight;

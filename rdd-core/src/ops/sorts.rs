@@ -1,7 +1,8 @@
 //! Operators that sort. Records with equal keys keep the order of the input.
 //!
-//! A sort of the whole RDD first samples its input, in the job of the first action that needs it,
-//! so that input is computed twice unless it is cached.
+//! A sort of the whole RDD first samples its input, in the job of the first action that needs it.
+//! Where only maps and filters lie between the sort and a source that can [`Skim`](crate::Skim), that
+//! pass leaves records out. Any other input is computed twice unless it is cached.
 
 use super::NodeSpec;
 use super::keyed::Keyed;

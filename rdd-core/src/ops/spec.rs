@@ -26,6 +26,7 @@ pub(crate) struct NodeSpec {
     input_order: InputOrder,
     union: Option<Union>,
     keeps_counts: bool,
+    is_record_wise: bool,
     state: NodeState,
 }
 
@@ -57,6 +58,7 @@ impl NodeSpec {
             input_order: InputOrder::PassedOn,
             union: None,
             keeps_counts: false,
+            is_record_wise: false,
             state,
         }
     }
@@ -106,12 +108,19 @@ impl NodeSpec {
 
     pub fn union(mut self, union: Union) -> Self {
         self.union = Some(union);
+        self.is_record_wise = union == Union::EndToEnd;
         self
     }
 
     /// For an operator that makes one record of each that it reads.
     pub fn keeping_counts(mut self) -> Self {
         self.keeps_counts = true;
+        self
+    }
+
+    /// For an operator that looks at each record alone, and makes at most one of it.
+    pub fn record_wise(mut self) -> Self {
+        self.is_record_wise = true;
         self
     }
 
@@ -173,10 +182,19 @@ impl NodeSpec {
         let checked = self
             .require(own, || "a shuffle belongs to its own RDD; depend on that RDD".into())
             .require(fitting, || "a shuffle must have as many partitions as its RDD".into());
-        let Self { kind, site, partitions, barrier, input_order, union, keeps_counts, state } =
-            checked.limit_partitions().require(same_context, || {
-                "the RDDs belong to different contexts; make all of them from one".into()
-            });
+        let Self {
+            kind,
+            site,
+            partitions,
+            barrier,
+            input_order,
+            union,
+            keeps_counts,
+            is_record_wise,
+            state,
+        } = checked.limit_partitions().require(same_context, || {
+            "the RDDs belong to different contexts; make all of them from one".into()
+        });
         Arc::new(Node {
             id: driver.next_rdd_id(),
             context,
@@ -187,6 +205,7 @@ impl NodeSpec {
             input_order,
             union,
             keeps_counts,
+            is_record_wise,
             stamp: AtomicU64::new(0),
             planned_under: AtomicU64::new(u64::MAX),
             uses: AtomicUsize::new(0),

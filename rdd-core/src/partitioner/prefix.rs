@@ -97,6 +97,20 @@ impl<const TEXTS: usize> Prefix<TEXTS> {
     }
 }
 
+/// The first bytes as a number, padded with zeros. Words that overlap are quicker than a copy.
+#[inline]
+fn first_bytes(bytes: &[u8]) -> u128 {
+    let ending_at = |word: u128, end: usize| word << (8 * (size_of::<u128>() - end));
+    if let Some(first) = bytes.first_chunk() {
+        u128::from_be_bytes(*first)
+    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        let [first, last] = [first, last].map(|word| u64::from_be_bytes(*word).into());
+        ending_at(first, 8) | ending_at(last, bytes.len())
+    } else {
+        (bytes.iter().zip(1..)).fold(0, |bits, (&byte, end)| bits | ending_at(byte.into(), end))
+    }
+}
+
 macro_rules! integers {
     ($($method:ident: $integer:ty as $unsigned:ty,)*) => {$(
         #[inline]
@@ -164,12 +178,7 @@ impl<const TEXTS: usize> ser::Serializer for &mut Prefix<TEXTS> {
             self.found += 1;
             return if self.found < TEXTS { Ok(()) } else { Err(Stop) };
         }
-        let first = bytes.first_chunk().copied().unwrap_or_else(|| {
-            let mut padded = [0; size_of::<u128>()];
-            padded[..bytes.len()].copy_from_slice(bytes);
-            padded
-        });
-        self.push(u128::from_be_bytes(first), u128::BITS)
+        self.push(first_bytes(bytes), u128::BITS)
     }
 
     fn serialize_none(self) -> Step {
@@ -268,4 +277,16 @@ compounds! {
     SerializeTupleVariant::serialize_field() ends with Ok(());
     SerializeStruct::serialize_field(&'static str) ends with Ok(());
     SerializeStructVariant::serialize_field(&'static str) ends with Ok(());
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn short_bytes_are_padded_with_zeros() {
+        let bytes = Vec::from_iter(200..220_u8);
+        for length in 0..bytes.len() {
+            let padded = std::array::from_fn(|at| if at < length { bytes[at] } else { 0 });
+            assert_eq!(super::first_bytes(&bytes[..length]), u128::from_be_bytes(padded));
+        }
+    }
 }

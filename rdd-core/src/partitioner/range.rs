@@ -59,17 +59,19 @@ impl<K: Ord + Serialize> RangeBounds<K> {
             if !is_telling {
                 return buckets.extend(keys.map(|key| self.search(key, &self.bounds)));
             }
-            buckets.extend(keys.map(|key| {
+            // A loop of its own has no branches, so its searches overlap.
+            let first = buckets.len();
+            buckets.extend(keys.clone().map(|key| {
                 let own = (self.order.prefix(key) >> u64::BITS) as u64;
-                let guess = prefixes.partition_point(|&bound| bound < own);
-                let is_after = |bound| self.order.compare(bound, key).is_lt();
-                let (before, after) = self.bounds.split_at(guess);
-                if before.last().is_none_or(is_after) && !after.first().is_some_and(is_after) {
-                    guess
-                } else {
-                    self.search(key, &self.bounds)
-                }
+                prefixes.partition_point(|&bound| bound < own)
             }));
+            for (key, guess) in keys.zip(&mut buckets[first..]) {
+                let is_after = |bound| self.order.compare(bound, key).is_lt();
+                let (before, after) = self.bounds.split_at(*guess);
+                if !before.last().is_none_or(is_after) || after.first().is_some_and(is_after) {
+                    *guess = self.search(key, &self.bounds);
+                }
+            }
         }
     }
 }

@@ -16,6 +16,8 @@ pub(crate) struct Step {
     /// For each range dependency, the first partition that reads it.
     pub starts: Vec<usize>,
     pub input_order: InputOrder,
+    /// Whether a sample of its input gives a sample of its output.
+    pub is_record_wise: bool,
     pub compute: usize,
     pub cache: Option<CacheStep>,
 }

@@ -68,7 +68,8 @@ impl Sealed {
     }
 
     pub fn block_bytes(&self) -> u64 {
-        (OPEN_BYTES / self.layout.buckets() as u64).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES)
+        let share = OPEN_BYTES / self.layout.buckets().next_power_of_two() as u64;
+        share.clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES)
     }
 
     pub fn could_scatter(&self) -> bool {

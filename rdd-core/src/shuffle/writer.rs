@@ -2,9 +2,13 @@
 
 use std::mem::needs_drop;
 use std::sync::Arc;
+use std::vec::Drain;
+
+use rdd_codec::push_within;
 
 use super::sealed::Sealed;
-use crate::batches::{Block, Metered};
+use crate::base::prefetch;
+use crate::batches::{Block, Metered, recycle};
 use crate::protocol::{ShuffleLayout, TaskOutput};
 use crate::worker::Tails;
 use crate::{Batches, Data, Partition, Result};
@@ -14,6 +18,9 @@ const TAIL_RECORDS: u64 = 32;
 
 /// Up to this size, a record's allocations cost more than its bytes.
 const SMALL_RECORD_BYTES: u64 = 1 << 10;
+
+/// An allocator would round a block that is just over a power of two up by as much as a quarter.
+const HEADER_ROOM: u64 = 32;
 
 struct ShuffleWriter<R> {
     /// A bucket is sealed when it has no capacity left, so none is ever copied to grow.
@@ -79,18 +86,28 @@ impl<R: Data> ShuffleWriter<R> {
             }
             self.open_records += batch.len() as u64;
             self.open_bytes += if batch.is_empty() { 0 } else { bytes };
-            for (record, &bucket) in batch.into_iter().zip(&destinations) {
-                if self.buckets[bucket].len() == self.buckets[bucket].capacity() {
-                    self.make_space(bucket)?;
-                }
-                self.buckets[bucket].push(record);
-            }
+            self.distribute(batch.drain(..), &destinations)?;
+            recycle(batch);
             if !self.sealed.fits_with(self.open_capacity * self.bytes_per_record()) {
                 // From here on, all of the output goes to the store.
                 self.sealed.must_encode = true;
                 self.seal_all()?;
                 self.sealed.flush()?;
             }
+        }
+        Ok(())
+    }
+
+    fn distribute(&mut self, mut batch: Drain<R>, destinations: &[usize]) -> Result<()> {
+        for &bucket in destinations {
+            if self.buckets[bucket].len() == self.buckets[bucket].capacity() {
+                self.make_space(bucket)?;
+            }
+            let open = &mut self.buckets[bucket];
+            // The CPU cannot follow so many buckets by itself.
+            prefetch(open.as_ptr_range().end.wrapping_byte_add(size_of::<R>().max(64)));
+            let Some(record) = batch.next() else { break };
+            push_within(open, record);
         }
         Ok(())
     }
@@ -102,7 +119,8 @@ impl<R: Data> ShuffleWriter<R> {
     /// Doubles a bucket until it has the size of a block, and from then on seals it.
     #[cold]
     fn make_space(&mut self, bucket: usize) -> Result<()> {
-        let block_records = (self.sealed.block_bytes() / self.bytes_per_record()).max(1) as usize;
+        let room = self.sealed.block_bytes() - HEADER_ROOM;
+        let block_records = (room / self.bytes_per_record()).max(1) as usize;
         let length = self.buckets[bucket].len();
         if length == 0 {
             self.used.push(bucket);

@@ -7,6 +7,7 @@ mod partition;
 mod pipeline;
 mod reservation;
 mod scope;
+mod skim;
 
 pub use context::TaskContext;
 pub(crate) use context::TaskSetup;
@@ -14,3 +15,5 @@ pub use partition::Partition;
 pub use pipeline::Pipeline;
 pub(crate) use pipeline::{Made, Routine, routine};
 pub(crate) use reservation::Reservation;
+pub(crate) use skim::Rate;
+pub use skim::Skim;

@@ -1,9 +1,10 @@
 //! The partition that an RDD is asked to compute, and its way to its parents.
 
 use std::any::{TypeId, type_name};
+use std::sync::Arc;
 
 use super::scope::Scope;
-use super::{Made, TaskContext};
+use super::{Made, Rate, Skim, TaskContext};
 use crate::batches::Stream;
 use crate::protocol::{CacheKey, Input, Pledge, Step, TaskFailure, TaskOutput};
 use crate::worker::Failure;
@@ -16,6 +17,8 @@ pub struct Partition {
     step: usize,
     index: usize,
     needs_fixed_order: bool,
+    /// Set while its reader wants only a sample.
+    rate: Option<Arc<Rate>>,
 }
 
 impl Partition {
@@ -69,6 +72,40 @@ impl Partition {
         self.parent(0, self.index)
     }
 
+    /// As [`input`](Self::input), for the last step. The source may pass over records at `rate`.
+    pub(crate) fn skimmed_input<T: 'static>(&self, rate: &Arc<Rate>) -> Result<Batches<T>> {
+        Self { rate: Some(rate.clone()), ..self.clone() }.input()
+    }
+
+    /// For a source that can pass over a record more cheaply than it can make it. That makes a
+    /// sort of it quicker, which reads it a first time for a sample.
+    ///
+    /// A source that asks must heed every gap, and make no more records at a time than are wanted.
+    /// Otherwise the sort's partitions are uneven.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let names = ctx.define_fn(rdd::CallSite::here("names"), 1, |partition| {
+    ///     let (mut skim, mut ids) = (partition.skim(), 0..100_000);
+    ///     let next = move || ids.nth(skim.gap()).map(|id| Ok(format!("name {id}")));
+    ///     Ok(rdd::Batches::from_records(std::iter::from_fn(next)))
+    /// });
+    /// assert_eq!(names.build().sort_by_with(2, String::clone).count()?, 100_000);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    pub fn skim(&self) -> Skim {
+        self.source_rate().map(Rate::skim).unwrap_or_default()
+    }
+
+    pub(super) fn source_rate(&self) -> Option<&Arc<Rate>> {
+        self.rate.as_ref().filter(|_| self.step().inputs.is_empty())
+    }
+
+    /// Whether its source has passed over some of its records.
+    pub(super) fn is_thinned(&self) -> bool {
+        self.rate.as_ref().is_some_and(|rate| rate.stride() > 1)
+    }
+
     pub(crate) fn parent_partitions(&self, dependency: usize) -> Result<usize> {
         Ok(match self.dependency(dependency)? {
             Input::Narrow(step) => self.task.pipeline().steps[*step].partitions,
@@ -96,7 +133,10 @@ impl Partition {
                 .is_some_and(|all_but| all_but.binary_search(&index).is_err()),
             None => self.step().input_order.is_needed(self.needs_fixed_order),
         };
-        let parent = Self { task: self.task.clone(), step, index, needs_fixed_order };
+        let steps = &self.task.pipeline().steps;
+        let is_skimmed = self.step().is_record_wise && steps[step].cache.is_none();
+        let rate = self.rate.clone().filter(|_| is_skimmed);
+        let parent = Self { task: self.task.clone(), step, index, needs_fixed_order, rate };
         if index >= parent.count() {
             let count = parent.count();
             let message = format!("partition {index} of a parent was read, but it has {count}");
@@ -144,7 +184,7 @@ impl Partition {
     /// Runs the last step of the task's stage, which reads all the others.
     pub(super) fn run_task(task: &TaskContext) -> Result<TaskOutput> {
         let (step, index) = (task.pipeline().steps.len() - 1, task.partition_id());
-        let last = Self { task: task.clone(), step, index, needs_fixed_order: false };
+        let last = Self { task: task.clone(), step, index, needs_fixed_order: false, rate: None };
         let (Made::Output(output), mut scope) = last.call(last.step().compute, false)? else {
             return Err(Error::other("the last step gave no output"));
         };

@@ -63,7 +63,10 @@ impl Source for Scoped {
     fn next(&mut self, wanted: usize) -> Result<Option<Batch>> {
         let batch = self.scope.run(|| self.records.pull(wanted.min(self.longest)))?;
         match &batch {
-            Some(batch) => self.scope.records += batch.len as u64,
+            Some(batch) => {
+                self.scope.records += batch.len as u64;
+                self.scope.partition.source_rate().inspect(|rate| rate.count(batch.len));
+            }
             None => self.scope.finish(),
         }
         Ok(batch)
@@ -75,6 +78,7 @@ impl Drop for Scope {
         let (owner, index) = (self.partition.step().owner, self.partition.index());
         let is_input = self.computes && self.partition.step().inputs.is_empty();
         match self.tallies.close(owner, index, self.complete) {
+            Ok(_) if self.partition.is_thinned() => {}
             Ok(tallies) if tallies.is_empty() && !self.computes => {}
             Ok(tallies) => self.partition.task().journal().update(|log| {
                 log.notes.tallies.extend(tallies);

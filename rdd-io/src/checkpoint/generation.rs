@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use rdd_core::storage::Durability;
 use rdd_core::{
-    Batches, Broadcast, CallSite, Data, Driver, Job, Rdd, RddBuilder, Result, TaskContext,
+    Batches, Broadcast, CallSite, Data, Driver, Job, Partition, Rdd, RddBuilder, Result,
+    TaskContext,
 };
 
 use super::data_file;
@@ -131,7 +132,7 @@ fn source<T: Data>(
     partitions: Vec<Vec<DataFile>>,
 ) -> RddBuilder<T> {
     let folder = Broadcast::new(folder.to_owned());
-    input::define_source(driver, site, partitions, move |task: &TaskContext, file: &DataFile| {
-        data_file::read(task, &folder, file)
+    input::define_source(driver, site, partitions, move |partition: &Partition, file: &DataFile| {
+        data_file::read(partition.task(), &folder, file)
     })
 }

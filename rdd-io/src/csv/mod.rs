@@ -8,7 +8,7 @@ mod layout;
 mod seek;
 mod write;
 
-use rdd_core::{Broadcast, CallSite, Driver, Rdd, Result, TaskContext};
+use rdd_core::{Broadcast, CallSite, Driver, Partition, Rdd, Result, Skim};
 use serde::de::DeserializeOwned;
 
 use crate::input::{self, Files, RangedReader, Split, batches};
@@ -33,8 +33,8 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     Dialect::new(&options)?;
     let splits = text::splits(driver, files, &options.text())?;
     let options = Broadcast::new(options);
-    Ok(input::source(driver, site, splits, move |task, split| {
-        let mut rows = Rows::open(task, split, &Shape::of::<T>(), &options)?;
+    Ok(input::source(driver, site, splits, move |partition, split| {
+        let mut rows = Rows::open(partition, split, &Shape::of::<T>(), &options)?;
         Ok(batches(move || match rows.next_record()? {
             Some(record) => Ok(Some((judge(record)?, rows.lines.bytes().len()))),
             None => Ok(None),
@@ -52,17 +52,18 @@ struct Rows {
     allow_short_rows: bool,
     /// Whether the next row is the first of its file.
     is_first: bool,
+    skim: Skim,
 }
 
 impl Rows {
     fn open(
-        task: &TaskContext,
+        partition: &Partition,
         split: &Split,
         shape: &Shape,
         options: &CsvOptions,
     ) -> Result<Self> {
         let text_options = options.text();
-        let file = RangedReader::new(task, split.file.stored())?;
+        let file = RangedReader::new(partition.task(), split.file.stored())?;
         let is_first = split.range.start == 0;
         let mut lines =
             Lines::open(&file, 0..if is_first { split.range.end } else { 1 }, &text_options)?;
@@ -78,7 +79,8 @@ impl Rows {
         let all_text = matches!(shape.bare(), Shape::Opaque(_))
             .then(|| Style { guess_types: false, ..layout.style.clone() });
         let allow_short_rows = options.allow_short_rows;
-        Ok(Self { lines, fields: Fields::default(), layout, all_text, allow_short_rows, is_first })
+        let (fields, skim) = (Fields::default(), split.file.skim(partition));
+        Ok(Self { lines, fields, layout, all_text, allow_short_rows, is_first, skim })
     }
 
     #[inline]
@@ -107,7 +109,7 @@ impl Rows {
     /// Puts the next row that is no gap into `self.fields`.
     fn next_row(&mut self) -> Result<Option<Result<(), BadRecord>>> {
         let dialect = self.layout.top.dialect;
-        while self.lines.advance_within_split()? {
+        while self.skip_gap()? && self.lines.advance_within_split()? {
             let is_blank = dialect.is_blank(self.lines.bytes());
             if is_blank && !self.layout.is_null_row(self.lines.bytes()) {
                 continue;
@@ -126,6 +128,22 @@ impl Rows {
             })));
         }
         Ok(None)
+    }
+
+    /// Passes over the rows that a sample leaves out. Returns `false` at the end of the split.
+    fn skip_gap(&mut self) -> Result<bool> {
+        let dialect = self.layout.top.dialect;
+        for _ in 0..self.skim.gap() {
+            self.is_first = false;
+            if !self.lines.advance_within_split()? {
+                return Ok(false);
+            }
+            let mut open = dialect.ends_open(self.lines.bytes(), false);
+            while open && self.lines.advance()? {
+                open = dialect.ends_open(self.lines.bytes(), true);
+            }
+        }
+        Ok(true)
     }
 
     /// Describes a bad row, or fails if the fault is the header's.

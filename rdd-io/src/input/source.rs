@@ -1,5 +1,6 @@
 //! Makes an RDD out of splits and a way to read one.
 
+use rdd_codec::push_within;
 use rdd_core::{
     Batches, Broadcast, CallSite, Data, Driver, Error, Partition, Rdd, RddBuilder, Result,
     TaskContext,
@@ -24,7 +25,7 @@ pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
     driver: &Driver,
     site: CallSite,
     partitions: Vec<Vec<Split>>,
-    open: impl Fn(&TaskContext, &Split) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
+    open: impl Fn(&Partition, &Split) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
 ) -> Rdd<T> {
     define_source(driver, site, partitions, open).build()
 }
@@ -34,19 +35,19 @@ pub(crate) fn define_source<T: Send + 'static, Split: FileSplit>(
     driver: &Driver,
     site: CallSite,
     partitions: Vec<Vec<Split>>,
-    open: impl Fn(&TaskContext, &Split) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
+    open: impl Fn(&Partition, &Split) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
 ) -> RddBuilder<T> {
     let count = partitions.len();
     let partitions = Broadcast::new(partitions);
     driver.define_fn(site, count, move |partition: &Partition| {
-        let (task, open) = (partition.task().clone(), open.clone());
+        let (partition, open) = (partition.clone(), open.clone());
         let mut splits = partitions[partition.index()].clone().into_iter();
         Ok(Batches::concat(move || {
-            task.check_cancelled()?;
+            partition.task().check_cancelled()?;
             let Some(split) = splits.next() else { return Ok(None) };
-            let records = open(&task, &split);
+            let records = open(&partition, &split);
             match split.file().filter(|file| file.skip_damaged) {
-                Some(file) => until_damage(&task, file, records).map(Some),
+                Some(file) => until_damage(partition.task(), file, records).map(Some),
                 None => records.map(Some),
             }
         }))
@@ -82,12 +83,12 @@ pub(crate) fn batches<T: 'static>(
     // The records before a damaged place count, wherever the batch began.
     let mut damage = None;
     Batches::from_fn(move |wanted| {
-        let mut batch = Vec::with_capacity(wanted);
+        let mut batch = Batches::new_batch(wanted);
         let mut bytes = 0;
         while batch.len() < wanted && bytes < BATCH_BYTES && damage.is_none() {
             match next() {
                 Ok(Some((record, size))) => {
-                    batch.push(record);
+                    push_within(&mut batch, record);
                     bytes += size;
                 }
                 Ok(None) => break,

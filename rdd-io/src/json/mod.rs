@@ -30,18 +30,21 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     options: TextOptions,
     judge: impl Fn(Result<T, BadRecord>) -> Result<U> + Copy + Send + Sync + 'static,
 ) -> Result<Rdd<U>> {
-    text::line_source(driver, site, files, options, move |mut lines, file| {
+    text::line_source(driver, site, files, options, move |mut lines, file, partition| {
         let columns = file.columns_for(Matching::of(&Shape::of::<T>()));
-        let mut notes = Notes::default();
+        let (mut notes, mut skim) = (Notes::default(), file.skim(partition));
         batches(move || {
-            while lines.advance_within_split()? {
+            loop {
+                lines.skip(skim.gap())?;
+                if !lines.advance_within_split()? {
+                    return Ok(None);
+                }
                 if !lines.bytes().trim_ascii().is_empty() {
                     let record = judge(parse(&mut lines, &columns, &mut notes));
                     let record = record.map_err(|error| note_if_cut_off(error, &lines))?;
                     return Ok(Some((record, lines.bytes().len())));
                 }
             }
-            Ok(None)
         })
     })
 }

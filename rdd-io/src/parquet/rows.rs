@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use arrow_array::StructArray;
-use rdd_core::{Batches, Error, Result};
+use rdd_core::{Batches, Error, Result, Skim};
 use serde::de::DeserializeOwned;
 
 use super::decode::{Binding, Bound, Cell, Column, TimeColumn, bind};
@@ -32,6 +32,7 @@ pub(crate) struct Rows {
     /// Those that no record has yet taken as integers.
     times: Vec<TimeColumn>,
     check_unit: Option<CheckUnit>,
+    skim: Skim,
 }
 
 impl Rows {
@@ -62,6 +63,7 @@ impl Rows {
             rows_at_once: 0,
             times,
             check_unit: None,
+            skim: Skim::default(),
         })
     }
 
@@ -70,16 +72,20 @@ impl Rows {
         Self { check_unit: Some(check), ..self }
     }
 
+    pub(super) fn skimmed(self, skim: Skim) -> Self {
+        Self { skim, ..self }
+    }
+
     pub fn into_records<T: DeserializeOwned + 'static>(mut self) -> Batches<T> {
         Batches::from_fn(move |wanted| self.read(wanted))
     }
 
     /// Up to `wanted` records, or `None` at the end.
-    pub fn read<T: DeserializeOwned>(&mut self, wanted: usize) -> Result<Option<Vec<T>>> {
+    pub fn read<T: DeserializeOwned + 'static>(&mut self, wanted: usize) -> Result<Option<Vec<T>>> {
         let Some(mut rows) = self.take_rows(wanted)? else {
             return Ok(None);
         };
-        let mut records = Vec::with_capacity(rows.len());
+        let mut records = Batches::new_batch(wanted.min(self.rows_at_once));
         let column = &self.column;
         let read = |row| T::deserialize(Cell { column, row });
         // Moving a record right after its fields were stored one by one stalls the CPU.
@@ -91,8 +97,17 @@ impl Rows {
             }
             rows.start += 4;
         }
-        for row in rows {
-            records.push(read(row).map_err(|error| self.locate(error, row))?);
+        loop {
+            for row in rows {
+                let record = T::deserialize(Cell { column: &self.column, row });
+                records.push(record.map_err(|error| self.locate(error, row))?);
+            }
+            // A skim gives one row at a time.
+            let has_room = self.skim.has_gaps() && records.len() < wanted.min(self.rows_at_once);
+            match has_room.then(|| self.take_rows(1)).transpose()?.flatten() {
+                Some(next) => rows = next,
+                None => break,
+            }
         }
         self.check_units()?;
         Ok(Some(records))
@@ -105,7 +120,10 @@ impl Rows {
     }
 
     fn take_rows(&mut self, wanted: usize) -> Result<Option<Range<usize>>> {
-        if self.unread.is_empty() {
+        let mut gap = self.skim.gap();
+        while self.unread.len() <= gap {
+            gap -= self.unread.len();
+            self.unread = 0..0;
             self.column = Column::Null;
             let Some(batch) = self.scan.next_batch()? else {
                 return Ok(None);
@@ -117,8 +135,9 @@ impl Rows {
             let pieces = self.column.heap_bytes(self.unread.clone()) / BATCH_BYTES + 1;
             self.rows_at_once = self.unread.len().div_ceil(pieces);
         }
-        let start = self.unread.start;
-        self.unread.start += wanted.min(self.rows_at_once).min(self.unread.len());
+        let start = self.unread.start + gap;
+        let wanted = if self.skim.has_gaps() { 1 } else { wanted.min(self.rows_at_once) };
+        self.unread.start = (start + wanted).min(self.unread.end);
         Ok(Some(start..self.unread.start))
     }
 

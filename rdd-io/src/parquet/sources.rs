@@ -1,6 +1,6 @@
 //! `parquet_file` and `parquet_batches`.
 
-use rdd_core::{Batches, Broadcast, CallSite, Driver, Rdd, Result, TaskContext};
+use rdd_core::{Batches, Broadcast, CallSite, Driver, Partition, Rdd, Result};
 use serde::de::DeserializeOwned;
 
 use super::Batch;
@@ -83,8 +83,8 @@ impl ParquetSources for Driver {
     ) -> Result<Rdd<T>> {
         let partitions = splits::plan(self, &path.to_files())?;
         let units = Broadcast::new(Units::new(&partitions));
-        let open = move |task: &TaskContext, split: &Split| {
-            Ok(open_rows(task, split, Shape::of::<T>(), units.clone())?.into_records())
+        let open = move |partition: &Partition, split: &Split| {
+            Ok(open_rows(partition, split, Shape::of::<T>(), units.clone())?.into_records())
         };
         Ok(input::source(self, CallSite::here("parquet_file"), partitions, open))
     }
@@ -93,8 +93,8 @@ impl ParquetSources for Driver {
     fn parquet_batches(&self, path: impl ToFiles) -> Result<Rdd<Batch>> {
         let partitions = splits::plan(self, &path.to_files())?;
         let text_keys = Broadcast::new(text_keys(&partitions));
-        let open = move |task: &TaskContext, split: &Split| {
-            let mut reader = BatchReader::new(task, split, &text_keys)?;
+        let open = move |partition: &Partition, split: &Split| {
+            let mut reader = BatchReader::new(partition.task(), split, &text_keys)?;
             Ok(Batches::from_fn(move |_| Ok(reader.next()?.map(|batch| vec![batch]))))
         };
         Ok(input::source(self, CallSite::here("parquet_batches"), partitions, open))
@@ -102,12 +102,13 @@ impl ParquetSources for Driver {
 }
 
 fn open_rows(
-    task: &TaskContext,
+    partition: &Partition,
     split: &Split,
     shape: Shape,
     units: Broadcast<Units>,
 ) -> Result<Rows> {
-    let rows = Rows::new(split.open(task)?, split.groups.clone(), Some(&split.file), &shape)?;
-    let task = task.clone();
+    let task = partition.task().clone();
+    let rows = Rows::new(split.open(&task)?, split.groups.clone(), Some(&split.file), &shape)?;
+    let rows = rows.skimmed(split.file.skim(partition));
     Ok(rows.checking_units(Box::new(move |column, url| units.check(&task, &shape, column, url))))
 }

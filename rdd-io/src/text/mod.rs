@@ -3,11 +3,12 @@
 mod decode;
 mod lines;
 
+use std::any::Any;
 use std::fmt::{Display, Write as _};
 use std::io::{Read, Write};
 
 use encoding_rs::UTF_8;
-use rdd_core::{Batches, Broadcast, CallSite, Driver, Emitter, Error, Rdd, Result};
+use rdd_core::{Batches, Broadcast, CallSite, Driver, Emitter, Error, Partition, Rdd, Result};
 
 use crate::compression::Codec;
 use crate::input::{self, Files, InputFile, RangedReader, Split, batches};
@@ -34,13 +35,13 @@ pub(crate) fn line_source<T: Send + 'static>(
     site: CallSite,
     files: &Files,
     options: TextOptions,
-    reader: impl Fn(Lines, &InputFile) -> Batches<T> + Clone + Send + Sync + 'static,
+    reader: impl Fn(Lines, &InputFile, &Partition) -> Batches<T> + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<T>> {
     let splits = splits(driver, files, &options)?;
     let options = Broadcast::new(options);
-    Ok(input::source(driver, site, splits, move |task, split| {
-        let file = RangedReader::new(task, split.file.stored())?;
-        Ok(reader(Lines::open(&file, split.range.clone(), &options)?, &split.file))
+    Ok(input::source(driver, site, splits, move |partition, split| {
+        let file = RangedReader::new(partition.task(), split.file.stored())?;
+        Ok(reader(Lines::open(&file, split.range.clone(), &options)?, &split.file, partition))
     }))
 }
 
@@ -61,9 +62,12 @@ pub(crate) fn map_lines<T: Send + 'static>(
     options: TextOptions,
     map: impl Fn(&str) -> T + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<T>> {
-    line_source(driver, site, files, options, move |mut lines, _| {
-        let map = map.clone();
-        batches(move || lines.read_next(|line| (map(line), line.len())))
+    line_source(driver, site, files, options, move |mut lines, file, partition| {
+        let (map, mut skim) = (map.clone(), file.skim(partition));
+        batches(move || {
+            lines.skip(skim.gap())?;
+            lines.read_next(|line| (map(line), line.len()))
+        })
     })
 }
 
@@ -74,7 +78,7 @@ pub(crate) fn flat_map_lines<T: Send + 'static>(
     options: TextOptions,
     emit: impl Fn(&str, &mut Emitter<T>) + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<T>> {
-    line_source(driver, site, files, options, move |mut lines, _| {
+    line_source(driver, site, files, options, move |mut lines, _, _| {
         let emit = emit.clone();
         Batches::from_emitter(move |out| {
             lines.read_next(|line| {
@@ -122,7 +126,11 @@ pub(crate) fn write<T: Display + Send + 'static>(
     file: &mut dyn Write,
 ) -> Result<()> {
     output::write_records(records, file, |record, buffer: &mut String| {
-        write!(buffer, "{record}").map_err(|_| Error::other("a record's `Display` failed"))?;
+        match (record as &dyn Any).downcast_ref::<String>() {
+            Some(line) => buffer.push_str(line),
+            None => write!(buffer, "{record}")
+                .map_err(|_| Error::other("a record's `Display` failed"))?,
+        }
         buffer.push('\n');
         Ok(())
     })
