@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
+use std::vec::Drain;
 
 use super::{Batch, Chunk, MAX_BATCH, Records, Source, Stream, new_batch, recycle};
 use crate::Result;
@@ -189,15 +190,26 @@ impl<T: 'static> Batches<T> {
         Batches::of(Stream::new(Box::new(Mapped(self, f))))
     }
 
-    pub(crate) fn map_records<U: 'static>(self, mut f: impl FnMut(T) -> U + 'static) -> Batches<U> {
+    /// Has `f` move each batch's records into a new batch, and make at most one of each.
+    pub(crate) fn map_drained<U: 'static>(
+        self,
+        mut f: impl FnMut(Drain<T>, &mut Vec<U>) -> Result<()> + 'static,
+    ) -> Batches<U> {
         self.map_chunks(move |chunk| {
             let mut records = chunk.into_vec();
             let mut mapped = new_batch(records.len());
-            // As `&mut f`, a large closure would not be inlined.
-            #[allow(clippy::redundant_closure)]
-            mapped.extend(records.drain(..).map(|record| f(record)));
+            f(records.drain(..), &mut mapped)?;
             recycle(records);
             Ok(mapped)
+        })
+    }
+
+    pub(crate) fn map_records<U: 'static>(self, mut f: impl FnMut(T) -> U + 'static) -> Batches<U> {
+        self.map_drained(move |records, mapped| {
+            // As `&mut f`, a large closure would not be inlined.
+            #[allow(clippy::redundant_closure)]
+            mapped.extend(records.map(|record| f(record)));
+            Ok(())
         })
     }
 

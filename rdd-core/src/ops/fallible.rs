@@ -3,7 +3,6 @@
 use std::fmt::Display;
 
 use super::narrow::{Keys, flatten};
-use crate::batches::{new_batch, recycle};
 use crate::{Batches, CallSite, Error, Rdd, Records, Result};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -22,14 +21,11 @@ impl<T: Send + 'static> Rdd<T> {
         f: impl Fn(T) -> Result<U, E> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
         self.narrow_spec(CallSite::here("try_map"), Keys::Changed, f, |f, _, input| {
-            Ok(input.map_chunks(move |chunk| {
-                let mut records = chunk.into_vec();
-                let mut mapped = new_batch(records.len());
-                for record in records.drain(..) {
+            Ok(input.map_drained(move |records, mapped| {
+                for record in records {
                     mapped.push(f(record).map_err(Error::from_closure)?);
                 }
-                recycle(records);
-                Ok(mapped)
+                Ok(())
             }))
         })
         .record_wise()

@@ -3,7 +3,6 @@
 #![allow(clippy::redundant_closure)]
 
 use super::narrow::Keys;
-use crate::batches::{new_batch, recycle};
 use crate::{Batches, CallSite, Emitter, Rdd, Records};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -72,12 +71,9 @@ impl<T: Send + 'static> Rdd<T> {
         f: impl Fn(T) -> Option<U> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
         self.narrow_spec(CallSite::here("filter_map"), Keys::Changed, f, |f, _, input| {
-            Ok(input.map_chunks(move |chunk| {
-                let mut records = chunk.into_vec();
-                let mut mapped = new_batch(records.len());
-                mapped.extend(records.drain(..).filter_map(|record| f(record)));
-                recycle(records);
-                Ok(mapped)
+            Ok(input.map_drained(move |records, mapped| {
+                mapped.extend(records.filter_map(|record| f(record)));
+                Ok(())
             }))
         })
         .record_wise()

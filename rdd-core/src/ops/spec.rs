@@ -182,35 +182,25 @@ impl NodeSpec {
         let checked = self
             .require(own, || "a shuffle belongs to its own RDD; depend on that RDD".into())
             .require(fitting, || "a shuffle must have as many partitions as its RDD".into());
-        let Self {
-            kind,
-            site,
-            partitions,
-            barrier,
-            input_order,
-            union,
-            keeps_counts,
-            is_record_wise,
-            state,
-        } = checked.limit_partitions().require(same_context, || {
+        let spec = checked.limit_partitions().require(same_context, || {
             "the RDDs belong to different contexts; make all of them from one".into()
         });
         Arc::new(Node {
             id: driver.next_rdd_id(),
             context,
-            kind,
-            site,
-            partitions,
-            barrier,
-            input_order,
-            union,
-            keeps_counts,
-            is_record_wise,
+            kind: spec.kind,
+            site: spec.site,
+            partitions: spec.partitions,
+            barrier: spec.barrier,
+            input_order: spec.input_order,
+            union: spec.union,
+            keeps_counts: spec.keeps_counts,
+            is_record_wise: spec.is_record_wise,
             stamp: AtomicU64::new(0),
             planned_under: AtomicU64::new(u64::MAX),
             uses: AtomicUsize::new(0),
-            used_parents: Mutex::new(start_using(&state.dependencies)),
-            state: Mutex::new(state),
+            used_parents: Mutex::new(start_using(&spec.state.dependencies)),
+            state: Mutex::new(spec.state),
         })
     }
 }
