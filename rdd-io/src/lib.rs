@@ -3,43 +3,35 @@
 //! [`FileSources`] and [`FileSinks`] are the way in. A source lists its files on the driver and cuts
 //! them into partitions (`input`), and each task reads its splits through the format's module. A
 //! sink has each task write a file, and commits them all with one small write (`output`). Both go
-//! by the rules in `folder` for which files are data.
+//! by the rules in `tables` for which files are data.
+//!
+//! The folders are layers: each uses only those that are listed before it here.
 
-mod bad_record;
-mod binary;
+mod base;
+
+mod rows;
+
+mod tables;
+
+mod input;
+
+mod output;
+
+mod formats;
+
 #[cfg(feature = "parquet")]
 mod checkpoint;
-mod compression;
-mod csv;
-mod damage;
-mod folder;
-mod input;
-mod json;
-mod matching;
-mod object;
-mod options;
-mod output;
-#[cfg(feature = "parquet")]
-mod parquet;
-mod process;
-mod sealed;
-mod shape;
-mod shuffle;
-mod sinks;
-mod sources;
-mod text;
-mod unique_id;
-mod url;
-mod values;
 
-pub use bad_record::BadRecord;
+mod shuffle;
+
+pub use base::bad_record::BadRecord;
+pub use base::compression::Compression;
+pub use base::options::{BinaryOptions, CsvOptions, SaveOptions, TextOptions, TimeUnit};
 #[cfg(feature = "parquet")]
 pub use checkpoint::{CheckpointCatalog, CheckpointInfo, Checkpointing};
-pub use compression::Compression;
-pub use input::{FileInfo, Files, ToFiles};
-pub use options::{BinaryOptions, CsvOptions, SaveOptions, TextOptions, TimeUnit};
 #[cfg(feature = "parquet")]
-pub use parquet::{Batch, BatchSinks, ParquetSinks, ParquetSources, arrow};
+pub use formats::parquet::{Batch, BatchSinks, ParquetSinks, ParquetSources, arrow};
+pub use formats::sinks::FileSinks;
+pub use formats::sources::FileSources;
+pub use input::{FileInfo, Files, ToFiles};
 pub use shuffle::StorageShuffle;
-pub use sinks::FileSinks;
-pub use sources::FileSources;

@@ -18,8 +18,8 @@ use rdd_core::{Error, ErrorKind, Result, ShuffleId};
 use rdd_sync::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::base::url;
 use crate::output::WRITE_BYTES;
-use crate::url;
 
 const TRAILER_BYTES: u64 = 8;
 

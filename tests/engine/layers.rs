@@ -1,11 +1,12 @@
-//! The folders of `rdd-core` are layers: each uses only those that `lib.rs` lists before it.
+//! The folders of `rdd-core` and of `rdd-io` are layers: each uses only those that `lib.rs` lists
+//! before it.
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-fn core() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("rdd-core/src")
+fn source_of(package: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(package).join("src")
 }
 
 fn files_below(path: &Path) -> Vec<PathBuf> {
@@ -33,23 +34,23 @@ fn names_after<'a>(prefix: &str, code: &'a str) -> Vec<&'a str> {
     paths.filter_map(|path| words(path).next()).collect()
 }
 
-#[test]
-fn imports_run_one_way() {
-    let root = code_of(&core().join("lib.rs"));
+/// `rising` are names that the crate exports, each from a higher layer than the one before.
+fn assert_imports_run_one_way(source: &Path, rising: [&str; 3]) {
+    let root = code_of(&source.join("lib.rs"));
     let layers = names_after("mod ", &root);
     let mut height = HashMap::new();
     for (position, layer) in layers.iter().enumerate() {
         let exported = names_after(&format!("use {layer}::"), &root);
         height.extend(exported.into_iter().chain([*layer]).map(|name| (name, position)));
     }
-    assert!(height["Error"] < height["Batches"] && height["Batches"] < height["Rdd"]);
+    assert!(rising.map(|name| height[name]).is_sorted_by(|low, high| low < high));
 
     let mut upward = Vec::new();
-    for layer in layers.iter().filter(|layer| core().join(layer).is_dir()) {
-        for file in files_below(&core().join(layer)) {
+    for layer in layers.iter().filter(|layer| source.join(layer).is_dir()) {
+        for file in files_below(&source.join(layer)) {
             let code = code_of(&file).replace("$crate::", "");
             let mut names = names_after("crate::", &code);
-            if file == core().join(layer).join("mod.rs") {
+            if file == source.join(layer).join("mod.rs") {
                 assert!(
                     fs::read_to_string(&file).unwrap().starts_with("//! "),
                     "{layer} states no job"
@@ -64,11 +65,21 @@ fn imports_run_one_way() {
 }
 
 #[test]
+fn the_imports_of_the_core_run_one_way() {
+    assert_imports_run_one_way(&source_of("rdd-core"), ["Error", "Batches", "Rdd"]);
+}
+
+#[test]
+fn the_imports_of_io_run_one_way() {
+    assert_imports_run_one_way(&source_of("rdd-io"), ["SaveOptions", "Files", "FileSinks"]);
+}
+
+#[test]
 fn the_crates_on_top_use_only_the_public_api() {
-    for file in files_below(&core().join("../../rdd-io/src")) {
+    for file in files_below(&source_of("rdd-io")) {
         assert!(!code_of(&file).contains("engine::"), "{} uses the seam", file.display());
     }
-    for file in files_below(&core()) {
+    for file in files_below(&source_of("rdd-core")) {
         let may_hide = file.ends_with("lib.rs") || file.ends_with("ship/capture.rs");
         assert!(may_hide || !code_of(&file).contains("doc(hidden)"), "{}", file.display());
     }

@@ -1,31 +1,26 @@
 //! The operators, the scheduler and memory, through the public API.
 
-mod bounded;
 mod captures;
 #[path = "../common/mod.rs"]
 mod common;
-mod edges;
+mod compiler_errors;
 #[cfg(feature = "storage-local")]
 mod examples;
-mod extremes;
+mod extreme_sizes;
 mod faults;
 #[cfg(feature = "storage-local")]
 mod first_examples;
 mod from_spark;
-mod growth;
-mod keys;
 mod layers;
+mod like_spark;
 mod lineage;
+mod linear_growth;
 mod memory;
 mod misuse;
 mod operators;
-mod pipelines;
-mod programs;
+mod random_pipelines;
 mod recomputation;
-mod recordings;
 mod records;
 mod scheduling;
 mod shuffles;
-mod textbook;
-mod trace;
-mod waiting;
+mod support;

@@ -8,8 +8,8 @@ use rdd::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::bounded::{Bounded, TINY};
 use crate::common::{assert_fails, everywhere, sorted};
+use crate::support::bounded::{Bounded, TINY};
 
 const RECORDS: i64 = 600;
 

@@ -13,7 +13,7 @@ use rdd::events::{Event, Listener};
 use rdd::prelude::*;
 
 use crate::common::{TINY_BUDGET, assert_fails, sorted, threads};
-use crate::waiting::{hang, wait_until};
+use crate::support::waiting::{hang, wait_until};
 
 /// The sums of `0..100` by remainder modulo 4. `on_task` is called once in each of 4 map tasks.
 fn sums(ctx: &Context, on_task: impl Fn() + Send + Sync + 'static) -> Rdd<(i64, i64)> {

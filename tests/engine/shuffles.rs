@@ -6,8 +6,8 @@ use rdd::shuffle::{
     conformance,
 };
 
-use crate::bounded::{Bounded, TINY, files_below, in_child, record};
 use crate::common::{assert_fails, threads};
+use crate::support::bounded::{Bounded, TINY, files_below, in_child, record};
 
 /// Runs a shuffle that goes to disk, and counts its files in the scratch folder.
 fn scratch_files(while_it_exists: impl FnOnce()) -> usize {

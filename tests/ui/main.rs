@@ -1,4 +1,4 @@
-//! What a user sees: the web page, the event log, the terminal and the compiler's errors.
+//! What a user sees: the web page, the event log and the terminal.
 //!
 //! Tests that need Chromium or tmux are ignored here, and run by `./scripts/test ui`.
 
@@ -9,7 +9,6 @@ mod advice;
 #[cfg(feature = "ui")]
 mod browser;
 mod child;
-mod compiler_errors;
 mod event_log;
 mod logs;
 #[cfg(feature = "ui")]

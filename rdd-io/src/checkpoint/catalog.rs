@@ -6,8 +6,8 @@ use rdd_core::{CallSite, Data, Driver, Error, Rdd, Result};
 
 use super::generation::Generation;
 use super::home::Home;
-use crate::sealed::IsDriver;
-use crate::shape::Shape;
+use crate::base::sealed::IsDriver;
+use crate::rows::shape::Shape;
 
 /// A named checkpoint.
 #[derive(Clone, Debug, PartialEq, Eq)]

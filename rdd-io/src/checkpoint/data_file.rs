@@ -12,16 +12,16 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::checksum::{Summing, read_checked};
 use super::manifest::{DataFile, Encoding};
+use crate::base::{unique_id, url};
+use crate::formats::parquet::buffer_bytes;
+use crate::formats::parquet::encode::{Encoder, pieces};
+use crate::formats::parquet::fetch::Source;
+use crate::formats::parquet::file::ParquetFile;
+use crate::formats::parquet::rows::Rows;
+use crate::formats::parquet::writer::FileWriter;
 use crate::input::{RangedReader, explain_missing};
 use crate::output::WRITE_BYTES;
-use crate::parquet::buffer_bytes;
-use crate::parquet::encode::{Encoder, pieces};
-use crate::parquet::fetch::Source;
-use crate::parquet::file::ParquetFile;
-use crate::parquet::rows::Rows;
-use crate::parquet::writer::FileWriter;
-use crate::shape::{Scalar, Shape};
-use crate::{unique_id, url};
+use crate::rows::shape::{Scalar, Shape};
 
 /// Small enough for a reader to fetch and check a row group in one piece.
 const ROW_GROUP_BYTES: u64 = 8 << 20;

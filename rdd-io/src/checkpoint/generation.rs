@@ -13,8 +13,9 @@ use super::data_file;
 use super::home::Home;
 use super::lease::Lease;
 use super::manifest::{DataFile, Encoding, Manifest};
-use crate::shape::Shape;
-use crate::{input, unique_id, url};
+use crate::base::{unique_id, url};
+use crate::input;
+use crate::rows::shape::Shape;
 
 /// Files that stay in place for as long as this value, or the RDD made from it, lives.
 pub(super) struct Generation {

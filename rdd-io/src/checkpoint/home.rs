@@ -9,7 +9,7 @@ use rdd_core::{Driver, Error, Result};
 
 use super::lease::{self, Lease};
 use super::manifest::Manifest;
-use crate::{unique_id, url};
+use crate::base::{unique_id, url};
 
 const MANIFEST: &str = "_manifest.jsonl";
 const NAMED_PREFIX: &str = "generation-";

@@ -11,8 +11,8 @@ use std::time::Duration;
 use rdd_core::Result;
 use rdd_core::storage::{CheckpointStorage, Durability};
 
-use crate::process::{is_dead, this_machine};
-use crate::{unique_id, url};
+use crate::base::process::{is_dead, this_machine};
+use crate::base::{unique_id, url};
 
 const PREFIX: &str = "_lease.";
 

@@ -4,7 +4,7 @@ use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::checksum;
-use crate::unique_id;
+use crate::base::unique_id;
 
 const FORMAT: &str = "rdd-checkpoint";
 const VERSION: u32 = 1;

@@ -5,8 +5,8 @@ use rdd_core::{CallSite, Data, Rdd, Result};
 use super::generation::Generation;
 use super::home::Home;
 use super::manifest::Manifest;
-use crate::sealed::IsRdd;
-use crate::shape::Shape;
+use crate::base::sealed::IsRdd;
+use crate::rows::shape::Shape;
 
 /// Stores an RDD in the context's checkpoint folder, with its partitions and their order.
 pub trait Checkpointing<T>: IsRdd<T> {

@@ -4,7 +4,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use rdd_core::storage::CheckpointStorage;
 use rdd_core::{Error, Result};
 
-use crate::url;
+use crate::base::url;
 
 const SPECIAL: [char; 4] = ['*', '?', '[', '{'];
 

@@ -12,10 +12,10 @@ use super::glob::Glob;
 use super::partition_filters::PartitionFilters;
 use super::selection::Selection;
 use super::{FileInfo, Files};
-use crate::folder::hive::{self, FolderColumn};
-use crate::folder::{self, Contents, StoredFile, lakes, names};
-use crate::matching::Matching;
-use crate::url;
+use crate::base::url;
+use crate::rows::matching::Matching;
+use crate::tables::hive::{self, FolderColumn};
+use crate::tables::{self, Contents, StoredFile, lakes, names};
 
 /// A file to read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,7 +107,7 @@ impl Search<'_> {
         let base = glob.as_ref().map_or(url, Glob::base);
         let (filters, include_hidden) = (self.filters, self.files.include_hidden);
         let selection = Selection { base, glob: glob.as_ref(), filters, include_hidden };
-        let contents = folder::contents(store, base, &selection)?;
+        let contents = tables::contents(store, base, &selection)?;
         let files = self.select(&selection, &contents);
         lakes::refuse(store, &contents, files.iter().map(|file| &*file.object.url))?;
 
@@ -116,7 +116,7 @@ impl Search<'_> {
                 return Err(missing("matches no files"));
             } else if !contents.exists {
                 return Err(missing("does not exist"));
-            } else if contents.has_unfinished_write && !folder::holds_data(store, base)? {
+            } else if contents.has_unfinished_write && !tables::holds_data(store, base)? {
                 return Err(missing(
                     "holds no data: the job that writes it failed or is still running",
                 ));

@@ -9,7 +9,7 @@ mod ranged;
 mod selection;
 mod source;
 
-pub(crate) use crate::folder::hive::FolderColumn;
+pub(crate) use crate::tables::hive::FolderColumn;
 pub use files::{FileInfo, Files, ToFiles};
 pub(crate) use listing::{InputFile, list};
 #[cfg(feature = "parquet")]

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use rdd_core::{Error, Result};
 
 use super::Files;
-use crate::folder::hive::{self, FolderColumn};
+use crate::tables::hive::{self, FolderColumn};
 
 pub(super) struct PartitionFilters<'a> {
     files: &'a Files<'a>,

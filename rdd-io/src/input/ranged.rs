@@ -8,8 +8,8 @@ use bytes::Bytes;
 use rdd_core::storage::{CheckpointStorage, ObjectInfo};
 use rdd_core::{Error, ErrorKind, Result, TaskContext};
 
-use crate::folder::StoredFile;
-use crate::url;
+use crate::base::url;
+use crate::tables::StoredFile;
 
 /// How far past its range a reader first looks for the end of its last record.
 const FIRST_OVERRUN: u64 = 64 << 10;

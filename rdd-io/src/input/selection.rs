@@ -2,8 +2,8 @@
 
 use super::glob::Glob;
 use super::partition_filters::PartitionFilters;
-use crate::folder::{Route, names};
-use crate::url;
+use crate::base::url;
+use crate::tables::{Route, names};
 
 /// Paths are relative to `base`.
 pub(super) struct Selection<'a> {

@@ -7,7 +7,7 @@ use rdd_core::{
 };
 
 use super::InputFile;
-use crate::damage::is_damage;
+use crate::base::damage::is_damage;
 
 /// A batch ends early once its records took this much input.
 pub(crate) const BATCH_BYTES: usize = 1 << 20;

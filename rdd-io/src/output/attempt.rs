@@ -9,10 +9,11 @@ use rdd_core::{Result, TaskContext};
 use serde::{Deserialize, Serialize};
 
 use super::plan::{WritePlan, durability};
-use crate::folder::manifest::Part;
-use crate::folder::names::{self, Marker, Origin};
+use crate::SaveOptions;
+use crate::base::url;
 use crate::input::explain_missing;
-use crate::{SaveOptions, url};
+use crate::tables::manifest::Part;
+use crate::tables::names::{self, Marker, Origin};
 
 /// A file that is being written.
 pub(crate) type File<'a> = &'a mut (dyn Write + Send);

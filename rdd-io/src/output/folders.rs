@@ -6,8 +6,8 @@ use rdd_core::{Error, Result};
 use serde::Serialize;
 
 use super::picker::{Picker, Value};
-use crate::folder::hive;
-use crate::values::Content;
+use crate::rows::values::Content;
+use crate::tables::hive;
 
 /// Numbers the folders of one task in the order in which it meets them.
 pub(crate) type FolderId = usize;

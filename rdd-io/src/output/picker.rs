@@ -3,7 +3,7 @@
 use rdd_core::{Error, Result};
 use serde::Serialize;
 
-use crate::values::{Content, Row};
+use crate::rows::values::{Content, Row};
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Value {

@@ -7,8 +7,8 @@ use rdd_core::Result;
 use rdd_core::storage::CheckpointStorage;
 
 use super::plan::{WritePlan, durability};
-use crate::folder::names::{PLACEHOLDER, is_placeholder};
-use crate::url;
+use crate::base::url;
+use crate::tables::names::{PLACEHOLDER, is_placeholder};
 
 /// Adds or removes it after a commit. A write of the whole folder has removed any earlier one.
 pub(super) fn update(

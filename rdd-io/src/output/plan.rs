@@ -8,9 +8,10 @@ use rdd_core::storage::{CheckpointStorage, Durability, Stores};
 use rdd_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::folder::names::{self, Marker};
-use crate::folder::{self, Route, hive, lakes};
-use crate::{SaveOptions, url};
+use crate::SaveOptions;
+use crate::base::url;
+use crate::tables::names::{self, Marker};
+use crate::tables::{self, Route, hive, lakes};
 
 /// What becomes of the data that the folder holds.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -78,7 +79,7 @@ impl WritePlan {
             return Err(error.advice("output is a folder of files, so delete it or choose another"));
         }
         let had_data = match mode.is_whole() {
-            true => folder::holds_data(store, &folder)?,
+            true => tables::holds_data(store, &folder)?,
             false => holds_table(store, &folder, keys)?,
         };
         if had_data && mode == Mode::Create {
@@ -134,7 +135,7 @@ fn check_keys(keys: &[String]) -> Result<()> {
 /// Whether the folder holds data. Fails if a sample of that has other partition keys, as the new
 /// records would then neither replace the old nor be read with them.
 fn holds_table(store: &dyn CheckpointStorage, folder: &str, keys: &[String]) -> Result<bool> {
-    let (sample, _) = folder::glance(store, folder, &FirstOfEachKey::default())?;
+    let (sample, _) = tables::glance(store, folder, &FirstOfEachKey::default())?;
     let files =
         sample.files.iter().filter(|file| file.object.size > 0).map(|file| &*file.object.url);
     let files = Vec::from_iter(files.filter(|url| names::is_data(url, false)));

@@ -2,7 +2,7 @@
 
 use rdd_core::Result;
 
-use crate::{process, unique_id};
+use crate::base::{process, unique_id};
 
 pub(super) fn new() -> Result<String> {
     let driver = machine().map(|machine| format!("{machine}{}", std::process::id()));

@@ -6,7 +6,7 @@ use std::sync::{Arc, Once};
 
 use rdd::prelude::*;
 
-use crate::bounded::{Bounded, Computed, TINY, files_below, record};
+use crate::support::bounded::{Bounded, Computed, TINY, files_below, record};
 
 const RECORDS: usize = 2400;
 

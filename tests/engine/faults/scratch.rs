@@ -10,9 +10,11 @@ use std::{fs, thread};
 use rdd::prelude::*;
 use rdd::shuffle::Scratch;
 
-use crate::bounded::{Bounded, TINY, entries, files_below, in_child, is_child, record, this_test};
 use crate::common::{assert_fails, threads};
 use crate::operators::groups::Warnings;
+use crate::support::bounded::{
+    Bounded, TINY, entries, files_below, in_child, is_child, record, this_test,
+};
 
 fn on_disk(ctx: &Context) -> Rdd<(i64, String)> {
     let cached = ctx.range(0..2000, 2).map(record).partition_by(2).persist(StorageLevel::DiskOnly);

@@ -5,7 +5,7 @@ use std::thread;
 
 use rdd::prelude::*;
 
-use crate::bounded::{AMPLE, Bounded, Computed, record};
+use crate::support::bounded::{AMPLE, Bounded, Computed, record};
 
 const BUDGET: u64 = 1 << 20;
 

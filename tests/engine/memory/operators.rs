@@ -8,9 +8,9 @@ use std::thread;
 use rdd::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::bounded::{AMPLE, Bounded, TINY, record};
 use crate::common::threads;
 use crate::operators::groups::Warnings;
+use crate::support::bounded::{AMPLE, Bounded, TINY, record};
 
 const RECORDS: i64 = 6000;
 

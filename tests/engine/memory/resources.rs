@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use rdd::prelude::*;
 
-use crate::bounded::{AMPLE, Bounded, TINY, in_child, record};
 use crate::common::threads;
 use crate::operators::groups::Warnings;
+use crate::support::bounded::{AMPLE, Bounded, TINY, in_child, record};
 
 #[test]
 fn a_wide_shuffle_needs_few_descriptors() {

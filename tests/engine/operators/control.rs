@@ -9,7 +9,7 @@ use rdd::prelude::*;
 use rdd::{ErrorKind, Listener, Result, StageId};
 
 use crate::common::{assert_fails, everywhere, local, threads};
-use crate::waiting::{hang, wait_until};
+use crate::support::waiting::{hang, wait_until};
 
 type Counting = rdd::JobFuture<u64>;
 

@@ -7,7 +7,7 @@ use rdd::prelude::*;
 use rdd::{Listener, Result};
 
 use crate::common::{assert_fails, everywhere, local, sorted, threads};
-use crate::keys::Colliding;
+use crate::support::keys::Colliding;
 
 const SMALL_BUDGET: u64 = 256 << 10;
 

@@ -7,7 +7,7 @@ use rdd::prelude::*;
 use rdd::{Estimate, Result};
 
 use crate::common::{assert_fails, everywhere, local};
-use crate::waiting::{PATIENCE, hang};
+use crate::support::waiting::{PATIENCE, hang};
 
 #[test]
 fn statistics_stay_accurate_far_from_zero() {

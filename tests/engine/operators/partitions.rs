@@ -7,8 +7,8 @@ use rdd::Result;
 use rdd::prelude::*;
 
 use crate::common::{TINY_BUDGET, assert_fails, everywhere, local, threads};
-use crate::trace::Trace;
-use crate::waiting::wait_until;
+use crate::support::trace::Trace;
+use crate::support::waiting::wait_until;
 
 #[test]
 fn partitions_are_zipped_by_index() {

@@ -4,7 +4,7 @@ use rdd::Result;
 use rustix::process::{Pid, test_kill_process};
 
 use crate::common::{assert_fails, everywhere, local};
-use crate::waiting::wait_until;
+use crate::support::waiting::wait_until;
 
 #[test]
 fn much_input_and_output_never_deadlock() {

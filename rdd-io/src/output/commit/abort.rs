@@ -6,10 +6,10 @@ use std::time::Duration;
 use rdd_core::Result;
 use rdd_core::storage::{CheckpointStorage, Durability, Listing};
 
-use crate::folder::names::{self, Marker, Origin};
-use crate::folder::{hive, walk};
+use crate::base::url;
 use crate::output::write_id;
-use crate::url;
+use crate::tables::names::{self, Marker, Origin};
+use crate::tables::{hive, walk};
 
 /// A write that has left no trace for this long is taken for dead. If it is not, it fails.
 const SILENCE_OF_THE_DEAD: Duration = Duration::from_secs(24 * 60 * 60);

@@ -6,11 +6,11 @@ use rdd_core::storage::{CheckpointStorage, ObjectInfo};
 use rdd_core::{ErrorKind, Result};
 
 use super::abort::abort;
-use crate::folder::manifest::{Manifest, Part};
-use crate::folder::names::{self, Marker, Origin, SUCCESS};
-use crate::folder::{Route, hive, underscored, walk};
+use crate::base::url;
 use crate::output::plan::durability;
-use crate::url;
+use crate::tables::manifest::{Manifest, Part};
+use crate::tables::names::{self, Marker, Origin, SUCCESS};
+use crate::tables::{Route, hive, underscored, walk};
 
 /// Completes those of the committed writes among `markers` that are `wanted`.
 pub(super) fn complete_pending(

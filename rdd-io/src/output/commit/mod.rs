@@ -22,8 +22,8 @@ use rdd_core::{Error, ErrorKind, Result};
 
 use super::attempt::Written;
 use super::plan::WritePlan;
-use crate::folder::names::Marker;
-use crate::folder::{outer_folders, underscored};
+use crate::tables::names::Marker;
+use crate::tables::{outer_folders, underscored};
 use completion::complete_pending;
 
 /// A write that has started, on the driver.

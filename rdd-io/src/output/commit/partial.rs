@@ -18,11 +18,11 @@ use super::OpenWrite;
 use super::abort::{abort, clear_debris};
 use super::completion::{complete, complete_pending};
 use super::partitions::Partitions;
-use crate::folder::manifest::Manifest;
-use crate::folder::names::{Marker, Origin};
-use crate::folder::underscored;
 use crate::output::attempt::Written;
 use crate::output::plan::{Mode, durability};
+use crate::tables::manifest::Manifest;
+use crate::tables::names::{Marker, Origin};
+use crate::tables::underscored;
 
 /// How often a claim is made anew because others keep adding files to its partitions.
 const MAX_CLAIMS: usize = 10;

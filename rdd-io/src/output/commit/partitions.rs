@@ -5,12 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 use rdd_core::Result;
 use rdd_core::storage::CheckpointStorage;
 
-use crate::folder::hive::{self, FolderColumn};
-use crate::folder::names::{self, Marker, Origin};
-use crate::folder::{Route, underscored, walk};
+use crate::base::url;
 use crate::output::attempt::Written;
 use crate::output::plan::WritePlan;
-use crate::url;
+use crate::tables::hive::{self, FolderColumn};
+use crate::tables::names::{self, Marker, Origin};
+use crate::tables::{Route, underscored, walk};
 
 pub(super) struct Partitions<'a> {
     plan: &'a WritePlan,

@@ -7,11 +7,11 @@ use rdd_core::Result;
 
 use super::OpenWrite;
 use super::completion::complete;
-use crate::folder::manifest::{Manifest, Part};
-use crate::folder::names::{Marker, Origin, SUCCESS};
-use crate::folder::{glance, hive, holds_data, underscored};
+use crate::base::url;
 use crate::output::plan::durability;
-use crate::url;
+use crate::tables::manifest::{Manifest, Part};
+use crate::tables::names::{Marker, Origin, SUCCESS};
+use crate::tables::{glance, hive, holds_data, underscored};
 
 pub(super) fn commit(write: &OpenWrite, parts: Vec<Part>) -> Result<()> {
     let OpenWrite { store, plan, .. } = *write;

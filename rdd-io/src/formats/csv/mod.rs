@@ -1,0 +1,206 @@
+//! CSV: [`Rows`] reads a split as records, and [`write`] writes a partition.
+
+mod de;
+mod dialect;
+mod fields;
+mod header;
+mod layout;
+mod seek;
+mod write;
+
+use rdd_core::{Broadcast, CallSite, Driver, Partition, Rdd, Result, Skim};
+use serde::de::DeserializeOwned;
+
+use crate::formats::text::{self, Lines};
+use crate::input::{self, Files, RangedReader, Split, batches};
+use crate::rows::shape::Shape;
+use crate::rows::values::{Fault, Style, ValueError};
+use crate::{BadRecord, CsvOptions};
+use dialect::Dialect;
+use fields::{Fields, Flaw};
+use header::Top;
+use layout::Layout;
+pub(crate) use write::save;
+
+/// `judge` decides what becomes of a bad record. It may capture nothing.
+pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
+    driver: &Driver,
+    site: CallSite,
+    files: &Files,
+    options: CsvOptions,
+    judge: impl Fn(Result<T, BadRecord>) -> Result<U> + Copy + Send + Sync + 'static,
+) -> Result<Rdd<U>> {
+    Dialect::new(&options)?;
+    let splits = text::splits(driver, files, &options.text())?;
+    let options = Broadcast::new(options);
+    Ok(input::source(driver, site, splits, move |partition, split| {
+        let mut rows = Rows::open(partition, split, &Shape::of::<T>(), &options)?;
+        Ok(batches(move || match rows.next_record()? {
+            Some(record) => Ok(Some((judge(record)?, rows.lines.bytes().len()))),
+            None => Ok(None),
+        }))
+    }))
+}
+
+/// The rows of one split.
+struct Rows {
+    lines: Lines,
+    fields: Fields,
+    layout: Layout,
+    /// For a record with a flattened field, a style that gives every value as text.
+    all_text: Option<Style>,
+    allow_short_rows: bool,
+    /// Whether the next row is the first of its file.
+    is_first: bool,
+    skim: Skim,
+}
+
+impl Rows {
+    fn open(
+        partition: &Partition,
+        split: &Split,
+        shape: &Shape,
+        options: &CsvOptions,
+    ) -> Result<Self> {
+        let text_options = options.text();
+        let file = RangedReader::new(partition.task(), split.file.stored())?;
+        let is_first = split.range.start == 0;
+        let mut lines =
+            Lines::open(&file, 0..if is_first { split.range.end } else { 1 }, &text_options)?;
+        let top = Top::read(&mut lines, shape, options)?;
+        let dialect = top.dialect;
+        let layout = Layout::new(shape, top, &split.file, options)
+            .map_err(|error| error.context(lines.place()))?;
+        if !is_first && lines.owns_whole_file() {
+            lines.set_end(0);
+        } else if !is_first {
+            lines = seek::first_record(&file, lines, split.range.clone(), dialect, &text_options)?;
+        }
+        let all_text = matches!(shape.bare(), Shape::Opaque(_))
+            .then(|| Style { guess_types: false, ..layout.style.clone() });
+        let allow_short_rows = options.allow_short_rows;
+        let (fields, skim) = (Fields::default(), split.file.skim(partition));
+        Ok(Self { lines, fields, layout, all_text, allow_short_rows, is_first, skim })
+    }
+
+    #[inline]
+    fn next_record<T: DeserializeOwned>(&mut self) -> Result<Option<Result<T, BadRecord>>> {
+        while let Some(row) = self.next_row()? {
+            let is_first = std::mem::take(&mut self.is_first);
+            if let Err(malformed) = row {
+                return Ok(Some(Err(malformed)));
+            }
+            // Serde reads flattened fields before it knows their types, so a guess may be wrong.
+            let mut fault = None;
+            for style in [Some(&self.layout.style), self.all_text.as_ref()].into_iter().flatten() {
+                match de::record(&self.fields, &self.layout, style) {
+                    Ok(record) => return Ok(Some(Ok(record))),
+                    Err(error) => fault = fault.or(Some(error)),
+                }
+            }
+            // A row that is empty, from a tool that quotes every field, is no bad record.
+            if let Some(error) = fault.filter(|_| !self.fields.are_blank()) {
+                return Ok(Some(Err(self.explain(&error, is_first)?)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Puts the next row that is no gap into `self.fields`.
+    fn next_row(&mut self) -> Result<Option<Result<(), BadRecord>>> {
+        let dialect = self.layout.top.dialect;
+        while self.skip_gap()? && self.lines.advance_within_split()? {
+            let is_blank = dialect.is_blank(self.lines.bytes());
+            if is_blank && !self.layout.is_null_row(self.lines.bytes()) {
+                continue;
+            }
+            let flaw = self.fields.read(&mut self.lines, dialect)?;
+            if self.allow_short_rows {
+                self.fields.pad(self.layout.columns());
+            }
+            return Ok(Some(flaw.and_then(|flaw| match flaw {
+                Some(Flaw::Stray) => Err(self.lines.bad_record(
+                    None,
+                    "text follows a closing quote; double the quotes within a field, or set the \
+                     option `escape` (to '\\\\' for Spark's files), `quote` or `delimiter`",
+                )),
+                _ => Ok(()),
+            })));
+        }
+        Ok(None)
+    }
+
+    /// Passes over the rows that a sample leaves out. Returns `false` at the end of the split.
+    fn skip_gap(&mut self) -> Result<bool> {
+        let dialect = self.layout.top.dialect;
+        for _ in 0..self.skim.gap() {
+            self.is_first = false;
+            if !self.lines.advance_within_split()? {
+                return Ok(false);
+            }
+            let mut open = dialect.ends_open(self.lines.bytes(), false);
+            while open && self.lines.advance()? {
+                open = dialect.ends_open(self.lines.bytes(), true);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Describes a bad row, or fails if the fault is the header's.
+    #[cold]
+    fn explain(&self, error: &ValueError, is_first: bool) -> Result<BadRecord> {
+        let (column, mut message) = match (error.fault(), error.column()) {
+            (Fault::Names, _) => {
+                let error = self.layout.top.misfit(error.message());
+                return Err(error.context(self.lines.place().file));
+            }
+            (Fault::Count, _) => (None, self.explain_width()),
+            (Fault::Value, None) if self.all_text.is_some() => {
+                self.explain_flattened(error.message())
+            }
+            (Fault::Value, column) => (column, error.message().to_owned()),
+        };
+        let names_matched = self.layout.top.header.is_some() && self.layout.members.is_some();
+        if is_first && !names_matched {
+            message +=
+                "; if this row is a header or a title, set the option `header` or `skip_lines`";
+        }
+        Ok(self.lines.bad_record(column, message))
+    }
+
+    fn explain_width(&self) -> String {
+        let count = self.fields.len();
+        let expected = match self.layout.width {
+            Some(width) if width != count => format!("the file has {width} columns"),
+            _ => "the record type has another number".to_owned(),
+        };
+        let cure = match count < self.layout.columns() {
+            true => "set the option `allow_short_rows` if the missing fields are empty",
+            false => "quote the fields that hold the delimiter",
+        };
+        let fields = if count == 1 { "field" } else { "fields" };
+        format!(
+            "the row has {count} {fields}, but {expected}; {cure}, or check the options \
+             `delimiter`, `decimal_comma` and `skip_lines`"
+        )
+    }
+
+    /// Serde's message has the value of a flattened field, but not its name.
+    fn explain_flattened(&self, message: &str) -> (Option<String>, String) {
+        let value = message.split(['`', '"']).nth(1);
+        let number = |text: &str| text.parse::<f64>().ok();
+        let is_at_fault = |text: &str| {
+            value.is_some_and(|value| {
+                value == text || number(value).is_some_and(|n| number(text) == Some(n))
+            })
+        };
+        let columns = self.fields.iter().enumerate().filter(|(_, text)| is_at_fault(text));
+        let names: Vec<_> = columns.map(|(index, _)| self.layout.column_name(index)).collect();
+        let cure = "the type of a flattened field has to be guessed, so make it a field of the \
+                    record itself";
+        match names.is_empty() {
+            true => (None, message.to_owned()),
+            false => (Some(names.join("` or `")), format!("{message}; {cure}")),
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! One row of one column, as a serde deserializer.
+
+use std::borrow::Cow;
+
+use rdd_codec::Chrono;
+use serde::de::value::StrDeserializer;
+use serde::de::{Deserializer, Visitor};
+
+use super::Column;
+use super::nested::{Entries, Items, Members, NamedMembers};
+use super::want::{Want, uuid_text, visit_bytes, visit_decimal};
+use crate::rows::values::{Kind, Known, TextCell, ValueError, whole};
+
+type Result<T> = std::result::Result<T, ValueError>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Cell<'a> {
+    pub column: &'a Column,
+    pub row: usize,
+}
+
+impl<'a> Cell<'a> {
+    fn present(self) -> Result<Self> {
+        let column = self.column.present(self.row);
+        let column =
+            column.ok_or_else(|| ValueError::new("the value is null; read it as an Option"))?;
+        Ok(Self { column, ..self })
+    }
+
+    fn whole(self, want: Want) -> Option<i64> {
+        match self.column {
+            Column::F32(values) if want == Want::Integer => whole(values[self.row].into())
+                .filter(|n| n.unsigned_abs() < 1 << f32::MANTISSA_DIGITS),
+            Column::F64(values) if want == Want::Integer => whole(values[self.row]),
+            _ => None,
+        }
+    }
+
+    /// The value as text, if the column has text or what a `known` type would take as such.
+    fn text(self, known: Option<Known>) -> Result<Option<Cow<'a, str>>> {
+        let (row, kind) = (self.row, known.map(|known| known.kind));
+        Ok(match self.column {
+            Column::Text(values) => Some(values.value(row).into()),
+            Column::Folder(text) => Some(Cow::Borrowed(text)),
+            Column::Bytes(values) if kind != Some(Kind::Uuid) => {
+                str::from_utf8(values.value(row)).ok().map(Cow::from)
+            }
+            Column::Decimal(decimals) if kind.is_some() => Some(decimals.text(row).into()),
+            Column::Time(times) if kind.is_some() && !times.is_duration() => {
+                Some(times.text(row)?.into())
+            }
+            _ => None,
+        })
+    }
+
+    #[inline]
+    fn known<'de, V: Visitor<'de>>(self, known: Known, want: Want, visitor: V) -> Result<V::Value> {
+        if let Column::Time(times) = self.column
+            && let Some(date) = times.date(self.row).and_then(|date| Chrono::Date(date).cast())
+        {
+            return Ok(date);
+        }
+        out_of_line(move || {
+            let cell = self.present()?;
+            if let Column::Time(times) = cell.column
+                && let Some(moment) = times.moment(cell.row).filter(|it| it.fits(known.kind))
+            {
+                return known.visit_moment(moment, visitor);
+            }
+            match cell.text(Some(known))? {
+                Some(text) => known.visit_text(&text, visitor),
+                None => cell.visit(want, visitor),
+            }
+        })
+    }
+
+    /// Serde's own visitors check that an integer fits its field.
+    fn visit<'de, V: Visitor<'de>>(self, want: Want, visitor: V) -> Result<V::Value> {
+        let Self { column, row } = self;
+        match column {
+            Column::Int(values) => visitor.visit_i64(values[row]),
+            Column::UInt(values) => visitor.visit_u64(values[row]),
+            Column::F32(_) | Column::F64(_) if let Some(integer) = self.whole(want) => {
+                visitor.visit_i64(integer)
+            }
+            Column::F32(values) => visitor.visit_f32(values[row]),
+            Column::F64(values) => visitor.visit_f64(values[row]),
+            Column::Bool(values) => visitor.visit_bool(values.value(row)),
+            Column::Text(values) => visitor.visit_str(values.value(row)),
+            Column::Bytes(values) => visit_bytes(values.value(row), want, visitor),
+            Column::Uuid(values) if matches!(want, Want::Text | Want::Anything) => {
+                visitor.visit_string(uuid_text(values.value(row)))
+            }
+            Column::FixedBytes(values) | Column::Uuid(values) => {
+                visit_bytes(values.value(row), want, visitor)
+            }
+            Column::Decimal(decimals) => visit_decimal(decimals, row, want, visitor),
+            Column::Time(times) if want == Want::Integer || times.is_duration() => {
+                visitor.visit_i64(times.integer(row)?)
+            }
+            Column::Time(times) => visitor.visit_string(times.text(row)?),
+            Column::Key(_)
+                if want == Want::Text
+                    && let Some(key) = column.key_text(row) =>
+            {
+                visitor.visit_string(key)
+            }
+            Column::Key(column) => Self { column, row }.visit(want, visitor),
+            Column::List { offsets, items, is_map } => {
+                let rows = offsets[row] as usize..offsets[row + 1] as usize;
+                if want == Want::Map || (*is_map && want != Want::Sequence) {
+                    visitor.visit_map(Entries::new(items, rows)?)
+                } else {
+                    Items::new(items, rows).visit(visitor)
+                }
+            }
+            Column::Group { members, .. } if want == Want::Sequence => {
+                visitor.visit_seq(Members::new(members, row))
+            }
+            Column::Group { members, .. } => visitor.visit_map(NamedMembers::new(members, row)),
+            Column::Nullable(nulls, column) if nulls.is_valid(row) => {
+                Self { column, row }.visit(want, visitor)
+            }
+            Column::Nullable(..) | Column::Null => visitor.visit_unit(),
+            Column::Folder(text) => folder(text).deserialize_any(visitor),
+            Column::Unsupported(kind) => Err(ValueError::new(format_args!(
+                "the type {kind} cannot be read into a field; use parquet_batches"
+            ))),
+        }
+    }
+}
+
+fn folder(text: &str) -> TextCell<'_> {
+    TextCell::new(Some(text))
+}
+
+/// Keeps the general case out of the loop over the rows.
+#[inline(never)]
+fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+/// Defines methods that go straight to the visitor if the column is of a type that they expect.
+macro_rules! methods {
+    ($cell:ident, $visitor:ident: $($($method:ident)* => $want:ident $direct:tt)*) => {$($(
+        methods!($cell, $visitor, $method, $want, $direct);
+    )*)*};
+    ($cell:ident, $visitor:ident, $method:ident, $want:ident, { $($expected:pat => $direct:expr),* }) => {
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, $visitor: V) -> Result<V::Value> {
+            let $cell = self;
+            match $cell.column {
+                $($expected => $direct,)*
+                _ => out_of_line(move || {
+                    let cell = $cell.present()?;
+                    match cell.column {
+                        Column::Folder(text) => folder(text).$method($visitor),
+                        _ => cell.visit(Want::$want, $visitor),
+                    }
+                }),
+            }
+        }
+    };
+}
+
+impl<'de> Deserializer<'de> for Cell<'_> {
+    type Error = ValueError;
+
+    methods! { cell, visitor:
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u128
+            => Integer { Column::Int(values) => visitor.visit_i64(values[cell.row]) }
+        deserialize_u64 => Integer { Column::UInt(values) => visitor.visit_u64(values[cell.row]) }
+        deserialize_f32 => Float { Column::F32(values) => visitor.visit_f32(values[cell.row]) }
+        deserialize_f64 => Float { Column::F64(values) => visitor.visit_f64(values[cell.row]) }
+        deserialize_bool
+            => Anything { Column::Bool(values) => visitor.visit_bool(values.value(cell.row)) }
+        deserialize_char deserialize_string deserialize_identifier
+            => Text { Column::Text(values) => visitor.visit_str(values.value(cell.row)) }
+    }
+
+    serde::forward_to_deserialize_any!(unit unit_struct);
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match Known::visited_by::<V>() {
+            Some(known) if known.has_parts() => self.known(known, Want::Sequence, visitor),
+            Some(known) => self.known(known, Want::Anything, visitor),
+            None => self.visit(Want::Anything, visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match Known::visited_by::<V>() {
+            Some(known) => self.known(known, Want::Bytes, visitor),
+            None => self.deserialize_string(visitor),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_unit()
+    }
+
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.present()?.visit(Want::Bytes, visitor)
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_bytes(visitor)
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.column.present(self.row) {
+            Some(column) => visitor.visit_some(Self { column, ..self }),
+            None => visitor.visit_none(),
+        }
+    }
+
+    #[inline]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.present()?.visit(Want::Sequence, visitor)
+    }
+
+    #[inline]
+    fn deserialize_tuple<V: Visitor<'de>>(self, length: usize, visitor: V) -> Result<V::Value> {
+        if let Column::Group { members, .. } = self.column
+            && members.len() == length
+        {
+            return visitor.visit_seq(Members::new(members, self.row));
+        } else if let Some(known) = Known::visited_by::<V>() {
+            return self.known(known, Want::Sequence, visitor);
+        }
+        out_of_line(move || match self.present()?.column {
+            Column::Group { members, .. } if members.len() != length => Err(ValueError::new(
+                format_args!("{} columns do not fit a tuple of {length}", members.len()),
+            )),
+            _ => self.deserialize_seq(visitor),
+        })
+    }
+
+    #[inline]
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.deserialize_tuple(length, visitor)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.present()?.visit(Want::Map, visitor)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        match self.column.present(self.row) {
+            Some(Column::Group { members, positional: true }) => {
+                visitor.visit_seq(Members::new(members, self.row))
+            }
+            _ => out_of_line(move || self.deserialize_map(visitor)),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        match self.present()?.text(None)? {
+            Some(name) => visitor.visit_enum(StrDeserializer::new(&name)),
+            None => self.visit(Want::Anything, visitor),
+        }
+    }
+}

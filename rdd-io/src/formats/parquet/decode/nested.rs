@@ -1,0 +1,158 @@
+//! Hands serde the children of groups, lists and maps.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::slice;
+
+use serde::de::value::StrDeserializer;
+use serde::de::{Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+
+use super::column::Member;
+use super::{Cell, Column};
+use crate::rows::values::ValueError;
+
+type Result<T> = std::result::Result<T, ValueError>;
+
+#[inline(always)]
+fn read<'de, S: DeserializeSeed<'de>>(member: &Member, row: usize, seed: S) -> Result<S::Value> {
+    let cell = Cell { column: &member.column, row };
+    seed.deserialize(cell).map_err(|error| error.within(&member.label.column))
+}
+
+/// The members of a group, in order.
+pub(super) struct Members<'a> {
+    members: slice::Iter<'a, Member>,
+    row: usize,
+}
+
+impl<'a> Members<'a> {
+    #[inline]
+    pub fn new(members: &'a [Member], row: usize) -> Self {
+        Self { members: members.iter(), row }
+    }
+}
+
+impl<'de> SeqAccess<'de> for Members<'_> {
+    type Error = ValueError;
+
+    #[inline(always)]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        let Some(member) = self.members.next() else { return Ok(None) };
+        read(member, self.row, seed).map(Some)
+    }
+
+    /// serde's own would be a call for each field.
+    #[inline(always)]
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        self.next_element_seed(PhantomData)
+    }
+}
+
+/// The members of a group, each after its name.
+pub(super) struct NamedMembers<'a> {
+    members: &'a [Member],
+    row: usize,
+}
+
+impl<'a> NamedMembers<'a> {
+    pub fn new(members: &'a [Member], row: usize) -> Self {
+        Self { members, row }
+    }
+}
+
+impl<'de> MapAccess<'de> for NamedMembers<'_> {
+    type Error = ValueError;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        while let [member, rest @ ..] = self.members {
+            if !member.is_absent(self.row) {
+                return seed.deserialize(StrDeserializer::new(&member.label.key)).map(Some);
+            }
+            self.members = rest;
+        }
+        Ok(None)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        read(self.members.split_off_first().ok_or_else(value_without_key)?, self.row, seed)
+    }
+}
+
+/// The items of one list.
+pub(super) struct Items<'a> {
+    column: &'a Column,
+    rows: Range<usize>,
+}
+
+impl<'a> Items<'a> {
+    pub fn new(column: &'a Column, rows: Range<usize>) -> Self {
+        Self { column, rows }
+    }
+
+    /// Fails if items are left over, as when the field is too short an array.
+    pub fn visit<'de, V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
+        let length = self.rows.len();
+        let value = visitor.visit_seq(&mut self)?;
+        match length - self.rows.len() {
+            taken if taken == length => Ok(value),
+            taken => Err(ValueError::new(format_args!(
+                "the list has {length} items but the field takes {taken}"
+            ))),
+        }
+    }
+}
+
+impl<'de> SeqAccess<'de> for Items<'_> {
+    type Error = ValueError;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        self.rows.next().map(|row| seed.deserialize(Cell { column: self.column, row })).transpose()
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.rows.len())
+    }
+}
+
+/// The entries of one map.
+pub(super) struct Entries<'a> {
+    key: &'a Member,
+    value: &'a Member,
+    rows: Range<usize>,
+}
+
+impl<'a> Entries<'a> {
+    /// Polars writes maps as lists of pairs, so any such list will do.
+    pub fn new(pairs: &'a Column, rows: Range<usize>) -> Result<Self> {
+        match pairs {
+            Column::Group { members, .. } if members.len() == 2 => {
+                Ok(Self { key: &members[0], value: &members[1], rows })
+            }
+            Column::Nullable(nulls, pairs) if rows.clone().all(|row| nulls.is_valid(row)) => {
+                Self::new(pairs, rows)
+            }
+            _ => Err(ValueError::new("the column is a list, not a map or a struct")),
+        }
+    }
+}
+
+impl<'de> MapAccess<'de> for Entries<'_> {
+    type Error = ValueError;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        self.rows.clone().next().map(|row| read(self.key, row, seed)).transpose()
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        read(self.value, self.rows.next().ok_or_else(value_without_key)?, seed)
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.rows.len())
+    }
+}
+
+fn value_without_key() -> ValueError {
+    ValueError::new("the type asked for more values than keys")
+}

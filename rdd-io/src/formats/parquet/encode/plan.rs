@@ -1,0 +1,117 @@
+//! Chooses the column for each part of a record type.
+
+use std::collections::BTreeMap;
+
+use arrow_buffer::NullBufferBuilder;
+use arrow_schema::DECIMAL128_MAX_PRECISION;
+
+use super::builder::{Builder, Ends, Values};
+use super::typed::Typed;
+use crate::SaveOptions;
+use crate::rows::shape::{Scalar, Shape};
+use crate::rows::values::{Kind, Known, ValueError};
+
+/// As in Spark.
+const DEFAULT_DECIMAL: (u8, u8) = (DECIMAL128_MAX_PRECISION, 18);
+
+pub(super) struct Planner<'a> {
+    /// `None` for columns that give serde back exactly what it wrote.
+    export: Option<&'a SaveOptions>,
+    /// The names that lead to the current column, as a user gives them.
+    pub path: Vec<String>,
+    /// The entries of the option `decimals` that have found no column yet.
+    pub unused_decimals: BTreeMap<String, (u8, u8)>,
+    /// The timestamps that are left as text for want of a unit.
+    pub text_timestamps: Vec<String>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(export: Option<&'a SaveOptions>) -> Self {
+        let unused_decimals = export.map(|options| options.decimals.clone()).unwrap_or_default();
+        Self { export, path: Vec::new(), unused_decimals, text_timestamps: Vec::new() }
+    }
+
+    pub fn builder(&mut self, name: &str, shape: &Shape) -> Result<Builder, ValueError> {
+        Ok(Builder {
+            name: name.to_owned(),
+            values: self.values(shape.present())?,
+            nulls: NullBufferBuilder::new(0),
+            is_option: shape.is_option(),
+            skippable: false,
+        })
+    }
+
+    /// The items of a list or a map go by the name of their column.
+    fn item(&mut self, name: &str, shape: &Shape) -> Result<Builder, ValueError> {
+        self.builder(name, shape).map_err(|error| error.within(name))
+    }
+
+    fn member(&mut self, name: &str, shape: &Shape) -> Result<Builder, ValueError> {
+        self.path.push(name.to_owned());
+        let builder = self.item(name, shape);
+        self.path.pop();
+        builder
+    }
+
+    fn values(&mut self, shape: &Shape) -> Result<Values, ValueError> {
+        let exporting = self.export.is_some();
+        Ok(match shape {
+            Shape::Scalar(Scalar::I128 | Scalar::U128) if exporting => {
+                self.typed(Kind::Decimal, (DECIMAL128_MAX_PRECISION, 0))
+            }
+            Shape::Scalar(scalar) if let Some(values) = Values::scalar(*scalar) => values,
+            Shape::Known(known) => self.known(*known),
+            Shape::Enum(_, variants)
+                if variants.iter().all(|(_, data)| matches!(data, Shape::Unit)) =>
+            {
+                Values::text()
+            }
+            Shape::List(item) if matches!(**item, Shape::Scalar(Scalar::U8)) => {
+                Values::ByteList(Ends::new(), self.item("element", item)?.into())
+            }
+            Shape::List(item) | Shape::Set(item) => {
+                Values::List(Ends::new(), self.item("element", item)?.into())
+            }
+            Shape::Map(entry) if !entry[0].is_option() => Values::Map(
+                Ends::new(),
+                [self.item("key", &entry[0])?, self.item("value", &entry[1])?].into(),
+            ),
+            Shape::Tuple(items) if !items.is_empty() => {
+                let items = items.iter().zip(1..);
+                let items = items.map(|(item, place)| self.member(&format!("_{place}"), item));
+                Values::Group(items.collect::<Result<_, _>>()?)
+            }
+            Shape::Struct(record) if !record.fields.is_empty() => {
+                let fields = record.fields.iter().map(|field| {
+                    let skippable = exporting && (field.has_default || field.shape.is_option());
+                    let builder = self.member(field.name, &field.shape);
+                    builder.map(|builder| Builder { skippable, ..builder })
+                });
+                Values::Group(fields.collect::<Result<_, _>>()?)
+            }
+            _ => {
+                return Err(ValueError::new(format_args!("the type {shape} has no Parquet type")));
+            }
+        })
+    }
+
+    fn known(&mut self, known: Known) -> Values {
+        let is_timestamp = matches!(known.kind, Kind::Local | Kind::Instant | Kind::Utc);
+        if is_timestamp && self.export.is_none_or(|options| options.timestamp_unit.is_none()) {
+            self.text_timestamps.push(self.path.join("."));
+            if !known.has_parts() {
+                return Values::text();
+            }
+        }
+        self.typed(known.kind, DEFAULT_DECIMAL)
+    }
+
+    fn typed(&mut self, kind: Kind, default: (u8, u8)) -> Values {
+        let (path, unit) = (self.path.join("."), self.export.and_then(|o| o.timestamp_unit));
+        if kind == Kind::Decimal {
+            self.unused_decimals.remove(&path);
+        }
+        let chosen = self.export.and_then(|options| options.decimals.get(&path));
+        Values::Typed(Typed::new(kind, unit, chosen.copied().unwrap_or(default)))
+    }
+}

@@ -1,0 +1,177 @@
+//! Columns of dates, timestamps, decimals and UUIDs, which serde presents as text or as tuples.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use arrow_array::types::{Decimal128Type, DecimalType};
+use arrow_array::{
+    ArrayRef, Date32Array, Decimal128Array, FixedSizeBinaryArray, StringArray,
+    TimestampMicrosecondArray, TimestampMillisecondArray, TimestampNanosecondArray,
+};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::ArrowError;
+use chrono::Timelike;
+
+use crate::TimeUnit;
+use crate::rows::values::{Digits, Kind, Moment, ValueError};
+
+type Result<T = ()> = std::result::Result<T, ValueError>;
+
+pub(super) struct Typed {
+    pub kind: Kind,
+    values: Values,
+    /// The numbers so far of a value that comes as a tuple.
+    pub parts: Option<Vec<i32>>,
+}
+
+enum Values {
+    Days(Vec<i32>),
+    Ticks(Vec<i64>, TimeUnit),
+    /// ISO 8601.
+    Texts(Vec<String>),
+    Decimals {
+        units: Vec<i128>,
+        precision: u8,
+        scale: u8,
+    },
+    Uuids(Vec<u128>),
+}
+
+impl Typed {
+    pub fn new(kind: Kind, unit: Option<TimeUnit>, (precision, scale): (u8, u8)) -> Self {
+        let values = match (kind, unit) {
+            (Kind::Date, _) => Values::Days(Vec::new()),
+            (Kind::Decimal, _) => Values::Decimals { units: Vec::new(), precision, scale },
+            (Kind::Uuid, _) => Values::Uuids(Vec::new()),
+            (Kind::TimeOfDay, _) | (_, None) => Values::Texts(Vec::new()),
+            (_, Some(unit)) => Values::Ticks(Vec::new(), unit),
+        };
+        Self { kind, values, parts: None }
+    }
+
+    pub fn push_text(&mut self, text: &str) -> Result {
+        match &mut self.values {
+            Values::Decimals { units, precision, scale } => {
+                let value = Digits::parse(text).and_then(|digits| digits.scaled(*scale));
+                let fits =
+                    |value: &i128| Decimal128Type::is_valid_decimal_precision(*value, *precision);
+                units.push(value.filter(fits).ok_or_else(|| {
+                    ValueError::new(format_args!(
+                        "{text} does not fit DECIMAL({precision}, {scale}), which has {precision} digits \
+                         with {scale} after the point; round it, or give the column \
+                         another precision and scale with the option `decimal`"
+                    ))
+                })?);
+            }
+            Values::Uuids(uuids) => {
+                let digits = text.chars().filter(|&character| character != '-');
+                let mut digits = digits.map(|digit| digit.to_digit(16).map(u128::from));
+                let uuid = digits.try_fold(0, |uuid: u128, digit| Some(uuid << 4 | digit?));
+                uuids.push(uuid.ok_or_else(|| unfit(text, "it is no UUID"))?.to_be());
+            }
+            _ => {
+                let mut moment =
+                    Moment::parse(text, self.kind).map_err(|_| unfit(text, NOT_ISO))?;
+                if self.kind == Kind::Utc {
+                    moment.offset.get_or_insert(0);
+                }
+                self.push_moment(moment)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn end_parts(&mut self) -> Result {
+        let parts = self.parts.take().unwrap_or_default();
+        let moment = Moment::from_parts(self.kind, &parts);
+        self.push_moment(moment.ok_or_else(|| unfit(&format!("{parts:?}"), "it is out of range"))?)
+    }
+
+    #[inline]
+    pub fn push_moment(&mut self, moment: Moment) -> Result {
+        let kind = self.kind;
+        match &mut self.values {
+            Values::Days(days) if moment.fits(kind) => {
+                days.push(moment.local.date().to_epoch_days())
+            }
+            Values::Ticks(ticks, unit) if moment.fits(kind) => {
+                ticks.push(count(moment, *unit).map_err(|cause| unfit(&moment.text(kind), cause))?);
+            }
+            Values::Texts(texts) => texts.push(moment.text(kind)),
+            _ => return Err(unfit(&moment.text(Kind::Local), "it is of another kind")),
+        }
+        Ok(())
+    }
+
+    pub fn push_filler(&mut self) {
+        match &mut self.values {
+            Values::Days(days) => days.push(0),
+            Values::Ticks(ticks, _) => ticks.push(0),
+            Values::Texts(texts) => texts.push(String::new()),
+            Values::Decimals { units, .. } => units.push(0),
+            Values::Uuids(uuids) => uuids.push(0),
+        }
+    }
+
+    pub fn finish(
+        &mut self,
+        nulls: Option<NullBuffer>,
+    ) -> std::result::Result<ArrayRef, ArrowError> {
+        let zone = (self.kind != Kind::Local).then_some("UTC");
+        Ok(match &mut self.values {
+            Values::Days(days) => Arc::new(Date32Array::new(take(days).into(), nulls)),
+            Values::Ticks(ticks, TimeUnit::Millis) => Arc::new(
+                TimestampMillisecondArray::new(take(ticks).into(), nulls).with_timezone_opt(zone),
+            ),
+            Values::Ticks(ticks, TimeUnit::Micros) => Arc::new(
+                TimestampMicrosecondArray::new(take(ticks).into(), nulls).with_timezone_opt(zone),
+            ),
+            Values::Ticks(ticks, TimeUnit::Nanos) => Arc::new(
+                TimestampNanosecondArray::new(take(ticks).into(), nulls).with_timezone_opt(zone),
+            ),
+            Values::Texts(texts) => {
+                let ends = OffsetBuffer::from_lengths(texts.iter().map(String::len));
+                Arc::new(StringArray::try_new(
+                    ends,
+                    take(texts).concat().into_bytes().into(),
+                    nulls,
+                )?)
+            }
+            Values::Decimals { units, precision, scale } => Arc::new(
+                Decimal128Array::new(take(units).into(), nulls)
+                    .with_precision_and_scale(*precision, *scale as i8)?,
+            ),
+            Values::Uuids(uuids) => {
+                Arc::new(FixedSizeBinaryArray::try_new(16, take(uuids).into(), nulls)?)
+            }
+        })
+    }
+}
+
+const NOT_ISO: &str = "it is a leap second, or not in ISO 8601";
+
+/// How many of `unit` have passed since 1970.
+fn count(moment: Moment, unit: TimeUnit) -> std::result::Result<i64, &'static str> {
+    const SECOND: u32 = 1_000_000_000;
+    let tick = match unit {
+        TimeUnit::Millis => 1_000_000,
+        TimeUnit::Micros => 1_000,
+        TimeUnit::Nanos => 1,
+    };
+    let nanoseconds = moment.local.nanosecond();
+    if nanoseconds >= SECOND {
+        return Err("it is a leap second");
+    } else if !nanoseconds.is_multiple_of(tick) {
+        return Err("it is finer than the `timestamp_unit`; truncate it, or choose a finer unit");
+    }
+    let seconds = moment.local.and_utc().timestamp() - i64::from(moment.offset.unwrap_or(0));
+    let ticks = i128::from(seconds) * i128::from(SECOND / tick) + i128::from(nanoseconds / tick);
+    ticks
+        .try_into()
+        .or(Err("it is out of the range of the `timestamp_unit`; choose a coarser unit"))
+}
+
+#[cold]
+fn unfit(value: &str, cause: &str) -> ValueError {
+    ValueError::new(format_args!("{value} does not fit its column: {cause}"))
+}

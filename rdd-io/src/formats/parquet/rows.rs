@@ -1,0 +1,179 @@
+//! Reads the rows of one file as records.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+
+use arrow_array::StructArray;
+use rdd_core::{Batches, Error, Result, Skim};
+use serde::de::DeserializeOwned;
+
+use super::decode::{Binding, Bound, Cell, Column, TimeColumn, bind};
+use super::file::{BatchSize, ParquetFile, Scan};
+use super::guard::guarded;
+use super::schema::FileSchema;
+use crate::input::{BATCH_BYTES, FolderColumn, InputFile};
+use crate::rows::matching::are_alike;
+use crate::rows::shape::{Field, Shape};
+use crate::rows::values::{Fault, ValueError};
+
+/// The decoded columns stay in the CPU's cache until they are made into records.
+const DECODED: BatchSize = BatchSize { rows: 4096, bytes: 256 << 10 };
+
+type CheckUnit = Box<dyn Fn(&TimeColumn, &str) -> Result<()>>;
+
+pub(crate) struct Rows {
+    scan: Scan,
+    binding: Binding,
+    column_names: String,
+    /// The current batch, and its rows that are still to be read.
+    column: Column,
+    unread: Range<usize>,
+    rows_at_once: usize,
+    /// Those that no record has yet taken as integers.
+    times: Vec<TimeColumn>,
+    check_unit: Option<CheckUnit>,
+    skim: Skim,
+}
+
+impl Rows {
+    /// Reads the given row groups, or else all, for records of this `shape`.
+    pub fn new(
+        file: ParquetFile,
+        groups: Option<Range<usize>>,
+        input: Option<&InputFile>,
+        shape: &Shape,
+    ) -> Result<Self> {
+        let schema = file.schema(FileSchema::plain)?;
+        let folders = &input.map_or_else(Vec::new, |input| folder_columns(&schema, input, shape));
+        let Bound { binding, leaves, times } =
+            guarded(|| bind(shape, &schema, folders)).map_err(|error| error.context(file.url()))?;
+        let names = schema
+            .fields
+            .iter()
+            .map(|field| field.name())
+            .chain(folders.iter().map(|(key, _)| key));
+        let column_names = names.map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+        let scan = file.scan(&schema, leaves, groups, DECODED)?;
+        Ok(Self {
+            scan,
+            binding,
+            column_names,
+            column: Column::Null,
+            unread: 0..0,
+            rows_at_once: 0,
+            times,
+            check_unit: None,
+            skim: Skim::default(),
+        })
+    }
+
+    /// Has `check` see each column of times that records take as integers, with the file's URL.
+    pub(super) fn checking_units(self, check: CheckUnit) -> Self {
+        Self { check_unit: Some(check), ..self }
+    }
+
+    pub(super) fn skimmed(self, skim: Skim) -> Self {
+        Self { skim, ..self }
+    }
+
+    pub fn into_records<T: DeserializeOwned + 'static>(mut self) -> Batches<T> {
+        Batches::from_fn(move |wanted| self.read(wanted))
+    }
+
+    /// Up to `wanted` records, or `None` at the end.
+    pub fn read<T: DeserializeOwned + 'static>(&mut self, wanted: usize) -> Result<Option<Vec<T>>> {
+        let Some(mut rows) = self.take_rows(wanted)? else {
+            return Ok(None);
+        };
+        let mut records = Batches::new_batch(wanted.min(self.rows_at_once));
+        let column = &self.column;
+        let read = |row| T::deserialize(Cell { column, row });
+        // Moving a record right after its fields were stored one by one stalls the CPU.
+        while rows.len() >= 4 {
+            let row = rows.start;
+            match (read(row), read(row + 1), read(row + 2), read(row + 3)) {
+                (Ok(a), Ok(b), Ok(c), Ok(d)) => records.extend([a, b, c, d]),
+                _ => break,
+            }
+            rows.start += 4;
+        }
+        loop {
+            for row in rows {
+                let record = T::deserialize(Cell { column: &self.column, row });
+                records.push(record.map_err(|error| self.locate(error, row))?);
+            }
+            // A skim gives one row at a time.
+            let has_room = self.skim.has_gaps() && records.len() < wanted.min(self.rows_at_once);
+            match has_room.then(|| self.take_rows(1)).transpose()?.flatten() {
+                Some(next) => rows = next,
+                None => break,
+            }
+        }
+        self.check_units()?;
+        Ok(Some(records))
+    }
+
+    fn check_units(&mut self) -> Result<()> {
+        let Some(check) = &self.check_unit else { return Ok(()) };
+        (self.times.extract_if(.., |column| column.is_counted.load(Ordering::Relaxed)))
+            .try_for_each(|column| check(&column, self.scan.url()))
+    }
+
+    fn take_rows(&mut self, wanted: usize) -> Result<Option<Range<usize>>> {
+        let mut gap = self.skim.gap();
+        while self.unread.len() <= gap {
+            gap -= self.unread.len();
+            self.unread = 0..0;
+            self.column = Column::Null;
+            let Some(batch) = self.scan.next_batch()? else {
+                return Ok(None);
+            };
+            self.unread = 0..batch.num_rows();
+            let column =
+                guarded(|| Ok::<_, Error>(Column::new(&self.binding, &StructArray::from(batch))));
+            self.column = column.map_err(|error| error.context(self.scan.url()))?;
+            let pieces = self.column.heap_bytes(self.unread.clone()) / BATCH_BYTES + 1;
+            self.rows_at_once = self.unread.len().div_ceil(pieces);
+        }
+        let start = self.unread.start + gap;
+        let wanted = if self.skim.has_gaps() { 1 } else { wanted.min(self.rows_at_once) };
+        self.unread.start = (start + wanted).min(self.unread.end);
+        Ok(Some(start..self.unread.start))
+    }
+
+    #[cold]
+    fn locate(&self, mut error: ValueError, row: usize) -> Error {
+        if let Binding::Single(only) = &self.binding {
+            error = error.within(&only.label.column);
+        }
+        let number = self.scan.row() - (self.unread.end - row) as u64 + 1;
+        if error.fault() == Fault::Names {
+            error =
+                ValueError::new(format_args!("{error} (the columns are {})", self.column_names));
+        }
+        Error::from(error).context(format_args!("{}, row {number}", self.scan.url()))
+    }
+}
+
+/// The folders below the path that was asked for, and those of the path itself that name a field
+/// which nothing else fills.
+fn folder_columns(schema: &FileSchema, input: &InputFile, shape: &Shape) -> Vec<FolderColumn> {
+    let mut folders = schema.folders_to_add(&input.columns);
+    let Shape::Struct(record) = shape.bare() else {
+        return folders;
+    };
+    let takes = |field: &Field, name: &str| {
+        let mut keys = field.aliases.iter().chain([&field.name]);
+        keys.any(|key| are_alike(key, name))
+    };
+    for field in &record.fields {
+        let Some(folder) = input.path_columns.iter().find(|(key, _)| takes(field, key)) else {
+            continue;
+        };
+        let columns = schema.fields.iter().map(|column| column.name());
+        if !columns.chain(folders.iter().map(|(key, _)| key)).any(|name| takes(field, name)) {
+            folders.push(folder.clone());
+        }
+    }
+    folders
+}

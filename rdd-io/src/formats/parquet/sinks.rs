@@ -1,0 +1,164 @@
+//! `save_as_parquet` and `save_batches_as_parquet`.
+
+use std::iter::once;
+use std::path::Path;
+
+use arrow_array::RecordBatch;
+use rdd_core::{CallSite, Data, Error, Rdd, Result};
+
+use super::Batch;
+use super::encode::Encoder;
+use super::partitioned::{kept_columns, place_batches, place_records, write_partitions};
+use super::widen::widened;
+use super::writer::{sink_properties, write_batches, write_records};
+use crate::base::sealed::IsRdd;
+use crate::output::{Pieces, WriteFile, flatten};
+use crate::rows::shape::Shape;
+use crate::{SaveOptions, output};
+
+const EXTENSION: &str = ".parquet";
+
+/// Saves records as Parquet.
+pub trait ParquetSinks<T>: IsRdd<T> {
+    /// Writes a folder with one Snappy-compressed file for each partition, and then `_SUCCESS`.
+    ///
+    /// The fields of a struct become columns of their names, those of a tuple `_1`, `_2` and so
+    /// on, and any other type the column `value`.
+    ///
+    /// ```
+    /// use rdd::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("squares");
+    /// let ctx = Context::local(2)?;
+    /// ctx.range(1..4, 2).map(|n| (n, n * n)).save_as_parquet(&path)?;
+    /// assert_eq!(ctx.parquet_file::<(i64, i64)>(&path)?.collect()?, [(1, 1), (2, 4), (3, 9)]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    #[track_caller]
+    fn save_as_parquet(&self, path: impl AsRef<Path>) -> Result<()>
+    where
+        T: Data,
+    {
+        self.save_as_parquet_with(path, SaveOptions::default())
+    }
+
+    /// As [`save_as_parquet`](Self::save_as_parquet), with options.
+    ///
+    /// ```
+    /// use rdd::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("numbers");
+    /// let ctx = Context::local(2)?;
+    /// ctx.range(0..10, 2).save_as_parquet(&path)?;
+    /// ctx.range(0..3, 2).save_as_parquet_with(&path, rdd::SaveOptions::default().overwrite(true))?;
+    /// assert_eq!(ctx.parquet_file::<i64>(&path)?.collect()?, [0, 1, 2]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    fn save_as_parquet_with(&self, path: impl AsRef<Path>, options: SaveOptions) -> Result<()>
+    where
+        T: Data;
+}
+
+impl<T> ParquetSinks<T> for Rdd<T> {
+    #[track_caller]
+    fn save_as_parquet_with(&self, path: impl AsRef<Path>, options: SaveOptions) -> Result<()>
+    where
+        T: Data,
+    {
+        // Refuses an unfit type before any work is done.
+        let trial = encoder(&Shape::of::<T>(), &options)?;
+        if !options.partition_by.is_empty() {
+            kept_columns(&trial.schema(), &options.partition_by)?;
+        }
+        if let Some(warning) = trial.warning() {
+            self.context().warn(warning);
+        }
+        let site = CallSite::here("save_as_parquet");
+        output::save(site, self, path.as_ref(), &options, EXTENSION, |attempt, records| {
+            let options = attempt.options();
+            let properties = sink_properties(attempt.task, options.compression);
+            let new_encoder = || encoder(&Shape::of::<T>(), options);
+            if options.partition_by.is_empty() {
+                return attempt.write_records(records, &mut |records, file| {
+                    write_records(records, new_encoder()?, file, properties.clone()).map(|()| true)
+                });
+            }
+            write_partitions(
+                attempt,
+                place_records(records, new_encoder()?),
+                &mut |pieces, file| write_batches(pieces, file, properties.clone()),
+            )
+        })
+    }
+}
+
+fn encoder(shape: &Shape, options: &SaveOptions) -> Result<Encoder> {
+    if matches!(shape, Shape::Newtype("Batch", inner) if inner.to_string() == "bytes") {
+        return Err(Error::invalid_input("use save_batches_as_parquet to save Arrow batches"));
+    }
+    Encoder::export(shape, options)
+}
+
+/// Saves Arrow batches as Parquet.
+pub trait BatchSinks: IsRdd<Batch> {
+    /// Writes a folder with one Snappy-compressed file for each partition that has a batch, and
+    /// then `_SUCCESS`.
+    ///
+    /// The batches of a partition may differ in the order of their columns, or lack some, which are
+    /// then null. One that brings a new column starts another file. A batch must share a column with
+    /// those before it, and a column's type cannot change.
+    ///
+    /// ```
+    /// use rdd::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let (all, firsts) = (folder.path().join("all"), folder.path().join("firsts"));
+    /// let ctx = Context::local(2)?;
+    /// ctx.range(5..10, 1).save_as_parquet(&all)?;
+    /// let first_rows = ctx.parquet_batches(&all)?.map(|batch| rdd::Batch::from(batch.slice(0, 1)));
+    /// first_rows.save_batches_as_parquet(&firsts)?;
+    /// assert_eq!(ctx.parquet_file::<i64>(&firsts)?.collect()?, [5]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    #[track_caller]
+    fn save_batches_as_parquet(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.save_batches_as_parquet_with(path, SaveOptions::default())
+    }
+
+    /// As [`save_batches_as_parquet`](Self::save_batches_as_parquet), with options.
+    fn save_batches_as_parquet_with(
+        &self,
+        path: impl AsRef<Path>,
+        options: SaveOptions,
+    ) -> Result<()>;
+}
+
+impl BatchSinks for Rdd<Batch> {
+    #[track_caller]
+    fn save_batches_as_parquet_with(
+        &self,
+        path: impl AsRef<Path>,
+        options: SaveOptions,
+    ) -> Result<()> {
+        let site = CallSite::here("save_batches_as_parquet");
+        output::save(site, self, path.as_ref(), &options, EXTENSION, |attempt, batches| {
+            let properties = sink_properties(attempt.task, attempt.options().compression);
+            let write: WriteFile<Pieces<Batch>> =
+                &mut |pieces, file| write_batches(pieces, file, properties.clone());
+            let mut batches = widened(flatten(batches)).peekable();
+            if !attempt.options().partition_by.is_empty() {
+                return write_partitions(attempt, place_batches(Box::new(batches)), write);
+            }
+            let columns = batches.peek().into_iter().flatten().next().map(|first| first.schema());
+            attempt.write_pieces(Box::new(batches), write)?;
+            match columns.filter(|_| attempt.lacks_its_file()) {
+                Some(columns) => attempt.add_file("", &mut |file| {
+                    write(Box::new(once(Ok(RecordBatch::new_empty(columns.clone()).into()))), file)
+                }),
+                None => Ok(()),
+            }
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! `parquet_file` and `parquet_batches`.
+
+use rdd_core::{Batches, Broadcast, CallSite, Driver, Partition, Rdd, Result};
+use serde::de::DeserializeOwned;
+
+use super::Batch;
+use super::batch_reader::{BatchReader, text_keys};
+use super::rows::Rows;
+use super::splits::{self, Split};
+use super::units::Units;
+use crate::base::sealed::IsDriver;
+use crate::rows::shape::Shape;
+use crate::{ToFiles, input};
+
+/// Reads Parquet files. A path is a file, a folder, a glob or a choice of [`Files`](crate::Files).
+pub trait ParquetSources: IsDriver {
+    /// Reads each row as a `T`, and only the columns that `T` names.
+    ///
+    /// A struct takes columns and `key=value` folders by name, a tuple takes all columns in order,
+    /// a map takes all columns by name, and any other type takes the only column. Two columns that
+    /// match a field equally well are an error. So are:
+    ///
+    /// - an interval;
+    /// - times that are read as integers, if the files have them in different units;
+    /// - a date beyond the year ±262,000, such as DuckDB's `infinity`, unless read as an integer;
+    /// - a date before 1582 or a timestamp before 1900, in Spark's legacy calendar.
+    ///
+    /// A `serde_json::Value` gets a decimal as a number if that is exact, and else as text. It also
+    /// gets text for binary that is UTF-8, and for the keys of a map.
+    ///
+    /// Page checksums are verified where the writer stored them. Without them, damage inside a
+    /// value cannot be noticed.
+    ///
+    /// ```
+    /// use rdd::prelude::*;
+    ///
+    /// #[derive(serde::Deserialize)]
+    /// struct Price {
+    ///     #[serde(rename = "_2")]
+    ///     cents: i64,
+    /// }
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("prices");
+    /// let ctx = Context::local(2)?;
+    /// ctx.parallelize([('a', 250_u16), ('b', 100)], 2).save_as_parquet(&path)?;
+    /// assert_eq!(ctx.parquet_file::<Price>(&path)?.map(|price| price.cents).sum()?, 350);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    fn parquet_file<T: DeserializeOwned + Send + 'static>(
+        &self,
+        path: impl ToFiles,
+    ) -> Result<Rdd<T>>;
+
+    /// Reads all columns as Arrow batches of up to 8,192 rows. They have the Arrow types that the
+    /// writer had, with these exceptions:
+    ///
+    /// - INT96 timestamps, from Spark, Hive or Impala, become microseconds in UTC.
+    /// - Dates in Spark's legacy calendar are not converted.
+    /// - A `key=value` folder gives an `Int64` column if all its values are integers, and else a
+    ///   `Utf8` one.
+    /// - UUID and JSON columns get Arrow's extension types, and keep them when they are saved.
+    /// - An interval with months is an error, since the Parquet library would drop them.
+    ///
+    /// ```
+    /// use rdd::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("numbers");
+    /// let ctx = Context::local(2)?;
+    /// ctx.range(0..100, 2).save_as_parquet(&path)?;
+    /// assert_eq!(ctx.parquet_batches(&path)?.map(|batch| batch.num_rows()).sum()?, 100);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    fn parquet_batches(&self, path: impl ToFiles) -> Result<Rdd<Batch>>;
+}
+
+impl ParquetSources for Driver {
+    #[track_caller]
+    fn parquet_file<T: DeserializeOwned + Send + 'static>(
+        &self,
+        path: impl ToFiles,
+    ) -> Result<Rdd<T>> {
+        let partitions = splits::plan(self, &path.to_files())?;
+        let units = Broadcast::new(Units::new(&partitions));
+        let open = move |partition: &Partition, split: &Split| {
+            Ok(open_rows(partition, split, Shape::of::<T>(), units.clone())?.into_records())
+        };
+        Ok(input::source(self, CallSite::here("parquet_file"), partitions, open))
+    }
+
+    #[track_caller]
+    fn parquet_batches(&self, path: impl ToFiles) -> Result<Rdd<Batch>> {
+        let partitions = splits::plan(self, &path.to_files())?;
+        let text_keys = Broadcast::new(text_keys(&partitions));
+        let open = move |partition: &Partition, split: &Split| {
+            let mut reader = BatchReader::new(partition.task(), split, &text_keys)?;
+            Ok(Batches::from_fn(move |_| Ok(reader.next()?.map(|batch| vec![batch]))))
+        };
+        Ok(input::source(self, CallSite::here("parquet_batches"), partitions, open))
+    }
+}
+
+fn open_rows(
+    partition: &Partition,
+    split: &Split,
+    shape: Shape,
+    units: Broadcast<Units>,
+) -> Result<Rows> {
+    let task = partition.task().clone();
+    let rows = Rows::new(split.open(&task)?, split.groups.clone(), Some(&split.file), &shape)?;
+    let rows = rows.skimmed(split.file.skim(partition));
+    Ok(rows.checking_units(Box::new(move |column, url| units.check(&task, &shape, column, url))))
+}

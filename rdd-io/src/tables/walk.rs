@@ -1,0 +1,128 @@
+//! Lists what is below a folder, and opens only the subfolders that are needed.
+
+use std::collections::BTreeSet;
+use std::{panic, thread};
+
+use rdd_core::Result;
+use rdd_core::storage::{CheckpointStorage, Listing, ObjectInfo};
+
+use crate::base::url;
+
+/// How many requests to a remote store are under way at once.
+const LISTINGS_AT_ONCE: usize = 16;
+
+/// Which subfolders a walk needs. Paths are relative to its start.
+pub(crate) trait Route {
+    /// Asked only of a folder whose parent was entered.
+    fn enters(&self, folder: &str) -> bool;
+
+    /// Whether so much may be left out below a folder that it pays to list it level by level. An
+    /// object store gives a whole tree for about the price of one level.
+    fn prunes_below(&self, _folder: &str) -> bool {
+        false
+    }
+
+    /// What every name that is needed in the first level starts with.
+    fn name_prefix(&self) -> &str {
+        ""
+    }
+}
+
+impl<F: Fn(&str) -> bool> Route for F {
+    fn enters(&self, folder: &str) -> bool {
+        self(folder)
+    }
+}
+
+/// What a walk found, under whole URLs.
+#[derive(Default)]
+pub(crate) struct Tree {
+    pub exists: bool,
+    /// The files of the folders that were entered.
+    pub objects: Vec<ObjectInfo>,
+    /// Their subfolders that were not.
+    pub passed_over: BTreeSet<String>,
+}
+
+pub(crate) fn walk(store: &dyn CheckpointStorage, base: &str, route: &dyn Route) -> Result<Tree> {
+    let is_local = url::is_local(base);
+    let request = |folder: String| {
+        let relative = url::relative(base, &folder);
+        let prefix = if relative.is_empty() { route.name_prefix() } else { "" };
+        let level = (is_local || route.prunes_below(relative)).then(|| prefix.to_owned());
+        Request { folder, level }
+    };
+    let mut tree = Tree::default();
+    let mut pending = vec![request(base.to_owned())];
+    while !pending.is_empty() {
+        let at_once = if is_local { 1 } else { LISTINGS_AT_ONCE };
+        let requests = pending.split_off(pending.len().saturating_sub(at_once));
+        for (asked, listing) in requests.iter().zip(send_all(store, &requests)) {
+            let Some(mut listing) = listing? else { continue };
+            tree.exists = true;
+            for folder in std::mem::take(&mut listing.folders) {
+                match route.enters(url::relative(base, &folder)) {
+                    true => pending.push(request(folder)),
+                    false => _ = tree.passed_over.insert(folder),
+                }
+            }
+            let objects = listing.into_objects(&|url| route.enters(url::relative(base, url)))?;
+            tree.add(base, &asked.folder, objects, route);
+        }
+    }
+    Ok(tree)
+}
+
+/// The entries of a folder whose names start with `_`, as all markers do.
+pub(crate) fn underscored(store: &dyn CheckpointStorage, folder: &str) -> Result<Listing> {
+    Ok(store.list_level(folder, "_")?.unwrap_or_default())
+}
+
+impl Tree {
+    /// Adds objects from any depth below `listed`, which was entered.
+    fn add(&mut self, base: &str, listed: &str, mut objects: Vec<ObjectInfo>, route: &dyn Route) {
+        let entered = url::relative(base, listed).len();
+        objects.sort_by(|a, b| url::split(&a.url).cmp(&url::split(&b.url)));
+        for files in objects.chunk_by(|a, b| url::split(&a.url).0 == url::split(&b.url).0) {
+            let folder = url::split(url::relative(base, &files[0].url)).0;
+            match url::steps(folder).find(|step| step.len() > entered && !route.enters(step)) {
+                Some(refused) => _ = self.passed_over.insert(url::join(base, refused)),
+                None => self.objects.extend_from_slice(files),
+            }
+        }
+    }
+}
+
+struct Request {
+    folder: String,
+    /// The prefix of the names, for one level; `None` for the whole tree.
+    level: Option<String>,
+}
+
+impl Request {
+    fn send(&self, store: &dyn CheckpointStorage) -> Result<Option<Listing>> {
+        if let Some(prefix) = &self.level {
+            return store.list_level(&self.folder, prefix);
+        }
+        Ok(store.list(&self.folder, &|_| true)?.map(|objects| {
+            let mut listing = Listing::default();
+            listing.objects = objects;
+            listing
+        }))
+    }
+}
+
+fn send_all(store: &dyn CheckpointStorage, requests: &[Request]) -> Vec<Result<Option<Listing>>> {
+    if let [only] = requests {
+        return vec![only.send(store)];
+    }
+    thread::scope(|scope| {
+        let threads = Vec::from_iter(requests.iter().map(|request| {
+            thread::Builder::new().spawn_scoped(scope, move || request.send(store))
+        }));
+        let answers = threads
+            .into_iter()
+            .map(|thread| thread?.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        answers.collect()
+    })
+}
