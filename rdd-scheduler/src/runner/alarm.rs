@@ -1,24 +1,26 @@
 //! Wakes the scheduler when a wait is over. Most contexts never need it, and get no thread for it.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use super::Dispatcher;
-use super::relay::Input;
 use crate::machine::Time;
+
+/// What the alarm's thread calls when the time has come.
+pub type Bell = Arc<dyn Fn() + Send + Sync>;
 
 pub struct Alarm {
     origin: Instant,
-    dispatcher: Dispatcher,
+    bell: Bell,
     /// Tells the thread when to ring. Dropping it ends the thread.
     delays: Option<Sender<Duration>>,
     set_for: Option<Time>,
 }
 
 impl Alarm {
-    pub fn new(dispatcher: Dispatcher) -> Self {
-        Self { origin: Instant::now(), dispatcher, delays: None, set_for: None }
+    pub fn new(bell: Bell) -> Self {
+        Self { origin: Instant::now(), bell, delays: None, set_for: None }
     }
 
     pub fn now(&self) -> Time {
@@ -33,7 +35,7 @@ impl Alarm {
         let delay = time.saturating_sub(self.now());
         let delays = match &mut self.delays {
             Some(delays) => delays,
-            none => none.insert(start_thread(self.dispatcher.clone())?),
+            none => none.insert(start_thread(self.bell.clone())?),
         };
         delays.send(delay).map_err(io::Error::other)?;
         self.set_for = Some(time);
@@ -45,19 +47,19 @@ impl Alarm {
     }
 }
 
-fn start_thread(dispatcher: Dispatcher) -> io::Result<Sender<Duration>> {
+fn start_thread(bell: Bell) -> io::Result<Sender<Duration>> {
     let (sender, delays) = mpsc::channel();
-    thread::Builder::new().name("rdd-alarm".into()).spawn(move || ring(&delays, &dispatcher))?;
+    thread::Builder::new().name("rdd-alarm".into()).spawn(move || ring(&delays, &bell))?;
     Ok(sender)
 }
 
-fn ring(delays: &Receiver<Duration>, dispatcher: &Dispatcher) {
+fn ring(delays: &Receiver<Duration>, bell: &Bell) {
     let mut delay = Duration::MAX;
     loop {
         delay = match delays.recv_timeout(delay) {
             Ok(delay) => delay,
             Err(RecvTimeoutError::Timeout) => {
-                dispatcher.send(Input::Alarm);
+                bell();
                 Duration::MAX
             }
             Err(RecvTimeoutError::Disconnected) => return,

@@ -13,6 +13,7 @@ use std::sync::{Arc, Weak};
 use rdd_core::engine::{Receipt, Round, Runner, Services, TaskReport};
 use rdd_core::{Error, ExecutorId, JobId, Result, TaskId};
 
+use self::alarm::Alarm;
 use self::mailbox::Mailbox;
 use self::relay::{Input, Relay};
 use crate::{Policy, Workers};
@@ -43,7 +44,8 @@ impl Scheduler {
         let workers = Arc::new(workers(dispatcher.clone())?);
         let releases = dispatcher.clone();
         services.on_release(move |resource| releases.send(Input::Release(resource)));
-        mailbox.open(Relay::new(services, policy, expected_cores, workers.clone(), dispatcher));
+        let alarm = Alarm::new(Arc::new(move || dispatcher.send(Input::Alarm)));
+        mailbox.open(Relay::new(services, policy, expected_cores, workers.clone(), alarm));
         Ok(Self { mailbox, _workers: workers, _executors: None })
     }
 

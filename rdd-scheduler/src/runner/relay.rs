@@ -12,7 +12,6 @@ use rdd_core::engine::{
 use rdd_core::events::TaskInfo;
 use rdd_core::{Error, ErrorKind, ExecutorId, JobId, StageId, TaskId};
 
-use super::Dispatcher;
 use super::alarm::Alarm;
 use crate::machine::{Command, Event, Machine, Output, RoundOutline, RoundStage, Verdict};
 use crate::{Launch, Policy, Workers};
@@ -80,13 +79,13 @@ impl Relay {
         policy: Policy,
         expected_cores: usize,
         workers: Arc<dyn Workers>,
-        dispatcher: Dispatcher,
+        alarm: Alarm,
     ) -> Self {
         Self {
             machine: Machine::new(policy, expected_cores),
             services,
             workers,
-            alarm: Alarm::new(dispatcher),
+            alarm,
             executors: HashSet::default(),
             rounds: HashMap::default(),
             attempts: HashMap::default(),
