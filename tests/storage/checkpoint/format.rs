@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
+use bigdecimal::BigDecimal;
+use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, Utc};
 use rdd::prelude::*;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,73 @@ fn version_1_loads_dates_and_decimals() {
     assert_eq!(load::<Dated>(&ctx, "dated").unwrap(), [dated]);
     let priced = load::<(Decimal, NaiveDate)>(&ctx, "priced").unwrap();
     assert_eq!(format!("{priced:?}"), "[(10.50, 2024-03-01)]");
+}
+
+/// Has columns: serde shows each of its fields as text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Timed {
+    utc: Option<DateTime<Utc>>,
+    zoned: DateTime<FixedOffset>,
+    dates: Vec<NaiveDate>,
+    jiff: (jiff::civil::Date, jiff::civil::DateTime, jiff::Timestamp),
+    embedding: [f32; 2],
+}
+
+/// Has no columns, so each is stored as bytes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Billed {
+    timed: Timed,
+    amounts: Vec<Option<Decimal>>,
+    big: BigDecimal,
+    time: (time::Date, time::PrimitiveDateTime, time::OffsetDateTime),
+    local: NaiveDateTime,
+    id: Uuid,
+}
+
+fn timed() -> Vec<Timed> {
+    let at = |text: &str| {
+        let zoned: DateTime<FixedOffset> = text.parse().unwrap();
+        let instant = jiff::Timestamp::new(zoned.timestamp(), 999_999_999).unwrap();
+        let local = jiff::tz::Offset::UTC.to_datetime(instant);
+        Timed {
+            utc: Some(zoned.to_utc()).filter(|utc| utc.timestamp() != 0),
+            zoned,
+            dates: vec![zoned.date_naive(), NaiveDate::MIN, NaiveDate::MAX],
+            jiff: (local.date(), local, instant),
+            embedding: [0.1, f32::NEG_INFINITY],
+        }
+    };
+    ["2016-12-31T23:59:60.000000001+05:45", "-0001-01-01T00:00:00.5-01:00", "1970-01-01T00:00:00Z"]
+        .map(at)
+        .to_vec()
+}
+
+fn billed() -> Vec<Billed> {
+    let bill = |timed: Timed| {
+        let at = time::OffsetDateTime::from_unix_timestamp_nanos(timed.jiff.2.as_nanosecond());
+        let at = at.unwrap().to_offset(time::UtcOffset::from_hms(0, 19, 32).unwrap());
+        Billed {
+            amounts: vec![
+                Some(Decimal::new(-1050, 2)),
+                None,
+                Some(Decimal::MAX),
+                Some(Decimal::new(1, 28)),
+            ],
+            big: "123456789012345678901234567890123456789012.500".parse().unwrap(),
+            time: (at.date(), at.date().with_time(at.time()), at),
+            local: timed.zoned.naive_local(),
+            id: Uuid::from_u128(u128::MAX - 7),
+            timed,
+        }
+    };
+    timed().into_iter().map(bill).collect()
+}
+
+#[test]
+fn version_1_keeps_offsets_scales_and_nanoseconds() {
+    let (_folder, ctx) = copy_of_fixtures();
+    let found = (load::<Timed>(&ctx, "timed").unwrap(), load::<Billed>(&ctx, "billed").unwrap());
+    assert_eq!(format!("{found:?}"), format!("{:?}", (timed(), billed())));
 }
 
 #[test]
