@@ -8,6 +8,7 @@
 mod bands;
 mod batch;
 mod batch_reader;
+mod column_order;
 mod decode;
 pub(crate) mod encode;
 pub(crate) mod fetch;

@@ -12,6 +12,7 @@ use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use rdd_core::{Batches, Error, Result, TaskContext};
 use serde::Serialize;
 
+use super::column_order::UsualOrders;
 use super::encode::{Encoder, pieces};
 use super::guard::guarded;
 use super::schema::stored_types;
@@ -27,15 +28,16 @@ const ROW_GROUP_BYTES: u64 = 32 << 20;
 const DICTIONARY_BYTES: usize = 256 << 10;
 
 pub(crate) struct FileWriter<W: Write + Send> {
-    writer: ArrowWriter<W>,
+    writer: ArrowWriter<UsualOrders<W>>,
 }
 
 impl<W: Write + Send> FileWriter<W> {
     pub fn new(file: W, schema: SchemaRef, properties: WriterPropertiesBuilder) -> Result<Self> {
         let writer = attempt(|| {
             let options = ArrowWriterOptions::new().with_properties(properties.build());
-            let options = options.with_parquet_schema(stored_types(&schema)?);
-            ArrowWriter::try_new_with_options(file, schema, options)
+            let types = stored_types(&schema)?;
+            let file = UsualOrders::new(file, types.num_columns());
+            ArrowWriter::try_new_with_options(file, schema, options.with_parquet_schema(types))
         })?;
         Ok(Self { writer })
     }
@@ -45,7 +47,7 @@ impl<W: Write + Send> FileWriter<W> {
     }
 
     pub fn finish(self) -> Result<W> {
-        attempt(|| self.writer.into_inner())
+        attempt(|| Ok(self.writer.into_inner()?.finish()?))
     }
 }
 
