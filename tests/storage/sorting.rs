@@ -62,14 +62,9 @@ fn lines_are_skimmed_however_they_end() {
 }
 
 #[test]
-fn rows_are_skimmed_in_every_format() {
+fn parquet_rows_are_skimmed() {
     let files = files();
     let ids = |items: rdd::Result<Rdd<Item>>| items.unwrap().map(|item| item.id);
-    let rows = text(|id| format!("{id},\"two\nlines\",\n"));
-    let csv = files.write("items.csv", format!("id,name,unit_price\n{rows}"));
-    assert_skimmed(&files, ids(files.ctx.csv_file(csv)));
-    let json = files.write("items.jsonl", text(|id| format!("{{\"id\":{id},\"name\":\"\"}}\n\n")));
-    assert_skimmed(&files, ids(files.ctx.json_file(json)));
     let items = files.ctx.range(0..RECORDS.into(), 2).map(|id| item(id as u32, "", None));
     #[cfg(feature = "parquet")]
     {

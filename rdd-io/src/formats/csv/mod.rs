@@ -8,7 +8,7 @@ mod layout;
 mod seek;
 mod write;
 
-use rdd_core::{Broadcast, CallSite, Driver, Partition, Rdd, Result, Skim};
+use rdd_core::{Broadcast, CallSite, Driver, Partition, Rdd, Result};
 use serde::de::DeserializeOwned;
 
 use crate::formats::text::{self, Lines};
@@ -52,7 +52,6 @@ struct Rows {
     allow_short_rows: bool,
     /// Whether the next row is the first of its file.
     is_first: bool,
-    skim: Skim,
 }
 
 impl Rows {
@@ -79,8 +78,8 @@ impl Rows {
         let all_text = matches!(shape.bare(), Shape::Opaque(_))
             .then(|| Style { guess_types: false, ..layout.style.clone() });
         let allow_short_rows = options.allow_short_rows;
-        let (fields, skim) = (Fields::default(), split.file.skim(partition));
-        Ok(Self { lines, fields, layout, all_text, allow_short_rows, is_first, skim })
+        let fields = Fields::default();
+        Ok(Self { lines, fields, layout, all_text, allow_short_rows, is_first })
     }
 
     #[inline]
@@ -109,7 +108,7 @@ impl Rows {
     /// Puts the next row that is no gap into `self.fields`.
     fn next_row(&mut self) -> Result<Option<Result<(), BadRecord>>> {
         let dialect = self.layout.top.dialect;
-        while self.skip_gap()? && self.lines.advance_within_split()? {
+        while self.lines.advance_within_split()? {
             let is_blank = dialect.is_blank(self.lines.bytes());
             if is_blank && !self.layout.is_null_row(self.lines.bytes()) {
                 continue;
@@ -128,22 +127,6 @@ impl Rows {
             })));
         }
         Ok(None)
-    }
-
-    /// Passes over the rows that a sample leaves out. Returns `false` at the end of the split.
-    fn skip_gap(&mut self) -> Result<bool> {
-        let dialect = self.layout.top.dialect;
-        for _ in 0..self.skim.gap() {
-            self.is_first = false;
-            if !self.lines.advance_within_split()? {
-                return Ok(false);
-            }
-            let mut open = dialect.ends_open(self.lines.bytes(), false);
-            while open && self.lines.advance()? {
-                open = dialect.ends_open(self.lines.bytes(), true);
-            }
-        }
-        Ok(true)
     }
 
     /// Describes a bad row, or fails if the fault is the header's.

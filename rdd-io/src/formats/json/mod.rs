@@ -30,12 +30,11 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     options: TextOptions,
     judge: impl Fn(Result<T, BadRecord>) -> Result<U> + Copy + Send + Sync + 'static,
 ) -> Result<Rdd<U>> {
-    text::line_source(driver, site, files, options, move |mut lines, file, partition| {
+    text::line_source(driver, site, files, options, move |mut lines, file, _| {
         let columns = file.columns_for(Matching::of(&Shape::of::<T>()));
-        let (mut notes, mut skim) = (Notes::default(), file.skim(partition));
+        let mut notes = Notes::default();
         batches(move || {
             loop {
-                lines.skip(skim.gap())?;
                 if !lines.advance_within_split()? {
                     return Ok(None);
                 }
