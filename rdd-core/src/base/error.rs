@@ -48,6 +48,9 @@ struct Details {
     trail: String,
     #[serde(default)]
     is_access_denied: bool,
+    /// Whether listeners have heard of it, as the end of a job.
+    #[serde(skip)]
+    is_reported: bool,
     /// Only the message crosses between processes.
     #[serde(skip)]
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
@@ -58,7 +61,23 @@ impl Error {
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
         let trail = String::new();
-        Self(Box::new(Details { kind, message, trail, is_access_denied: false, source: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            trail,
+            is_access_denied: false,
+            is_reported: false,
+            source: None,
+        }))
+    }
+
+    pub(crate) fn reported(mut self) -> Self {
+        self.0.is_reported = true;
+        self
+    }
+
+    pub(crate) fn is_reported(&self) -> bool {
+        self.0.is_reported
     }
 
     /// Wraps any other error, or a message.

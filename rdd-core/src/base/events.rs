@@ -64,7 +64,7 @@ pub enum Event {
     ShuffleFreed(FreedShuffle),
     /// Something that the user should know, though nothing failed.
     Warning(String),
-    /// A job was still running, though nothing else happened. Only event logs hold this.
+    /// The program was still running, though nothing else happened. Only event logs hold this.
     Heartbeat {},
 }
 
@@ -100,14 +100,17 @@ pub struct ExecutorInfo {
     pub memory: u64,
 }
 
-/// The loss of an executor.
+/// The end of an executor.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ExecutorRemoval {
     /// Its id.
     pub executor: ExecutorId,
-    /// Why it counts as lost.
+    /// Why it is gone.
     pub reason: String,
+    /// Whether it left in good order, after handing on what it held. Otherwise it was lost.
+    #[serde(default)]
+    pub retired: bool,
 }
 
 /// A job that has started.
@@ -135,13 +138,40 @@ pub struct JobPlan {
     pub job: JobId,
     /// For each stage, its [`shuffle`](StageInfo::shuffle) and its number of tasks.
     pub stages: Vec<(Option<ShuffleId>, usize)>,
+    /// Those of the stages that read a shuffle, and so may have to wait for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<WaitingStage>,
     /// Whether another pass is likely: this one prepares an operator, as a sort's sample does, or
     /// stops short of the last partition, as `take` does.
     #[serde(default)]
     pub more_may_follow: bool,
 }
 
+/// A stage that a job has planned. Its fields are those of the [`StageInfo`] that is to follow.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WaitingStage {
+    /// The operator or action that needs the stage's output.
+    pub site: CallSite,
+    /// The shuffle that it writes; `None` if its results go to the driver.
+    pub shuffle: Option<ShuffleId>,
+    /// The RDDs that its tasks compute, parents before children.
+    pub rdds: Vec<RddInfo>,
+}
+
 /// What one job did.
+///
+/// Its records, and the bytes that it read, count once for each partition, however often that was
+/// computed.
+///
+/// ```
+/// # let ctx = rdd::Context::local(2)?;
+/// ctx.range(0..100, 4).filter(|n| n % 4 == 0).set_name("leap years").count()?;
+/// let job = ctx.last_job().unwrap();
+/// let records = Vec::from_iter(job.operators.iter().map(|it| (it.name.as_str(), it.records)));
+/// assert_eq!((job.records_read, records), (100, vec![("range", 100), ("leap years", 25)]));
+/// # Ok::<(), rdd::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct JobSummary {
@@ -156,6 +186,20 @@ pub struct JobSummary {
     pub tasks_run: u64,
     /// Task attempts that failed.
     pub tasks_failed: u64,
+    /// The bytes that its sources took from their stores, before any decompression.
+    #[serde(default)]
+    pub bytes_read: u64,
+    /// The records that its sources gave, without those of shuffles and caches. An Arrow batch
+    /// counts as its rows.
+    #[serde(default)]
+    pub records_read: u64,
+    /// The records that it saved or put in checkpoints. An Arrow batch counts as its rows.
+    #[serde(default)]
+    pub records_written: u64,
+    /// The operators that it ran: the sources, and then the others in the program's order. Those
+    /// that a cache or an existing shuffle made needless are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub operators: Vec<OperatorSummary>,
     /// The size of the map outputs that it made, whether they are in memory or on disk.
     pub shuffle_bytes_written: u64,
     /// Bytes that went to disk because the memory budget was used up.
@@ -167,6 +211,21 @@ pub struct JobSummary {
     /// Whether the error is that it was cancelled.
     #[serde(default)]
     pub cancelled: bool,
+}
+
+/// What one operator did in a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OperatorSummary {
+    /// The name that `set_name` gave its RDD, or else the operator's own, such as `filter`.
+    pub name: String,
+    /// Where the program called it.
+    pub site: CallSite,
+    /// How many records it gave out, counted once however often a task ran.
+    pub records: u64,
+    /// Its own time in all tasks that succeeded, without that of its input. Both sides of a
+    /// shuffle count for the operator that shuffles.
+    pub time: Duration,
 }
 
 /// An attempt at a stage, or a stage that was skipped.
@@ -230,6 +289,24 @@ pub struct StageEnd {
     /// The commonest keys of the shuffle that it wrote, if any stand out. The commonest is first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hot_keys: Vec<HotKey>,
+    /// The RDDs that its successful tasks computed, or took from the cache.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rdds: Vec<RddFigures>,
+    /// The time that those tasks spent on the last RDD's records: in the shuffle or the action.
+    #[serde(default)]
+    pub output_time: Duration,
+}
+
+/// What one RDD has done when an attempt at a stage ends.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RddFigures {
+    /// The RDD.
+    pub rdd: RddId,
+    /// The records that it has given out in the whole job so far, each once.
+    pub records: u64,
+    /// Its own time in this attempt, without that of its input.
+    pub time: Duration,
 }
 
 /// What it took to compute partitions of an RDD to their end.
@@ -298,9 +375,34 @@ pub struct TaskEnd {
     pub cancelled: bool,
     /// What it did.
     pub metrics: TaskMetrics,
+    /// What it read and wrote, if it is the success that counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flow: Option<Flow>,
+    /// The part of `flow` that its job has counted already, for an earlier task.
+    #[serde(default, skip_serializing_if = "Flow::is_empty")]
+    pub repeated: Flow,
     /// The shuffle from which it read the most records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub main_shuffle: Option<ShuffleId>,
+}
+
+/// What came from sources and went to sinks, as [`JobSummary`] counts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Flow {
+    /// The bytes that sources took from their stores.
+    pub bytes_read: u64,
+    /// The records that sources gave.
+    pub records_read: u64,
+    /// The records that sinks stored.
+    pub records_written: u64,
+}
+
+impl Flow {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// What one task did.

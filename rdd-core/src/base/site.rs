@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::panic::Location;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,9 @@ pub struct CallSite {
     operator: Cow<'static, str>,
     file: Cow<'static, str>,
     line: u32,
+    /// Its address tells one call from the next on the same line.
+    #[serde(skip)]
+    call: Arc<()>,
 }
 
 impl CallSite {
@@ -25,7 +29,13 @@ impl CallSite {
     #[track_caller]
     pub fn here(operator: &'static str) -> Self {
         let place = Location::caller();
-        Self { operator: operator.into(), file: place.file().into(), line: place.line() }
+        let (operator, file) = (operator.into(), place.file().into());
+        Self { operator, file, line: place.line(), call: Arc::default() }
+    }
+
+    /// Whether both are clones of one, as those of the RDDs that make up one operator are.
+    pub(crate) fn is_same_call(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.call, &other.call)
     }
 
     /// The name of the method, such as `reduce_by_key`.

@@ -58,6 +58,31 @@ impl Driver {
         kept(result, ended)
     }
 
+    /// Runs all of an action or a source, with what it does before and after its jobs. An error
+    /// that no job has ended with becomes a failed job, so that the web page and the logs show it.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let refusal = || Err::<(), _>(rdd::Error::other("the table exists"));
+    /// assert!(ctx.reporting(&rdd::CallSite::here("save"), refusal).is_err());
+    /// assert!(ctx.last_job().unwrap().error.unwrap().contains("the table exists"));
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    pub fn reporting<R>(&self, site: &CallSite, call: impl FnOnce() -> Result<R>) -> Result<R> {
+        call().map_err(|error| self.report_failure(site, error))
+    }
+
+    fn report_failure(&self, site: &CallSite, error: Error) -> Error {
+        // A context that has been dropped is not started again for this.
+        if !error.is_reported()
+            && self.services().is_some()
+            && let Ok(job) = self.open_job(site.clone())
+        {
+            let _ = job.report_end(Some(error.clone()));
+        }
+        error.reported()
+    }
+
     fn run_job_body(&self, site: CallSite, body: &mut dyn FnMut(&Job) -> Result<()>) -> Result<()> {
         self.open_job(site)?.complete(body)
     }
@@ -102,7 +127,9 @@ impl Job {
     }
 
     fn report_end(self, error: Option<Error>) -> Result<()> {
-        let JobLog { summary, ledger, pledges, .. } = self.state.update(std::mem::take);
+        let JobLog { mut summary, ledger, figures, pledges, .. } =
+            self.state.update(std::mem::take);
+        figures.sum_up(&mut summary);
         let settled = catch(|| ledger.settle(&self.services().values));
         let kept =
             pledges.iter().try_for_each(|(to, partition, digest)| to.keep(*partition, *digest));
@@ -117,7 +144,7 @@ impl Job {
         };
         *self.driver.0.last_job.lock() = Some(summary.clone());
         self.driver.0.listeners.emit(|| Event::JobEnded(summary));
-        result
+        result.map_err(Error::reported)
     }
 
     /// Says which action failed, unless the message does so already.

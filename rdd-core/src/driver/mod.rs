@@ -5,6 +5,7 @@ mod control;
 mod couriers;
 mod cut;
 mod directory;
+mod figures;
 mod future;
 mod gangs;
 mod job;
@@ -19,6 +20,7 @@ mod runner;
 mod services;
 mod spare;
 mod stage;
+mod stage_profile;
 mod state;
 
 use std::collections::BTreeMap;

@@ -71,12 +71,16 @@ impl Preparation {
         progress.running_on = Some(this_thread);
         drop(progress);
 
-        job.state().update(|log| log.preparations += 1);
+        let written = job.state().update(|log| {
+            log.preparations += 1;
+            log.figures.written()
+        });
         let result = catch(|| work(job, node));
         job.state().update(|log| log.preparations -= 1);
         let mut progress = self.progress.lock();
         progress.running_on = None;
         if result.is_ok() {
+            job.state().update(|log| log.figures.keep_written_since(written));
             progress.done_at = Some(stamp);
         }
         if result.is_err() || self.repeats {

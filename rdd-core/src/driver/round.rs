@@ -7,7 +7,9 @@ use std::time::Instant;
 
 use super::outcome::Outcome;
 use super::{JobLog, JobState, RoundEnd, Services, Stage};
-use crate::events::{Event, JobPlan, StageEnd, StageInfo, TaskEnd, TaskInfo};
+use crate::events::{
+    Event, JobPlan, RddFigures, StageEnd, StageInfo, TaskEnd, TaskInfo, WaitingStage,
+};
 use crate::protocol::{CacheRead, Payload, Pledge, TaskFailure, TaskOutput, TaskReport};
 use crate::{Error, ErrorKind, JobId, StageId};
 
@@ -67,7 +69,15 @@ impl Round {
         let end = self.partitions.last().map(|last| last + 1);
         let more_may_follow = end < self.stages.last().map(|stage| stage.outline.partitions)
             || self.state.update(|log| log.preparations > 0);
-        self.emit(|| Event::JobPlanned(JobPlan { job: self.job, stages, more_may_follow }));
+        self.emit(|| {
+            let waiting = self.stages.iter().filter(|stage| !stage.outline.parents.is_empty());
+            let waiting = Vec::from_iter(waiting.map(|stage| WaitingStage {
+                site: stage.outline.site.clone(),
+                shuffle: stage.outline.shuffle,
+                rdds: stage.describe(),
+            }));
+            Event::JobPlanned(JobPlan { job: self.job, stages, waiting, more_may_follow })
+        });
     }
 
     /// Reports the start of an attempt at a stage.
@@ -107,6 +117,11 @@ impl Round {
         self.state.update(|log| log.running_stages.remove(&id));
         self.services.gangs.disband((id, attempt));
         let mut profile = std::mem::take(&mut *stage.profile.lock());
+        let rdds = self.state.update(|log| {
+            let figures =
+                |(&rdd, &time)| RddFigures { rdd, records: log.figures.records_of(rdd), time };
+            profile.own_times.iter().map(figures).collect()
+        });
         self.emit(|| {
             Event::StageEnded(StageEnd {
                 job: self.job,
@@ -116,6 +131,8 @@ impl Round {
                 cancelled: error.is_some_and(|error| error.kind() == ErrorKind::Cancelled),
                 hot_keys: profile.take_hot_keys(),
                 costs: profile.costs.into_iter().collect(),
+                rdds,
+                output_time: profile.output_time,
             })
         });
     }
@@ -128,10 +145,12 @@ impl Round {
     /// Reports the end of a task. `accepted` says that it is the success that counts.
     pub fn task_ended(&self, stage: &Stage, info: TaskInfo, report: TaskReport, accepted: bool) {
         let TaskReport { outcome, reads, metrics, mut notes } = report;
-        if accepted {
+        let flows = accepted.then(|| {
             stage.note_output(metrics.shuffle_bytes_written);
-            stage.profile.lock().add(std::mem::take(&mut notes.profile));
-        }
+            let flows = self.state.update(|log| log.figures.add(stage, &notes.profile));
+            stage.profile.lock().add(&stage.pipeline.steps, std::mem::take(&mut notes.profile));
+            flows
+        });
         self.services.observe(info.executor, &mut notes);
         let error = match &outcome {
             Ok(_) | Err(TaskFailure::Cancelled | TaskFailure::BeyondPlan) => None,
@@ -160,6 +179,8 @@ impl Round {
                 error: error.map(Error::to_string),
                 cancelled,
                 metrics,
+                flow: flows.map(|(flow, _)| flow),
+                repeated: flows.unwrap_or_default().1,
                 main_shuffle: notes.main_shuffle.map(|(_, shuffle)| shuffle),
             })
         });

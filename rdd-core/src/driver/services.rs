@@ -83,12 +83,12 @@ impl Services {
         self.listeners.emit(|| Event::ExecutorAdded(info));
     }
 
-    /// Reports that an executor is gone, with all that it held.
-    pub fn executor_removed(&self, id: ExecutorId, reason: &str) {
+    /// Reports that an executor is gone, with all that it held. One that `retired` was drained first.
+    pub fn executor_removed(&self, id: ExecutorId, reason: &str, retired: bool) {
         self.executors.lock().remove(&id);
         self.cached.forget_executor(id);
         self.couriers.forget_executor(id);
-        let removal = || ExecutorRemoval { executor: id, reason: reason.to_owned() };
+        let removal = || ExecutorRemoval { executor: id, reason: reason.to_owned(), retired };
         self.listeners.emit(|| Event::ExecutorRemoved(removal()));
     }
 

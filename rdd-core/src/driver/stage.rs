@@ -8,10 +8,11 @@ use bytes::Bytes;
 use rdd_sync::Mutex;
 
 use super::Services;
+use super::stage_profile::StageProfile;
 use crate::RddId;
 use crate::events::RddInfo;
 use crate::lineage::{Node, Shuffle, Snapshot};
-use crate::protocol::{Input, Location, Profile, StageOutline, Tally};
+use crate::protocol::{Input, Location, StageOutline, Tally};
 use crate::task::Pipeline;
 use crate::{JobId, Result};
 
@@ -24,7 +25,7 @@ pub struct Stage {
     /// The RDD behind each step but the last.
     pub(super) rdds: Vec<Arc<Snapshot>>,
     /// Of the tasks that have succeeded in its open attempt.
-    pub(super) profile: Mutex<Profile>,
+    pub(super) profile: Mutex<StageProfile>,
     writes: Option<Arc<Shuffle>>,
     /// The position of each RDD, if any of them can be in one place rather than another.
     located: HashMap<RddId, usize>,
@@ -126,12 +127,16 @@ impl Stage {
     }
 
     pub(crate) fn describe(&self) -> Vec<RddInfo> {
+        (0..self.rdds.len()).map(|step| self.describe_step(step)).collect()
+    }
+
+    pub(super) fn describe_step(&self, step: usize) -> RddInfo {
         let parent = |input: &Input| match input {
             Input::Narrow(step) => Some(self.rdds[*step].node.id),
             Input::Shuffle(_) => None,
         };
-        let steps = self.rdds.iter().zip(&self.pipeline.steps);
-        let info = steps.map(|(rdd, step)| RddInfo {
+        let (rdd, step) = (&self.rdds[step], &self.pipeline.steps[step]);
+        RddInfo {
             rdd: rdd.node.id,
             name: rdd.state.name.as_deref().map(str::to_owned),
             site: step.site.clone(),
@@ -139,7 +144,6 @@ impl Stage {
             storage_level: rdd.state.persist.as_ref().map(|persist| persist.level),
             parents: step.inputs.iter().filter_map(parent).collect(),
             shuffles: step.inputs.iter().filter_map(Input::shuffle).collect(),
-        });
-        info.collect()
+        }
     }
 }

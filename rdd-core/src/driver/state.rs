@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use rdd_sync::Mutex;
 
+use super::figures::Figures;
 use super::{Ledger, Round, RoundEnd};
 use crate::events::{JobInfo, JobSummary};
 use crate::lineage::Pledges;
@@ -22,6 +23,7 @@ pub(crate) struct JobState {
 pub(crate) struct JobLog {
     pub summary: JobSummary,
     pub ledger: Ledger,
+    pub figures: Figures,
     /// The shuffles whose stages have been counted as run or skipped.
     pub shuffles_seen: HashSet<ShuffleId>,
     pub running_stages: HashSet<StageId>,
@@ -43,6 +45,7 @@ impl JobLog {
     /// Forgets what the job has read, as it starts from scratch.
     pub fn start_over(&mut self) {
         (self.reads, self.earlier_reads, self.pledges) = Default::default();
+        self.figures.start_over();
     }
 }
 

@@ -13,7 +13,7 @@ pub use bequest::{Bequest, Move, Receipt};
 pub(crate) use notes::{CacheNote, Owner, Pledge, Tally, TaskNotes};
 pub(crate) use places::{CacheKey, ShuffleLayout};
 pub use places::{Location, Resource};
-pub(crate) use profile::Profile;
+pub(crate) use profile::{Computation, Profile};
 pub use remote::{Message, Messages, Peer, Remote};
 pub(crate) use report::check_result_size;
 pub use report::{

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::LocalKey;
 
 use super::growth::Growth;
+use super::meter::Meter;
 use super::{Pipeline, Reservation};
 use crate::accumulator::{TALLIES, TallyScope, ThreadTallies};
 use crate::events::TaskInfo;
@@ -34,6 +35,7 @@ struct Task {
     scopes: AtomicU64,
     journal: Journal,
     growth: Growth,
+    meter: Meter,
     /// The thread-locals of the copy of this crate that runs the task.
     locals: (Local<RefCell<Option<TaskContext>>>, Local<ThreadTallies>),
 }
@@ -117,6 +119,36 @@ impl TaskContext {
         self.journal().warn(warning);
     }
 
+    /// For a source: adds to the job's [`bytes_read`](crate::events::JobSummary::bytes_read). Any
+    /// thread may call it.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let words = ctx.define_fn(rdd::CallSite::here("words"), 1, |partition| {
+    ///     partition.task().count_bytes_read(5);
+    ///     Ok(rdd::Batches::from_vec(vec!["to", "be"]))
+    /// });
+    /// words.build().for_each(|_| rdd::TaskContext::get().unwrap().count_records_written(1))?;
+    /// let job = ctx.last_job().unwrap();
+    /// assert_eq!((job.bytes_read, job.records_read, job.records_written), (5, 2, 2));
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    pub fn count_bytes_read(&self, bytes: u64) {
+        self.0.meter.bytes_read.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    /// For a source whose records each hold many rows: the job's
+    /// [`records_read`](crate::events::JobSummary::records_read) then counts these in their place.
+    pub fn count_rows_read(&self, rows: u64) {
+        self.0.meter.rows_read.fetch_add(rows, Ordering::Relaxed);
+    }
+
+    /// For an action that stores records: adds to the job's
+    /// [`records_written`](crate::events::JobSummary::records_written), if the task succeeds.
+    pub fn count_records_written(&self, records: u64) {
+        self.journal().update(|log| log.notes.profile.records_written += records);
+    }
+
     pub(super) fn new(setup: TaskSetup, cancel: CancelFlag) -> Self {
         let (scopes, journal) = (AtomicU64::new(0), Journal::new(cancel));
         Self(Arc::new(Task {
@@ -124,6 +156,7 @@ impl TaskContext {
             scopes,
             journal,
             growth: Growth::new(),
+            meter: Meter::default(),
             locals: (&CURRENT, &TALLIES),
         }))
     }
@@ -159,6 +192,10 @@ impl TaskContext {
 
     pub(super) fn growth(&self) -> &Growth {
         &self.0.growth
+    }
+
+    pub(super) fn meter(&self) -> &Meter {
+        &self.0.meter
     }
 
     pub(crate) fn journal(&self) -> &Journal {

@@ -3,6 +3,7 @@
 mod barrier;
 mod context;
 mod growth;
+mod meter;
 mod partition;
 mod pipeline;
 mod reservation;

@@ -157,6 +157,11 @@ impl Partition {
         self.task.journal().update(|log| log.notes.pledges.push(pledge));
     }
 
+    /// The position of its step in the stage.
+    pub(super) fn position(&self) -> usize {
+        self.step
+    }
+
     pub(crate) fn step(&self) -> &Step {
         &self.task.pipeline().steps[self.step]
     }
@@ -176,7 +181,7 @@ impl Partition {
     }
 
     fn call(&self, routine: usize, computes: bool) -> Result<(Made, Scope)> {
-        let scope = Scope::new(self.clone(), computes);
+        let mut scope = Scope::new(self.clone(), computes);
         let made = scope.run(|| self.task.pipeline().routines[routine].call(self))?;
         Ok((made, scope))
     }

@@ -1,41 +1,46 @@
 //! The boundary around an operator's code: where panics stop, errors get their place, additions
 //! to accumulators get their owner, and cancellation is noticed.
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::Partition;
 use crate::Result;
 use crate::accumulator::TallyScope;
 use crate::base::catch;
 use crate::batches::{Batch, Source, Stream, longest_batch, with_stack};
-use crate::events::Cost;
-use crate::protocol::Owner;
+use crate::protocol::Computation;
 
 /// One computation of one partition of one RDD.
 pub(super) struct Scope {
     partition: Partition,
     tallies: TallyScope,
-    /// Whether it computes the RDD, and is no cache or sink.
-    computes: bool,
-    spent: Cell<Duration>,
-    records: u64,
+    is_source: bool,
+    done: Computation,
     complete: bool,
 }
 
 impl Scope {
     pub fn new(partition: Partition, computes: bool) -> Self {
         let tallies = partition.task().new_tally_scope();
-        Self { partition, tallies, computes, spent: Cell::default(), records: 0, complete: false }
+        let is_source = computes && partition.step().inputs.is_empty();
+        let (step, index) = (partition.position(), partition.index());
+        let done = Computation { step, partition: index, computes, ..Computation::default() };
+        Self { partition, tallies, is_source, done, complete: false }
     }
 
-    pub fn run<R>(&self, f: impl FnOnce() -> Result<R>) -> Result<R> {
+    pub fn run<R>(&mut self, f: impl FnOnce() -> Result<R>) -> Result<R> {
         let task = self.partition.task();
         let (checked, touched) = (task.check_cancelled(), task.growth().so_far());
-        let start = Instant::now();
+        let (outer, start) = (task.meter().enter(), Instant::now());
         let result = checked.and_then(|()| with_stack(|| self.tallies.during(|| catch(f))));
         let end = Instant::now();
-        self.spent.set(self.spent.get() + (end - start));
+        self.done.time += end - start;
+        self.done.own_time += task.meter().leave(outer, end - start);
+        if self.is_source {
+            let (bytes, rows) = task.meter().claim_reading();
+            self.done.bytes_read += bytes;
+            self.done.rows_read += rows;
+        }
         task.growth().check(touched, end, &self.partition);
         result.map_err(|error| self.partition.blame(error))
     }
@@ -64,7 +69,7 @@ impl Source for Scoped {
         let batch = self.scope.run(|| self.records.pull(wanted.min(self.longest)))?;
         match &batch {
             Some(batch) => {
-                self.scope.records += batch.len as u64;
+                self.scope.done.records += batch.len as u64;
                 self.scope.partition.source_rate().inspect(|rate| rate.count(batch.len));
             }
             None => self.scope.finish(),
@@ -76,19 +81,18 @@ impl Source for Scoped {
 impl Drop for Scope {
     fn drop(&mut self) {
         let (owner, index) = (self.partition.step().owner, self.partition.index());
-        let is_input = self.computes && self.partition.step().inputs.is_empty();
-        match self.tallies.close(owner, index, self.complete) {
-            Ok(_) if self.partition.is_thinned() => {}
-            Ok(tallies) if tallies.is_empty() && !self.computes => {}
-            Ok(tallies) => self.partition.task().journal().update(|log| {
+        let is_thinned = self.partition.is_thinned();
+        let tallies = self.tallies.close(owner, index, self.complete).unwrap_or_else(|error| {
+            self.partition.blame(error.context("sending an accumulator"));
+            Vec::new()
+        });
+        self.done.is_whole = self.complete && !is_thinned;
+        self.partition.task().journal().update(|log| {
+            log.notes.profile.computations.push(self.done);
+            if !is_thinned {
                 log.notes.tallies.extend(tallies);
-                log.metrics.records_read += if is_input { self.records } else { 0 };
-                if let (Owner::Rdd(rdd), true) = (owner, self.computes && self.complete) {
-                    *log.notes.profile.costs.entry(rdd).or_default() +=
-                        Cost { partitions: 1, records: self.records, duration: self.spent.get() };
-                }
-            }),
-            Err(error) => drop(self.partition.blame(error.context("sending an accumulator"))),
-        }
+                log.metrics.records_read += if self.is_source { self.done.records } else { 0 };
+            }
+        });
     }
 }

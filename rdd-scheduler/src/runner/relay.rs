@@ -142,7 +142,7 @@ impl Relay {
             }
             Input::ExecutorLost(id, reason) => {
                 if self.executors.remove(&id) {
-                    self.services.executor_removed(id, &reason);
+                    self.services.executor_removed(id, &reason, false);
                     self.feed(Event::ExecutorLost(id, reason));
                 }
             }
@@ -248,7 +248,7 @@ impl Relay {
             }
             Command::Dismiss(id) => {
                 self.executors.remove(&id);
-                self.services.executor_removed(id, "it was drained");
+                self.services.executor_removed(id, "it was drained", true);
                 self.workers.dismiss(id);
             }
             Command::Resize(executors) => self.workers.resize(executors),
