@@ -189,11 +189,11 @@ pub struct JobSummary {
     /// The bytes that its sources took from their stores, before any decompression.
     #[serde(default)]
     pub bytes_read: u64,
-    /// The records that its sources gave, without those of shuffles and caches. An Arrow batch
-    /// counts as its rows.
+    /// The records that its sources gave, without those of shuffles and caches. Parquet counts by
+    /// rows, also in Arrow batches.
     #[serde(default)]
     pub records_read: u64,
-    /// The records that it saved or put in checkpoints. An Arrow batch counts as its rows.
+    /// The records that it saved or put in checkpoints, with Parquet counted likewise.
     #[serde(default)]
     pub records_written: u64,
     /// The operators that it ran: the sources, and then the others in the program's order. Those

@@ -92,6 +92,12 @@ impl Stream {
         }))
     }
 
+    pub fn counting(mut self, mut count: Box<dyn FnMut(u64)>) -> Self {
+        Self::new(Box::new(move |wanted| {
+            Ok(self.pull(wanted)?.inspect(|batch| count(batch.len as u64)))
+        }))
+    }
+
     /// The next batch, for an operator that passes on how many records its reader wants.
     pub fn pull(&mut self, wanted: usize) -> Result<Option<Batch>> {
         let Some(source) = &mut self.source else {

@@ -2,7 +2,7 @@
 
 use crate::backend::BlockFile;
 use crate::batches::Block;
-use crate::protocol::{CacheKey, CacheRead, CacheStep};
+use crate::protocol::{CacheKey, CacheRead, CacheStep, Computation};
 use crate::worker::{Claim, Content, Entry, Held, Origin, Sum};
 use crate::{Error, Result, StorageLevel, TaskContext};
 
@@ -26,8 +26,9 @@ pub(super) fn fill(
     start: &dyn Fn() -> Result<Compute>,
 ) -> Result<Filled> {
     let (key, level, past) = (claim.key, cache.level, claim.past());
-    let (first_tally, first_read) =
-        task.journal().update(|log| (log.notes.tallies.len(), log.reads.len()));
+    let (first_tally, first_read, first_computation) = task.journal().update(|log| {
+        (log.notes.tallies.len(), log.reads.len(), log.notes.profile.computations.len())
+    });
     let mut compute = start()?;
     let (mut blocks, mut held) = (Vec::new(), task.worker().budget().hold());
     let mut fits = level != StorageLevel::DiskOnly;
@@ -69,7 +70,10 @@ pub(super) fn fill(
             let mut reads = log.reads[first_read..].to_vec();
             reads.sort_unstable();
             reads.dedup();
-            Origin { version, reads, tallies: tallies.to_vec() }
+            let computations = log.notes.profile.computations[first_computation..].iter();
+            let echoes = computations.filter(|it| it.computes).map(Computation::echo).collect();
+            let made_in = (task.setup().info.job, task.stage_id());
+            Origin { version, reads, tallies: tallies.to_vec(), echoes, made_in }
         })
     });
     let origin = origin.ok_or_else(|| Error::other("the task has failed"))?;

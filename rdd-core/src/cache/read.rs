@@ -94,7 +94,7 @@ fn publish(task: &TaskContext, claim: Claim, entry: Entry) -> Result<Blocks> {
     Ok(read_entry(task, key, entry))
 }
 
-/// Each reader reports the partition's tallies again, in case the task that computed it failed
+/// Each reader reports the partition's tallies and figures again, in case the task that computed it failed
 /// afterwards. The driver counts them once.
 fn report(task: &TaskContext, key: CacheKey, origin: Origin) {
     let own = CacheRead { cache: key.cache, partition: key.partition, version: origin.version };
@@ -107,7 +107,14 @@ fn report(task: &TaskContext, key: CacheKey, origin: Origin) {
     }
     let inherited = origin.reads.into_iter().filter(|read| caches.contains(&read.cache));
     let tallies = origin.tallies.into_iter().filter(|tally| owners.contains(&tally.owner));
+    let is_own_stage = origin.made_in == (task.setup().info.job, task.stage_id());
+    let echoes = origin.echoes.into_iter().filter(|echo| {
+        // A stage that is planned again may have other steps.
+        is_own_stage
+            && task.pipeline().steps.get(echo.step).is_some_and(|it| it.owner == echo.owner)
+    });
     task.journal().update(|log| {
+        log.notes.profile.computations.extend(echoes);
         log.notes.tallies.extend(tallies);
         log.reads.extend(inherited.chain([own]));
     });

@@ -50,11 +50,15 @@ impl Figures {
         let mut repeated = Flow::default();
         self.written.all += task.records_written;
         for computation in &task.computations {
-            match (stage.pipeline.steps[computation.step].owner, stage.rdds.last()) {
+            match (computation.owner, stage.rdds.last()) {
                 (Owner::Rdd(rdd), _) => {
                     let new = || Operator::new(stage.describe_step(computation.step));
                     let operator = self.operators.entry(rdd).or_insert_with(new);
                     let (now, before) = operator.add(computation);
+                    let (now, before) = match computation.is_echo {
+                        true => (now.merge(before, u64::saturating_sub), Count::default()),
+                        false => (now, before),
+                    };
                     flow.records_read += now.records_read;
                     flow.bytes_read += now.bytes_read;
                     repeated.records_read += now.records_read.min(before.records_read);

@@ -63,20 +63,24 @@ impl Driver {
     ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
-    /// let refusal = || Err::<(), _>(rdd::Error::other("the table exists"));
-    /// assert!(ctx.reporting(&rdd::CallSite::here("save"), refusal).is_err());
+    /// let refusal = |_site| Err::<(), _>(rdd::Error::other("the table exists"));
+    /// assert!(ctx.reporting(rdd::CallSite::here("save"), refusal).is_err());
     /// assert!(ctx.last_job().unwrap().error.unwrap().contains("the table exists"));
     /// # Ok::<(), rdd::Error>(())
     /// ```
-    pub fn reporting<R>(&self, site: &CallSite, call: impl FnOnce() -> Result<R>) -> Result<R> {
-        call().map_err(|error| self.report_failure(site, error))
+    pub fn reporting<R>(
+        &self,
+        site: CallSite,
+        call: impl FnOnce(CallSite) -> Result<R>,
+    ) -> Result<R> {
+        call(site.clone()).map_err(|error| self.report_failure(site, error))
     }
 
-    fn report_failure(&self, site: &CallSite, error: Error) -> Error {
+    fn report_failure(&self, site: CallSite, error: Error) -> Error {
         // A context that has been dropped is not started again for this.
         if !error.is_reported()
             && self.services().is_some()
-            && let Ok(job) = self.open_job(site.clone())
+            && let Ok(job) = self.open_job(site)
         {
             let _ = job.report_end(Some(error.clone()));
         }

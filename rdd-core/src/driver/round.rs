@@ -148,7 +148,7 @@ impl Round {
         let flows = accepted.then(|| {
             stage.note_output(metrics.shuffle_bytes_written);
             let flows = self.state.update(|log| log.figures.add(stage, &notes.profile));
-            stage.profile.lock().add(&stage.pipeline.steps, std::mem::take(&mut notes.profile));
+            stage.profile.lock().add(std::mem::take(&mut notes.profile));
             flows
         });
         self.services.observe(info.executor, &mut notes);

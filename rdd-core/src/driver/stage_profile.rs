@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::RddId;
 use crate::events::{Cost, HotKey};
-use crate::protocol::{Owner, Profile, Step};
+use crate::protocol::{Owner, Profile};
 
 /// A stage reports this many keys, and remembers enough to find them.
 const KEYS_REPORTED: usize = 8;
@@ -21,9 +21,9 @@ pub(super) struct StageProfile {
 }
 
 impl StageProfile {
-    pub fn add(&mut self, steps: &[Step], task: Profile) {
+    pub fn add(&mut self, task: Profile) {
         for part in task.computations {
-            let Owner::Rdd(rdd) = steps[part.step].owner else {
+            let Owner::Rdd(rdd) = part.owner else {
                 self.output_time += part.own_time;
                 continue;
             };

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Owner;
+
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Profile {
     pub computations: Vec<Computation>,
@@ -15,14 +17,17 @@ pub(crate) struct Profile {
 }
 
 /// One pass over one partition of one step.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Computation {
+    pub owner: Owner,
     pub step: usize,
     pub partition: usize,
     /// Whether it computed the RDD, and was no cache or sink.
     pub computes: bool,
     /// Whether it came to the end, and passed over no record.
     pub is_whole: bool,
+    /// Whether another task of the stage did it for the cache, and may not have counted.
+    pub is_echo: bool,
     pub records: u64,
     /// What a source has counted, through the task's context.
     pub bytes_read: u64,
@@ -30,4 +35,29 @@ pub(crate) struct Computation {
     /// With and without the time of its inputs.
     pub time: Duration,
     pub own_time: Duration,
+}
+
+impl Computation {
+    pub fn new(owner: Owner, step: usize, partition: usize, computes: bool) -> Self {
+        let (is_whole, is_echo, records, bytes_read, rows_read, time, own_time) =
+            Default::default();
+        Self {
+            owner,
+            step,
+            partition,
+            computes,
+            is_whole,
+            is_echo,
+            records,
+            bytes_read,
+            rows_read,
+            time,
+            own_time,
+        }
+    }
+
+    pub fn echo(&self) -> Self {
+        let (time, own_time) = Default::default();
+        Self { is_whole: false, is_echo: true, time, own_time, ..*self }
+    }
 }

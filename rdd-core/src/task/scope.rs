@@ -23,8 +23,8 @@ impl Scope {
     pub fn new(partition: Partition, computes: bool) -> Self {
         let tallies = partition.task().new_tally_scope();
         let is_source = computes && partition.step().inputs.is_empty();
-        let (step, index) = (partition.position(), partition.index());
-        let done = Computation { step, partition: index, computes, ..Computation::default() };
+        let (owner, step) = (partition.step().owner, partition.position());
+        let done = Computation::new(owner, step, partition.index(), computes);
         Self { partition, tallies, is_source, done, complete: false }
     }
 

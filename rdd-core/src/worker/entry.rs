@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Held, Journal};
 use crate::backend::BlockFile;
 use crate::batches::Block;
-use crate::protocol::{CacheRead, Message, Tally};
-use crate::{Result, Scratch};
+use crate::protocol::{CacheRead, Computation, Message, Tally};
+use crate::{JobId, Result, Scratch, StageId};
 
 pub(crate) struct Entry {
     pub stamp: u64,
@@ -27,6 +27,9 @@ pub(crate) struct Origin {
     pub reads: Vec<CacheRead>,
     /// What computing it added to accumulators.
     pub tallies: Vec<Tally>,
+    /// What computing it read and gave out, and for whom.
+    pub echoes: Vec<Computation>,
+    pub made_in: (JobId, StageId),
 }
 
 pub(crate) enum Content {

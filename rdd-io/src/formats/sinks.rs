@@ -49,8 +49,9 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
     where
         T: Display,
     {
-        let site = CallSite::here("save_as_text_file");
-        save_stream(site, self.as_rdd(), path.as_ref(), &options, text::write)
+        self.as_rdd().context().reporting(CallSite::here("save_as_text_file"), |site| {
+            save_stream(site, self.as_rdd(), path.as_ref(), &options, text::write)
+        })
     }
 
     /// Writes each record as a row, under a header of field names; a tuple's are `_1`, `_2` and so on.
@@ -80,8 +81,9 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
     where
         T: Serialize,
     {
-        let site = CallSite::here("save_as_csv");
-        csv::save(site, self.as_rdd(), path.as_ref(), &options)
+        self.as_rdd().context().reporting(CallSite::here("save_as_csv"), |site| {
+            csv::save(site, self.as_rdd(), path.as_ref(), &options)
+        })
     }
 
     /// Writes each record as one line of JSON, in which NaN and the infinities are `null`.
@@ -108,8 +110,9 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
     where
         T: Serialize,
     {
-        let site = CallSite::here("save_as_json");
-        json::save(site, self.as_rdd(), path.as_ref(), &options)
+        self.as_rdd().context().reporting(CallSite::here("save_as_json"), |site| {
+            json::save(site, self.as_rdd(), path.as_ref(), &options)
+        })
     }
 
     /// Writes the records exactly, for [`object_file`](crate::FileSources::object_file) to read.
@@ -137,8 +140,9 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
     where
         T: Data,
     {
-        let site = CallSite::here("save_as_object_file");
-        save_stream(site, self.as_rdd(), path.as_ref(), &options, object::write)
+        self.as_rdd().context().reporting(CallSite::here("save_as_object_file"), |site| {
+            save_stream(site, self.as_rdd(), path.as_ref(), &options, object::write)
+        })
     }
 }
 

@@ -37,7 +37,9 @@ pub trait FileSources: IsDriver {
     /// [`text_file`](Self::text_file), with options.
     #[track_caller]
     fn text_file_with(&self, path: impl ToFiles, options: TextOptions) -> Result<Rdd<String>> {
-        text::strings(self.as_driver(), CallSite::here("text_file"), &path.to_files(), options)
+        self.as_driver().reporting(CallSite::here("text_file"), |site| {
+            text::strings(self.as_driver(), site, &path.to_files(), options)
+        })
     }
 
     /// One record for each line, which `map` borrows, so that no `String` is allocated for it.
@@ -67,8 +69,9 @@ pub trait FileSources: IsDriver {
         map: impl Fn(&str) -> T + Clone + Send + Sync + 'static,
         options: TextOptions,
     ) -> Result<Rdd<T>> {
-        let site = CallSite::here("text_file_map");
-        text::map_lines(self.as_driver(), site, &path.to_files(), options, map)
+        self.as_driver().reporting(CallSite::here("text_file_map"), |site| {
+            text::map_lines(self.as_driver(), site, &path.to_files(), options, map)
+        })
     }
 
     /// Any number of records for each line, which `emit` borrows. They go straight into the batch
@@ -102,8 +105,9 @@ pub trait FileSources: IsDriver {
         emit: impl Fn(&str, &mut Emitter<T>) + Clone + Send + Sync + 'static,
         options: TextOptions,
     ) -> Result<Rdd<T>> {
-        let site = CallSite::here("text_file_flat_map");
-        text::flat_map_lines(self.as_driver(), site, &path.to_files(), options, emit)
+        self.as_driver().reporting(CallSite::here("text_file_flat_map"), |site| {
+            text::flat_map_lines(self.as_driver(), site, &path.to_files(), options, emit)
+        })
     }
 
     /// The URL and the whole text of each file. As in Spark, UTF-8's byte order mark stays.
@@ -128,8 +132,9 @@ pub trait FileSources: IsDriver {
         path: impl ToFiles,
         options: TextOptions,
     ) -> Result<Rdd<(String, String)>> {
-        let site = CallSite::here("whole_text_files");
-        text::whole_files(self.as_driver(), site, &path.to_files(), options)
+        self.as_driver().reporting(CallSite::here("whole_text_files"), |site| {
+            text::whole_files(self.as_driver(), site, &path.to_files(), options)
+        })
     }
 
     /// The rows of CSV files.
@@ -168,8 +173,9 @@ pub trait FileSources: IsDriver {
         path: impl ToFiles,
         options: CsvOptions,
     ) -> Result<Rdd<T>> {
-        let site = CallSite::here("csv_file");
-        csv::source(self.as_driver(), site, &path.to_files(), options, |row| Ok(row?))
+        self.as_driver().reporting(CallSite::here("csv_file"), |site| {
+            csv::source(self.as_driver(), site, &path.to_files(), options, |row| Ok(row?))
+        })
     }
 
     /// As [`csv_file`](Self::csv_file), but a bad row is a value and does not fail the job.
@@ -198,7 +204,9 @@ pub trait FileSources: IsDriver {
         path: impl ToFiles,
         options: CsvOptions,
     ) -> Result<Rdd<Result<T, BadRecord>>> {
-        csv::source(self.as_driver(), CallSite::here("try_csv_file"), &path.to_files(), options, Ok)
+        self.as_driver().reporting(CallSite::here("try_csv_file"), |site| {
+            csv::source(self.as_driver(), site, &path.to_files(), options, Ok)
+        })
     }
 
     /// The values of JSON Lines files. `key=value` folders add fields to objects.
@@ -233,8 +241,9 @@ pub trait FileSources: IsDriver {
         path: impl ToFiles,
         options: TextOptions,
     ) -> Result<Rdd<T>> {
-        let site = CallSite::here("json_file");
-        json::source(self.as_driver(), site, &path.to_files(), options, |line| Ok(line?))
+        self.as_driver().reporting(CallSite::here("json_file"), |site| {
+            json::source(self.as_driver(), site, &path.to_files(), options, |line| Ok(line?))
+        })
     }
 
     /// As [`json_file`](Self::json_file), but a bad line is a value and does not fail the job.
@@ -262,13 +271,9 @@ pub trait FileSources: IsDriver {
         path: impl ToFiles,
         options: TextOptions,
     ) -> Result<Rdd<Result<T, BadRecord>>> {
-        json::source(
-            self.as_driver(),
-            CallSite::here("try_json_file"),
-            &path.to_files(),
-            options,
-            Ok,
-        )
+        self.as_driver().reporting(CallSite::here("try_json_file"), |site| {
+            json::source(self.as_driver(), site, &path.to_files(), options, Ok)
+        })
     }
 
     /// The URL and the bytes of each file, which are not decompressed.
@@ -292,8 +297,9 @@ pub trait FileSources: IsDriver {
         path: impl ToFiles,
         options: BinaryOptions,
     ) -> Result<Rdd<(String, Vec<u8>)>> {
-        let site = CallSite::here("binary_files");
-        binary::whole_files(self.as_driver(), site, &path.to_files(), options)
+        self.as_driver().reporting(CallSite::here("binary_files"), |site| {
+            binary::whole_files(self.as_driver(), site, &path.to_files(), options)
+        })
     }
 
     /// The bytes of files, cut into records of `length` bytes. A remainder is an error.
@@ -318,15 +324,18 @@ pub trait FileSources: IsDriver {
         length: usize,
         options: BinaryOptions,
     ) -> Result<Rdd<Vec<u8>>> {
-        let site = CallSite::here("binary_records");
-        binary::records(self.as_driver(), site, &path.to_files(), length, options)
+        self.as_driver().reporting(CallSite::here("binary_records"), |site| {
+            binary::records(self.as_driver(), site, &path.to_files(), length, options)
+        })
     }
 
     /// The records that [`save_as_object_file`](crate::FileSinks::save_as_object_file) wrote; see
     /// there for an example.
     #[track_caller]
     fn object_file<T: Data>(&self, path: impl ToFiles) -> Result<Rdd<T>> {
-        object::source(self.as_driver(), CallSite::here("object_file"), &path.to_files())
+        self.as_driver().reporting(CallSite::here("object_file"), |site| {
+            object::source(self.as_driver(), site, &path.to_files())
+        })
     }
 }
 

@@ -39,6 +39,21 @@ pub(crate) fn save<T: Send + 'static>(
     extension: &str,
     write: impl Fn(&mut Attempt, Batches<T>) -> Result<()> + Clone + Send + Sync + 'static,
 ) -> Result<()> {
+    save_rows(site, rdd, path, options, extension, move |attempt, records| {
+        let task = attempt.task.clone();
+        write(attempt, records.counting(move |count| task.count_records_written(count)))
+    })
+}
+
+/// As [`save`], for records that hold many rows, which `write` counts as written.
+pub(crate) fn save_rows<T: Send + 'static>(
+    site: CallSite,
+    rdd: &Rdd<T>,
+    path: &Path,
+    options: &SaveOptions,
+    extension: &str,
+    write: impl Fn(&mut Attempt, Batches<T>) -> Result<()> + Clone + Send + Sync + 'static,
+) -> Result<()> {
     let driver = rdd.context();
     let plan = WritePlan::new(driver.stores(), path, options, extension, rdd.num_partitions())?;
     let shared = Broadcast::new(plan.clone());

@@ -67,29 +67,31 @@ impl<T> ParquetSinks<T> for Rdd<T> {
     where
         T: Data,
     {
-        // Refuses an unfit type before any work is done.
-        let trial = encoder(&Shape::of::<T>(), &options)?;
-        if !options.partition_by.is_empty() {
-            kept_columns(&trial.schema(), &options.partition_by)?;
-        }
-        if let Some(warning) = trial.warning() {
-            self.context().warn(warning);
-        }
-        let site = CallSite::here("save_as_parquet");
-        output::save(site, self, path.as_ref(), &options, EXTENSION, |attempt, records| {
-            let options = attempt.options();
-            let properties = sink_properties(attempt.task, options.compression);
-            let new_encoder = || encoder(&Shape::of::<T>(), options);
-            if options.partition_by.is_empty() {
-                return attempt.write_records(records, &mut |records, file| {
-                    write_records(records, new_encoder()?, file, properties.clone()).map(|()| true)
-                });
+        self.context().reporting(CallSite::here("save_as_parquet"), |site| {
+            // Refuses an unfit type before any work is done.
+            let trial = encoder(&Shape::of::<T>(), &options)?;
+            if !options.partition_by.is_empty() {
+                kept_columns(&trial.schema(), &options.partition_by)?;
             }
-            write_partitions(
-                attempt,
-                place_records(records, new_encoder()?),
-                &mut |pieces, file| write_batches(pieces, file, properties.clone()),
-            )
+            if let Some(warning) = trial.warning() {
+                self.context().warn(warning);
+            }
+            output::save(site, self, path.as_ref(), &options, EXTENSION, |attempt, records| {
+                let options = attempt.options();
+                let properties = sink_properties(attempt.task, options.compression);
+                let new_encoder = || encoder(&Shape::of::<T>(), options);
+                if options.partition_by.is_empty() {
+                    return attempt.write_records(records, &mut |records, file| {
+                        write_records(records, new_encoder()?, file, properties.clone())
+                            .map(|()| true)
+                    });
+                }
+                write_partitions(
+                    attempt,
+                    place_records(records, new_encoder()?),
+                    &mut |pieces, file| write_batches(pieces, file, properties.clone()),
+                )
+            })
         })
     }
 }
@@ -142,23 +144,32 @@ impl BatchSinks for Rdd<Batch> {
         path: impl AsRef<Path>,
         options: SaveOptions,
     ) -> Result<()> {
-        let site = CallSite::here("save_batches_as_parquet");
-        output::save(site, self, path.as_ref(), &options, EXTENSION, |attempt, batches| {
-            let properties = sink_properties(attempt.task, attempt.options().compression);
-            let write: WriteFile<Pieces<Batch>> =
-                &mut |pieces, file| write_batches(pieces, file, properties.clone());
-            let mut batches = widened(flatten(batches)).peekable();
-            if !attempt.options().partition_by.is_empty() {
-                return write_partitions(attempt, place_batches(Box::new(batches)), write);
-            }
-            let columns = batches.peek().into_iter().flatten().next().map(|first| first.schema());
-            attempt.write_pieces(Box::new(batches), write)?;
-            match columns.filter(|_| attempt.lacks_its_file()) {
-                Some(columns) => attempt.add_file("", &mut |file| {
-                    write(Box::new(once(Ok(RecordBatch::new_empty(columns.clone()).into()))), file)
-                }),
-                None => Ok(()),
-            }
+        self.context().reporting(CallSite::here("save_batches_as_parquet"), |site| {
+            output::save_rows(site, self, path.as_ref(), &options, EXTENSION, |attempt, batches| {
+                let properties = sink_properties(attempt.task, attempt.options().compression);
+                let write: WriteFile<Pieces<Batch>> =
+                    &mut |pieces, file| write_batches(pieces, file, properties.clone());
+                let task = attempt.task.clone();
+                let count = move |batch: &Result<Batch>| {
+                    task.count_records_written(batch.as_ref().map_or(0, |it| it.num_rows() as u64));
+                };
+                let mut batches = widened(flatten(batches)).inspect(count).peekable();
+                if !attempt.options().partition_by.is_empty() {
+                    return write_partitions(attempt, place_batches(Box::new(batches)), write);
+                }
+                let columns =
+                    batches.peek().into_iter().flatten().next().map(|first| first.schema());
+                attempt.write_pieces(Box::new(batches), write)?;
+                match columns.filter(|_| attempt.lacks_its_file()) {
+                    Some(columns) => attempt.add_file("", &mut |file| {
+                        write(
+                            Box::new(once(Ok(RecordBatch::new_empty(columns.clone()).into()))),
+                            file,
+                        )
+                    }),
+                    None => Ok(()),
+                }
+            })
         })
     }
 }
