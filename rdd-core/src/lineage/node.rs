@@ -69,6 +69,8 @@ pub(crate) struct NodeState {
     pub pledges: Option<Arc<Pledges>>,
     /// Kept alive for as long as the RDD can be computed, such as the files of a checkpoint.
     pub guards: Vec<Arc<dyn Any + Send + Sync>>,
+    /// What its source said of its records, and what those of any lineage that was cut here said.
+    pub provenance: Vec<Arc<dyn Any + Send + Sync>>,
     /// Counts the updates, so that a copy can tell whether it is still the latest.
     pub revision: u64,
 }
@@ -117,6 +119,21 @@ impl Node {
         drop(state);
         drop(before);
         result
+    }
+
+    /// The provenance of the node and of all its ancestors, each value once.
+    pub fn provenance(self: &Arc<Self>) -> Vec<Arc<dyn Any + Send + Sync>> {
+        let (mut pending, mut seen, mut found) = (vec![self.clone()], HashSet::new(), Vec::new());
+        while let Some(node) = pending.pop() {
+            node.read(|state| {
+                found.extend(state.provenance.iter().cloned());
+                let parents = state.dependencies.iter().map(|it| &it.parent);
+                pending.extend(parents.filter(|parent| seen.insert(parent.id)).cloned());
+            });
+        }
+        let mut seen = HashSet::new();
+        found.retain(|value| seen.insert(Arc::as_ptr(value).cast::<()>()));
+        found
     }
 
     /// Where the nearest cached or hosted input of `partition` is.

@@ -33,12 +33,13 @@ impl<T: Send + 'static> Rdd<T> {
             if stored.num_partitions() != node.partitions {
                 return Err(Error::other("a checkpoint has other partitions than its RDD"));
             }
-            let stored = stored.node.state();
+            let (stored, provenance) = (stored.node.state(), node.provenance());
             node.update(|state| {
                 state.dependencies = stored.dependencies;
                 state.compute = stored.compute;
                 state.hosts = stored.hosts;
                 state.guards = stored.guards;
+                state.provenance = provenance;
                 state.preparations.clear();
                 state.checkpoint = Checkpoint::Stored;
             });

@@ -48,6 +48,7 @@ impl NodeSpec {
             is_stub: false,
             starts: None,
             guards: Vec::new(),
+            provenance: Vec::new(),
             revision: 0,
         };
         Self {
