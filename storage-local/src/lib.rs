@@ -7,10 +7,15 @@ mod writer;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::path::Path;
 
-use rdd_core::storage::{CheckpointStorage, Listing, ObjectInfo, ObjectWriter};
+use rdd_core::storage::{
+    CheckpointStorage, Durability, Listing, ObjectInfo, ObjectWriter, put_as_single_writer,
+};
 use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
+
+use writer::FileWriter;
 
 /// The store behind plain paths and `file://` URLs.
 ///
@@ -18,12 +23,21 @@ use serde::{Deserialize, Serialize};
 /// followed when reading, and never when deleting.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct LocalStorage {}
+pub struct LocalStorage {
+    single_writer: bool,
+}
 
 impl LocalStorage {
     /// The local file system.
     pub fn new() -> Self {
-        Self {}
+        Self::default()
+    }
+
+    /// Declares that no two jobs save to one folder at once. Saving needs this on a file system
+    /// that has neither hard links nor a rename that never replaces, as some mounted buckets.
+    #[must_use]
+    pub fn single_writer(self, single_writer: bool) -> Self {
+        Self { single_writer }
     }
 }
 
@@ -57,11 +71,52 @@ impl CheckpointStorage for LocalStorage {
     }
 
     fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>> {
-        Ok(Box::new(writer::FileWriter::create(url)?))
+        Ok(Box::new(FileWriter::create(url)?))
+    }
+
+    fn put(&self, url: &str, bytes: &[u8], durability: Durability) -> Result<()> {
+        // A new, empty file is whole from the start, so a kill can leave no temporary one.
+        if bytes.is_empty() && File::create_new(url).is_ok() {
+            return writer::sync_folders(url, durability).map_err(failed("write", url));
+        }
+        FileWriter::holding(url, bytes)?.commit(durability)
+    }
+
+    fn put_if_absent(&self, url: &str, bytes: &[u8]) -> Result<bool> {
+        if self.single_writer {
+            return put_as_single_writer(self, url, bytes);
+        }
+        Ok(FileWriter::holding(url, bytes)?.commit_if_absent()?
+            || self.get(url)?.is_some_and(|found| found == bytes))
+    }
+
+    fn has_single_writer(&self) -> bool {
+        self.single_writer
     }
 
     fn delete(&self, url: &str) -> Result<()> {
-        if_present(fs::remove_file(url)).map(drop).map_err(failed("delete", url))
+        match if_present(fs::remove_file(url)) {
+            Err(error) if !Path::new(url).is_dir() => Err(failed("delete", url)(error)),
+            _ => Ok(()),
+        }
+    }
+
+    fn delete_empty_folder(&self, folder: &str) -> Result<()> {
+        if Path::new(folder).is_symlink() {
+            return if_present(fs::remove_file(folder)).map(drop).map_err(failed("delete", folder));
+        }
+        // Systems disagree on the error for a folder that is not empty, and none does harm.
+        let _ = fs::remove_dir(folder);
+        Ok(())
+    }
+
+    fn sync_folder(&self, folder: &str) -> Result<()> {
+        if_present(writer::sync_folder(Path::new(folder))).map(drop).map_err(failed("sync", folder))
+    }
+
+    /// Enough for syncs to overlap.
+    fn requests_at_once(&self) -> usize {
+        4
     }
 
     fn delete_folder(&self, folder: &str) -> Result<()> {

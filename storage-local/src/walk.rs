@@ -59,7 +59,11 @@ fn add_entry(found: &mut Listing, url: &str) -> Result<()> {
     let path = Path::new(url);
     match fs::metadata(path) {
         Ok(entry) if entry.is_file() => found.objects.push(describe(url, &entry)?),
-        Ok(entry) if entry.is_dir() && !leads_back(path) => found.folders.push(url.to_owned()),
+        Ok(entry) if entry.is_dir() && !path.is_symlink() => found.folders.push(url.to_owned()),
+        Ok(entry) if entry.is_dir() && !leads_back(path) => {
+            found.folders.push(url.to_owned());
+            found.links.push(url.to_owned());
+        }
         // A broken link may stand for data, unlike an entry that was deleted just now.
         Err(error) if path.is_symlink() => return Err(failed("follow", url)(error)),
         other => _ = if_present(other).map_err(failed("read", url))?,
@@ -67,9 +71,9 @@ fn add_entry(found: &mut Listing, url: &str) -> Result<()> {
     Ok(())
 }
 
-/// Whether `path` is a link to a folder that holds it, so that following it would never end.
+/// Whether the link `path` leads to a folder that holds it, so that following it would never end.
 fn leads_back(path: &Path) -> bool {
-    let Some(target) = path.is_symlink().then(|| fs::canonicalize(path).ok()).flatten() else {
+    let Ok(target) = fs::canonicalize(path) else {
         return false;
     };
     // What precedes a `..` does not hold the link.

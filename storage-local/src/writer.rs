@@ -1,12 +1,12 @@
 //! Writes a file under a hidden name, and publishes it by renaming.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use rdd_core::Result;
-use rdd_core::storage::{Durability, ObjectWriter, close_file};
+use rdd_core::storage::{Durability, ObjectWriter, close_file, not_conditional};
 use tempfile::TempPath;
 
 use crate::drop_behind::DropBehind;
@@ -32,6 +32,12 @@ impl FileWriter {
         let (file, path) = (Arc::new(file), path.to_owned());
         Ok(Self { file, temporary, path, is_empty: true, drop_behind: None })
     }
+
+    pub(crate) fn holding(path: &str, bytes: &[u8]) -> Result<Box<Self>> {
+        let mut writer = Self::create(path)?;
+        writer.write_all(bytes)?;
+        Ok(Box::new(writer))
+    }
 }
 
 impl Write for FileWriter {
@@ -56,28 +62,55 @@ impl ObjectWriter for FileWriter {
 
     fn commit(self: Box<Self>, durability: Durability) -> Result<()> {
         let path = self.path.clone();
-        self.publish(durability).map_err(failed("write", &path))
+        (self.close(durability).and_then(|file| Ok(file.persist(&path)?)))
+            .and_then(|()| sync_folders(&path, durability))
+            .map_err(failed("write", &path))
     }
 }
 
 impl FileWriter {
-    fn publish(self, durability: Durability) -> io::Result<()> {
+    /// Publishes the file unless one has its name, and says whether it did.
+    pub(crate) fn commit_if_absent(self) -> Result<bool> {
+        let path = self.path.clone();
+        let file = self.close(Durability::Machine).map_err(failed("write", &path))?;
+        match file.persist_noclobber(&path).map_err(io::Error::from) {
+            Ok(()) => sync_folders(&path, Durability::Machine).map(|()| true),
+            Err(error) => match error.kind() {
+                ErrorKind::AlreadyExists => Ok(false),
+                // The folder can be written to, so it is the link that is not permitted.
+                ErrorKind::Unsupported | ErrorKind::PermissionDenied => {
+                    let store = "`LocalStorage::new().single_writer(true)`";
+                    return Err(not_conditional(&path, &format!("serve the path with {store}")));
+                }
+                _ => Err(error),
+            },
+        }
+        .map_err(failed("write", &path))
+    }
+
+    fn close(self, durability: Durability) -> io::Result<TempPath> {
         self.drop_behind.map_or(Ok(()), DropBehind::finish)?;
         let file = Arc::into_inner(self.file).ok_or_else(|| io::Error::other("it is in use"))?;
-        let outlives_power = durability != Durability::Process;
         // Whatever the durability, since this may be the first news of a failed write.
-        if outlives_power || !self.is_empty {
+        if durability != Durability::Process || !self.is_empty {
             close_file(file)?;
         }
-        self.temporary.persist(&self.path)?;
-        // Windows cannot sync a folder.
-        if outlives_power && cfg!(unix) {
-            let folders = Path::new(&self.path).ancestors().skip(1);
-            let mut synced = folders.map(|folder| close_file(File::open(folder)?));
-            synced.next().transpose()?;
-            // The folders further up may be new too. One that refuses is not among those.
-            synced.take_while(Result::is_ok).for_each(drop);
-        }
-        Ok(())
+        Ok(self.temporary)
     }
+}
+
+/// Syncs the folders of a new file, if it has to outlive a power cut.
+pub(crate) fn sync_folders(file: &str, durability: Durability) -> io::Result<()> {
+    if durability != Durability::Process {
+        let mut synced = Path::new(file).ancestors().skip(1).map(sync_folder);
+        synced.next().transpose()?;
+        // The folders further up may be new too. One that refuses is not among those.
+        synced.take_while(Result::is_ok).for_each(drop);
+    }
+    Ok(())
+}
+
+/// Windows cannot sync a folder.
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { close_file(File::open(folder)?) } else { Ok(()) }
 }

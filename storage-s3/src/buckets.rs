@@ -158,6 +158,30 @@ impl AsyncStorage for Buckets {
         self.0.start_upload(url).await
     }
 
+    async fn put_if_absent(&self, url: &str, bytes: Bytes) -> Result<bool> {
+        self.0.put_if_absent(url, bytes).await
+    }
+
+    fn has_single_writer(&self) -> bool {
+        self.0.has_single_writer()
+    }
+
+    fn can_hold(&self) -> bool {
+        self.0.can_hold()
+    }
+
+    async fn release(&self, url: &str, ticket: &str) -> Result<()> {
+        self.0.release(url, ticket).await
+    }
+
+    async fn discard(&self, url: &str, ticket: &str) -> Result<()> {
+        self.0.discard(url, ticket).await
+    }
+
+    async fn delete_empty_folder(&self, folder: &str) -> Result<()> {
+        self.0.delete_empty_folder(folder).await
+    }
+
     async fn delete(&self, url: &str) -> Result<()> {
         self.0.delete(url).await
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{env, fmt, thread};
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::multipart::MultipartStore;
 use object_store::{ClientOptions, RetryConfig};
 use rdd_async::storage::Connect;
 use rdd_core::{Error, ErrorKind, Result, settings};
@@ -29,6 +30,7 @@ pub(crate) struct Config {
     /// `None` unless AWS's files may be read.
     profile: Option<Profile>,
     pub instance_role: bool,
+    pub single_writer: bool,
     pub timeout: Option<Duration>,
     pub throttle_time: Option<Duration>,
     #[serde(skip)]
@@ -75,6 +77,7 @@ impl Config {
             .or(is_set("AWS_PROFILE").then_some(Source::Profile));
         config.profile = Some(Profile::load().unwrap_or_default());
         config.instance_role = settings::flag("RDD_S3_INSTANCE_ROLE")?.unwrap_or(false);
+        config.single_writer = settings::flag("RDD_S3_SINGLE_WRITER")?.unwrap_or(false);
         config.timeout =
             settings::parsed("RDD_S3_TIMEOUT", "a number of seconds above 0", |text| {
                 Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero())
@@ -189,6 +192,18 @@ impl Connect for Config {
             builder = builder.with_credentials(Arc::new(self.clone()));
         }
         builder.build()
+    }
+
+    fn has_single_writer(&self) -> bool {
+        self.single_writer
+    }
+
+    fn single_writer_setting(&self) -> &str {
+        "set RDD_S3_SINGLE_WRITER=true"
+    }
+
+    fn uploads(&self) -> Option<fn(Arc<AmazonS3>) -> Arc<dyn MultipartStore>> {
+        Some(|client| client)
     }
 
     /// Adds advice, and leaves out secrets.

@@ -39,9 +39,8 @@ use config::Config;
 ///   [`instance_role`](Self::instance_role).
 /// - A request that fails is retried for about the [`timeout`](Self::timeout), and at least five
 ///   times if the server has answered before. So a wrong endpoint fails quickly.
-/// - A task holds up to 16 MiB of a file that it reads, and 24 MiB of one that it writes. S3 takes
-///   a file in at most 10,000 parts, so past 109 GiB the task holds more: up to 609 MiB at the
-///   largest size, 728 GiB.
+/// - A task holds up to 24 MiB of a file that it writes. S3 takes 10,000 parts of 8 MiB, so a file
+///   has at most 78 GiB. A save starts another file before that.
 /// - Empty objects that stand for a folder, such as `t/y=1/`, are ignored, and deleted with it.
 /// - A key with a control character, `//`, or a part `.` or `..` cannot be read or deleted. It
 ///   fails only the jobs that need it.
@@ -111,6 +110,13 @@ impl S3Storage {
         self.configure(|config| config.throttle_time = Some(time))
     }
 
+    /// Declares that no two jobs save to one folder at once, as `RDD_S3_SINGLE_WRITER`. Saving needs
+    /// this on a server that lacks or ignores `If-None-Match: *`.
+    #[must_use]
+    pub fn single_writer(self, single_writer: bool) -> Self {
+        self.configure(|config| config.single_writer = single_writer)
+    }
+
     fn with(config: Config) -> Self {
         Self(Blocking::new(Buckets(ObjectStorage::new(config))))
     }
@@ -133,37 +139,33 @@ impl Default for S3Storage {
     }
 }
 
+/// Leaves methods to the adapter.
+macro_rules! forward {
+    ($($method:ident($($name:ident: $type:ty),*) -> $answer:ty;)*) => {$(
+        fn $method(&self, $($name: $type),*) -> $answer {
+            self.0.$method($($name),*)
+        }
+    )*};
+}
+
 impl CheckpointStorage for S3Storage {
-    fn head(&self, url: &str) -> Result<Option<ObjectInfo>> {
-        self.0.head(url)
-    }
-
-    fn list(&self, folder: &str, wanted: &dyn Fn(&str) -> bool) -> Result<Option<Vec<ObjectInfo>>> {
-        self.0.list(folder, wanted)
-    }
-
-    fn list_level(&self, folder: &str, prefix: &str) -> Result<Option<Listing>> {
-        self.0.list_level(folder, prefix)
-    }
-
-    fn open(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
-        self.0.open(object, range)
-    }
-
-    fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>> {
-        self.0.create(url)
-    }
-
-    fn delete(&self, url: &str) -> Result<()> {
-        self.0.delete(url)
-    }
-
-    fn delete_all(&self, urls: &[String]) -> Result<()> {
-        self.0.delete_all(urls)
-    }
-
-    fn delete_folder(&self, folder: &str) -> Result<()> {
-        self.0.delete_folder(folder)
+    forward! {
+        head(url: &str) -> Result<Option<ObjectInfo>>;
+        list(folder: &str, wanted: &dyn Fn(&str) -> bool) -> Result<Option<Vec<ObjectInfo>>>;
+        list_level(folder: &str, prefix: &str) -> Result<Option<Listing>>;
+        open(object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn Read + Send>>;
+        read(object: &ObjectInfo, range: Range<u64>) -> Result<Bytes>;
+        create(url: &str) -> Result<Box<dyn ObjectWriter>>;
+        put_if_absent(url: &str, bytes: &[u8]) -> Result<bool>;
+        has_single_writer() -> bool;
+        delete(url: &str) -> Result<()>;
+        delete_all(urls: &[String]) -> Result<()>;
+        delete_folder(folder: &str) -> Result<()>;
+        delete_empty_folder(folder: &str) -> Result<()>;
+        requests_at_once() -> usize;
+        can_hold() -> bool;
+        release(url: &str, ticket: &str) -> Result<()>;
+        discard(url: &str, ticket: &str) -> Result<()>;
     }
 
     fn borrow_credentials(&self, from: Lender) {

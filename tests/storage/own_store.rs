@@ -92,6 +92,10 @@ impl CheckpointStorage for Vault {
         Ok(Box::new(VaultWriter { vault, path: self.path(url), bytes: Vec::new() }))
     }
 
+    fn put_if_absent(&self, url: &str, bytes: &[u8]) -> Result<bool> {
+        self.change()?.put_if_absent(&self.path(url), bytes)
+    }
+
     fn delete(&self, url: &str) -> Result<()> {
         self.change()?.delete(&self.path(url))
     }

@@ -4,14 +4,19 @@ use std::collections::HashSet;
 use std::io::Read;
 use std::ops::Range;
 
+use bytes::Bytes;
 use futures_util::future::try_join_all;
-use rdd_core::Result;
-use rdd_core::storage::{CheckpointStorage, Listing, ObjectInfo, ObjectWriter};
+use rdd_core::storage::{
+    CheckpointStorage, Listing, ObjectInfo, ObjectWriter, put_as_single_writer,
+};
+use rdd_core::{Error, ErrorKind, Result};
 
 use super::download::Download;
 use super::upload::Upload;
 use super::{AsyncStorage, REQUESTS_AT_ONCE};
 use crate::Blocking;
+
+const RIVALS: usize = 20;
 
 impl<S: AsyncStorage> CheckpointStorage for Blocking<S> {
     fn head(&self, url: &str) -> Result<Option<ObjectInfo>> {
@@ -36,8 +41,56 @@ impl<S: AsyncStorage> CheckpointStorage for Blocking<S> {
         Ok(Box::new(Download::new(self.clone(), object.clone(), range)))
     }
 
+    fn read(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Bytes> {
+        object.check_range(&range)?;
+        Download::new(self.clone(), object.clone(), range).into_bytes()
+    }
+
     fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>> {
         Ok(Box::new(Upload::new(self.clone(), url)))
+    }
+
+    fn put_if_absent(&self, url: &str, bytes: &[u8]) -> Result<bool> {
+        if self.has_single_writer() {
+            return put_as_single_writer(self, url, bytes);
+        }
+        // A rival's request that is still under way makes this one fail, and may then fail itself.
+        for _ in 0..RIVALS {
+            let (key, copy) = (url.to_owned(), Bytes::copy_from_slice(bytes));
+            if self.wait(|store| async move { store.put_if_absent(&key, copy).await })? {
+                return Ok(true);
+            } else if let Some(found) = self.get(url)? {
+                return Ok(found == bytes);
+            }
+        }
+        Err(Error::new(ErrorKind::Io, format!("{url} can be neither created nor read")))
+    }
+
+    fn has_single_writer(&self) -> bool {
+        self.backend.has_single_writer()
+    }
+
+    fn requests_at_once(&self) -> usize {
+        REQUESTS_AT_ONCE
+    }
+
+    fn can_hold(&self) -> bool {
+        self.backend.can_hold()
+    }
+
+    fn release(&self, url: &str, ticket: &str) -> Result<()> {
+        let (url, ticket) = (url.to_owned(), ticket.to_owned());
+        self.wait(|store| async move { store.release(&url, &ticket).await })
+    }
+
+    fn discard(&self, url: &str, ticket: &str) -> Result<()> {
+        let (url, ticket) = (url.to_owned(), ticket.to_owned());
+        self.wait(|store| async move { store.discard(&url, &ticket).await })
+    }
+
+    fn delete_empty_folder(&self, folder: &str) -> Result<()> {
+        let folder = folder.to_owned();
+        self.wait(|store| async move { store.delete_empty_folder(&folder).await })
     }
 
     fn delete(&self, url: &str) -> Result<()> {

@@ -32,6 +32,18 @@ impl<S: AsyncStorage> Download<S> {
         Self { store, object, unrequested: range, requested, current }
     }
 
+    /// All of the range, which is not copied if it is one piece.
+    pub(super) fn into_bytes(mut self) -> Result<Bytes> {
+        let length = (self.unrequested.end - self.unrequested.start) as usize;
+        let first = self.next_piece()?;
+        if first.len() == length {
+            return Ok(first);
+        }
+        let mut bytes = Vec::with_capacity(length);
+        first.reader().chain(self).read_to_end(&mut bytes)?;
+        Ok(bytes.into())
+    }
+
     /// The next piece; empty at the end.
     fn next_piece(&mut self) -> Result<Bytes> {
         while self.requested.len() < PIECES_AHEAD && !self.unrequested.is_empty() {

@@ -4,6 +4,8 @@ mod adapter;
 mod download;
 #[cfg(feature = "object-store")]
 mod objects;
+#[cfg(feature = "object-store")]
+mod parts;
 mod upload;
 
 use std::mem;
@@ -12,8 +14,8 @@ use std::ops::Range;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::{BoxFuture, try_join_all};
-use rdd_core::Result;
-use rdd_core::storage::{Durability, Listing, ObjectInfo};
+use rdd_core::storage::{Durability, Listing, ObjectInfo, not_conditional};
+use rdd_core::{Error, Result};
 
 #[cfg(feature = "object-store")]
 pub use {
@@ -22,7 +24,7 @@ pub use {
 };
 
 /// How many small requests, such as deletions, are under way at once.
-const REQUESTS_AT_ONCE: usize = 32;
+const REQUESTS_AT_ONCE: usize = 64;
 
 /// The async form of [`CheckpointStorage`](rdd_core::storage::CheckpointStorage), with the same
 /// promises. [`Blocking`](crate::Blocking) makes it one.
@@ -65,16 +67,49 @@ pub trait AsyncStorage: Send + Sync + 'static {
     /// Writes an object of up to 8 MiB, atomically.
     async fn put(&self, url: &str, bytes: Bytes, durability: Durability) -> Result<()>;
 
+    /// Writes a small object unless there is one at `url`, atomically, and says whether it did. The
+    /// adapter finds out whether a request that was sent again has met its own object.
+    ///
+    /// The default refuses. It is not called if the store has a single writer.
+    async fn put_if_absent(&self, url: &str, _bytes: Bytes) -> Result<bool> {
+        Err(not_conditional(url, "have its `has_single_writer` return `true`"))
+    }
+
+    /// Whether the store's user promises that no two jobs save to one folder at once.
+    fn has_single_writer(&self) -> bool {
+        false
+    }
+
     /// Starts a larger object.
     async fn start_upload(&self, url: &str) -> Result<Box<dyn AsyncUpload>>;
 
-    /// How many parts an upload may have. They start at 8 MiB, and grow once half are used.
+    /// Whether an upload can be [held](AsyncUpload::hold), and completed by another process.
+    fn can_hold(&self) -> bool {
+        false
+    }
+
+    /// Completes an upload that was held.
+    async fn release(&self, url: &str, _ticket: &str) -> Result<()> {
+        Err(Error::invalid_input(format!("this store cannot have held {url} back")))
+    }
+
+    /// Aborts an upload that was held. One that is completed or gone is no error.
+    async fn discard(&self, _url: &str, _ticket: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// How many parts an upload may have. All but the last have 8 MiB.
     fn max_parts(&self) -> usize {
         S3_MAX_PARTS
     }
 
     /// Deletes an object. A missing one is no error.
     async fn delete(&self, url: &str) -> Result<()>;
+
+    /// Deletes any object that only stands for a folder.
+    async fn delete_empty_folder(&self, _folder: &str) -> Result<()> {
+        Ok(())
+    }
 
     /// Deletes a folder with all that is in it. A missing one is no error.
     async fn delete_folder(&self, folder: &str) -> Result<()> {
@@ -97,6 +132,12 @@ pub trait AsyncUpload: Send + 'static {
     /// Publishes the object atomically. All parts have arrived by then.
     async fn complete(&mut self, durability: Durability) -> Result<()>;
 
-    /// Discards the parts. It is called unless `complete` has succeeded.
+    /// Leaves the upload open, and gives the ticket for [`AsyncStorage::release`]. All parts have
+    /// arrived by then, and there may be none.
+    async fn hold(&mut self) -> Result<String> {
+        Err(Error::invalid_input("this store cannot hold an object back"))
+    }
+
+    /// Discards the parts. It is called unless `complete` or `hold` has succeeded.
     async fn abort(&mut self) -> Result<()>;
 }

@@ -1,20 +1,23 @@
 //! Any store of the `object_store` crate.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, try_join_all};
+use futures_util::future::try_join_all;
+use object_store::multipart::MultipartStore;
 use object_store::path::Path;
-use object_store::{GetOptions, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt};
-use rdd_core::storage::{Durability, Listing, ObjectInfo};
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use rdd_core::storage::{Durability, Listing, ObjectInfo, not_conditional};
 use rdd_core::{Error, ErrorKind, Result};
 use rdd_sync::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::parts::{Parts, Ticket, Upload};
 use super::{AsyncStorage, AsyncUpload, REQUESTS_AT_ONCE, S3_MAX_PARTS};
 
 /// The settings from which each process makes its own clients for an [`ObjectStorage`].
@@ -33,11 +36,30 @@ pub trait Connect: Send + Sync + 'static {
         Error::new(kind, Error::other(error)).with_access_denied(is_denied)
     }
 
+    /// Whether the user promises that no two jobs save to one folder at once. Saving needs that
+    /// if the server lacks or ignores [`PutMode::Create`].
+    fn has_single_writer(&self) -> bool {
+        false
+    }
+
+    /// How a user says so, for the message that asks for it.
+    fn single_writer_setting(&self) -> &str {
+        "have its `has_single_writer` return `true`"
+    }
+
+    /// `Some(|client| client)` if the client is a [`MultipartStore`]. A save then completes its
+    /// uploads only at its commit, and other tools see nothing of it before.
+    fn uploads(&self) -> Option<AsUploads<Self::Store>> {
+        None
+    }
+
     /// How many parts an upload may have.
     fn max_parts(&self) -> usize {
         S3_MAX_PARTS
     }
 }
+
+type AsUploads<S> = fn(Arc<S>) -> Arc<dyn MultipartStore>;
 
 /// Serves `SCHEME://BUCKET/KEY` URLs with an [`ObjectStore`] for each bucket.
 ///
@@ -45,12 +67,18 @@ pub trait Connect: Send + Sync + 'static {
 pub struct ObjectStorage<C: Connect> {
     settings: Arc<C>,
     clients: Mutex<HashMap<String, Arc<C::Store>>>,
+    /// The buckets that have been seen to refuse a second creation.
+    conditional: Mutex<HashSet<String>>,
 }
 
 impl<C: Connect> ObjectStorage<C> {
     /// A store with these settings.
     pub fn new(settings: C) -> Self {
-        Self { settings: Arc::new(settings), clients: Mutex::default() }
+        Self {
+            settings: Arc::new(settings),
+            clients: Mutex::default(),
+            conditional: Mutex::default(),
+        }
     }
 
     /// The settings.
@@ -72,6 +100,55 @@ impl<C: Connect> ObjectStorage<C> {
         Ok((clients[root].clone(), key))
     }
 
+    async fn create(&self, url: &str, bytes: Bytes) -> Result<bool> {
+        use object_store::Error::{AlreadyExists, NotImplemented, NotSupported};
+        let (client, key) = self.locate(url)?;
+        match client.put_opts(&key, bytes.into(), PutMode::Create.into()).await {
+            Ok(_) => Ok(true),
+            Err(AlreadyExists { .. }) => Ok(false),
+            Err(NotImplemented { .. } | NotSupported { .. }) => Err(self.not_conditional(url)),
+            Err(error) if error.to_string().contains("501 Not Implemented") => {
+                Err(self.not_conditional(url))
+            }
+            Err(error) => Err(self.failed("write", url)(error)),
+        }
+    }
+
+    /// Some servers accept the condition and ignore it. So each bucket is tried once, beside `url`.
+    async fn check_conditions(&self, url: &str) -> Result<()> {
+        let root = root_of(url)?;
+        if self.conditional.lock().contains(root) {
+            return Ok(());
+        }
+        let folder = url.rsplit_once('/').map_or(root, |(folder, _)| folder);
+        let trial = format!("{folder}/.tmp{:016x}.tmp", RandomState::new().hash_one(url));
+        self.create(&trial, Bytes::new()).await?;
+        let replaced = self.create(&trial, Bytes::new()).await;
+        // A user may be allowed to write but not to delete.
+        let _ = self.delete(&trial).await;
+        if replaced? {
+            return Err(self.not_conditional(url));
+        }
+        self.conditional.lock().insert(root.to_owned());
+        Ok(())
+    }
+
+    fn not_conditional(&self, url: &str) -> Error {
+        not_conditional(url, self.settings.single_writer_setting())
+    }
+
+    fn uploads(&self, client: &Arc<C::Store>) -> Option<Arc<dyn MultipartStore>> {
+        self.settings.uploads().map(|cast| cast(client.clone()))
+    }
+
+    fn held(&self, url: &str, ticket: &str) -> Result<(Arc<dyn MultipartStore>, Path, Ticket)> {
+        let (client, key) = self.locate(url)?;
+        let uploads = self.uploads(&client).ok_or_else(|| {
+            Error::invalid_input(format!("this store cannot have held {url} back"))
+        })?;
+        Ok((uploads, key, Ticket::parse(ticket)))
+    }
+
     /// Makes errors that read "cannot `action` `url`".
     fn failed(&self, action: &str, url: &str) -> Explain {
         let (settings, context) = (self.settings.clone(), format!("cannot {action} {url}"));
@@ -79,7 +156,7 @@ impl<C: Connect> ObjectStorage<C> {
     }
 }
 
-type Explain = Box<dyn Fn(object_store::Error) -> Error + Send + Sync>;
+pub(super) type Explain = Box<dyn Fn(object_store::Error) -> Error + Send + Sync>;
 
 #[async_trait]
 impl<C: Connect> AsyncStorage for ObjectStorage<C> {
@@ -135,10 +212,37 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
         client.put(&key, bytes.into()).await.map(drop).map_err(self.failed("write", url))
     }
 
+    async fn put_if_absent(&self, url: &str, bytes: Bytes) -> Result<bool> {
+        self.check_conditions(url).await?;
+        self.create(url, bytes).await
+    }
+
+    fn has_single_writer(&self) -> bool {
+        self.settings.has_single_writer()
+    }
+
     async fn start_upload(&self, url: &str) -> Result<Box<dyn AsyncUpload>> {
         let ((client, key), failed) = (self.locate(url)?, self.failed("write", url));
-        let parts = client.put_multipart(&key).await.map_err(&failed)?;
-        Ok(Box::new(Upload { parts, client, key, size: 0, failed: failed.into() }))
+        let parts = match self.uploads(&client) {
+            Some(uploads) => Parts::open(uploads, &key).await,
+            None => client.put_multipart(&key).await.map(Parts::Private),
+        };
+        Ok(Box::new(Upload::new(parts.map_err(&failed)?, client, key, failed)))
+    }
+
+    fn can_hold(&self) -> bool {
+        self.settings.uploads().is_some()
+    }
+
+    async fn release(&self, url: &str, ticket: &str) -> Result<()> {
+        let (uploads, key, ticket) = self.held(url, ticket)?;
+        ticket.complete(&*uploads, &key).await.map_err(self.failed("write", url))
+    }
+
+    async fn discard(&self, url: &str, ticket: &str) -> Result<()> {
+        let (uploads, key, ticket) = self.held(url, ticket)?;
+        let aborted = if_found(uploads.abort_multipart(&key, &ticket.upload).await);
+        aborted.map(drop).map_err(self.failed("discard", url))
     }
 
     fn max_parts(&self) -> usize {
@@ -148,6 +252,13 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
     async fn delete(&self, url: &str) -> Result<()> {
         let (client, key) = self.locate(url)?;
         if_found(client.delete(&key).await).map(drop).map_err(self.failed("delete", url))
+    }
+
+    async fn delete_empty_folder(&self, folder: &str) -> Result<()> {
+        let (client, key) = self.locate(folder)?;
+        // Joining nothing puts a slash at the end.
+        let deleted = if_found(client.delete(&key.join("")).await);
+        deleted.map(drop).map_err(self.failed("delete", folder))
     }
 
     async fn delete_folder(&self, folder: &str) -> Result<()> {
@@ -178,36 +289,6 @@ async fn delete_tree(client: &dyn ObjectStore, top: Path) -> object_store::Resul
         folders.extend(level.common_prefixes);
     }
     Ok(())
-}
-
-struct Upload {
-    parts: Box<dyn MultipartUpload>,
-    client: Arc<dyn ObjectStore>,
-    key: Path,
-    size: u64,
-    failed: Arc<dyn Fn(object_store::Error) -> Error + Send + Sync>,
-}
-
-#[async_trait]
-impl AsyncUpload for Upload {
-    fn put_part(&mut self, bytes: Bytes) -> BoxFuture<'static, Result<()>> {
-        self.size += bytes.len() as u64;
-        let failed = self.failed.clone();
-        self.parts.put_part(bytes.into()).map(move |sent| sent.map_err(&*failed)).boxed()
-    }
-
-    async fn complete(&mut self, _: Durability) -> Result<()> {
-        let Err(error) = self.parts.complete().await else { return Ok(()) };
-        // If the answer to a first try was lost, the second finds the upload gone.
-        let error = (self.failed)(error);
-        let has_arrived = error.kind() == ErrorKind::NotFound
-            && self.client.head(&self.key).await.is_ok_and(|meta| meta.size == self.size);
-        if has_arrived { Ok(()) } else { Err(error) }
-    }
-
-    async fn abort(&mut self) -> Result<()> {
-        self.parts.abort().await.map_err(&*self.failed)
-    }
 }
 
 impl<C: Connect + Serialize> Serialize for ObjectStorage<C> {

@@ -4,6 +4,7 @@ pub(crate) mod bad_record;
 pub(crate) mod compression;
 pub(crate) mod damage;
 pub(crate) mod options;
+pub(crate) mod parallel;
 pub(crate) mod process;
 pub(crate) mod sealed;
 pub(crate) mod unique_id;

@@ -1,15 +1,11 @@
 //! Lists what is below a folder, and opens only the subfolders that are needed.
 
 use std::collections::BTreeSet;
-use std::{panic, thread};
 
 use rdd_core::Result;
 use rdd_core::storage::{CheckpointStorage, Listing, ObjectInfo};
 
-use crate::base::url;
-
-/// How many requests to a remote store are under way at once.
-const LISTINGS_AT_ONCE: usize = 16;
+use crate::base::{parallel, url};
 
 /// Which subfolders a walk needs. Paths are relative to its start.
 pub(crate) trait Route {
@@ -55,10 +51,10 @@ pub(crate) fn walk(store: &dyn CheckpointStorage, base: &str, route: &dyn Route)
     let mut tree = Tree::default();
     let mut pending = vec![request(base.to_owned())];
     while !pending.is_empty() {
-        let at_once = if is_local { 1 } else { LISTINGS_AT_ONCE };
-        let requests = pending.split_off(pending.len().saturating_sub(at_once));
-        for (asked, listing) in requests.iter().zip(send_all(store, &requests)) {
-            let Some(mut listing) = listing? else { continue };
+        let requests = std::mem::take(&mut pending);
+        let listings = parallel::map(store, &requests, |request| request.send(store))?;
+        for (asked, listing) in requests.iter().zip(listings) {
+            let Some(mut listing) = listing else { continue };
             tree.exists = true;
             for folder in std::mem::take(&mut listing.folders) {
                 match route.enters(url::relative(base, &folder)) {
@@ -110,19 +106,4 @@ impl Request {
             listing
         }))
     }
-}
-
-fn send_all(store: &dyn CheckpointStorage, requests: &[Request]) -> Vec<Result<Option<Listing>>> {
-    if let [only] = requests {
-        return vec![only.send(store)];
-    }
-    thread::scope(|scope| {
-        let threads = Vec::from_iter(requests.iter().map(|request| {
-            thread::Builder::new().spawn_scoped(scope, move || request.send(store))
-        }));
-        let answers = threads
-            .into_iter()
-            .map(|thread| thread?.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
-        answers.collect()
-    })
 }

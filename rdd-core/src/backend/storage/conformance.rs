@@ -1,6 +1,7 @@
 //! Checks that a store keeps the promises of [`CheckpointStorage`].
 
 use std::io::{Read, Write};
+use std::sync::Barrier;
 use std::thread;
 
 use serde::Serialize;
@@ -11,7 +12,7 @@ use crate::{Error, ErrorKind, Result};
 
 type Check = fn(&dyn CheckpointStorage, &str) -> Result<()>;
 
-const CHECKS: [(&str, Check); 12] = [
+const CHECKS: [(&str, Check); 14] = [
     ("missing objects", missing_objects),
     ("ranges", ranges),
     ("large objects", large_objects),
@@ -19,6 +20,8 @@ const CHECKS: [(&str, Check); 12] = [
     ("replaced objects", replaced_objects),
     ("objects replaced while they are read", replaced_while_read),
     ("racing writers", racing_writers),
+    ("creating if absent", creating_if_absent),
+    ("objects that are held back", held_objects),
     ("awkward names", awkward_names),
     ("listings", listings),
     ("levels", levels),
@@ -158,17 +161,55 @@ fn replaced_while_read(store: &dyn CheckpointStorage, folder: &str) -> Result<()
 fn racing_writers(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     let url = &format!("{folder}/contested");
     let contents: Vec<_> = (1..=4).map(|byte| vec![byte; 100_000 * usize::from(byte)]).collect();
-    thread::scope(|scope| {
-        let writers: Vec<_> = contents
-            .iter()
-            .map(|bytes| scope.spawn(move || store.put(url, bytes, Durability::Process)))
-            .collect();
-        writers
-            .into_iter()
-            .try_for_each(|writer| writer.join().map_err(|_| Error::other("a writer panicked"))?)
-    })?;
+    race(4, |writer| store.put(url, &contents[usize::from(writer)], Durability::Process))?;
     let winner = store.get(url)?.unwrap_or_default();
     ensure(contents.iter().any(|bytes| *bytes == winner), "one writer's whole object must stand")
+}
+
+fn creating_if_absent(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
+    let url = format!("{folder}/object");
+    ensure(store.put_if_absent(&url, b"first")?, "the first writer must win")?;
+    ensure(!store.put_if_absent(&url, b"second")?, "a later writer must lose")?;
+    ensure(store.put_if_absent(&url, b"first")?, "a writer that meets its own object must win")?;
+    ensure(holds(store, &url, b"first")?, "the first writer's object must stand")?;
+    store.delete(&url)?;
+    ensure(store.put_if_absent(&url, b"third")?, "a deleted object must count as absent")?;
+
+    for round in 0..if store.has_single_writer() { 0 } else { 20 } {
+        let (url, start) = (format!("{folder}/{round}"), Barrier::new(4));
+        let won = race(4, |writer| (start.wait(), store.put_if_absent(&url, &[writer])).1)?;
+        let winners =
+            Vec::from_iter((0..).zip(won).filter_map(|(writer, won)| won.then_some(writer)));
+        ensure(holds(store, &url, &winners)?, "exactly one of writers that race must win")?;
+    }
+    Ok(())
+}
+
+fn held_objects(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
+    if !store.can_hold() {
+        return Ok(());
+    }
+    let hold = |url: &str, bytes: &[u8]| {
+        let mut writer = store.create(url)?;
+        writer.write_all(bytes)?;
+        writer.hold()
+    };
+    for size in [0, 1, 9 << 20] {
+        let (url, bytes) = (format!("{folder}/{size}"), vec![7; size]);
+        let ticket = hold(&url, &bytes)?;
+        ensure(names(store, folder)?.is_empty(), "a held object must not be listed")?;
+        store.release(&url, &ticket)?;
+        store.discard(&url, &ticket)?;
+        ensure(holds(store, &url, &bytes)?, "a released object must come back whole")?;
+        store.delete(&url)?;
+        let _ = store.release(&url, &ticket);
+        let is_back = store.head(&url)?.is_some_and(|object| object.size > 0);
+        ensure(!is_back, "releasing a deleted object again must not bring it back")?;
+        store.delete(&url)?;
+    }
+    let url = format!("{folder}/discarded");
+    store.discard(&url, &hold(&url, b"x")?)?;
+    ensure(names(store, folder)?.is_empty(), "a discarded object must leave nothing")
 }
 
 fn awkward_names(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
@@ -240,11 +281,20 @@ fn renames(store: &dyn CheckpointStorage, folder: &str) -> Result<()> {
     put(store, &to, b"old")?;
     store.rename(&from, &to)?;
     ensure(holds(store, &to, b"new")?, "a rename must replace its target")?;
-    let again = store.rename(&from, &to);
-    ensure(
-        again.is_err_and(|error| error.kind() == ErrorKind::NotFound),
-        "renaming a missing object must fail with NotFound",
-    )
+    let fails = |from, to| store.rename(from, to).is_err_and(|e| e.kind() == ErrorKind::NotFound);
+    ensure(fails(&from, &to), "renaming a missing object must fail with NotFound")?;
+    let nowhere = format!("{folder}/missing/to");
+    ensure(fails(&to, &nowhere), "renaming into a missing folder must fail with NotFound")
+}
+
+/// Calls `write` on several threads at once.
+fn race<T: Send>(writers: u8, write: impl Fn(u8) -> Result<T> + Sync) -> Result<Vec<T>> {
+    thread::scope(|scope| {
+        let write = &write;
+        let threads = Vec::from_iter((0..writers).map(|writer| scope.spawn(move || write(writer))));
+        let ends = threads.into_iter().map(|thread| thread.join());
+        ends.map(|end| end.map_err(|_| Error::other("a writer panicked"))?).collect()
+    })
 }
 
 fn put(store: &dyn CheckpointStorage, url: &str, bytes: &[u8]) -> Result<ObjectInfo> {

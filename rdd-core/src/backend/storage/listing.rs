@@ -13,6 +13,8 @@ pub struct Listing {
     pub objects: Vec<ObjectInfo>,
     /// The subfolders, empty ones included.
     pub folders: Vec<String>,
+    /// Those of the subfolders that are links to folders elsewhere.
+    pub links: Vec<String>,
     /// What the store sees but cannot serve, such as a broken link, each with the error for a
     /// caller that needs it.
     pub unreadable: Vec<(String, Error)>,

@@ -60,6 +60,25 @@ pub trait CheckpointStorage: Send + Sync + 'static {
     /// Starts an object, which will replace any that has its name.
     fn create(&self, url: &str) -> Result<Box<dyn ObjectWriter>>;
 
+    /// Writes a small object, durably and in one step, unless there is one at `url`. Of callers that
+    /// race, exactly one wins. Saves commit with this.
+    ///
+    /// It gives `true` if the object has these bytes afterwards, whoever wrote them, so that a
+    /// request which is sent again and meets its own object still wins. Callers make their bytes
+    /// unique. The default refuses, unless the store [`has_single_writer`](Self::has_single_writer).
+    fn put_if_absent(&self, url: &str, bytes: &[u8]) -> Result<bool> {
+        if !self.has_single_writer() {
+            return Err(not_conditional(url, "have its `has_single_writer` return `true`"));
+        }
+        put_as_single_writer(self, url, bytes)
+    }
+
+    /// Whether the store's user promises that no two jobs save to one folder at once. Such a store
+    /// needs no atomic [`put_if_absent`](Self::put_if_absent).
+    fn has_single_writer(&self) -> bool {
+        false
+    }
+
     /// Deletes an object. A missing one is no error.
     fn delete(&self, url: &str) -> Result<()>;
 
@@ -74,13 +93,49 @@ pub trait CheckpointStorage: Send + Sync + 'static {
         self.delete_all(&Vec::from_iter(objects.into_iter().map(|object| object.url)))
     }
 
+    /// Deletes what stands for a folder itself, and nothing that is in it: an empty directory, a
+    /// link or a marker object. A folder that is missing or holds anything is no error.
+    fn delete_empty_folder(&self, _folder: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the renames and deletions in a folder outlive a power cut, if they do not anyway. A
+    /// missing folder is no error.
+    fn sync_folder(&self, _folder: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// How many requests the engine should have under way when it has many to make.
+    fn requests_at_once(&self) -> usize {
+        16
+    }
+
+    /// Whether its writers can [`hold`](ObjectWriter::hold) an object back.
+    ///
+    /// A save shows other tools nothing before its commit if the store can do that, or can rename.
+    fn can_hold(&self) -> bool {
+        false
+    }
+
+    /// Publishes an object that was held back. Doing so again may fail, and changes nothing, even
+    /// if the object has been deleted since.
+    fn release(&self, url: &str, _ticket: &str) -> Result<()> {
+        Err(Error::invalid_input(format!("this store cannot have held {url} back")))
+    }
+
+    /// Gives up an object that was held back. One that is published or gone is no error.
+    fn discard(&self, _url: &str, _ticket: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether the store has a cheap and atomic [`rename`](Self::rename). No commit needs one, but
     /// with it output files get plain names, such as `part-00000`.
     fn can_rename(&self) -> bool {
         false
     }
 
-    /// Moves an object into an existing folder, replacing any object that has the new name.
+    /// Moves an object, replacing any that has the new name. It fails with `NotFound` if the object
+    /// or the new name's folder is missing.
     fn rename(&self, from: &str, to: &str) -> Result<()> {
         Err(Error::invalid_input(format!("this store cannot rename {from} to {to}")))
     }
@@ -129,6 +184,28 @@ pub trait CheckpointStorage: Send + Sync + 'static {
     }
 }
 
+/// [`CheckpointStorage::put_if_absent`] in two steps, for a store that has a single writer.
+pub fn put_as_single_writer<S: CheckpointStorage + ?Sized>(
+    store: &S,
+    url: &str,
+    bytes: &[u8],
+) -> Result<bool> {
+    match store.get(url)? {
+        Some(found) => Ok(found == bytes),
+        None => store.put(url, bytes, Durability::Machine).map(|()| true),
+    }
+}
+
+/// The error of a store that lacks [`CheckpointStorage::put_if_absent`]. `declare` says how its
+/// user declares a single writer.
+pub fn not_conditional(url: &str, declare: &str) -> Error {
+    Error::invalid_input(format!(
+        "the store of {url} cannot create an object only if it is absent (`put_if_absent`), which \
+         keeps jobs that save to one folder from losing each other's rows"
+    ))
+    .advice(format_args!("if only one job at a time saves to each folder, {declare}"))
+}
+
 /// Asks the driver for credentials, and blocks until it has answered.
 pub type Lender = Arc<dyn Fn() -> Result<Bytes> + Send + Sync>;
 
@@ -142,6 +219,13 @@ pub trait ObjectWriter: io::Write + Send {
 
     /// Publishes the object atomically: readers see all of it or what was there before.
     fn commit(self: Box<Self>, durability: Durability) -> Result<()>;
+
+    /// Stores the object durably but does not publish it, as an upload that lacks only its last
+    /// request. It gives a ticket with which any process can
+    /// [`release`](CheckpointStorage::release) or [`discard`](CheckpointStorage::discard) it.
+    fn hold(self: Box<Self>) -> Result<String> {
+        Err(Error::invalid_input("this store cannot hold an object back"))
+    }
 }
 
 /// What a committed object has to outlive. A store may always give more than is asked.
