@@ -49,3 +49,17 @@ fn any_damage_to_an_object_file_is_an_error() {
     let as_text = files.ctx.object_file::<String>(files.write("f", VERSION_1)).unwrap();
     assert_fails(as_text.collect(), &["not of type", "String"]);
 }
+
+#[test]
+fn one_large_file_does_not_lessen_the_partitions() {
+    let files = Files::new();
+    for number in 0..8 {
+        files.write(&format!("in/{number}"), vec![number; if number == 2 { 4 << 20 } else { 9 }]);
+    }
+    for (asked, expected) in [(8, 8), (5, 5), (20, 8)] {
+        let options = rdd::BinaryOptions::default().min_partitions(asked);
+        let read = files.ctx.binary_files_with(files.path("in"), options).unwrap();
+        assert_eq!(read.num_partitions(), expected);
+        assert_eq!(read.map(|(_, bytes)| bytes[0]).collect().unwrap(), Vec::from_iter(0..8));
+    }
+}

@@ -1,11 +1,11 @@
-//! A sort of files samples them without making every record.
+//! A sort of files samples them fairly.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rdd::prelude::*;
 
-use crate::files::{Files, Item, assert_fails, gzip, item};
+use crate::files::{Files, assert_fails, gzip};
 
 /// Several times what a sort samples.
 const RECORDS: u32 = 300_000;
@@ -45,33 +45,6 @@ fn files() -> Files {
     let mut files = Files::new();
     files.ctx = Context::local(2).unwrap();
     files
-}
-
-fn assert_skimmed(files: &Files, ids: Rdd<u32>) {
-    let made = sampled(files, ids, 0..RECORDS);
-    assert!(made < RECORDS as usize * 3 / 4, "{made} records were made for the sample");
-}
-
-#[test]
-fn lines_are_skimmed_however_they_end() {
-    let files = files();
-    for (name, end) in [("unix", "\n"), ("windows", "\r\n"), ("mac", "\r")] {
-        assert_skimmed(&files, numbers(&files, name, text(|id| format!("{id}{end}"))));
-    }
-    assert_skimmed(&files, numbers(&files, "packed.gz", gzip(text(|id| format!("{id}\n")))));
-}
-
-#[test]
-fn parquet_rows_are_skimmed() {
-    let files = files();
-    let ids = |items: rdd::Result<Rdd<Item>>| items.unwrap().map(|item| item.id);
-    let items = files.ctx.range(0..RECORDS.into(), 2).map(|id| item(id as u32, "", None));
-    #[cfg(feature = "parquet")]
-    {
-        items.save_as_parquet(files.path("items")).unwrap();
-        assert_skimmed(&files, ids(files.ctx.parquet_file(files.path("items"))));
-    }
-    assert_eq!(sampled(&files, ids(Ok(items)), 0..RECORDS), RECORDS as usize);
 }
 
 #[test]

@@ -3,10 +3,8 @@
 
 use std::io::{self, Write};
 use std::mem::take;
-use std::ops::Range;
 
-use bytes::Bytes;
-use rdd_core::{Error, Result};
+use rdd_core::Error;
 
 use crate::input::RangedReader;
 
@@ -50,20 +48,16 @@ impl<W: Write> Write for Summing<W> {
     }
 }
 
-/// Reads and checks the blocks that `range` touches.
-pub(super) fn read_checked(file: &RangedReader, sums: &[u32], range: Range<u64>) -> Result<Bytes> {
-    let first = range.start / BLOCK_BYTES;
-    let start = first * BLOCK_BYTES;
-    let blocks =
-        file.read(start..range.end.next_multiple_of(BLOCK_BYTES).min(file.object().size))?;
-    for (block, index) in blocks.chunks(BLOCK_BYTES as usize).zip(first..) {
-        if sums.get(index as usize) != Some(&crc32fast::hash(block)) {
-            return Err(Error::invalid_data(format!(
-                "the checkpoint file {} is damaged: the checksum of the block at byte {} does not match",
-                file.object().url,
-                index * BLOCK_BYTES
-            )));
+/// Has `file` check each block that it reads.
+pub(super) fn checked(file: RangedReader, sums: Vec<u32>) -> RangedReader {
+    let url = file.object().url.clone();
+    file.checking_blocks(BLOCK_BYTES, move |number, block| {
+        if sums.get(number as usize) == Some(&crc32fast::hash(block)) {
+            return Ok(());
         }
-    }
-    Ok(blocks.slice((range.start - start) as usize..(range.end - start) as usize))
+        Err(Error::invalid_data(format!(
+            "the checkpoint file {url} is damaged: the checksum of the block at byte {} does not match",
+            number * BLOCK_BYTES
+        )))
+    })
 }

@@ -10,7 +10,7 @@ use rdd_core::storage::{Durability, ObjectInfo, ObjectWriter};
 use rdd_core::{Batches, Data, Error, ErrorKind, Result, TaskContext};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use super::checksum::{Summing, read_checked};
+use super::checksum::{Summing, checked};
 use super::manifest::{DataFile, Encoding};
 use crate::base::{unique_id, url};
 use crate::formats::parquet::buffer_bytes;
@@ -130,8 +130,8 @@ fn open_checked(task: &TaskContext, folder: &str, file: &DataFile) -> Result<Par
     let found = task.stores().get(&url)?.head(&url)?;
     let object =
         check_size(&url, file, found).map_err(|error| explain_missing(error, &url, task))?;
-    let (reader, sums) = (RangedReader::new(task, object.clone().into())?, file.crc32.clone());
-    let source = Source::new(&object, move |range| read_checked(&reader, &sums, range));
+    let reader = checked(RangedReader::new(task, object.clone().into())?, file.crc32.clone());
+    let source = Source::new(&object, move |range| reader.read(range));
     // A row group may overshoot its size a little.
     ParquetFile::open(source.with_buffer(2 * ROW_GROUP_BYTES))
 }

@@ -14,7 +14,6 @@ use super::home::Home;
 use super::lease::Lease;
 use super::manifest::{DataFile, Encoding, Manifest};
 use crate::base::{unique_id, url};
-use crate::input;
 use crate::rows::shape::Shape;
 
 /// Files that stay in place for as long as this value, or the RDD made from it, lives.
@@ -124,16 +123,19 @@ impl Generation {
     }
 }
 
-impl input::FileSplit for DataFile {}
-
 fn source<T: Data>(
     driver: &Driver,
     site: CallSite,
     folder: &str,
     partitions: Vec<Vec<DataFile>>,
 ) -> RddBuilder<T> {
-    let folder = Broadcast::new(folder.to_owned());
-    input::define_source(driver, site, partitions, move |partition: &Partition, file: &DataFile| {
-        data_file::read(partition.task(), &folder, file)
+    let count = partitions.len();
+    let stored = Broadcast::new((folder.to_owned(), partitions));
+    driver.define_fn(site, count, move |partition: &Partition| {
+        let (task, folder) = (partition.task().clone(), stored.0.clone());
+        let mut files = stored.1[partition.index()].clone().into_iter();
+        Ok(Batches::concat(move || {
+            files.next().map(|file| data_file::read(&task, &folder, &file)).transpose()
+        }))
     })
 }

@@ -19,8 +19,7 @@ pub(crate) fn file_source<T: Send + 'static>(
 ) -> Result<Rdd<(String, T)>> {
     let files = input::list(driver, files)?;
     let splits = input::cut(files, min_partitions, driver.default_parallelism(), |_| false);
-    Ok(input::source(driver, site, splits, move |partition, split| {
-        let file = RangedReader::new(partition.task(), split.file.stored())?;
+    Ok(input::source(driver, site, splits, move |_, file| {
         Ok(Batches::from_vec(vec![(file.object().url.clone(), read(&file)?)]))
     }))
 }
@@ -72,12 +71,11 @@ pub(crate) fn records(
     }
     let splits = input::cut(files, options.min_partitions, driver.default_parallelism(), |_| true);
     let length = Broadcast::new(length);
-    Ok(input::source(driver, site, splits, move |partition, split| {
+    Ok(input::source(driver, site, splits, move |split, file| {
         let length = *length;
         let [start, end] =
             [split.range.start, split.range.end].map(|at| at.next_multiple_of(length as u64));
         let size = split.file.object.size;
-        let file = RangedReader::new(partition.task(), split.file.stored())?;
         let file = file.open(start.min(size)..end.min(size))?;
         let mut file = BufReader::with_capacity(64 << 10, file);
         let mut records = (start..end).step_by(length).map(move |at| {

@@ -11,7 +11,7 @@ use rdd_core::{Batches, CallSite, Data, Driver, Error, Rdd, Result};
 
 use crate::base::compression::decompress;
 use crate::base::damage;
-use crate::input::{self, Files, RangedReader};
+use crate::input::{self, Files};
 use crate::output::WRITE_BYTES;
 
 const MAGIC: [u8; 8] = *b"RDDOBJ\r\n";
@@ -44,10 +44,9 @@ fn write_frame(file: &mut dyn Write, body: &[u8]) -> io::Result<()> {
 pub(crate) fn source<T: Data>(driver: &Driver, site: CallSite, files: &Files) -> Result<Rdd<T>> {
     let files = input::list(driver, files)?;
     let splits = input::cut(files, None, driver.default_parallelism(), |_| false);
-    Ok(input::source(driver, site, splits, |partition, split| {
+    Ok(input::source(driver, site, splits, |split, file| {
         let url = split.file.object.url.clone();
-        let file =
-            RangedReader::new(partition.task(), split.file.stored())?.open(split.range.clone())?;
+        let file = file.open(split.range.clone())?;
         let mut file = BufReader::new(decompress(file, &url)?);
         read_header(&mut file).map_err(|error| error.context(&url))?;
         Ok(Batches::from_fn(move |_| read_records(&mut file).map_err(|error| error.context(&url))))

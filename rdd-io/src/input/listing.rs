@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use rdd_core::storage::{CheckpointStorage, ObjectInfo};
-use rdd_core::{Driver, Error, ErrorKind, Partition, Result, Skim};
+use rdd_core::{Driver, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::glob::Glob;
@@ -33,11 +33,6 @@ pub(crate) struct InputFile {
 }
 
 impl InputFile {
-    /// The reader of a file that may be damaged makes records ahead, so it cannot skim.
-    pub(crate) fn skim(&self, partition: &Partition) -> Skim {
-        if self.skip_damaged { Skim::default() } else { partition.skim() }
-    }
-
     pub(crate) fn stored(&self) -> StoredFile {
         StoredFile { object: self.object.clone(), staged: self.staged.clone() }
     }

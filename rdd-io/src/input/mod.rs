@@ -1,5 +1,6 @@
 //! What all sources share: finding files, dealing them out to partitions, and reading their bytes.
 
+mod ahead;
 mod files;
 mod glob;
 mod listing;
@@ -8,6 +9,7 @@ mod partitions;
 mod ranged;
 mod selection;
 mod source;
+mod stream;
 
 pub(crate) use crate::tables::hive::FolderColumn;
 pub use files::{FileInfo, Files, ToFiles};
@@ -15,7 +17,9 @@ pub(crate) use listing::{InputFile, list};
 #[cfg(feature = "parquet")]
 pub(crate) use partitions::whole_waves;
 pub(crate) use partitions::{Split, cut};
-pub(crate) use ranged::{RangedReader, explain_missing};
+pub(crate) use ranged::RangedReader;
 #[cfg(feature = "parquet")]
-pub(crate) use source::{BATCH_BYTES, define_source};
+pub(crate) use ranged::explain_missing;
+#[cfg(feature = "parquet")]
+pub(crate) use source::BATCH_BYTES;
 pub(crate) use source::{FileSplit, batches, source};

@@ -1,5 +1,6 @@
 //! Deals files out to partitions of about equal work.
 
+use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -22,8 +23,13 @@ pub(crate) struct Split {
 }
 
 impl FileSplit for Split {
-    fn file(&self) -> Option<&InputFile> {
-        Some(&self.file)
+    fn file(&self) -> &InputFile {
+        &self.file
+    }
+
+    /// Where to start in a part of a file is for each format to say.
+    fn first_read(&self) -> Option<Range<u64>> {
+        Some(0..self.file.object.size).filter(|whole| *whole == self.range)
     }
 }
 
@@ -63,7 +69,53 @@ pub(crate) fn cut(
         start = end;
     }
     partitions.retain(|splits| !splits.is_empty());
-    partitions
+    match min_partitions {
+        Some(_) => halve_until(count as usize, partitions, divisible),
+        None => partitions,
+    }
+}
+
+/// Halves the largest partitions until there are `count`, or none can be cut. A large file that is
+/// not `divisible` has taken the place of several.
+fn halve_until(
+    count: usize,
+    partitions: Vec<Vec<Split>>,
+    divisible: impl Fn(&InputFile) -> bool,
+) -> Vec<Vec<Split>> {
+    let weight = |split: &Split| split.range.end - split.range.start + OPEN_COST;
+    // Each goes by its first file's number and its start in that file.
+    let (mut placed, mut largest, mut number) = (BTreeMap::new(), BinaryHeap::new(), 0);
+    for splits in partitions {
+        largest.push((splits.iter().map(weight).sum::<u64>(), (number, 0)));
+        number += splits.len();
+        placed.insert((number - splits.len(), 0), splits);
+    }
+    while placed.len() < count
+        && let Some((total, place)) = largest.pop()
+        && let Some(splits) = placed.get_mut(&place)
+    {
+        let (second_place, second) = match &mut splits[..] {
+            [Split { file, range }] if range.end - range.start > 1 && divisible(file) => {
+                let second = range.start.midpoint(range.end)..range.end;
+                range.end = second.start;
+                ((place.0, second.start), vec![Split { file: file.clone(), range: second }])
+            }
+            [_] => continue,
+            _ => {
+                let mut filled = 0;
+                let half = splits.iter().take_while(|split| {
+                    filled += weight(split);
+                    filled <= total / 2
+                });
+                let half = half.count().max(1);
+                ((place.0 + half, 0), splits.split_off(half))
+            }
+        };
+        largest.push((splits.iter().map(weight).sum(), place));
+        largest.push((second.iter().map(weight).sum(), second_place));
+        placed.insert(second_place, second);
+    }
+    placed.into_values().collect()
 }
 
 fn partition_count(bytes: u64, min_partitions: Option<usize>, cores: usize) -> u64 {

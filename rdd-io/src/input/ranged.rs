@@ -1,5 +1,6 @@
 //! Reads an input file from within a task.
 
+use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,40 +8,153 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rdd_core::storage::{CheckpointStorage, ObjectInfo};
 use rdd_core::{Error, ErrorKind, Result, TaskContext};
+use rdd_sync::Mutex;
 
+use super::ahead::{Ahead, ReadRange};
+use super::stream::{Stream, requests};
 use crate::base::url;
 use crate::tables::StoredFile;
 
+/// The ranges of a wide table get pieces of this size, even if they have no room for them.
+const LEAST_PIECE_BYTES: u64 = 128 << 10;
 /// How far past its range a reader first looks for the end of its last record.
 const FIRST_OVERRUN: u64 = 64 << 10;
 
 /// Reads any part of one object.
 #[derive(Clone)]
 pub(crate) struct RangedReader {
-    store: Arc<dyn CheckpointStorage>,
-    file: StoredFile,
+    file: Arc<StoredFile>,
     task: TaskContext,
+    read: Arc<ReadRange>,
+    way: Way,
+}
+
+#[derive(Clone)]
+enum Way {
+    /// For local files, which the system reads ahead.
+    Direct(Arc<dyn CheckpointStorage>),
+    Ahead(Arc<Expected>),
+}
+
+struct Expected {
+    ahead: Arc<Ahead>,
+    /// The file's place among those of the task.
+    number: usize,
+    least_piece_bytes: u64,
+    streams: Mutex<HashMap<Range<u64>, Vec<Stream>>>,
 }
 
 impl RangedReader {
+    /// Reads a file on its own.
+    #[cfg(feature = "parquet")]
     pub(crate) fn new(task: &TaskContext, file: StoredFile) -> Result<Self> {
-        Ok(Self { store: task.stores().get(&file.object.url)?, file, task: task.clone() })
+        let size = file.object.size;
+        Self::among(task, file, 0, || Arc::new(Ahead::new(task, size)))
+    }
+
+    /// Reads one of the files that share `ahead`.
+    pub(super) fn among(
+        task: &TaskContext,
+        file: StoredFile,
+        number: usize,
+        ahead: impl FnOnce() -> Arc<Ahead>,
+    ) -> Result<Self> {
+        let store = task.stores().get(&file.object.url)?;
+        let way = match url::is_local(&file.object.url) {
+            true => Way::Direct(Arc::clone(&store)),
+            false => Way::ahead(ahead(), number, LEAST_PIECE_BYTES),
+        };
+        let (file, is_remote) = (Arc::new(file), task.is_remote());
+        let own = Arc::clone(&file);
+        let read = move |range: Range<u64>| {
+            let bytes = own.read(|object| store.read(object, range.clone()));
+            match bytes.map_err(|error| explain(error, &own.object.url, is_remote))? {
+                bytes if bytes.len() as u64 == range.end - range.start => Ok(bytes),
+                _ => Err(own.object.changed()),
+            }
+        };
+        Ok(Self { file, task: task.clone(), read: Arc::new(read), way })
+    }
+
+    /// Reads whole blocks of `block_bytes`, and gives each to `check` with its number before any of
+    /// it is used.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn checking_blocks(
+        self,
+        block_bytes: u64,
+        check: impl Fn(u64, &[u8]) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        let (unchecked, size) = (self.read, self.file.object.size);
+        let read = move |range: Range<u64>| {
+            let first = range.start / block_bytes;
+            let start = first * block_bytes;
+            let blocks = unchecked(start..range.end.next_multiple_of(block_bytes).min(size))?;
+            let mut numbered = (first..).zip(blocks.chunks(block_bytes as usize));
+            numbered.try_for_each(|(number, block)| check(number, block))?;
+            Ok(blocks.slice((range.start - start) as usize..(range.end - start) as usize))
+        };
+        // Even on a local disk, or each small read would cost a block.
+        let ahead = match self.way {
+            Way::Ahead(expected) => Arc::clone(&expected.ahead),
+            Way::Direct(_) => Arc::new(Ahead::new(&self.task, size)),
+        };
+        Self { read: Arc::new(read), way: Way::ahead(ahead, 0, block_bytes), ..self }
     }
 
     pub(crate) fn object(&self) -> &ObjectInfo {
         &self.file.object
     }
 
+    pub(crate) fn task(&self) -> &TaskContext {
+        &self.task
+    }
+
+    /// Starts to fetch ranges of the object that will be read exactly so. The `steps` are read one
+    /// after another, and the ranges of each side by side.
+    pub(crate) fn expect(&self, steps: &[Vec<Range<u64>>]) {
+        let Way::Ahead(expected) = &self.way else { return };
+        let Expected { ahead, number, least_piece_bytes, streams } = &**expected;
+        let requests = requests(steps, ahead.room(), *least_piece_bytes);
+        let pieces = ahead.ask(*number, &self.read, requests.into_iter());
+        let mut pieces = Vec::from_iter(pieces.into_iter().map(Arc::new));
+        pieces.sort_by_key(|piece| piece.range.start);
+        let mut streams = streams.lock();
+        for range in steps.iter().flatten() {
+            let stream = Stream::new(range.clone(), &pieces, &self.task);
+            streams.entry(range.clone()).or_default().push(stream);
+        }
+    }
+
+    /// Whether all that is expected has been fetched ahead.
+    pub(super) fn has_arrived(&self) -> bool {
+        let Way::Ahead(expected) = &self.way else { return false };
+        expected.streams.lock().values().flatten().all(Stream::has_arrived)
+    }
+
+    /// The stream of a range that is [expected](Self::expect), once for each time that it is.
+    pub(crate) fn claim(&self, range: &Range<u64>) -> Option<Stream> {
+        let Way::Ahead(expected) = &self.way else { return None };
+        expected.streams.lock().get_mut(range)?.pop()
+    }
+
     pub(crate) fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        self.file
-            .read(|object| self.store.read(object, range.clone()))
-            .map_err(|error| self.explain(error))
+        match self.claim(&range) {
+            Some(mut stream) => stream.slice(range),
+            None => (self.read)(range),
+        }
     }
 
     pub(crate) fn open(&self, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
-        self.file
-            .read(|object| self.store.open(object, range.clone()))
-            .map_err(|error| self.explain(error))
+        if let Way::Direct(store) = &self.way {
+            let opened = self.file.read(|object| store.open(object, range.clone()));
+            return opened.map_err(|error| explain_missing(error, &self.object().url, &self.task));
+        }
+        loop {
+            match self.claim(&range) {
+                Some(stream) => return Ok(Box::new(stream)),
+                None => self.expect(&[vec![range.clone()]]),
+            }
+        }
     }
 
     /// Streams from the start of `range` to the end of the object, but fetches what lies past
@@ -50,9 +164,12 @@ impl RangedReader {
         let current = self.open(range.start..end)?;
         Ok(Box::new(Onwards { file: self.clone(), current, end, overrun: FIRST_OVERRUN }))
     }
+}
 
-    fn explain(&self, error: Error) -> Error {
-        explain_missing(error, &self.object().url, &self.task)
+impl Way {
+    fn ahead(ahead: Arc<Ahead>, number: usize, least_piece_bytes: u64) -> Self {
+        let streams = Mutex::default();
+        Self::Ahead(Arc::new(Expected { ahead, number, least_piece_bytes, streams }))
     }
 }
 
@@ -82,7 +199,11 @@ impl Read for Onwards {
 
 /// Says what to do if an executor does not find a local path that the driver found.
 pub(crate) fn explain_missing(error: Error, url: &str, task: &TaskContext) -> Error {
-    if error.kind() == ErrorKind::NotFound && task.is_remote() && url::is_local(url) {
+    explain(error, url, task.is_remote())
+}
+
+fn explain(error: Error, url: &str, is_remote: bool) -> Error {
+    if error.kind() == ErrorKind::NotFound && is_remote && url::is_local(url) {
         return error.advice(
             "the driver saw this path but an executor does not: use shared storage that every \
              machine mounts at the same path, or S3",

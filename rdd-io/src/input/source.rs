@@ -1,23 +1,36 @@
 //! Makes an RDD out of splits and a way to read one.
 
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
 use rdd_codec::push_within;
 use rdd_core::{
-    Batches, Broadcast, CallSite, Data, Driver, Error, Partition, Rdd, RddBuilder, Result,
-    TaskContext,
+    Batches, Broadcast, CallSite, Data, Driver, Error, Partition, Rdd, Result, TaskContext,
 };
 
-use super::InputFile;
+use super::ahead::{Ahead, MOST_REQUESTS};
+use super::{InputFile, RangedReader};
 use crate::base::damage::is_damage;
 
 /// A batch ends early once its records took this much input.
 pub(crate) const BATCH_BYTES: usize = 1 << 20;
 
+/// A task looks so many files further ahead with each that it reads, so that one which stops early
+/// has fetched little.
+const LOOK_AHEAD_GROWTH: usize = 8;
+
 /// What a task reads in one go.
 pub(crate) trait FileSplit: Data {
-    /// The user's file that it is part of.
-    fn file(&self) -> Option<&InputFile> {
-        None
-    }
+    /// Whether opening it takes only [`first_read`](Self::first_read), and tells what else to fetch.
+    /// It is then opened as soon as that has arrived.
+    const OPENS_EARLY: bool = false;
+
+    /// The file that it is part of.
+    fn file(&self) -> &InputFile;
+
+    /// The range that its reader starts with, if that is known.
+    fn first_read(&self) -> Option<Range<u64>>;
 }
 
 /// An RDD whose partitions read their splits in turn. `open` may capture only handles.
@@ -25,33 +38,80 @@ pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
     driver: &Driver,
     site: CallSite,
     partitions: Vec<Vec<Split>>,
-    open: impl Fn(&Partition, &Split) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
+    open: impl Fn(&Split, RangedReader) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
 ) -> Rdd<T> {
-    define_source(driver, site, partitions, open).build()
-}
-
-/// As [`source`], for an RDD that has more to say about itself.
-pub(crate) fn define_source<T: Send + 'static, Split: FileSplit>(
-    driver: &Driver,
-    site: CallSite,
-    partitions: Vec<Vec<Split>>,
-    open: impl Fn(&Partition, &Split) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
-) -> RddBuilder<T> {
     let count = partitions.len();
     let partitions = Broadcast::new(partitions);
-    driver.define_fn(site, count, move |partition: &Partition| {
-        let (partition, open) = (partition.clone(), open.clone());
-        let mut splits = partitions[partition.index()].clone().into_iter();
+    let compute = move |partition: &Partition| {
+        let (task, open) = (partition.task().clone(), open.clone());
+        let mut files = Readers::new(&task, partitions[partition.index()].clone());
+        let mut opened = VecDeque::new();
         Ok(Batches::concat(move || {
-            partition.task().check_cancelled()?;
-            let Some(split) = splits.next() else { return Ok(None) };
-            let records = open(&partition, &split);
-            match split.file().filter(|file| file.skip_damaged) {
-                Some(file) => until_damage(partition.task(), file, records).map(Some),
-                None => records.map(Some),
+            task.check_cancelled()?;
+            files.move_on();
+            while let Some((split, reader)) = files.next(opened.is_empty()) {
+                let records = reader.and_then(|reader| open(&split, reader));
+                opened.push_back((split, records));
+            }
+            let Some((split, records)) = opened.pop_front() else { return Ok(None) };
+            match split.file() {
+                file if file.skip_damaged => until_damage(&task, file, records).map(Some),
+                _ => records.map(Some),
             }
         }))
-    })
+    };
+    driver.define_fn(site, count, compute).build()
+}
+
+/// The readers of a partition's splits, which start to fetch before their turn.
+struct Readers<Split> {
+    task: TaskContext,
+    later: std::vec::IntoIter<Split>,
+    near: VecDeque<(Split, Result<RangedReader>)>,
+    /// How many splits have had their turn, and how many have a reader.
+    turns: usize,
+    readers: usize,
+    bytes: u64,
+    /// Made for the first file that is not local.
+    ahead: Option<Arc<Ahead>>,
+}
+
+impl<Split: FileSplit> Readers<Split> {
+    fn new(task: &TaskContext, splits: Vec<Split>) -> Self {
+        let bytes = splits.iter().map(|split| split.file().object.size).sum();
+        let (task, later, near) = (task.clone(), splits.into_iter(), VecDeque::new());
+        Self { task, later, near, turns: 0, readers: 0, bytes, ahead: None }
+    }
+
+    /// Gives the next split its turn.
+    fn move_on(&mut self) {
+        self.ahead.iter().for_each(|ahead| ahead.move_to(self.turns));
+        self.turns += 1;
+        let end = self.turns + (self.turns * LOOK_AHEAD_GROWTH).min(2 * MOST_REQUESTS);
+        for split in self.later.by_ref().take(end - self.readers) {
+            let ahead = || {
+                let new = || Arc::new(Ahead::new(&self.task, self.bytes));
+                Arc::clone(self.ahead.get_or_insert_with(new))
+            };
+            let reader =
+                RangedReader::among(&self.task, split.file().stored(), self.readers, ahead);
+            if let (Ok(reader), Some(range)) = (&reader, split.first_read()) {
+                reader.expect(&[vec![range]]);
+            }
+            self.near.push_back((split, reader));
+            self.readers += 1;
+        }
+    }
+
+    /// The next split to open, if that `is_due` or pays.
+    fn next(&mut self, is_due: bool) -> Option<(Split, Result<RangedReader>)> {
+        // An open file holds its footer, so few are open at once.
+        let open = (self.readers - self.near.len() + 1).saturating_sub(self.turns);
+        let has_room = Split::OPENS_EARLY && open < MOST_REQUESTS / 2;
+        self.near.pop_front_if(|(_, reader)| {
+            is_due || (has_room && reader.as_ref().is_ok_and(RangedReader::has_arrived))
+        })
+    }
 }
 
 /// Ends a file where it turns out to be damaged.

@@ -8,7 +8,7 @@ mod layout;
 mod seek;
 mod write;
 
-use rdd_core::{Broadcast, CallSite, Driver, Partition, Rdd, Result};
+use rdd_core::{Broadcast, CallSite, Driver, Rdd, Result};
 use serde::de::DeserializeOwned;
 
 use crate::formats::text::{self, Lines};
@@ -33,8 +33,8 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     Dialect::new(&options)?;
     let splits = text::splits(driver, files, &options.text())?;
     let options = Broadcast::new(options);
-    Ok(input::source(driver, site, splits, move |partition, split| {
-        let mut rows = Rows::open(partition, split, &Shape::of::<T>(), &options)?;
+    Ok(input::source(driver, site, splits, move |split, file| {
+        let mut rows = Rows::open(&file, split, &Shape::of::<T>(), &options)?;
         Ok(batches(move || match rows.next_record()? {
             Some(record) => Ok(Some((judge(record)?, rows.lines.bytes().len()))),
             None => Ok(None),
@@ -56,16 +56,15 @@ struct Rows {
 
 impl Rows {
     fn open(
-        partition: &Partition,
+        file: &RangedReader,
         split: &Split,
         shape: &Shape,
         options: &CsvOptions,
     ) -> Result<Self> {
         let text_options = options.text();
-        let file = RangedReader::new(partition.task(), split.file.stored())?;
         let is_first = split.range.start == 0;
         let mut lines =
-            Lines::open(&file, 0..if is_first { split.range.end } else { 1 }, &text_options)?;
+            Lines::open(file, 0..if is_first { split.range.end } else { 1 }, &text_options)?;
         let top = Top::read(&mut lines, shape, options)?;
         let dialect = top.dialect;
         let layout = Layout::new(shape, top, &split.file, options)
@@ -73,7 +72,7 @@ impl Rows {
         if !is_first && lines.owns_whole_file() {
             lines.set_end(0);
         } else if !is_first {
-            lines = seek::first_record(&file, lines, split.range.clone(), dialect, &text_options)?;
+            lines = seek::first_record(file, lines, split.range.clone(), dialect, &text_options)?;
         }
         let all_text = matches!(shape.bare(), Shape::Opaque(_))
             .then(|| Style { guess_types: false, ..layout.style.clone() });

@@ -30,7 +30,7 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     options: TextOptions,
     judge: impl Fn(Result<T, BadRecord>) -> Result<U> + Copy + Send + Sync + 'static,
 ) -> Result<Rdd<U>> {
-    text::line_source(driver, site, files, options, move |mut lines, file, _| {
+    text::line_source(driver, site, files, options, move |mut lines, file| {
         let columns = file.columns_for(Matching::of(&Shape::of::<T>()));
         let mut notes = Notes::default();
         batches(move || {

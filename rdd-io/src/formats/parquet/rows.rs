@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use arrow_array::StructArray;
-use rdd_core::{Batches, Error, Result, Skim};
+use rdd_core::{Batches, Error, Result};
 use serde::de::DeserializeOwned;
 
 use super::decode::{Binding, Bound, Cell, Column, TimeColumn, bind};
@@ -32,7 +32,6 @@ pub(crate) struct Rows {
     /// Those that no record has yet taken as integers.
     times: Vec<TimeColumn>,
     check_unit: Option<CheckUnit>,
-    skim: Skim,
 }
 
 impl Rows {
@@ -63,17 +62,12 @@ impl Rows {
             rows_at_once: 0,
             times,
             check_unit: None,
-            skim: Skim::default(),
         })
     }
 
     /// Has `check` see each column of times that records take as integers, with the file's URL.
     pub(super) fn checking_units(self, check: CheckUnit) -> Self {
         Self { check_unit: Some(check), ..self }
-    }
-
-    pub(super) fn skimmed(self, skim: Skim) -> Self {
-        Self { skim, ..self }
     }
 
     pub fn into_records<T: DeserializeOwned + 'static>(mut self) -> Batches<T> {
@@ -97,17 +91,8 @@ impl Rows {
             }
             rows.start += 4;
         }
-        loop {
-            for row in rows {
-                let record = T::deserialize(Cell { column: &self.column, row });
-                records.push(record.map_err(|error| self.locate(error, row))?);
-            }
-            // A skim gives one row at a time.
-            let has_room = self.skim.has_gaps() && records.len() < wanted.min(self.rows_at_once);
-            match has_room.then(|| self.take_rows(1)).transpose()?.flatten() {
-                Some(next) => rows = next,
-                None => break,
-            }
+        for row in rows {
+            records.push(read(row).map_err(|error| self.locate(error, row))?);
         }
         self.check_units()?;
         Ok(Some(records))
@@ -120,10 +105,7 @@ impl Rows {
     }
 
     fn take_rows(&mut self, wanted: usize) -> Result<Option<Range<usize>>> {
-        let mut gap = self.skim.gap();
-        while self.unread.len() <= gap {
-            gap -= self.unread.len();
-            self.unread = 0..0;
+        while self.unread.is_empty() {
             self.column = Column::Null;
             let Some(batch) = self.scan.next_batch()? else {
                 return Ok(None);
@@ -135,9 +117,8 @@ impl Rows {
             let pieces = self.column.heap_bytes(self.unread.clone()) / BATCH_BYTES + 1;
             self.rows_at_once = self.unread.len().div_ceil(pieces);
         }
-        let start = self.unread.start + gap;
-        let wanted = if self.skim.has_gaps() { 1 } else { wanted.min(self.rows_at_once) };
-        self.unread.start = (start + wanted).min(self.unread.end);
+        let start = self.unread.start;
+        self.unread.start = (start + wanted.min(self.rows_at_once)).min(self.unread.end);
         Ok(Some(start..self.unread.start))
     }
 

@@ -1,6 +1,6 @@
 //! `parquet_file` and `parquet_batches`.
 
-use rdd_core::{Batches, Broadcast, CallSite, Driver, Partition, Rdd, Result};
+use rdd_core::{Batches, Broadcast, CallSite, Driver, Rdd, Result};
 use serde::de::DeserializeOwned;
 
 use super::Batch;
@@ -8,9 +8,10 @@ use super::batch_reader::{BatchReader, text_keys};
 use super::rows::Rows;
 use super::splits::{self, Split};
 use super::units::Units;
+use crate::ToFiles;
 use crate::base::sealed::IsDriver;
+use crate::input::{self, RangedReader};
 use crate::rows::shape::Shape;
-use crate::{ToFiles, input};
 
 /// Reads Parquet files. A path is a file, a folder, a glob or a choice of [`Files`](crate::Files).
 pub trait ParquetSources: IsDriver {
@@ -83,8 +84,8 @@ impl ParquetSources for Driver {
     ) -> Result<Rdd<T>> {
         let partitions = splits::plan(self, &path.to_files())?;
         let units = Broadcast::new(Units::new(&partitions));
-        let open = move |partition: &Partition, split: &Split| {
-            Ok(open_rows(partition, split, Shape::of::<T>(), units.clone())?.into_records())
+        let open = move |split: &Split, file: RangedReader| {
+            Ok(open_rows(split, file, Shape::of::<T>(), units.clone())?.into_records())
         };
         Ok(input::source(self, CallSite::here("parquet_file"), partitions, open))
     }
@@ -93,8 +94,8 @@ impl ParquetSources for Driver {
     fn parquet_batches(&self, path: impl ToFiles) -> Result<Rdd<Batch>> {
         let partitions = splits::plan(self, &path.to_files())?;
         let text_keys = Broadcast::new(text_keys(&partitions));
-        let open = move |partition: &Partition, split: &Split| {
-            let mut reader = BatchReader::new(partition.task(), split, &text_keys)?;
+        let open = move |split: &Split, file: RangedReader| {
+            let mut reader = BatchReader::new(file.task(), split, &text_keys)?;
             Ok(Batches::from_fn(move |_| Ok(reader.next()?.map(|batch| vec![batch]))))
         };
         Ok(input::source(self, CallSite::here("parquet_batches"), partitions, open))
@@ -102,13 +103,12 @@ impl ParquetSources for Driver {
 }
 
 fn open_rows(
-    partition: &Partition,
     split: &Split,
+    file: RangedReader,
     shape: Shape,
     units: Broadcast<Units>,
 ) -> Result<Rows> {
-    let task = partition.task().clone();
+    let task = file.task().clone();
     let rows = Rows::new(split.open(&task)?, split.groups.clone(), Some(&split.file), &shape)?;
-    let rows = rows.skimmed(split.file.skim(partition));
     Ok(rows.checking_units(Box::new(move |column, url| units.check(&task, &shape, column, url))))
 }

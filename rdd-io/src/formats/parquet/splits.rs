@@ -24,8 +24,12 @@ pub(super) struct Split {
 }
 
 impl FileSplit for Split {
-    fn file(&self) -> Option<&InputFile> {
-        Some(&self.file)
+    fn file(&self) -> &InputFile {
+        &self.file
+    }
+
+    fn first_read(&self) -> Option<Range<u64>> {
+        None
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use encoding_rs::UTF_8;
-use memchr::{memchr, memchr_iter, memchr2, memrchr, memrchr2};
+use memchr::{memchr2, memrchr2};
 use rdd_core::{Error, Result};
 
 use super::decode::{by_start, decode, undecodable};
@@ -15,9 +15,6 @@ use crate::{BadRecord, TextOptions};
 
 /// A chunk and its checked copy stay in the L2 cache.
 const CHUNK_BYTES: usize = 128 << 10;
-
-/// The lines in so many bytes are counted at once, to pass over them.
-const SKIPPED_BYTES: u64 = 2 << 10;
 
 /// A cursor over lines that end in `\n`, `\r\n` or `\r`.
 ///
@@ -106,31 +103,6 @@ impl Lines {
     #[inline]
     pub(crate) fn advance_within_split(&mut self) -> Result<bool> {
         if self.next_offset() < self.end { self.advance() } else { Ok(false) }
-    }
-
-    /// Passes over so many lines, or to the end of the split.
-    #[inline]
-    pub(crate) fn skip(&mut self, count: usize) -> Result<()> {
-        if count == 0 { Ok(()) } else { self.skip_some(count) }
-    }
-
-    fn skip_some(&mut self, mut count: usize) -> Result<()> {
-        while let Some((lines, bytes)) = self.whole_lines_ahead().filter(|ahead| ahead.0 <= count) {
-            (count, self.next) = (count - lines, self.next + bytes);
-            self.lines_read += lines as u64;
-        }
-        while count > 0 && self.advance_within_split()? {
-            count -= 1;
-        }
-        Ok(())
-    }
-
-    /// The number and the size of the next few lines, if they are in the buffer and end in `\n`.
-    fn whole_lines_ahead(&self) -> Option<(usize, usize)> {
-        let room = self.end.saturating_sub(self.next_offset()).min(SKIPPED_BYTES) as usize;
-        let ahead = &self.buffer[self.next..self.filled.min(self.next + room)];
-        let ahead = &ahead[..=memrchr(b'\n', ahead)?];
-        memchr(b'\r', ahead).is_none().then(|| (memchr_iter(b'\n', ahead).count(), ahead.len()))
     }
 
     /// Moves to the next line of the file, if there is one.

@@ -8,11 +8,11 @@ use std::fmt::{Display, Write as _};
 use std::io::{Read, Write};
 
 use encoding_rs::UTF_8;
-use rdd_core::{Batches, Broadcast, CallSite, Driver, Emitter, Error, Partition, Rdd, Result};
+use rdd_core::{Batches, Broadcast, CallSite, Driver, Emitter, Error, Rdd, Result};
 
 use crate::base::compression::Codec;
 use crate::formats::binary;
-use crate::input::{self, Files, InputFile, RangedReader, Split, batches};
+use crate::input::{self, Files, InputFile, Split, batches};
 use crate::{TextOptions, output};
 pub(crate) use lines::Lines;
 
@@ -36,13 +36,12 @@ pub(crate) fn line_source<T: Send + 'static>(
     site: CallSite,
     files: &Files,
     options: TextOptions,
-    reader: impl Fn(Lines, &InputFile, &Partition) -> Batches<T> + Clone + Send + Sync + 'static,
+    reader: impl Fn(Lines, &InputFile) -> Batches<T> + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<T>> {
     let splits = splits(driver, files, &options)?;
     let options = Broadcast::new(options);
-    Ok(input::source(driver, site, splits, move |partition, split| {
-        let file = RangedReader::new(partition.task(), split.file.stored())?;
-        Ok(reader(Lines::open(&file, split.range.clone(), &options)?, &split.file, partition))
+    Ok(input::source(driver, site, splits, move |split, file| {
+        Ok(reader(Lines::open(&file, split.range.clone(), &options)?, &split.file))
     }))
 }
 
@@ -63,12 +62,9 @@ pub(crate) fn map_lines<T: Send + 'static>(
     options: TextOptions,
     map: impl Fn(&str) -> T + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<T>> {
-    line_source(driver, site, files, options, move |mut lines, file, partition| {
-        let (map, mut skim) = (map.clone(), file.skim(partition));
-        batches(move || {
-            lines.skip(skim.gap())?;
-            lines.read_next(|line| (map(line), line.len()))
-        })
+    line_source(driver, site, files, options, move |mut lines, _| {
+        let map = map.clone();
+        batches(move || lines.read_next(|line| (map(line), line.len())))
     })
 }
 
@@ -79,7 +75,7 @@ pub(crate) fn flat_map_lines<T: Send + 'static>(
     options: TextOptions,
     emit: impl Fn(&str, &mut Emitter<T>) + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<T>> {
-    line_source(driver, site, files, options, move |mut lines, _, _| {
+    line_source(driver, site, files, options, move |mut lines, _| {
         let emit = emit.clone();
         Batches::from_emitter(move |out| {
             lines.read_next(|line| {
