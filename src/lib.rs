@@ -27,7 +27,7 @@
 //! | `cluster` | yes | executors in other processes |
 //! | `shuffle-hash` | no | the hash shuffle |
 //! | `storage-s3` | no | S3-compatible stores |
-//! | `async` | no | stores and shuffle managers on async clients |
+//! | `async` | no | `map_async`, and stores and shuffle managers on async clients |
 //! | `object-store` | no | `async`, and any store of the `object_store` crate |
 //! | `graph` | no | property graphs, Pregel and graph algorithms |
 //! | `kubernetes`, `ray`, `slurm` | no | executors on Kubernetes, Ray or Slurm |
@@ -52,7 +52,7 @@ mod ui;
 pub use builder::ContextBuilder;
 pub use context::Context;
 #[cfg(feature = "async")]
-pub use rdd_async::{Blocking, async_trait};
+pub use rdd_async::{AsyncMap, Blocking, async_trait};
 pub use rdd_core::events;
 pub use rdd_core::events::{JobSummary, Listener};
 pub use rdd_core::{
@@ -78,6 +78,8 @@ pub use rdd_io::{
 
 /// What nearly every program needs: `use rdd::prelude::*;`.
 pub mod prelude {
+    #[cfg(feature = "async")]
+    pub use crate::AsyncMap;
     pub use crate::{
         Accumulator, Broadcast, Context, Data, FileInfo, FileSinks, FileSources, Files,
         HashPartitioner, Key, Partitioner, PerExecutor, Rdd, StorageLevel, TaskContext,

@@ -1,8 +1,9 @@
-//! Async forms of the engine's store and shuffle traits, and the adapter that runs them.
+//! Async forms of the engine's `map`, stores and shuffles, and the adapter that runs them.
 //!
 //! The engine's threads block. [`Blocking`] hands each of their calls to a small tokio runtime of
 //! its own and waits for the answer, so those threads may themselves be inside another runtime.
 
+mod map;
 mod runtime;
 pub mod shuffle;
 pub mod storage;
@@ -13,6 +14,7 @@ pub use async_trait::async_trait;
 use rdd_core::Result;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use map::AsyncMap;
 use runtime::{Background, Pending};
 
 /// Makes a store of an [`AsyncStorage`](storage::AsyncStorage), and a shuffle manager of an
@@ -56,7 +58,7 @@ impl<B> Blocking<B> {
     fn runtime(&self) -> Result<&Background> {
         match self.runtime.get() {
             Some(runtime) => Ok(runtime),
-            None => Background::new().map(|new| self.runtime.get_or_init(|| new)),
+            None => Background::new(2).map(|new| self.runtime.get_or_init(|| new)),
         }
     }
 }

@@ -24,13 +24,17 @@ pub(crate) struct Background {
 struct Owner(Option<Runtime>);
 
 impl Background {
-    pub(crate) fn new() -> Result<Self> {
+    pub(crate) fn new(threads: usize) -> Result<Self> {
         let runtime = Builder::new_multi_thread()
-            .worker_threads(2)
+            .worker_threads(threads.max(1))
             .thread_name("rdd-async")
             .enable_all()
             .build()?;
         Ok(Self { handle: runtime.handle().clone(), _owner: Arc::new(Owner(Some(runtime))) })
+    }
+
+    pub(crate) fn handle(&self) -> &Handle {
+        &self.handle
     }
 
     pub(crate) fn start<T: Send + 'static>(

@@ -15,7 +15,7 @@ use rdd_sync::Mutex;
 use crate::ship::capture::IsHandle;
 use crate::ship::{Closure, Handle, ValueOps, downcast};
 use crate::{CallSite, Data, Result};
-pub(crate) use tally::{TALLIES, TallyScope, ThreadTallies};
+pub(crate) use tally::{Additions, TALLIES, TallyScope, ThreadTallies};
 
 /// A value that closures add to, wherever they run, and that the driver reads after an action.
 ///
@@ -39,6 +39,23 @@ struct Total<T> {
 impl<T: Data> Total<T> {
     fn new(zero: T, merge: Merge<T>) -> Self {
         Self { value: Mutex::new(zero.clone()), zero, merge }
+    }
+
+    /// `handle` is the one that holds this total.
+    fn add(&self, handle: &Handle, amount: T) {
+        if let Some(amount) = tally::add(handle, amount, &self.zero, &*self.merge, Self::add_again)
+        {
+            (self.merge)(&mut self.value.lock(), amount);
+            // The next task to end carries it to the driver.
+            handle.note_update(Self::take);
+        }
+    }
+
+    fn add_again(handle: &Handle, amount: Box<dyn Any + Send>) {
+        let total = handle.value().and_then(|total| total.downcast_ref::<Self>());
+        if let (Some(total), Ok(amount)) = (total, amount.downcast()) {
+            total.add(handle, *amount);
+        }
     }
 
     fn encode_zero(total: &dyn Any) -> Result<Vec<u8>> {
@@ -79,12 +96,7 @@ impl<T: Data> Accumulator<T> {
 
     /// Adds to the value.
     pub fn add(&self, amount: T) {
-        let total = self.total();
-        if let Some(amount) = tally::add(&self.total, amount, &total.zero, &*total.merge) {
-            (total.merge)(&mut total.value.lock(), amount);
-            // The next task to end carries it to the driver.
-            self.total.note_update(Total::<T>::take);
-        }
+        self.total().add(&self.total, amount);
     }
 
     /// The value after all actions that have returned. It means nothing inside a closure.

@@ -15,8 +15,32 @@ pub(crate) struct TallyScope(pub u64);
 struct OpenTally {
     scope: TallyScope,
     accumulator: Handle,
-    amount: Box<dyn Any>,
+    amount: Box<dyn Any + Send>,
     encode: fn(&dyn Any) -> Result<Vec<u8>>,
+    add_again: AddAgain,
+}
+
+/// Adds an amount to its accumulator, as the calling thread.
+pub(super) type AddAgain = fn(&Handle, Box<dyn Any + Send>);
+
+/// What a closure has added away from its task's thread.
+#[derive(Default)]
+pub(crate) struct Additions(Vec<OpenTally>);
+
+impl Additions {
+    /// Takes what `f`, which must not unwind, adds on this thread. That must be in no task.
+    pub fn during<R>(&mut self, f: impl FnOnce() -> R) -> R {
+        let tallies = TALLIES.with_borrow(Rc::clone);
+        std::mem::swap(&mut self.0, &mut tallies.open.borrow_mut());
+        let result = TallyScope(0).during(f);
+        std::mem::swap(&mut self.0, &mut tallies.open.borrow_mut());
+        result
+    }
+
+    /// Counts them towards the scope that the calling thread is in.
+    pub fn hand_in(self) {
+        self.0.into_iter().for_each(|tally| (tally.add_again)(&tally.accumulator, tally.amount));
+    }
 }
 
 /// The additions of the task on one thread.
@@ -66,6 +90,7 @@ pub(super) fn add<T: Data>(
     amount: T,
     zero: &T,
     merge: &dyn Fn(&mut T, T),
+    add_again: AddAgain,
 ) -> Option<T> {
     if TALLIES.try_with(|_| ()).is_err() {
         // The thread is shutting down.
@@ -85,6 +110,7 @@ pub(super) fn add<T: Data>(
                 accumulator: accumulator.clone(),
                 amount: Box::new(zero.clone()),
                 encode: |amount| Ok(rdd_codec::to_vec(downcast::<T>(amount)?)?),
+                add_again,
             });
             open.len() - 1
         });

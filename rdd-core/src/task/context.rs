@@ -15,7 +15,7 @@ use crate::events::TaskInfo;
 use crate::protocol::{CancelFlag, StageInputs};
 use crate::storage::Stores;
 use crate::worker::{Journal, Worker};
-use crate::{Result, StageId, TaskId};
+use crate::{Error, ErrorKind, Result, StageId, TaskId};
 
 /// Tells a closure which task it runs in.
 ///
@@ -28,7 +28,7 @@ use crate::{Result, StageId, TaskId};
 /// # Ok::<(), rdd::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct TaskContext(Arc<Task>);
+pub struct TaskContext(Arc<Task>, Option<CancelFlag>);
 
 struct Task {
     setup: TaskSetup,
@@ -111,6 +111,9 @@ impl TaskContext {
     /// Fails once the task has been cancelled. The engine checks before each batch; code that
     /// takes long over one record can check more often.
     pub fn check_cancelled(&self) -> Result<()> {
+        if self.1.as_ref().is_some_and(CancelFlag::is_cancelled) {
+            return Err(Error::new(ErrorKind::Cancelled, "the task no longer needs this call"));
+        }
         self.journal().check_cancelled()
     }
 
@@ -151,18 +154,17 @@ impl TaskContext {
 
     pub(super) fn new(setup: TaskSetup, cancel: CancelFlag) -> Self {
         let (scopes, journal) = (AtomicU64::new(0), Journal::new(cancel));
-        Self(Arc::new(Task {
-            setup,
-            scopes,
-            journal,
-            growth: Growth::new(),
-            meter: Meter::default(),
-            locals: (&CURRENT, &TALLIES),
-        }))
+        let (growth, meter, locals) = (Growth::new(), Meter::default(), (&CURRENT, &TALLIES));
+        Self(Arc::new(Task { setup, scopes, journal, growth, meter, locals }), None)
+    }
+
+    /// The same task, for calls on other threads. To them it is also cancelled by `given_up`.
+    pub(crate) fn until(&self, given_up: CancelFlag) -> Self {
+        Self(self.0.clone(), Some(given_up))
     }
 
     /// Runs `f`, which must not unwind, as this task on this thread.
-    pub(super) fn run<R>(&self, f: impl FnOnce() -> R) -> R {
+    pub(crate) fn run<R>(&self, f: impl FnOnce() -> R) -> R {
         let current = CURRENT.with_borrow(Rc::clone);
         let outer = current.replace(Some(self.clone()));
         let result = f();

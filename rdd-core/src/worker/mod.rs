@@ -11,7 +11,10 @@ mod parcels;
 mod resident;
 mod stored;
 
+use std::any::Any;
 use std::sync::Arc;
+
+use rdd_sync::Mutex;
 
 pub(crate) use budget::{Budget, Held};
 pub(crate) use cache::{CacheStore, Claim, Lookup};
@@ -58,6 +61,7 @@ struct Parts {
     outputs: Arc<MapOutputs>,
     values: Arc<ExecutorValues>,
     parcels: Arc<Parcels>,
+    services: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
 impl Drop for Parts {
@@ -89,10 +93,23 @@ impl Worker {
             cache: CacheStore::new(config.scratch.clone()),
             outputs: Arc::new(MapOutputs::new(store, config.backends.residence())),
             values: ExecutorValues::new(move |id, part| fetcher.fetch(id, part)),
+            services: Mutex::default(),
             parcels,
             budget,
             config,
         })))
+    }
+
+    /// The `T` that all tasks of this worker share, such as an async runtime. The first to ask
+    /// starts it, and is told how many tasks run at once.
+    pub fn service<T: Clone + Send + 'static>(&self, start: fn(usize) -> Result<T>) -> Result<T> {
+        let mut services = self.0.services.lock();
+        if let Some(service) = services.iter().find_map(|service| service.downcast_ref::<T>()) {
+            return Ok(service.clone());
+        }
+        let service = start(self.0.config.threads)?;
+        services.push(Box::new(service.clone()));
+        Ok(service)
     }
 
     /// Answers another executor. Reading the answer may wait for the disk.

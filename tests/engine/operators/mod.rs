@@ -1,6 +1,7 @@
 //! The operators beyond the recorded programs, each against a plain model.
 
 mod barrier;
+mod concurrent;
 mod control;
 pub mod groups;
 mod numbers;
