@@ -18,7 +18,7 @@ pub(crate) fn file_source<T: Send + 'static>(
     read: impl Fn(&RangedReader) -> Result<T> + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<(String, T)>> {
     let files = input::list(driver, files)?;
-    let splits = input::cut(files, min_partitions, driver.default_parallelism(), |_| false);
+    let splits = input::cut(driver, files, min_partitions, |_| false);
     Ok(input::source(driver, site, splits, move |_, file| {
         Ok(Batches::from_vec(vec![(file.object().url.clone(), read(&file)?)]))
     }))
@@ -69,7 +69,7 @@ pub(crate) fn records(
             "{url} has {size} bytes, which is no multiple of the record length {length}"
         )));
     }
-    let splits = input::cut(files, options.min_partitions, driver.default_parallelism(), |_| true);
+    let splits = input::cut(driver, files, options.min_partitions, |_| true);
     let length = Broadcast::new(length);
     Ok(input::source(driver, site, splits, move |split, file| {
         let length = *length;

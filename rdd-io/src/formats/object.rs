@@ -43,7 +43,7 @@ fn write_frame(file: &mut dyn Write, body: &[u8]) -> io::Result<()> {
 
 pub(crate) fn source<T: Data>(driver: &Driver, site: CallSite, files: &Files) -> Result<Rdd<T>> {
     let files = input::list(driver, files)?;
-    let splits = input::cut(files, None, driver.default_parallelism(), |_| false);
+    let splits = input::cut(driver, files, None, |_| false);
     Ok(input::source(driver, site, splits, |split, file| {
         let url = split.file.object.url.clone();
         let file = file.open(split.range.clone())?;

@@ -1,6 +1,7 @@
 //! What all sources share: finding files, dealing them out to partitions, and reading their bytes.
 
 mod ahead;
+pub(crate) mod cuts;
 mod files;
 mod glob;
 mod listing;

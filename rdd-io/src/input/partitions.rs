@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 
+use rdd_core::Driver;
 use serde::{Deserialize, Serialize};
 
+use super::cuts::{Cores, Cut};
 use super::{FileSplit, InputFile};
 
 const MAX_PARTITION_BYTES: u64 = 64 << 20;
@@ -37,15 +39,16 @@ impl FileSplit for Split {
 ///
 /// A file that is not `divisible` goes whole to the partition in which it starts.
 pub(crate) fn cut(
+    driver: &Driver,
     files: Vec<InputFile>,
     min_partitions: Option<usize>,
-    cores: usize,
     divisible: impl Fn(&InputFile) -> bool,
-) -> Vec<Vec<Split>> {
+) -> Cut<Split> {
+    let cores = Cores::of(driver, &files);
     let weight = |file: &InputFile| u128::from(file.object.size + OPEN_COST);
     let total: u128 = files.iter().map(weight).sum();
     let bytes: u64 = files.iter().map(|file| file.object.size.max(1)).sum();
-    let count = u128::from(partition_count(total as u64, min_partitions, cores).min(bytes));
+    let count = u128::from(partition_count(total as u64, min_partitions, cores.count).min(bytes));
 
     // Positions are scaled by `count`, so that partition `i` starts exactly at `i * total`.
     let mut partitions = vec![Vec::new(); count as usize];
@@ -69,10 +72,10 @@ pub(crate) fn cut(
         start = end;
     }
     partitions.retain(|splits| !splits.is_empty());
-    match min_partitions {
+    cores.into_cut(match min_partitions {
         Some(_) => halve_until(count as usize, partitions, divisible),
         None => partitions,
-    }
+    })
 }
 
 /// Halves the largest partitions until there are `count`, or none can be cut. A large file that is

@@ -10,6 +10,7 @@ use rdd_core::{
 };
 
 use super::ahead::{Ahead, MOST_REQUESTS};
+use super::cuts::Cut;
 use super::{InputFile, RangedReader};
 use crate::base::damage::is_damage;
 
@@ -37,7 +38,7 @@ pub(crate) trait FileSplit: Data {
 pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
     driver: &Driver,
     site: CallSite,
-    partitions: Vec<Vec<Split>>,
+    Cut { partitions, name }: Cut<Split>,
     open: impl Fn(&Split, RangedReader) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
 ) -> Rdd<T> {
     let count = partitions.len();
@@ -60,7 +61,7 @@ pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
             }
         }))
     };
-    driver.define_fn(site, count, compute).build()
+    driver.define_fn(site, count, compute).keeping(name).build()
 }
 
 /// The readers of a partition's splits, which start to fetch before their turn.

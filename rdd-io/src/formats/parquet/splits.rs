@@ -9,6 +9,7 @@ use super::buffer_bytes;
 use super::fetch::Source;
 use super::file::ParquetFile;
 use crate::base::url;
+use crate::input::cuts::{Cores, Cut};
 use crate::input::{self, FileSplit, Files, InputFile, RangedReader};
 
 /// Each request to a remote store is dear, so a task fetches up to this much at once.
@@ -48,12 +49,13 @@ impl Split {
 
 /// Reads the footers only of files that are too large for one partition, as there may be very many
 /// small ones.
-pub(super) fn plan(driver: &Driver, files: &Files) -> Result<Vec<Vec<Split>>> {
+pub(super) fn plan(driver: &Driver, files: &Files) -> Result<Cut<Split>> {
     let mut files = input::list(driver, files)?;
     // Tools leave empty files in a folder as markers.
     files.retain(|file| file.object.size > 0 || file.is_named);
     let total = files.iter().map(|file| file.object.size).sum();
-    let count = input::whole_waves(total, driver.default_parallelism());
+    let cores = Cores::of(driver, &files);
+    let count = input::whole_waves(total, cores.count);
     let mut splits = Vec::new();
     for file in files {
         if file.object.size > total / count && !file.skip_damaged {
@@ -64,7 +66,7 @@ pub(super) fn plan(driver: &Driver, files: &Files) -> Result<Vec<Vec<Split>>> {
     }
     let mut partitions = pack(splits, count);
     partitions.iter_mut().for_each(join_neighbours);
-    Ok(partitions)
+    Ok(cores.into_cut(partitions))
 }
 
 fn row_groups(driver: &Driver, file: &InputFile) -> Result<Vec<Split>> {

@@ -12,22 +12,19 @@ use rdd_core::{Batches, Broadcast, CallSite, Driver, Emitter, Error, Rdd, Result
 
 use crate::base::compression::Codec;
 use crate::formats::binary;
+use crate::input::cuts::Cut;
 use crate::input::{self, Files, InputFile, Split, batches};
 use crate::{TextOptions, output};
 pub(crate) use lines::Lines;
 
 /// The partitions of a line-based source.
-pub(crate) fn splits(
-    driver: &Driver,
-    files: &Files,
-    options: &TextOptions,
-) -> Result<Vec<Vec<Split>>> {
+pub(crate) fn splits(driver: &Driver, files: &Files, options: &TextOptions) -> Result<Cut<Split>> {
     let is_utf8 = decode::encoding(options)? == UTF_8;
     let mut files = input::list(driver, files)?;
     files.retain(|file| file.object.size > 0);
     files.iter().try_for_each(|file| Codec::of(&file.object.url).map(drop))?;
     let divisible = |file: &InputFile| is_utf8 && matches!(Codec::of(&file.object.url), Ok(None));
-    Ok(input::cut(files, options.min_partitions, driver.default_parallelism(), divisible))
+    Ok(input::cut(driver, files, options.min_partitions, divisible))
 }
 
 /// A source that reads each split by giving its lines to `reader`.

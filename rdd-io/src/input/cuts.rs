@@ -1,0 +1,64 @@
+//! Makes a rerun cut its input into the partitions that a resumable checkpoint was begun with.
+//!
+//! A source cuts its files for a number of cores, and does so before anything tells which
+//! checkpoint it is for. So the checkpoint leaves an empty file in the checkpoint folder, whose name
+//! has a digest of the listing and that number. The number decides only where partitions end, so it
+//! does no harm to another job that reads the same files.
+
+use std::ops::Deref;
+
+use rdd_core::Driver;
+
+use super::InputFile;
+use crate::base::url;
+
+const PREFIX: &str = "_cut.";
+
+/// The number of cores to cut some files for.
+pub(crate) struct Cores {
+    pub count: usize,
+    listing: String,
+}
+
+impl Cores {
+    pub fn of(driver: &Driver, files: &[InputFile]) -> Self {
+        let listing =
+            digest(files.iter().map(|it| format!("{}:{}", it.object.url, it.object.size)));
+        let count = kept_cores(driver, &listing).unwrap_or_else(|| driver.default_parallelism());
+        Self { count, listing }
+    }
+
+    pub fn into_cut<Split>(self, partitions: Vec<Vec<Split>>) -> Cut<Split> {
+        Cut { partitions, name: format!("{}.{}", self.listing, self.count) }
+    }
+}
+
+/// The splits of each partition of a source.
+pub(crate) struct Cut<Split> {
+    pub(super) partitions: Vec<Vec<Split>>,
+    /// What a checkpoint keeps in order to have the files cut like this again.
+    pub(super) name: String,
+}
+
+impl<Split> Deref for Cut<Split> {
+    type Target = [Vec<Split>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.partitions
+    }
+}
+
+/// A job that stores no checkpoint must not fail over the folder. One that does will say so.
+fn kept_cores(driver: &Driver, listing: &str) -> Option<usize> {
+    let root = url::resolve(driver.checkpoint_dir()?).ok()?;
+    let prefix = format!("{PREFIX}{listing}.");
+    let kept = driver.stores().get(&root).ok()?.list_level(&root, &prefix).ok()??.objects;
+    let first = kept.iter().min_by_key(|object| (object.modified, &object.url))?;
+    url::file_name(&first.url).strip_prefix(&prefix)?.split('.').next()?.parse().ok()
+}
+
+fn digest(texts: impl Iterator<Item = String>) -> String {
+    let mut hasher = blake3::Hasher::new();
+    texts.for_each(|text| _ = hasher.update(text.as_bytes()).update(b"\n"));
+    hasher.finalize().to_hex()[..16].to_owned()
+}
