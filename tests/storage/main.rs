@@ -14,6 +14,7 @@ mod csv_input;
 mod csv_output;
 #[cfg(feature = "parquet")]
 mod daily_etl;
+mod encoded;
 mod files;
 #[cfg(all(feature = "parquet", feature = "storage-s3"))]
 mod interop;
