@@ -3,11 +3,12 @@
 //! | Bytes | Holds |
 //! |---|---|
 //! | 4 | the CRC-32 of all that follows |
-//! | 1 | flags: `TAGGED`, `COMPRESSED`, `NARROWED` |
+//! | 1 | flags: `TAGGED`, `COMPRESSED`, `NARROWED`, `DESCRIBED` |
 //! | 8 | the number of records |
 //! | 8 | the length of the encoded records, uncompressed |
 //! | 4 | only if compressed: the CRC-32 that the block had before |
 //! | | the encoded records |
+//! | | only if `DESCRIBED`: the paths of the described values, 8 bytes each, and their number |
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -17,16 +18,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::narrow::{Narrowing, widen};
+use crate::packed::Path;
 use crate::primitives::Input;
 use crate::records::{Decoded, Read, Slice};
 use crate::{Error, Result, compress, packed, tagged};
 
 const CHECKSUM_BYTES: usize = 4;
 pub(crate) const HEADER_BYTES: usize = CHECKSUM_BYTES + 1 + 8 + 8;
-const TAGGED: u8 = 1;
+pub(crate) const TAGGED: u8 = 1;
 const COMPRESSED: u8 = 2;
 /// A block that is compressed has been narrowed, and not passed through LZ4.
 const NARROWED: u8 = 4;
+/// Some values of its packed records are tagged.
+const DESCRIBED: u8 = 8;
 
 const KEPT_BUFFER_BYTES: usize = 2 << 20;
 
@@ -67,7 +71,12 @@ fn encode(
     let mut buffer = BUFFER.try_with(Cell::take).unwrap_or_default();
     buffer.resize(buffer.len().max(HEADER_BYTES + size), 0);
     let (len, flags) = match packed::write_records(records, count, &mut buffer, HEADER_BYTES) {
-        Some(len) => (len, 0),
+        Some((len, described)) if described.is_empty() => (len, 0),
+        Some((len, described)) => {
+            buffer.truncate(len);
+            let flags = append_paths(&mut buffer, &described);
+            (buffer.len(), flags)
+        }
         None => {
             buffer.truncate(HEADER_BYTES);
             tagged::write_records(records, count, &mut buffer)?;
@@ -87,11 +96,36 @@ pub fn decode_block<T: Serialize + DeserializeOwned>(block: &[u8]) -> Result<Vec
 
 fn decode(block: &[u8], records: &mut dyn Decoded) -> Result<()> {
     let (header, encoded) = open(block)?;
-    if header.flags & TAGGED == 0 {
-        records.read_packed(packed::Reader::new(&encoded), header.count)?.input.expect_end()
-    } else {
-        tagged::read_records(&encoded, header.count, records)
+    if header.flags & TAGGED != 0 {
+        return tagged::read_records(&encoded, header.count, records);
     }
+    let (encoded, described) = split_paths(&encoded, header.flags)?;
+    records.read_packed(packed::Reader::new(encoded), header.count)?.input.expect_end()?;
+    if described.is_empty() {
+        return Ok(());
+    }
+    records.check(&|records| packed::are_unchanged(records, header.count, encoded, &described))
+}
+
+/// Ends packed records with the paths of their described values, and gives the flags for that.
+pub(crate) fn append_paths(block: &mut Vec<u8>, described: &[Path]) -> u8 {
+    if described.is_empty() {
+        return 0;
+    }
+    block.extend(described.iter().flat_map(|path| path.0.to_le_bytes()));
+    block.push(described.len() as u8);
+    DESCRIBED
+}
+
+/// The reverse of [`append_paths`].
+fn split_paths(mut encoded: &[u8], flags: u8) -> Result<(&[u8], Vec<Path>)> {
+    if flags & DESCRIBED == 0 {
+        return Ok((encoded, Vec::new()));
+    }
+    let bytes = usize::from(*encoded.split_off_last().ok_or(Error::CUT_SHORT)?) * size_of::<Path>();
+    let (records, paths) =
+        encoded.split_at(encoded.len().checked_sub(bytes).ok_or(Error::CUT_SHORT)?);
+    Ok((records, paths.as_chunks().0.iter().map(|path| Path(u64::from_le_bytes(*path))).collect()))
 }
 
 /// Checks that a block is whole and undamaged, without decoding it.
@@ -124,7 +158,7 @@ impl Fingerprint {
             .ok_or_else(|| Error::malformed("a block is compressed, or has no header"))?;
         let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
         if header.flags & TAGGED == 0 {
-            hasher.update(encoded);
+            hasher.update(split_paths(encoded, header.flags)?.0);
         } else {
             let mut input = Input(encoded);
             for _ in 0..header.count {

@@ -8,16 +8,7 @@
 use std::any::TypeId;
 use std::mem::{needs_drop, transmute_copy};
 
-use chrono::{
-    DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Timelike,
-    Utc,
-};
-
-use crate::primitives::Input;
-use crate::{Error, Result};
-
-/// In the packed encoding, this stands where the length of the text would. No length is written so.
-pub(crate) const MARK: [u8; 2] = [0x80, 0];
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, Timelike, Utc};
 
 const ORDINAL_BITS: u32 = 9;
 
@@ -88,45 +79,5 @@ impl Chrono {
             Self::Instant(at) => at.naive_utc(),
         };
         (day(at.date()), Some((at.num_seconds_from_midnight(), at.nanosecond())))
-    }
-
-    /// Its packed form, and how many of those bytes count. An instant must be in UTC.
-    #[inline(always)]
-    pub(crate) fn packed(self) -> ([u8; 15], usize) {
-        let ((day, time), mut bytes) = (self.ranks(), [0; 15]);
-        let (second, nanosecond) = time.unwrap_or_default();
-        bytes[..2].copy_from_slice(&MARK);
-        bytes[2] = u8::from(time.is_some()) + u8::from(matches!(self, Self::Instant(_)));
-        bytes[3..7].copy_from_slice(&day.to_le_bytes());
-        bytes[7..11].copy_from_slice(&second.to_le_bytes());
-        bytes[11..].copy_from_slice(&nanosecond.to_le_bytes());
-        (bytes, if time.is_some() { 15 } else { 7 })
-    }
-
-    /// The reverse of [`packed`](Self::packed).
-    #[inline(always)]
-    pub(crate) fn unpack(input: &mut Input) -> Result<Self> {
-        let [_, _, kind, day @ ..] = input.array::<7>()?;
-        let day = i32::from_le_bytes(day);
-        let date = NaiveDate::from_yo_opt(day >> ORDINAL_BITS, day as u32 % (1 << ORDINAL_BITS));
-        let date = date.ok_or(Error::OUT_OF_RANGE)?;
-        if kind == 0 {
-            return Ok(Self::Date(date));
-        }
-        let [second, nanosecond] = [input.array()?, input.array()?].map(u32::from_le_bytes);
-        let time = NaiveTime::from_num_seconds_from_midnight_opt(second, 0)
-            .and_then(|time| time.with_nanosecond(nanosecond));
-        let at = date.and_time(time.ok_or(Error::OUT_OF_RANGE)?);
-        Ok(if kind == 1 { Self::Local(at) } else { Self::Instant(at.and_utc().fixed_offset()) })
-    }
-
-    /// What it serialises as, for a type that parses it in a way of its own.
-    #[cold]
-    pub(crate) fn unpack_as_text(input: &mut Input) -> Result<String> {
-        Ok(match Self::unpack(input)? {
-            Self::Date(date) => format!("{date:?}"),
-            Self::Local(at) => format!("{at:?}"),
-            Self::Instant(at) => at.to_rfc3339_opts(SecondsFormat::AutoSi, true),
-        })
     }
 }

@@ -6,7 +6,8 @@
 //! - The *tagged* one describes itself, so it carries every serde type. It is stable, and is what
 //!   [`to_vec`] writes and checkpoints store.
 //! - The *packed* one holds nothing but the values, in order. [`encode_block`] uses it where it
-//!   has seen each shape of record in the block come back unchanged, and the tagged one elsewhere.
+//!   has seen each shape of record in the block come back unchanged. Within it, only a value
+//!   whose type asks what comes next is tagged, and dates and decimals are [numbers](Native).
 //!
 //! A block holds many records, with their count and a checksum. It is for shuffles, spills and
 //! caches: only the executable that wrote a block may read it.
@@ -29,6 +30,7 @@ mod error;
 mod field_order;
 mod heap;
 mod narrow;
+mod native;
 mod nesting;
 mod packed;
 mod primitives;
@@ -46,6 +48,7 @@ pub use block::{
 pub use dates::Chrono;
 pub use error::{Error, MAX_DEPTH, Result};
 pub use heap::heap_bytes;
+pub use native::{Native, NativeType};
 #[doc(hidden)]
 pub use primitives::push_within;
 pub use records::from_slice_checked;

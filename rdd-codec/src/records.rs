@@ -1,6 +1,7 @@
 //! Records with their type erased. Only the loops here are compiled for each type of record, which
 //! keeps users' builds short.
 
+use std::any::type_name;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -15,7 +16,7 @@ pub(crate) struct Slice<'a, T>(pub &'a [T]);
 impl<T: Serialize> tagged::Written for Slice<'_, T> {
     fn write_tagged(&self, records: Range<usize>, writer: &mut tagged::Writer) -> Result<()> {
         for record in &self.0[records] {
-            record.serialize(&mut *writer)?;
+            writer.value(record)?;
         }
         Ok(())
     }
@@ -31,8 +32,13 @@ impl<T: Serialize + DeserializeOwned> packed::Written for Slice<'_, T> {
         packed::write_run(&self.0[records], out, branches)
     }
 
-    fn read_back<'a>(&self, reader: packed::Reader<'a>, check: packed::Check<'_, 'a>) -> bool {
-        match packed::read_records::<T>(reader, 1) {
+    fn read_back<'a>(
+        &self,
+        reader: packed::Reader<'a>,
+        count: usize,
+        check: packed::Check<'_, 'a>,
+    ) -> bool {
+        match packed::read_records::<T>(reader, count) {
             Ok((copy, reader)) => check(&Slice(&copy), reader),
             Err(_) => false,
         }
@@ -48,6 +54,9 @@ pub(crate) trait Decoded: tagged::Read {
         reader: packed::Reader<'a>,
         count: usize,
     ) -> Result<packed::Reader<'a>>;
+
+    /// Fails unless `check` accepts the records.
+    fn check(&self, check: &dyn Fn(&dyn packed::Written) -> bool) -> Result<()>;
 }
 
 impl<T: Serialize + DeserializeOwned> Decoded for Read<T> {
@@ -60,12 +69,16 @@ impl<T: Serialize + DeserializeOwned> Decoded for Read<T> {
         (self.0, rest) = packed::read_records(reader, count)?;
         Ok(rest)
     }
+
+    fn check(&self, check: &dyn Fn(&dyn packed::Written) -> bool) -> Result<()> {
+        if check(&Slice(&self.0)) { Ok(()) } else { Err(tagged::changed(type_name::<T>())) }
+    }
 }
 
 impl<T: Serialize + DeserializeOwned> tagged::Read for Read<T> {
     fn start(&mut self, count: usize, encoded: &[u8]) -> &'static str {
         self.0 = vec_for(count, encoded);
-        std::any::type_name::<T>()
+        type_name::<T>()
     }
 
     fn read_tagged(

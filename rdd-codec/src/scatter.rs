@@ -3,40 +3,92 @@
 //! Records that own memory can then be dropped in the order in which they were made, while they are
 //! in the CPU's cache. That costs an allocator far less than dropping them bucket by bucket later.
 
+use std::hash::{BuildHasher, Hasher};
 use std::mem::take;
 
 use bytes::Bytes;
+use foldhash::fast::FixedState;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::block::{HEADER_BYTES, write_header};
-use crate::packed::{Branches, Stop, Written, write_record};
+use crate::block::{HEADER_BYTES, TAGGED, append_paths, write_header};
+use crate::packed::{Branches, Path, Verdict, Written, write_checked};
+use crate::primitives::Input;
 use crate::records::Slice;
+use crate::{Result, tagged};
 
 const FIRST_BUFFER_BYTES: usize = 128;
 
+/// Small enough to stay in the CPU's first cache.
+const STAGE_BYTES: usize = 8 << 10;
+
+/// A record of up to this length is copied with what follows it, which needs no call.
+const SHORT_BYTES: usize = 32;
+
 /// An open block for each of some buckets. All records must have one type.
 pub struct Scatter {
+    buckets: Buckets,
+    /// A run of records is written here, end to end, and then copied to its buckets.
+    stage: Vec<u8>,
+    branches: Branches,
+}
+
+struct Buckets {
     open: Vec<OpenBlock>,
+    full: Vec<(usize, Bytes)>,
     block_bytes: usize,
     buffer_bytes: usize,
-    branches: Branches,
-    full: Vec<(usize, Bytes)>,
+    form: Form,
+    in_order: bool,
+}
+
+/// How the records of all open blocks are encoded.
+enum Form {
+    /// With these values described.
+    Packed(Vec<Path>),
+    /// Once a record has had no packed encoding.
+    Tagged,
 }
 
 #[derive(Clone, Default)]
 struct OpenBlock {
+    /// Empty, or room for a header and the records.
     buffer: Vec<u8>,
-    /// Without the header.
-    used: usize,
     records: usize,
+    /// Of tagged records.
+    type_names: u64,
+    /// Of all records of the bucket.
+    fingerprint: u64,
 }
 
 impl Scatter {
-    /// Blocks will have up to `block_bytes`, unless one record has more.
+    /// Blocks will have about `block_bytes`, unless one record has more.
     pub fn new(buckets: usize, block_bytes: usize) -> Self {
-        let open = vec![OpenBlock::default(); buckets];
-        Self { open, block_bytes, buffer_bytes: 0, branches: Branches::new(), full: Vec::new() }
+        let buckets = Buckets {
+            open: vec![OpenBlock::default(); buckets],
+            full: Vec::new(),
+            block_bytes,
+            buffer_bytes: 0,
+            form: Form::Packed(Vec::new()),
+            in_order: true,
+        };
+        Self { buckets, stage: Vec::new(), branches: Branches::describing(&[]) }
+    }
+
+    /// Makes the [fingerprint](Self::fingerprint) ignore the records' order and buckets.
+    #[must_use]
+    pub fn in_any_order(mut self) -> Self {
+        self.buckets.in_order = false;
+        self
+    }
+
+    /// Adds each record to its bucket.
+    pub fn push<T: Serialize + DeserializeOwned>(
+        &mut self,
+        records: &[T],
+        buckets: &[usize],
+    ) -> Result<()> {
+        self.push_erased(&Slice(records), &buckets[..records.len()])
     }
 
     /// Adds each record to its bucket, and says how many it took. It stops at one that has no
@@ -46,70 +98,172 @@ impl Scatter {
         records: &[T],
         buckets: &[usize],
     ) -> usize {
-        self.add_erased(&Slice(records), &buckets[..records.len()])
-    }
-
-    fn add_erased(&mut self, records: &dyn Written, buckets: &[usize]) -> usize {
-        for (index, &bucket) in buckets.iter().enumerate() {
-            loop {
-                let block = &mut self.open[bucket];
-                let room = block.buffer.get_mut(HEADER_BYTES + block.used..).unwrap_or_default();
-                match write_record(records, index, room, &mut self.branches) {
-                    Ok(bytes) => {
-                        block.used += bytes;
-                        block.records += 1;
-                        break;
-                    }
-                    Err(Stop::Full) => self.make_room(bucket),
-                    Err(Stop::Unfit) => return index,
-                }
-            }
-        }
-        buckets.len()
-    }
-
-    #[cold]
-    fn make_room(&mut self, bucket: usize) {
-        let OpenBlock { buffer, records, .. } = &mut self.open[bucket];
-        let (before, grown) = (buffer.len(), (buffer.len() * 4).max(FIRST_BUFFER_BYTES));
-        if before < self.block_bytes {
-            buffer.resize(grown.min(self.block_bytes), 0);
-        } else if *records == 0 {
-            *buffer = vec![0; grown];
-        } else {
-            self.close(bucket);
-        }
-        self.buffer_bytes = self.buffer_bytes + self.open[bucket].buffer.len() - before;
-    }
-
-    fn close(&mut self, bucket: usize) {
-        let block = &mut self.open[bucket];
-        let bytes = &mut block.buffer[..HEADER_BYTES + take(&mut block.used)];
-        write_header(bytes, 0, take(&mut block.records));
-        self.full.push((bucket, Bytes::copy_from_slice(bytes)));
-        if block.buffer.len() > self.block_bytes {
-            block.buffer = Vec::new();
-        }
-    }
-
-    /// The memory that the open blocks take.
-    pub fn buffer_bytes(&self) -> usize {
-        self.buffer_bytes
-    }
-
-    /// The blocks that have filled up since the last call, with their buckets.
-    pub fn take_full(&mut self) -> Vec<(usize, Bytes)> {
-        take(&mut self.full)
+        self.push_packed(&Slice(records), &buckets[..records.len()])
     }
 
     /// All blocks that have not been taken.
     pub fn finish(mut self) -> Vec<(usize, Bytes)> {
-        for bucket in 0..self.open.len() {
-            if self.open[bucket].records > 0 {
-                self.close(bucket);
-            }
-            self.open[bucket].buffer = Vec::new();
+        self.take_all()
+    }
+
+    fn push_erased(&mut self, records: &dyn Written, buckets: &[usize]) -> Result<()> {
+        let packed = match self.buckets.form {
+            Form::Packed(_) => self.push_packed(records, buckets),
+            Form::Tagged => 0,
+        };
+        for (index, &bucket) in buckets.iter().enumerate().skip(packed) {
+            self.push_tagged(records, index, bucket)?;
         }
-        self.full
+        if self.stage.capacity() > 8 * STAGE_BYTES {
+            self.stage = Vec::new();
+        }
+        Ok(())
+    }
+
+    /// Says how many it took: it stops at one that has no packed encoding.
+    fn push_packed(&mut self, records: &dyn Written, buckets: &[usize]) -> usize {
+        let mut done = 0;
+        self.stage.resize(self.stage.len().max(STAGE_BYTES), 0);
+        while done < buckets.len() {
+            let room = self.stage.len() - SHORT_BYTES;
+            let (room, rest) = (&mut self.stage[..room], done..buckets.len());
+            let (written, verdict) = write_checked(records, rest, room, &mut self.branches);
+            self.buckets.add_run(&self.stage, &self.branches.ends[..written], &buckets[done..]);
+            done += written;
+            match verdict {
+                Verdict::Full if written == 0 => self.stage = vec![0; self.stage.len() * 4],
+                Verdict::Full | Verdict::ComesBack => {}
+                Verdict::Describe(paths) => {
+                    self.branches.described.paths.clone_from(&paths);
+                    self.buckets.change_form(Form::Packed(paths));
+                }
+                Verdict::Unfit => {
+                    self.buckets.change_form(Form::Tagged);
+                    break;
+                }
+            }
+        }
+        done
+    }
+
+    fn push_tagged(&mut self, records: &dyn Written, index: usize, bucket: usize) -> Result<()> {
+        self.stage.clear();
+        let write = &mut |writer: &mut _| records.write_tagged(index..index + 1, writer);
+        let type_names = tagged::append(&mut self.stage, write)?;
+        let hash = tagged::next_digest(&mut Input(&self.stage))?;
+        let block = self.buckets.make_way(bucket, self.stage.len(), hash);
+        block.buffer.extend(&self.stage);
+        block.type_names = block.type_names.wrapping_add(type_names);
+        Ok(())
+    }
+
+    /// The memory that the open blocks take.
+    pub fn buffer_bytes(&self) -> usize {
+        self.buckets.buffer_bytes
+    }
+
+    /// The blocks that have filled up since the last call, with their buckets.
+    pub fn take_full(&mut self) -> Vec<(usize, Bytes)> {
+        take(&mut self.buckets.full)
+    }
+
+    /// All blocks that have not been taken, full or not. More records may follow.
+    pub fn take_all(&mut self) -> Vec<(usize, Bytes)> {
+        self.buckets.close_all();
+        self.take_full()
+    }
+
+    /// A checksum of all records so far and of their buckets. It does not depend on how they were
+    /// cut into calls or blocks, or on the order within their hash maps and sets.
+    pub fn fingerprint(&self) -> u64 {
+        let Buckets { open, in_order, .. } = &self.buckets;
+        open.iter().fold(0, |all, block| extend(all, block.fingerprint, *in_order))
+    }
+}
+
+#[inline]
+fn extend(fingerprint: u64, hash: u64, in_order: bool) -> u64 {
+    let shuffled = fingerprint.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23);
+    if in_order { shuffled } else { fingerprint }.wrapping_add(hash)
+}
+
+impl Buckets {
+    /// Copies the records that end at `ends` in `stage`, which has [`SHORT_BYTES`] to spare.
+    fn add_run(&mut self, stage: &[u8], ends: &[usize], buckets: &[usize]) {
+        let mut start = 0;
+        for (&end, &bucket) in ends.iter().zip(buckets) {
+            let record = &stage[start..end];
+            let mut hasher = FixedState::default().build_hasher();
+            hasher.write(record);
+            // A sum of hashes needs each to be mixed once more.
+            hasher.write_u8(1);
+            let buffer = &mut self.make_way(bucket, record.len(), hasher.finish()).buffer;
+            if record.len() <= SHORT_BYTES {
+                let len = buffer.len() + record.len();
+                buffer.extend_from_slice(&stage[start..start + SHORT_BYTES]);
+                buffer.truncate(len);
+            } else {
+                buffer.extend_from_slice(record);
+            }
+            start = end;
+        }
+    }
+
+    /// Counts a record, and gives a block with room for its `len` bytes.
+    #[inline(always)]
+    fn make_way(&mut self, bucket: usize, len: usize, hash: u64) -> &mut OpenBlock {
+        let buffer = &self.open[bucket].buffer;
+        if buffer.capacity() - buffer.len() < len.max(SHORT_BYTES) {
+            self.make_room(bucket, len.max(SHORT_BYTES));
+        }
+        let block = &mut self.open[bucket];
+        block.records += 1;
+        block.fingerprint = extend(block.fingerprint, hash, self.in_order);
+        block
+    }
+
+    #[cold]
+    fn make_room(&mut self, bucket: usize, len: usize) {
+        let buffer = &self.open[bucket].buffer;
+        let wanted = (buffer.capacity() * 4).max(FIRST_BUFFER_BYTES).min(self.block_bytes);
+        if buffer.len() + len > self.block_bytes {
+            self.close(bucket);
+        }
+        let buffer = &mut self.open[bucket].buffer;
+        let (before, used) = (buffer.capacity(), buffer.len().max(HEADER_BYTES));
+        buffer.reserve_exact(wanted.max(used + len) - buffer.len());
+        buffer.resize(used, 0);
+        self.buffer_bytes += buffer.capacity() - before;
+    }
+
+    fn close(&mut self, bucket: usize) {
+        let block = &mut self.open[bucket];
+        if block.records == 0 {
+            return;
+        }
+        let (mut bytes, mut end) = (take(&mut block.buffer), Vec::new());
+        self.buffer_bytes -= bytes.capacity();
+        let flags = match &self.form {
+            Form::Packed(described) => append_paths(&mut end, described),
+            Form::Tagged => {
+                end.extend(take(&mut block.type_names).to_le_bytes());
+                TAGGED
+            }
+        };
+        // The memory budget counts a block by its length.
+        if !end.is_empty() || bytes.capacity() - bytes.len() > bytes.len() / 16 {
+            bytes = [bytes, end].concat();
+        }
+        write_header(&mut bytes, flags, take(&mut block.records));
+        self.full.push((bucket, bytes.into()));
+    }
+
+    fn close_all(&mut self) {
+        (0..self.open.len()).for_each(|bucket| self.close(bucket));
+    }
+
+    fn change_form(&mut self, form: Form) {
+        self.close_all();
+        self.form = form;
     }
 }

@@ -89,7 +89,9 @@ fn a_released_object_file_opens() {
 fn a_released_binary_checkpoint_opens() {
     // Loading writes a lease, so it gets a copy.
     let files = Files::new();
-    for name in ["_manifest.jsonl", "generation-81d67c49cfafc4d8/part-00000-2ab7124a40d2a1ef.parquet"] {
+    for name in
+        ["_manifest.jsonl", "generation-81d67c49cfafc4d8/part-00000-2ab7124a40d2a1ef.parquet"]
+    {
         let bytes = std::fs::read(format!("{FIXTURES}/checkpoint/{name}")).unwrap();
         files.write(&format!("stored/{name}"), bytes);
     }

@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 use std::{fmt, mem};
 
-use crate::Chrono;
+use super::described::Described;
 use crate::nesting::Depth;
-use crate::unordered::sort_entries;
+use crate::unordered::Unsorted;
+
+/// The most records that are written in one go.
+pub(super) const RUN_RECORDS: usize = 128;
 
 /// Why a record was not packed.
 #[derive(Debug)]
@@ -33,7 +36,7 @@ impl serde::ser::Error for Stop {
 /// A hash of the way from a record's root to a value in it. For most types the compiler works
 /// it out, so it costs nothing.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Path(u64);
+pub(crate) struct Path(pub u64);
 
 impl Path {
     const NONE: Self = Self(0);
@@ -44,6 +47,12 @@ impl Path {
         let mixed = self.0.rotate_left(29).wrapping_add(step as u64);
         Self(mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15))
     }
+
+    /// Its place in a filter of 64 bits.
+    #[inline]
+    pub fn bit(self) -> u64 {
+        1 << (self.0 >> 58)
+    }
 }
 
 /// The branches that the records of a block have taken.
@@ -53,15 +62,26 @@ pub(crate) struct Branches {
     displaced: BTreeSet<u64>,
     /// Whether the latest record is the first, or has taken a new branch.
     novel: bool,
-    /// The entries of the hash collections that are still to be sorted, inner ones first. Each
-    /// bound is the room that was left.
-    pub unsorted: Vec<Vec<usize>>,
+    /// For each struct that leaves out fields, those that it has left out, and those that it has not.
+    sparse: Vec<(Path, [u64; 2])>,
+    pub described: Described,
+    pub unsorted: Unsorted,
+    /// Where each record of the latest run ends.
+    pub ends: [usize; RUN_RECORDS],
 }
 
 impl Branches {
-    pub fn new() -> Self {
-        let (displaced, unsorted) = Default::default();
-        Self { latest: [Path::NONE; 256], displaced, novel: true, unsorted }
+    pub fn describing(paths: &[Path]) -> Self {
+        let (displaced, sparse, unsorted) = Default::default();
+        let mut described = Described::default();
+        described.paths = paths.to_vec();
+        let (latest, ends) = ([Path::NONE; 256], [0; RUN_RECORDS]);
+        Self { latest, displaced, novel: true, sparse, described, unsorted, ends }
+    }
+
+    /// The bytes of the first records of the latest run.
+    pub fn bytes_of(&self, records: usize) -> usize {
+        self.ends[..records].last().map_or(0, |end| *end)
     }
 
     #[inline]
@@ -81,6 +101,22 @@ impl Branches {
         }
     }
 
+    /// Takes a branch for each field of a struct: `skipped` has a bit for those that it left out.
+    pub(super) fn take_sparse(&mut self, path: Path, skipped: u64) {
+        let known = self.sparse.iter().position(|(other, _)| *other == path);
+        let index = known.unwrap_or_else(|| {
+            self.sparse.push((path, [0; 2]));
+            self.sparse.len() - 1
+        });
+        let seen = &mut self.sparse[index].1;
+        let now = [seen[0] | skipped, seen[1] | !skipped];
+        self.novel |= mem::replace(seen, now) != now;
+    }
+
+    pub(super) fn has_skipped(&self) -> bool {
+        !self.sparse.is_empty()
+    }
+
     #[inline]
     pub fn is_novel(&self) -> bool {
         self.novel
@@ -90,46 +126,58 @@ impl Branches {
     #[inline]
     pub fn sort_collections(&mut self, out: &mut [u8]) {
         if !self.unsorted.is_empty() {
-            self.sort_unsorted(out);
+            self.unsorted.sort(out);
         }
     }
 
-    fn sort_unsorted(&mut self, out: &mut [u8]) {
-        for mut bounds in self.unsorted.drain(..) {
-            bounds.iter_mut().for_each(|room| *room = out.len() - *room);
-            sort_entries(out, &bounds);
-        }
-    }
-
+    #[inline]
     pub fn take_novelty(&mut self) -> bool {
         mem::take(&mut self.novel)
     }
 }
 
 pub(super) struct Cursor<'out> {
-    /// What is left of the buffer.
-    pub room: &'out mut [u8],
+    pub room: Room<'out>,
     pub branches: &'out mut Branches,
     pub depth: Depth,
+    /// A copy of [`Described::watched`], which can stay in a register.
+    pub watched: u64,
 }
 
 impl<'out> Cursor<'out> {
     #[inline]
     pub fn new(room: &'out mut [u8], branches: &'out mut Branches) -> Self {
-        Self { room, branches, depth: Depth::SHALLOW }
+        let watched = branches.described.watched();
+        Self { room: Room(room), branches, depth: Depth::SHALLOW, watched }
+    }
+}
+
+/// What is left of a buffer. Functions that are not inlined take it by value and give back the rest,
+/// so that a cursor can stay in registers.
+#[derive(Default)]
+pub(super) struct Room<'out>(pub &'out mut [u8]);
+
+impl<'out> Room<'out> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    pub fn take(&mut self, len: usize) -> Result<&'out mut [u8], Stop> {
+        self.0.split_off_mut(..len).ok_or(Stop::Full)
     }
 
     #[inline]
     pub fn put(&mut self, bytes: &[u8]) -> Result<(), Stop> {
-        let target = self.room.split_off_mut(..bytes.len()).ok_or(Stop::Full)?;
-        target.copy_from_slice(bytes);
+        self.take(bytes.len())?.copy_from_slice(bytes);
         Ok(())
     }
 
     #[inline]
-    pub fn put_date(&mut self, date: Chrono) -> Result<(), Stop> {
-        let (bytes, len) = date.packed();
-        self.put(&bytes[..len])
+    pub fn put_sized(&mut self, bytes: &[u8]) -> Result<(), Stop> {
+        self.put_varint(bytes.len() as u64)?;
+        self.put(bytes)
     }
 
     #[inline]

@@ -1,15 +1,22 @@
 //! The compact encoding: values in order, with no tags and no names.
 //!
 //! Numbers are little-endian at their full width. Strings, sequences and maps start with a varint
-//! length, options with a byte, and variants with their varint index. chrono's dates are numbers.
+//! length, options with a byte, and variants with their varint index. Native types are numbers,
+//! after a [`mark`].
 //!
 //! This is exact only if a type reads what it wrote, in the same order, and never asks what comes
 //! next. serde does not say whether it does, so the writer finds out. Two records of one type can
 //! differ in shape only at a *branch*: a `Some`, a variant, the elements of a collection, or the
-//! number of fields in a struct. Each record that takes a branch for the first time in a block is
-//! read back and compared, and if one differs the block is left to the tagged encoding.
+//! fields that a struct leaves out. Each record that takes a branch for the first time in a block is
+//! read back and compared. If it differs, the writer looks for values in it that must be
+//! [`described`]. If that does not help either, the block is left to the tagged encoding.
 
 mod cursor;
+mod described;
+mod examine;
+mod json;
+mod mark;
+mod natives;
 mod reader;
 mod writer;
 
@@ -18,10 +25,12 @@ use std::ops::Range;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::cursor::Cursor;
-pub(crate) use self::cursor::{Branches, Stop};
+pub(crate) use self::cursor::{Branches, Path};
+use self::cursor::{Cursor, RUN_RECORDS, Stop};
+use self::examine::Record;
+pub(crate) use self::examine::Verdict;
+use self::reader::Notes;
 pub(crate) use self::reader::Reader;
-use crate::field_order::FieldOrder;
 use crate::primitives::{push_within, vec_for};
 use crate::{Result, tagged};
 
@@ -30,13 +39,14 @@ pub(crate) trait Written: tagged::Written {
     /// [`write_run`] for some of the records.
     fn write_run(&self, records: Range<usize>, out: &mut [u8], branches: &mut Branches) -> Run;
 
-    /// Reads one record of this type, and asks `check` about it.
-    fn read_back<'a>(&self, reader: Reader<'a>, check: Check<'_, 'a>) -> bool;
+    /// Reads records of this type, and asks `check` about them.
+    fn read_back<'a>(&self, reader: Reader<'a>, count: usize, check: Check<'_, 'a>) -> bool;
 }
 
 pub(crate) type Check<'a, 'de> = &'a dyn Fn(&dyn Written, Reader<'de>) -> bool;
 
-/// Overwrites `out` from `start` on, growing it as needed, and says where the records end.
+/// Overwrites `out` from `start` on, growing it as needed. Says where the records end, and which of
+/// their values are described.
 ///
 /// Gives `None` if they might not come back as they are.
 pub(crate) fn write_records(
@@ -44,57 +54,86 @@ pub(crate) fn write_records(
     count: usize,
     out: &mut Vec<u8>,
     start: usize,
-) -> Option<usize> {
-    let mut branches = Branches::new();
+) -> Option<(usize, Vec<Path>)> {
+    let mut branches = Branches::describing(&[]);
     let (mut done, mut end) = (0, start);
     while done < count {
-        let run = records.write_run(done..count, &mut out[end..], &mut branches);
-        branches.sort_collections(out);
-        let last = end + run.bytes - run.last_bytes;
-        done += run.records;
-        end += run.bytes;
-        match run.stop {
-            Some(Stop::Unfit) => return None,
-            Some(Stop::Full) => grow(out, end, done, count),
-            None if branches.take_novelty() && !comes_back(records, done - 1, &out[last..end]) => {
-                return None;
-            }
-            None => {}
+        let (written, verdict) =
+            write_checked(records, done..count, &mut out[end..], &mut branches);
+        (done, end) = (done + written, end + branches.bytes_of(written));
+        match verdict {
+            Verdict::ComesBack => {}
+            Verdict::Full => grow(out, end, done, count),
+            Verdict::Describe(paths) => (branches.described.paths, done, end) = (paths, 0, start),
+            Verdict::Unfit => return None,
         }
     }
-    Some(end)
+    Some((end, branches.described.paths))
 }
 
-/// Writes the record at `index` at the start of `out`, and gives its length.
-#[inline]
-pub(crate) fn write_record(
+/// Writes the first of some records at the start of `out`. Says how many of them will come back as
+/// they are, and what keeps the next one from that.
+pub(crate) fn write_checked(
     records: &dyn Written,
-    index: usize,
+    range: Range<usize>,
     out: &mut [u8],
     branches: &mut Branches,
-) -> Result<usize, Stop> {
-    let run = records.write_run(index..index + 1, out, branches);
+) -> (usize, Verdict) {
+    let Run { records: written, stop } = records.write_run(range.clone(), out, branches);
     branches.sort_collections(out);
-    match run.stop {
-        Some(stop) => Err(stop),
-        None if branches.take_novelty() && !comes_back(records, index, &out[..run.bytes]) => {
-            Err(Stop::Unfit)
+    match stop {
+        Some(Stop::Full) => (written, Verdict::Full),
+        Some(Stop::Unfit) => (written, Verdict::Unfit),
+        None if !branches.take_novelty() => (written, Verdict::ComesBack),
+        None => {
+            let last = Record { records, index: range.start + written - 1 };
+            let bytes = &out[branches.bytes_of(written - 1)..branches.bytes_of(written)];
+            match last.examine(bytes, &branches.described.paths) {
+                Verdict::ComesBack => (written, Verdict::ComesBack),
+                verdict => (written - 1, verdict),
+            }
         }
-        None => Ok(run.bytes),
     }
+}
+
+/// Whether the `count` records that were read from `bytes` write their described values as those
+/// were written. serde takes the first `untagged` variant that fits, and converts numbers to make
+/// one fit, so no record can vouch for another.
+pub(crate) fn are_unchanged(
+    records: &dyn Written,
+    count: usize,
+    bytes: &[u8],
+    described: &[Path],
+) -> bool {
+    let (mut echo, mut branches) = (vec![0; bytes.len()], Branches::describing(described));
+    let (mut done, mut end) = (0, 0);
+    while done < count {
+        let run = records.write_run(done..count, &mut echo[end..], &mut branches);
+        if run.stop.is_some() {
+            return false;
+        }
+        branches.sort_collections(&mut echo);
+        branches.take_novelty();
+        (done, end) = (done + run.records, end + branches.bytes_of(run.records));
+    }
+    // A set that the writer does not know has come back in another order.
+    let digest = |bytes| {
+        let notes = Notes::default();
+        let is_whole = records.read_back(Reader::noting(bytes, &notes), count, &|_, _| true);
+        is_whole.then(|| notes.described.get())
+    };
+    end == bytes.len() && (echo == bytes || digest(&echo) == digest(bytes))
 }
 
 /// Records that were written in one go.
 #[derive(Default)]
 pub(crate) struct Run {
     records: usize,
-    bytes: usize,
-    last_bytes: usize,
     /// Why the next record could not be written, if it was tried.
     stop: Option<Stop>,
 }
 
-/// Writes records up to and including the first novel one.
+/// Writes records up to and including the first novel one, and notes in `branches` where they end.
 ///
 /// This loop neither allocates nor checks, which lets the cursor stay in registers.
 #[inline(never)]
@@ -106,14 +145,13 @@ pub(crate) fn write_run<T: Serialize>(
     let room = out.len();
     let mut cursor = Cursor::new(out, branches);
     let mut run = Run::default();
-    for record in records {
+    for record in records.iter().take(RUN_RECORDS) {
         if let Err(stop) = writer::write(record, &mut cursor) {
             run.stop = Some(stop);
             break;
         }
+        cursor.branches.ends[run.records % RUN_RECORDS] = room - cursor.room.len();
         run.records += 1;
-        run.last_bytes = room - cursor.room.len() - run.bytes;
-        run.bytes += run.last_bytes;
         if cursor.branches.is_novel() {
             break;
         }
@@ -125,7 +163,7 @@ pub(crate) fn write_run<T: Serialize>(
 fn grow(out: &mut Vec<u8>, used: usize, done: usize, total: usize) {
     let projected = (used / done.max(1)).saturating_mul(total + total / 16);
     // One large record at the start says little about the rest.
-    out.resize(projected.clamp(out.len() * 3 / 2, out.len() * 8), 0);
+    out.resize(projected.clamp(out.len() * 3 / 2 + 32, out.len() * 8 + 32), 0);
 }
 
 /// The reader is passed by value, so that it can stay in registers.
@@ -140,22 +178,4 @@ pub(crate) fn read_records<T: DeserializeOwned>(
         push_within(&mut records, reader.read()?);
     }
     Ok((records, reader))
-}
-
-/// Whether the record at `index`, which was written as `bytes`, is read back as it is.
-#[cold]
-fn comes_back(records: &dyn Written, index: usize, bytes: &[u8]) -> bool {
-    let mut reader = Reader::new(bytes);
-    reader.fields = FieldOrder::RECORDING;
-    // A record of no bytes would let a short block claim any count.
-    !bytes.is_empty()
-        && records.read_back(reader, &|copy, reader| {
-            let (mut echo, mut branches) = (vec![0; bytes.len()], Branches::new());
-            let run = copy.write_run(0..1, &mut echo, &mut branches);
-            branches.sort_collections(&mut echo);
-            reader.input.0.is_empty()
-                && (run.records, run.bytes) == (1, bytes.len())
-                && tagged::field_order(copy, 0).is_some_and(|written| written == reader.fields)
-                && (echo == bytes || tagged::alike((records, index), (copy, 0)))
-        })
 }

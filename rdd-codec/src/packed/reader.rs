@@ -1,17 +1,38 @@
 //! Reads the packed encoding.
 
+use std::cell::Cell;
+use std::mem::needs_drop;
+
 use serde::de::value::U32Deserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Visitor};
 
-use crate::dates::MARK;
-use crate::field_order::FieldOrder;
+use super::described::NAMES_BYTES;
+use super::{mark, natives};
+use crate::field_order::{ReadFields, WrittenFields};
+use crate::native::{ListSlot, ListType, NativeSlot, NativeType};
 use crate::nesting::Depth;
 use crate::primitives::Input;
-use crate::{Chrono, Error, Result};
+use crate::{Error, Result, tagged};
+
+/// What a reader has met, for those who examine records.
+#[derive(Default)]
+pub(super) struct Notes {
+    pub fields: ReadFields,
+    /// The bytes that were left where a type first wanted a description, and found none.
+    pub wanted_description: Cell<Option<usize>>,
+    /// A digest of the described values, in any order.
+    pub described: Cell<u64>,
+}
+
+impl Notes {
+    pub fn new(written: WrittenFields) -> Self {
+        Self { fields: ReadFields::new(written), ..Self::default() }
+    }
+}
 
 pub(crate) struct Reader<'de> {
     pub input: Input<'de>,
-    pub fields: FieldOrder,
+    notes: Option<&'de Notes>,
     depth: Depth,
     /// How many more elements all collections together may claim. Each element has a byte of its
     /// own, so a false length cannot make a visitor reserve memory out of proportion.
@@ -21,12 +42,11 @@ pub(crate) struct Reader<'de> {
 impl<'de> Reader<'de> {
     #[inline]
     pub fn new(bytes: &'de [u8]) -> Self {
-        Self {
-            input: Input(bytes),
-            fields: FieldOrder::IGNORED,
-            depth: Depth::SHALLOW,
-            elements_left: bytes.len(),
-        }
+        Self { input: Input(bytes), notes: None, depth: Depth::SHALLOW, elements_left: bytes.len() }
+    }
+
+    pub(super) fn noting(bytes: &'de [u8], notes: &'de Notes) -> Self {
+        Self { notes: Some(notes), ..Self::new(bytes) }
     }
 
     /// Reads a value. A `Vec<u8>` is copied in one piece, where serde would push each byte,
@@ -38,7 +58,7 @@ impl<'de> Reader<'de> {
             if let Ok(bytes) = castaway::cast!(&mut value, &mut Option<Vec<u8>>) {
                 *bytes = Some(self.input.bytes()?.to_vec());
             } else if let Ok(text) = castaway::cast!(&mut value, &mut Option<String>)
-                && !self.input.0.starts_with(&MARK)
+                && mark::split(self.input.0).is_none()
             {
                 *text = Some(self.input.text()?.to_owned());
             }
@@ -47,6 +67,39 @@ impl<'de> Reader<'de> {
             }
         }
         T::deserialize(self)
+    }
+
+    /// Reads the value of a native type, if `V` is its visitor and it was written as one.
+    #[inline(always)]
+    fn native<V: Visitor<'de>>(&mut self) -> Result<Option<V::Value>> {
+        let mut value = None;
+        if NativeType::visited_by::<V>().is_some()
+            && let Some(slot) = NativeSlot::of(&mut value)
+        {
+            let before = self.input.0.len();
+            self.input.0 = natives::unpack(self.input.0, slot)?;
+            if value.is_none() && self.input.0.len() < before {
+                return Err(Error::OUT_OF_RANGE);
+            }
+        }
+        Ok(value)
+    }
+
+    /// Has `read` take a value that must be described.
+    #[inline]
+    fn described<R>(
+        &mut self,
+        read: impl FnOnce(&mut tagged::Reader<'de>) -> Result<R>,
+    ) -> Result<R> {
+        let mut reader = open_described(self.input.0, self.notes)?;
+        let value = read(&mut reader)?;
+        self.input.0 = close_described(self.input.0, reader.input, self.notes)?;
+        Ok(value)
+    }
+
+    #[inline]
+    fn fields<V: Visitor<'de>>(&mut self, len: usize, visitor: V) -> Result<V::Value> {
+        visitor.visit_seq(Elements { reader: self, left: len })
     }
 
     #[inline]
@@ -72,6 +125,30 @@ impl<'de> Reader<'de> {
         self.elements_left = self.elements_left.checked_sub(left).ok_or(Error::CUT_SHORT)?;
         self.depth.descend().map(|()| left)
     }
+}
+
+fn open_described<'de>(bytes: &'de [u8], notes: Option<&Notes>) -> Result<tagged::Reader<'de>> {
+    if let Some((mark::DESCRIBED, value)) = mark::split(bytes) {
+        return Ok(tagged::Reader::new(value, Depth::SHALLOW));
+    }
+    if let Some(Notes { wanted_description, .. }) = notes {
+        wanted_description.update(|earlier| earlier.or(Some(bytes.len())));
+    }
+    Err(Error::malformed("they do not say what they hold"))
+}
+
+/// Gives what follows the described value at the start of `bytes`, which was read up to `rest`.
+fn close_described<'de>(
+    bytes: &[u8],
+    mut rest: Input<'de>,
+    notes: Option<&Notes>,
+) -> Result<&'de [u8]> {
+    let names = u32::from_le_bytes(rest.array::<NAMES_BYTES>()?);
+    if let Some((notes, (_, value))) = notes.zip(mark::split(bytes)) {
+        let digest = tagged::digest_in_any_order(value)?.wrapping_add(names.into());
+        notes.described.update(|sum| sum.wrapping_add(digest));
+    }
+    Ok(rest.0)
 }
 
 macro_rules! numbers {
@@ -113,21 +190,13 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
 
     #[inline]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if !self.input.0.starts_with(&MARK) {
+        if mark::split(self.input.0).is_none() {
             return visitor.visit_borrowed_str(self.input.text()?);
         }
-        let mut date = Input(self.input.0);
-        if const { !std::mem::needs_drop::<V::Value>() }
-            && let Some(value) = Chrono::unpack(&mut date)?.cast()
-        {
-            self.input = date;
-            return Ok(value);
+        match self.native::<V>()? {
+            Some(value) => Ok(value),
+            None => self.described(|reader| reader.deserialize_str(visitor)),
         }
-        // Through a copy, so that the reader can stay in registers.
-        let mut date = Input(self.input.0);
-        let text = Chrono::unpack_as_text(&mut date)?;
-        self.input = date;
-        visitor.visit_str(&text)
     }
 
     #[inline]
@@ -172,7 +241,17 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let left = self.open_collection()?;
-        let value = visitor.visit_seq(Elements { reader: &mut *self, left });
+        let mut list = None;
+        if const { size_of::<V::Value>() == size_of::<Vec<u8>>() }
+            && ListType::visited_by::<V>().is_some()
+            && let Some(slot) = ListSlot::of(&mut list)
+        {
+            self.input.0 = natives::unpack_list(self.input.0, left, slot)?;
+        }
+        let value = match list {
+            Some(list) => Ok(list),
+            None => self.fields(left, visitor),
+        };
         self.depth.ascend();
         value
     }
@@ -187,7 +266,14 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
 
     #[inline]
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        visitor.visit_seq(Elements { reader: self, left: len })
+        // The crate `time` reads tuples. No mark can be told from their first number, so they need one.
+        if const { !needs_drop::<V::Value>() } && NativeType::visited_by::<V>().is_some() {
+            return match self.native::<V>()? {
+                Some(value) => Ok(value),
+                None => self.described(|reader| reader.deserialize_tuple(len, visitor)),
+            };
+        }
+        self.fields(len, visitor)
     }
 
     #[inline]
@@ -197,7 +283,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value> {
-        self.deserialize_tuple(len, visitor)
+        self.fields(len, visitor)
     }
 
     #[inline]
@@ -207,8 +293,10 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         fields: &[&str],
         visitor: V,
     ) -> Result<V::Value> {
-        self.fields.note_all(fields);
-        self.deserialize_tuple(fields.len(), visitor)
+        if let Some(notes) = self.notes {
+            notes.fields.note_all(fields);
+        }
+        self.fields(fields.len(), visitor)
     }
 
     #[inline]
@@ -221,8 +309,12 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         self.nested(|reader| visitor.visit_enum(reader))
     }
 
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value> {
-        Err(Error::malformed("they do not say what they hold"))
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.native::<V>()? {
+            Some(value) => Ok(value),
+            None => self.described(|reader| reader.deserialize_any(visitor)),
+        }
     }
 
     serde::forward_to_deserialize_any!(identifier ignored_any);
@@ -305,7 +397,7 @@ impl<'de> de::VariantAccess<'de> for &mut Reader<'de> {
 
     #[inline]
     fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        self.deserialize_tuple(len, visitor)
+        self.fields(len, visitor)
     }
 
     #[inline]

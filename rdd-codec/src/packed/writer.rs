@@ -1,10 +1,15 @@
 //! Writes the packed encoding, and notices records of a new shape.
 
+use std::fmt::Display;
+use std::mem::take;
+
 use serde::ser::{self, Serialize};
 
 use super::cursor::{Cursor, Path, Stop};
-use crate::Chrono;
-use crate::unordered::Bounds;
+use super::described::Label;
+use super::natives;
+use crate::native::{ListRef, NativeRef};
+use crate::unordered::is_unordered;
 
 type Result<T> = std::result::Result<T, Stop>;
 
@@ -21,20 +26,30 @@ struct Place<'a, 'out> {
 }
 
 impl<'a, 'out> Place<'a, 'out> {
-    /// Writes a value. A `Vec<u8>` is copied in one piece, where serde would hand over each byte.
     #[inline]
     fn write<T: Serialize + ?Sized>(self, value: &T) -> Result<()> {
-        if const { std::mem::needs_drop::<T>() }
-            && let Ok(bytes) = castaway::cast!(value, &Vec<u8>)
-        {
-            return ser::Serializer::serialize_bytes(self, bytes);
+        self.write_field((0, ""), value)
+    }
+
+    #[inline]
+    fn write_field<T: Serialize + ?Sized>(self, label: Label, value: &T) -> Result<()> {
+        let Cursor { room, branches, watched, .. } = self.cursor;
+        if *watched & self.path.bit() != 0 {
+            let written = branches.described.visit(self.path, label, &value, room.0)?;
+            if written > 0 {
+                return room.take(written).map(drop);
+            }
         }
-        if const { !std::mem::needs_drop::<T>() }
-            && let Some(date) = Chrono::of(value)
-        {
-            return self.cursor.put_date(date);
+        match NativeRef::of(value) {
+            Some(native) => self.write_native(native),
+            None => value.serialize(self),
         }
-        value.serialize(self)
+    }
+
+    #[inline]
+    fn write_native(self, value: NativeRef) -> Result<()> {
+        self.cursor.room = natives::pack(value, take(&mut self.cursor.room))?;
+        Ok(())
     }
 
     #[inline]
@@ -44,28 +59,35 @@ impl<'a, 'out> Place<'a, 'out> {
         Self { path, ..self }
     }
 
+    /// Each number of fields is a branch, but the fields are the same ones in all.
+    #[inline]
+    fn with_fields(self, len: usize) -> Self {
+        self.cursor.branches.take(self.path.then(!len));
+        self
+    }
+
     /// Writes a choice that a recursive type could make again further down.
     #[inline]
     fn choose(self, choice: u32) -> Result<Parts<'a, 'out>> {
-        self.cursor.put_varint(choice.into())?;
+        self.cursor.room.put_varint(choice.into())?;
         self.branch(choice as usize).descend()
     }
 
     #[inline]
     fn descend(self) -> Result<Parts<'a, 'out>> {
         self.cursor.depth.descend().map_err(|_| Stop::Unfit)?;
-        Ok(Parts { place: self, written: 0, descended: true })
+        Ok(Parts { place: self, written: 0, skipped: 0, descended: true })
     }
 
     #[inline]
     fn parts(self) -> Result<Parts<'a, 'out>> {
-        Ok(Parts { place: self, written: 0, descended: false })
+        Ok(Parts { place: self, written: 0, skipped: 0, descended: false })
     }
 
     #[inline]
     fn collection(self, len: Option<usize>) -> Result<Collection<'a, 'out>> {
         let len = len.ok_or(Stop::Unfit)?;
-        self.cursor.put_varint(len as u64)?;
+        self.cursor.room.put_varint(len as u64)?;
         let room_before = self.cursor.room.len();
         let place = if len > 0 { self.branch(0) } else { self };
         Ok(Collection { parts: place.descend()?, len, room_before })
@@ -76,7 +98,7 @@ macro_rules! numbers {
     ($($method:ident($type:ty))*) => {$(
         #[inline]
         fn $method(self, number: $type) -> Result<()> {
-            self.cursor.put(&number.to_le_bytes())
+            self.cursor.room.put(&number.to_le_bytes())
         }
     )*};
 }
@@ -100,12 +122,12 @@ impl<'a, 'out> ser::Serializer for Place<'a, 'out> {
 
     #[inline]
     fn serialize_bool(self, value: bool) -> Result<()> {
-        self.cursor.put(&[value.into()])
+        self.cursor.room.put(&[value.into()])
     }
 
     #[inline]
     fn serialize_char(self, value: char) -> Result<()> {
-        self.cursor.put_varint(value.into())
+        self.cursor.room.put_varint(value.into())
     }
 
     #[inline]
@@ -115,8 +137,15 @@ impl<'a, 'out> ser::Serializer for Place<'a, 'out> {
 
     #[inline]
     fn serialize_bytes(self, bytes: &[u8]) -> Result<()> {
-        self.cursor.put_varint(bytes.len() as u64)?;
-        self.cursor.put(bytes)
+        self.cursor.room.put_sized(bytes)
+    }
+
+    #[inline]
+    fn collect_str<T: Display + ?Sized>(self, shown: &T) -> Result<()> {
+        match NativeRef::displayed(shown) {
+            Some(native) => self.write_native(native),
+            None => self.serialize_str(&shown.to_string()),
+        }
     }
 
     #[inline]
@@ -174,7 +203,7 @@ impl<'a, 'out> ser::Serializer for Place<'a, 'out> {
 
     #[inline]
     fn serialize_tuple_struct(self, _: &str, len: usize) -> Result<Parts<'a, 'out>> {
-        self.branch(len).parts()
+        self.with_fields(len).parts()
     }
 
     #[inline]
@@ -185,7 +214,7 @@ impl<'a, 'out> ser::Serializer for Place<'a, 'out> {
         _: &str,
         len: usize,
     ) -> Result<Parts<'a, 'out>> {
-        self.branch(len).choose(index)
+        self.with_fields(len).choose(index)
     }
 
     #[inline]
@@ -195,13 +224,20 @@ impl<'a, 'out> ser::Serializer for Place<'a, 'out> {
 
     #[inline]
     fn collect_seq<C: IntoIterator<Item: Serialize>>(self, elements: C) -> Result<()> {
+        if let Some(list) = ListRef::of(&elements) {
+            let mut collection = self.collection(Some(list.len()))?;
+            let room = &mut collection.parts.place.cursor.room;
+            *room = natives::pack_list(list, take(room))?;
+            collection.parts.written = list.len();
+            return collection.close();
+        }
         let mut elements = elements.into_iter();
         let mut collection = self.collection(exact_len(elements.size_hint()))?;
-        let mut bounds = Bounds::of::<C>(collection.room());
+        collection.bound::<C>();
         elements.try_for_each(|element| {
-            collection.element(&element).map(|()| bounds.entry_ends(collection.room()))
+            collection.element(&element).map(|()| collection.bound::<C>())
         })?;
-        collection.close_with(bounds)
+        collection.close_as::<C>()
     }
 
     #[inline]
@@ -211,17 +247,17 @@ impl<'a, 'out> ser::Serializer for Place<'a, 'out> {
     ) -> Result<()> {
         let entries = entries.into_iter();
         let mut collection = self.collection(exact_len(entries.size_hint()))?;
-        let mut bounds = Bounds::of::<C>(collection.room());
+        collection.bound::<C>();
         for (key, value) in entries {
             ser::SerializeMap::serialize_entry(&mut collection, &key, &value)?;
-            bounds.entry_ends(collection.room());
+            collection.bound::<C>();
         }
-        collection.close_with(bounds)
+        collection.close_as::<C>()
     }
 
     #[inline]
     fn serialize_struct(self, _: &str, len: usize) -> Result<Parts<'a, 'out>> {
-        self.branch(len).parts()
+        self.with_fields(len).parts()
     }
 
     #[inline]
@@ -232,7 +268,7 @@ impl<'a, 'out> ser::Serializer for Place<'a, 'out> {
         _: &str,
         len: usize,
     ) -> Result<Parts<'a, 'out>> {
-        self.branch(len).choose(index)
+        self.with_fields(len).choose(index)
     }
 }
 
@@ -240,6 +276,8 @@ impl<'a, 'out> ser::Serializer for Place<'a, 'out> {
 struct Parts<'a, 'out> {
     place: Place<'a, 'out>,
     written: usize,
+    /// A bit for each field that was left out.
+    skipped: u64,
     descended: bool,
 }
 
@@ -255,8 +293,24 @@ impl<'out> Parts<'_, 'out> {
         self.at(self.written)
     }
 
+    /// Writes a zero for a field that was left out. That is what `None`, `false` and an empty
+    /// collection are, and any other type fails to come back.
+    #[inline]
+    fn skip(&mut self, name: &'static str) -> Result<()> {
+        self.skipped |= 1_u64.checked_shl(self.written as u32).ok_or(Stop::Unfit)?;
+        let cursor = &mut *self.place.cursor;
+        if cursor.watched != 0 {
+            cursor.branches.described.note_field((self.written, name));
+        }
+        self.written += 1;
+        cursor.room.put(&[0])
+    }
+
     #[inline]
     fn close(self) -> Result<()> {
+        if self.skipped != 0 {
+            self.place.cursor.branches.take_sparse(self.place.path, self.skipped);
+        }
         if self.descended {
             self.place.cursor.depth.ascend();
         }
@@ -276,13 +330,13 @@ macro_rules! parts {
                 $($field: &'static str,)?
                 value: &T,
             ) -> Result<()> {
-                $(let _ = $field;)?
-                self.next().write(value)
+                let label = (self.written, ($($field,)? "",).0);
+                self.next().write_field(label, value)
             }
 
             $(#[inline]
             fn skip_field(&mut self, $field: &'static str) -> Result<()> {
-                Err(ser::Error::custom($field))
+                self.skip($field)
             })?
 
             #[inline]
@@ -319,10 +373,19 @@ impl Collection<'_, '_> {
         self.parts.place.cursor.room.len()
     }
 
+    /// Notes where an entry starts or ends, if the entries of a `C` must be sorted.
     #[inline]
-    fn close_with(self, bounds: Bounds) -> Result<()> {
-        if let Some(bounds) = bounds.finish() {
-            self.parts.place.cursor.branches.unsorted.push(bounds);
+    fn bound<C: IntoIterator>(&mut self) {
+        if is_unordered::<C>() {
+            let room = self.room();
+            self.parts.place.cursor.branches.unsorted.bound(room);
+        }
+    }
+
+    #[inline]
+    fn close_as<C: IntoIterator>(self) -> Result<()> {
+        if is_unordered::<C>() {
+            self.parts.place.cursor.branches.unsorted.close(self.parts.written);
         }
         self.close()
     }

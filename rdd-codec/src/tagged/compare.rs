@@ -36,7 +36,9 @@ pub(super) fn digest(input: &mut Input, sequences: Sequences) -> Result<u64> {
         tag::F32 => input.array::<4>()?.hash(&mut hasher),
         tag::F64 => input.array::<8>()?.hash(&mut hasher),
         tag::U128 | tag::I128 => input.array::<16>()?.hash(&mut hasher),
-        tag::STR | tag::BYTES | tag::UNIT_VARIANT => input.bytes()?.hash(&mut hasher),
+        tag::STR | tag::BYTES | tag::UNIT_VARIANT | tag::ODD_INSTANT => {
+            input.bytes()?.hash(&mut hasher)
+        }
         _ => stacker::maybe_grow(LEVEL_STACK, MORE_STACK, || parts(tag, input, sequences))?
             .hash(&mut hasher),
     }

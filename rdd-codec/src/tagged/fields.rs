@@ -90,6 +90,10 @@ impl Walk<'_> {
             tag::TUPLE => ('(', ')'),
             tag::MAP | tag::STRUCT => ('{', '}'),
             tag::VARIANT => return self.write_variant(out),
+            tag::ODD_INSTANT => {
+                self.input.byte()?;
+                return self.input.text().map(|text| out.push_str(text));
+            }
             _ => {
                 let mut reader = Reader::new(self.input.0, self.depth);
                 let text = reader.deserialize_any(Scalar)?;

@@ -3,7 +3,7 @@
 mod compare;
 mod fields;
 mod reader;
-mod tag;
+pub(crate) mod tag;
 mod writer;
 
 use std::ops::Range;
@@ -14,7 +14,6 @@ use serde::de::DeserializeOwned;
 pub use self::fields::{Field, fields};
 pub(crate) use self::reader::Reader;
 pub(crate) use self::writer::Writer;
-use crate::field_order::FieldOrder;
 use crate::nesting::{Depth, with_enough_stack};
 use crate::primitives::Input;
 use crate::{Error, Result};
@@ -28,7 +27,7 @@ use crate::{Error, Result};
 /// ```
 pub fn to_vec<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
     let mut out = Vec::with_capacity(128);
-    append(&mut out, &mut |writer| value.serialize(writer))?;
+    append(&mut out, &mut |writer| writer.value(value))?;
     Ok(out)
 }
 
@@ -53,7 +52,7 @@ impl Digester {
     /// The digest of one value.
     pub fn digest<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<u64> {
         self.0.clear();
-        append(&mut self.0, &mut |writer| value.serialize(writer))?;
+        append(&mut self.0, &mut |writer| writer.value(value))?;
         next_digest(&mut Input(&self.0))
     }
 }
@@ -62,9 +61,17 @@ pub(crate) fn next_digest(input: &mut Input) -> Result<u64> {
     compare::digest(input, compare::Sequences::InOrder)
 }
 
+/// The digest of the value at the start of `bytes`, whatever the order within its sets and maps.
+pub(crate) fn digest_in_any_order(bytes: &[u8]) -> Result<u64> {
+    compare::digest(&mut Input(bytes), compare::Sequences::AnyOrder)
+}
+
 /// Has `write` add to `out`, with as much stack as that takes. Returns the digest of the names of
 /// the types that it wrote.
-fn append(out: &mut Vec<u8>, write: &mut dyn FnMut(&mut Writer) -> Result<()>) -> Result<u64> {
+pub(crate) fn append(
+    out: &mut Vec<u8>,
+    write: &mut dyn FnMut(&mut Writer) -> Result<()>,
+) -> Result<u64> {
     let start = out.len();
     with_enough_stack(|depth| {
         out.truncate(start);
@@ -137,27 +144,18 @@ fn read_unchanged<'a>(
     Ok((reader.input, echo.type_names))
 }
 
-/// A writer that has written one shallow record.
-fn written(records: &dyn Written, index: usize, fields: FieldOrder) -> Option<Writer> {
-    let mut writer = Writer::new(Vec::new(), Depth::SHALLOW);
-    writer.fields = fields;
-    records.write_tagged(index..index + 1, &mut writer).ok().map(|()| writer)
-}
-
-/// The order in which a shallow record writes its fields.
-pub(crate) fn field_order(records: &dyn Written, index: usize) -> Option<FieldOrder> {
-    Some(written(records, index, FieldOrder::RECORDING)?.fields)
-}
-
 /// Whether two shallow records serialise alike, but for the order within sets and maps.
 pub(crate) fn alike(left: (&dyn Written, usize), right: (&dyn Written, usize)) -> bool {
-    let whole = |(records, index)| written(records, index, FieldOrder::IGNORED);
+    let whole = |(records, index): (&dyn Written, usize)| {
+        let mut writer = Writer::new(Vec::new(), Depth::SHALLOW);
+        records.write_tagged(index..index + 1, &mut writer).ok().map(|()| writer)
+    };
     let both = whole(left).zip(whole(right));
     both.is_some_and(|(left, right)| compare::same_value(&left.out, &right.out))
 }
 
 #[cold]
-fn changed(type_name: &str) -> Error {
+pub(crate) fn changed(type_name: &str) -> Error {
     Error::new(format_args!(
         "a value read as `{type_name}` differs from the one that was written; if it was written \
          as this type, look for an untagged enum in which an earlier variant accepts a later \

@@ -1,12 +1,13 @@
 //! Reads the tagged format.
 
+use chrono::{DateTime, FixedOffset, NaiveDateTime};
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
 use super::tag;
 use crate::nesting::Depth;
 use crate::primitives::Input;
-use crate::{Error, Result};
+use crate::{Error, Native, Result};
 
 pub(crate) struct Reader<'de> {
     pub input: Input<'de>,
@@ -110,6 +111,7 @@ impl<'de> Reader<'de> {
             // serde's buffer for `untagged` and `flatten` refuses enums. It takes a variant as
             // JSON has it: a name, or a map from the name to the content.
             tag::STR | tag::UNIT_VARIANT => Scalar::Text(self.input.text()?),
+            tag::ODD_INSTANT => return Err(hidden_instant(self.input.text()?)),
             _ => return Err(Error::malformed("a tag is unknown, or not that of a plain value")),
         })
     }
@@ -119,6 +121,26 @@ impl<'de> Reader<'de> {
         while self.input.eat(tag::SOME) {}
         self
     }
+}
+
+/// Parses a local time and an offset with seconds, which chrono does not.
+fn odd_instant(text: &str) -> Option<Native> {
+    let (local, offset) = text.split_at_checked(text.len().checked_sub("+00:19:32".len())?)?;
+    let seconds = offset
+        .get(1..)?
+        .split(':')
+        .try_fold(0, |seconds, part| Some(seconds * 60 + i32::from(part.parse::<u8>().ok()?)))?;
+    let offset = FixedOffset::east_opt(if offset.starts_with('-') { -seconds } else { seconds })?;
+    let utc = local.parse::<NaiveDateTime>().ok()?.checked_sub_offset(offset)?;
+    Some(Native::Instant(DateTime::from_naive_utc_and_offset(utc, offset)))
+}
+
+#[cold]
+fn hidden_instant(text: &str) -> Error {
+    Error::new(format_args!(
+        "the instant {text} has an offset with seconds, which cannot be read inside `flatten`, \
+         `untagged`, `tag` or `deserialize_with`; convert it to UTC"
+    ))
 }
 
 /// A value that holds no others.
@@ -168,6 +190,14 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         }
     }
 
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if !self.skip_somes().input.eat(tag::ODD_INSTANT) {
+            return self.deserialize_any(visitor);
+        }
+        let text = self.input.text()?;
+        odd_instant(text).and_then(Native::visit::<V>).ok_or_else(|| hidden_instant(text))
+    }
+
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if self.input.eat(tag::NONE) {
             return visitor.visit_none();
@@ -200,7 +230,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
-        deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf()
+        deserialize_string() deserialize_bytes() deserialize_byte_buf()
         deserialize_unit() deserialize_unit_struct(&str) deserialize_ignored_any()
     }
 

@@ -27,3 +27,5 @@ pub const MAP: u8 = 23;
 pub const STRUCT: u8 = 24;
 pub const UNIT_VARIANT: u8 = 25;
 pub const VARIANT: u8 = 26;
+/// The text of an instant whose offset has seconds, which chrono's own text would round.
+pub const ODD_INSTANT: u8 = 27;

@@ -1,14 +1,15 @@
 //! Writes the tagged format.
 
-use std::any::type_name;
+use std::any::TypeId;
+use std::fmt::Display;
 
 use serde::ser::{self, Serialize};
 
 use super::tag;
-use crate::field_order::FieldOrder;
+use crate::native::{Native, NativeRef};
 use crate::nesting::Depth;
 use crate::primitives::{hash_name, put_bytes, put_varint};
-use crate::unordered::{Bounds, sort_entries};
+use crate::unordered::{Sorter, is_unordered};
 use crate::{Error, Result};
 
 pub(crate) struct Writer {
@@ -16,13 +17,54 @@ pub(crate) struct Writer {
     /// A digest of the names of the types written, which the format leaves out. It tells apart
     /// `untagged` variants that hold different types of the same shape.
     pub type_names: u64,
-    pub fields: FieldOrder,
+    /// Whether a map may have come in an order that differs from run to run. For `flatten` and
+    /// `tag`, serde passes a map on entry by entry, which hides its type.
+    pub may_be_unordered: bool,
+    sorter: Sorter,
     depth: Depth,
 }
 
 impl Writer {
     pub fn new(out: Vec<u8>, depth: Depth) -> Self {
-        Self { out, type_names: 0, fields: FieldOrder::IGNORED, depth }
+        Self { out, type_names: 0, may_be_unordered: false, sorter: Sorter::default(), depth }
+    }
+
+    #[inline]
+    pub fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        match NativeRef::of(value).is_some_and(|native| self.put_odd_instant(native)) {
+            true => Ok(()),
+            false => value.serialize(self),
+        }
+    }
+
+    /// Writes the value if it is an instant that chrono's text would move.
+    fn put_odd_instant(&mut self, value: NativeRef) -> bool {
+        if let NativeRef::ChronoFixed(_) | NativeRef::ChronoSystem(_) = value
+            && let Some(Native::Instant(at)) = value.plain()
+            && at.offset().local_minus_utc() % 60 != 0
+        {
+            return self.sized(tag::ODD_INSTANT, format!("{at:?}").as_bytes()).is_ok();
+        }
+        false
+    }
+
+    /// Writes a collection, with its entries sorted if a `C` keeps no order.
+    fn collect<C: IntoIterator>(
+        &mut self,
+        tag: u8,
+        entries: C,
+        write: impl Fn(&mut Self, C::Item) -> Result<()>,
+    ) -> Result<()> {
+        let collection = self.open(tag)?;
+        let mut bounds = Vec::from_iter(is_unordered::<C>().then_some(collection.writer.out.len()));
+        for entry in entries {
+            write(collection.writer, entry)?;
+            if is_unordered::<C>() {
+                bounds.push(collection.writer.out.len());
+            }
+        }
+        collection.writer.sorter.sort(&mut collection.writer.out, &bounds);
+        ser::SerializeSeq::end(collection)
     }
 
     fn put(&mut self, tag: u8, bytes: &[u8]) -> Result<()> {
@@ -54,7 +96,7 @@ impl Writer {
 
     fn nested<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         self.depth.descend()?;
-        value.serialize(&mut *self)?;
+        self.value(value)?;
         self.depth.ascend();
         Ok(())
     }
@@ -63,7 +105,7 @@ impl Writer {
         let outer_depth = self.depth;
         self.depth.descend()?;
         self.out.push(tag);
-        Ok(Collection { writer: self, outer_depth, fields: 0 })
+        Ok(Collection { writer: self, outer_depth })
     }
 
     fn open_variant(&mut self, variant: &str, tag: u8) -> Result<Collection<'_>> {
@@ -129,6 +171,13 @@ impl<'a> ser::Serializer for &'a mut Writer {
         self.sized(tag::STR, text.as_bytes())
     }
 
+    fn collect_str<T: Display + ?Sized>(self, shown: &T) -> Result<()> {
+        match NativeRef::displayed(shown).is_some_and(|native| self.put_odd_instant(native)) {
+            true => Ok(()),
+            false => self.serialize_str(&shown.to_string()),
+        }
+    }
+
     fn serialize_bytes(self, bytes: &[u8]) -> Result<()> {
         self.sized(tag::BYTES, bytes)
     }
@@ -155,7 +204,7 @@ impl<'a> ser::Serializer for &'a mut Writer {
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Result<()> {
-        value.serialize(self.named(name))
+        self.named(name).value(value)
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
@@ -173,22 +222,18 @@ impl<'a> ser::Serializer for &'a mut Writer {
         self.open(tag::SEQ)
     }
 
-    /// Sorts a hash set. A map needs no such care, as its digest ignores the order.
     fn collect_seq<C: IntoIterator<Item: Serialize>>(self, elements: C) -> Result<()> {
-        if self.fields != FieldOrder::IGNORED && is_number(type_name::<C::Item>()) {
-            // They have no fields, and there may be millions.
-            return Ok(());
-        }
-        let sequence = self.open(tag::SEQ)?;
-        let mut bounds = Bounds::of::<C>(sequence.writer.out.len());
-        for element in elements {
-            element.serialize(&mut *sequence.writer)?;
-            bounds.entry_ends(sequence.writer.out.len());
-        }
-        if let Some(bounds) = bounds.finish() {
-            sort_entries(&mut sequence.writer.out, &bounds);
-        }
-        ser::SerializeSeq::end(sequence)
+        self.collect(tag::SEQ, elements, |writer, element| writer.value(&element))
+    }
+
+    fn collect_map<K: Serialize, V: Serialize, C: IntoIterator<Item = (K, V)>>(
+        self,
+        entries: C,
+    ) -> Result<()> {
+        self.collect(tag::MAP, entries, |writer, (key, value)| {
+            writer.value(&key)?;
+            writer.value(&value)
+        })
     }
 
     fn serialize_tuple(self, _: usize) -> Result<Collection<'a>> {
@@ -209,7 +254,8 @@ impl<'a> ser::Serializer for &'a mut Writer {
         self.named(name).open_variant(variant, tag::TUPLE)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Collection<'a>> {
+    fn serialize_map(self, len: Option<usize>) -> Result<Collection<'a>> {
+        self.may_be_unordered |= len.is_none();
         self.open(tag::MAP)
     }
 
@@ -231,13 +277,10 @@ impl<'a> ser::Serializer for &'a mut Writer {
 pub(crate) struct Collection<'a> {
     writer: &'a mut Writer,
     outer_depth: Depth,
-    fields: usize,
 }
 
 impl Collection<'_> {
     fn field(&mut self, name: &str) {
-        self.writer.fields.note(self.fields, name);
-        self.fields += 1;
         self.writer.out.push(tag::STR);
         put_bytes(&mut self.writer.out, name.as_bytes());
     }
@@ -255,7 +298,7 @@ macro_rules! collections {
                 value: &T,
             ) -> Result<()> {
                 $(self.field($field);)?
-                value.serialize(&mut *self.writer)
+                self.writer.value(value)
             })*
 
             fn end(self) -> Result<()> {
@@ -271,11 +314,25 @@ collections! {
     SerializeTuple { serialize_element() }
     SerializeTupleStruct { serialize_field() }
     SerializeTupleVariant { serialize_field() }
-    SerializeMap { serialize_key(), serialize_value() }
     SerializeStruct { serialize_field(field) }
     SerializeStructVariant { serialize_field(field) }
 }
 
-fn is_number(element_type: &str) -> bool {
-    matches!(element_type, "&u8" | "&u32" | "&u64" | "&i32" | "&i64" | "&f32" | "&f64")
+impl ser::SerializeMap for Collection<'_> {
+    type Ok = ();
+    type Error = Error;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
+        // The key that serde adds for `tag` is a `str`, which no real map has.
+        self.writer.may_be_unordered |= typeid::of::<T>() == TypeId::of::<str>();
+        self.writer.value(key)
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        self.writer.value(value)
+    }
+
+    fn end(self) -> Result<()> {
+        ser::SerializeSeq::end(self)
+    }
 }

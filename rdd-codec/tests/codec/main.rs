@@ -1,9 +1,10 @@
 //! The codec, through its public API.
 
 mod blocks;
-mod dates;
 mod exactness;
 mod fixture;
 mod garbage;
 mod heap;
+mod natives;
+mod one_field;
 mod scatter;

@@ -1,33 +1,99 @@
 //! Records that are encoded straight into their buckets.
 
+use std::collections::HashMap;
+use std::fmt::Debug;
+
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rdd_codec::{Scatter, decode_block};
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-#[test]
-fn each_bucket_gets_its_records_in_order() {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Mixed {
+    Plain(u32, String),
+    Described(Either),
+    Tagged(Flattened),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Either {
+    Number(u32),
+    Text(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Flattened {
+    #[serde(flatten)]
+    rest: HashMap<String, u32>,
+}
+
+/// Records with their buckets.
+type Routed = Vec<(Mixed, usize)>;
+
+/// Records of each of the first `kinds` kinds, which come in later and later.
+fn mixed(kinds: u32) -> Routed {
     let mut random = Pcg64Mcg::seed_from_u64(1);
-    let (mut scatter, mut blocks) = (Scatter::new(5, 300), Vec::new());
+    let record = |n: u32| {
+        let text = "x".repeat(1 << random.random_range(0..16) >> random.random_range(0..16));
+        let record = match n % kinds.min(1 + n / 200) {
+            0 => Mixed::Plain(n, text),
+            1 if n.is_multiple_of(5) => Mixed::Described(Either::Number(n)),
+            1 => Mixed::Described(Either::Text(text)),
+            _ => Mixed::Tagged(Flattened { rest: (0..3).map(|k| (k.to_string(), n)).collect() }),
+        };
+        (record, random.random_range(0..4))
+    };
+    (0..600).map(record).collect()
+}
+
+/// Checks that each bucket gets its records in order, and gives the fingerprint.
+fn scattered<T>(mut scatter: Scatter, records: &[(T, usize)], batch: usize) -> u64
+where
+    T: Clone + Debug + PartialEq + Serialize + DeserializeOwned,
+{
     let (mut expected, mut found) = (vec![Vec::new(); 5], vec![Vec::new(); 5]);
-    for _ in 0..50 {
-        let mut record = |n| (n, "x".repeat(1 << random.random_range(0..12)));
-        let batch = Vec::from_iter((0..20).map(&mut record));
-        let buckets = Vec::from_iter(batch.iter().map(|_| random.random_range(0..4)));
-        assert_eq!(scatter.add(&batch, &buckets), 20);
+    let mut blocks = Vec::new();
+    for (turn, batch) in records.chunks(batch).enumerate() {
+        let (batch, buckets): (Vec<_>, Vec<_>) = batch.iter().cloned().unzip();
+        scatter.push(&batch, &buckets).unwrap();
         batch.into_iter().zip(buckets).for_each(|(record, at)| expected[at].push(record));
-        blocks.append(&mut scatter.take_full());
+        blocks.extend(if turn % 7 == 6 { scatter.take_all() } else { scatter.take_full() });
     }
-    for (bucket, block) in blocks.into_iter().chain(scatter.finish()) {
-        found[bucket].append(&mut decode_block::<(i32, String)>(&block).unwrap());
+    for (bucket, block) in blocks.into_iter().chain(scatter.take_all()) {
+        found[bucket].append(&mut decode_block::<T>(&block).unwrap());
     }
-    assert_eq!(found, expected);
+    assert!(found == expected);
+    assert_eq!(scatter.buffer_bytes(), 0);
+    scatter.fingerprint()
 }
 
 #[test]
-fn it_stops_at_a_record_that_needs_tags() {
-    let mut scatter = Scatter::new(1, 300);
-    assert_eq!(scatter.add(&[None, None, Some(json!(1)), None], &[0; 4]), 2);
-    let [(_, block)] = &scatter.finish()[..] else { panic!("not one block") };
-    assert_eq!(decode_block::<Option<Value>>(block).unwrap(), [None, None]);
+fn a_fingerprint_tells_records_order_and_buckets_but_not_cuts() {
+    for kinds in 1..=3 {
+        let original = scattered(Scatter::new(5, 300), &mixed(kinds), 20);
+        assert_eq!(original, scattered(Scatter::new(5, 1 << 16), &mixed(kinds), 333));
+        let changes: [fn(&mut Routed); 3] =
+            [|all| all.reverse(), |all| drop(all.pop()), |all| all[599].1 = 4];
+        for change in changes {
+            let mut records = mixed(kinds);
+            change(&mut records);
+            assert_ne!(original, scattered(Scatter::new(5, 300), &records, 20));
+        }
+    }
+}
+
+#[test]
+fn in_any_order_a_fingerprint_tells_only_the_records() {
+    for kinds in 1..=2 {
+        let of = |records: &[_]| scattered(Scatter::new(5, 300).in_any_order(), records, 20);
+        let mut records = mixed(kinds);
+        let original = of(&records);
+        records.reverse();
+        records[0].1 = 4;
+        assert_eq!(original, of(&records));
+        records[0].0 = records[1].0.clone();
+        assert_ne!(original, of(&records));
+    }
 }
