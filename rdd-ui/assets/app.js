@@ -1,6 +1,8 @@
 // Shows the page that the address names: from the server, or from what a report embeds.
 
 const POLL_MS = 1000;
+/** At most this part of the time goes into fetching copies of all answers. */
+const COPY_SHARE = 50;
 const TABS = {
   jobs: { title: 'Jobs', all: jobsPage, one: jobPage },
   stages: { title: 'Stages', all: stagesPage, one: stagePage },
@@ -10,30 +12,38 @@ const TABS = {
 };
 
 const byId = (id) => document.getElementById(id);
-/** The answer to every route: from the start in a report, and once the program has ended. */
-let snapshot = byId('answers') && JSON.parse(byId('answers').textContent);
+const isReport = byId('answers') !== null;
+/** The latest answer to each route, for when the program is gone. A report has no others. */
+let answers = isReport ? JSON.parse(byId('answers').textContent) : {};
+let nextCopy = 0;
 /** What is on screen. */
 let shown = null;
 /** Rows must not move from under a click. */
 let isPressed = false;
 
-async function load(route) {
-  // The last run of a stage is there under its id alone.
-  if (snapshot) return snapshot[route] ?? snapshot[route.replace(/^(stages\/\d+)\/\d+$/, '$1')] ?? null;
+async function ask(route) {
   const response = await fetch(`api/${route}`);
   return response.status === 404 ? null : response.json();
 }
 
-/** A server whose context has ended waits for a page that is watching, until it is done. */
-async function loadApp() {
-  if (snapshot) return snapshot.app;
-  const app = await load('app?watching');
-  if (!app.end) return app;
-  const all = await load('snapshot');
-  await load('app?done');
-  snapshot = all;
-  return all.app;
+/** Brings the answers to `app` and to a route up to date, with whichever run now has the port. */
+async function fetchNews(route) {
+  const app = await ask('app?watching');
+  const isKnown = app.started_unix_ms === answers.app?.started_unix_ms && app.end?.time_us === answers.app.end?.time_us;
+  if (!isKnown || (!app.end && performance.now() > nextCopy)) {
+    const start = performance.now();
+    answers = await ask('snapshot');
+    nextCopy = performance.now() + COPY_SHARE * (performance.now() - start);
+  } else if (!app.end) {
+    answers.app = app;
+    if (route) answers[route] = await ask(route);
+  }
+  // A server whose context has ended waits for a page that is watching, until it is done.
+  if (answers.app.end) await ask('app?done');
 }
+
+/** The last run of a stage is in a copy under its id alone. */
+const answerTo = (route) => answers[route] ?? answers[route.replace(/^(stages\/\d+)\/\d+$/, '$1')];
 
 function currentRoute() {
   const [, tab, id] = /^#\/(\w+)(?:\/(\d+(?:\/\d+)?))?$/.exec(location.hash) ?? [];
@@ -43,16 +53,12 @@ function currentRoute() {
 
 async function refresh() {
   const route = currentRoute();
-  let latest;
-  try {
-    latest = { route, app: { ...(await loadApp()), live: !snapshot }, data: await load(route) };
-  } catch {
-    if (!shown) return showState('gone', 'The program cannot be reached');
-    latest = { ...shown, app: { ...shown.app, live: false, isGone: true } };
-  }
+  const isReachable = !isReport && (await fetchNews(route).then(() => true, () => false));
+  if (!answers.app) return showState('gone', 'The program cannot be reached');
   if (route !== currentRoute()) return;
-  const isNewPage = latest.route !== shown?.route;
-  shown = latest;
+  const isNewPage = route !== shown?.route;
+  const goesOn = !isReport && !answers.app.end;
+  shown = { route, app: { ...answers.app, live: goesOn && isReachable, isGone: goesOn && !isReachable }, data: answerTo(route) };
   if (isNewPage) byId('page').replaceChildren();
   if (isNewPage || !isPressed) draw();
   if (isNewPage) window.scrollTo(0, 0);
@@ -67,11 +73,10 @@ function draw() {
 }
 
 function notices(app, tab) {
-  const { jobs_started: started, jobs_succeeded: succeeded, jobs_failed: failed, jobs_cancelled: cancelled } = app.counts;
-  const isCutShort = !app.live && !app.isGone && started > succeeded + failed + cancelled;
   const notes = [...app.notes,
     app.isGone && 'The program was killed, or cannot be reached. This is the last that it said.',
-    isCutShort && 'The log ends during a job: the program was killed, or still runs.'];
+    isReport && !app.end &&
+      `The log has no end: the program was killed, called exit, or still runs. Its last sign of life was at ${clockTime(app, app.now_us)}.`];
   return html('div', 'notices', notes.filter(Boolean).map((note) => html('p', 'note', note)),
     (tab === 'failures' || shown.route === 'jobs') && app.end?.error && errorBox(`The program ended after this error:\n${app.end.error}`));
 }
@@ -86,7 +91,7 @@ function showHeader(app, current) {
   if (app.isGone) showState('gone', 'The program cannot be reached');
   else if (app.live) showState('live', `${app.master} · up ${duration(Math.floor(app.now_us / 1e6) * 1e6)}`);
   else if (app.end) showState('ended', `${app.master} · ${started} · ended after ${duration(app.now_us)}`);
-  else showState('report', `${app.master} · ${started} · ran ${duration(app.now_us)}`);
+  else showState('report', `${app.master} · ${started} · ran for at least ${duration(app.now_us)}`);
   document.title = `${app.name} · rdd`;
   patch(byId('name'), [new Text(app.name)]);
   patch(byId('tabs'), Object.entries(TABS).map(([tab, { title }]) =>
@@ -96,11 +101,10 @@ function showHeader(app, current) {
 
 async function poll() {
   try {
-    // A hidden page only looks out for the end.
-    if (document.hidden && shown) await loadApp().catch(() => null);
-    if (!document.hidden || !shown || snapshot) await refresh();
+    // A hidden page draws nothing, but must not miss the end.
+    await (document.hidden && shown ? fetchNews().catch(() => null) : refresh());
   } finally {
-    if (!snapshot) setTimeout(poll, POLL_MS);
+    if (!isReport) setTimeout(poll, POLL_MS);
   }
 }
 

@@ -1,12 +1,13 @@
 // Draws stages from left to right, each a box of its RDDs, joined by their shuffles.
 
-const DAG = { width: 216, header: 48, pad: 12, nodeHeight: 38, nodeGap: 14, columnGap: 52, rowGap: 16 };
+const DAG = { width: 216, header: 48, pad: 12, nodeHeight: 52, footer: 18, nodeGap: 14, columnGap: 52, rowGap: 16 };
 /** With more stages, boxes leave out their RDDs, which each stage's own page shows. */
 const MAX_DETAILED_STAGES = 30;
 
 /** As charts.css sets them. */
 const STRONG = '600 12.5px';
 const SMALL = '11px';
+const TIME_WIDTH = 48;
 const ruler = document.createElement('canvas').getContext('2d');
 
 /** The text, cut to a width in pixels. */
@@ -43,7 +44,7 @@ function placeStages(stages, isDetailed) {
     inputs: [],
     readers: 0,
     fromEnd: 0,
-    height: DAG.header + (isDetailed ? stage.graph.length * (DAG.nodeHeight + DAG.nodeGap) : DAG.pad * 2),
+    height: DAG.header + (isDetailed ? stage.graph.length * (DAG.nodeHeight + DAG.nodeGap) + DAG.footer : DAG.pad * 2),
   }));
   const writers = new Map(boxes.map((box) => [box.stage.shuffle, box]));
   for (const box of boxes) {
@@ -89,17 +90,27 @@ function shuffleEdges(reader, isDetailed) {
 function stageBox(app, { stage, x, y, height }, isDetailed) {
   const status = statusOf(app, stage);
   const isSkipped = status === 'skipped';
-  const done = () => (status === 'succeeded' ? '' : `${count(stage.totals.succeeded)} of `);
+  const isPlanned = stage.stage === undefined;
+  const done = () => (status === 'succeeded' || isPlanned ? '' : `${count(stage.totals.succeeded)} of `);
   const tasks = isSkipped ? 'no task needed' : done() + plural(stage.tasks, 'task');
   const right = DAG.width - DAG.pad;
-  return svg('a', { class: `stage ${status}`, 'data-key': String(stage.stage), href: stagePath(stage), transform: `translate(${x},${y})` },
+  return svg('a', { class: `stage ${status}`, 'data-key': String(stage.stage ?? `for ${stage.shuffle}`), href: !isPlanned && stagePath(stage), transform: `translate(${x},${y})` },
     svg('rect', { class: 'box', width: DAG.width, height, rx: 8 }),
-    svg('text', { class: 'strong', x: DAG.pad, y: 21 }, `Stage ${stage.stage}`),
+    svg('text', { class: 'strong', x: DAG.pad, y: 21 }, isPlanned ? 'Planned stage' : `Stage ${stage.stage}`),
     svg('text', { class: 'outcome', x: right, y: 21 }, status === 'succeeded' ? duration(stage.duration_us) : status),
     svg('text', { class: 'small', x: DAG.pad, y: 37 }, tasks),
     isDetailed
-      ? stage.graph.map((node, index) => [parentEdges(node, index), rddNode(node, index, isSkipped)])
+      ? [stage.graph.map((node, index) => [parentEdges(node, index), rddNode(node, index, isSkipped)]), outputLine(stage, height)]
       : svg('text', { class: 'small', x: DAG.pad, y: 58 }, fitted(`${stage.site.operator} ${shortPlace(stage.site)}`, right - DAG.pad, SMALL)));
+}
+
+/** Where the last RDD's records go, and the time that takes. */
+function outputLine({ site, shuffle, output_time_us: time }, height) {
+  const [y, target] = [height - DAG.pad, `${shuffle === null ? '' : 'shuffle for '}${site.operator}`];
+  return [
+    svg('text', { class: 'small', x: DAG.pad, y }, fitted(`→ ${target}`, DAG.width - 2 * DAG.pad - (time ? TIME_WIDTH : 0), SMALL)),
+    time > 0 && svg('text', { class: 'small time', x: DAG.width - DAG.pad, y }, duration(time)),
+  ];
 }
 
 /** Straight down from the RDD above, and round the side from any other. */
@@ -126,5 +137,9 @@ function rddNode(node, index, isSkipped) {
     svg('rect', { width, height: DAG.nodeHeight, rx: 5 }),
     svg('text', { class: 'strong', x: 9, y: 16 }, fitted(title, width - 18, STRONG)),
     svg('text', { class: 'small', x: 9, y: 30 }, fitted((isRun ? 'from ' : '') + shortPlace(node.site), width - (isCached ? 68 : 18), SMALL)),
+    !isSkipped && node.records !== null && [
+      svg('text', { class: 'small records', x: 9, y: 44 }, fitted(plural(node.records, 'record'), width - 18 - TIME_WIDTH, SMALL)),
+      svg('text', { class: 'small time', x: width - 8, y: 44 }, duration(node.time_us)),
+    ],
     isCached && svg('text', { class: 'small tag', x: width - 8, y: 30 }, 'cached'));
 }

@@ -40,9 +40,19 @@ function patch(parent, children) {
   }
 }
 
+/** Replaces only what differs, so that a selection elsewhere in the text stays. */
+function edit(node, text) {
+  const old = node.data;
+  const room = Math.min(old.length, text.length);
+  let [head, tail] = [0, 0];
+  while (head < room && old[head] === text[head]) head += 1;
+  while (head + tail < room && old.at(-1 - tail) === text.at(-1 - tail)) tail += 1;
+  node.replaceData(head, old.length - head - tail, text.slice(head, text.length - tail));
+}
+
 function update(node, wanted) {
   if (node.nodeType === Node.TEXT_NODE) {
-    if (node.data !== wanted.data) node.data = wanted.data;
+    if (node.data !== wanted.data) edit(node, wanted.data);
     return node;
   }
   for (const name of new Set([...node.getAttributeNames(), ...wanted.getAttributeNames()])) {

@@ -8,7 +8,8 @@ function jobsPage(app, answer) {
     { title: 'Action', class: 'wide', cell: jobTitle },
     ...runColumns(app),
     { title: 'Stages', value: (job) => job.stages_run, cell: stageCount },
-    ...TOTAL_COLUMNS.slice(2),
+    ...FLOW_COLUMNS.slice(1),
+    ...SHUFFLE_COLUMNS.slice(1),
   ];
   return [
     tiles(
@@ -32,6 +33,7 @@ const stageCount = (job) =>
 function jobPage(app, job) {
   const stages = job.stages_run + job.stages_skipped;
   const ran = job.stages.filter((stage) => stage.status !== 'skipped');
+  const waiting = job.waiting.map((stage) => ({ ...stage, status: statusOf(app, job) === 'running' ? 'waiting' : 'unstarted' }));
   return [
     html('div', 'title', html('h1', '', `Job ${job.job}`), badge(statusOf(app, job)),
       job.description && html('span', '', job.description),
@@ -40,9 +42,20 @@ function jobPage(app, job) {
     errorBox(job.error),
     tiles(['Duration', duration(job.duration_us)], ['Tasks', taskMeter(app, job)], ...totalTiles(job.totals)),
     findingList(job),
-    job.stages.length > 0 && section('DAG', dag(app, job.stages),
+    job.stages.length > 0 && section('DAG', dag(app, [...job.stages, ...waiting]),
       [job.stages.length < stages && muted(`${count(job.stages.length)} of ${plural(stages, 'stage')}`), dagLegend()]),
+    job.operators.length > 0 &&
+      section('Operators', operatorTable(job.operators), cutNote(job.operators.length, job.operators_run, 'the slowest')),
     section('Timeline', timeline(job), timelineLegend(ran, job.totals)),
     job.stages_run > 0 && section('Stages that ran', stageTable(app, ran), cutNote(ran.length, job.stages_run, 'the others are forgotten')),
   ];
+}
+
+function operatorTable(operators) {
+  const allTime = operators.reduce((sum, operator) => sum + operator.time_us, 0);
+  return table('operators', [
+    { title: 'Operator', class: 'wide', cell: ({ name, site }) => [name !== site.operator && [name, ' · '], callSite(site)] },
+    { title: 'Records out', class: 'number', value: (operator) => operator.records, cell: (operator) => count(operator.records) },
+    { title: 'Own time', value: (operator) => operator.time_us, cell: ({ time_us: time }) => meter(time, allTime, 'running', duration(time)) },
+  ], operators);
 }

@@ -2,7 +2,7 @@
 
 const MEASURES = [
   ['Duration', 'duration_us', duration],
-  ['Records read', 'records_read', count],
+  ['Records in', 'records_read', count],
   ['Shuffle read', 'shuffle_bytes_read', bytes],
   ['Records shuffled', 'shuffle_records_written', count],
   ['Shuffle written', 'shuffle_bytes_written', bytes],
@@ -11,18 +11,22 @@ const MEASURES = [
 ];
 const QUARTILES = [['Min', 'min'], ['25%', 'p25'], ['Median', 'median'], ['75%', 'p75'], ['Max', 'max']];
 
+const JOB_COLUMN = { title: 'Job', value: (stage) => stage.job, cell: (stage) => jobLink(stage.job, String(stage.job)) };
+
 const stagesPage = (app, stages) =>
-  section('Stages', stages.length ? stageTable(app, stages) : nothing('No stage has started.'),
+  section('Stages', stages.length ? stageTable(app, stages, JOB_COLUMN) : nothing('No stage has started.'),
     cutNote(stages.length, stages.length + app.stages_forgotten, 'the latest, and those of slow and failed jobs'));
 
-function stageTable(app, stages) {
+function stageTable(app, stages, ...extraColumns) {
   const title = (stage) => html('a', { class: 'plain', href: stagePath(stage) }, callSite(stage.site), attemptNote(stage));
   return table('stages', [
     { title: 'Stage', value: (stage) => stage.stage, cell: (stage) => html('a', { href: stagePath(stage) }, String(stage.stage)) },
+    ...extraColumns,
     { title: 'For', class: 'wide', cell: title },
     ...runColumns(app),
     numbers('Waited', (stage) => stage.waited_us, duration),
-    ...TOTAL_COLUMNS,
+    ...FLOW_COLUMNS,
+    ...SHUFFLE_COLUMNS,
   ], stages);
 }
 
@@ -33,6 +37,7 @@ function stagePage(app, stage) {
     html('div', 'title', html('h1', '', `Stage ${stage.stage}`), badge(statusOf(app, stage)),
       html('span', '', callSite(stage.site), attemptNote(stage)), jobLink(stage.job)),
     errorBox(stage.error),
+    stage.setback && html('p', 'note', `The stage waits for another attempt: ${stage.setback}`),
     stage.status !== 'skipped' &&
       tiles(['Duration', duration(stage.duration_us)], ['Waited', duration(stage.waited_us)],
         ['Tasks', taskMeter(app, stage)], ...totalTiles(stage.totals)),

@@ -14,7 +14,7 @@ function timeline(job) {
   const taskBar = (bar, lane, isRunning) => {
     const length = (isRunning ? job.start_us + span : bar.end_us) - bar.start_us;
     const kind = bar.failed ? 'failed' : bar.cancelled === bar.tasks ? 'cancelled' : stageColour(bar.stage);
-    return svg('a', { href: `#/stages/${bar.stage}`, tabindex: '-1' },
+    return svg('a', { href: stageHref(bar.stage), tabindex: '-1' },
       svg('title', '', describeBar(bar, length, isRunning)),
       svg('rect', {
         class: `task ${kind}${isRunning ? ' running' : ''}${length < span / 200 ? ' thin' : ''}`,

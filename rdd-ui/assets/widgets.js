@@ -9,8 +9,10 @@ const FINDING_TITLES = {
   few_partitions: 'Too few partitions',
 };
 
-const jobLink = (id, text = `Job ${id}`) => html('a', { href: `#/jobs/${id}` }, text);
-const stageLink = (id, text = `Stage ${id}`) => html('a', { href: `#/stages/${id}` }, text);
+/** What the history has forgotten gets no link. */
+const jobLink = (id, text = `Job ${id}`) => (shown.app.jobs_kept.includes(id) ? html('a', { href: `#/jobs/${id}` }, text) : muted(text));
+const stageHref = (id) => shown.app.stages_kept.includes(id) && `#/stages/${id}`;
+const stageLink = (id) => (stageHref(id) ? html('a', { href: stageHref(id) }, `Stage ${id}`) : muted(`Stage ${id}`));
 /** The page of what a stage did for one job. */
 const stagePath = ({ stage, first_attempt: first }) => `#/stages/${stage}${first === undefined ? '' : `/${first}`}`;
 const muted = (...children) => html('span', 'muted', children);
@@ -23,7 +25,7 @@ const section = (title, body, aside) =>
   html('section', { 'data-key': title }, html('div', 'heading', html('h2', '', title), aside), html('div', 'card', body));
 
 /** Says that a list is cut, if it is. */
-const cutNote = (shown, all, which) => shown < all && muted(`${count(shown)} of ${count(all)} are shown: ${which}.`);
+const cutNote = (kept, all, which) => kept < all && muted(`${count(kept)} of ${count(all)} are kept: ${which}.`);
 
 const scroller = (name, ...children) => html('div', { class: 'scroller', 'data-name': name }, children);
 
@@ -32,7 +34,8 @@ const tiles = (...pairs) =>
 
 const totalTiles = (totals) => [
   ['Task time', duration(totals.task_time_us)],
-  ['Records read', count(totals.records_read)],
+  ['Records read', [count(totals.records_read), totals.bytes_read > 0 && html('small', 'muted', ` in ${bytes(totals.bytes_read)}`)]],
+  ['Records written', count(totals.records_written)],
   ['Shuffle written', bytes(totals.shuffle_bytes_written)],
   ['Spilled', bytes(totals.spilled_bytes)],
 ];
@@ -54,7 +57,7 @@ function taskMeter(app, item) {
 
 const findingList = ({ findings, more_findings: more }) =>
   findings.length > 0 && html('ul', 'findings', findings.map((finding) =>
-    html('li', finding.kind,
+    html('li', { class: finding.kind, 'data-key': `${finding.kind} ${finding.stage}` },
       html('b', '', FINDING_TITLES[finding.kind]),
       html('div', '', finding.problem, ' ', muted(finding.advice)),
       html('div', 'where', html('a', { href: stagePath(finding) }, `Stage ${finding.stage}`), ' ',
@@ -69,11 +72,16 @@ const numbers = (title, value, format = count) => ({
   cell: (row) => (value(row) ? format(value(row)) : muted('–')),
 });
 
-const TOTAL_COLUMNS = [
-  numbers('Records read', (row) => row.totals.records_read),
-  numbers('Shuffle read', (row) => row.totals.shuffle_bytes_read, bytes),
-  numbers('Shuffle written', (row) => row.totals.shuffle_bytes_written, bytes),
-  numbers('Spilled', (row) => row.totals.spilled_bytes, bytes),
+const totalColumn = (title, key, format) => ({ ...numbers(title, (row) => row.totals[key], format), isOptional: true });
+const FLOW_COLUMNS = [
+  totalColumn('Bytes read', 'bytes_read', bytes),
+  totalColumn('Records read', 'records_read'),
+  totalColumn('Records written', 'records_written'),
+];
+const SHUFFLE_COLUMNS = [
+  totalColumn('Shuffle read', 'shuffle_bytes_read', bytes),
+  totalColumn('Shuffle written', 'shuffle_bytes_written', bytes),
+  totalColumn('Spilled', 'spilled_bytes', bytes),
 ];
 
 /** The columns that jobs and stages share. */
@@ -87,8 +95,10 @@ const runColumns = (app) => [
 /** How the user has sorted and unfolded each table, by its name. */
 const tableChoices = new Map();
 
-/** A column has a `title` and a `cell`, and may have a `class` and a `value` to sort by. */
-function table(name, columns, rows) {
+/** A column has a `title` and a `cell`, and may have a `class` and a `value` to sort by.
+ * One that `isOptional` is left out while it has only zeros. */
+function table(name, allColumns, rows) {
+  const columns = allColumns.filter((column) => !column.isOptional || rows.some(column.value));
   const choice = tableChoices.get(name) ?? {};
   const choose = (change) => () => {
     tableChoices.set(name, { ...choice, ...change });
@@ -102,12 +112,12 @@ function table(name, columns, rows) {
   };
   const key = columns.find((column) => column.title === choice.sortBy)?.value;
   const sorted = key ? [...rows].sort((a, b) => (key(a) - key(b)) * (choice.ascending ? 1 : -1)) : rows;
-  const shown = choice.all ? sorted : sorted.slice(0, FIRST_ROWS);
+  const visible = choice.all ? sorted : sorted.slice(0, FIRST_ROWS);
   return html('div', { class: 'table', 'data-name': name },
     html('table', '',
       html('thead', '', html('tr', '', columns.map(heading))),
-      html('tbody', '', shown.map((row) =>
+      html('tbody', '', visible.map((row) =>
         html('tr', { 'data-key': String(columns[0].value?.(row)) }, columns.map((column) => html('td', column.class ?? '', column.cell(row))))))),
-    shown.length < rows.length &&
-      html('button', { class: 'more', onclick: choose({ all: true }) }, `Show all ${count(rows.length)}`));
+    visible.length < rows.length &&
+      html('button', { class: 'more', onclick: choose({ all: true }) }, `The first ${FIRST_ROWS} are shown. Show all ${count(rows.length)}`));
 }

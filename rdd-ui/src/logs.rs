@@ -55,6 +55,9 @@ impl Listener for Logs {
                 let executor = added.executor.0;
                 info!(target: "rdd", executor, host = added.host, cores = added.cores, "executor added");
             }
+            Event::ExecutorRemoved(removal) if removal.retired => {
+                info!(target: "rdd", executor = removal.executor.0, "executor retired");
+            }
             Event::ExecutorRemoved(lost) => {
                 warn!(target: "rdd", executor = lost.executor.0, reason = lost.reason, "executor lost");
             }

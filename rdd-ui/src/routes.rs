@@ -1,6 +1,6 @@
 //! The history as JSON: what the server answers, and what a report embeds.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use rdd_core::{JobId, StageId};
 use serde_json::{Value, json};
@@ -67,11 +67,13 @@ fn app(history: &History) -> Value {
         "executors": history.executors.alive().count(),
         "cores": history.executors.cores(),
         "counts": history.counts,
-        "totals": history.totals,
+        "totals": history.totals.at(history.now),
         "cache": history.cache.size(),
         "cache_peak_bytes": history.cache.peak_bytes(),
         "rdds_released": history.cache.released_in_all,
         "stages_forgotten": history.stages.forgotten,
+        "jobs_kept": Vec::from_iter(history.jobs.keys()),
+        "stages_kept": BTreeSet::from_iter(history.stages.all().map(|stage| stage.key.0)),
         "failures": history.failures.len(),
         "end": history.end,
         "notes": history.notes,
@@ -98,7 +100,7 @@ fn job_row(history: &History, job: &Job) -> Value {
         "tasks": job.tasks(&history.stages),
         "expects_more_tasks": job.expects_more_tasks(),
         "passes": job.passes,
-        "totals": job.totals,
+        "totals": job.totals.at(history.now),
     })
 }
 
@@ -107,6 +109,9 @@ fn job(history: &History, job: &Job) -> Value {
     let ran = job.ran(&history.stages).map(|stage| stage_with_graph(history, stage));
     let mut view = job_row(history, job);
     view["stages"] = skipped.chain(ran).collect();
+    view["waiting"] = job.waiting().map(|stage| json!(stage)).collect();
+    view["operators"] = json!(job.operators);
+    view["operators_run"] = json!(job.operators_run);
     view["timeline"] = job.timeline.to_json();
     with_findings(view, history, job.ran(&history.stages))
 }
@@ -136,13 +141,14 @@ fn stage_row(history: &History, stage: &Stage) -> Value {
         "waited_us": stage.run.duration(history.now).saturating_sub(stage.duration(history.now)),
         "tasks": stage.tasks(),
         "tasks_repeated": stage.tasks_repeated(),
-        "totals": stage.totals,
+        "totals": stage.totals.at(history.now),
     })
 }
 
 fn stage_with_graph(history: &History, stage: &Stage) -> Value {
     let mut view = stage_row(history, stage);
     view["graph"] = json!(stage.graph);
+    view["output_time_us"] = json!(stage.output_time);
     view
 }
 
@@ -150,6 +156,7 @@ fn stage(history: &History, stage: &Stage) -> Value {
     let failures = history.failures.iter().filter(|failure| failure.is_in(stage, history.now));
     let mut view = stage_with_graph(history, stage);
     view["error"] = json!(stage.run.error);
+    view["setback"] = json!(stage.setback.as_ref().map(|setback| &setback.error));
     let running = stage.running.values().take(MAX_RUNNING_TASKS).map(|(info, start)| {
         let mut row = json!(info);
         row["duration_us"] = json!(history.now - start);
@@ -166,6 +173,7 @@ fn executors(history: &History) -> Value {
     let cached = history.cache.size_by_executor();
     let rows = history.executors.all().map(|executor| {
         let mut row = json!(executor);
+        row["totals"] = json!(executor.totals.at(history.now));
         row["cache"] = json!(cached.get(&executor.info.executor).copied().unwrap_or_default());
         row
     });

@@ -1,5 +1,6 @@
 //! Runs real jobs, and has the scripts in `browser/` look at their pages in Chromium.
 
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -8,9 +9,17 @@ use std::{fs, thread};
 use rdd::prelude::*;
 use tempfile::TempDir;
 
+use crate::advice::hot_pairs;
 use crate::{shop, wait_until};
 
 const MARKUP: &str = r#"</script><img src=x onerror="document.title='run'"><b>&amp;"#;
+
+fn look(script: &str, url: &str, folder: &Path) {
+    let mut node = Command::new("node");
+    node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/ui/browser").join(script));
+    node.current_dir(folder).env("PAGE", url).env("MARKUP", MARKUP);
+    assert!(node.status().unwrap().success(), "{script} failed on {url}");
+}
 
 struct Run {
     ctx: Context,
@@ -36,10 +45,7 @@ impl Run {
     }
 
     fn look(&self, script: &str, url: &str) {
-        let mut node = Command::new("node");
-        node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/ui/browser").join(script));
-        node.current_dir(&self.folder).env("PAGE", url).env("MARKUP", MARKUP);
-        assert!(node.status().unwrap().success(), "{script} failed on {url}");
+        look(script, url, self.folder.path());
     }
 
     fn look_live_and_in_a_report(&self, script: &str) {
@@ -116,6 +122,8 @@ fn the_page_keeps_a_selection_through_redraws_and_shows_the_end() {
     let run = Run { ctx: builder.ui_linger(Duration::from_secs(3600)).build().unwrap(), folder };
     let (ctx, gate) = (run.ctx.clone(), run.folder.path().join("finish"));
     thread::spawn(move || {
+        let cached = ctx.range(0..10, 2).cache();
+        cached.count().unwrap();
         let fail = |n| ctx.range(0..1, 1).try_map(move |_| Err::<(), _>(n)).count().unwrap_err();
         fail("the first error");
         wait_until(|| gate.exists());
@@ -123,4 +131,57 @@ fn the_page_keeps_a_selection_through_redraws_and_shows_the_end() {
         ctx.stop();
     });
     run.look("ending.js", &run.live_url());
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_stuck_job_shows_its_hot_key_and_the_stages_to_come() {
+    let run = Run::new("stuck", 64 << 20);
+    let gate = run.folder.path().join("finish");
+    let groups = hot_pairs(&run.ctx).group_by_key().map(move |(key, _)| {
+        wait_until(|| gate.exists());
+        key
+    });
+    let job = thread::spawn(move || groups.distinct().count());
+    run.look("stuck.js", &run.live_url());
+    job.join().unwrap().unwrap();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn nothing_links_to_a_forgotten_job() {
+    let run = Run::new("forgetful", 64 << 20);
+    for _ in 0..301 {
+        run.ctx.range(0..1, 1).count().unwrap();
+    }
+    run.look_live_and_in_a_report("forgotten.js");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn an_open_page_outlives_its_program_and_picks_up_the_next() {
+    let mut program = crate::child::running(|| {
+        let ctx = Context::local(1).unwrap();
+        ctx.range(0..10, 1).count().unwrap();
+        fs::write("started", "").unwrap();
+        wait_until(|| Path::new("die").exists());
+        std::process::exit(9);
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let mut first = program.current_dir(&folder).env("RDD_UI", &address).spawn().unwrap();
+    wait_until(|| folder.path().join("started").exists());
+    let (gate, url) = (folder.path().join("rerun"), format!("http://{address}/"));
+    let reruns = thread::spawn(move || {
+        first.wait().unwrap();
+        wait_until(|| gate.exists());
+        let serve = |name| Context::builder().app_name(name).ui(&address);
+        let second = serve("second").build().unwrap();
+        wait_until(|| gate.with_file_name("end").exists());
+        drop(second);
+        wait_until(|| gate.with_file_name("again").exists());
+        serve("third").build().unwrap()
+    });
+    look("rerun.js", &url, folder.path());
+    reruns.join().unwrap();
 }

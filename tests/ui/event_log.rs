@@ -6,7 +6,7 @@ use std::{fs, process, thread};
 use rdd::prelude::*;
 use serde_json::Value;
 
-use crate::{child, count_by_remainder, wait_until};
+use crate::{answers, child, count_by_remainder, wait_until};
 
 fn logging_to(path: &Path) -> Context {
     Context::builder().master("local[2]").event_log(path).build().unwrap()
@@ -64,12 +64,22 @@ fn a_crash_leaves_the_tasks_that_ended_before_it() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("events.jsonl");
     assert_eq!(crashing.env("RDD_EVENT_LOG", &path).output().unwrap().status.code(), Some(9));
-    let report = rdd_ui::report(&path).unwrap();
-    let json = report.split_once(r#"id="answers">"#).unwrap().1.split_once("</script>").unwrap().0;
-    let answers: Value = serde_json::from_str(json).unwrap();
+    let answers = answers(&path);
     let job = &answers["jobs"]["jobs"][0];
     assert_eq!([&job["status"], &answers["failures"][0]["what"]], ["running", "Job unfinished"]);
     assert!(job["duration_us"].as_u64().unwrap() >= 1_000_000);
+}
+
+#[test]
+fn the_log_tells_that_a_program_lived_on_after_its_last_job() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("events.jsonl");
+    let ctx = logging_to(&path);
+    let _counts = count_by_remainder(&ctx);
+    let now = || answers(&path)["app"]["now_us"].as_u64().unwrap();
+    let after_job = now();
+    wait_until(|| now() >= after_job + 1_000_000);
+    assert!(answers(&path)["app"]["end"].is_null());
 }
 
 #[test]

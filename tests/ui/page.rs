@@ -9,6 +9,7 @@ use std::time::Duration;
 use rdd::prelude::*;
 use serde_json::{Value, json};
 
+use crate::advice::hot_pairs;
 use crate::{count_by_remainder, wait_until};
 
 pub fn serving() -> (Context, SocketAddr) {
@@ -225,6 +226,7 @@ fn a_job_knows_its_tasks_from_the_start_and_can_be_cancelled() {
     let job = thread::spawn(move || stuck.group_by_key_with(3).count());
     wait_until(|| api(address, "app")["totals"]["running"] == 2);
     assert_eq!(latest_job(address)["tasks"], 4 + 3);
+    assert_eq!(latest_job(address)["waiting"][0]["graph"][0]["site"]["operator"], "group_by_key");
 
     ctx.cancel_all_jobs();
     job.join().unwrap().unwrap_err();
@@ -258,4 +260,57 @@ fn a_lingering_page_shows_the_end_its_error_and_what_was_cached() {
     wait_until(|| !api(address, "app")["end"].is_null());
     assert!(api(address, "app")["end"]["error"].as_str().unwrap().contains("invalid digit"));
     assert_eq!(api(address, "snapshot")["cache"][0]["cached_partitions"], 4);
+}
+
+#[test]
+fn a_hot_task_is_named_while_it_runs() {
+    let (ctx, address) = serving();
+    let gate = Arc::new(Mutex::new(()));
+    thread::scope(|scope| {
+        let _closed = gate.lock();
+        let gate = gate.clone();
+        let groups = hot_pairs(&ctx).group_by_key_with(8);
+        let stuck = groups.filter(move |(key, _)| *key != 7 || gate.lock().is_ok());
+        scope.spawn(move || stuck.count());
+        wait_until(|| api(address, "app")["totals"]["succeeded"] == 2 + 7);
+        let stage =
+            || api(address, &format!("stages/{}", latest_job(address)["stages"][1]["stage"]));
+        wait_until(|| stage()["findings"][0]["problem"].to_string().contains("still running"));
+        let found = &stage()["findings"][0];
+        let problem = found["problem"].as_str().unwrap();
+        assert!(found["kind"] == "skew" && problem.contains("The key 7 "), "{problem}");
+        assert_eq!(stage()["running"].as_array().unwrap().len(), 1);
+    });
+}
+
+#[cfg(feature = "storage-local")]
+#[test]
+fn the_figures_of_a_job_are_on_every_page_and_a_refused_save_is_a_failure() {
+    let ((ctx, address), folder) = (serving(), tempfile::tempdir().unwrap());
+    let name = "the \"even\"\n\\";
+    let even = ctx.range(0..1000, 4).filter(|n| n % 2 == 0).set_name(name);
+    let save = || even.sort_by(|n| -n).save_as_text_file(folder.path().join("out"));
+    save().unwrap();
+    let job = latest_job(address);
+    assert_eq!([&job["totals"]["records_read"], &job["totals"]["records_written"]], [1000, 500]);
+    assert_eq!(
+        [&job["operators"][1]["name"], &job["operators"][1]["records"]],
+        [&json!(name), &json!(500)]
+    );
+    let [map, result] = [&job["stages"][1], &job["stages"][2]];
+    assert_eq!([&map["graph"][0]["records"], &map["graph"][1]["records"]], [1000, 500]);
+    assert_eq!([&map["totals"]["records_read"], &map["totals"]["records_written"]], [1000, 0]);
+    assert_eq!([&result["totals"]["records_read"], &result["totals"]["records_written"]], [0, 500]);
+    let metrics = get(address, "/metrics");
+    for line in [
+        "rdd_records_read_total 1000",
+        "rdd_records_written_total 500",
+        r#"rdd_operator_records_total{operator="the \"even\"\n\\"} 500"#,
+    ] {
+        assert!(metrics.lines().any(|found| found == line), "no {line} in {metrics}");
+    }
+
+    let error = save().unwrap_err().to_string();
+    assert_eq!(latest_job(address)["status"], "failed");
+    assert!(api(address, "failures")[0]["message"].as_str().unwrap().contains(&error));
 }

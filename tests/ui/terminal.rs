@@ -2,22 +2,16 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 use std::{fs, thread};
 
 use rdd::prelude::*;
 
 use crate::{child, wait_until};
 
-/// Longer than the bars wait before they appear.
-const SLOW: Duration = Duration::from_millis(900);
-
 #[test]
-fn nothing_is_drawn_into_a_pipe() {
-    let mut program = child::running(|| {
-        Context::local(1).unwrap().range(0..1, 1).for_each(|_| thread::sleep(SLOW)).unwrap();
-    });
-    assert_eq!(child::stderr(program.env("RDD_PROGRESS", "true").env("TERM", "xterm")), "");
+fn nothing_draws_into_a_pipe() {
+    let mut program = child::running(|| assert!(rdd_ui::Progress::start().unwrap().is_none()));
+    assert_eq!(child::stderr(program.env("TERM", "xterm")), "");
 }
 
 #[test]
@@ -45,14 +39,14 @@ impl Terminal {
         tmux
     }
 
-    /// Waits for a text to appear, and returns the whole screen.
-    fn showing(&self, text: &str) -> String {
+    /// Waits for a screen that `is_expected`, since any one may be caught half drawn.
+    fn showing(&self, is_expected: impl Fn(&str) -> bool) -> String {
         let mut screen = String::new();
         wait_until(|| {
             let captured = self.tmux().args(["capture-pane", "-p"]).output().unwrap();
             assert!(captured.status.success(), "the program ended after showing:\n{screen}");
             screen = String::from_utf8(captured.stdout).unwrap();
-            screen.contains(text)
+            is_expected(&screen)
         });
         screen
     }
@@ -86,7 +80,7 @@ fn pausing_program() {
     let printing = pausing(2).join_with(1, &pausing(3)).filter(|_| {
         wait_to_be_allowed("print");
         println!("a task speaks");
-        thread::sleep(SLOW);
+        wait_to_be_allowed("finish");
         true
     });
     println!("counting");
@@ -98,16 +92,16 @@ fn pausing_program() {
 #[ignore = "needs tmux"]
 fn each_running_stage_has_a_bar_until_the_action_returns() {
     let terminal = Terminal::run(&child::running(pausing_program));
-    let screen = terminal.showing(" 1/3 ");
-    let bars: Vec<_> = screen.lines().filter(|line| line.contains("Stage")).collect();
-    assert!(bars[0].contains(" 1/2 ") && bars[1].contains("at tests/ui/terminal.rs:"), "{screen}");
+    let screen = terminal.showing(|screen| screen.contains(" 1/2 ") && screen.contains(" 1/3 "));
+    assert!(screen.contains("at tests/ui/terminal.rs:"), "{screen}");
 
     terminal.allow("join");
-    let screen = terminal.showing("count at");
-    assert_eq!(screen.matches("Stage").count(), 1, "{screen}");
+    terminal.showing(|screen| screen.contains("count at") && screen.matches("Stage").count() == 1);
 
     terminal.allow("print");
-    let screen = terminal.showing("counted");
+    terminal.showing(|screen| screen.split_once("speaks").is_some_and(|it| it.1.contains("Stage")));
+    terminal.allow("finish");
+    let screen = terminal.showing(|screen| screen.contains("counted 2"));
     assert_eq!(screen.matches("a task speaks").count(), 2, "{screen}");
     assert!(screen.contains("counting\n"), "{screen}");
     assert!(screen.trim_end().ends_with("a task speaks\ncounted 2"), "{screen}");
@@ -116,8 +110,20 @@ fn each_running_stage_has_a_bar_until_the_action_returns() {
 #[test]
 #[ignore = "needs tmux"]
 fn bars_can_be_switched_off() {
-    let terminal = Terminal::run(child::running(pausing_program).env("RDD_PROGRESS", "off"));
-    terminal.showing("counting");
-    thread::sleep(SLOW);
-    assert!(!terminal.showing("counting").contains("Stage"));
+    // The bar of a later job, in a context that has them, shows that it is time for the other's.
+    let mut program = child::running(|| {
+        let with_bars = Context::builder().master("local[1]").progress(true).build().unwrap();
+        let later = with_bars.range(0..3, 3);
+        let start_later = move |_| {
+            let later = later.clone();
+            thread::spawn(move || later.for_each(|_| wait_to_be_allowed("exit")));
+            wait_to_be_allowed("exit");
+        };
+        Context::local(1).unwrap().range(0..2, 2).for_each(start_later).unwrap();
+    });
+    let terminal = Terminal::run(program.env("RDD_PROGRESS", "off"));
+    terminal.showing(|screen| screen.contains(" 0/3 "));
+    for _ in 0..10 {
+        assert!(!terminal.showing(|_| true).contains(" 0/2 "));
+    }
 }

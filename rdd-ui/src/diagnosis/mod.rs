@@ -95,5 +95,9 @@ fn few_partitions(stage: &Stage) -> Option<Finding<'_>> {
 }
 
 fn seconds(time: Micros) -> String {
-    format!("{:.2} s", time as f64 / 1e6)
+    match time {
+        0..1000 => format!("{time} µs"),
+        1000..100_000 => format!("{} ms", time / 1000),
+        _ => format!("{:.2} s", time as f64 / 1e6),
+    }
 }

@@ -1,6 +1,7 @@
 //! Finds the task that holds its stage up, and the keys that are to blame.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use indicatif::HumanCount;
 use rdd_core::events::HotKey;
@@ -8,20 +9,22 @@ use rdd_core::{CallSite, ExecutorId, ShuffleId};
 
 use super::{Finding, Kind, seconds};
 use crate::clock::{Micros, NOTICEABLE};
-use crate::history::{History, Stage};
+use crate::history::{History, Stage, Status};
 
 /// A task stands out from this many times the median.
 const FACTOR: u64 = 4;
 const MAX_KEYS_NAMED: usize = 3;
 
 pub fn tasks<'a>(stage: &'a Stage, history: &History) -> Option<Finding<'a>> {
-    let spread = stage.successes.spread()?;
-    let (time, records) = (spread.duration_us.median, spread.records_read.median);
+    let spread = stage.successes.spread();
+    let medians = spread.map(|spread| (spread.duration_us.median, spread.records_read.median));
+    let (time, records) = medians.unwrap_or_default();
     let stage = Uneven { stage, history, time, records };
-    stage.straggler().or_else(|| stage.skewed()).or_else(|| stage.slow())
+    let by_medians = || stage.straggler().or_else(|| stage.skewed()).or_else(|| stage.slow());
+    stage.unfinished().or_else(|| spread.and_then(|_| by_medians()))
 }
 
-/// A stage, and the medians of its successful tasks.
+/// A stage, and the medians of its successful tasks, or 0 while it has none.
 struct Uneven<'a, 'h> {
     stage: &'a Stage,
     history: &'h History,
@@ -30,6 +33,40 @@ struct Uneven<'a, 'h> {
 }
 
 impl<'a> Uneven<'a, '_> {
+    /// A partition with a hot key, that runs long or has been given up. No task has told what it
+    /// reads, and maybe none what the others do, so only the keys can show it.
+    fn unfinished(&self) -> Option<Finding<'a>> {
+        let Stage { run, running, unfinished, partitions, .. } = self.stage;
+        let mut suspects = BTreeMap::new();
+        for (&partition, task) in unfinished.iter().filter(|_| run.status != Status::Succeeded) {
+            let fate = match task.failures {
+                0 if !self.is_slow(task.longest) => continue,
+                0 => format!("was stopped after {}", seconds(task.longest)),
+                1 => "has failed once".into(),
+                failures => format!("has failed {failures} times"),
+            };
+            suspects.insert(partition, fate);
+        }
+        for (task, start) in running.values() {
+            let took = self.history.now - start;
+            if run.is_running() && self.is_slow(took) {
+                let fate = format!("is still running after {}", seconds(took));
+                suspects.insert(task.partition, format!("{fate} on executor {}", task.executor));
+            }
+        }
+        if suspects.is_empty() {
+            return None;
+        }
+        // Twice what a partition gets of all other keys.
+        let all = self.writers().values().map(|it| it.records_sampled).fold(0, u64::saturating_add);
+        let least = all / (*partitions as u64).saturating_add(2) * 2;
+        suspects.into_iter().find_map(|(partition, fate)| {
+            let keys = self.hot_keys(partition, least);
+            let &(shuffle, _) = keys.first()?;
+            Some(self.skew(format!("Partition {partition} {fate}."), Some(shuffle), &keys))
+        })
+    }
+
     /// A task that is still running. What it reads is known only from the keys that were sent to it.
     fn straggler(&self) -> Option<Finding<'a>> {
         let (task, start) = self.stage.running.values().next()?;
@@ -80,14 +117,22 @@ impl<'a> Uneven<'a, '_> {
         format!("Partition {partition} {verb} {took} on executor {on}; the median is {median}.")
     }
 
+    /// For each shuffle that the stage reads, the stage that wrote it first.
+    fn writers(&self) -> BTreeMap<ShuffleId, &Stage> {
+        let read = |id: &ShuffleId| self.stage.readers.contains_key(id);
+        let mut writers = BTreeMap::new();
+        for writer in self.history.stages.all() {
+            writer.shuffle.filter(read).inspect(|&id| _ = writers.entry(id).or_insert(writer));
+        }
+        writers
+    }
+
     /// The keys that send at least `records` to a partition, the commonest first.
     fn hot_keys(&self, partition: usize, records: u64) -> Vec<(ShuffleId, &HotKey)> {
         let mut keys = Vec::new();
-        for writer in self.history.stages.all() {
-            if let Some(shuffle) = writer.shuffle.filter(|id| self.stage.readers.contains_key(id)) {
-                let is_hot = |key: &&HotKey| key.partition == partition && key.records >= records;
-                keys.extend(writer.hot_keys.iter().filter(is_hot).map(|key| (shuffle, key)));
-            }
+        for (shuffle, writer) in self.writers() {
+            let is_hot = |key: &&HotKey| key.partition == partition && key.records >= records;
+            keys.extend(writer.hot_keys.iter().filter(is_hot).map(|key| (shuffle, key)));
         }
         keys.sort_by_key(|(_, key)| Reverse(key.records));
         keys.truncate(MAX_KEYS_NAMED);

@@ -8,8 +8,8 @@ mod writer;
 
 use serde::{Deserialize, Serialize};
 
-pub use reader::replay;
-pub use writer::{EventLog, latest_log};
+pub use reader::{latest_log, replay};
+pub use writer::EventLog;
 
 const FORMAT: &str = "rdd-event-log";
 const VERSION: u64 = 1;

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use rdd_core::events::{Event, Listener};
@@ -21,8 +21,10 @@ use crate::ticker::Ticker;
 const BUFFER_BYTES: usize = 64 << 10;
 /// The most that a crash takes off the log, and then only events of tasks and the cache.
 const FLUSH_EVERY: Duration = Duration::from_millis(200);
-/// A running job leaves a line this often, so that the log tells when a killed program last lived.
+/// A line comes at least this often, so that the log tells when a killed program last lived.
 const HEARTBEAT: Micros = 1_000_000;
+/// Between jobs the gap may grow to this part of the pause, or an idle service would fill the disk.
+const IDLE_SHARE: u64 = 100;
 const NAME_IN_A_FOLDER: &str = "events.jsonl";
 
 /// Records every event in a file that `rdd-report` can show.
@@ -35,7 +37,9 @@ struct Output {
     path: PathBuf,
     clock: Clock,
     last_line: AtomicU64,
+    last_event: AtomicU64,
     running_jobs: AtomicU64,
+    has_ended: AtomicBool,
     /// `None` once a write has failed, or the log is closed.
     file: Mutex<Option<BufWriter<File>>>,
 }
@@ -60,8 +64,9 @@ impl EventLog {
             terminal::warn(&format!("{wanted} exists, so the event log is {path}"));
         }
         let file = Mutex::new(Some(BufWriter::with_capacity(BUFFER_BYTES, file)));
-        let (last_line, running_jobs) = Default::default();
-        let output = Arc::new(Output { path, clock, last_line, running_jobs, file });
+        let (last_line, last_event, running_jobs, has_ended) = Default::default();
+        let output =
+            Arc::new(Output { path, clock, last_line, last_event, running_jobs, has_ended, file });
         let ticked = output.clone();
         let ticker = Ticker::start("rdd-event-log", FLUSH_EVERY, move || ticked.tick())?;
         Ok(Self { output, _ticker: ticker })
@@ -76,11 +81,16 @@ impl EventLog {
 impl Listener for EventLog {
     fn on_event(&self, event: &Event) {
         match event {
-            Event::JobStarted(_) => _ = self.output.running_jobs.fetch_add(1, Relaxed),
+            Event::JobStarted(_) => {
+                self.output.running_jobs.fetch_add(1, Relaxed);
+                self.output.has_ended.store(false, Relaxed);
+            }
+            Event::ContextEnded(_) => self.output.has_ended.store(true, Relaxed),
             Event::JobEnded(_) => _ = self.output.running_jobs.fetch_sub(1, Relaxed),
             _ => {}
         }
         self.output.record(event);
+        self.output.last_event.store(self.output.last_line.load(Relaxed), Relaxed);
         let is_frequent = matches!(
             event,
             Event::TaskStarted(_)
@@ -111,8 +121,12 @@ impl Output {
     }
 
     fn tick(&self) {
-        let is_due = self.clock.now() >= self.last_line.load(Relaxed) + HEARTBEAT;
-        if is_due && self.running_jobs.load(Relaxed) > 0 {
+        let now = self.clock.now();
+        let gap = match self.running_jobs.load(Relaxed) {
+            0 => HEARTBEAT.max(now.saturating_sub(self.last_event.load(Relaxed)) / IDLE_SHARE),
+            _ => HEARTBEAT,
+        };
+        if now >= self.last_line.load(Relaxed) + gap && !self.has_ended.load(Relaxed) {
             self.record(&Event::Heartbeat {});
         }
         self.flush();
@@ -146,25 +160,6 @@ impl Output {
 fn write_line(output: &mut impl Write, line: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *output, line)?;
     output.write_all(b"\n")
-}
-
-/// The log that was written last, of those that contexts have put in a folder.
-pub fn latest_log(folder: &Path) -> Result<PathBuf> {
-    let unreadable =
-        |error| Error::from(error).context(format!("cannot read {}", folder.display()));
-    let mut logs = Vec::new();
-    for entry in fs::read_dir(folder).map_err(unreadable)? {
-        let path = entry.map_err(unreadable)?.path();
-        if path.extension() == Path::new(NAME_IN_A_FOLDER).extension() {
-            let modified = fs::metadata(&path).and_then(|it| it.modified()).map_err(unreadable)?;
-            // Of two that are as old, `events-10` comes after `events-9`.
-            logs.push((modified, path.as_os_str().len(), path));
-        }
-    }
-    logs.into_iter().max().map(|(.., path)| path).ok_or_else(|| {
-        Error::invalid_input(format!("{} holds no event log", folder.display()))
-            .advice("give the file or folder that RDD_EVENT_LOG named")
-    })
 }
 
 /// Writes the header to the first of `name.ext`, `name-2.ext` and so on that is missing or empty.

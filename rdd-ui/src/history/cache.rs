@@ -18,7 +18,7 @@ pub struct Cache {
     /// The latest that were unpersisted or dropped, as they were just before.
     pub released: VecDeque<CachedRdd>,
     pub released_in_all: u64,
-    /// The most that was cached just before a release.
+    /// The most that was cached just before the cache shrank.
     peak: u64,
 }
 
@@ -71,12 +71,18 @@ impl Cache {
     }
 
     pub fn change(&mut self, change: &CacheChange) {
+        let CacheChange { partition, executor, memory_bytes, disk_bytes, .. } = *change;
         let Some(rdd) = self.rdds.get_mut(&change.rdd) else {
             return;
         };
-        let size = Size { memory_bytes: change.memory_bytes, disk_bytes: change.disk_bytes };
-        rdd.evictions += u64::from(size == Size::default());
-        rdd.set(change.partition, change.executor, size);
+        let size = Size { memory_bytes, disk_bytes };
+        let old = rdd.set(partition, executor, size);
+        // A copy that goes while another stays has been handed over.
+        let is_evicted = !rdd.has(partition);
+        rdd.evictions += u64::from(is_evicted && old != size);
+        if old.total() > size.total() && (is_evicted || size.total() > 0) {
+            self.peak = self.peak.max(self.size().minus(size).plus(old).total());
+        }
     }
 
     /// Tells `freed` of the memory that each copy of a partition had.
@@ -96,11 +102,11 @@ impl Cache {
     }
 
     pub fn peak_bytes(&self) -> u64 {
-        let size = self.size();
-        self.peak.max(size.memory_bytes.saturating_add(size.disk_bytes))
+        self.peak.max(self.size().total())
     }
 
     pub fn remove_executor(&mut self, lost: ExecutorId) {
+        self.peak = self.peak_bytes();
         for rdd in self.rdds.values_mut() {
             let gone: Vec<_> = rdd.copies.keys().filter(|copy| copy.1 == lost).copied().collect();
             for (partition, _) in gone {
@@ -111,6 +117,10 @@ impl Cache {
 
     pub fn holds_all_of(&self, rdd: &RddInfo) -> bool {
         self.rdds.get(&rdd.rdd).is_some_and(|cached| cached.cached_partitions >= cached.partitions)
+    }
+
+    pub fn rdd_ids(&self) -> Vec<RddId> {
+        self.rdds.keys().copied().collect()
     }
 
     pub fn rdds(&self) -> impl Iterator<Item = &CachedRdd> {
@@ -132,7 +142,8 @@ impl Cache {
 }
 
 impl CachedRdd {
-    fn set(&mut self, partition: usize, executor: ExecutorId, size: Size) {
+    /// Gives the size that the copy had.
+    fn set(&mut self, partition: usize, executor: ExecutorId, size: Size) -> Size {
         self.cached_partitions -= usize::from(self.has(partition));
         let old = self.copies.remove(&(partition, executor)).unwrap_or_default();
         if size != Size::default() {
@@ -140,6 +151,7 @@ impl CachedRdd {
         }
         self.cached_partitions += usize::from(self.has(partition));
         self.size = self.size.minus(old).plus(size);
+        old
     }
 
     fn has(&self, partition: usize) -> bool {
@@ -149,6 +161,10 @@ impl CachedRdd {
 }
 
 impl Size {
+    fn total(self) -> u64 {
+        self.memory_bytes.saturating_add(self.disk_bytes)
+    }
+
     fn plus(self, other: Self) -> Self {
         self.combine(other, u64::saturating_add)
     }

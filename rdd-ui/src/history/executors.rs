@@ -1,4 +1,4 @@
-//! The executors that there are, and the latest that were lost.
+//! The executors that there are, and the latest that are gone.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -6,15 +6,16 @@ use rdd_core::ExecutorId;
 use rdd_core::events::{ExecutorInfo, ExecutorRemoval, TaskEnd, TaskInfo};
 use serde::Serialize;
 
-use super::{Totals, shortened};
+use super::{Totals, shortened, totals};
+use crate::clock::Micros;
 
-const MAX_LOST: usize = 100;
+const MAX_GONE: usize = 100;
 
 #[derive(Default)]
 pub struct Executors {
     all: BTreeMap<ExecutorId, Executor>,
-    /// Oldest loss first.
-    lost: VecDeque<ExecutorId>,
+    /// In the order in which they went.
+    gone: VecDeque<ExecutorId>,
 }
 
 #[derive(Serialize)]
@@ -23,16 +24,25 @@ pub struct Executor {
     pub info: ExecutorInfo,
     /// Why it was lost, if it was.
     pub lost: Option<String>,
+    pub retired: bool,
     /// As of its latest task, less the caches and shuffles that have been dropped since.
     pub memory_used: u64,
     pub peak_memory_used: u64,
+    #[serde(skip)]
     pub totals: Totals,
 }
 
 impl Executors {
     pub fn add(&mut self, info: &ExecutorInfo) {
         let (info, totals) = (info.clone(), Totals::default());
-        let executor = Executor { info, lost: None, memory_used: 0, peak_memory_used: 0, totals };
+        let executor = Executor {
+            info,
+            lost: None,
+            retired: false,
+            memory_used: 0,
+            peak_memory_used: 0,
+            totals,
+        };
         self.all.insert(executor.info.executor, executor);
     }
 
@@ -40,25 +50,26 @@ impl Executors {
         let Some(executor) = self.all.get_mut(&removal.executor) else {
             return;
         };
-        executor.lost = Some(shortened(&removal.reason));
-        self.lost.push_back(removal.executor);
-        if self.lost.len() > MAX_LOST
-            && let Some(oldest) = self.lost.pop_front()
+        executor.retired = removal.retired;
+        executor.lost = (!removal.retired).then(|| shortened(&removal.reason));
+        self.gone.push_back(removal.executor);
+        if self.gone.len() > MAX_GONE
+            && let Some(oldest) = self.gone.pop_front()
         {
             self.all.remove(&oldest);
         }
     }
 
-    pub fn start_task(&mut self, info: &TaskInfo) {
+    pub fn start_task(&mut self, info: &TaskInfo, now: Micros) {
         if let Some(executor) = self.all.get_mut(&info.executor) {
-            executor.totals.running += 1;
+            executor.totals.start(now);
         }
     }
 
-    pub fn end_task(&mut self, end: &TaskEnd) {
+    pub fn end_task(&mut self, end: &TaskEnd, now: Micros) {
         if let Some(executor) = self.all.get_mut(&end.info.executor) {
             let used = end.metrics.executor_memory;
-            executor.totals.add(end);
+            executor.totals.end(end, totals::flow(end), now);
             // A task that could not report has no figures.
             if used > 0 || !end.metrics.duration.is_zero() {
                 executor.memory_used = used;
@@ -79,7 +90,7 @@ impl Executors {
     }
 
     pub fn alive(&self) -> impl Iterator<Item = &Executor> {
-        self.all().filter(|executor| executor.lost.is_none())
+        self.all().filter(|executor| executor.lost.is_none() && !executor.retired)
     }
 
     pub fn cores(&self) -> usize {

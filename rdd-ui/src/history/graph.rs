@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use rdd_core::events::RddInfo;
+use rdd_core::events::{RddFigures, RddInfo};
 use rdd_core::{CallSite, RddId, ShuffleId, StorageLevel};
 use serde::Serialize;
 
 use super::shortened;
+use crate::clock::{Micros, micros};
 
 /// A stage with more RDDs shows only its ends and its landmarks.
 const MAX_WHOLE: usize = 16;
@@ -27,6 +28,11 @@ struct Node {
     partitions: usize,
     storage_level: Option<StorageLevel>,
     computed: bool,
+    /// Known once an attempt has ended. The records of a run are those of its last RDD.
+    records: Option<u64>,
+    time_us: Micros,
+    #[serde(skip)]
+    members: Vec<RddId>,
     /// Places in the graph.
     parents: BTreeSet<usize>,
     shuffles: BTreeSet<ShuffleId>,
@@ -46,12 +52,23 @@ impl Graph {
             let parents = rdd.parents.iter().filter_map(|parent| places.get(parent).copied());
             let node = &mut nodes[place];
             node.rdds += 1;
+            node.members.push(rdd.rdd);
             node.computed |= computed;
             node.parents.extend(parents.filter(|&parent| parent != place));
             node.shuffles.extend(&rdd.shuffles);
             places.insert(rdd.rdd, place);
         }
         Self(nodes)
+    }
+
+    pub fn add(&mut self, figures: &[RddFigures]) {
+        let figures: HashMap<_, _> = figures.iter().map(|it| (it.rdd, it)).collect();
+        for node in &mut self.0 {
+            for member in node.members.iter().filter_map(|rdd| figures.get(rdd)) {
+                node.records = Some(member.records);
+                node.time_us = node.time_us.saturating_add(micros(member.time));
+            }
+        }
     }
 }
 
@@ -65,6 +82,9 @@ impl Node {
             partitions: rdd.partitions,
             storage_level: rdd.storage_level,
             computed: false,
+            records: None,
+            time_us: 0,
+            members: Vec::new(),
             parents: BTreeSet::new(),
             shuffles: BTreeSet::new(),
         }

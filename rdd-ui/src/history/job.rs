@@ -1,17 +1,21 @@
 //! One job, and which stages it ran or skipped.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
-use rdd_core::events::{JobInfo, JobPlan, JobSummary, StageInfo};
-use rdd_core::{ShuffleId, StageId};
+use rdd_core::events::{JobInfo, JobPlan, JobSummary, OperatorSummary, RddInfo, StageInfo};
+use rdd_core::{CallSite, ShuffleId, StageId};
+use serde::Serialize;
 
+use super::graph::{self, Graph};
 use super::stages::{MAX_STAGES, Stages};
 use super::timeline::Timeline;
 use super::{Run, Stage, StageKey, Status, Totals, shortened};
-use crate::clock::Micros;
+use crate::clock::{Micros, micros};
 
 /// Each turn of a loop skips all earlier turns. Beyond this many, only those that it reads show.
 const MAX_SKIPPED_SHOWN: usize = 12;
+const MAX_OPERATORS: usize = 100;
 
 pub struct Job {
     pub info: JobInfo,
@@ -22,12 +26,34 @@ pub struct Job {
     pub stages_skipped: u64,
     /// The passes over an RDD that it has begun.
     pub passes: u64,
+    /// Once it has ended: the slowest, in their order, and how many there were.
+    pub operators: Vec<Operator>,
+    pub operators_run: usize,
     more_may_follow: bool,
     /// The latest of each kind.
     ran: BTreeSet<StageKey>,
     skipped: BTreeSet<StageId>,
+    in_pass: BTreeSet<StageKey>,
     /// The tasks of the stages that are planned and have not started, by the shuffle they write.
     planned: HashMap<Option<ShuffleId>, usize>,
+    waiting: Vec<Waiting>,
+}
+
+#[derive(Serialize)]
+pub struct Operator {
+    name: String,
+    site: CallSite,
+    records: u64,
+    time_us: Micros,
+}
+
+/// A stage that is planned, and has no id yet.
+#[derive(Serialize)]
+pub struct Waiting {
+    site: CallSite,
+    shuffle: Option<ShuffleId>,
+    tasks: usize,
+    graph: Graph,
 }
 
 impl Job {
@@ -42,15 +68,25 @@ impl Job {
             stages_run: 0,
             stages_skipped: 0,
             passes: 0,
+            operators: Vec::new(),
+            operators_run: 0,
             more_may_follow: true,
             ran: BTreeSet::new(),
             skipped: BTreeSet::new(),
+            in_pass: BTreeSet::new(),
             planned: HashMap::new(),
+            waiting: Vec::new(),
         }
     }
 
-    pub fn plan(&mut self, plan: &JobPlan) {
+    pub fn plan(&mut self, plan: &JobPlan, is_cached: impl Fn(&RddInfo) -> bool) {
         self.planned = plan.stages.iter().copied().collect();
+        let waiting = plan.waiting.iter().filter_map(|stage| {
+            let (shuffle, &tasks) = (stage.shuffle, self.planned.get(&stage.shuffle)?);
+            let graph = Graph::new(&stage.rdds, &graph::computed(&stage.rdds, &is_cached));
+            Some(Waiting { site: stage.site.clone(), shuffle, tasks, graph })
+        });
+        self.waiting = waiting.take(MAX_STAGES).collect();
         self.passes += 1;
         self.more_may_follow = plan.more_may_follow;
     }
@@ -65,11 +101,33 @@ impl Job {
         if summary.error.is_none() {
             self.planned = HashMap::new();
         }
+        self.waiting.retain(|stage| self.planned.contains_key(&stage.shuffle));
+        self.waiting.shrink_to_fit();
+        // Less than its tasks wrote, if it had to start again.
+        self.totals.records_written = summary.records_written;
+        (self.operators, self.operators_run) =
+            (slowest(&summary.operators), summary.operators.len());
+    }
+
+    /// Tells the stages of the latest pass that they get no further attempt.
+    pub fn end_pass(&mut self, stages: &mut Stages, now: Micros) {
+        let cancelled = self.run.status == Status::Cancelled;
+        for (id, attempt) in std::mem::take(&mut self.in_pass) {
+            if let Some(stage) = stages.of_attempt(id, attempt) {
+                stage.end_pass(cancelled, now);
+            }
+        }
+    }
+
+    /// The stages that have not started. In a job that has failed, they never will.
+    pub fn waiting(&self) -> impl Iterator<Item = &Waiting> {
+        self.waiting.iter().filter(|stage| self.planned.contains_key(&stage.shuffle))
     }
 
     pub fn run_stage(&mut self, stage: &Stage) {
         self.planned.remove(&stage.shuffle);
         self.stages_run += remember(&mut self.ran, stage.key);
+        remember(&mut self.in_pass, stage.key);
         // Recovery may need a stage after all.
         self.stages_skipped -= u64::from(self.skipped.remove(&stage.key.0));
     }
@@ -102,6 +160,23 @@ impl Job {
         }
         skipped
     }
+}
+
+fn slowest(operators: &[OperatorSummary]) -> Vec<Operator> {
+    let mut kept = Vec::from_iter(0..operators.len());
+    kept.sort_by_key(|&index| Reverse(operators[index].time));
+    kept.truncate(MAX_OPERATORS);
+    kept.sort_unstable();
+    let row = |index: usize| {
+        let OperatorSummary { name, site, records, time, .. } = &operators[index];
+        Operator {
+            name: shortened(name),
+            site: site.clone(),
+            records: *records,
+            time_us: micros(*time),
+        }
+    };
+    kept.into_iter().map(row).collect()
 }
 
 /// Returns 1 if the stage is new to the set.

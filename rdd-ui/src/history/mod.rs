@@ -7,29 +7,34 @@ mod cache;
 mod executors;
 mod graph;
 mod job;
+mod operators;
 mod repeats;
 mod run;
 mod stage;
 mod stages;
 mod tasks;
 mod timeline;
+mod totals;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use rdd_core::events::{Event, JobInfo, JobSummary, StageEnd, StageInfo, TaskEnd, TaskInfo};
-use rdd_core::{JobId, StageId};
+use rdd_core::events::{
+    Event, ExecutorRemoval, JobInfo, JobPlan, JobSummary, StageEnd, StageInfo, TaskEnd, TaskInfo,
+};
+use rdd_core::{JobId, RddId, StageId};
 use serde::Serialize;
 
 use crate::clock::Micros;
 use cache::Cache;
 use executors::Executors;
 pub use job::Job;
+use operators::Operators;
 use repeats::Repeats;
 pub use run::{Run, Status};
 pub use stage::{Stage, StageKey};
 use stages::Stages;
-pub use tasks::Totals;
+pub use totals::Totals;
 
 const MAX_JOBS: usize = 200;
 /// Of those, so many are the slowest and the latest that failed, however old they are.
@@ -55,6 +60,7 @@ pub struct History {
     pub failures: VecDeque<Failure>,
     pub counts: Counts,
     pub totals: Totals,
+    pub operators: Operators,
     /// Set once the context has been dropped or stopped.
     pub end: Option<End>,
     repeats: Repeats,
@@ -82,6 +88,7 @@ pub struct Counts {
     pub stages_run: u64,
     pub stages_skipped: u64,
     pub executors_lost: u64,
+    pub executors_retired: u64,
 }
 
 /// Something that went wrong, or a warning.
@@ -109,18 +116,12 @@ impl History {
             Event::ContextEnded(end) => {
                 let panic = end.panicked.then(|| "The program panicked; see its stderr.".into());
                 self.end = Some(End { time_us: self.now, error: self.last_error.take().or(panic) });
+                self.cache.rdd_ids().into_iter().for_each(|rdd| self.release(rdd));
             }
             Event::ExecutorAdded(info) => self.executors.add(info),
-            Event::ExecutorRemoved(lost) => {
-                self.counts.executors_lost += 1;
-                self.executors.remove(lost);
-                self.cache.remove_executor(lost.executor);
-                self.fail(format!("Executor {} lost", lost.executor), None, None, &lost.reason);
-            }
+            Event::ExecutorRemoved(removal) => self.remove_executor(removal),
             Event::JobStarted(info) => self.start_job(info),
-            Event::JobPlanned(plan) => {
-                self.jobs.entry(plan.job).and_modify(|job| job.plan(plan));
-            }
+            Event::JobPlanned(plan) => self.plan_job(plan),
             Event::JobEnded(summary) => self.end_job(summary),
             Event::StageStarted(info) => self.start_stage(info),
             Event::StageSkipped(info) => self.skip_stage(info),
@@ -128,10 +129,7 @@ impl History {
             Event::TaskStarted(info) => self.start_task(info),
             Event::TaskEnded(end) => self.end_task(end),
             Event::CacheChanged(change) => self.cache.change(change),
-            Event::Unpersisted(rdd) => {
-                self.repeats.unpersist(*rdd);
-                self.cache.release(*rdd, |executor, bytes| self.executors.free(executor, bytes));
-            }
+            Event::Unpersisted(rdd) => self.release(*rdd),
             Event::ShuffleFreed(freed) => self.executors.free(freed.executor, freed.memory_bytes),
             Event::Warning(message) => self.fail("Warning".into(), None, None, message),
             _ => {}
@@ -147,6 +145,22 @@ impl History {
         }
     }
 
+    fn remove_executor(&mut self, removal: &ExecutorRemoval) {
+        self.executors.remove(removal);
+        self.cache.remove_executor(removal.executor);
+        if removal.retired {
+            self.counts.executors_retired += 1;
+        } else {
+            self.counts.executors_lost += 1;
+            self.fail(format!("Executor {} lost", removal.executor), None, None, &removal.reason);
+        }
+    }
+
+    fn release(&mut self, rdd: RddId) {
+        self.repeats.unpersist(rdd);
+        self.cache.release(rdd, |executor, bytes| self.executors.free(executor, bytes));
+    }
+
     fn start_job(&mut self, info: &JobInfo) {
         self.end = None;
         self.counts.jobs_started += 1;
@@ -157,10 +171,19 @@ impl History {
         self.jobs.extract_if(.., is_dull).take(excess).for_each(drop);
     }
 
+    fn plan_job(&mut self, plan: &JobPlan) {
+        if let Some(job) = self.jobs.get_mut(&plan.job) {
+            job.end_pass(&mut self.stages, self.now);
+            job.plan(plan, |rdd| self.cache.holds_all_of(rdd));
+        }
+    }
+
     fn end_job(&mut self, summary: &JobSummary) {
         if let Some(job) = self.jobs.get_mut(&summary.job) {
             job.end(summary, self.now);
+            job.end_pass(&mut self.stages, self.now);
         }
+        summary.operators.iter().for_each(|operator| self.operators.add(operator));
         self.last_error = summary.error.as_deref().filter(|_| !summary.cancelled).map(shortened);
         match &summary.error {
             None => self.counts.jobs_succeeded += 1,
@@ -206,16 +229,19 @@ impl History {
     fn end_stage(&mut self, end: &StageEnd) {
         if let Some(stage) = self.stages.of_attempt(end.stage, end.attempt) {
             stage.end_attempt(end, self.now);
+            if !self.jobs.get(&stage.job).is_some_and(|job| job.run.is_running()) {
+                stage.end_pass(false, self.now);
+            }
             let repeat = self.repeats.end_stage(end, stage.totals.task_time_us);
             stage.repeat = stage.repeat.take().or(repeat);
         }
     }
 
     fn start_task(&mut self, info: &TaskInfo) {
-        self.executors.start_task(info);
-        self.totals.running += 1;
+        self.executors.start_task(info, self.now);
+        self.totals.start(self.now);
         if let Some(job) = self.jobs.get_mut(&info.job) {
-            job.totals.running += 1;
+            job.totals.start(self.now);
             job.timeline.start(info, self.now);
         }
         if let Some(stage) = self.stages.of_attempt(info.stage, info.stage_attempt) {
@@ -224,11 +250,11 @@ impl History {
     }
 
     fn end_task(&mut self, end: &TaskEnd) {
-        let info = &end.info;
-        self.executors.end_task(end);
-        self.totals.add(end);
+        let (info, flow) = (&end.info, totals::new_flow(end));
+        self.executors.end_task(end, self.now);
+        self.totals.end(end, flow, self.now);
         if let Some(job) = self.jobs.get_mut(&info.job) {
-            job.totals.add(end);
+            job.totals.end(end, flow, self.now);
             job.timeline.end(end, self.now);
         }
         if let Some(stage) = self.stages.of_attempt(info.stage, info.stage_attempt) {

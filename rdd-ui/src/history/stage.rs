@@ -1,15 +1,17 @@
 //! What one stage did for one job, through all of its attempts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rdd_core::events::{HotKey, StageEnd, StageInfo, TaskEnd, TaskInfo};
+use rdd_core::events::{Flow, HotKey, StageEnd, StageInfo, TaskEnd, TaskInfo};
 use rdd_core::{CallSite, JobId, ShuffleId, StageId, TaskId};
 
 use super::graph::{self, Graph};
 use super::repeats::Repeat;
-use super::tasks::{Successes, Totals};
-use super::{Run, Status};
-use crate::clock::Micros;
+use super::tasks::{self, Successes};
+use super::{Run, Status, Totals, shortened, totals};
+use crate::clock::{Micros, micros};
+
+const MAX_UNFINISHED: usize = 100;
 
 /// A stage and the first of its attempts for a job. A later job may have to run it again.
 pub type StageKey = (StageId, u32);
@@ -24,7 +26,11 @@ pub struct Stage {
     pub readers: BTreeMap<ShuffleId, CallSite>,
     pub shuffle: Option<ShuffleId>,
     pub hot_keys: Vec<HotKey>,
+    /// The records among which those keys were found.
+    pub records_sampled: u64,
     pub graph: Graph,
+    /// The time in its shuffle or action.
+    pub output_time: Micros,
     pub run: Run,
     /// The latest attempt, from 0.
     pub attempt: u32,
@@ -35,13 +41,30 @@ pub struct Stage {
     pub successes: Successes,
     /// With their starts, oldest first.
     pub running: BTreeMap<TaskId, (TaskInfo, Micros)>,
+    /// The partitions whose tasks have ended, and so far without success.
+    pub unfinished: BTreeMap<usize, Unfinished>,
+    /// Why its latest attempt ended early. Unless the job ends too, another will follow.
+    pub setback: Option<Setback>,
     pub repeat: Option<Repeat>,
+    /// The partitions whose reading is in the totals, for as long as they may be computed again.
+    counted: BTreeSet<usize>,
     /// The tasks of its first attempt, and the successes that its latest is to end with.
     first_tasks: u64,
     tasks: u64,
     /// For how long it has had a running task, and until when that is counted.
     busy: Micros,
     counted_to: Micros,
+}
+
+#[derive(Default)]
+pub struct Unfinished {
+    pub failures: u64,
+    pub longest: Micros,
+}
+
+pub struct Setback {
+    pub error: String,
+    cancelled: bool,
 }
 
 impl Stage {
@@ -59,7 +82,9 @@ impl Stage {
             readers: readers.collect(),
             shuffle: info.shuffle,
             hot_keys: Vec::new(),
+            records_sampled: 0,
             graph: Graph::new(&info.rdds, computed),
+            output_time: 0,
             run: Run::new(Status::Skipped, now),
             attempt: info.attempt,
             partitions: info.rdds.last().map_or(info.tasks, |rdd| rdd.partitions),
@@ -67,7 +92,10 @@ impl Stage {
             totals: Totals::default(),
             successes: Successes::default(),
             running: BTreeMap::new(),
+            unfinished: BTreeMap::new(),
+            setback: None,
             repeat: None,
+            counted: BTreeSet::new(),
             first_tasks: info.tasks as u64,
             tasks: 0,
             busy: 0,
@@ -102,33 +130,64 @@ impl Stage {
         self.count_time(now);
         self.run = Run::new(Status::Running, self.run.start);
         self.attempt = info.attempt;
-        self.tasks = self.totals.succeeded.saturating_add(info.tasks as u64);
+        self.setback = None;
+        // An attempt leaves out the tasks that still run for the one before.
+        self.tasks = self.totals.succeeded.saturating_add(info.tasks as u64).max(self.first_tasks);
         self.cores = cores;
     }
 
     pub fn end_attempt(&mut self, end: &StageEnd, now: Micros) {
-        if end.attempt == self.attempt {
-            self.count_time(now);
-            self.run.end(now, end.error.as_deref(), end.cancelled);
-            self.successes.settle();
-        }
+        self.graph.add(&end.rdds);
+        self.output_time = self.output_time.saturating_add(micros(end.output_time));
         if self.hot_keys.is_empty() {
             self.hot_keys.clone_from(&end.hot_keys);
+            self.records_sampled = self.totals.shuffle_records_written;
         }
+        match &end.error {
+            _ if end.attempt != self.attempt => {}
+            Some(error) => {
+                self.setback = Some(Setback { error: shortened(error), cancelled: end.cancelled });
+            }
+            None => self.end(None, false, now),
+        }
+    }
+
+    /// Its job will not ask for another attempt.
+    pub fn end_pass(&mut self, job_cancelled: bool, now: Micros) {
+        self.counted.clear();
+        if let Some(Setback { error, cancelled }) = self.setback.take() {
+            self.end(Some(&error), cancelled || job_cancelled, now);
+        }
+    }
+
+    fn end(&mut self, error: Option<&str>, cancelled: bool, now: Micros) {
+        self.count_time(now);
+        self.run.end(now, error, cancelled);
+        self.successes.settle();
     }
 
     pub fn start_task(&mut self, info: &TaskInfo, now: Micros) {
         self.count_time(now);
         self.running.insert(info.task, (*info, now));
-        self.totals.running += 1;
+        self.totals.start(now);
     }
 
     pub fn end_task(&mut self, end: &TaskEnd, now: Micros) {
         self.count_time(now);
-        self.running.remove(&end.info.task);
-        self.totals.add(end);
-        if self.run.is_running() && end.error.is_none() && !end.cancelled {
-            self.successes.add(end);
+        let (partition, flow) = (end.info.partition, totals::flow(end));
+        let start = self.running.remove(&end.info.task).map_or(now, |(_, start)| start);
+        let is_new = flow != Flow::default() && self.counted.insert(partition);
+        self.totals.end(end, if is_new { flow } else { Flow::default() }, now);
+        if end.error.is_none() && !end.cancelled {
+            self.unfinished.remove(&partition);
+            if self.run.is_running() {
+                self.successes.add(end);
+            }
+        } else if self.unfinished.len() < MAX_UNFINISHED || self.unfinished.contains_key(&partition)
+        {
+            let unfinished = self.unfinished.entry(partition).or_default();
+            unfinished.failures += u64::from(tasks::failure(end).is_some());
+            unfinished.longest = unfinished.longest.max(now - start);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Sums and statistics over tasks.
+//! How the tasks of a stage compare.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -6,7 +6,7 @@ use rdd_core::events::TaskEnd;
 use rdd_core::{ExecutorId, ShuffleId};
 use serde::Serialize;
 
-use crate::clock::{Micros, micros};
+use crate::clock::micros;
 
 /// Quartiles are exact up to this many tasks, and come from an even sample beyond.
 const MAX_SAMPLE: usize = 4096;
@@ -15,41 +15,6 @@ const MAX_SLOWEST: usize = 20;
 /// Why a task failed. One that the engine stopped has not failed.
 pub fn failure(end: &TaskEnd) -> Option<&str> {
     end.error.as_deref().filter(|_| !end.cancelled)
-}
-
-/// The tasks of a stage, a job, an executor or a context, added up.
-#[derive(Default, Serialize)]
-pub struct Totals {
-    pub running: u64,
-    pub succeeded: u64,
-    pub failed: u64,
-    pub cancelled: u64,
-    pub task_time_us: Micros,
-    pub records_read: u64,
-    pub shuffle_bytes_read: u64,
-    pub shuffle_bytes_written: u64,
-    pub spilled_bytes: u64,
-}
-
-impl Totals {
-    pub fn add(&mut self, end: &TaskEnd) {
-        self.running = self.running.saturating_sub(1);
-        match end.error {
-            _ if end.cancelled => self.cancelled += 1,
-            Some(_) => self.failed += 1,
-            None => self.succeeded += 1,
-        }
-        let metrics = &end.metrics;
-        for (total, amount) in [
-            (&mut self.task_time_us, micros(metrics.duration)),
-            (&mut self.records_read, metrics.records_read),
-            (&mut self.shuffle_bytes_read, metrics.shuffle_bytes_read),
-            (&mut self.shuffle_bytes_written, metrics.shuffle_bytes_written),
-            (&mut self.spilled_bytes, metrics.spilled_bytes),
-        ] {
-            *total = total.saturating_add(amount);
-        }
-    }
 }
 
 /// What is measured of each task: a number, or its spread over many tasks.
@@ -132,9 +97,9 @@ pub struct Successes {
     pub largest: Option<Task>,
     /// The least and the most of each measure, which a sample would miss.
     extremes: Option<(Measures<u64>, Measures<u64>)>,
-    /// Of the running attempt.
+    /// Since the stage last ended.
     sample: Sample,
-    /// The largest attempt that has ended: its number of tasks, and their spread.
+    /// The largest run that has ended: its number of tasks, and their spread.
     settled: Option<(u64, Measures<Spread>)>,
 }
 
@@ -156,7 +121,7 @@ impl Successes {
         self.sample.add(*new);
     }
 
-    /// Gives up the sample when an attempt ends.
+    /// Gives up the sample when the stage ends.
     pub fn settle(&mut self) {
         let tasks = self.sample.seen.max(self.settled.map_or(0, |(tasks, _)| tasks));
         self.settled = self.spread().map(|spread| (tasks, spread));

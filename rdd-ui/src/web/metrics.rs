@@ -1,12 +1,12 @@
-//! The history in Prometheus's text format. No label holds text from the user.
+//! The history in Prometheus's text format.
 
 use std::fmt::Display;
 
 use crate::history::History;
 
 pub fn render(history: &History) -> String {
-    let History { counts, totals, executors, .. } = history;
-    let cache = history.cache.size();
+    let History { counts, executors, operators, .. } = history;
+    let (totals, cache) = (history.totals.at(history.now), history.cache.size());
     let jobs_running = history.jobs.values().filter(|job| job.run.is_running()).count();
     let mut page = Page::default();
 
@@ -28,7 +28,13 @@ pub fn render(history: &History) -> String {
     ];
     page.labelled("tasks_total", "Task attempts that ended.", "outcome", tasks);
     page.single("task_seconds_total", "Time spent in tasks.", totals.task_time_us as f64 / 1e6);
-    page.single("records_read_total", "Records that tasks read.", totals.records_read);
+    page.single("bytes_read_total", "Bytes that sources read.", totals.bytes_read);
+    page.single("records_read_total", "Records that sources gave.", totals.records_read);
+    page.single("records_written_total", "Records that sinks stored.", totals.records_written);
+    let given = operators.0.iter().map(|(name, work)| (name, work.records));
+    page.labelled("operator_records_total", "Records that operators gave out.", "operator", given);
+    let spent = operators.0.iter().map(|(name, work)| (name, work.time as f64 / 1e6));
+    page.labelled("operator_seconds_total", "The operators' own time.", "operator", spent);
     let shuffled = [("read", totals.shuffle_bytes_read), ("written", totals.shuffle_bytes_written)];
     page.labelled("shuffle_bytes_total", "Bytes through shuffles.", "direction", shuffled);
     page.single("spilled_bytes_total", "Bytes spilled for lack of memory.", totals.spilled_bytes);
@@ -37,6 +43,11 @@ pub fn render(history: &History) -> String {
 
     page.single("executors", "Executors that are alive.", executors.alive().count());
     page.single("executors_lost_total", "Executors that were lost.", counts.executors_lost);
+    page.single(
+        "executors_retired_total",
+        "Executors that were drained.",
+        counts.executors_retired,
+    );
     page.single("cores", "Tasks that can run at once.", executors.cores());
     let budgets = executors.alive().map(|executor| (executor.info.executor, executor.info.memory));
     page.labelled("memory_budget_bytes", "The memory budget.", "executor", budgets);
@@ -59,10 +70,12 @@ impl Page {
         name: &str,
         help: &str,
         label: &str,
-        samples: impl IntoIterator<Item = (impl Display, u64)>,
+        samples: impl IntoIterator<Item = (impl Display, impl Display)>,
     ) {
         self.declare(name, help);
         for (key, value) in samples {
+            let key =
+                key.to_string().replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
             self.0 += &format!("rdd_{name}{{{label}=\"{key}\"}} {value}\n");
         }
     }

@@ -35,9 +35,12 @@ fn explains_itself() {
 #[test]
 fn takes_the_latest_log_of_a_folder() {
     let folder = tempfile::tempdir().unwrap();
+    let save_data = || fs::write(folder.path().join("orders-of-today.jsonl"), "{\"id\":1}\n");
+    save_data().unwrap();
     assert!(run(folder.path(), &["."]).unwrap_err().contains("holds no event log"));
     for log in ["events.jsonl", "events-2.jsonl"] {
         fs::write(folder.path().join(log), FIXTURE).unwrap();
     }
+    save_data().unwrap();
     assert!(run(folder.path(), &["."]).unwrap().ends_with("events-2.html\n"));
 }

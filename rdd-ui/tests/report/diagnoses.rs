@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::log::{Log, Task, chain, task};
+use crate::log::{Log, Task, chain, lost, task};
 use crate::{answers, items};
 
 fn problems(log: &Log) -> Vec<String> {
@@ -102,4 +102,52 @@ fn the_rounds_of_a_take_are_neither_repeats_nor_too_narrow() {
     let mut log = Log::new();
     log.job(|log| (1..3).for_each(|tasks| log.stage(&chain(2, 8), &vec![task(900, 10); tasks])));
     assert!(problems(&log).is_empty());
+}
+
+#[test]
+fn a_short_median_is_not_rounded_to_nothing() {
+    let expected = "Partition 1 took 3.00 s on executor 0; the median is 2 ms.";
+    assert_eq!(
+        problems_of_stage(&[task(2, 50), task(3000, 50), task(2, 50), task(2, 50)]),
+        [expected]
+    );
+}
+
+#[test]
+fn a_hot_key_is_named_before_any_task_of_its_stage_has_ended() {
+    let problems_with = |hot| {
+        let mut found = Vec::new();
+        Log::new().job(|log| {
+            let readers = log.shuffle_with_key(hot);
+            log.start_attempt(0, 4, &readers);
+            (0..4).for_each(|partition| drop(log.start_task(0, partition)));
+            log.wait(2000);
+            found = problems(log.so_far());
+        });
+        found
+    };
+    let expected =
+        "Partition 1 is still running after 2.00 s on executor 0. The key 7 has about 700.";
+    assert_eq!(problems_with(700), [expected]);
+    assert!(problems_with(100).is_empty());
+}
+
+#[test]
+fn a_hot_key_stays_when_its_task_fails_the_job() {
+    let problems_if_lost = |partition| {
+        let mut log = Log::new();
+        log.job_error = Some("lost its executor in 3 attempts");
+        log.job(|log| {
+            let readers = log.shuffle_with_key(700);
+            log.start_attempt(0, 4, &readers);
+            for _ in 0..3 {
+                let info = log.start_task(0, partition);
+                log.end_task(info, &lost());
+            }
+            log.end_attempt(0, log.job_error);
+        });
+        problems(&log)
+    };
+    assert_eq!(problems_if_lost(1), ["Partition 1 has failed 3 times. The key 7 has about 700."]);
+    assert!(problems_if_lost(2).is_empty());
 }

@@ -1,5 +1,7 @@
 //! Composes event logs, so that tests choose times and sizes freely.
 
+use std::mem::take;
+
 use serde_json::{Value, json};
 
 pub struct Log {
@@ -11,6 +13,7 @@ pub struct Log {
     stage: u64,
     next_task: u64,
     costs: Vec<Value>,
+    hot_keys: Vec<Value>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -18,12 +21,18 @@ pub struct Task {
     pub millis: u64,
     pub records: u64,
     pub shuffled: u64,
+    pub records_shuffled: u64,
     pub spilled: u64,
     pub error: Option<&'static str>,
 }
 
 pub fn task(millis: u64, records: u64) -> Task {
     Task { millis, records, ..Task::default() }
+}
+
+/// A task whose executor died, so that it reported nothing.
+pub fn lost() -> Task {
+    Task { error: Some("its executor was lost"), ..Task::default() }
 }
 
 fn site(operator: &str, line: u64) -> Value {
@@ -58,6 +67,7 @@ impl Log {
             stage: 0,
             next_task: 0,
             costs: Vec::new(),
+            hot_keys: Vec::new(),
         };
         log.event("context_started", json!({ "app_name": "test", "master": "local[4]" }));
         log.event(
@@ -106,18 +116,51 @@ impl Log {
         rdds: &[Value],
         tasks: &[Task],
     ) {
-        let (job, stage) = (self.job, self.stage);
-        let site = site("count", 99);
+        self.start_attempt(attempt, planned, rdds);
+        self.wait(wait_millis);
+        for (partition, task) in tasks.iter().enumerate() {
+            let info = self.start_task(attempt, partition);
+            self.wait(task.millis);
+            self.end_task(info, task);
+        }
+        self.end_attempt(attempt, None);
+    }
+
+    pub fn wait(&mut self, millis: u64) {
+        self.now_us += millis * 1000;
+    }
+
+    /// The log, if the program were killed now.
+    pub fn so_far(&mut self) -> &Self {
+        self.event("heartbeat", json!({}));
+        self
+    }
+
+    /// Runs a stage that writes 1,000 records to the shuffle of its id. The key 7 has `hot` of
+    /// them, and goes to partition 1. Gives the RDDs of a stage that reads it, which is the next.
+    pub fn shuffle_with_key(&mut self, hot: u64) -> Vec<Value> {
+        self.hot_keys = vec![json!({ "key": "7", "partition": 1, "records": hot })];
+        self.stage(&chain(1, 1), &[Task { records_shuffled: 1000, ..task(1, 1000) }]);
+        let mut readers = chain(1, 4);
+        readers[0]["shuffles"] = json!([self.stage]);
+        self.stage += 1;
+        readers
+    }
+
+    pub fn start_attempt(&mut self, attempt: u32, planned: usize, rdds: &[Value]) {
         let info = json!({
-            "job": job, "stage": stage, "attempt": attempt, "site": site, "tasks": planned, "rdds": rdds,
+            "job": self.job, "stage": self.stage, "attempt": attempt, "site": site("count", 99),
+            "shuffle": self.stage, "tasks": planned, "rdds": rdds,
         });
         self.event("stage_started", info);
-        self.now_us += wait_millis * 1000;
-        for (partition, task) in tasks.iter().enumerate() {
-            self.task(attempt, partition, task);
-        }
-        let costs = std::mem::take(&mut self.costs);
-        let end = json!({ "job": job, "stage": stage, "attempt": attempt, "costs": costs });
+    }
+
+    pub fn end_attempt(&mut self, attempt: u32, error: Option<&str>) {
+        let (costs, hot_keys) = (take(&mut self.costs), take(&mut self.hot_keys));
+        let end = json!({
+            "job": self.job, "stage": self.stage, "attempt": attempt, "error": error,
+            "costs": costs, "hot_keys": hot_keys,
+        });
         self.event("stage_ended", end);
     }
 
@@ -138,20 +181,23 @@ impl Log {
         self.event("cache_changed", change);
     }
 
-    fn task(&mut self, attempt: u32, partition: usize, task: &Task) {
+    pub fn start_task(&mut self, attempt: u32, partition: usize) -> Value {
         self.next_task += 1;
         let info = json!({
             "task": self.next_task, "job": self.job, "stage": self.stage, "stage_attempt": attempt,
             "partition": partition, "attempt": 0, "executor": 0, "speculative": false,
         });
+        self.event("task_started", info.clone());
+        info
+    }
+
+    pub fn end_task(&mut self, info: Value, task: &Task) {
         let metrics = json!({
             "duration": duration(task.millis), "records_read": task.records,
-            "shuffle_bytes_read": task.shuffled, "shuffle_records_written": 0,
+            "shuffle_bytes_read": task.shuffled, "shuffle_records_written": task.records_shuffled,
             "shuffle_bytes_written": 0, "spilled_bytes": task.spilled,
             "peak_memory": 0, "executor_memory": 0,
         });
-        self.event("task_started", info.clone());
-        self.now_us += task.millis * 1000;
         let end =
             json!({ "info": info, "error": task.error, "cancelled": false, "metrics": metrics });
         self.event("task_ended", end);

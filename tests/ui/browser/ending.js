@@ -1,9 +1,9 @@
-// One job has failed. Once the file `finish` exists, another fails and the context ends.
+// One job has filled the cache, and one has failed. Once the file `finish` exists, another fails and the context ends.
 
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 
-require('./visit')(async ({ page, tab, job, text }) => {
+require('./visit')(async ({ page, tab, job, count, text, screenshot }) => {
   await tab('Failures');
   await page.locator('tbody pre').first().selectText();
   const selection = () => page.evaluate(() => getSelection().toString());
@@ -19,4 +19,10 @@ require('./visit')(async ({ page, tab, job, text }) => {
   await page.route('**/api/**', (route) => route.abort());
   await job(1);
   assert.match(await text('.title'), /failed/);
+
+  await tab('Cache');
+  await screenshot('released');
+  assert.match(await text('section'), /when released.*2 \/ 2/s);
+  assert.equal(await count('.meter'), 0);
+  assert.doesNotMatch(await text('.tiles'), /In memory/);
 });

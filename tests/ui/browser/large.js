@@ -10,10 +10,10 @@ require('./visit')(async ({ page, job, count, text, screenshot }) => {
   await job(1);
   assert.equal(await count('.dag .stage'), 500);
   assert.equal(await count('.dag .edge.shuffle'), 499);
-  assert.equal(await count('tbody tr'), 100);
+  assert.equal(await count('[data-name="stages"] tbody tr'), 100);
   await screenshot('many-stages');
   await page.getByRole('button', { name: 'Show all 500' }).click();
-  assert.equal(await count('tbody tr'), 500);
+  assert.equal(await count('[data-name="stages"] tbody tr'), 500);
 
   await job(2);
   await screenshot('many-tasks');

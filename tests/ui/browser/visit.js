@@ -14,7 +14,8 @@ module.exports = async function visit(check) {
     page.setDefaultTimeout(120_000);
     const faults = [];
     page.on('pageerror', (error) => faults.push(error.stack));
-    page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
+    // A page keeps asking a program that is gone.
+    page.on('console', (message) => message.type() === 'error' && !message.text().includes('net::ERR_') && faults.push(message.text()));
     page.on('request', (request) => request.url().startsWith(PAGE) || faults.push(request.url()));
     await page.goto(PAGE);
     await page.waitForSelector('[data-route="jobs"]');
