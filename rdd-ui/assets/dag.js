@@ -105,10 +105,10 @@ function stageBox(app, { stage, x, y, height }, isDetailed) {
 }
 
 /** Where the last RDD's records go, and the time that takes. */
-function outputLine({ site, shuffle, output_time_us: time }, height) {
-  const [y, target] = [height - DAG.pad, `${shuffle === null ? '' : 'shuffle for '}${site.operator}`];
+function outputLine({ site, output_time_us: time }, height) {
+  const y = height - DAG.pad;
   return [
-    svg('text', { class: 'small', x: DAG.pad, y }, fitted(`→ ${target}`, DAG.width - 2 * DAG.pad - (time ? TIME_WIDTH : 0), SMALL)),
+    svg('text', { class: 'small', x: DAG.pad, y }, fitted(`→ ${site.operator}`, DAG.width - 2 * DAG.pad - (time ? TIME_WIDTH : 0), SMALL)),
     time > 0 && svg('text', { class: 'small time', x: DAG.width - DAG.pad, y }, duration(time)),
   ];
 }

@@ -33,8 +33,8 @@ function executorsPage(app, executors) {
     { title: 'Memory', value: (row) => row.memory_used, cell: (row) => (executorStatus(row) === 'alive' ? memory(row) : muted('–')) },
     numbers('Peak', (row) => row.peak_memory_used, bytes),
     numbers('Cached', (row) => row.cache.memory_bytes + row.cache.disk_bytes, bytes),
-    numbers('Tasks', (row) => row.totals.succeeded),
-    numbers('Failed', (row) => row.totals.failed),
+    { title: 'Tasks', class: 'number', value: (row) => row.totals.succeeded,
+      cell: ({ totals }) => [count(totals.succeeded), totals.failed > 0 && html('div', 'bad', `${count(totals.failed)} failed`)] },
     numbers('Task time', (row) => row.totals.task_time_us, duration),
     ...SHUFFLE_COLUMNS,
   ];

@@ -15,9 +15,6 @@ pub fn report(log: &Path) -> Result<String> {
         .and_then(event_log::replay)
         .map_err(|error| error.context(format_args!("cannot read {}", log.display())))?;
     history.notes.iter().for_each(terminal::tell);
-    if history.end.is_none() {
-        terminal::tell("The log has no end: the program was killed, called exit, or still runs.");
-    }
 
     let nonce = format!("{:016x}", getrandom::u64().map_err(Error::other)?);
     let policy = assets::policy(&format!("'nonce-{nonce}'"));

@@ -138,7 +138,7 @@ fn the_page_keeps_a_selection_through_redraws_and_shows_the_end() {
 fn a_stuck_job_shows_its_hot_key_and_the_stages_to_come() {
     let run = Run::new("stuck", 64 << 20);
     let gate = run.folder.path().join("finish");
-    let groups = hot_pairs(&run.ctx).group_by_key().map(move |(key, _)| {
+    let groups = hot_pairs(&run.ctx).group_by_key_with(4).map(move |(key, _)| {
         wait_until(|| gate.exists());
         key
     });

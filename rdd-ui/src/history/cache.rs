@@ -18,7 +18,7 @@ pub struct Cache {
     /// The latest that were unpersisted or dropped, as they were just before.
     pub released: VecDeque<CachedRdd>,
     pub released_in_all: u64,
-    /// The most that was cached just before the cache shrank.
+    /// The most that was cached just before a partition moved or went.
     peak: u64,
 }
 
@@ -76,11 +76,11 @@ impl Cache {
             return;
         };
         let size = Size { memory_bytes, disk_bytes };
-        let old = rdd.set(partition, executor, size);
+        let (was_held, old) = (rdd.has(partition), rdd.set(partition, executor, size));
         // A copy that goes while another stays has been handed over.
         let is_evicted = !rdd.has(partition);
-        rdd.evictions += u64::from(is_evicted && old != size);
-        if old.total() > size.total() && (is_evicted || size.total() > 0) {
+        rdd.evictions += u64::from(was_held && is_evicted);
+        if was_held && (is_evicted || size.total() > 0) {
             self.peak = self.peak.max(self.size().minus(size).plus(old).total());
         }
     }
