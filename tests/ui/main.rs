@@ -9,6 +9,8 @@ mod advice;
 mod browser;
 mod child;
 mod event_log;
+#[cfg(feature = "storage-local")]
+mod figures;
 mod logs;
 #[cfg(feature = "ui")]
 mod page;

@@ -106,6 +106,7 @@ impl Writer {
         let (object, bytes, crc32) = summing.finish();
         task.check_cancelled()?;
         object.commit(durability)?;
+        task.count_records_written(self.rows);
         Ok(DataFile { name: self.name, encoding: self.encoding, rows: self.rows, bytes, crc32 })
     }
 }

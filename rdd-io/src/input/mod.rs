@@ -11,6 +11,7 @@ mod ranged;
 mod selection;
 mod source;
 mod stream;
+mod tally;
 
 pub(crate) use crate::tables::hive::FolderColumn;
 pub use files::{FileInfo, Files, ToFiles};

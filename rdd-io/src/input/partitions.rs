@@ -33,6 +33,10 @@ impl FileSplit for Split {
     fn first_read(&self) -> Option<Range<u64>> {
         Some(0..self.file.object.size).filter(|whole| *whole == self.range)
     }
+
+    fn own_bytes(&self) -> Option<Range<u64>> {
+        Some(self.range.clone())
+    }
 }
 
 /// Lays the files end to end, and cuts that line into equal partitions.

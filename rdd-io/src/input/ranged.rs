@@ -12,6 +12,7 @@ use rdd_sync::Mutex;
 
 use super::ahead::{Ahead, ReadRange};
 use super::stream::{Stream, requests};
+use super::tally::Tally;
 use crate::base::url;
 use crate::tables::StoredFile;
 
@@ -27,6 +28,7 @@ pub(crate) struct RangedReader {
     task: TaskContext,
     read: Arc<ReadRange>,
     way: Way,
+    tally: Tally,
 }
 
 #[derive(Clone)]
@@ -73,7 +75,23 @@ impl RangedReader {
                 _ => Err(own.object.changed()),
             }
         };
-        Ok(Self { file, task: task.clone(), read: Arc::new(read), way })
+        Ok(Self {
+            file,
+            task: task.clone(),
+            read: Arc::new(read),
+            way,
+            tally: Tally::new(task, None),
+        })
+    }
+
+    /// Counts only these bytes as read.
+    pub(super) fn owning(self, range: Option<Range<u64>>) -> Self {
+        Self { tally: Tally::new(&self.task, range), ..self }
+    }
+
+    /// Counts all later bytes too, for a file whose first split turns out to read it all.
+    pub(crate) fn own_the_rest(&self) {
+        self.tally.own_the_rest();
     }
 
     /// Reads whole blocks of `block_bytes`, and gives each to `check` with its number before any of
@@ -138,6 +156,7 @@ impl RangedReader {
     }
 
     pub(crate) fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        self.tally.add(range.clone());
         match self.claim(&range) {
             Some(mut stream) => stream.slice(range),
             None => (self.read)(range),
@@ -147,11 +166,12 @@ impl RangedReader {
     pub(crate) fn open(&self, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
         if let Way::Direct(store) = &self.way {
             let opened = self.file.read(|object| store.open(object, range.clone()));
+            let opened = opened.map(|bytes| self.tally.along(bytes, range.start));
             return opened.map_err(|error| explain_missing(error, &self.object().url, &self.task));
         }
         loop {
             match self.claim(&range) {
-                Some(stream) => return Ok(Box::new(stream)),
+                Some(stream) => return Ok(self.tally.along(stream, range.start)),
                 None => self.expect(&[vec![range.clone()]]),
             }
         }

@@ -32,6 +32,11 @@ pub(crate) trait FileSplit: Data {
 
     /// The range that its reader starts with, if that is known.
     fn first_read(&self) -> Option<Range<u64>>;
+
+    /// The bytes that it stands for, if it also reads some of its neighbours'.
+    fn own_bytes(&self) -> Option<Range<u64>> {
+        None
+    }
 }
 
 /// An RDD whose partitions read their splits in turn. `open` may capture only handles.
@@ -51,7 +56,8 @@ pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
             task.check_cancelled()?;
             files.move_on();
             while let Some((split, reader)) = files.next(opened.is_empty()) {
-                let records = reader.and_then(|reader| open(&split, reader));
+                let records =
+                    reader.and_then(|reader| open(&split, reader.owning(split.own_bytes())));
                 opened.push_back((split, records));
             }
             let Some((split, records)) = opened.pop_front() else { return Ok(None) };

@@ -82,23 +82,29 @@ impl ParquetSources for Driver {
         &self,
         path: impl ToFiles,
     ) -> Result<Rdd<T>> {
-        let partitions = splits::plan(self, &path.to_files())?;
+        let site = CallSite::here("parquet_file");
+        let partitions = self.reporting(site.clone(), |_| splits::plan(self, &path.to_files()))?;
         let units = Broadcast::new(Units::new(&partitions));
         let open = move |split: &Split, file: RangedReader| {
             Ok(open_rows(split, file, Shape::of::<T>(), units.clone())?.into_records())
         };
-        Ok(input::source(self, CallSite::here("parquet_file"), partitions, open))
+        Ok(input::source(self, site, partitions, open))
     }
 
     #[track_caller]
     fn parquet_batches(&self, path: impl ToFiles) -> Result<Rdd<Batch>> {
-        let partitions = splits::plan(self, &path.to_files())?;
+        let site = CallSite::here("parquet_batches");
+        let partitions = self.reporting(site.clone(), |_| splits::plan(self, &path.to_files()))?;
         let text_keys = Broadcast::new(text_keys(&partitions));
         let open = move |split: &Split, file: RangedReader| {
             let mut reader = BatchReader::new(file.task(), split, &text_keys)?;
-            Ok(Batches::from_fn(move |_| Ok(reader.next()?.map(|batch| vec![batch]))))
+            Ok(Batches::from_fn(move |_| {
+                let Some(batch) = reader.next()? else { return Ok(None) };
+                file.task().count_rows_read(batch.num_rows() as u64);
+                Ok(Some(vec![batch]))
+            }))
         };
-        Ok(input::source(self, CallSite::here("parquet_batches"), partitions, open))
+        Ok(input::source(self, site, partitions, open))
     }
 }
 

@@ -56,6 +56,9 @@ impl Lines {
         if range.start == 0 {
             let text = decode(file.open_onwards(range.clone())?, &object.url, options)?;
             // Text that has to be converted can be read only from its start, so it is all ours.
+            if text.is_converted {
+                file.own_the_rest();
+            }
             let end = if text.is_converted { u64::MAX } else { range.end.max(text.skipped + 1) };
             let lines = Self::new(text.bytes, text.skipped..end, &object.url, options);
             return Ok(Self { starts_at_top: true, ..lines });
