@@ -151,6 +151,27 @@ fn several_rounds_and_readers_count_a_partition_once() {
 }
 
 #[test]
+fn an_operator_of_several_rdds_is_listed_once() {
+    let ctx = Context::local(2).unwrap();
+    let pairs = ctx.parallelize((0..100).map(|n| (n % 10, n)), 3);
+    let check = |name, count: rdd::Result<u64>| {
+        let (count, job) = (count.unwrap(), ctx.last_job().unwrap());
+        assert_eq!(operators(&job), [("parallelize", 100), (name, count)]);
+    };
+    check("group_by", pairs.group_by(|pair| pair.1 % 3).count());
+    check("repartition", pairs.repartition(5).count());
+    check("intersection", pairs.intersection(&pairs).count());
+    check("subtract", pairs.subtract(&pairs).count());
+    check("subtract_by_key", pairs.subtract_by_key(&pairs).count());
+    check("full_outer_join", pairs.full_outer_join(&pairs).count());
+    check("broadcast_join", pairs.broadcast_join(&pairs).count());
+    check("cogroup", pairs.cogroup(&pairs).count());
+    check("cartesian", pairs.cartesian(&pairs).count());
+    check("sort_by_key", pairs.sort_by_key().count());
+    check("zip_with_unique_id", pairs.zip_with_unique_id().count());
+}
+
+#[test]
 fn sources_come_first_and_a_skipped_stage_is_left_out() {
     let ctx = Context::local(2).unwrap();
     let left = ctx.range(0..10, 2).key_by(|n| *n);

@@ -314,3 +314,44 @@ fn the_figures_of_a_job_are_on_every_page_and_a_refused_save_is_a_failure() {
     assert_eq!(latest_job(address)["status"], "failed");
     assert!(api(address, "failures")[0]["message"].as_str().unwrap().contains(&error));
 }
+
+#[cfg(feature = "cluster")]
+fn serving_a_cluster() -> (Context, SocketAddr) {
+    let ctx = Context::builder().master("local-cluster[2,1]").ui("127.0.0.1:0").build().unwrap();
+    let address = ctx.ui_address().unwrap();
+    (ctx, address)
+}
+
+#[cfg(feature = "cluster")]
+#[test]
+fn a_hot_key_that_kills_its_executors_is_named() {
+    crate::child::stderr(&mut crate::child::running(|| {
+        let (ctx, address) = serving_a_cluster();
+        let groups = hot_pairs(&ctx).group_by_key_with(8);
+        groups.filter(|(key, _)| *key != 7 || std::process::exit(1)).count().unwrap_err();
+        let job = latest_job(address);
+        assert!(job["findings"].to_string().contains("failed 4 times. The key 7 "), "{job}");
+        assert_eq!(
+            [&job["stages"][0]["totals"]["records_read"], &job["totals"]["records_read"]],
+            [4000; 2]
+        );
+        wait_until(|| latest_job(address)["stages"][1]["status"] == "failed");
+    }));
+}
+
+#[cfg(all(unix, feature = "cluster"))]
+#[test]
+fn an_executor_that_is_drained_counts_as_retired() {
+    crate::child::stderr(&mut crate::child::running(|| {
+        let (ctx, address) = serving_a_cluster();
+        wait_until(|| ctx.executors().len() == 2);
+        let process = ctx.range(0..1, 1).map(|_| std::process::id()).cache();
+        let id = process.collect().unwrap()[0].to_string();
+        crate::child::stderr(std::process::Command::new("kill").arg(id));
+        wait_until(|| get(address, "/metrics").contains("rdd_executors_retired_total 1\n"));
+        assert!(get(address, "/metrics").contains("rdd_executors_lost_total 0\n"));
+        let cached = &api(address, "cache")[0];
+        assert_eq!([&cached["cached_partitions"], &cached["evictions"]], [1, 0]);
+        assert_eq!(api(address, "failures"), json!([]));
+    }));
+}
