@@ -101,7 +101,9 @@ fn types_that_would_take_anything_do_not_hide_a_wrong_dialect() {
     assert_fails(read::<BTreeMap<String, String>>(&files, "a,a\n1,2\n", plain()), &["two columns"]);
     let thousands = read::<f64>(&files, "x\n1.234\n", plain().delimiter(';').decimal_comma(true));
     assert_fails(thousands, &["1.234", "`decimal_comma`"]);
-    for number in ["1,234.5", "1 234", "1\u{a0}234,5", "1'234.5"] {
+    assert_fails(read::<i64>(&files, "x\n\"1,200\"\n", plain()), &["thousands separators"]);
+    assert_fails(read::<f32>(&files, "x\n1e39\n", plain()), &["out of range"]);
+    for number in ["1,200", "1.234,5", "1,234.5", "1 234", "1\u{a0}234,5", "1'234.5"] {
         let read = read::<f64>(&files, &format!("x\n{number}\n"), plain().delimiter(';'));
         assert_fails(read, &["thousands separators"]);
     }
@@ -218,9 +220,32 @@ fn a_row_of_delimiters_is_a_record_if_every_field_may_be_none() {
         ]
     );
     assert_eq!(read::<(Option<u8>, Option<char>)>(&files, text, plain()).unwrap().len(), 3);
-    assert_eq!(read::<(Option<u8>, String)>(&files, text, plain()).unwrap().len(), 2);
+    assert_eq!(read::<(u8, String)>(&files, text, plain()).unwrap().len(), 2);
     let column = read::<One<Option<u8>>>(&files, "v\n1\n\n3\n", plain()).unwrap();
     assert_eq!(column, [Some(1), None, Some(3)].map(|v| One { v }));
+}
+
+#[test]
+fn a_row_of_delimiters_that_could_be_empty_text_needs_a_choice() {
+    let files = Files::new();
+    let firsts = |options| {
+        let rows = read::<(String, String)>(&files, "a,b\n1,x\n,\n\n3,z\n", options)?;
+        Ok(Vec::from_iter(rows.into_iter().map(|row| row.0)))
+    };
+    assert_fails(firsts(plain()), &["line 3", "`skip_empty_rows`"]);
+    assert_eq!(firsts(plain().skip_empty_rows(true)).unwrap(), ["1", "3"]);
+    assert_eq!(firsts(plain().skip_empty_rows(false)).unwrap(), ["1", "", "3"]);
+}
+
+#[test]
+fn quotes_tell_blank_text_from_a_null_unless_every_field_has_them() {
+    let files = Files::new();
+    let texts = read::<(u8, Option<String>)>(&files, "n,t\n1,\"\"\n2,\" \"\n3,\n4, \n", plain());
+    let texts = Vec::from_iter(texts.unwrap().into_iter().map(|row| row.1));
+    assert_eq!(texts, [Some("".into()), Some(" ".into()), None, None]);
+    type Row = (u8, Option<u8>, Option<std::net::Ipv4Addr>);
+    let quoted = read::<Row>(&files, "a,b,c\n\"1\",\"\",\"\"\n", plain());
+    assert_eq!(quoted.unwrap(), [(1, None, None)]);
 }
 
 #[test]
@@ -232,7 +257,6 @@ fn null_values_are_exactly_the_unquoted_ones() {
     let texts = [None, Some("NA"), Some(""), Some(" "), Some("na"), None];
     assert_eq!(Vec::from_iter(rows.iter().map(|row| row.1.as_deref())), texts);
     assert_eq!(Vec::from_iter(rows.iter().filter_map(|row| row.0)), [1.0, 2.0]);
-    assert_eq!(read::<Row>(&files, "n,t\n1,\"\"\n", plain()).unwrap(), [(Some(1.0), None)]);
     assert_fails(read::<f64>(&files, "n\nNA\n", plain().null_values(["NA"])), &["`Option`"]);
 }
 

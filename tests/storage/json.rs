@@ -115,6 +115,16 @@ fn numbers_as_python_and_spark_write_them() {
 }
 
 #[test]
+fn nan_and_infinities_are_saved_as_spark_does() {
+    let files = Files::new();
+    let floats = files.ctx.parallelize([(f64::NAN, Some(f32::INFINITY), f64::NEG_INFINITY)], 1);
+    floats.save_as_json(files.path("json")).unwrap();
+    assert_eq!(files.lines("json").unwrap(), [r#"["NaN","Infinity","-Infinity"]"#]);
+    floats.save_as_csv(files.path("csv")).unwrap();
+    assert_eq!(files.lines("csv").unwrap()[1], "NaN,Infinity,-Infinity");
+}
+
+#[test]
 fn raw_values_and_strict_structs_work_as_with_serde_json() {
     #[derive(Clone, Debug, Serialize, Deserialize)]
     #[serde(deny_unknown_fields)]

@@ -15,6 +15,8 @@ mod csv_output;
 #[cfg(feature = "parquet")]
 mod daily_etl;
 mod encoded;
+#[cfg(feature = "parquet")]
+mod equal_or_refused;
 mod files;
 #[cfg(all(feature = "parquet", feature = "storage-s3"))]
 mod interop;

@@ -160,8 +160,10 @@ fn any_other_spelling_names_its_cause_and_its_cure() {
     assert_refuses::<NaiveDate>("45352", "count of days");
     assert_refuses::<NaiveDate>("2024-03-01 10:30:00", "read it as `NaiveDateTime`");
     assert_refuses::<NaiveDateTime>("2024-03-01 10:30:00Z", "read it as `DateTime<Utc>`");
-    assert_refuses::<DateTime<Utc>>("2024-03-01 10:30:00", "no time zone");
-    assert_refuses::<time::OffsetDateTime>("2024-03-01 10:30:00", "`PrimitiveDateTime`");
+    let [csv, json, folder] = read::<time::OffsetDateTime>("2024-03-01 10:30:00");
+    assert_fails(csv, &["`v`", "no time zone", "`PrimitiveDateTime`"]);
+    assert_fails(json, &["`v`", "no time zone", "`PrimitiveDateTime`"]);
+    assert_eq!(folder.unwrap().unix_timestamp(), 1_709_289_000, "Spark leaves out the zone");
     assert_refuses::<uuid::Uuid>("123", "UUID");
 }
 
@@ -215,4 +217,41 @@ fn decimals_keep_every_digit_or_fail() {
     let amounts =
         files.ctx.csv_file_with::<One<Decimal>>(files.write("f", "v;w\n10,50;1\n"), german);
     assert_eq!(amounts.unwrap().first().unwrap().unwrap().v.to_string(), "10.50");
+}
+
+#[test]
+fn decimals_keep_every_digit_where_serde_hides_their_type() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Flat<T> {
+        #[serde(flatten)]
+        rest: T,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(tag = "kind")]
+    enum Event {
+        Paid { amounts: Vec<Decimal>, rate: f64, big: BigDecimal, more: Value },
+    }
+    let files = Files::new();
+    let long = "12345678901234567.89";
+    let json = files.write("f.json", format!("{{\"v\":{long}}}"));
+    let csv = files.write("f.csv", format!("v\n{long}\n"));
+    for flat in [files.ctx.json_file::<Flat<One<Decimal>>>(json), files.ctx.csv_file(csv)] {
+        assert_eq!(flat.unwrap().collect().unwrap()[0].rest.v.to_string(), long);
+    }
+
+    let line = format!(
+        r#"{{"amounts":[0.1,{long}],"rate":0.10000000000000001,"big":0.1,"kind":"Paid","more":["\":1.5",{long}]}}"#
+    );
+    let events = files.ctx.json_file::<Event>(files.write("g.json", format!("{line}\n{line}")));
+    let expected = json!({"kind": "Paid", "amounts": ["0.1", long], "rate": 0.1, "big": "0.1",
+                          "more": ["\":1.5", parsed::<f64>(long)]});
+    assert_eq!(json!(events.unwrap().collect().unwrap()), json!([expected, expected]));
+}
+
+#[test]
+fn empty_text_in_json_is_not_taken_for_a_missing_option() {
+    let [csv, json, _] = read::<Option<Decimal>>("");
+    assert_eq!(csv.unwrap(), None);
+    let message = json.unwrap_err().to_string();
+    assert!(message.contains("write a null") && !message.contains("`Option`"), "{message}");
 }

@@ -78,9 +78,12 @@ pub struct CsvOptions {
     pub delimiter: Option<char>,
     /// The ASCII character around quoted fields; `"` by default. With `None`, no field is quoted.
     pub quote: Option<char>,
-    /// If set, exactly these unquoted fields and the empty one are `None`, and `""` is `Some("")`.
-    /// By default every blank field is `None`, quoted or not.
+    /// If set, exactly these unquoted fields and the empty one are `None`. By default every blank
+    /// field is `None`, unless it is text in quotes.
     pub null_values: Option<Vec<String>>,
+    /// Whether a row such as `,,` is a gap, as spreadsheets leave them, or a record. By default it
+    /// is a record if every field is an `Option`, and an error if it could be one of empty text.
+    pub skip_empty_rows: Option<bool>,
     /// Whether a row may lack fields at its end, which are then empty.
     pub allow_short_rows: bool,
     /// Whether each file's first row names the columns, as by default. If not, fields take the
@@ -111,6 +114,7 @@ impl Default for CsvOptions {
             delimiter: None,
             quote: Some('"'),
             null_values: None,
+            skip_empty_rows: None,
             allow_short_rows: false,
             header: true,
             escape: None,
@@ -130,6 +134,7 @@ setters!(CsvOptions {
     quote: Option<char> => quote,
     null_values: impl IntoIterator<Item = impl AsRef<str>>
         => Some(null_values.into_iter().map(|null| null.as_ref().to_owned()).collect()),
+    skip_empty_rows: bool => Some(skip_empty_rows),
     allow_short_rows: bool => allow_short_rows,
     header: bool => header,
     escape: impl Into<char> => Some(escape.into()),
@@ -204,8 +209,7 @@ pub struct SaveOptions {
     /// For CSV: whether to put `'` before text that a spreadsheet would run as a formula, which
     /// starts with `=`, `+`, `-`, `@`, a tab or a carriage return.
     pub escape_formulas: bool,
-    /// For Parquet: the unit of timestamp columns. Without one, timestamps are written as text,
-    /// since each unit lacks either the range or the precision for some of them.
+    /// For Parquet: the unit of timestamp columns; microseconds by default.
     pub timestamp_unit: Option<TimeUnit>,
     /// For Parquet: the precision and scale of decimal columns by name; (38, 18) for the others.
     pub decimals: BTreeMap<String, (u8, u8)>,

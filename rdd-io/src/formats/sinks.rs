@@ -56,8 +56,7 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
 
     /// Writes each record as a row, under a header of field names; a tuple's are `_1`, `_2` and so on.
     ///
-    /// `None` is written as nothing, and empty text as `""`. To tell them apart when reading, set
-    /// [`null_values`](crate::CsvOptions#structfield.null_values), if only to an empty list.
+    /// `None` is written as nothing, and empty text as `""`.
     ///
     /// ```
     /// # use rdd::prelude::*;
@@ -86,7 +85,8 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
         })
     }
 
-    /// Writes each record as one line of JSON, in which NaN and the infinities are `null`.
+    /// Writes each record as one line of JSON, in which NaN and the infinities are `"NaN"`,
+    /// `"Infinity"` and `"-Infinity"`, as Spark writes them.
     ///
     /// ```
     /// # use rdd::prelude::*;

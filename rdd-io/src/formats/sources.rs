@@ -144,7 +144,8 @@ pub trait FileSources: IsDriver {
     /// A map, or a struct with a flattened field, takes the names as they are.
     ///
     /// - A title of up to 20 lines is skipped, if the header names at least two of the fields.
-    /// - Blank rows are skipped, unless all fields are `Option`s and the row could be such a record.
+    /// - Blank rows are skipped, unless they could be records; see
+    ///   [`skip_empty_rows`](crate::CsvOptions#structfield.skip_empty_rows).
     /// - An integer may end in `.0`.
     /// - A `bool` is `true`, `t`, `yes`, `y` or `1`, or their opposites, in any letter case.
     /// - A quoted field may hold line ends.

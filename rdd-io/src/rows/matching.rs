@@ -1,6 +1,6 @@
 //! Which field of a record a column belongs to.
 
-use crate::rows::shape::Shape;
+use crate::rows::shape::{Scalar, Shape};
 
 /// The key and the value of a `key=value` folder.
 pub(crate) type FolderColumn = (String, Option<String>);
@@ -56,4 +56,23 @@ pub(crate) fn are_alike(a: &str, b: &str) -> bool {
 fn letters(name: &str) -> impl Iterator<Item = char> {
     let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'));
     kept.flat_map(char::to_lowercase)
+}
+
+/// Older DuckDB names the folder of a null `key=NULL`, which is a null wherever it is no text.
+pub(crate) fn is_null(folder_value: &str, field: &Shape) -> bool {
+    let may_be_text = matches!(
+        field.present(),
+        Shape::Scalar(Scalar::String) | Shape::Enum(..) | Shape::Opaque(_)
+    );
+    folder_value == "NULL" && !may_be_text
+}
+
+/// The folders, with [such nulls](is_null) as `None`.
+pub(crate) fn with_nulls(mut folders: Vec<FolderColumn>, record: &Shape) -> Vec<FolderColumn> {
+    let Shape::Struct(record) = record.bare() else { return folders };
+    for (key, value) in &mut folders {
+        let field = record.fields.iter().find(|field| field.answers_to(key));
+        value.take_if(|value| field.is_some_and(|field| is_null(value, &field.shape)));
+    }
+    folders
 }

@@ -3,8 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use chrono::{DateTime, NaiveDateTime, Utc};
+use rdd::arrow::array::{
+    ArrayRef, RecordBatch, StructArray, Time32SecondArray, TimestampSecondArray,
+};
 use rdd::prelude::*;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -80,14 +84,46 @@ fn intervals_do_not_lose_their_months() {
 }
 
 #[test]
+fn batches_do_not_shift_sparks_early_dates() {
+    let batches = context().parquet_batches(fixture("spark/legacy-calendar.parquet")).unwrap();
+    assert_fails(batches.count(), &["legacy-calendar.parquet", "`day`", "legacy calendar"]);
+}
+
+#[test]
+fn times_keep_their_meaning_in_a_copy_as_batches() {
+    let files = Files::new();
+    let column = |path| {
+        let batch = context().parquet_batches(without_arrows_note(&files, path)).unwrap().first();
+        batch.unwrap().unwrap().schema().field(0).clone()
+    };
+    let zoned = column(saved_again(&files, "timetz").unwrap());
+    assert!(zoned.metadata().contains_key("adjusted_to_utc"), "{zoned}");
+    assert_fails(saved_again(&files, "fine-int96"), &["`v`", "finer than a microsecond"]);
+
+    let seconds: ArrayRef = Arc::new(TimestampSecondArray::from(vec![Some(1), None]));
+    let clock: ArrayRef = Arc::new(Time32SecondArray::from(vec![61, 0]));
+    let nested: ArrayRef = Arc::new(StructArray::try_from(vec![("clock", clock)]).unwrap());
+    let batch = RecordBatch::try_from_iter([("at", seconds), ("v", nested)]).unwrap();
+    let batches = files.ctx.parallelize([rdd::Batch::from(batch)], 1);
+    batches.save_batches_as_parquet(files.path("s")).unwrap();
+    let rows = read::<Value>(without_arrows_note(&files, files.path("s/part-00000.parquet")));
+    assert_eq!(rows.unwrap()[0], json!({"at": "1970-01-01T00:00:01", "v": {"clock": "00:01:01"}}));
+}
+
+/// Other tools do not go by Arrow's note in the footer.
+fn without_arrows_note(files: &Files, path: PathBuf) -> PathBuf {
+    let mut bytes = fs::read(path).unwrap();
+    let note = bytes.windows(12).position(|key| key == b"ARROW:schema").unwrap();
+    bytes[note] = b'x';
+    files.write("f", bytes)
+}
+
+#[test]
 fn batches_keep_the_types_that_other_tools_see() {
     let files = Files::new();
     for (name, extension) in [("uuid", "arrow.uuid"), ("json", "arrow.json")] {
-        // Other tools do not go by Arrow's note in the footer.
-        let mut bytes = fs::read(saved_again(&files, name).unwrap()).unwrap();
-        let note = bytes.windows(12).position(|key| key == b"ARROW:schema").unwrap();
-        bytes[note] = b'x';
-        let batch = context().parquet_batches(files.write("f", bytes)).unwrap().first().unwrap();
+        let file = without_arrows_note(&files, saved_again(&files, name).unwrap());
+        let batch = context().parquet_batches(file).unwrap().first().unwrap();
         assert_eq!(batch.unwrap().schema().field(0).extension_type_name(), Some(extension));
     }
     assert_eq!(values::<i64>("date64").unwrap(), [19_783]);

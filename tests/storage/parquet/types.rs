@@ -30,21 +30,16 @@ fn in_unit(unit: TimeUnit) -> SaveOptions {
 
 #[test]
 fn each_has_its_column_type_and_comes_back() {
-    let cases = [
-        (in_unit(TimeUnit::Micros), "Timestamp(µs)", "Timestamp(µs, \"UTC\")"),
-        (SaveOptions::default(), "Utf8", "Utf8"),
+    let (local, utc) = ("Timestamp(µs)", "Timestamp(µs, \"UTC\")");
+    let (records, types) = save(typed(), SaveOptions::default().decimal("big", 20, 12)).unwrap();
+    assert_eq!(records, typed());
+    let expected = [
+        &["Date32", local, utc, "Utf8"][..],
+        &["Date32", local, utc],
+        &["Date32", local, utc, utc, "Utf8"],
+        &["Decimal128(38, 18)", "Decimal128(20, 12)", "arrow.uuid"],
     ];
-    for (options, local, utc) in cases {
-        let (records, types) = save(typed(), options.decimal("big", 20, 12)).unwrap();
-        assert_eq!(records, typed());
-        let expected = [
-            &["Date32", local, utc, "Utf8"][..],
-            &["Date32", local, utc],
-            &["Date32", local, utc, utc, "Utf8"],
-            &["Decimal128(38, 18)", "Decimal128(20, 12)", "arrow.uuid"],
-        ];
-        assert_eq!(types, expected.concat());
-    }
+    assert_eq!(types, expected.concat());
 }
 
 #[test]
@@ -99,20 +94,44 @@ fn a_value_that_does_not_fit_is_an_error_with_the_value() {
     assert_fails(at("2300-01-01T00:00:00", TimeUnit::Nanos), &["2300-01-01", "range"]);
     assert_fails(at("2016-12-31T23:59:60", TimeUnit::Micros), &["23:59:60", "leap second"]);
     let fine = "1969-12-31T23:59:59.999999999";
+    let by_default = save(vec![fine.parse::<NaiveDateTime>().unwrap()], SaveOptions::default());
+    assert_fails(by_default, &[fine, "truncate it", "`timestamp_unit` to `TimeUnit::Nanos`"]);
     assert_eq!(at(fine, TimeUnit::Nanos).unwrap().0, [fine.parse().unwrap()]);
 }
 
 #[test]
-fn one_warning_names_the_timestamps_that_stay_text() {
+fn a_table_may_hold_timestamps_as_text_in_some_files() {
     let files = Files::new();
-    let (warnings, records) = (files.watch_warnings(), files.ctx.parallelize(typed(), 3));
-    records.save_as_parquet_with(files.path("a"), in_unit(TimeUnit::Micros)).unwrap();
-    records.save_as_parquet(files.path("b")).unwrap();
-    let [warning] = &warnings()[..] else { panic!("not one warning") };
-    assert!(
-        warning.contains("`local`, `utc`") && warning.contains("`timestamp_unit`"),
-        "{warning}"
+    let texts = ["2024-03-01T10:00:00.000000001Z", "2024-03-01T10:00:00.500+01:00"];
+    let times = texts.map(|text| One { v: text.parse::<DateTime<Utc>>().unwrap() });
+    let old = files.ctx.parallelize(texts.map(|text| One { v: text.to_owned() }), 1);
+    old.save_as_parquet(files.path("t")).unwrap();
+    let new = files.ctx.parallelize([times[1].clone()], 1);
+    new.save_as_parquet_with(files.path("t"), SaveOptions::default().append(true)).unwrap();
+    let mut found = read::<One<DateTime<Utc>>>(files.path("t")).unwrap();
+    found.sort_by_key(|one| one.v);
+    assert_eq!(found, [1, 1, 0].map(|at| times[at].clone()));
+}
+
+#[test]
+fn an_array_is_a_list_and_is_also_read_from_a_tuple() {
+    let record = ([0.5_f32, -1.0], Some([One { v: 1 }]), *b"key");
+    let (records, types) = save(vec![record.clone()], SaveOptions::default()).unwrap();
+    assert_eq!(records, [record]);
+    assert!(types[0].starts_with("List(") && types[0].contains("Float32"), "{types:?}");
+    assert!(types[1].starts_with("List(") && types[2] == "Binary", "{types:?}");
+    assert_eq!(
+        convert::<_, One<[f32; 2]>>([One { v: (0.5_f32, 1.0_f32) }]).unwrap()[0].v,
+        [0.5, 1.0]
     );
+    assert_eq!(convert::<_, [i64; 2]>([vec![1, 2]]).unwrap(), [[1, 2]]);
+    assert_fails(convert::<_, One<[i64; 2]>>([One { v: [1, 2, 3] }]), &["`v`", "3 items"]);
+}
+
+#[test]
+fn a_float_does_not_become_infinite() {
+    assert_eq!(convert::<_, f32>([0.5, f64::INFINITY]).unwrap(), [0.5, f32::INFINITY]);
+    assert_fails(convert::<_, f32>([1e300]), &["1e300", "range of f32"]);
 }
 
 #[test]
@@ -131,11 +150,16 @@ fn folder_names_give_them() {
         at: NaiveDateTime,
         day: time::Date,
         rate: Decimal,
+        utc: DateTime<Utc>,
+        none: Option<NaiveDate>,
+        text: Option<String>,
     }
     let files = Files::new();
     let folder = files.path("t/at=2024-03-01 10%3A30%3A00/day=2024-03-01/rate=0.10");
+    let folder = folder.join("utc=2024-05-06 07%3A00%3A00/none=NULL/text=NULL");
     files.ctx.range(0..1, 1).save_as_parquet(folder).unwrap();
-    let Row { at, day, rate } = &read::<Row>(files.path("t")).unwrap()[0];
+    let Row { at, day, rate, utc, none, text } = &read::<Row>(files.path("t")).unwrap()[0];
+    assert_eq!(format!("{utc} {none:?} {text:?}"), r#"2024-05-06 07:00:00 UTC None Some("NULL")"#);
     assert_eq!(format!("{at} {day} {rate}"), "2024-03-01 10:30:00 2024-03-01 0.10");
 }
 

@@ -47,7 +47,7 @@ impl<'a> Row<'a> {
     #[inline]
     fn cell(&self, index: usize) -> Result<TextCell<'a>> {
         let (text, is_quoted) = self.fields.get(index).ok_or_else(wrong_width)?;
-        let is_literal = is_quoted && (!text.is_empty() || self.layout.is_text(index));
+        let is_literal = is_quoted && (!text.trim_start().is_empty() || self.layout.is_text(index));
         let text = if self.layout.trim { text.trim() } else { text };
         Ok(TextCell::in_csv(text, is_literal, self.style))
     }

@@ -5,7 +5,7 @@ use rdd_core::{Error, Result};
 use super::header::Top;
 use crate::CsvOptions;
 use crate::input::{FolderColumn, InputFile};
-use crate::rows::matching::Matching;
+use crate::rows::matching::{Matching, with_nulls};
 use crate::rows::shape::{Field, Scalar, Shape, Struct};
 use crate::rows::values::Style;
 
@@ -44,7 +44,11 @@ struct Use {
 impl Use {
     fn of(shape: &Shape) -> Self {
         let is_any = shape.is_any_value();
-        let is_text = is_any || matches!(shape.present(), Shape::Scalar(Scalar::String));
+        let is_text = is_any
+            || matches!(
+                shape.present(),
+                Shape::Scalar(Scalar::String | Scalar::Char | Scalar::Bytes)
+            );
         Self { needs_value: !is_any && !shape.is_option(), is_text }
     }
 }
@@ -62,6 +66,7 @@ impl Layout {
             Some(_) => file.columns_for(matching),
             None => matching.folder_columns(&file.columns),
         };
+        let folders = with_nulls(folders, shape);
         let names = match (&top.header, shape) {
             (Some(header), _) => names_by_header(matching, header, &top, options)?,
             (None, Shape::Struct(record)) if !folders.is_empty() => {
@@ -85,7 +90,7 @@ impl Layout {
         };
         let CsvOptions { decimal_comma, trim, .. } = *options;
         let null_values = options.null_values.clone();
-        let style = Style { decimal_comma, null_values, guess_types: true };
+        let style = Style { decimal_comma, null_values, guess_types: true, trusts_quotes: true };
         Ok(Self { top, members, is_in_order, width, uses, style, trim })
     }
 
@@ -94,11 +99,28 @@ impl Layout {
         self.width.unwrap_or(self.uses.len())
     }
 
-    /// Whether a blank row is a record of nulls, rather than a gap. In a file of one column, that
-    /// is how other tools write a null.
-    pub(super) fn is_null_row(&self, row: &[u8]) -> bool {
+    /// Whether every field may be `None`.
+    pub(super) fn takes_nulls(&self) -> bool {
         self.uses.iter().all(|column| !column.needs_value)
-            && (self.columns() == 1 || row.contains(&self.top.dialect.delimiter))
+    }
+
+    /// Whether a blank row may be a record, rather than a gap. In a file of one column, that is how
+    /// other tools write a null.
+    pub(super) fn may_be_record(&self, row: &[u8]) -> bool {
+        row.contains(&self.top.dialect.delimiter) || (self.columns() == 1 && self.takes_nulls())
+    }
+
+    /// The styles to try, in order, for a row that its own does not fit. Serde reads flattened
+    /// fields before it knows their types, so a guess may be wrong.
+    pub(super) fn other_styles(&self, is_flattened: bool) -> Vec<Style> {
+        let choices = [(true, false), (false, true), (false, false)];
+        let choices = &choices[..if is_flattened { 3 } else { 1 }];
+        let style = |&(guess_types, trusts_quotes)| Style {
+            guess_types,
+            trusts_quotes,
+            ..self.style.clone()
+        };
+        choices.iter().map(style).collect()
     }
 
     /// Whether `""` can be a value of this column.

@@ -8,6 +8,8 @@ mod layout;
 mod seek;
 mod write;
 
+use std::iter::once;
+
 use rdd_core::{Broadcast, CallSite, Driver, Rdd, Result};
 use serde::de::DeserializeOwned;
 
@@ -47,9 +49,10 @@ struct Rows {
     lines: Lines,
     fields: Fields,
     layout: Layout,
-    /// For a record with a flattened field, a style that gives every value as text.
-    all_text: Option<Style>,
+    other_styles: Vec<Style>,
+    is_flattened: bool,
     allow_short_rows: bool,
+    skip_empty_rows: Option<bool>,
     /// Whether the next row is the first of its file.
     is_first: bool,
 }
@@ -74,29 +77,38 @@ impl Rows {
         } else if !is_first {
             lines = seek::first_record(file, lines, split.range.clone(), dialect, &text_options)?;
         }
-        let all_text = matches!(shape.bare(), Shape::Opaque(_))
-            .then(|| Style { guess_types: false, ..layout.style.clone() });
-        let allow_short_rows = options.allow_short_rows;
-        let fields = Fields::default();
-        Ok(Self { lines, fields, layout, all_text, allow_short_rows, is_first })
+        let is_flattened = matches!(shape.bare(), Shape::Opaque(_));
+        Ok(Self {
+            lines,
+            fields: Fields::default(),
+            other_styles: layout.other_styles(is_flattened),
+            layout,
+            is_flattened,
+            allow_short_rows: options.allow_short_rows,
+            skip_empty_rows: options.skip_empty_rows,
+            is_first,
+        })
     }
 
     #[inline]
     fn next_record<T: DeserializeOwned>(&mut self) -> Result<Option<Result<T, BadRecord>>> {
         while let Some(row) = self.next_row()? {
             let is_first = std::mem::take(&mut self.is_first);
-            if let Err(malformed) = row {
-                return Ok(Some(Err(malformed)));
-            }
-            // Serde reads flattened fields before it knows their types, so a guess may be wrong.
+            let is_doubtful = match row {
+                Ok(is_blank) => {
+                    is_blank && self.skip_empty_rows.is_none() && !self.layout.takes_nulls()
+                }
+                Err(malformed) => return Ok(Some(Err(malformed))),
+            };
             let mut fault = None;
-            for style in [Some(&self.layout.style), self.all_text.as_ref()].into_iter().flatten() {
+            for style in once(&self.layout.style).chain(&self.other_styles) {
                 match de::record(&self.fields, &self.layout, style) {
+                    Ok(_) if is_doubtful => return Ok(Some(Err(self.gap_or_record()))),
                     Ok(record) => return Ok(Some(Ok(record))),
                     Err(error) => fault = fault.or(Some(error)),
                 }
             }
-            // A row that is empty, from a tool that quotes every field, is no bad record.
+            // An empty row that is no record is a gap, also if a tool has quoted its fields.
             if let Some(error) = fault.filter(|_| !self.fields.are_blank()) {
                 return Ok(Some(Err(self.explain(&error, is_first)?)));
             }
@@ -104,12 +116,13 @@ impl Rows {
         Ok(None)
     }
 
-    /// Puts the next row that is no gap into `self.fields`.
-    fn next_row(&mut self) -> Result<Option<Result<(), BadRecord>>> {
+    /// Puts the next row that is no gap into `self.fields`, and tells whether it is blank.
+    fn next_row(&mut self) -> Result<Option<Result<bool, BadRecord>>> {
         let dialect = self.layout.top.dialect;
         while self.lines.advance_within_split()? {
             let is_blank = dialect.is_blank(self.lines.bytes());
-            if is_blank && !self.layout.is_null_row(self.lines.bytes()) {
+            let skips = self.skip_empty_rows == Some(true);
+            if is_blank && (skips || !self.layout.may_be_record(self.lines.bytes())) {
                 continue;
             }
             let flaw = self.fields.read(&mut self.lines, dialect)?;
@@ -122,10 +135,19 @@ impl Rows {
                     "text follows a closing quote; double the quotes within a field, or set the \
                      option `escape` (to '\\\\' for Spark's files), `quote` or `delimiter`",
                 )),
-                _ => Ok(()),
+                _ => Ok(is_blank),
             })));
         }
         Ok(None)
+    }
+
+    #[cold]
+    fn gap_or_record(&self) -> BadRecord {
+        self.lines.bad_record(
+            None,
+            "the row is empty, so it may be a gap or a record of empty text; set the option \
+             `skip_empty_rows` to true or to false",
+        )
     }
 
     /// Describes a bad row, or fails if the fault is the header's.
@@ -137,9 +159,7 @@ impl Rows {
                 return Err(error.context(self.lines.place().file));
             }
             (Fault::Count, _) => (None, self.explain_width()),
-            (Fault::Value, None) if self.all_text.is_some() => {
-                self.explain_flattened(error.message())
-            }
+            (Fault::Value, None) if self.is_flattened => self.explain_flattened(error.message()),
             (Fault::Value, column) => (column, error.message().to_owned()),
         };
         let names_matched = self.layout.top.header.is_some() && self.layout.members.is_some();

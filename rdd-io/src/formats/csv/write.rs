@@ -38,6 +38,9 @@ impl Table {
     /// Returns the length of the header, if it wrote one first.
     fn write(&mut self, row: &mut Row, buffer: &mut String) -> Result<usize> {
         let options = &self.options;
+        if row.cells.is_empty() {
+            return Err(Error::invalid_data("it has no fields").advice("save as JSON"));
+        }
         for key in &options.partition_by {
             row.cells.retain(|cell| cell.name.as_deref() != Some(key));
             if row.cells.is_empty() {

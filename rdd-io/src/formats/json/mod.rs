@@ -1,13 +1,14 @@
 //! JSON Lines: one value on each line.
 
 mod de;
+mod exact;
+mod hidden;
 mod keys;
 mod numbers;
 mod object;
+mod words;
 mod wrapper;
 mod write;
-
-use std::borrow::Cow;
 
 use rdd_core::{CallSite, Driver, Error, Rdd, Result};
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -16,9 +17,11 @@ use crate::base::bad_record::excerpt;
 use crate::base::damage::damaged;
 use crate::formats::text::{self, Lines};
 use crate::input::{Files, FolderColumn, batches};
-use crate::rows::matching::Matching;
+use crate::rows::matching::{Matching, with_nulls};
 use crate::rows::shape::Shape;
 use crate::{BadRecord, TextOptions};
+use hidden::HiddenDecimals;
+use words::{quoted, respelled, words};
 use wrapper::{Lenient, Notes};
 pub(crate) use write::save;
 
@@ -31,15 +34,17 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     judge: impl Fn(Result<T, BadRecord>) -> Result<U> + Copy + Send + Sync + 'static,
 ) -> Result<Rdd<U>> {
     text::line_source(driver, site, files, options, move |mut lines, file| {
-        let columns = file.columns_for(Matching::of(&Shape::of::<T>()));
-        let mut notes = Notes::default();
+        let shape = Shape::of::<T>();
+        let columns = with_nulls(file.columns_for(Matching::of(&shape)), &shape);
+        let (mut notes, mut hidden) =
+            (Notes::default(), shape.hides_types().then(Default::default));
         batches(move || {
             loop {
                 if !lines.advance_within_split()? {
                     return Ok(None);
                 }
                 if !lines.bytes().trim_ascii().is_empty() {
-                    let record = judge(parse(&mut lines, &columns, &mut notes));
+                    let record = judge(parse(&mut lines, &columns, &mut notes, &mut hidden));
                     let record = record.map_err(|error| note_if_cut_off(error, &lines))?;
                     return Ok(Some((record, lines.bytes().len())));
                 }
@@ -60,6 +65,7 @@ fn parse<T: DeserializeOwned>(
     lines: &mut Lines,
     columns: &[FolderColumn],
     notes: &mut Notes,
+    hidden: &mut Option<HiddenDecimals>,
 ) -> Result<T, BadRecord> {
     let Some(line) = lines.text() else {
         return Err(lines.undecodable());
@@ -67,47 +73,46 @@ fn parse<T: DeserializeOwned>(
     // Files that were joined end to end have byte order marks within.
     let line = line.trim_start_matches('\u{feff}');
     let folders = if line.trim_start().starts_with('{') { columns } else { &[] };
-    let mut text = Cow::Borrowed(line);
-    loop {
-        notes.start_line();
-        let error = {
-            let mut json = serde_json::Deserializer::from_str(&text);
-            match T::deserialize(Lenient { folders, ..Lenient::new(&mut json, notes) }) {
-                Ok(record) => match json.end() {
-                    Ok(()) => return Ok(record),
-                    Err(error) => error,
-                },
-                Err(error) => error,
-            }
-        };
-        let Some(quoted) = error.is_syntax().then(|| quote_non_numbers(&text)).flatten() else {
-            let message = explain(&error, line);
-            return Err(lines.bad_record(notes.faulty_field(), message));
-        };
-        text = quoted.into();
+    let (mut read, mut mended) = (record(line, folders, notes), None);
+    if read.as_ref().is_err_and(serde_json::Error::is_syntax)
+        && let Some(quoted) = quote_non_numbers(line)
+    {
+        read = record(mended.insert(quoted), folders, notes);
     }
+    if let Some(hidden) = hidden
+        && read.is_ok()
+        && let Some(quoted) = hidden.quote(mended.as_deref().unwrap_or(line), &mut |line| {
+            record::<T>(line, folders, notes).is_ok()
+        })
+    {
+        read = record(&quoted, folders, notes);
+    }
+    match read {
+        Ok(record) => Ok(record),
+        Err(error) => {
+            let message = explain(&error, line);
+            Err(lines.bad_record(notes.faulty_field(), message))
+        }
+    }
+}
+
+fn record<T: DeserializeOwned>(
+    line: &str,
+    folders: &[FolderColumn],
+    notes: &mut Notes,
+) -> serde_json::Result<T> {
+    notes.start_line();
+    let mut json = serde_json::Deserializer::from_str(line);
+    let record = T::deserialize(Lenient { folders, ..Lenient::new(&mut json, notes) })?;
+    json.end().map(|()| record)
 }
 
 /// Python writes NaN and the infinities bare, which is no JSON. `None` if the line has none.
 #[cold]
 fn quote_non_numbers(line: &str) -> Option<String> {
-    let (mut quoted, mut rest, mut in_string) = (String::new(), line, false);
-    while let Some(next) = rest.chars().next() {
-        let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| rest.starts_with(word));
-        let length = match (word, next) {
-            (Some(word), _) if !in_string => {
-                quoted.extend(["\"", word, "\""]);
-                rest = &rest[word.len()..];
-                continue;
-            }
-            (_, '\\') => rest.chars().take(2).map(char::len_utf8).sum(),
-            _ => next.len_utf8(),
-        };
-        in_string ^= next == '"';
-        quoted.push_str(&rest[..length]);
-        rest = &rest[length..];
-    }
-    (quoted.len() > line.len()).then_some(quoted)
+    let bare = words(line).filter(|word| matches!(word.text, "NaN" | "Infinity" | "-Infinity"));
+    let bare: Vec<_> = bare.collect();
+    (!bare.is_empty()).then(|| respelled(line, &bare, quoted))
 }
 
 fn explain(error: &serde_json::Error, line: &str) -> String {

@@ -10,7 +10,7 @@ use rdd_core::{Error, Result, TaskContext};
 
 use super::Batch;
 use super::file::{BatchSize, Scan};
-use super::lossy::refuse_months;
+use super::lossy::refuse_changes;
 use super::schema::FileSchema;
 use super::splits::Split;
 
@@ -38,7 +38,7 @@ pub(super) struct BatchReader {
 impl BatchReader {
     pub fn new(task: &TaskContext, split: &Split, text_keys: &BTreeSet<String>) -> Result<Self> {
         let file = split.open(task)?;
-        refuse_months(&file, split.groups.clone(), SIZE)?;
+        refuse_changes(&file, split.groups.clone(), SIZE)?;
         let schema = file.schema(FileSchema::as_written)?;
         let folders = schema.folders_to_add(&split.file.columns).into_iter().map(|(key, value)| {
             let value = match text_keys.contains(&key) {

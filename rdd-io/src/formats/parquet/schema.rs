@@ -14,6 +14,9 @@ use crate::input::FolderColumn;
 
 /// The size of an INT96 and of an INTERVAL.
 const RAW_BYTES: i32 = 12;
+const SPARK_RELEASE: &str = "org.apache.spark.version";
+/// The library writes a time of day as one in UTC if its field has this key.
+const TIME_IN_UTC: &str = "adjusted_to_utc";
 
 #[derive(Clone)]
 pub(crate) struct FileSchema {
@@ -28,6 +31,7 @@ pub(crate) struct Leaf {
     pub kind: LeafKind,
     /// Whether Spark wrote the file's dates in its calendar from before version 3.
     pub julian_calendar: bool,
+    is_doubtful: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +65,16 @@ impl FileSchema {
                 }
                 _ => LeafKind::Plain,
             };
-            leaves.push(Leaf { kind, julian_calendar: has_julian_calendar(file, kind) });
+            let julian_calendar = has_julian_calendar(file, kind);
+            let is_doubtful = match kind {
+                LeafKind::Interval { only_months } => !only_months,
+                // Spark has no nanoseconds, and Arrow's are read as such.
+                LeafKind::Int96 { .. } if !from_arrow && note(file, SPARK_RELEASE).is_none() => {
+                    true
+                }
+                _ => julian_calendar && data_type.is_temporal(),
+            };
+            leaves.push(Leaf { kind, julian_calendar, is_doubtful });
             plain_type(data_type, column.physical_type())
         })?;
         let parquet =
@@ -80,6 +93,15 @@ impl FileSchema {
                 _ => data_type.clone(),
             })?,
         };
+        let mut columns = file.schema_descr().columns().iter();
+        let mut marked = |mut leaf: Field| {
+            let stored = columns.next().and_then(|column| column.logical_type_ref());
+            if matches!(stored, Some(LogicalType::Time(time)) if time.is_adjusted_to_u_t_c) {
+                leaf.metadata_mut().insert(TIME_IN_UTC.to_owned(), String::new());
+            }
+            leaf
+        };
+        let fields = fields.iter().map(|field| map_leaves(field, &mut marked)).collect();
         Ok(Self { fields, parquet: file.schema_descr_ptr(), leaves: Vec::new() })
     }
 
@@ -95,13 +117,9 @@ impl FileSchema {
         folders.iter().filter(|(key, _)| is_new(key)).cloned().collect()
     }
 
-    /// The INTERVAL leaves that Arrow reads as days and milliseconds.
-    pub fn intervals(&self) -> Vec<usize> {
-        (0..self.leaves.len())
-            .filter(|&leaf| {
-                matches!(self.leaves[leaf].kind, LeafKind::Interval { only_months: false })
-            })
-            .collect()
+    /// The leaves of which [`as_written`](Self::as_written) may give other values than they hold.
+    pub fn doubtful_leaves(&self) -> Vec<usize> {
+        (0..self.leaves.len()).filter(|&leaf| self.leaves[leaf].is_doubtful).collect()
     }
 
     pub fn all_leaves(&self) -> Vec<usize> {
@@ -116,9 +134,9 @@ impl FileSchema {
 
 /// As the library would choose them, but a `Date64` is a DATE and no plain integer.
 pub(super) fn stored_types(schema: &Schema) -> Result<SchemaDescriptor> {
-    let mut stored = |leaf: &DataType| match leaf {
-        DataType::Date64 => DataType::Date32,
-        other => other.clone(),
+    let mut stored = |leaf: Field| match leaf.data_type() {
+        DataType::Date64 => leaf.with_data_type(DataType::Date32),
+        _ => leaf,
     };
     let fields: Fields =
         schema.fields().iter().map(|field| map_leaves(field, &mut stored)).collect();
@@ -136,7 +154,7 @@ fn has_julian_calendar(file: &FileMetaData, kind: LeafKind) -> bool {
         LeafKind::Int96 { .. } => ("org.apache.spark.legacyINT96", &["2.", "3.0."]),
         _ => ("org.apache.spark.legacyDateTime", &["2."]),
     };
-    let release = note(file, "org.apache.spark.version").unwrap_or_default();
+    let release = note(file, SPARK_RELEASE).unwrap_or_default();
     note(file, marker).is_some() || old_releases.iter().any(|old| release.starts_with(old))
 }
 
@@ -149,27 +167,53 @@ type Retype<'a> = dyn FnMut(&ColumnDescriptor, &DataType) -> DataType + 'a;
 /// The file's fields with plain lists, and with the leaf types that `retype` gives.
 fn retyped(file: &FileMetaData, retype: &mut Retype<'_>) -> Result<Fields> {
     let mut columns = file.schema_descr().columns().iter();
-    let mut leaf = |data_type: &DataType| match columns.next() {
-        Some(column) => retype(column, data_type),
-        None => data_type.clone(),
+    let mut leaf = |leaf: Field| match columns.next() {
+        Some(column) => leaf.clone().with_data_type(retype(column, leaf.data_type())),
+        None => leaf,
     };
-    Ok(written_fields(file)?.iter().map(|field| map_leaves(field, &mut leaf)).collect())
+    Ok(written_fields(file)?
+        .iter()
+        .map(|field| map_leaves(&plain_lists(field), &mut leaf))
+        .collect())
 }
 
-fn map_leaves(field: &Field, leaf: &mut dyn FnMut(&DataType) -> DataType) -> FieldRef {
-    let data_type = match field.data_type() {
-        DataType::Struct(children) => {
-            DataType::Struct(children.iter().map(|child| map_leaves(child, leaf)).collect())
-        }
-        DataType::Map(entries, sorted) => DataType::Map(map_leaves(entries, leaf), *sorted),
-        DataType::List(item)
-        | DataType::LargeList(item)
+fn plain_lists(field: &Field) -> FieldRef {
+    let data_type = match map_children(field.data_type(), &mut plain_lists) {
+        DataType::LargeList(item)
         | DataType::ListView(item)
         | DataType::LargeListView(item)
-        | DataType::FixedSizeList(item, _) => DataType::List(map_leaves(item, leaf)),
-        other => leaf(other),
+        | DataType::FixedSizeList(item, _) => DataType::List(item),
+        other => other,
     };
     Arc::new(field.clone().with_data_type(data_type))
+}
+
+fn map_leaves(field: &Field, leaf: &mut dyn FnMut(Field) -> Field) -> FieldRef {
+    let mut is_leaf = !matches!(field.data_type(), DataType::Struct(_));
+    let data_type = map_children(field.data_type(), &mut |child| {
+        is_leaf = false;
+        map_leaves(child, leaf)
+    });
+    Arc::new(if is_leaf { leaf(field.clone()) } else { field.clone().with_data_type(data_type) })
+}
+
+pub(super) fn map_children(
+    data_type: &DataType,
+    map: &mut dyn FnMut(&Field) -> FieldRef,
+) -> DataType {
+    let mut mapped = data_type.clone();
+    match &mut mapped {
+        DataType::Struct(children) => *children = children.iter().map(|child| map(child)).collect(),
+        DataType::Map(child, _)
+        | DataType::List(child)
+        | DataType::LargeList(child)
+        | DataType::ListView(child)
+        | DataType::LargeListView(child)
+        | DataType::FixedSizeList(child, _)
+        | DataType::RunEndEncoded(_, child) => *child = map(child),
+        _ => {}
+    }
+    mapped
 }
 
 /// Views point into the decompressed pages and dictionaries, so strings are copied only once.

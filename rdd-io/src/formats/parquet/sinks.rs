@@ -73,9 +73,6 @@ impl<T> ParquetSinks<T> for Rdd<T> {
             if !options.partition_by.is_empty() {
                 kept_columns(&trial.schema(), &options.partition_by)?;
             }
-            if let Some(warning) = trial.warning() {
-                self.context().warn(warning);
-            }
             output::save(site, self, path.as_ref(), &options, EXTENSION, |attempt, records| {
                 let options = attempt.options();
                 let properties = sink_properties(attempt.task, options.compression);
@@ -110,7 +107,8 @@ pub trait BatchSinks: IsRdd<Batch> {
     ///
     /// The batches of a partition may differ in the order of their columns, or lack some, which are
     /// then null. One that brings a new column starts another file. A batch must share a column with
-    /// those before it, and a column's type cannot change.
+    /// those before it, and a column's type cannot change. Times in seconds become milliseconds,
+    /// which is Parquet's coarsest unit.
     ///
     /// ```
     /// use rdd::prelude::*;

@@ -57,7 +57,8 @@ pub trait ParquetSources: IsDriver {
     /// writer had, with these exceptions:
     ///
     /// - INT96 timestamps, from Spark, Hive or Impala, become microseconds in UTC.
-    /// - Dates in Spark's legacy calendar are not converted.
+    ///   One that is finer is an error.
+    /// - A date before 1582 or a timestamp before 1900, in Spark's legacy calendar, is an error.
     /// - A `key=value` folder gives an `Int64` column if all its values are integers, and else a
     ///   `Utf8` one.
     /// - UUID and JSON columns get Arrow's extension types, and keep them when they are saved.

@@ -7,14 +7,14 @@ use arrow_schema::{DataType, FieldRef, Fields, Schema, SchemaRef};
 use rdd_core::{Error, Result};
 
 use super::Batch;
-use super::lossy::refuse_partial_days;
+use super::lossy::{refuse_partial_days, without_seconds};
 use crate::output::Pieces;
 
 /// Each batch with all the columns so far, in their order. Those that it lacks are null.
 pub(super) fn widened(batches: Pieces<Batch>) -> Pieces<Batch> {
     let mut so_far: Option<SchemaRef> = None;
     Box::new(batches.map(move |batch| {
-        let batch = batch?;
+        let batch = without_seconds(batch?.into())?;
         refuse_partial_days(&batch)?;
         let own = nullable(batch.schema_ref());
         let schema = so_far.get_or_insert_with(|| own.clone());

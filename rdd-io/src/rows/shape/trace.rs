@@ -22,8 +22,8 @@ impl Shape {
         trace(launch::<T>, true)
     }
 
-    /// Without any [`Shape::Known`]: what serde alone shows. Checkpoints go by this, so that their
-    /// format does not depend on which types are known.
+    /// Without any [`Shape::Known`] or [`Shape::Array`]: what serde alone shows. Checkpoints go by
+    /// this, so that their format does not depend on which types are known.
     pub fn plain<T: DeserializeOwned>() -> Self {
         trace(launch::<T>, false)
     }
@@ -80,6 +80,9 @@ impl Tracer {
             Kind::Sequence => Shape::List(self.child(0).into()),
             Kind::Map if self.has_flattened_fields() => opaque(rust_name),
             Kind::Map => Shape::Map([self.child(0), self.child(1)].into()),
+            Kind::Tuple(length) if self.knows_types && rust_name.starts_with('[') => {
+                Shape::Array(Shape::Tuple(vec![self.child(0); length]).into())
+            }
             Kind::Tuple(length) => Shape::Tuple((0..length).map(|i| self.child(i)).collect()),
             Kind::Newtype(name) => Shape::Newtype(name, self.child(0).into()),
             Kind::Struct(name, keys) => Shape::Struct(self.unfold_struct(name, keys)),

@@ -14,6 +14,8 @@ pub(crate) enum Shape {
     Set(Box<Shape>),
     Map(Box<[Shape; 2]>),
     Tuple(Vec<Shape>),
+    /// Holds the tuple as which serde presents it.
+    Array(Box<Shape>),
     Newtype(&'static str, Box<Shape>),
     Struct(Struct),
     Enum(&'static str, Vec<(&'static str, Shape)>),
@@ -70,10 +72,10 @@ impl Field {
 }
 
 impl Shape {
-    /// The shape inside any newtype structs.
+    /// The shape inside any newtype structs. An array gives its tuple.
     pub fn bare(&self) -> &Self {
         match self {
-            Self::Newtype(_, inner) => inner.bare(),
+            Self::Newtype(_, inner) | Self::Array(inner) => inner.bare(),
             other => other,
         }
     }
@@ -83,6 +85,28 @@ impl Shape {
         match self.bare() {
             Self::Option(inner) => inner.present(),
             other => other,
+        }
+    }
+
+    /// The shape of each item, if what is [present](Self::present) is an array.
+    pub fn array_item(&self) -> Option<&Self> {
+        match self {
+            Self::Newtype(_, inner) | Self::Option(inner) => inner.array_item(),
+            Self::Array(tuple) if let Self::Tuple(items) = &**tuple => items.first(),
+            _ => None,
+        }
+    }
+
+    /// Whether serde reads some part of it before it knows that part's type, as for `flatten`.
+    pub fn hides_types(&self) -> bool {
+        match self.present() {
+            Self::Opaque(_) => !self.is_any_value(),
+            Self::List(item) | Self::Set(item) => item.hides_types(),
+            Self::Map(entry) => entry.iter().any(Self::hides_types),
+            Self::Tuple(items) => items.iter().any(Self::hides_types),
+            Self::Struct(record) => record.fields.iter().any(|field| field.shape.hides_types()),
+            Self::Enum(_, variants) => variants.iter().any(|(_, data)| data.hides_types()),
+            _ => false,
         }
     }
 
@@ -108,6 +132,7 @@ impl fmt::Display for Shape {
             Self::Set(item) => write!(f, "set<{item}>"),
             Self::Map(entry) => write!(f, "map<{}, {}>", entry[0], entry[1]),
             Self::Tuple(items) => write!(f, "({})", joined(items, ", ", Self::to_string)),
+            Self::Array(tuple) => write!(f, "{tuple}"),
             Self::Newtype(name, inner) => write!(f, "{name}({inner})"),
             Self::Struct(Struct { name, fields, .. }) => {
                 let field = |field: &Field| format!("{}: {}", field.name, field.shape);

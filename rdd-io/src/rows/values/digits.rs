@@ -1,5 +1,7 @@
 //! Decimal numbers, taken exactly.
 
+use rdd_codec::Native;
+
 /// The number `mantissa * 10^exponent`, whose mantissa does not end in a zero.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Digits {
@@ -57,4 +59,34 @@ pub(crate) fn whole(float: f64) -> Option<i64> {
     let integer = float as i64;
     (integer as f64 == float && integer.unsigned_abs() < 1 << f64::MANTISSA_DIGITS)
         .then_some(integer)
+}
+
+/// NaN or an infinity, as Spark writes and reads it in text.
+#[inline]
+pub(crate) fn float_word(float: f64) -> Option<&'static str> {
+    match float {
+        _ if float.is_finite() => None,
+        f64::INFINITY => Some("Infinity"),
+        f64::NEG_INFINITY => Some("-Infinity"),
+        _ => Some("NaN"),
+    }
+}
+
+/// A decimal that is no more than a few digits, with or without a minus and a point.
+#[inline]
+pub(super) fn short_decimal(text: &str) -> Option<Native> {
+    let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let (mut digits, mut scale) = (0_u64, 0);
+    if !matches!(unsigned, [b'0'..=b'9'] | [b'0'..=b'9', .., b'0'..=b'9']) || unsigned.len() > 19 {
+        return None;
+    }
+    for (at, byte) in unsigned.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits * 10 + u64::from(byte - b'0'),
+            b'.' if scale == 0 => scale = (unsigned.len() - at - 1) as i32,
+            _ => return None,
+        }
+    }
+    let negative = unsigned.len() < text.len() && digits > 0;
+    Some(Native::Decimal { negative, digits: digits.into(), scale })
 }

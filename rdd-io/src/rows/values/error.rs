@@ -6,6 +6,10 @@ use serde::de::Expected;
 
 use crate::base::bad_record::excerpt;
 
+/// No format has more than one kind of null.
+pub(crate) const SOME_NULL: &str =
+    "Some(None) and Some(()) would come back as None; flatten the option, or make it a bool";
+
 /// Boxed, so that the `Result` of a number fits in registers.
 #[derive(Debug)]
 pub(crate) struct ValueError(Box<Details>);

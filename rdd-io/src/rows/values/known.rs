@@ -1,14 +1,15 @@
 //! The types of other crates that have a column type of their own.
 //!
-//! To serde they are strings or tuples like any other, so they are told by their Rust names. A type
-//! whose name changes is no longer recognised, and is then read and written as serde presents it.
+//! To serde they are strings or tuples like any other. Those of the releases that the engine links
+//! are told by their `TypeId`, which no update changes. Those of a crate's other major versions,
+//! such as jiff 0.2, are told by the crate's name and their own, wherever in the crate they lie.
 
 use std::any::type_name;
 
+use rdd_codec::{Native, NativeType};
 use serde::de::Visitor;
-use serde::de::value::SeqDeserializer;
 
-use super::digits::Digits;
+use super::digits::{Digits, short_decimal};
 use super::spelling::Doubt;
 use super::{Moment, ValueError};
 use crate::base::bad_record::excerpt;
@@ -43,59 +44,86 @@ enum Library {
     Uuid,
 }
 
+impl Library {
+    /// The crate of a type, or of the `impl` in which it lies.
+    #[inline(always)]
+    fn of(name: &str) -> Option<Self> {
+        let name = name.strip_prefix('&').or(name.strip_prefix('<')).unwrap_or(name);
+        Some(match name {
+            _ if name.starts_with("chrono::") => Self::Chrono,
+            _ if name.starts_with("jiff::") || name.starts_with("jiff_core::") => Self::Jiff,
+            _ if name.starts_with("rust_decimal::") => Self::RustDecimal,
+            _ if name.starts_with("bigdecimal::") => Self::BigDecimal,
+            _ if name.starts_with("uuid::") => Self::Uuid,
+            _ => return None,
+        })
+    }
+}
+
 impl Known {
     /// Optimised builds reduce this to a constant.
     #[inline]
     pub fn of<T: ?Sized>() -> Option<Self> {
-        let name = type_name::<T>();
-        Self::named(name.strip_prefix('&').unwrap_or(name))
+        NativeType::of::<T>().map_or_else(|| Self::named(type_name::<T>()), Self::native)
     }
 
     /// The type that `V` makes, if `V` is its crate's usual visitor. Any other has its own format.
     #[inline]
     pub fn visited_by<'de, V: Visitor<'de>>() -> Option<Self> {
-        let (known, visitor) = (Self::of::<V::Value>()?, type_name::<V>());
-        let is_usual = match known.library {
-            Library::Chrono => visitor.starts_with("chrono::"),
-            Library::Jiff => visitor.starts_with("<jiff::"),
-            Library::Time => {
-                visitor.starts_with("time::") && !visitor.starts_with(TIME_VISITOR_WITH_FORMAT)
-            }
-            Library::RustDecimal => visitor.starts_with("rust_decimal::"),
-            Library::BigDecimal => visitor.starts_with("bigdecimal::"),
-            Library::Uuid => visitor.starts_with("uuid::"),
+        if NativeType::of::<V::Value>().is_some() {
+            return Self::native(NativeType::visited_by::<V>()?);
+        }
+        let known = Self::named(type_name::<V::Value>())?;
+        (Library::of(type_name::<V>()) == Some(known.library)).then_some(known)
+    }
+
+    #[inline(always)]
+    fn native(native: NativeType) -> Option<Self> {
+        use Library::{Chrono, Jiff, Time};
+        use NativeType::*;
+        let (library, kind) = match native {
+            ChronoDate => (Chrono, Kind::Date),
+            ChronoTime => (Chrono, Kind::TimeOfDay),
+            ChronoLocal => (Chrono, Kind::Local),
+            ChronoUtc | ChronoFixed | ChronoSystem => (Chrono, Kind::Instant),
+            JiffDate => (Jiff, Kind::Date),
+            JiffTime => (Jiff, Kind::TimeOfDay),
+            JiffLocal => (Jiff, Kind::Local),
+            JiffTimestamp => (Jiff, Kind::Instant),
+            TimeDate => (Time, Kind::Date),
+            TimeTime => (Time, Kind::TimeOfDay),
+            TimeLocal => (Time, Kind::Local),
+            TimeOffset => (Time, Kind::Instant),
+            TimeUtc => (Time, Kind::Utc),
+            Decimal => (Library::RustDecimal, Kind::Decimal),
+            BigDecimal => (Library::BigDecimal, Kind::Decimal),
+            Uuid => (Library::Uuid, Kind::Uuid),
+            JiffZoned | Json => return None,
         };
-        is_usual.then_some(known)
+        Some(Self { kind, library })
     }
 
     #[inline(always)]
     fn named(name: &str) -> Option<Self> {
-        use Library::{BigDecimal, Chrono, Jiff, RustDecimal, Time};
-        let (library, kind) = match name {
-            "chrono::naive::date::NaiveDate" => (Chrono, Kind::Date),
-            "chrono::naive::datetime::NaiveDateTime" => (Chrono, Kind::Local),
+        let library = Library::of(name)?;
+        let kind = match library {
+            Library::Chrono if name.ends_with("::NaiveDate") => Kind::Date,
+            Library::Chrono if name.ends_with("::NaiveDateTime") => Kind::Local,
             // chrono deserializes every `DateTime` as this one first.
-            "chrono::datetime::DateTime<chrono::offset::fixed::FixedOffset>" => {
-                (Chrono, Kind::Instant)
-            }
-            "jiff::civil::date::Date" => (Jiff, Kind::Date),
-            "jiff::civil::datetime::DateTime" => (Jiff, Kind::Local),
-            "jiff::timestamp::Timestamp" => (Jiff, Kind::Instant),
-            "time::date::Date" => (Time, Kind::Date),
-            "time::time::Time" => (Time, Kind::TimeOfDay),
-            "time::plain_date_time::PlainDateTime"
-            | "time::primitive_date_time::PrimitiveDateTime" => (Time, Kind::Local),
-            "time::offset_date_time::OffsetDateTime" => (Time, Kind::Instant),
-            "time::utc_date_time::UtcDateTime" => (Time, Kind::Utc),
-            "rust_decimal::decimal::Decimal" => (RustDecimal, Kind::Decimal),
-            "bigdecimal::BigDecimal" => (BigDecimal, Kind::Decimal),
-            "uuid::Uuid" => (Library::Uuid, Kind::Uuid),
+            Library::Chrono if name.ends_with("::FixedOffset>") => Kind::Instant,
+            Library::Jiff if name.ends_with("::Date") => Kind::Date,
+            Library::Jiff if name.ends_with("::DateTime") => Kind::Local,
+            Library::Jiff if name.ends_with("::Timestamp") => Kind::Instant,
+            Library::RustDecimal if name.ends_with("::Decimal") => Kind::Decimal,
+            Library::BigDecimal if name.ends_with("::BigDecimal") => Kind::Decimal,
+            Library::Uuid if name.ends_with("::Uuid") => Kind::Uuid,
             _ => return None,
         };
         Some(Self { kind, library })
     }
 
     /// Whether serde may see it as a tuple of numbers: see [`Moment::from_parts`].
+    #[cfg(feature = "parquet")]
     #[inline]
     pub fn has_parts(self) -> bool {
         self.library == Library::Time
@@ -121,6 +149,9 @@ impl Known {
         visitor: V,
     ) -> Result<V::Value, ValueError> {
         match self.kind {
+            Kind::Decimal if let Some(value) = short_decimal(text).and_then(Native::cast) => {
+                return Ok(value);
+            }
             Kind::Decimal if self.library == Library::RustDecimal => refuse_rounding(text)?,
             Kind::Decimal | Kind::Uuid => {}
             kind => match Moment::parse(text, kind) {
@@ -139,14 +170,12 @@ impl Known {
         moment: Moment,
         visitor: V,
     ) -> Result<V::Value, ValueError> {
-        if let Some(value) = moment.into_chrono() {
+        if let Some(value) = moment.native(self.kind).and_then(Native::cast) {
             return Ok(value);
         }
-        let value = match self.has_parts().then(|| moment.parts(self.kind)).flatten() {
-            Some(parts) => visitor.visit_seq(SeqDeserializer::new(parts)),
-            None => visitor.visit_str(&moment.text(self.kind)),
-        };
-        value.map_err(|cause: ValueError| self.unreadable(&moment.text(self.kind), cause))
+        let text = moment.text(self.kind);
+        (visitor.visit_str(&text))
+            .map_err(|_: ValueError| self.unreadable(&text, "it is out of the range of its type"))
     }
 
     #[cold]
@@ -159,7 +188,9 @@ impl Known {
         };
         let is_number = text.trim().parse::<f64>().is_ok();
         let cause = match (self.kind, Moment::parse(text, self.kind)) {
-            _ if text.trim().is_empty() => "the value is empty; make the field an `Option`".into(),
+            _ if text.trim().is_empty() => "it is empty text, not a null; write a null for a \
+                                            missing value, or read it as a String and parse it"
+                .into(),
             (Kind::Decimal | Kind::Uuid | Kind::TimeOfDay, _) => {
                 format!("it is not spelled like {}", self.example())
             }
@@ -188,8 +219,6 @@ impl Known {
     }
 }
 
-const TIME_VISITOR_WITH_FORMAT: &str = "time::serde::visitor::Visitor<time::format_description";
-
 impl std::fmt::Display for Known {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self.kind {
@@ -217,4 +246,19 @@ fn refuse_rounding(text: &str) -> Result<(), ValueError> {
         "{} has more digits than a `Decimal` holds; read it as a String, a `BigDecimal` or an f64",
         excerpt(text)
     )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_type_of_another_major_version_is_known_wherever_it_lies() {
+        let kind = |name| Known::named(name).map(|known| known.kind);
+        assert_eq!(kind("jiff::civil::date::Date"), Some(Kind::Date));
+        assert_eq!(kind("&jiff_core::moved::Timestamp"), Some(Kind::Instant));
+        assert_eq!(kind("alloc::vec::Vec<uuid::Uuid>"), None);
+        assert_eq!(kind("shop::Date"), None);
+        assert_eq!(Library::of("<jiff::Date as serde::Deserialize>::Visitor"), Some(Library::Jiff));
+    }
 }

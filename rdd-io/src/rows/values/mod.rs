@@ -1,8 +1,10 @@
 //! Single values, as all formats read them: text as any type, and the dates, decimals and UUIDs of
 //! well-known crates.
 
+mod advice;
 mod digits;
 mod error;
+mod iso;
 mod known;
 mod moment;
 mod row;
@@ -11,8 +13,9 @@ mod text_cell;
 
 #[cfg(feature = "parquet")]
 pub(crate) use digits::Digits;
-pub(crate) use digits::{exact_float, whole};
-pub(crate) use error::{Fault, ValueError};
+pub(crate) use digits::{exact_float, float_word, whole};
+pub(crate) use error::{Fault, SOME_NULL, ValueError};
+pub(crate) use iso::Iso;
 pub(crate) use known::{Kind, Known};
 pub(crate) use moment::Moment;
 pub(crate) use row::{Content, Row, RowCell};

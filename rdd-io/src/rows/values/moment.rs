@@ -1,9 +1,9 @@
 //! A date, a time of day or an instant, in between a file and a crate's type for it.
 
-use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
-use rdd_codec::Chrono;
+use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
+use rdd_codec::Native;
 
-use super::Kind;
+use super::{Iso, Kind};
 
 /// A date is its midnight, and a time of day lies on the first day of 1970.
 #[derive(Clone, Copy)]
@@ -31,46 +31,57 @@ impl Moment {
     }
 
     /// The moment in UTC, if it has an offset.
+    #[inline]
     pub fn utc(self) -> Option<NaiveDateTime> {
-        self.local.checked_sub_offset(self.zone()?)
+        match self.offset {
+            Some(0) => Some(self.local),
+            _ => self.local.checked_sub_offset(self.zone()?),
+        }
     }
 
+    #[inline]
     fn zone(self) -> Option<FixedOffset> {
         FixedOffset::east_opt(self.offset.unwrap_or(0))
     }
 
-    /// Makes chrono's types directly, since they deserialize only from text.
+    /// `None` for a decimal or a UUID.
     #[inline]
-    pub(super) fn into_chrono<T>(self) -> Option<T> {
-        let instant = || Some(DateTime::from_naive_utc_and_offset(self.utc()?, self.zone()?));
-        (Chrono::Date(self.local.date()).cast())
-            .or_else(|| Chrono::Local(self.local).cast())
-            .or_else(|| Chrono::Instant(instant()?).cast())
+    pub fn of(native: Native) -> Option<(Self, Kind)> {
+        let (local, offset, kind) = match native {
+            Native::Date(date) => return Some((Self::of_date(date), Kind::Date)),
+            Native::Time(time) => (NaiveDate::default().and_time(time), None, Kind::TimeOfDay),
+            Native::Local(local) => (local, None, Kind::Local),
+            Native::Instant(at) => match at.offset().local_minus_utc() {
+                0 => (at.naive_utc(), Some(0), Kind::Instant),
+                // A leap second can be spelled only at the end of a minute.
+                east if east % 60 != 0 && at.timestamp_subsec_millis() >= 1000 => {
+                    (at.naive_utc(), Some(0), Kind::Instant)
+                }
+                east => {
+                    (at.naive_utc().checked_add_offset(*at.offset())?, Some(east), Kind::Instant)
+                }
+            },
+            Native::Decimal { .. } | Native::Uuid(_) => return None,
+        };
+        Some((Self { local, offset }, kind))
     }
 
-    /// Takes chrono's commonest types directly, since they serialize only as text.
-    #[cfg(feature = "parquet")]
+    /// The reverse of [`of`](Self::of), for a moment that [fits](Self::fits).
     #[inline]
-    pub fn from_chrono<T: ?Sized>(value: &T) -> Option<Self> {
-        Some(match Chrono::of(value)? {
-            Chrono::Date(date) => Self::of_date(date),
-            Chrono::Local(local) => Self { local, offset: None },
-            Chrono::Instant(at) => Self { local: at.naive_utc(), offset: Some(0) },
+    pub fn native(self, kind: Kind) -> Option<Native> {
+        Some(match kind {
+            Kind::Date => Native::Date(self.local.date()),
+            Kind::TimeOfDay => Native::Time(self.local.time()),
+            Kind::Local => Native::Local(self.local),
+            Kind::Instant | Kind::Utc => {
+                Native::Instant(DateTime::from_naive_utc_and_offset(self.utc()?, self.zone()?))
+            }
+            Kind::Decimal | Kind::Uuid => return None,
         })
     }
 
-    /// The numbers of the tuple that the crate `time` deserializes for this kind.
-    pub(super) fn parts(self, kind: Kind) -> Option<impl Iterator<Item = i32>> {
-        let at = if kind == Kind::Utc { self.utc()? } else { self.local };
-        let [day, hour, minute, second, nanosecond] =
-            [at.ordinal(), at.hour(), at.minute(), at.second(), at.nanosecond()].map(|n| n as i32);
-        let offset = self.offset.unwrap_or(0);
-        let [hours, minutes, seconds] = [offset / 3600, offset / 60 % 60, offset % 60];
-        let all = [at.year(), day, hour, minute, second, nanosecond, hours, minutes, seconds];
-        Some(all.into_iter().skip(if kind == Kind::TimeOfDay { 2 } else { 0 }))
-    }
-
-    /// The reverse of [`parts`](Self::parts).
+    /// From the numbers of the tuple that the crate `time` serializes for this kind.
+    #[cfg(feature = "parquet")]
     pub fn from_parts(kind: Kind, parts: &[i32]) -> Option<Self> {
         let mut all = [1970, 1, 0, 0, 0, 0, 0, 0, 0];
         let first = if kind == Kind::TimeOfDay { 2 } else { 0 };
@@ -85,18 +96,6 @@ impl Moment {
 
     /// In ISO 8601, as chrono and jiff both read it.
     pub fn text(self, kind: Kind) -> String {
-        let (year, time) = (self.local.year(), self.local.time());
-        let (month, day) = (self.local.month(), self.local.day());
-        let date = match year {
-            0..=9999 => format!("{year:04}-{month:02}-{day:02}"),
-            _ => format!("{year:+07}-{month:02}-{day:02}"),
-        };
-        match (kind, self.offset.and(self.zone())) {
-            (Kind::Date, _) => date,
-            (Kind::TimeOfDay, _) => time.to_string(),
-            (_, None) => format!("{date}T{time}"),
-            _ if self.offset == Some(0) => format!("{date}T{time}Z"),
-            (_, Some(zone)) => format!("{date}T{time}{zone}"),
-        }
+        Iso::new(self, kind).as_str().to_owned()
     }
 }

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
 use std::ops::Range;
 
+use rdd_codec::Native;
 use serde::de::value::Error;
 use serde::ser::{self, Error as _, Impossible, Serialize, Serializer};
 
-use super::{Known, Moment};
+use super::{Iso, Kind, Known, SOME_NULL, float_word};
 
 /// The cells of one record. Nested tuples and structs lie side by side, unless a field holds them.
 #[derive(Default)]
@@ -18,6 +19,8 @@ pub(crate) struct Row {
     pub field: Option<Cow<'static, str>>,
     /// If set, the record must be a struct or a map, and all but these fields are passed over.
     only: Option<Vec<String>>,
+    /// That of the value that comes next, if its type is known.
+    kind: Option<Kind>,
 }
 
 pub(crate) struct RowCell {
@@ -25,6 +28,8 @@ pub(crate) struct RowCell {
     /// In [`Row::text`].
     pub span: Range<usize>,
     pub content: Content,
+    #[allow(dead_code)]
+    pub kind: Option<Kind>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,7 +48,7 @@ impl Row {
     pub(crate) fn fill<T: Serialize>(&mut self, record: &T) -> Result<(), Error> {
         self.cells.clear();
         self.text.clear();
-        record.serialize(self)
+        self.put(record)
     }
 
     fn push(&mut self, value: &str, content: Content) -> Result<(), Error> {
@@ -53,7 +58,8 @@ impl Row {
     }
 
     fn end_cell(&mut self, start: usize, content: Content) -> Result<(), Error> {
-        self.cells.push(RowCell { name: self.field.take(), span: start..self.text.len(), content });
+        let (name, kind) = (self.field.take(), self.kind.take());
+        self.cells.push(RowCell { name, span: start..self.text.len(), content, kind });
         Ok(())
     }
 
@@ -71,24 +77,16 @@ impl Row {
     /// Serializes a value that may be a field's.
     #[inline]
     fn put<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
-        match Known::of::<T>() {
-            Some(known) if known.has_parts() && self.field.is_some() => {
-                let mut parts = Row::default();
-                value.serialize(&mut parts)?;
-                self.push_joined(known, &parts)
-            }
-            _ => value.serialize(self),
+        if let Some(iso) = Native::of(value).and_then(Iso::of) {
+            return self.push_iso(&iso);
         }
+        self.kind = Known::of::<T>().map(|known| known.kind);
+        value.serialize(self)
     }
 
-    /// Makes one cell of a date or time that serializes as a tuple.
-    fn push_joined(&mut self, known: Known, parts: &Row) -> Result<(), Error> {
-        let numbers = parts.cells.iter().map(|cell| parts.text[cell.span.clone()].parse().ok());
-        let numbers: Option<Vec<_>> = numbers.collect();
-        match numbers.and_then(|numbers| Moment::from_parts(known.kind, &numbers)) {
-            Some(moment) => self.push(&moment.text(known.kind), Content::Text),
-            None => self.push(&parts.text, Content::Text),
-        }
+    fn push_iso(&mut self, iso: &Iso) -> Result<(), Error> {
+        self.kind = Some(iso.kind);
+        self.push(iso.as_str(), Content::Text)
     }
 
     fn nest(&mut self, what: &str) -> Result<&mut Self, Error> {
@@ -105,10 +103,10 @@ impl Row {
     }
 }
 
-macro_rules! numbers {
-    ($library:ident: $($method:ident($type:ty))*) => {$(
+macro_rules! integers {
+    ($($method:ident($type:ty))*) => {$(
         fn $method(self, value: $type) -> Result<(), Error> {
-            self.push($library::Buffer::new().format(value), Content::Number)
+            self.push(itoa::Buffer::new().format(value), Content::Number)
         }
     )*};
 }
@@ -134,11 +132,18 @@ impl Serializer for &mut Row {
     type SerializeTupleVariant = Impossible<(), Error>;
     type SerializeStructVariant = Impossible<(), Error>;
 
-    numbers! { itoa:
+    integers! {
         serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64) serialize_i128(i128)
         serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64) serialize_u128(u128)
     }
-    numbers! { zmij: serialize_f32(f32) serialize_f64(f64) }
+    fn serialize_f32(self, value: f32) -> Result<(), Error> {
+        let word = float_word(value.into());
+        self.push(word.unwrap_or(zmij::Buffer::new().format(value)), Content::Number)
+    }
+
+    fn serialize_f64(self, value: f64) -> Result<(), Error> {
+        self.push(float_word(value).unwrap_or(zmij::Buffer::new().format(value)), Content::Number)
+    }
 
     containers! { nest_unnamed:
         serialize_seq(Option<usize>) "a list"
@@ -160,6 +165,9 @@ impl Serializer for &mut Row {
     }
 
     fn collect_str<T: Display + ?Sized>(self, value: &T) -> Result<(), Error> {
+        if let Some(iso) = Native::displayed(value).and_then(Iso::of) {
+            return self.push_iso(&iso);
+        }
         let start = self.text.len();
         write!(self.text, "{value}").map_err(Error::custom)?;
         self.end_cell(start, Content::Text)
@@ -174,7 +182,15 @@ impl Serializer for &mut Row {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Error> {
-        self.put(value)
+        let first = self.cells.len();
+        self.put(value)?;
+        match &self.cells[first..] {
+            [RowCell { content: Content::Null, name, .. }] => {
+                self.field = name.clone();
+                Err(Error::custom(SOME_NULL))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn serialize_unit(self) -> Result<(), Error> {
@@ -235,7 +251,7 @@ macro_rules! sequences {
             type Error = Error;
 
             fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
-                value.serialize(&mut **self)
+                self.put(value)
             }
 
             fn end(self) -> Result<(), Error> {
@@ -279,7 +295,7 @@ impl ser::SerializeMap for &mut Row {
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Error> {
         let mut name = Row::default();
-        key.serialize(&mut name)?;
+        name.put(key)?;
         if name.cells.len() != 1 {
             return Err(self.too_deep("a map whose keys are not single values"));
         }

@@ -20,21 +20,45 @@ impl Moment {
     /// Reads a time of day if `kind` is that, and else a date with or without a time and an offset.
     #[inline]
     pub fn parse(text: &str, kind: Kind) -> Result<Self, Doubt> {
-        match iso_date(text.as_bytes()) {
-            Some(date) if kind != Kind::TimeOfDay => Ok(Self::of_date(date)),
+        match iso(text.as_bytes()) {
+            Some(moment) if kind != Kind::TimeOfDay => Ok(moment),
             _ => Rest(text.trim().as_bytes()).moment(kind),
         }
     }
 }
 
+/// The spelling of most programs, which has its digits in fixed places.
 #[inline]
-fn iso_date(text: &[u8]) -> Option<NaiveDate> {
+fn iso(text: &[u8]) -> Option<Moment> {
+    let (date, rest) = text.split_first_chunk()?;
+    let date = iso_date(date)?;
+    if rest.is_empty() {
+        return Some(Moment::of_date(date));
+    }
+    let &[b'T' | b' ', a, b, b':', c, d, b':', e, f, ref rest @ ..] = rest else { return None };
+    let [a, b, c, d, e, f] = digits([a, b, c, d, e, f])?;
+    let mut rest = Rest(rest);
+    let nanosecond = if rest.skip(b".") { rest.fraction()? } else { 0 };
+    let local = date.and_hms_nano_opt(a * 10 + b, c * 10 + d, e * 10 + f, nanosecond)?;
+    let offset = match rest.0 {
+        b"" => None,
+        b"Z" | b"+00" | b"+00:00" => Some(0),
+        _ => Some(rest.offset()?),
+    };
+    Some(Moment { local, offset })
+}
+
+#[inline]
+fn digits<const N: usize>(text: [u8; N]) -> Option<[u32; N]> {
+    let digits = text.map(|byte| u32::from(byte.wrapping_sub(b'0')));
+    digits.iter().all(|&digit| digit < 10).then_some(digits)
+}
+
+#[inline]
+fn iso_date(text: &[u8; 10]) -> Option<NaiveDate> {
     let &[a, b, c, d, b'-', e, f, b'-', g, h] = text else { return None };
-    let digits = [a, b, c, d, e, f, g, h].map(|byte| u32::from(byte.wrapping_sub(b'0')));
-    let [a, b, c, d, e, f, g, h] = digits;
-    let year = (a * 1000 + b * 100 + c * 10 + d) as i32;
-    let all_digits = digits.iter().all(|&digit| digit < 10);
-    NaiveDate::from_ymd_opt(year, e * 10 + f, g * 10 + h).filter(|_| all_digits)
+    let [a, b, c, d, e, f, g, h] = digits([a, b, c, d, e, f, g, h])?;
+    NaiveDate::from_ymd_opt((a * 1000 + b * 100 + c * 10 + d) as i32, e * 10 + f, g * 10 + h)
 }
 
 /// One of the three parts of a date.

@@ -9,15 +9,10 @@ use serde::de::value::StrDeserializer;
 use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::{Kind, Known, ValueError, exact_float};
+use super::advice::advice;
+use super::{Kind, Known, Moment, ValueError, exact_float};
 
 type Result<T> = std::result::Result<T, ValueError>;
-
-/// What tools commonly write for a missing value.
-const USUAL_NULLS: [&str; 9] = ["NA", "N/A", "#N/A", "NULL", "None", "NaN", "NaT", "\\N", "-"];
-
-/// What stands between thousands, apart from the point.
-const THOUSANDS_MARKS: [char; 5] = [',', '\'', ' ', '\u{a0}', '\u{202f}'];
 
 /// How the values of a CSV file are spelled.
 #[derive(Clone)]
@@ -26,6 +21,8 @@ pub(crate) struct Style {
     pub null_values: Option<Vec<String>>,
     /// Whether a type that takes whatever comes gets numbers and truth values, and not only text.
     pub guess_types: bool,
+    /// Whether quotes tell blank text from a null. They do not if a tool quotes every field.
+    pub trusts_quotes: bool,
 }
 
 /// A value as text, or a null.
@@ -36,16 +33,17 @@ pub(crate) struct TextCell<'a> {
     style: Option<&'a Style>,
     /// Whether it is text whatever it says, and so never one of the `null_values`.
     is_literal: bool,
+    is_in_option: bool,
 }
 
 impl<'a> TextCell<'a> {
     pub(crate) fn new(text: Option<&'a str>) -> Self {
-        Self { text, style: None, is_literal: false }
+        Self { text, style: None, is_literal: false, is_in_option: false }
     }
 
     #[inline]
     pub(crate) fn in_csv(text: &'a str, is_literal: bool, style: &'a Style) -> Self {
-        Self { text: Some(text), style: Some(style), is_literal }
+        Self { text: Some(text), style: Some(style), is_literal, is_in_option: false }
     }
 
     #[inline]
@@ -68,7 +66,11 @@ impl<'a> TextCell<'a> {
     /// The text without the spaces around it, for types that cannot be blank.
     fn word(self) -> Result<&'a str> {
         match self.text()?.trim() {
-            "" => Err(ValueError::new("the value is empty; make the field an `Option`")),
+            "" => Err(ValueError::new(match (self.is_in_option, self.style) {
+                (true, Some(_)) => "the value is blank; name it in the option `null_values`",
+                (true, None) => "the value is blank; read it as a String",
+                (false, _) => "the value is empty; make the field an `Option`",
+            })),
             word => Ok(word),
         }
     }
@@ -89,18 +91,22 @@ impl<'a> TextCell<'a> {
     }
 
     #[inline]
-    fn float<N: FromStr<Err: Display>>(self) -> Result<N> {
-        match self.text()?.parse() {
-            Ok(number) if !self.decimal_comma() => Ok(number),
+    fn float<N: FromStr<Err: Display> + Into<f64> + Copy>(self) -> Result<N> {
+        match self.text()?.parse::<N>() {
+            Ok(number) if !self.decimal_comma() && number.into().is_finite() => Ok(number),
             _ => self.unusual_float(),
         }
     }
 
     #[inline(never)]
-    fn unusual_float<N: FromStr<Err: Display>>(self) -> Result<N> {
-        let word = self.word()?;
-        (self.with_point()?.parse())
-            .map_err(|cause| self.advise(ValueError::unreadable(word, type_name::<N>(), cause)))
+    fn unusual_float<N: FromStr<Err: Display> + Into<f64> + Copy>(self) -> Result<N> {
+        let (word, target) = (self.word()?, type_name::<N>());
+        match self.with_point()?.parse::<N>() {
+            Ok(number) if number.into().is_infinite() && word.ends_with(char::is_numeric) => {
+                Err(ValueError::unreadable(word, target, "it is out of range"))
+            }
+            read => read.map_err(|cause| self.advise(ValueError::unreadable(word, target, cause))),
+        }
     }
 
     /// A number, spelled with a decimal point.
@@ -120,7 +126,15 @@ impl<'a> TextCell<'a> {
     fn known<'de, V: Visitor<'de>>(self, known: Known, visitor: V) -> Result<V::Value> {
         let text = match known.kind {
             Kind::Decimal => self.with_point()?,
-            _ => self.text()?.into(),
+            // Spark names folders by instants without their zone.
+            Kind::Instant | Kind::Utc
+                if self.style.is_none()
+                    && let Ok(Moment { local, offset: None }) =
+                        Moment::parse(self.word()?, known.kind) =>
+            {
+                return known.visit_moment(Moment { local, offset: Some(0) }, visitor);
+            }
+            _ => self.word()?.into(),
         };
         known.visit_text(&text, visitor).map_err(|error| self.advise(error))
     }
@@ -131,26 +145,18 @@ impl<'a> TextCell<'a> {
         let (Some(word), Some(style)) = (self.text.map(str::trim), self.style) else {
             return error;
         };
-        let is_number = |text: String| text.parse::<f64>().is_ok();
-        let is_mark = |mark| mark == '.' || THOUSANDS_MARKS.contains(&mark);
-        let advice = if self.is_named_null() == Some(true) && !word.is_empty() {
-            "it is among the `null_values`, so make the field an `Option`"
-        } else if USUAL_NULLS.iter().any(|null| null.eq_ignore_ascii_case(word)) {
-            "if it marks a missing value, name it in the option `null_values`"
-        } else if !style.decimal_comma && word.contains(',') && is_number(word.replace(',', ".")) {
-            "if the comma marks decimals, set `decimal_comma`"
-        } else if word.contains(THOUSANDS_MARKS) && is_number(word.replace(is_mark, "")) {
-            "save the numbers without thousands separators, or read them as a String"
-        } else {
-            return error;
-        };
-        ValueError::new(format_args!("{error}; {advice}"))
+        match advice(word, style, self.is_named_null() == Some(true)) {
+            Some(advice) => ValueError::new(format_args!("{error}; {advice}")),
+            None => error,
+        }
     }
 
     /// A value is a number or a truth value only if it is spelled as one would print, so that
     /// `007` stays text, and so do more digits than a float holds.
     fn guess(self) -> Guess<'a> {
-        let Some(text) = self.text.filter(|_| self.is_named_null() != Some(true)) else {
+        let is_empty = || self.text == Some("") && !self.is_literal && self.trusts_quotes();
+        let Some(text) = self.text.filter(|_| !self.is_named_null().unwrap_or_else(is_empty))
+        else {
             return Guess::Null;
         };
         let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
@@ -194,7 +200,12 @@ impl<'a> TextCell<'a> {
         let is_blank = || {
             self.text.is_none_or(|text| if is_padded { text.trim_start() } else { text }.is_empty())
         };
-        self.is_named_null().unwrap_or_else(is_blank)
+        self.is_named_null()
+            .unwrap_or_else(|| is_blank() && !(self.is_literal && self.trusts_quotes()))
+    }
+
+    fn trusts_quotes(self) -> bool {
+        self.style.is_some_and(|style| style.trusts_quotes)
     }
 }
 
@@ -266,7 +277,7 @@ impl<'de> Deserializer<'de> for TextCell<'_> {
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.is_none() {
             true => visitor.visit_none(),
-            false => visitor.visit_some(self),
+            false => visitor.visit_some(Self { is_in_option: true, ..self }),
         }
     }
 

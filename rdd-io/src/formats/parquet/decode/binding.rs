@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Field as ArrowField, Fields};
 use super::time::Clock;
 use crate::formats::parquet::schema::{FileSchema, Leaf};
 use crate::input::FolderColumn;
-use crate::rows::matching::are_alike;
+use crate::rows::matching::{are_alike, is_null};
 use crate::rows::shape::{Field, Scalar, Shape, Struct};
 use crate::rows::values::ValueError;
 
@@ -75,7 +75,12 @@ pub(crate) fn bind(shape: &Shape, schema: &FileSchema, folders: &[FolderColumn])
     let columns = &schema.fields;
     let only_a_map =
         matches!(&columns[..], [only] if matches!(only.data_type(), DataType::Map(..)));
+    let only_a_list =
+        matches!(&columns[..], [only] if matches!(only.data_type(), DataType::List(_)));
     let binding = match shape.bare() {
+        Shape::Tuple(items) if items.len() > 1 && only_a_list && shape.array_item().is_some() => {
+            binder.single(shape, columns)?
+        }
         Shape::Tuple(items) if items.len() == columns.len() => {
             binder.group(shape.bare(), columns, &[])?
         }
@@ -121,7 +126,7 @@ impl Binder<'_> {
         let binding = match column.data_type() {
             DataType::Struct(children) => self.nested_group(shape.present(), children),
             DataType::List(item) | DataType::Map(item, _) => {
-                let item = self.column(&item_shape(shape.present()), item);
+                let item = self.column(&item_shape(shape), item);
                 let is_map = matches!(column.data_type(), DataType::Map(..));
                 let keyed =
                     |item| if is_map { with_text_keys(item, shape.present()) } else { item };
@@ -181,7 +186,10 @@ impl Binder<'_> {
             });
             let binding = match columns.get(index) {
                 Some(column) => self.column(wanted.shape, column)?,
-                None => Binding::Folder(folders[index - columns.len()].1.as_deref().map(Arc::from)),
+                None => {
+                    let value = folders[index - columns.len()].1.as_deref();
+                    Binding::Folder(value.filter(|it| !is_null(it, wanted.shape)).map(Arc::from))
+                }
             };
             self.path.pop();
             members.push((wanted.order, Member { label, slot: members.len(), binding }));
@@ -251,10 +259,10 @@ fn with_text_keys(mut entries: Binding, shape: &Shape) -> Binding {
 }
 
 fn item_shape(shape: &Shape) -> Shape {
-    match shape {
+    match shape.present() {
         Shape::List(item) | Shape::Set(item) => Shape::clone(item),
         Shape::Map(entry) => Shape::Tuple(entry.to_vec()),
-        _ => ANYTHING.clone(),
+        _ => shape.array_item().unwrap_or(&ANYTHING).clone(),
     }
 }
 

@@ -1,14 +1,16 @@
 //! One row of one column, as a serde deserializer.
 
 use std::borrow::Cow;
+use std::iter::successors;
 
-use rdd_codec::Chrono;
+use rdd_codec::Native;
 use serde::de::value::StrDeserializer;
 use serde::de::{Deserializer, Visitor};
 
 use super::Column;
+use super::decimal::without_last_zero;
 use super::nested::{Entries, Items, Members, NamedMembers};
-use super::want::{Want, uuid_text, visit_bytes, visit_decimal};
+use super::want::{Want, narrow, uuid_text, visit_bytes, visit_decimal};
 use crate::rows::values::{Kind, Known, TextCell, ValueError, whole};
 
 type Result<T> = std::result::Result<T, ValueError>;
@@ -53,16 +55,31 @@ impl<'a> Cell<'a> {
         })
     }
 
+    /// A `Decimal` has no room for all the zeros that a large number ends in at the scale 18.
+    #[inline(never)]
+    fn shortened_decimal<T>(self) -> Option<T> {
+        let Column::Decimal(decimals) = self.column.present(self.row)? else { return None };
+        successors(decimals.native(self.row), without_last_zero).find_map(Native::cast)
+    }
+
     #[inline]
     fn known<'de, V: Visitor<'de>>(self, known: Known, want: Want, visitor: V) -> Result<V::Value> {
-        if let Column::Time(times) = self.column
-            && let Some(date) = times.date(self.row).and_then(|date| Chrono::Date(date).cast())
-        {
-            return Ok(date);
+        let native = match (self.column.present(self.row), known.kind) {
+            (Some(Column::Time(times)), kind) => times.native(self.row, kind),
+            (Some(Column::Decimal(decimals)), Kind::Decimal) => decimals.native(self.row),
+            (Some(Column::Uuid(uuids)), Kind::Uuid) => {
+                uuids.value(self.row).try_into().ok().map(u128::from_be_bytes).map(Native::Uuid)
+            }
+            _ => None,
+        };
+        if let Some(value) = native.and_then(Native::cast).or_else(|| self.shortened_decimal()) {
+            return Ok(value);
         }
         out_of_line(move || {
             let cell = self.present()?;
-            if let Column::Time(times) = cell.column
+            if let Column::Folder(text) = cell.column {
+                return folder(text).deserialize_any(visitor);
+            } else if let Column::Time(times) = cell.column
                 && let Some(moment) = times.moment(cell.row).filter(|it| it.fits(known.kind))
             {
                 return known.visit_moment(moment, visitor);
@@ -84,6 +101,9 @@ impl<'a> Cell<'a> {
                 visitor.visit_i64(integer)
             }
             Column::F32(values) => visitor.visit_f32(values[row]),
+            Column::F64(values) if want == Want::NarrowFloat => {
+                visitor.visit_f32(narrow(values[row])?)
+            }
             Column::F64(values) => visitor.visit_f64(values[row]),
             Column::Bool(values) => visitor.visit_bool(values.value(row)),
             Column::Text(values) => visitor.visit_str(values.value(row)),
@@ -171,7 +191,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u128
             => Integer { Column::Int(values) => visitor.visit_i64(values[cell.row]) }
         deserialize_u64 => Integer { Column::UInt(values) => visitor.visit_u64(values[cell.row]) }
-        deserialize_f32 => Float { Column::F32(values) => visitor.visit_f32(values[cell.row]) }
+        deserialize_f32 => NarrowFloat { Column::F32(values) => visitor.visit_f32(values[cell.row]) }
         deserialize_f64 => Float { Column::F64(values) => visitor.visit_f64(values[cell.row]) }
         deserialize_bool
             => Anything { Column::Bool(values) => visitor.visit_bool(values.value(cell.row)) }
@@ -181,6 +201,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
 
     serde::forward_to_deserialize_any!(unit unit_struct);
 
+    #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match Known::visited_by::<V>() {
             Some(known) if known.has_parts() => self.known(known, Want::Sequence, visitor),

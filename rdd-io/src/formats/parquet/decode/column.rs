@@ -6,12 +6,12 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, BinaryViewArray, FixedSizeBinaryArray, StringViewArray};
-use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer, i256};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 
 use super::binding::{Binding, Label};
 use super::decimal::{Decimals, Digits};
-use super::time::{Times, Values};
+use super::time::Times;
 use crate::formats::parquet::schema::{Leaf, LeafKind};
 
 pub(crate) enum Column {
@@ -62,11 +62,7 @@ impl Column {
                 other => other,
             },
             Binding::Time(leaf, clock, is_counted) => {
-                let values = match array.as_fixed_size_binary_opt() {
-                    Some(int96) => Values::Int96(int96.clone()),
-                    None => Values::Ticks(integers(array)),
-                };
-                Self::Time(Times::new(*clock, values, leaf.julian_calendar, Arc::clone(is_counted)))
+                Self::Time(Times::new(*clock, array, leaf.julian_calendar, Arc::clone(is_counted)))
             }
             Binding::Key(leaf) => match Self::leaf(*leaf, array) {
                 keys @ (Self::Int(_)
@@ -138,11 +134,10 @@ impl Column {
                 decimals(Digits::Narrow(integers(array)), scale)
             }
             (&DataType::Decimal128(_, scale), _) => {
-                let digits = values::<Decimal128Type>(array);
-                decimals(Digits::Wide(digits.iter().copied().map(i256::from_i128).collect()), scale)
+                decimals(Digits::Wide(values::<Decimal128Type>(array)), scale)
             }
             (&DataType::Decimal256(_, scale), _) => {
-                decimals(Digits::Wide(values::<Decimal256Type>(array).to_vec()), scale)
+                decimals(Digits::Widest(values::<Decimal256Type>(array)), scale)
             }
             (other, _) => Self::Unsupported(other.to_string()),
         }
@@ -215,7 +210,7 @@ where
 }
 
 /// The values of any type that Arrow stores as `i32` or `i64`.
-fn integers(array: &dyn Array) -> ScalarBuffer<i64> {
+pub(super) fn integers(array: &dyn Array) -> ScalarBuffer<i64> {
     let data = array.to_data();
     let (buffer, offset, length) = (data.buffers()[0].clone(), data.offset(), data.len());
     if data.data_type().primitive_width() == Some(size_of::<i64>()) {

@@ -1,6 +1,7 @@
 //! Decimals as floats, integers and text.
 
 use arrow_buffer::{ScalarBuffer, i256};
+use rdd_codec::Native;
 
 use crate::rows::values::{ValueError, exact_float};
 
@@ -12,12 +13,23 @@ pub(crate) struct Decimals {
 
 pub(super) enum Digits {
     Narrow(ScalarBuffer<i64>),
-    Wide(Vec<i256>),
+    Wide(ScalarBuffer<i128>),
+    Widest(ScalarBuffer<i256>),
 }
 
 impl Decimals {
     pub(super) fn new(digits: Digits, scale: i8) -> Self {
         Self { digits, scale: scale.unsigned_abs() }
+    }
+
+    #[inline]
+    pub fn native(&self, row: usize) -> Option<Native> {
+        let digits = self.wide(row)?;
+        Some(Native::Decimal {
+            negative: digits < 0,
+            digits: digits.unsigned_abs(),
+            scale: self.scale.into(),
+        })
     }
 
     /// The nearest float.
@@ -51,7 +63,7 @@ impl Decimals {
     }
 
     pub fn integer(&self, row: usize) -> Result<i128, ValueError> {
-        let (digits, one) = (self.wide(row), i256::from_i128(10).checked_pow(self.scale.into()));
+        let (digits, one) = (self.widest(row), i256::from_i128(10).checked_pow(self.scale.into()));
         let whole = one.filter(|&one| digits.wrapping_rem(one) == i256::ZERO);
         whole.and_then(|one| digits.wrapping_div(one).to_i128()).ok_or_else(|| {
             ValueError::new(format_args!(
@@ -62,9 +74,9 @@ impl Decimals {
     }
 
     pub fn text(&self, row: usize) -> String {
-        let mut text = match self.wide(row).to_i128() {
+        let mut text = match self.wide(row) {
             Some(digits) => itoa::Buffer::new().format(digits).to_owned(),
-            None => self.wide(row).to_string(),
+            None => self.widest(row).to_string(),
         };
         let (sign, scale) = (usize::from(text.starts_with('-')), usize::from(self.scale));
         while text.len() - sign <= scale {
@@ -77,18 +89,31 @@ impl Decimals {
     }
 
     fn narrow(&self, row: usize) -> Option<i64> {
+        self.wide(row)?.try_into().ok()
+    }
+
+    #[inline]
+    fn wide(&self, row: usize) -> Option<i128> {
         match &self.digits {
-            Digits::Narrow(digits) => Some(digits[row]),
-            Digits::Wide(digits) => digits[row].to_i128()?.try_into().ok(),
+            Digits::Narrow(digits) => Some(digits[row].into()),
+            Digits::Wide(digits) => Some(digits[row]),
+            Digits::Widest(digits) => digits[row].to_i128(),
         }
     }
 
-    fn wide(&self, row: usize) -> i256 {
+    fn widest(&self, row: usize) -> i256 {
         match &self.digits {
             Digits::Narrow(digits) => digits[row].into(),
-            Digits::Wide(digits) => digits[row],
+            Digits::Wide(digits) => i256::from_i128(digits[row]),
+            Digits::Widest(digits) => digits[row],
         }
     }
+}
+
+pub(super) fn without_last_zero(decimal: &Native) -> Option<Native> {
+    let &Native::Decimal { negative, digits, scale: scale @ 1.. } = decimal else { return None };
+    let shorter = Native::Decimal { negative, digits: digits / 10, scale: scale - 1 };
+    digits.is_multiple_of(10).then_some(shorter)
 }
 
 fn fits_float(digits: i64) -> bool {

@@ -15,3 +15,4 @@ mod want;
 pub(super) use binding::{Binding, Bound, TimeColumn, bind};
 pub(super) use cell::Cell;
 pub(super) use column::Column;
+pub(super) use time::{Clock, Times};

@@ -4,13 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use arrow_array::FixedSizeBinaryArray;
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, FixedSizeBinaryArray};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::{DataType, TimeUnit};
-use chrono::{DateTime, NaiveDate};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use rdd_codec::Native;
 
+use super::column::integers;
 use crate::formats::parquet::schema::LeafKind;
-use crate::rows::values::{Moment, ValueError};
+use crate::rows::values::{Kind, Moment, ValueError};
 
 const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;
@@ -84,18 +87,22 @@ pub(crate) struct Times {
     is_counted: Arc<AtomicBool>,
 }
 
-pub(super) enum Values {
+enum Values {
     Ticks(ScalarBuffer<i64>),
     Int96(FixedSizeBinaryArray),
 }
 
 impl Times {
-    pub(super) fn new(
+    pub fn new(
         clock: Clock,
-        values: Values,
+        array: &dyn Array,
         julian_calendar: bool,
         is_counted: Arc<AtomicBool>,
     ) -> Self {
+        let values = match array.as_fixed_size_binary_opt() {
+            Some(int96) => Values::Int96(int96.clone()),
+            None => Values::Ticks(integers(array)),
+        };
         Self { clock, values, julian_calendar, is_counted }
     }
 
@@ -110,27 +117,35 @@ impl Times {
         let nanoseconds = self.nanoseconds(row)?;
         match &self.values {
             Values::Ticks(ticks) => Ok(ticks[row]),
-            Values::Int96(_) => i64::try_from(nanoseconds.div_euclid(self.clock.tick()))
+            Values::Int96(_) if nanoseconds % self.clock.tick() != 0 => Err(ValueError::new(
+                "the INT96 timestamp is finer than a microsecond; read it with `parquet_file`, as \
+                 a timestamp or a String",
+            )),
+            Values::Int96(_) => i64::try_from(nanoseconds / self.clock.tick())
                 .map_err(|_| ValueError::new("the timestamp is beyond 64 bits of microseconds")),
         }
     }
 
-    /// The value of a plain column of dates.
+    /// The value of a plain column of just this kind.
     #[inline]
-    pub fn date(&self, row: usize) -> Option<NaiveDate> {
-        match (self.clock, &self.values) {
-            (Clock::Date(None), Values::Ticks(days)) if !self.julian_calendar => {
-                date_of(days[row] as i32)
+    pub fn native(&self, row: usize, kind: Kind) -> Option<Native> {
+        let (Values::Ticks(ticks), false) = (&self.values, self.julian_calendar) else {
+            return None;
+        };
+        Some(match (kind, self.clock) {
+            (Kind::Date, Clock::Date(None)) => Native::Date(date_of(ticks[row] as i32)?),
+            (Kind::Local, Clock::Timestamp { unit, utc: false }) => {
+                Native::Local(timestamp_of(ticks[row], unit)?)
             }
-            _ => None,
-        }
+            (Kind::Instant | Kind::Utc, Clock::Timestamp { unit, utc: true }) => {
+                Native::Instant(timestamp_of(ticks[row], unit)?.and_utc().fixed_offset())
+            }
+            _ => return None,
+        })
     }
 
     /// A date or a timestamp, unless there is something wrong with it for [`text`](Self::text) to say.
     pub fn moment(&self, row: usize) -> Option<Moment> {
-        if let Some(date) = self.date(row) {
-            return Some(Moment::of_date(date));
-        }
         let local = instant(self.nanoseconds(row).ok()?)?.naive_utc();
         match self.clock {
             Clock::Date(_) => Some(Moment::of_date(local.date())),
@@ -187,6 +202,21 @@ fn instant(nanoseconds: i128) -> Option<DateTime<chrono::Utc>> {
     }
     let seconds = nanoseconds.div_euclid(SECOND).try_into().ok()?;
     DateTime::from_timestamp(seconds, nanoseconds.rem_euclid(SECOND) as u32)
+}
+
+#[inline]
+fn timestamp_of(ticks: i64, unit: TimeUnit) -> Option<NaiveDateTime> {
+    // Dividing by a constant is a multiplication.
+    let split = |n: i64| (ticks.div_euclid(n), ticks.rem_euclid(n) * (SECOND as i64 / n));
+    let (seconds, nanos) = match unit {
+        TimeUnit::Second => split(1),
+        TimeUnit::Millisecond => split(1_000),
+        TimeUnit::Microsecond => split(1_000_000),
+        TimeUnit::Nanosecond => split(1_000_000_000),
+    };
+    let (days, second) = (seconds.div_euclid(86_400), seconds.rem_euclid(86_400));
+    let time = NaiveTime::from_num_seconds_from_midnight_opt(second as u32, nanos as u32)?;
+    Some(date_of(days.try_into().ok()?)?.and_time(time))
 }
 
 /// chrono's conversion mispredicts a branch on dates in random order. From 1901 to 2099, every

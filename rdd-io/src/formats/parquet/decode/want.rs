@@ -14,6 +14,7 @@ pub(super) enum Want {
     Anything,
     Integer,
     Float,
+    NarrowFloat,
     Text,
     Bytes,
     Sequence,
@@ -41,6 +42,7 @@ pub(super) fn visit_decimal<'de, V: Visitor<'de>>(
 ) -> Result<V::Value> {
     let integer = match want {
         Want::Float => return visitor.visit_f64(decimals.float(row)?),
+        Want::NarrowFloat => return visitor.visit_f32(narrow(decimals.float(row)?)?),
         Want::Integer => Some(decimals.integer(row)?),
         Want::Anything if !decimals.has_places() => decimals.integer(row).ok(),
         _ => None,
@@ -56,6 +58,13 @@ pub(super) fn visit_decimal<'de, V: Visitor<'de>>(
         }
         _ => visitor.visit_string(decimals.text(row)),
     }
+}
+
+/// The nearest `f32`, unless that would make a number infinite.
+pub(super) fn narrow(float: f64) -> Result<f32> {
+    Some(float as f32).filter(|narrow| narrow.is_finite() == float.is_finite()).ok_or_else(|| {
+        ValueError::new(format_args!("{float:e} is out of the range of f32; read it as f64"))
+    })
 }
 
 pub(super) fn uuid_text(bytes: &[u8]) -> String {

@@ -105,6 +105,7 @@ impl ser::SerializeStruct for Group<'_> {
 
 pub(super) enum Tuple<'a> {
     Group(Group<'a>),
+    Array(List<'a>),
     /// The numbers of one date or time.
     Parts(&'a mut Builder),
 }
@@ -117,6 +118,7 @@ impl ser::SerializeTuple for Tuple<'_> {
     fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
         match self {
             Self::Group(group) => group.push(value),
+            Self::Array(list) => list.items.push(value),
             Self::Parts(builder) => builder.put(value),
         }
     }
@@ -125,6 +127,7 @@ impl ser::SerializeTuple for Tuple<'_> {
     fn end(self) -> Result {
         match self {
             Self::Group(group) => group.skip_rest(),
+            Self::Array(list) => ser::SerializeSeq::end(list),
             Self::Parts(Builder { values: Values::Typed(typed), .. }) => typed.end_parts(),
             Self::Parts(_) => Err(unexpected("a tuple")),
         }

@@ -42,7 +42,6 @@ pub(crate) struct Encoder {
     /// Whether the root's children are the columns, rather than the root itself.
     is_row: bool,
     schema: SchemaRef,
-    text_timestamps: Vec<String>,
 }
 
 impl Encoder {
@@ -78,22 +77,10 @@ impl Encoder {
     fn new(shape: &Shape, planner: &mut Planner<'_>) -> Result<Self, ValueError> {
         let is_row = matches!(shape.bare(), Shape::Struct(_) | Shape::Tuple(_));
         planner.path.extend((!is_row).then(|| SINGLE_COLUMN.to_owned()));
-        let mut root = planner.builder(SINGLE_COLUMN, shape)?;
+        let mut root = planner.builder(SINGLE_COLUMN, shape.bare())?;
         let (field, empty) = root.finish()?;
         let fields = if is_row { empty.as_struct().fields().clone() } else { [field].into() };
-        let text_timestamps = std::mem::take(&mut planner.text_timestamps);
-        Ok(Self { root, is_row, schema: Arc::new(Schema::new(fields)), text_timestamps })
-    }
-
-    /// What the user should know about the columns.
-    pub fn warning(&self) -> Option<String> {
-        let columns = self.text_timestamps.join("`, `");
-        (!columns.is_empty()).then(|| {
-            format!(
-                "the timestamps in `{columns}` are saved as text; set the option `timestamp_unit` \
-                 (to `TimeUnit::Micros`, say) for TIMESTAMP columns"
-            )
-        })
+        Ok(Self { root, is_row, schema: Arc::new(Schema::new(fields)) })
     }
 
     pub fn schema(&self) -> SchemaRef {

@@ -7,9 +7,9 @@ use arrow_schema::DECIMAL128_MAX_PRECISION;
 
 use super::builder::{Builder, Ends, Values};
 use super::typed::Typed;
-use crate::SaveOptions;
 use crate::rows::shape::{Scalar, Shape};
-use crate::rows::values::{Kind, Known, ValueError};
+use crate::rows::values::{Kind, ValueError};
+use crate::{SaveOptions, TimeUnit};
 
 /// As in Spark.
 const DEFAULT_DECIMAL: (u8, u8) = (DECIMAL128_MAX_PRECISION, 18);
@@ -21,20 +21,22 @@ pub(super) struct Planner<'a> {
     pub path: Vec<String>,
     /// The entries of the option `decimals` that have found no column yet.
     pub unused_decimals: BTreeMap<String, (u8, u8)>,
-    /// The timestamps that are left as text for want of a unit.
-    pub text_timestamps: Vec<String>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(export: Option<&'a SaveOptions>) -> Self {
         let unused_decimals = export.map(|options| options.decimals.clone()).unwrap_or_default();
-        Self { export, path: Vec::new(), unused_decimals, text_timestamps: Vec::new() }
+        Self { export, path: Vec::new(), unused_decimals }
     }
 
     pub fn builder(&mut self, name: &str, shape: &Shape) -> Result<Builder, ValueError> {
+        let values = match shape.array_item() {
+            Some(item) => self.list(item)?,
+            None => self.values(shape.present())?,
+        };
         Ok(Builder {
             name: name.to_owned(),
-            values: self.values(shape.present())?,
+            values,
             nulls: NullBufferBuilder::new(0),
             is_option: shape.is_option(),
             skippable: false,
@@ -60,18 +62,14 @@ impl<'a> Planner<'a> {
                 self.typed(Kind::Decimal, (DECIMAL128_MAX_PRECISION, 0))
             }
             Shape::Scalar(scalar) if let Some(values) = Values::scalar(*scalar) => values,
-            Shape::Known(known) => self.known(*known),
+            Shape::Known(known) => self.typed(known.kind, DEFAULT_DECIMAL),
             Shape::Enum(_, variants)
                 if variants.iter().all(|(_, data)| matches!(data, Shape::Unit)) =>
             {
                 Values::text()
             }
-            Shape::List(item) if matches!(**item, Shape::Scalar(Scalar::U8)) => {
-                Values::ByteList(Ends::new(), self.item("element", item)?.into())
-            }
-            Shape::List(item) | Shape::Set(item) => {
-                Values::List(Ends::new(), self.item("element", item)?.into())
-            }
+            Shape::List(item) => self.list(item)?,
+            Shape::Set(item) => Values::List(Ends::new(), self.item("element", item)?.into()),
             Shape::Map(entry) if !entry[0].is_option() => Values::Map(
                 Ends::new(),
                 [self.item("key", &entry[0])?, self.item("value", &entry[1])?].into(),
@@ -95,15 +93,12 @@ impl<'a> Planner<'a> {
         })
     }
 
-    fn known(&mut self, known: Known) -> Values {
-        let is_timestamp = matches!(known.kind, Kind::Local | Kind::Instant | Kind::Utc);
-        if is_timestamp && self.export.is_none_or(|options| options.timestamp_unit.is_none()) {
-            self.text_timestamps.push(self.path.join("."));
-            if !known.has_parts() {
-                return Values::text();
-            }
-        }
-        self.typed(known.kind, DEFAULT_DECIMAL)
+    fn list(&mut self, item: &Shape) -> Result<Values, ValueError> {
+        let items = self.item("element", item)?.into();
+        Ok(match item {
+            Shape::Scalar(Scalar::U8) => Values::ByteList(Ends::new(), items),
+            _ => Values::List(Ends::new(), items),
+        })
     }
 
     fn typed(&mut self, kind: Kind, default: (u8, u8)) -> Values {
@@ -112,6 +107,10 @@ impl<'a> Planner<'a> {
             self.unused_decimals.remove(&path);
         }
         let chosen = self.export.and_then(|options| options.decimals.get(&path));
-        Values::Typed(Typed::new(kind, unit, chosen.copied().unwrap_or(default)))
+        Values::Typed(Typed::new(
+            kind,
+            unit.unwrap_or(TimeUnit::Micros),
+            chosen.copied().unwrap_or(default),
+        ))
     }
 }

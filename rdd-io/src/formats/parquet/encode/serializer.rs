@@ -3,12 +3,13 @@
 use std::fmt::Display;
 use std::io::Write;
 
+use rdd_codec::Native;
 use serde::ser::{Impossible, Serialize, Serializer};
 
 use super::builder::{Builder, Values};
 use super::containers::{Group, List, Map, Tuple, unexpected};
 use super::typed::Typed;
-use crate::rows::values::{Kind, Moment, ValueError};
+use crate::rows::values::{Iso, Kind, SOME_NULL, ValueError};
 
 type Result<T = ()> = std::result::Result<T, ValueError>;
 
@@ -20,13 +21,27 @@ impl Builder {
 
     #[inline]
     pub fn put<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
-        if let Some(moment) = Moment::from_chrono(value)
-            && let Values::Typed(typed) = &mut self.values
-        {
-            self.nulls.append_non_null();
-            return typed.push_moment(moment);
+        match Native::of(value) {
+            Some(native) if self.push_native(native)? => Ok(()),
+            _ => value.serialize(self),
         }
-        value.serialize(self)
+    }
+
+    /// Returns `false` if the column needs the value as serde presents it.
+    #[inline]
+    fn push_native(&mut self, native: Native) -> Result<bool> {
+        let is_taken = match &mut self.values {
+            Values::Typed(typed) => typed.push_native(native)?,
+            Values::Text(ends, bytes) if let Some(iso) = Iso::of(native) => {
+                bytes.extend_from_slice(iso.as_str().as_bytes());
+                ends.push(bytes.len()).map(|()| true)?
+            }
+            _ => false,
+        };
+        if is_taken {
+            self.nulls.append_non_null();
+        }
+        Ok(is_taken)
     }
 
     /// Takes a number that is a decimal, or a part of a date or time.
@@ -104,6 +119,11 @@ impl<'a> Serializer for &'a mut Builder {
     }
 
     fn collect_str<T: Display + ?Sized>(self, value: &T) -> Result {
+        if let Some(native) = Native::displayed(value)
+            && self.push_native(native)?
+        {
+            return Ok(());
+        }
         let Values::Text(ends, bytes) = &mut self.values else {
             return self.serialize_str(&value.to_string());
         };
@@ -134,7 +154,7 @@ impl<'a> Serializer for &'a mut Builder {
         let row = self.nulls.len();
         self.put(value)?;
         if !self.nulls.is_valid(row) {
-            return Err(ValueError::new("a column cannot tell Some(None) from None"));
+            return Err(ValueError::new(SOME_NULL));
         }
         Ok(())
     }
@@ -205,10 +225,13 @@ impl<'a> Serializer for &'a mut Builder {
 
     #[inline]
     fn serialize_tuple(self, length: usize) -> Result<Tuple<'a>> {
-        let Values::Typed(typed) = &mut self.values else {
-            return self.serialize_struct("", length).map(Tuple::Group);
-        };
-        typed.parts = Some(Vec::with_capacity(length));
+        match &mut self.values {
+            Values::Typed(typed) => typed.parts = Some(Vec::with_capacity(length)),
+            Values::List(..) | Values::ByteList(..) => {
+                return self.serialize_seq(None).map(Tuple::Array);
+            }
+            _ => return self.serialize_struct("", length).map(Tuple::Group),
+        }
         self.nulls.append_non_null();
         Ok(Tuple::Parts(self))
     }

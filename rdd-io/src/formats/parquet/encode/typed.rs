@@ -11,6 +11,7 @@ use arrow_array::{
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::ArrowError;
 use chrono::Timelike;
+use rdd_codec::Native;
 
 use crate::TimeUnit;
 use crate::rows::values::{Digits, Kind, Moment, ValueError};
@@ -38,15 +39,34 @@ enum Values {
 }
 
 impl Typed {
-    pub fn new(kind: Kind, unit: Option<TimeUnit>, (precision, scale): (u8, u8)) -> Self {
-        let values = match (kind, unit) {
-            (Kind::Date, _) => Values::Days(Vec::new()),
-            (Kind::Decimal, _) => Values::Decimals { units: Vec::new(), precision, scale },
-            (Kind::Uuid, _) => Values::Uuids(Vec::new()),
-            (Kind::TimeOfDay, _) | (_, None) => Values::Texts(Vec::new()),
-            (_, Some(unit)) => Values::Ticks(Vec::new(), unit),
+    pub fn new(kind: Kind, unit: TimeUnit, (precision, scale): (u8, u8)) -> Self {
+        let values = match kind {
+            Kind::Date => Values::Days(Vec::new()),
+            Kind::Decimal => Values::Decimals { units: Vec::new(), precision, scale },
+            Kind::Uuid => Values::Uuids(Vec::new()),
+            Kind::TimeOfDay => Values::Texts(Vec::new()),
+            Kind::Local | Kind::Instant | Kind::Utc => Values::Ticks(Vec::new(), unit),
         };
         Self { kind, values, parts: None }
+    }
+
+    /// Returns `false` if the value needs a closer look, as text.
+    #[inline]
+    pub fn push_native(&mut self, native: Native) -> Result<bool> {
+        match (&mut self.values, native) {
+            (Values::Uuids(uuids), Native::Uuid(uuid)) => uuids.push(uuid.to_be()),
+            (
+                Values::Decimals { units, precision, scale },
+                Native::Decimal { negative, digits, scale: own },
+            ) if let Some(size) = rescaled(digits, i64::from(*scale) - i64::from(own))
+                && size < POWERS_OF_TEN[usize::from(*precision)] =>
+            {
+                units.push(if negative { -(size as i128) } else { size as i128 });
+            }
+            _ if let Some((moment, _)) = Moment::of(native) => self.push_moment(moment)?,
+            _ => return Ok(false),
+        }
+        Ok(true)
     }
 
     pub fn push_text(&mut self, text: &str) -> Result {
@@ -88,7 +108,7 @@ impl Typed {
     }
 
     #[inline]
-    pub fn push_moment(&mut self, moment: Moment) -> Result {
+    fn push_moment(&mut self, moment: Moment) -> Result {
         let kind = self.kind;
         match &mut self.values {
             Values::Days(days) if moment.fits(kind) => {
@@ -148,9 +168,28 @@ impl Typed {
     }
 }
 
+const POWERS_OF_TEN: [u128; 39] = {
+    let (mut powers, mut at) = ([1; 39], 1);
+    while at < powers.len() {
+        (powers[at], at) = (powers[at - 1] * 10, at + 1);
+    }
+    powers
+};
+
+/// `digits * 10^shift`, if that is whole.
+#[inline]
+fn rescaled(digits: u128, shift: i64) -> Option<u128> {
+    let power = *POWERS_OF_TEN.get(shift.unsigned_abs() as usize)?;
+    match shift {
+        0.. => digits.checked_mul(power),
+        _ => digits.is_multiple_of(power).then(|| digits / power),
+    }
+}
+
 const NOT_ISO: &str = "it is a leap second, or not in ISO 8601";
 
 /// How many of `unit` have passed since 1970.
+#[inline]
 fn count(moment: Moment, unit: TimeUnit) -> std::result::Result<i64, &'static str> {
     const SECOND: u32 = 1_000_000_000;
     let tick = match unit {
@@ -162,7 +201,15 @@ fn count(moment: Moment, unit: TimeUnit) -> std::result::Result<i64, &'static st
     if nanoseconds >= SECOND {
         return Err("it is a leap second");
     } else if !nanoseconds.is_multiple_of(tick) {
-        return Err("it is finer than the `timestamp_unit`; truncate it, or choose a finer unit");
+        return Err(match unit {
+            TimeUnit::Millis => {
+                "it is finer than the `timestamp_unit`; truncate it, or choose a finer unit"
+            }
+            _ => {
+                "it is finer than a microsecond; truncate it to microseconds, or set the option \
+                  `timestamp_unit` to `TimeUnit::Nanos`"
+            }
+        });
     }
     let seconds = moment.local.and_utc().timestamp() - i64::from(moment.offset.unwrap_or(0));
     let ticks = i128::from(seconds) * i128::from(SECOND / tick) + i128::from(nanoseconds / tick);
