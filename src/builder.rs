@@ -141,6 +141,8 @@ impl ContextBuilder {
     /// In an executor process, the first call for a master other than `local[..]` serves tasks
     /// and never returns. So build the context first thing in `main`.
     pub fn build(self) -> Result<Context> {
+        #[cfg(target_os = "linux")]
+        crate::termination::obey_signals();
         let master = or_env(self.master, "RDD_MASTER", settings::text)?;
         let master = self.cluster.implied_master(master.as_deref()).or(master.as_deref());
         let master = master.map_or("local[*]", str::trim).to_owned();

@@ -47,6 +47,8 @@ mod context;
 mod master;
 pub mod shuffle;
 pub mod storage;
+#[cfg(target_os = "linux")]
+mod termination;
 mod ui;
 
 pub use builder::ContextBuilder;

@@ -10,11 +10,13 @@ spec:
     spec:
       serviceAccountName: rdd-driver
       restartPolicy: Never
+      securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: driver
           image: registry.example/job:1
           args: ["s3://bucket/input"]
           resources: { requests: { cpu: 1, memory: 1Gi } }
+          securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
           env: # and the AWS_* variables, which only the driver needs
             - { name: RDD_MASTER, value: k8s }
             - { name: RDD_K8S_IMAGE, value: "registry.example/job:1" }

@@ -63,6 +63,9 @@ pub trait Deployment {
         let _ = executors;
     }
 
+    /// Hears that an executor has joined, which shows that they can start.
+    fn executor_joined(&mut self) {}
+
     /// Hears that the executor whose `RDD_EXECUTOR_NAME` is `name` has got SIGTERM.
     ///
     /// Leave it running, and start its replacement now, since it may have no other executor to

@@ -39,6 +39,8 @@ mod executor;
 mod net;
 #[cfg(unix)]
 mod protocol;
+#[cfg(unix)]
+mod starts;
 #[cfg(not(unix))]
 #[doc(hidden)]
 mod unsupported;

@@ -2,12 +2,16 @@
 # Stands in for the kubelet of one node, since a real one needs a container runtime and changes the
 # host's settings. It runs each pod that is bound to the node as a machine of the testbed, with its
 # name, arguments, variables, volumes and service account, and reports its status. It enforces no limits.
+# As in a real pod, the command is process 1, has the pod's user, and its first connections are refused.
 #
-# The image `program` is the suite's driver, `other-build` is a changed copy, and no other can be
-# pulled. SIGKILL stands for the end of memory. The suite defines `api METHOD PATH [BODY]`, CORE as
-# the path of the namespace, and AUTHORITY as the API server's certificate.
+# The image `program` is the suite's driver, `other-build` is a changed copy, `as-root` names no user,
+# and `slow` is pulled until the file $SUITE/pulled exists. No other can be pulled. SIGKILL stands for
+# the end of memory. The suite defines `api METHOD PATH [BODY]`, CORE as the path of the namespace,
+# and AUTHORITY as the API server's certificate.
 
 PODS=$CORE/pods
+# That is two attempts to connect.
+NOT_READY_YET='tcp flags syn quota until 150 bytes reject with tcp reset'
 
 kubelet_register() {
     local room='{"cpu": "8", "memory": "64Gi", "pods": "20"}'
@@ -21,13 +25,20 @@ pod_report() {
         \"containerStatuses\": [{\"name\": \"$3\", \"state\": $4}]}}" >/dev/null || true
 }
 
-# volume_fill FOLDER KIND SOURCE
+# pod_waits POD CONTAINER REASON MESSAGE
+pod_waits() {
+    pod_report "$1" Pending "$2" "{\"waiting\": {\"reason\": \"$3\", \"message\": \"$4\"}}"
+}
+
+# volume_fill FOLDER KIND SOURCE POD
 volume_fill() {
-    mkdir "$1"
+    mkdir --mode=777 "$1"
     case $2 in
     secret) api GET "$CORE/secrets/$3" | jq -j '.data.secret | @base64d' >"$1/secret" ;;
     account)
-        api POST "$CORE/serviceaccounts/$3/token" '{"spec": {}}' | jq -j .status.token >"$1/token"
+        api POST "$CORE/serviceaccounts/$3/token" \
+            "{\"spec\": {\"boundObjectRef\": {\"apiVersion\": \"v1\", \"kind\": \"Pod\", \"name\": \"$4\"}}}" |
+            jq -j .status.token >"$1/token"
         printf %s "${CORE##*/}" >"$1/namespace"
         cp "$AUTHORITY" "$1/ca.crt"
         ;;
@@ -36,18 +47,30 @@ volume_fill() {
 
 # pod_run POD NUMBER: returns when its container has ended.
 pod_run() {
-    local pod container image words host=pod$2 log=$SUITE/logs/$1 code=0 phase=Failed reason=Error eviction=
+    local pod container image name user no_root words host=pod$2 log=$SUITE/logs/$1
+    local code=0 phase=Failed reason=Error eviction=
     pod=$(api GET "$PODS/$1")
-    read -r container image < <(jq -r '.spec.containers[0] | "\(.name) \(.image)"' <<<"$pod")
+    # shellcheck disable=SC2016  # For jq.
+    read -r container image name user no_root < <(jq -r '.spec.containers[0] as $first |
+        (.spec.securityContext + $first.securityContext) as $security |
+        [$first.name, $first.image, .spec.hostname // .metadata.name,
+            $security.runAsUser // if $first.image == "as-root" then 0 else 65534 end,
+            $security.runAsNonRoot // false] | @tsv' <<<"$pod")
     if [[ ! -e $SUITE/images/$image ]]; then
-        pod_report "$1" Pending "$container" '{"waiting": {"reason": "ImagePullBackOff", "message": "no such image"}}'
+        pod_waits "$1" "$container" ImagePullBackOff "no such image"
         return
+    elif ((user == 0)) && $no_root; then
+        pod_waits "$1" "$container" CreateContainerConfigError "container has runAsNonRoot and image will run as root"
+        return
+    elif [[ $image == slow ]]; then
+        pod_waits "$1" "$container" ContainerCreating "pulling the image"
+        await "the image is pulled" test -e "$SUITE/pulled"
     fi
     host_add "$host" "$2"
-    host_run "$host" tee /proc/sys/kernel/hostname <<<"$1" >/dev/null
+    host_run "$host" tee /proc/sys/kernel/hostname <<<"$name" >/dev/null
     # shellcheck disable=SC2016  # For jq.
     while read -r volume path kind source; do
-        volume_fill "$SUITE/$host/${volume#rdd-}" "$kind" "$source"
+        volume_fill "$SUITE/$host/${volume#rdd-}" "$kind" "$source" "$1"
         mkdir -p "${path#/var}"
         host_run "$host" mount --bind "/run/local/${volume#rdd-}" "$path"
     done < <(jq -r '.spec as $spec | $spec.containers[0].volumeMounts[] as $mount | $spec.volumes[] |
@@ -58,8 +81,12 @@ pod_run() {
         ((.env[] | "\(.name)=\(.value)"), $image, .args[]) | gsub("[$][$]"; "$") + "\u0000"' <<<"$pod")
 
     pod_report "$1" Running "$container" '{"running": {}}'
-    host_run "$host" env -i HOSTNAME="$1" KUBERNETES_SERVICE_HOST="$NETWORK.1" KUBERNETES_SERVICE_PORT=6443 \
-        "${words[@]}" >"$log" 2>&1 || code=$?
+    host_filter "$host" output "$NOT_READY_YET"
+    # A shell is its parent, since `unshare --fork` does not tell when its child was killed.
+    # shellcheck disable=SC2016  # For that shell.
+    host_run "$host" unshare --pid sh -c '"$@"; exit' container unshare --mount-proc \
+        setpriv --reuid="$user" --regid="$user" --clear-groups env -i --default-signal SUITE_POD="$1" HOSTNAME="$name" \
+        KUBERNETES_SERVICE_HOST="$NETWORK.1" KUBERNETES_SERVICE_PORT=6443 "${words[@]}" >"$log" 2>&1 || code=$?
     if [[ -e $SUITE/evicted-$1 ]]; then
         eviction='"reason": "Evicted", "message": "The node is short of disk."'
     elif ((code == 137)); then
@@ -76,7 +103,7 @@ pod_run() {
 
 # pod_process POD: prints its process, and fails if it has none.
 pod_process() {
-    { grep -lszx "HOSTNAME=$1" /proc/[0-9]*/environ || true; } | head -n 1 | grep -o '[0-9]\+'
+    { grep -lszx "SUITE_POD=$1" /proc/[0-9]*/environ || true; } | head -n 1 | grep -o '[0-9]\+'
 }
 
 # pod_signal POD SIGNAL: fails if its container does not run.

@@ -1,7 +1,7 @@
 //! A cluster starts from wherever a program or a test builds its context.
 
 use std::time::Duration;
-use std::{env, process, thread};
+use std::{env, fs, process, thread};
 
 use rdd::prelude::*;
 
@@ -108,6 +108,19 @@ fn a_bad_variable_does_not_matter_where_code_makes_the_setting() {
         builder.locality_wait(Duration::ZERO).max_task_attempts(2).speculation(false)
     });
     assert_eq!(cluster.range(0..4, 2).sum().unwrap(), 6);
+}
+
+#[test]
+fn children_get_the_drivers_variables_but_not_its_secrets() {
+    const PRIVATE: &str = "for the driver alone";
+    if env::var_os(ALONE).is_none() {
+        let secrets = ["RDD_SECRET", "AWS_SECRET_ACCESS_KEY", "AZURE_STORAGE_ACCOUNT_KEY"];
+        return assert_passes_alone(&secrets.map(|name| (name, PRIVATE)));
+    }
+    let cluster = Cluster::new(1);
+    let variables = cluster.range(0..1, 1).try_map(|_| fs::read_to_string("/proc/self/environ"));
+    let variables = variables.collect().unwrap().concat();
+    assert!(variables.contains(ALONE) && !variables.contains(PRIVATE));
 }
 
 #[test]

@@ -62,10 +62,18 @@ fn work_begins_with_the_first_executor_and_spreads_to_later_ones() {
     wait_until("both have joined", || log.joined().len() == 2);
     assert_eq!(log.joined()[1].memory, 80 << 20);
     assert_eq!(distinct(processes(&ctx, 4)), sorted(vec![early.0.id(), late.0.id()]));
+    assert_programs_inherit_no_secret(&ctx);
     assert_shuffles(&ctx);
 
     drop(ctx);
     assert_eq!((early.exit_code(), late.exit_code()), (Some(0), Some(0)));
+}
+
+#[test]
+fn an_executor_that_comes_after_its_drivers_end_says_so() {
+    let mut late = start(executor(own_address()).env("RDD_DRIVER_STARTED", "true"));
+    assert_eq!(late.exit_code(), Some(0));
+    assert_mentions(&late.errors(), &["nothing listens", "the driver has ended"]);
 }
 
 #[test]
@@ -226,6 +234,7 @@ fn an_executor_that_was_cut_off_rejoins_with_a_new_id_and_empty_state() {
 
     assert_eq!(on_disk.sum().unwrap(), 4950);
     assert_eq!(processes(&ctx, 1), [executor.0.id()]);
+    assert_programs_inherit_no_secret(&ctx);
     assert_mentions(&log.losses()[0], &["no heartbeat"]);
     assert_ne!(log.joined()[0].executor, log.joined()[1].executor);
 }

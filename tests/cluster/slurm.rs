@@ -39,7 +39,11 @@ impl FakeSlurm {
 #[test]
 fn an_executor_gets_its_arguments_and_resources_and_leaves_nothing() {
     be_program_if_asked(|ctx| {
-        let secret = ctx.range(0..1, 1).map(|_| env::var("RDD_SECRET").unwrap());
+        assert_programs_inherit_no_secret(ctx);
+        let secret = ctx.range(0..1, 1).map(|_| {
+            let at_start = fs::read_to_string("/proc/self/environ").unwrap();
+            at_start.split('\0').find_map(|it| it.strip_prefix("RDD_SECRET=")).unwrap().to_owned()
+        });
         fs::write(env::var("FAKE_SLURM").unwrap() + "/secret", &secret.collect().unwrap()[0])
             .unwrap();
         assert_eq!(ctx.default_parallelism(), 3);
@@ -131,7 +135,10 @@ fn a_refusal_ends_the_wait_and_is_quoted() {
     let mut driver = slurm.driver();
     driver.envs([("FAKE_SRUN", "refuse"), ("FAKE_MEMORY", "1"), ("RDD_MEMORY", "1g")]);
     let log = "exit status: 1. Its log ends with:\nsrun: error: Invalid account";
-    assert_mentions(&failure_of(&mut driver), &["no executor arrived", "ended 3 times", log]);
+    assert_mentions(
+        &failure_of(&mut driver),
+        &["no executor arrived", "failed to start 3 times", log],
+    );
     assert!(!slurm.noted("arguments").contains("--mem"), "this cluster does not count memory");
 
     let mut driver = slurm.driver();

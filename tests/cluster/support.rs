@@ -208,6 +208,18 @@ pub fn assert_shuffles(ctx: &Context) {
     assert_eq!(sorted(sums.collect().unwrap()), [(0, 2450), (1, 2500)]);
 }
 
+/// Looks at the variables of a program that each of four tasks starts.
+pub fn assert_programs_inherit_no_secret(ctx: &Context) {
+    let outputs = ctx.range(0..4, 4).map(|_| Command::new("env").output().unwrap().stdout);
+    for output in outputs.collect().unwrap() {
+        let variables = String::from_utf8_lossy(&output);
+        assert!(variables.contains("PATH="));
+        for name in ["RDD_JOIN", "RDD_SECRET"] {
+            assert!(!variables.contains(name), "a program inherits {name}");
+        }
+    }
+}
+
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     let start = Instant::now();
     while !is_so() {

@@ -7,6 +7,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -15,6 +16,7 @@ use rand_pcg::Pcg64;
 use rdd::events::Event;
 use rdd::prelude::*;
 use rdd::{Listener, Result};
+use tokio::signal::unix::{SignalKind, signal};
 
 const PARTITIONS: usize = 8;
 const PAGES: u32 = 2000;
@@ -37,6 +39,7 @@ fn main() -> Result<()> {
             "local-paths" => local_paths(&ctx)?,
             "checkpoint" => drop(ctx.range(0..100, PARTITIONS).checkpoint_as("numbers")?),
             "hold" => hold(&ctx)?,
+            "own-handler" => own_handler(&ctx)?,
             _ => panic!("there is no step {step:?}"),
         }
         println!("passed {step}");
@@ -82,10 +85,16 @@ fn host() -> String {
     fs::read_to_string("/proc/sys/kernel/hostname").unwrap().trim().to_owned()
 }
 
-/// Executors have the driver's arguments.
+/// Executors have the driver's arguments, and a program that they start inherits no secret.
 fn arguments(ctx: &Context) -> Result<()> {
     let own = || env::args_os().skip(1).collect::<Vec<OsString>>();
     assert_eq!(ctx.range(0..1, 1).map(move |_| own()).collect()?, [own()]);
+    let inherited =
+        ctx.range(0..1, 1).try_map(|_| Command::new("env").output().map(|it| it.stdout));
+    let inherited = String::from_utf8_lossy(&inherited.collect()?[0]).into_owned();
+    for name in ["RDD_JOIN", "RDD_SECRET", "RAY_AUTH_TOKEN", "AWS_SECRET_ACCESS_KEY"] {
+        assert!(!inherited.contains(name), "a program inherits {name}");
+    }
     Ok(())
 }
 
@@ -222,6 +231,16 @@ fn local_paths(ctx: &Context) -> Result<()> {
         let error = outcome.expect_err("executors cannot see the path").to_string();
         assert!(error.contains("shared") && error.contains("S3"), "{error}");
     }
+    Ok(())
+}
+
+/// Handles SIGTERM itself, and goes on after it.
+#[tokio::main(flavor = "current_thread")]
+async fn own_handler(ctx: &Context) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    println!("waiting for SIGTERM");
+    terminate.recv().await;
+    assert_eq!(ctx.range(0..4, 2).sum()?, 6);
     Ok(())
 }
 

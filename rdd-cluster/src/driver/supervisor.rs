@@ -114,7 +114,10 @@ impl Supervisor {
         };
         let until_maintenance = self.next_maintenance.saturating_duration_since(Instant::now());
         match self.notices.recv_timeout(until_maintenance) {
-            Ok(Notice::Joined) => self.executors += 1,
+            Ok(Notice::Joined) => {
+                self.executors += 1;
+                deployment.executor_joined();
+            }
             Ok(Notice::Leaving(name)) => deployment.executor_leaving(&name),
             Ok(Notice::Inquest(name, answer)) => drop(answer.send(deployment.cause_of_loss(&name))),
             Ok(Notice::Resize(executors)) => {

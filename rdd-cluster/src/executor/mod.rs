@@ -1,5 +1,6 @@
 //! The executor's side of a cluster: from `build()` to the end of the process.
 
+mod environment;
 mod joining;
 mod signals;
 mod tasks;
@@ -64,6 +65,9 @@ fn serve(ticket: &Ticket) -> Result<()> {
     let served = runtime.block_on(async {
         let stop = StopSignal::install(ticket.origin)?;
         let Some(member) = stop.unless_raised(joining::join(ticket, &gate)).await?? else {
+            let driver = &ticket.driver;
+            let _ =
+                writeln!(io::stderr(), "rdd: nothing listens at {driver}, so the driver has ended");
             return Ok(());
         };
         match work(member, ticket.origin, stop.clone()).await? {
@@ -118,6 +122,7 @@ async fn rejoin(ticket: &Ticket, gate: &Gate, cause: &Error) -> Result<()> {
         Ok(_) => {
             let error = executable::command()?
                 .args(env::args_os().skip(1))
+                .envs(ticket.variables.iter().cloned())
                 .env(variables::DRIVER_STARTED, "true")
                 .exec();
             Err(Error::from(error).context("starting afresh"))

@@ -1,22 +1,28 @@
 //! How a process learns that it is an executor, and whose.
 
+use std::ffi::OsString;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 use std::{env, process};
 
 use rdd_core::{Error, Result, settings};
 use serde::{Deserialize, Serialize};
 
+use super::environment::withdraw_ticket;
 use crate::config::DEFAULT_WAIT;
 use crate::net::Address;
 use crate::{Secret, variables};
 
-/// Whether the variables say that this process is an executor.
+/// Set before the ticket leaves the variables, for the contexts that other threads build later.
+static WAS_TOLD_TO_JOIN: OnceLock<()> = OnceLock::new();
+
+/// Whether the variables say that this process is an executor, or did.
 pub fn is_told_to_join() -> bool {
-    matches!(settings::text(variables::JOIN), Ok(Some(_)))
+    matches!(settings::text(variables::JOIN), Ok(Some(_))) || WAS_TOLD_TO_JOIN.get().is_some()
 }
 
 /// Whether this process is an executor, or will be one when it reaches its cluster's context.
@@ -53,6 +59,8 @@ pub struct Ticket {
     /// How long to try to reach the driver.
     pub wait: Duration,
     pub own: OwnSettings,
+    /// Those that it came in, and that the process no longer has.
+    pub variables: Vec<(&'static str, OsString)>,
 }
 
 /// What was set for this executor alone, which wins over what the driver says.
@@ -70,7 +78,10 @@ impl Ticket {
     pub fn take() -> Result<Option<Self>> {
         match Self::from_parent()? {
             Some(ticket) => Ok(Some(ticket)),
-            None => Self::from_env(),
+            None => Ok(Self::from_env()?.map(|ticket| {
+                WAS_TOLD_TO_JOIN.get_or_init(|| ());
+                Self { variables: withdraw_ticket(), ..ticket }
+            })),
         }
     }
 
@@ -89,7 +100,14 @@ impl Ticket {
         };
         let secret = Secret::new(&secret)?;
         let own = OwnSettings { name: Some(process::id().to_string()), ..OwnSettings::default() };
-        Ok(Some(Self { origin: Origin::Child, driver, secret, wait: DEFAULT_WAIT, own }))
+        Ok(Some(Self {
+            origin: Origin::Child,
+            driver,
+            secret,
+            wait: DEFAULT_WAIT,
+            own,
+            variables: Vec::new(),
+        }))
     }
 
     fn from_env() -> Result<Option<Self>> {
@@ -116,6 +134,7 @@ impl Ticket {
                     address,
                 )?,
             },
+            variables: Vec::new(),
         }))
     }
 }

@@ -11,7 +11,7 @@ use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use kube::core::{Request, request};
 use kube::{Client, Config};
 use rdd_core::{Error, ErrorKind, Result};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 use crate::net;
@@ -24,6 +24,8 @@ pub enum Kind {
     Job,
     Pod,
     Secret,
+    /// Tells who is logged in. It belongs to no namespace, and needs no role.
+    Review,
 }
 
 impl Kind {
@@ -33,6 +35,7 @@ impl Kind {
             Self::Job => ("apis/batch/v1", "jobs", "create, patch and delete"),
             Self::Pod => ("api/v1", "pods", "create, list and delete"),
             Self::Secret => ("api/v1", "secrets", "create and delete"),
+            Self::Review => ("apis/authentication.k8s.io/v1", "selfsubjectreviews", "create"),
         }
     }
 }
@@ -67,6 +70,13 @@ impl Api {
         Ok(list["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
     }
 
+    /// The name of the pod that the login's token was made for, if any.
+    pub fn pod_of_login(&self) -> Result<Option<String>> {
+        let review = self.create(Kind::Review, &json!({}))?;
+        let names = &review["status"]["userInfo"]["extra"]["authentication.kubernetes.io/pod-name"];
+        Ok(names[0].as_str().map(str::to_owned))
+    }
+
     pub fn create(&self, kind: Kind, object: &Value) -> Result<Value> {
         self.runtime.block_on(self.call("create", kind, |all| post(all, object)))
     }
@@ -99,7 +109,10 @@ impl Api {
         let Config { cluster_url, default_namespace: namespace, .. } = &self.config;
         let (group, resource, verbs) = kind.describe();
         let answer = async {
-            let all = Request::new(format!("/{group}/namespaces/{namespace}/{resource}"));
+            let all = Request::new(match kind {
+                Kind::Review => format!("/{group}/{resource}"),
+                _ => format!("/{group}/namespaces/{namespace}/{resource}"),
+            });
             self.client()?.request(request(all).map_err(kube::Error::BuildRequest)?).await
         };
         let error = match tokio::time::timeout(ANSWER_TIME, answer).await {

@@ -6,7 +6,9 @@ use rdd_core::{Error, Result};
 use serde_json::{Value, json};
 
 use crate::ExecutorSpec;
-use crate::variables::{EXECUTOR_CORES, EXECUTOR_MEMORY, EXECUTOR_NAME, SCRATCH_DIR, SECRET_FILE};
+use crate::variables::{
+    DRIVER_STARTED, EXECUTOR_CORES, EXECUTOR_MEMORY, EXECUTOR_NAME, SCRATCH_DIR, SECRET_FILE,
+};
 
 /// The label whose value is the name of the context.
 pub const LABEL: &str = "rdd-context";
@@ -15,6 +17,7 @@ pub const CONTAINER: &str = "executor";
 const BUDGET_PER_CORE: u64 = 1 << 30;
 /// What an executor takes to remove its files, once its time to drain is over.
 const EXIT_SECONDS: u64 = 5;
+const NOBODY: u32 = 65534;
 const SCRATCH_FOLDER: &str = "/run/rdd/scratch";
 const SECRET_FOLDER: &str = "/run/rdd/secret";
 
@@ -50,6 +53,8 @@ impl Blueprint {
         let mut variables = BTreeMap::from_iter(
             spec.variables().iter().map(|(name, value)| (name.as_str(), value.clone())),
         );
+        // A new pod's connections are refused until its network policy or its sidecar is ready.
+        variables.remove(DRIVER_STARTED);
         variables.extend([
             (EXECUTOR_CORES, cores.to_string()),
             (EXECUTOR_MEMORY, budget.to_string()),
@@ -66,12 +71,17 @@ impl Blueprint {
             })
         });
 
-        // A template may change these, but not the next.
+        // A template may change these, but not the next. They pass the Pod Security level `restricted`.
         let mut pod = json!({ "spec": {
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
             "terminationGracePeriodSeconds": spec.grace().as_secs() + EXIT_SECONDS,
-            "containers": [{ "name": CONTAINER, "resources": { "requests": resources, "limits": resources } }],
+            "securityContext": { "runAsNonRoot": true, "seccompProfile": { "type": "RuntimeDefault" } },
+            "containers": [{
+                "name": CONTAINER,
+                "resources": { "requests": resources, "limits": resources },
+                "securityContext": { "allowPrivilegeEscalation": false, "capabilities": { "drop": ["ALL"] } },
+            }],
             "volumes": [{ "name": "rdd-scratch", "emptyDir": {} }],
         }});
         merge(&mut pod, template);
@@ -115,7 +125,15 @@ impl Blueprint {
         })
     }
 
+    /// Not from the start, as it would overrule the image's user, and the one that OpenShift assigns.
+    pub fn run_as_nobody(&mut self) {
+        self.0["spec"]["securityContext"]["runAsUser"] = NOBODY.into();
+    }
+
     pub fn pod(&self, name: &str, owner: &Value) -> Value {
+        // `kubectl drain` refuses a pod that has no controller, since nothing would replace it.
+        let mut owner = owner.clone();
+        owner["controller"] = true.into();
         let mut pod = self.0.clone();
         merge(
             &mut pod,

@@ -7,9 +7,11 @@ mod pods;
 mod status;
 
 use std::path::PathBuf;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use kube::api::ListParams;
-use rdd_core::{Error, Result, settings};
+use rdd_core::{Error, ErrorKind, Result, settings};
 use serde_json::Value;
 
 use self::api::Api;
@@ -25,6 +27,7 @@ const POD_TEMPLATE: &str = "RDD_K8S_POD_TEMPLATE";
 /// Kubernetes sets it in every pod.
 const SERVICE_HOST: &str = "KUBERNETES_SERVICE_HOST";
 const MAX_EXECUTORS: usize = 10_000;
+const REDIAL_PAUSE: Duration = Duration::from_millis(250);
 
 /// Starts executors as pods.
 pub struct KubernetesLauncher {
@@ -60,11 +63,22 @@ impl KubernetesLauncher {
 }
 
 /// The pod that the driver runs in, if it does, and if that is in the executors' namespace.
-fn own_pod(api: &Api) -> Result<Option<Value>> {
+fn own_pod(api: &Api, wait: Duration) -> Result<Option<Value>> {
     if settings::text(SERVICE_HOST)?.is_none() {
         return Ok(None);
     }
-    let name = sysinfo::System::host_name().unwrap_or_default();
+    // A new pod's connections are refused until its network policy or its sidecar is ready.
+    let start = Instant::now();
+    let bound = loop {
+        match api.pod_of_login() {
+            Err(error) if error.kind() == ErrorKind::Io && start.elapsed() < wait => {
+                thread::sleep(REDIAL_PAUSE);
+            }
+            bound => break bound.ok().flatten(),
+        }
+    };
+    // The host name is only a guess: an Indexed Job, for one, gives its pods another.
+    let name = bound.or_else(|| sysinfo::System::host_name().ok()).unwrap_or_default();
     Ok(api.pods(&ListParams::default().fields(&format!("metadata.name={name}")))?.pop())
 }
 
@@ -86,7 +100,7 @@ impl Launcher for KubernetesLauncher {
         let name = job_name(spec)?.to_ascii_lowercase().replace('_', "-");
         let blueprint = Blueprint::new(spec, &name, &self.image, size.cores, self.template()?)?;
         let (api, secret) = (Api::new(self.namespace.clone())?, manifests::secret(spec, &name));
-        let owner = match own_pod(&api)? {
+        let owner = match own_pod(&api, spec.wait)? {
             Some(pod) => Owner::under_pod(&name, secret, &pod),
             None => Owner::under_lease(&name, secret, blueprint.idle_job(&name), spec.wait),
         };

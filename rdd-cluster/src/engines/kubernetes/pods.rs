@@ -10,15 +10,12 @@ use rdd_core::{Error, Result};
 use super::api::{Api, Kind};
 use super::manifests::{Blueprint, LABEL};
 use super::owner::Owner;
-use super::status::{Phase, Pod};
+use super::status::Pod;
 use crate::Deployment;
 use crate::engines::{LOG_LINES, Size};
+use crate::starts::Starts;
 
-/// The pause between two looks at the pods. It doubles with each look that finds a failed start.
-const FIRST_PAUSE: Duration = Duration::from_secs(2);
-const MAX_DOUBLINGS: u32 = 5;
-/// No more pods are made once none runs, and so many looks in a row have found failed starts.
-const MAX_FAILED_STARTS: u32 = 3;
+const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 /// So that one look does not keep the owner's lease waiting.
 const MAX_PODS_PER_LOOK: usize = 256;
 /// A node reports a container's end a moment after its connections have broken.
@@ -38,10 +35,10 @@ pub struct Pods {
     leaving: HashSet<String>,
     /// How those ended that the last look found over.
     ends: HashMap<String, String>,
-    failed_starts: u32,
-    last_failure: Option<String>,
+    starts: Starts,
+    /// Why the last pod was not admitted, as by a quota. That is no failed start: the others run.
+    refusal: Option<Error>,
     next_look: Instant,
-    next_keeping: Instant,
 }
 
 impl Pods {
@@ -53,8 +50,8 @@ impl Pods {
         size: Size,
         wanted: usize,
     ) -> Result<Self> {
-        let (made, leaving, ends, failed_starts, last_failure) = Default::default();
-        let next_look = Instant::now() + FIRST_PAUSE;
+        let (made, leaving, ends, starts, refusal) = Default::default();
+        let next_look = Instant::now() + LOOK_INTERVAL;
         let mut pods = Self {
             api,
             name,
@@ -65,10 +62,9 @@ impl Pods {
             made,
             leaving,
             ends,
-            failed_starts,
-            last_failure,
+            starts,
+            refusal,
             next_look,
-            next_keeping: next_look,
         };
         // A quota may leave room for only some of them.
         let started = pods.create(wanted).or_else(|error| match pods.list() {
@@ -91,9 +87,6 @@ impl Pods {
     }
 
     fn create(&mut self, count: usize) -> Result<()> {
-        if count == 0 {
-            return Ok(());
-        }
         let owner = self.owner.keep(&self.api)?;
         let numbers = self.made + 1..=self.made + count.min(MAX_PODS_PER_LOOK) as u64;
         self.made = *numbers.end();
@@ -105,20 +98,18 @@ impl Pods {
     fn sweep(&mut self, mut pods: Vec<Pod>) -> Vec<Pod> {
         self.leaving.retain(|name| pods.iter().any(|pod| pod.name == *name));
         pods.retain(|pod| !pod.is_being_deleted);
-        let over = Vec::from_iter(pods.extract_if(.., |pod| pod.phase == Phase::Over));
+        let over = Vec::from_iter(pods.extract_if(.., |pod| pod.is_over));
         if let Some(pod) = over.iter().find(|pod| !self.leaving.contains(&pod.name)) {
-            self.note_failure(pod.sentence());
+            self.starts.failed(pod.sentence());
+        }
+        if over.iter().any(|pod| pod.needs_user) {
+            self.blueprint.run_as_nobody();
         }
         self.ends = over.iter().map(|pod| (pod.name.clone(), pod.sentence())).collect();
         // If it fails, the next look tries again.
         let _ = over.iter().try_for_each(|pod| self.api.delete(Kind::Pod, &pod.name));
         pods.retain(|pod| !self.leaving.contains(&pod.name));
         pods
-    }
-
-    fn note_failure(&mut self, failure: String) {
-        self.failed_starts += 1;
-        self.last_failure = Some(failure);
     }
 }
 
@@ -128,43 +119,40 @@ impl Deployment for Pods {
     }
 
     fn maintain(&mut self) -> Result<()> {
-        if self.next_keeping <= Instant::now() {
-            if let Err(error) = self.owner.keep(&self.api) {
-                self.last_failure = Some(error.to_string());
-            }
-            self.next_keeping = Instant::now() + FIRST_PAUSE;
-        }
         if Instant::now() < self.next_look {
             return Ok(());
         }
+        if let Err(error) = self.owner.keep(&self.api) {
+            self.refusal = Some(error);
+        }
         // Executors need no API server, so one that does not answer is no reason to give up.
         if let Ok(pods) = self.list() {
-            let pods = self.sweep(pods);
-            let none_runs = pods.iter().all(|pod| pod.phase != Phase::Running);
-            if none_runs && self.failed_starts >= MAX_FAILED_STARTS {
-                return Err(Error::other(format!(
-                    "pods failed to start {MAX_FAILED_STARTS} times"
-                )));
-            }
-            if let Err(error) = self.create(self.wanted.saturating_sub(pods.len())) {
-                self.note_failure(error.to_string());
+            let alive = self.sweep(pods).len();
+            if self.starts.begin_round(alive, self.wanted)? {
+                // One pod is enough to find out whether there is room again.
+                let count = if self.refusal.is_some() { 1 } else { self.wanted - alive };
+                self.refusal = self.create(count).err();
             }
         }
-        self.next_look =
-            Instant::now() + FIRST_PAUSE * (1 << self.failed_starts.min(MAX_DOUBLINGS));
+        self.next_look = Instant::now() + LOOK_INTERVAL;
         Ok(())
     }
 
     fn resize(&mut self, executors: usize) {
-        if executors > self.wanted && self.failed_starts == 0 {
+        if executors > self.wanted {
             self.next_look = Instant::now();
         }
         self.wanted = executors;
     }
 
+    fn executor_joined(&mut self) {
+        self.starts.succeeded();
+    }
+
     fn executor_leaving(&mut self, name: &str) {
         self.leaving.insert(name.to_owned());
-        (self.failed_starts, self.next_look) = (0, Instant::now());
+        self.starts.succeeded();
+        self.next_look = Instant::now();
     }
 
     fn cause_of_loss(&mut self, name: &str) -> Option<String> {
@@ -173,7 +161,7 @@ impl Deployment for Pods {
             thread::sleep(POLL_INTERVAL);
             match self.list().ok()?.into_iter().find(|pod| pod.name == name) {
                 None => return Some(format!("pod {name} was deleted")),
-                Some(pod) if pod.phase == Phase::Over => return Some(pod.sentence()),
+                Some(pod) if pod.is_over => return Some(pod.sentence()),
                 Some(_) => {}
             }
         }
@@ -198,8 +186,8 @@ impl Deployment for Pods {
                 .extend(pods.iter().take(LOG_LINES).map(|pod| format!("The {}", pod.sentence()))),
             Err(error) => lines.push(error.to_string()),
         }
-        lines
-            .extend(self.last_failure.iter().map(|failure| format!("The last failure: {failure}")));
+        lines.extend(self.starts.last_failure());
+        lines.extend(self.refusal.iter().map(|error| format!("The last refusal: {error}")));
         lines.join("\n")
     }
 

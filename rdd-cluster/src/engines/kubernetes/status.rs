@@ -14,29 +14,25 @@ const DEAD_ENDS: [&str; 5] = [
     "CreateContainerError",
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
-    Waiting,
-    Running,
-    /// It has ended, or will never start.
-    Over,
-}
-
 pub struct Pod {
     pub name: String,
-    pub phase: Phase,
+    /// Whether it has ended, or will never start.
+    pub is_over: bool,
     pub is_being_deleted: bool,
+    /// Whether it was refused since its image runs as root, or as a user without a number.
+    pub needs_user: bool,
     /// Completes the sentence "pod NAME ...".
     pub story: String,
 }
 
 impl Pod {
     pub fn read(pod: &Value) -> Self {
-        let (phase, story) = tell(&pod["status"]);
+        let (is_over, story) = tell(&pod["status"]);
         let name = pod["metadata"]["name"].as_str().unwrap_or_default().to_owned();
         Self {
             name,
-            phase,
+            is_over,
+            needs_user: story.contains("container has runAsNonRoot and image"),
             story,
             is_being_deleted: pod["metadata"]["deletionTimestamp"].is_string(),
         }
@@ -47,7 +43,8 @@ impl Pod {
     }
 }
 
-fn tell(status: &Value) -> (Phase, String) {
+/// Whether the pod is over, and its story.
+fn tell(status: &Value) -> (bool, String) {
     let find = |list: &str, key: &str, value: &str| {
         let found = status[list].as_array().and_then(|all| all.iter().find(|it| it[key] == value));
         found.cloned().unwrap_or_default()
@@ -56,20 +53,20 @@ fn tell(status: &Value) -> (Phase, String) {
     let scheduling = find("conditions", "type", "PodScheduled");
     let (ended, waiting) = (&container["state"]["terminated"], &container["state"]["waiting"]);
     if status["phase"] == "Failed" && (status["reason"].is_string() || ended.is_null()) {
-        (Phase::Over, format!("was ended by its node{}", why(status)))
+        (true, format!("was ended by its node{}", why(status)))
     } else if ended["reason"] == "OOMKilled" {
         let advice = "raise RDD_EXECUTOR_MEMORY, or the memory limit in a pod template";
-        (Phase::Over, format!("went over its memory limit (OOMKilled); {advice}"))
+        (true, format!("went over its memory limit (OOMKilled); {advice}"))
     } else if let Some(code) = ended["exitCode"].as_i64() {
-        (Phase::Over, format!("ended with {}{}", describe_exit(code as i32), why(ended)))
+        (true, format!("ended with {}{}", describe_exit(code as i32), why(ended)))
     } else if DEAD_ENDS.iter().any(|&reason| waiting["reason"] == reason) {
-        (Phase::Over, format!("cannot start{}", why(waiting)))
+        (true, format!("cannot start{}", why(waiting)))
     } else if scheduling["status"] == "False" {
-        (Phase::Waiting, format!("fits no node{}", why(&scheduling)))
+        (false, format!("fits no node{}", why(&scheduling)))
     } else if status["phase"] == "Running" {
-        (Phase::Running, "is running".into())
+        (false, "is running".into())
     } else {
-        (Phase::Waiting, format!("has not started{}", why(waiting)))
+        (false, format!("has not started{}", why(waiting)))
     }
 }
 

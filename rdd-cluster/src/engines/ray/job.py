@@ -108,7 +108,8 @@ def environment() -> dict[str, str]:
     node = next(node["Resources"] for node in ray.nodes() if node["NodeID"] == here)
     share = int(node.get("memory", 0) * SETTINGS["cores"] / node["CPU"] / 2)
     return {
-        **os.environ,
+        # With Ray's token, a program that a closure starts could fetch the secret.
+        **{k: v for k, v in os.environ.items() if not k.startswith("RAY_AUTH_TOKEN")},
         "RDD_EXECUTOR_CORES": str(SETTINGS["cores"]),
         "RDD_EXECUTOR_MEMORY": str(share or ""),
         "RDD_SECRET": "",

@@ -4,60 +4,32 @@ use std::process::{Command, ExitStatus};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rdd_core::{Error, Result};
+use rdd_core::Result;
 
 use super::allocation::Allocation;
 use super::bundle::Bundle;
 use super::queries::ask;
 use super::srun::{Group, Srun};
 use crate::engines::{LOG_LINES, Size, describe_exit, job_name};
+use crate::starts::Starts;
 use crate::variables::EXECUTOR_NAME;
 use crate::{Deployment, ExecutorSpec};
 
-/// If no executor has ever joined, and each has failed this often, none will.
-const MAX_FAILED_STARTS: u32 = 3;
-/// The pause before a replacement doubles with each that fails to join.
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const MAX_PAUSE: Duration = Duration::from_secs(30);
 /// How long executors that were told to exit have until their `srun` is ended for them.
 const EXIT_TIME: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The place of one executor and of those that replace it.
+#[derive(Default)]
 struct Seat {
     srun: Option<Srun>,
     starts: u64,
     /// Starts since the last one that is known to have joined.
     unproven_starts: u32,
-    /// When the last `srun` ended.
-    vacated: Instant,
     /// Inside an allocation, the index of its node.
     node: usize,
     /// How the last `srun` ended, unless another has been started since.
     status: Option<ExitStatus>,
-}
-
-impl Seat {
-    fn on_node(node: usize) -> Self {
-        Self {
-            srun: None,
-            starts: 0,
-            unproven_starts: 0,
-            vacated: Instant::now(),
-            node,
-            status: None,
-        }
-    }
-
-    fn vacate(&mut self) -> Option<Srun> {
-        self.vacated = Instant::now();
-        self.srun.take()
-    }
-
-    fn is_due(&self) -> bool {
-        let pause = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.unproven_starts));
-        self.srun.is_none() && self.vacated.elapsed() > pause.min(MAX_PAUSE)
-    }
 }
 
 pub struct Executors {
@@ -72,9 +44,8 @@ pub struct Executors {
     size: Size,
     allocation: Option<Allocation>,
     resources: Vec<String>,
-    /// `None` as long as no executor is known to have joined.
     last_lost_node: Option<String>,
-    last_failure: Option<String>,
+    starts: Starts,
 }
 
 impl Executors {
@@ -90,7 +61,7 @@ impl Executors {
             None => vec![0; size.executors],
         };
         let mut executors = Self {
-            seats: nodes.into_iter().map(Seat::on_node).collect(),
+            seats: nodes.into_iter().map(|node| Seat { node, ..Seat::default() }).collect(),
             wanted: spec.executors().unwrap_or(size.executors),
             leaving: Vec::new(),
             bundle: Bundle::new(spec, size.cores)?,
@@ -100,7 +71,7 @@ impl Executors {
             allocation,
             resources,
             last_lost_node: None,
-            last_failure: None,
+            starts: Starts::default(),
         };
         for index in 0..executors.wanted {
             executors.start(index)?;
@@ -163,25 +134,17 @@ impl Deployment for Executors {
         for seat in &mut self.seats {
             if let Some(status) = seat.srun.as_mut().and_then(Srun::status) {
                 seat.status = Some(status);
-                let log = seat.vacate().map(Srun::into_log).unwrap_or_default();
-                self.last_failure =
-                    Some(format!("The last srun to end did so with {status}.{log}"));
+                let log = seat.srun.take().map(Srun::into_log).unwrap_or_default();
+                self.starts.failed(format!("an srun ended with {status}.{log}"));
             }
         }
-        let has_failed =
-            |seat: &Seat| seat.srun.is_none() && seat.unproven_starts >= MAX_FAILED_STARTS;
-        if self.last_lost_node.is_none() && self.seats[..self.wanted.max(1)].iter().all(has_failed)
-        {
-            return Err(Error::other(format!("each srun ended {MAX_FAILED_STARTS} times")));
-        }
-        let missing = self.wanted.saturating_sub(self.running().count());
-        let vacant = (0..self.seats.len()).filter(|&index| self.seats[index].srun.is_none());
-        for index in Vec::from_iter(vacant.take(missing)) {
-            if self.seats[index].is_due()
-                && let Err(error) = self.start(index)
-            {
-                self.seats[index].vacate();
-                self.last_failure = Some(error.to_string());
+        let running = self.running().count();
+        if self.starts.begin_round(running, self.wanted)? {
+            let vacant = (0..self.seats.len()).filter(|&index| self.seats[index].srun.is_none());
+            for index in Vec::from_iter(vacant.take(self.wanted - running)) {
+                if let Err(error) = self.start(index) {
+                    self.starts.failed(error);
+                }
             }
         }
         Ok(())
@@ -191,10 +154,15 @@ impl Deployment for Executors {
         self.wanted = executors;
     }
 
+    fn executor_joined(&mut self) {
+        self.starts.succeeded();
+    }
+
     fn executor_leaving(&mut self, name: &str) {
+        self.starts.succeeded();
         let srun = self.seat_of(name).and_then(|seat| {
             seat.unproven_starts = 0;
-            seat.vacate()
+            seat.srun.take()
         });
         self.leaving.extend(srun);
     }
@@ -216,10 +184,11 @@ impl Deployment for Executors {
         let Some((.., node)) = parse_name(name) else {
             return;
         };
+        self.starts.succeeded();
         self.last_lost_node = Some(node.to_owned());
         if let Some(seat) = self.seat_of(name) {
             seat.unproven_starts = 0;
-            if let Some(mut srun) = seat.vacate() {
+            if let Some(mut srun) = seat.srun.take() {
                 srun.dismiss();
                 self.leaving.push(srun);
             }
@@ -242,7 +211,7 @@ impl Deployment for Executors {
         });
         lines
             .extend(self.running().next().map(|srun| format!("An srun still runs.{}", srun.log())));
-        lines.extend(self.last_failure.clone());
+        lines.extend(self.starts.last_failure());
         lines.join("\n")
     }
 
@@ -258,7 +227,7 @@ impl Deployment for Executors {
 
 impl Drop for Executors {
     fn drop(&mut self) {
-        self.leaving.extend(self.seats.iter_mut().filter_map(Seat::vacate));
+        self.leaving.extend(self.seats.iter_mut().filter_map(|seat| seat.srun.take()));
         self.leaving.iter_mut().for_each(Srun::dismiss);
         while !self.leaving.is_empty() {
             thread::sleep(POLL_INTERVAL);

@@ -15,6 +15,7 @@ use rdd_sync::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::engines::LOG_LINES;
+use crate::variables::withhold_secrets;
 
 /// The read ends when the driver does. Executors then exit by themselves, and after a moment for
 /// that, the signal makes each `srun` that is left cancel its job, be it running or still queued.
@@ -23,13 +24,6 @@ const WATCHDOG: &str = "trap '' HUP INT; read -r _; sleep 3; kill -s TERM 0";
 const CANCEL_TIME: Duration = Duration::from_secs(10);
 /// How long the last output of an `srun` that has ended is waited for.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
-/// Storage keys reach an executor over its connection, which unlike Slurm's is encrypted.
-const STORAGE_KEYS: [&str; 4] = [
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "AWS_SSE_CUSTOMER_KEY_BASE64",
-];
 
 /// A process group, which keeps Ctrl-C from `srun` and is ended by its leader if the driver dies.
 pub struct Group {
@@ -51,10 +45,7 @@ impl Group {
     }
 
     pub fn spawn(&self, mut srun: Command) -> Result<Srun> {
-        for name in STORAGE_KEYS {
-            srun.env_remove(name);
-        }
-        srun.process_group(self.watchdog.id().cast_signed());
+        withhold_secrets(&mut srun).process_group(self.watchdog.id().cast_signed());
         let mut process =
             srun.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().map_err(|error| {
                 let error = Error::from(error).context("running srun");
