@@ -53,6 +53,7 @@ impl Listener for Announcer {
     fn on_event(&self, event: &Event) {
         match event {
             Event::ExecutorAdded(executor) => println!("joined {}", executor.host),
+            Event::ExecutorRemoved(removal) if removal.retired => println!("retired"),
             Event::ExecutorRemoved(removal) => println!("lost {}", removal.reason),
             Event::Warning(warning) => println!("warned {warning}"),
             _ => {}
