@@ -181,6 +181,14 @@ impl<K: Key + Ord, V: Data, E: Data> Graph<K, V, E> {
         self.with_values(map_with_keys(&joined, move |key, (value, other)| f(key, value, other)))
     }
 
+    /// The same graph with one value for all vertices. Unlike `map_vertices`, it spares a program
+    /// the pass over the edges that lists them.
+    pub(crate) fn with_default<W: Data>(&self, value: W) -> Graph<K, W, E> {
+        let (default, value) = (Broadcast::new(Some(value.clone())), Broadcast::new(value));
+        let vertices = self.vertices.map_values(move |_| W::clone(&value));
+        Graph { listed: None, default, ..self.with_values(vertices) }
+    }
+
     /// `vertices` must have each vertex once.
     pub(crate) fn with_values<W: Data>(&self, vertices: Rdd<(K, W)>) -> Graph<K, W, E> {
         Graph {
@@ -241,6 +249,21 @@ impl<K: Key + Ord, V: Data, E: Data> Graph<K, V, E> {
         }
         let new = Index::new(job, site, listed.as_ref(), edges)?;
         Ok(index.get_or_init(|| new))
+    }
+
+    /// Pairs of neighbours in which every vertex occurs, if need be with itself. They come from the
+    /// index if there is one, and else in one partition for each core.
+    pub(crate) fn links(&self, site: &CallSite) -> Rdd<(K, K)> {
+        let Structure { listed, edges, index } = &*self.structure;
+        let cores = edges.context().default_parallelism();
+        if let Some(index) = index.get() {
+            return index.links(site).coalesce(cores);
+        }
+        let links = edges.map(|(source, target, _)| (source, target)).coalesce(cores);
+        match listed {
+            Some(listed) => links.union(&listed.map(|(key, _)| (key.clone(), key)).coalesce(cores)),
+            None => links,
+        }
     }
 
     /// The value of each vertex, in the order of the index.

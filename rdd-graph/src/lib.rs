@@ -13,6 +13,8 @@
 
 mod parts;
 
+mod cuts;
+
 mod exchange;
 
 mod index;

@@ -78,10 +78,18 @@ impl Layout {
         compute: impl Fn(&Partition) -> Result<Vec<T>> + Clone + Send + Sync + 'static,
     ) -> RddBuilder<T> {
         let bytes = self.task_bytes.clone();
-        let compute = move |partition: &Partition| {
+        self.stream(reading, move |partition| {
             let _room = partition.task().reserve(*bytes);
             Ok(Batches::from_vec(compute(partition)?))
-        };
+        })
+    }
+
+    /// An RDD whose partitions `compute` makes bit by bit.
+    pub fn stream<T: Send + 'static>(
+        &self,
+        reading: Vec<Dependency>,
+        compute: impl Fn(&Partition) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
+    ) -> RddBuilder<T> {
         self.ctx.define_fn(self.site.clone(), self.partitions, compute).reading(reading)
     }
 

@@ -4,7 +4,7 @@ use rdd_core::{Broadcast, CallSite, Data, Dependency, Key, Partition, Rdd, Resul
 use serde::{Deserialize, Serialize};
 
 use crate::Graph;
-use crate::exchange::{Inbox, Mail, SOURCE, Side, TARGET, opposite, post, receive};
+use crate::exchange::{Inbox, Mail, Side, TARGET, opposite, receive};
 use crate::index::{Block, Roster};
 use crate::parts::Part;
 
@@ -128,13 +128,7 @@ fn triplets<K: Key, V: Data, E: Data>(
 fn mirror_vertices<K: Key, V: Data>(partition: &Partition) -> Result<Mail<(K, V)>> {
     let roster = Part::<Roster<K>>::read(partition, 0)?;
     let values = Vec::from_iter(partition.parent::<V>(1, partition.index())?.records());
-    let mut mail = Vec::new();
-    for side in [SOURCE, TARGET] {
-        let lists =
-            roster.routes.pack_all(side, |id| (roster.keys[id].clone(), values[id].clone()));
-        post(&mut mail, partition.index(), side, lists);
-    }
-    Ok(mail)
+    Ok(roster.routes.mirror(partition.index(), |id| (roster.keys[id].clone(), values[id].clone())))
 }
 
 /// Calls `send` on each edge of a block. The graph's edges start at its side `source`.
@@ -145,9 +139,7 @@ fn visit<K: Key, V: Data, E: Data, M: Data>(
     merge: impl Fn(M, M) -> M,
 ) -> Result<Mail<M>> {
     let (block, target) = (Part::<Block<E>>::read(partition, 0)?, opposite(source));
-    let parcels = receive::<(K, V)>(partition, 1)?;
-    let vertices = [SOURCE, TARGET].map(|side| block.slots[side].unpack(side, &parcels));
-    drop(parcels);
+    let vertices = block.mirrored::<(K, V)>(partition, 1)?;
     let mut inboxes = block.slots.each_ref().map(|slots| Inbox::new(slots.count(), &merge));
     for row in 0..block.slots[TARGET].count() as u32 {
         for (end, value) in block.by_target.row(row) {

@@ -7,29 +7,54 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Direction, Graph, Pregel, Vertex};
 
+/// One vote is sent along each edge, so it must not allocate.
 #[derive(Clone, Serialize, Deserialize)]
-struct Votes {
+enum Votes<K> {
+    One(K),
+    Many(Vec<K>),
+}
+
+/// Most vertices have no more votes than this, and so allocate once.
+const FIRST_CAPACITY: usize = 8;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Election {
     rounds: usize,
 }
 
-impl<K: Key + Ord, V, E> Pregel<K, V, E> for Votes {
+impl<K: Key + Ord, V, E> Pregel<K, V, E> for Election {
     type State = K;
-    type Message = Vec<K>;
+    type Message = Votes<K>;
 
-    fn start(&self, vertex: &mut Vertex<K>, _: V) -> (K, Option<Vec<K>>) {
-        (vertex.key().clone(), Some(vec![vertex.key().clone()]))
+    fn start(&self, vertex: &mut Vertex<K>, _: V) -> (K, Option<Votes<K>>) {
+        (vertex.key().clone(), Some(Votes::One(vertex.key().clone())))
     }
 
-    fn merge(&self, mut a: Vec<K>, mut b: Vec<K>) -> Vec<K> {
-        a.append(&mut b);
-        a
+    fn merge(&self, a: Votes<K>, b: Votes<K>) -> Votes<K> {
+        let mut all = match a {
+            Votes::Many(all) => all,
+            Votes::One(vote) => {
+                let mut all = Vec::with_capacity(FIRST_CAPACITY);
+                all.push(vote);
+                all
+            }
+        };
+        match b {
+            Votes::One(vote) => all.push(vote),
+            Votes::Many(mut more) => all.append(&mut more),
+        }
+        Votes::Many(all)
     }
 
-    fn update(&self, _: &mut Vertex<K>, label: &mut K, votes: Option<Vec<K>>) -> Option<Vec<K>> {
-        let mut votes = votes?;
-        votes.sort_unstable();
-        *label = votes.chunk_by(K::eq).min_by_key(|same| Reverse(same.len()))?[0].clone();
-        Some(vec![label.clone()])
+    fn update(&self, _: &mut Vertex<K>, label: &mut K, got: Option<Votes<K>>) -> Option<Votes<K>> {
+        *label = match got? {
+            Votes::One(vote) => vote,
+            Votes::Many(mut votes) => {
+                votes.sort_unstable();
+                votes.chunk_by(K::eq).min_by_key(|same| Reverse(same.len()))?[0].clone()
+            }
+        };
+        Some(Votes::One(label.clone()))
     }
 
     fn direction(&self) -> Direction {
@@ -57,7 +82,6 @@ impl<K: Key + Ord, V: Data, E: Data> Graph<K, V, E> {
     /// ```
     #[track_caller]
     pub fn label_propagation(&self, rounds: usize) -> Result<Rdd<(K, K)>> {
-        let site = CallSite::here("label_propagation");
-        self.job(&site, |job| self.run(job, &site, Votes { rounds }))
+        self.run(CallSite::here("label_propagation"), Election { rounds }, |_, _| Ok(()))
     }
 }

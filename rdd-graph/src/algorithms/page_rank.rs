@@ -64,6 +64,6 @@ impl<K: Key + Ord, V: Data, E: Data> Graph<K, V, E> {
             let problem = format!("the damping is {damping}, but it must be from 0 to 1");
             return Err(Error::invalid_input(problem).context(site));
         }
-        self.job(&site, |job| self.run(job, &site, PageRank { damping, rounds }))
+        self.run(site, PageRank { damping, rounds }, |_, _| Ok(()))
     }
 }

@@ -3,6 +3,7 @@
 use rdd_core::{CallSite, Data, Error, Job, Key, Rdd, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::index::Index;
 use crate::parts::Part;
 use crate::{Graph, Pregel, Vertex};
 
@@ -67,22 +68,19 @@ impl<K: Key + Ord, V: Data, E: Data> Graph<K, V, E> {
     /// ```
     #[track_caller]
     pub fn bfs(&self, source: K) -> Result<Rdd<(K, Option<u64>)>> {
-        let site = CallSite::here("bfs");
-        self.job(&site, |job| {
-            self.require_vertex(job, &site, source.clone())?;
-            self.run(job, &site, Hops { source: source.clone() })
-        })
+        let program = Hops { source: source.clone() };
+        self.run(CallSite::here("bfs"), program, |job, index| require_vertex(job, index, &source))
     }
+}
 
-    fn require_vertex(&self, job: &Job, site: &CallSite, source: K) -> Result<()> {
-        let (rosters, source) = (&self.index(job, site)?.rosters, job.context().broadcast(source));
-        let found = job.run(rosters, move |_, it| Ok(Part::only(it)?.keys.contains(&source)))?;
-        if found.contains(&true) {
-            return Ok(());
-        }
-        Err(Error::invalid_input("the source is not a vertex of the graph")
-            .advice("start from an end of an edge, or list the vertex in `Graph::new`"))
+fn require_vertex<K: Key, E>(job: &Job, index: &Index<K, E>, source: &K) -> Result<()> {
+    let source = job.context().broadcast(source.clone());
+    let found = job.run(&index.rosters, move |_, it| Ok(Part::only(it)?.keys.contains(&source)))?;
+    if found.contains(&true) {
+        return Ok(());
     }
+    Err(Error::invalid_input("the source is not a vertex of the graph")
+        .advice("start from an end of an edge, or list the vertex in `Graph::new`"))
 }
 
 impl<K: Key + Ord, V: Data> Graph<K, V, f64> {
@@ -98,9 +96,9 @@ impl<K: Key + Ord, V: Data> Graph<K, V, f64> {
     /// ```
     #[track_caller]
     pub fn shortest_paths(&self, source: K) -> Result<Rdd<(K, Option<f64>)>> {
-        let site = CallSite::here("shortest_paths");
-        self.job(&site, |job| {
-            let refused = job.run(&self.index(job, &site)?.blocks, |_, block| {
+        let program = Distances { source: source.clone() };
+        self.run(CallSite::here("shortest_paths"), program, |job, index| {
+            let refused = job.run(&index.blocks, |_, block| {
                 let weights = &Part::only(block)?.by_target.values;
                 Ok(weights.iter().copied().find(|weight| *weight < 0.0 || weight.is_nan()))
             })?;
@@ -109,8 +107,7 @@ impl<K: Key + Ord, V: Data> Graph<K, V, f64> {
                     "an edge has the weight {weight}, but no weight may be negative or NaN"
                 )));
             }
-            self.require_vertex(job, &site, source.clone())?;
-            self.run(job, &site, Distances { source: source.clone() })
+            require_vertex(job, index, &source)
         })
     }
 }

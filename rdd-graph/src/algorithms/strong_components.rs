@@ -8,9 +8,11 @@
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
-use rdd_core::{CallSite, Data, Key, Rdd, Result};
+use rdd_core::{Broadcast, CallSite, Data, Job, Key, Rdd, Result};
 use serde::{Deserialize, Serialize};
 
+use super::components::named_by_least;
+use crate::cuts::{detach, settle};
 use crate::{Direction, Graph, Pregel, Vertex};
 
 type Colour<K> = (u64, K);
@@ -25,13 +27,16 @@ fn own_colour<K: Key>(key: &K) -> Colour<K> {
 #[derive(Clone, Serialize, Deserialize)]
 struct Forwards;
 
-impl<K: Key + Ord, E> Pregel<K, Mark<K>, E> for Forwards {
+impl<K: Key + Ord, E> Pregel<K, Option<Mark<K>>, E> for Forwards {
     type State = Mark<K>;
     type Message = Colour<K>;
 
-    fn start(&self, vertex: &mut Vertex<K>, mark: Mark<K>) -> (Mark<K>, Option<Colour<K>>) {
+    fn start(&self, vertex: &mut Vertex<K>, mark: Option<Mark<K>>) -> (Mark<K>, Option<Colour<K>>) {
         let own = own_colour(vertex.key());
-        if mark.1 { (mark, None) } else { ((own.clone(), false), Some(own)) }
+        match mark {
+            Some(done @ (_, true)) => (done, None),
+            _ => ((own.clone(), false), Some(own)),
+        }
     }
 
     fn merge(&self, a: Colour<K>, b: Colour<K>) -> Colour<K> {
@@ -95,20 +100,31 @@ impl<K: Key + Ord, V: Data, E: Data> Graph<K, V, E> {
     #[track_caller]
     pub fn strongly_connected_components(&self) -> Result<Rdd<(K, K)>> {
         let site = CallSite::here("strongly_connected_components");
-        let unmarked = self.map_vertices(|key, _| (own_colour(key), false));
-        let marks = self.job(&site, |job| {
-            let mut graph = unmarked.clone();
-            loop {
-                let coloured = self.with_values(graph.run(job, &site, Forwards)?);
-                let marks = coloured.run(job, &site, Backwards)?;
-                let done = job.run(&marks, |_, it| Ok(it.records().all(|(_, mark)| mark.1)))?;
-                if !done.contains(&false) {
-                    return Ok(marks);
-                }
-                graph = self.with_values(marks);
-            }
-        })?;
-        let members = marks.map(|(key, ((_, root), _))| (root, key));
-        Ok(members.join(&members.reduce_by_key(K::min)).values())
+        let unmarked = self.with_default(None);
+        self.job(&site, |job| {
+            let (unmarked, site) = (unmarked.clone(), site.clone());
+            detach(job, move |job| {
+                let roots =
+                    mark_all(job, &site, unmarked.clone())?.map_values(|((_, root), _)| root);
+                settle(job, named_by_least(&roots).partition_by(roots.num_partitions()))
+            })
+        })
+    }
+}
+
+fn mark_all<K: Key + Ord, E: Data>(
+    job: &Job,
+    site: &CallSite,
+    mut graph: Graph<K, Option<Mark<K>>, E>,
+) -> Result<Rdd<(K, Mark<K>)>> {
+    let (forwards, backwards) = (Broadcast::new(Forwards), Broadcast::new(Backwards));
+    loop {
+        let coloured = graph.with_values(graph.run_phase(job, site, &forwards)?);
+        let marks = coloured.run_phase(job, site, &backwards)?;
+        let done = job.run(&marks, |_, it| Ok(it.records().all(|(_, mark)| mark.1)))?;
+        if !done.contains(&false) {
+            return Ok(marks);
+        }
+        graph = graph.with_values(marks.map_values(Some));
     }
 }

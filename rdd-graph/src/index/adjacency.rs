@@ -36,6 +36,30 @@ impl<E: Clone> Adjacency<E> {
         self.ends[range.clone()].iter().copied().zip(&self.values[range])
     }
 
+    /// Merges the entries of a row that have the same end. All ends are below `ends`.
+    pub fn without_repeats(&self, ends: usize, merge: impl Fn(&E, &E) -> E) -> Self {
+        let mut merged = Self { starts: vec![0], ends: Vec::new(), values: Vec::new() };
+        // The place after each end's latest entry.
+        let mut after = vec![0; ends];
+        for row in 0..self.count() as u32 {
+            for (end, value) in self.row(row) {
+                let after = &mut after[end as usize];
+                if *after > merged.starts[row as usize] {
+                    let earlier = &mut merged.values[*after as usize - 1];
+                    *earlier = merge(earlier, value);
+                } else {
+                    merged.ends.push(end);
+                    merged.values.push(value.clone());
+                    *after = merged.ends.len() as u32;
+                }
+            }
+            merged.starts.push(merged.ends.len() as u32);
+        }
+        merged.ends.shrink_to_fit();
+        merged.values.shrink_to_fit();
+        merged
+    }
+
     /// The same entries with rows and ends swapped. All ends are below `ends`.
     pub fn transposed(&self, ends: usize) -> Self {
         Self::new(&counts(ends, &self.ends), &self.ends, &rows_of(&self.starts), &self.values)
@@ -43,7 +67,7 @@ impl<E: Clone> Adjacency<E> {
 }
 
 /// How often each number below `limit` occurs.
-pub(super) fn counts(limit: usize, numbers: &[u32]) -> Vec<u32> {
+pub(crate) fn counts(limit: usize, numbers: &[u32]) -> Vec<u32> {
     let mut counts = vec![0; limit];
     numbers.iter().for_each(|&number| counts[number as usize] += 1);
     counts

@@ -1,11 +1,11 @@
 //! The edges of one partition.
 
-use rdd_core::{Batches, Data, HashPartitioner, Key, Partitioner, Result};
+use rdd_core::{Batches, Data, HashPartitioner, Key, Partition, Partitioner, Result};
 use serde::{Deserialize, Serialize};
 
 use super::adjacency::{Adjacency, by_row, counts, places, starts};
 use super::dictionary::Dictionary;
-use crate::exchange::{Mail, Parcel, SOURCE, Side, Sparse, TARGET, post};
+use crate::exchange::{Mail, Parcel, SOURCE, Side, Sparse, TARGET, post, receive};
 use crate::parts::Part;
 
 /// Slots with this many edges or more count as having the same number.
@@ -65,6 +65,16 @@ impl<E: Data> Block<E> {
         let (targets, degrees) = assign(TARGET, targets);
         let by_target = Adjacency::new(&degrees, &ends[TARGET], &ends[SOURCE], &values);
         Ok((Self { slots: [sources, targets], by_target }, mail))
+    }
+
+    /// The value of every slot of each side, as the rosters have mirrored them.
+    pub fn mirrored<T: Data>(
+        &self,
+        partition: &Partition,
+        dependency: usize,
+    ) -> Result<[Sparse<T>; 2]> {
+        let parcels = receive(partition, dependency)?;
+        Ok([SOURCE, TARGET].map(|side| self.slots[side].unpack(side, &parcels)))
     }
 }
 

@@ -10,7 +10,7 @@ const FREE: u32 = u32::MAX;
 /// Keys are looked up in groups of this many, so that their cache misses overlap.
 const GROUP: usize = 256;
 
-pub(super) struct Dictionary<K> {
+pub(crate) struct Dictionary<K> {
     pub keys: Vec<K>,
     /// A hash table of positions in `keys`, at most half full, with linear probing.
     places: Vec<u32>,
@@ -39,6 +39,18 @@ impl<K: Hash + Eq + Clone> Dictionary<K> {
         }
     }
 
+    /// The number of each key, and one beyond all numbers for a key that it does not have.
+    pub fn look_up(&self, keys: &[K]) -> Vec<u32> {
+        let mut numbers = vec![FREE; keys.len()];
+        for (group, numbers) in keys.chunks(GROUP).zip(numbers.chunks_mut(GROUP)) {
+            self.find_at_home(group, |key| key, numbers);
+            for (key, number) in group.iter().zip(numbers).filter(|(_, number)| **number == FREE) {
+                *number = self.places[self.place(key)];
+            }
+        }
+        numbers
+    }
+
     /// Gives each record its key's number if that is in its home place, and `FREE` if not. No
     /// branch or address of a store depends on a load here, so the CPU waits for many at once.
     fn find_at_home<R>(&self, group: &[R], key: impl Fn(&R) -> &K, numbers: &mut [u32]) {
@@ -57,20 +69,24 @@ impl<K: Hash + Eq + Clone> Dictionary<K> {
         self.hasher.hash_one(key) as usize & (self.places.len() - 1)
     }
 
+    /// Where the key is, or else belongs.
+    #[inline]
+    fn place(&self, key: &K) -> usize {
+        let mut place = self.home(key);
+        while self.keys.get(self.places[place] as usize).is_some_and(|other| other != key) {
+            place = (place + 1) & (self.places.len() - 1);
+        }
+        place
+    }
+
     #[inline]
     fn find_or_add(&mut self, key: &K) -> u32 {
-        let mut place = self.home(key);
-        loop {
-            match self.places[place] {
-                FREE => {
-                    self.places[place] = self.keys.len() as u32;
-                    self.keys.push(key.clone());
-                    return self.places[place];
-                }
-                number if self.keys[number as usize] == *key => return number,
-                _ => place = (place + 1) & (self.places.len() - 1),
-            }
+        let place = self.place(key);
+        if self.places[place] == FREE {
+            self.places[place] = self.keys.len() as u32;
+            self.keys.push(key.clone());
         }
+        self.places[place]
     }
 
     fn grow(&mut self) {

@@ -14,9 +14,11 @@ use rdd_core::{Batches, Broadcast, CallSite, Data, Dependency, Job, Key, Partiti
 
 use crate::exchange::{Mail, SOURCE, TARGET, receive};
 use crate::parts::{Layout, Part, Parts, fill};
-pub(crate) use adjacency::Adjacency;
+pub(crate) use adjacency::{Adjacency, counts};
 use block::Mention;
 pub(crate) use block::{Block, Packer};
+pub(crate) use dictionary::Dictionary;
+pub(crate) use placement::{indexed_bytes, task_room};
 pub(crate) use roster::{Mirrors, Roster};
 
 pub(crate) struct Index<K, E> {
@@ -86,6 +88,28 @@ impl<K: Key, E: Data> Index<K, E> {
     /// The layout for the operator at `site`.
     pub fn layout(&self, site: &CallSite) -> Layout {
         Layout { site: site.clone(), ..self.layout.clone() }
+    }
+
+    /// The two ends of each edge, and each vertex without edges as both.
+    pub fn links(&self, site: &CallSite) -> Rdd<(K, K)> {
+        let (layout, rosters) = (self.layout(site), || Dependency::one_to_one(&self.rosters));
+        let keys = layout.define(vec![rosters()], |it| {
+            let roster = Part::<Roster<K>>::read(it, 0)?;
+            Ok(roster.routes.mirror(it.index(), |id| roster.keys[id].clone()))
+        });
+        let blocks = Dependency::one_to_one(&self.blocks);
+        let links = layout.define(vec![blocks, layout.deliver(&keys.build()), rosters()], |it| {
+            let (block, roster) = (Part::<Block<E>>::read(it, 0)?, Part::<Roster<K>>::read(it, 2)?);
+            let mut links = Vec::from_iter(roster.isolated().map(|key| (key.clone(), key.clone())));
+            let [sources, targets] = block.mirrored::<K>(it, 1)?;
+            for (slot, target) in targets.iter() {
+                let sources =
+                    block.by_target.row(slot).map(|(end, _)| &sources.values()[end as usize]);
+                links.extend(sources.map(|source| (source.clone(), target.clone())));
+            }
+            Ok(links)
+        });
+        links.build()
     }
 
     /// The value of each vertex, in the order of the rosters.

@@ -42,9 +42,8 @@ pub(super) fn measure<T: Data>(
     sizes.extend(job.run(&copy.persist(StorageLevel::MemoryAndDisk), move |task, records| {
         let mut size = Size { records: 0, bytes: 0, memory_share: task.memory_share() };
         records.try_for_each_slice(|batch: &[T]| {
-            let record = size_of::<T>() + batch.last().map_or(0, rdd_codec::heap_bytes);
             size.records += batch.len() as u64;
-            size.bytes += batch.len() as u64 * (COPIES * record as u64 + OVERHEAD);
+            size.bytes += indexed_bytes(batch);
             size.bytes += COPIES * batch.iter().map(&more_bytes).sum::<u64>();
             Ok(())
         })?;
@@ -53,12 +52,23 @@ pub(super) fn measure<T: Data>(
     Ok(copy)
 }
 
+/// About the most memory that these records take while they are indexed.
+pub(crate) fn indexed_bytes<T: Data>(records: &[T]) -> u64 {
+    let record = size_of::<T>() + records.last().map_or(0, rdd_codec::heap_bytes);
+    records.len() as u64 * (COPIES * record as u64 + OVERHEAD)
+}
+
+/// How much of its share of the memory a task's arrays may take.
+pub(crate) fn task_room(share: u64) -> u64 {
+    (share / 2).clamp(MIN_TASK_BYTES, MAX_TASK_BYTES)
+}
+
 /// One partition for each core, or as many times that as it takes for one to fit in half of a
 /// task's memory. Each further partition adds to the values that a round moves.
 pub(super) fn layout(job: &Job, site: &CallSite, sizes: &[Size]) -> Layout {
     let bytes = sizes.iter().map(|size| size.bytes).sum::<u64>();
     let share = sizes.iter().map(|size| size.memory_share).min().unwrap_or(0);
-    let needed = bytes.div_ceil((share / 2).clamp(MIN_TASK_BYTES, MAX_TASK_BYTES)) as usize;
+    let needed = bytes.div_ceil(task_room(share)) as usize;
     let ctx = job.context().clone();
     let partitions = needed.max(1).next_multiple_of(ctx.default_parallelism());
     let task_bytes = Broadcast::new((bytes / partitions as u64).min(share / 2));

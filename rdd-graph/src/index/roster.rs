@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::adjacency::{Adjacency, counts};
 use super::block::Mention;
 use super::dictionary::Dictionary;
-use crate::exchange::{Inbox, Parcel, Side, Sparse};
+use crate::exchange::{Inbox, Mail, Parcel, SOURCE, Side, Sparse, TARGET, post};
 use crate::parts::Part;
 
 /// The vertices whose keys hash to this partition. A vertex's id is its position here.
@@ -57,6 +57,12 @@ impl<K: Key> Roster<K> {
         Ok(Self { routes: Routes { vertices: keys.len(), lists }, keys, degrees })
     }
 
+    /// The vertices that have no edge.
+    pub(super) fn isolated(&self) -> impl Iterator<Item = &K> {
+        let degrees = self.degrees[SOURCE].iter().zip(&self.degrees[TARGET]);
+        self.keys.iter().zip(degrees).filter(|(_, degrees)| *degrees == (&0, &0)).map(|it| it.0)
+    }
+
     /// Each vertex's first value in `listed`, or else `default`.
     pub(super) fn align<V: Data>(
         &self,
@@ -101,6 +107,15 @@ impl Routes {
     pub fn pack_all<T>(&self, side: Side, value: impl Fn(usize) -> T) -> Vec<Sparse<T>> {
         let pack = |list: &Vec<u32>| Vec::from_iter(list.iter().map(|&id| value(id as usize)));
         Vec::from_iter(self.lists[side].iter().map(pack).map(Sparse::dense))
+    }
+
+    /// Sends the value of every vertex to all of its slots. `from` is the roster's partition.
+    pub fn mirror<T: 'static>(&self, from: usize, value: impl Fn(usize) -> T) -> Mail<T> {
+        let mut mail = Vec::new();
+        for side in [SOURCE, TARGET] {
+            post(&mut mail, from, side, self.pack_all(side, &value));
+        }
+        mail
     }
 
     /// The messages in the blocks' parcels, by vertex.

@@ -3,7 +3,6 @@
 //! A round has three stages. The rosters send their vertices' messages to the blocks. The blocks pass
 //! them along their edges, merge them and send them back. The rosters update their vertices.
 
-mod cuts;
 mod messages;
 mod program;
 mod run;
@@ -12,7 +11,8 @@ mod steps;
 use rdd_core::{Broadcast, CallSite, Data, Job, Key, Rdd, Result};
 
 use crate::Graph;
-use crate::parts::narrow;
+use crate::cuts::detach;
+use crate::index::Index;
 pub use program::{Direction, Pregel, Vertex};
 use run::Run;
 
@@ -53,29 +53,34 @@ impl<K: Key + Ord, V: Data, E: Data> Graph<K, V, E> {
     /// ```
     #[track_caller]
     pub fn pregel<P: Pregel<K, V, E>>(&self, program: P) -> Result<Rdd<(K, P::State)>> {
-        let site = CallSite::here("pregel");
-        self.job(&site, |job| self.run(job, &site, program.clone()))
+        self.run(CallSite::here("pregel"), program, |_, _| Ok(()))
     }
 
-    /// [`pregel`](Self::pregel) as a part of `job`.
+    /// [`pregel`](Self::pregel) as a job that begins with `check`.
     pub(crate) fn run<P: Pregel<K, V, E>>(
+        &self,
+        site: CallSite,
+        program: P,
+        check: impl Fn(&Job, &Index<K, E>) -> Result<()>,
+    ) -> Result<Rdd<(K, P::State)>> {
+        let program = Broadcast::new(program);
+        self.job(&site, |job| {
+            check(job, self.index(job, &site)?)?;
+            let (graph, site, program) = (self.clone(), site.clone(), program.clone());
+            detach(job, move |job| graph.run_phase(job, &site, &program))
+        })
+    }
+
+    /// Runs a program as a part of an algorithm, which must [`detach`] its own result.
+    pub(crate) fn run_phase<P: Pregel<K, V, E>>(
         &self,
         job: &Job,
         site: &CallSite,
-        program: P,
+        program: &Broadcast<P>,
     ) -> Result<Rdd<(K, P::State)>> {
-        let (graph, site, program) = (self.clone(), site.clone(), Broadcast::new(program));
-        let run = move |job: &Job| {
-            let index = graph.index(job, &site)?;
-            let layout = index.layout(&site);
-            let values = graph.values(index, &layout);
-            Run { job, index, layout, source: graph.source, values, program: &program }.complete()
-        };
-        let (results, ctx) = (run(job)?, job.context());
-        // Either way it is a new RDD, so that `unpersist` cannot reach the only copy.
-        if ctx.is_local() || cuts::can_store(ctx) {
-            return Ok(narrow(&results, |pairs| pairs).partitioned_as(&results).build());
-        }
-        Ok(results.restored_by(run))
+        let index = self.index(job, site)?;
+        let layout = index.layout(site);
+        let values = self.values(index, &layout);
+        Run { job, index, layout, source: self.source, values, program }.complete()
     }
 }

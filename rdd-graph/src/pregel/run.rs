@@ -4,16 +4,13 @@ use std::time::Instant;
 
 use rdd_core::{Broadcast, Data, Dependency, ErrorKind, Job, Key, Rdd, Result, StorageLevel};
 
-use super::cuts::{can_store, cut, store};
 use super::messages;
 use super::program::{Direction, Pregel, Round};
 use super::steps::{self, Orders, Step};
+use crate::cuts::{MAX_SETBACKS, can_store, cut, settle, store};
 use crate::exchange::{Side, opposite};
 use crate::index::Index;
-use crate::parts::{Layout, Part, Parts, fill};
-
-/// How often a run goes back to the same checkpoint, or to its start, before it gives up.
-const MAX_SETBACKS: usize = 10;
+use crate::parts::{Layout, Part, Parts};
 
 /// A run works for this many times as long as its last checkpoint took before it writes another.
 const WORK_PER_CHECKPOINT: u32 = 10;
@@ -64,6 +61,9 @@ impl<K: Key, V: Data, E: Data, P: Pregel<K, V, E>> Run<'_, K, V, E, P> {
     /// Runs the program, and gives its results as an RDD without a lineage.
     pub fn complete(&self) -> Result<Rdd<(K, P::State)>> {
         let (mut saved, mut setbacks) = (None, 0);
+        if !can_store(&self.layout.ctx) {
+            return self.resume(&mut saved);
+        }
         loop {
             let saved_round = |saved: &Option<Saved<_, _>>| saved.as_ref().map(|it| it.tally.round);
             let before = saved_round(&saved);
@@ -104,14 +104,7 @@ impl<K: Key, V: Data, E: Data, P: Pregel<K, V, E>> Run<'_, K, V, E, P> {
             }
         }
 
-        let results = self.results(&progress);
-        if can_store {
-            return store(self.job, &results);
-        }
-        fill(self.job, &results.persist(StorageLevel::MemoryAndDisk))?;
-        cut(&results);
-        self.job.run(&results, |_, _| Ok(()))?;
-        Ok(results)
+        settle(self.job, self.results(&progress))
     }
 
     fn start(&self) -> Result<Progress<P::State, P::Message>> {

@@ -8,6 +8,8 @@ use crate::model::Model;
 use crate::{assert_close, by_key, processes, threads};
 
 fn assert_agrees(model: &Model, graph: &Graph<String, (), f64>) {
+    // It reads the edges at first, and later the index.
+    assert_eq!(by_key(graph.connected_components()), model.components());
     let hops = model.distances("0", |_| 1.0);
     assert_eq!(by_key(graph.bfs("0".into())), model.each(|it| hops[it].map(|hops| hops as u64)));
     assert_eq!(by_key(graph.shortest_paths("0".into())), model.distances("0", |weight| weight));

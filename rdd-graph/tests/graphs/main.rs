@@ -7,6 +7,7 @@ mod networkx;
 mod operators;
 #[cfg(unix)]
 mod recovery;
+mod shapes;
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;

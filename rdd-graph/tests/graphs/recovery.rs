@@ -1,5 +1,6 @@
 //! An executor that is killed changes no answer.
 
+use std::fmt::Debug;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process;
@@ -119,21 +120,41 @@ fn with_a_folder_a_run_goes_on_from_its_checkpoint() {
     assert_eq!(kill_in_each_round(&ctx, &folder), 1);
 }
 
+fn assert_outlives_its_holders<V: Data + PartialEq + Debug>(result: &Rdd<(u64, V)>) {
+    let expected = by_key(Ok(result.clone()));
+    let holders = result.map(|_| process::id()).distinct().collect().unwrap();
+    holders.into_iter().for_each(kill);
+    assert_eq!(by_key(Ok(result.clone())), expected);
+}
+
 fn assert_outlives_its_executor(ctx: &Context) {
     // The second graph's edges are a result of the first.
     let first = graph(ctx).bfs(1).unwrap();
     let edges = first.map(|(key, hops)| (key, hops.unwrap_or(key), 1.0));
     let second = Graph::from_edges(&edges).connected_components().unwrap();
-    let expected = by_key(Ok(second.clone()));
-    let holders = second.map(|_| process::id()).distinct().collect().unwrap();
-    holders.into_iter().for_each(kill);
-    assert_eq!(by_key(Ok(second)), expected);
+    assert_outlives_its_holders(&second);
     assert_eq!(first.lookup(&1).unwrap(), [Some(0)]);
 }
 
 #[test]
 fn a_result_is_made_again_if_it_is_lost() {
     assert_outlives_its_executor(&processes().build().unwrap());
+}
+
+#[test]
+fn strong_components_of_many_phases_are_made_again() {
+    let ctx = processes().build().unwrap();
+    // Each phase finds only some of the vertices of a graph without circles.
+    let edges = ctx.range(0..40, 2).flat_map(|a| (0..a as u64).map(move |b| (a as u64, b, ())));
+    assert_outlives_its_holders(
+        &Graph::from_edges(&edges).strongly_connected_components().unwrap(),
+    );
+}
+
+#[test]
+fn triangles_are_counted_again() {
+    let ctx = processes().build().unwrap();
+    assert_outlives_its_holders(&graph(&ctx).triangle_counts().unwrap());
 }
 
 #[test]
