@@ -96,7 +96,10 @@ PEERS = {
 }
 GRAPH_PEERS = {
     "graphx": Peer(GRAPH_WORKLOADS, partial(build_spark, "GraphXPeer")),
-    "networkit": Peer(GRAPH_WORKLOADS, partial(python_script, "networkit_peer.py")),
+    "networkit": Peer(
+        tuple(name for name in GRAPH_WORKLOADS if not name.endswith("labels")),
+        partial(python_script, "networkit_peer.py"),
+    ),
     "rdd-joins": Peer(("pagerank",), build_tuned),
 }
 ALL_PEERS = PEERS | GRAPH_PEERS
