@@ -58,7 +58,7 @@ fn components_that_do_not_fit_in_a_task_are_contracted() {
 fn measure<V: Data>(
     ctx: &Context,
     edges: &Rdd<(i64, i64, ())>,
-    run: fn(&Graph<i64, (), ()>) -> rdd::Result<Rdd<(i64, V)>>,
+    run: impl Fn(&Graph<i64, (), ()>) -> rdd::Result<Rdd<(i64, V)>>,
 ) -> (Vec<V>, u64) {
     let shuffled = || ctx.last_job().unwrap().shuffle_bytes_written;
     let (results, indexing) = (run(&Graph::from_edges(edges)), shuffled());
