@@ -5,17 +5,17 @@ use std::io::BufWriter;
 use std::marker::PhantomData;
 
 use parquet::basic::Compression;
+use parquet::file::FOOTER_SIZE;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use rdd_core::storage::{Durability, ObjectInfo, ObjectWriter};
 use rdd_core::{Batches, Data, Error, ErrorKind, Result, TaskContext};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use super::checksum::{Summing, checked};
+use super::checksum::{BLOCK_BYTES, Summing, checked};
 use super::manifest::{DataFile, Encoding};
 use crate::base::{unique_id, url};
 use crate::formats::parquet::buffer_bytes;
 use crate::formats::parquet::encode::{Encoder, pieces};
-use crate::formats::parquet::fetch::Source;
 use crate::formats::parquet::file::ParquetFile;
 use crate::formats::parquet::rows::Rows;
 use crate::formats::parquet::writer::FileWriter;
@@ -116,8 +116,7 @@ pub(super) fn read<T: Data>(
     folder: &str,
     file: &DataFile,
 ) -> Result<Batches<T>> {
-    let mut rows =
-        Rows::new(open_checked(task, folder, file)?, None, None, &shape::<T>(file.encoding))?;
+    let mut rows = Rows::new(open_checked(task, folder, file)?, None, &shape::<T>(file.encoding))?;
     let decoded =
         |records: Vec<Encoded<T>>| records.into_iter().map(|Encoded(record)| record).collect();
     Ok(match file.encoding {
@@ -131,10 +130,11 @@ fn open_checked(task: &TaskContext, folder: &str, file: &DataFile) -> Result<Par
     let found = task.stores().get(&url)?.head(&url)?;
     let object =
         check_size(&url, file, found).map_err(|error| explain_missing(error, &url, task))?;
-    let reader = checked(RangedReader::new(task, object.clone().into())?, file.crc32.clone());
-    let source = Source::new(&object, move |range| reader.read(range));
-    // A row group may overshoot its size a little.
-    ParquetFile::open(source.with_buffer(2 * ROW_GROUP_BYTES))
+    // The whole of the last block, since it has to be fetched to be checked.
+    let tail_bytes =
+        object.size.saturating_sub(FOOTER_SIZE as u64) % BLOCK_BYTES + FOOTER_SIZE as u64;
+    let reader = checked(RangedReader::new(task, object.into())?, file.crc32.clone());
+    Ok(ParquetFile::open(reader, tail_bytes)?.trusted())
 }
 
 /// Fails unless `found` could be `file`.

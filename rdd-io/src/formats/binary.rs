@@ -17,7 +17,7 @@ pub(crate) fn file_source<T: Send + 'static>(
     min_partitions: Option<usize>,
     read: impl Fn(&RangedReader) -> Result<T> + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<(String, T)>> {
-    let files = input::list(driver, files)?;
+    let files = input::list(driver, files.without_ranges()?)?;
     let splits = input::cut(driver, files, min_partitions, |_| false);
     Ok(input::source(driver, site, splits, move |_, file| {
         Ok(Batches::from_vec(vec![(file.object().url.clone(), read(&file)?)]))
@@ -60,7 +60,7 @@ pub(crate) fn records(
             options.max_record_bytes
         )));
     }
-    let mut files = input::list(driver, files)?;
+    let mut files = input::list(driver, files.without_ranges()?)?;
     files.retain(|file| file.object.size > 0);
     let is_cut_short = |file: &InputFile| !file.object.size.is_multiple_of(length as u64);
     if let Some(file) = files.iter().find(|file| is_cut_short(file) && !file.skip_damaged) {

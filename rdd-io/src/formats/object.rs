@@ -11,11 +11,13 @@ use rdd_core::{Batches, CallSite, Data, Driver, Error, Rdd, Result};
 
 use crate::base::compression::decompress;
 use crate::base::damage;
+use crate::base::limit::Limit;
 use crate::input::{self, Files};
 use crate::output::WRITE_BYTES;
 
 const MAGIC: [u8; 8] = *b"RDDOBJ\r\n";
 const VERSION: u32 = 1;
+const TRUSTED_BYTES: u64 = 128 << 20;
 const FRAME_RECORDS: usize = 1024;
 
 pub(crate) fn write<T: Data>(records: Batches<T>, file: &mut dyn Write) -> Result<()> {
@@ -42,14 +44,17 @@ fn write_frame(file: &mut dyn Write, body: &[u8]) -> io::Result<()> {
 }
 
 pub(crate) fn source<T: Data>(driver: &Driver, site: CallSite, files: &Files) -> Result<Rdd<T>> {
-    let files = input::list(driver, files)?;
+    let files = input::list(driver, files.without_ranges()?)?;
     let splits = input::cut(driver, files, None, |_| false);
     Ok(input::source(driver, site, splits, |split, file| {
         let url = split.file.object.url.clone();
-        let file = file.open(split.range.clone())?;
-        let mut file = BufReader::new(decompress(file, &url)?);
+        let limit = Limit::of(file.task());
+        let mut file =
+            BufReader::new(decompress(file.open(split.range.clone())?, file.object(), limit)?);
         read_header(&mut file).map_err(|error| error.context(&url))?;
-        Ok(Batches::from_fn(move |_| read_records(&mut file).map_err(|error| error.context(&url))))
+        Ok(Batches::from_fn(move |_| {
+            read_records(&mut file, limit).map_err(|error| error.context(&url))
+        }))
     }))
 }
 
@@ -65,8 +70,8 @@ fn read_header(file: &mut dyn Read) -> Result<()> {
 }
 
 /// The records of the next frame; `None` at the end of the file.
-fn read_records<T: Data>(file: &mut dyn Read) -> Result<Option<Vec<T>>> {
-    let body = read_frame(file)?;
+fn read_records<T: Data>(file: &mut dyn Read, limit: Limit) -> Result<Option<Vec<T>>> {
+    let body = read_frame(file, limit)?;
     if body.is_empty() {
         return Ok(None);
     }
@@ -75,10 +80,12 @@ fn read_records<T: Data>(file: &mut dyn Read) -> Result<Option<Vec<T>>> {
     })
 }
 
-fn read_frame(file: &mut dyn Read) -> Result<Vec<u8>> {
+fn read_frame(file: &mut dyn Read, limit: Limit) -> Result<Vec<u8>> {
     let length = u64::from_le_bytes(read_array(file)?);
     let checksum = u32::from_le_bytes(read_array(file)?);
-    let body = read_up_to(file, length)?;
+    // Its records take about as much again. A length that is merely damaged finds no such body.
+    let body = read_up_to(file, length.min(limit.bytes() / 2 + 1))?;
+    limit.check("a frame of its records", 2 * body.len() as u64)?;
     let ends_early = length == 0 && !read_up_to(file, 1)?.is_empty();
     if body.len() as u64 != length || crc32fast::hash(&body) != checksum || ends_early {
         return Err(damaged());
@@ -90,9 +97,9 @@ fn read_array<const N: usize>(file: &mut dyn Read) -> Result<[u8; N]> {
     read_up_to(file, N as u64)?.try_into().map_err(|_| damaged())
 }
 
-/// Grows with what is really there, since a damaged length may be huge.
+/// Takes only what is really there, since a damaged length may be huge.
 fn read_up_to(file: &mut dyn Read, length: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(length.min(1 << 20) as usize);
+    let mut bytes = Vec::with_capacity(length.min(TRUSTED_BYTES) as usize);
     file.take(length).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -1,9 +1,15 @@
 //! Which files a source reads.
 
 use std::fmt;
+use std::ops::RangeBounds;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::SystemTime;
+
+use rdd_core::{Error, Result};
+use serde::Serialize;
+
+use super::column_range::ColumnRange;
 
 type PartitionFilter<'a> = Rc<dyn Fn(Option<&str>) -> bool + 'a>;
 type FileFilter<'a> = Rc<dyn Fn(&FileInfo) -> bool + 'a>;
@@ -44,6 +50,7 @@ pub struct Files<'a> {
     pub(super) paths: Vec<PathBuf>,
     pub(super) partition_filters: Vec<(String, PartitionFilter<'a>)>,
     pub(super) filters: Vec<FileFilter<'a>>,
+    ranges: Vec<Result<ColumnRange>>,
     pub(super) include_hidden: bool,
     pub(super) skip_damaged: bool,
 }
@@ -55,6 +62,7 @@ impl<'a> Files<'a> {
             paths: vec![path.as_ref().to_owned()],
             partition_filters: Vec::new(),
             filters: Vec::new(),
+            ranges: Vec::new(),
             include_hidden: false,
             skip_damaged: false,
         }
@@ -83,6 +91,51 @@ impl<'a> Files<'a> {
     pub fn filter(mut self, keep: impl Fn(&FileInfo) -> bool + 'a) -> Self {
         self.filters.push(Rc::new(keep));
         self
+    }
+
+    /// Reads only the rows whose value in `column` lies in `range`, and in every other range. A null
+    /// lies in none. Files, row groups and pages that statistics rule out are not fetched.
+    ///
+    /// It is for Parquet files and Delta tables; other sources fail.
+    ///
+    /// - The column need not be a field of the record. It may be a `key=value` folder, or a part of
+    ///   a struct, as in `device.os`. A file that lacks it gives no rows, and the source fails if
+    ///   all files do.
+    /// - The ends are numbers, texts, dates, timestamps or decimals. Texts are in the order of their
+    ///   bytes. A date is its midnight, and a time without a zone counts as UTC.
+    /// - Text is parsed where it meets a number or a time, as an end or as a value.
+    ///
+    /// ```
+    /// # #[cfg(feature = "parquet")] {
+    /// # use rdd::prelude::*;
+    /// # let (ctx, folder) = (Context::local(2)?, tempfile::tempdir()?);
+    /// # let path = folder.path().join("numbers");
+    /// ctx.range(0..1000, 4).save_as_parquet(&path)?;
+    /// let files = rdd::Files::new(&path).column_range("value", 500..503);
+    /// assert_eq!(ctx.parquet_file::<i64>(files)?.collect()?, [500, 501, 502]);
+    /// # }
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    pub fn column_range<V: Serialize>(
+        mut self,
+        column: impl Into<String>,
+        range: impl RangeBounds<V>,
+    ) -> Self {
+        self.ranges.push(ColumnRange::new(column.into(), range));
+        self
+    }
+
+    pub(crate) fn column_ranges(&self) -> Result<Vec<ColumnRange>> {
+        self.ranges.iter().cloned().collect()
+    }
+
+    /// For a source that has no columns to test.
+    pub(crate) fn without_ranges(&self) -> Result<&Self> {
+        let Some(ColumnRange { column, .. }) = self.column_ranges()?.pop() else { return Ok(self) };
+        Err(Error::invalid_input(format!(
+            "there is a range for `{column}`, but `column_range` is only for Parquet and Delta"
+        ))
+        .advice("filter the records instead, or choose folders with `partition_filter`"))
     }
 
     /// Whether to read names that start with `_` or `.` too. The markers of rdd's sinks never are.

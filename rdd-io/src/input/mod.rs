@@ -1,6 +1,7 @@
 //! What all sources share: finding files, dealing them out to partitions, and reading their bytes.
 
 mod ahead;
+mod column_range;
 pub(crate) mod cuts;
 mod files;
 mod glob;
@@ -14,6 +15,8 @@ mod stream;
 mod tally;
 
 pub(crate) use crate::tables::hive::FolderColumn;
+#[cfg(feature = "parquet")]
+pub(crate) use column_range::{ColumnRange, place};
 pub use files::{FileInfo, Files, ToFiles};
 pub(crate) use listing::{InputFile, list};
 #[cfg(feature = "parquet")]
@@ -25,3 +28,5 @@ pub(crate) use ranged::explain_missing;
 #[cfg(feature = "parquet")]
 pub(crate) use source::BATCH_BYTES;
 pub(crate) use source::{FileSplit, batches, source};
+#[cfg(feature = "parquet")]
+pub(crate) use stream::Stream;

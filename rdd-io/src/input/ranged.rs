@@ -155,6 +155,13 @@ impl RangedReader {
         expected.streams.lock().get_mut(range)?.pop()
     }
 
+    /// Reads a part of a stream that was claimed.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn read_from(&self, stream: &mut Stream, range: Range<u64>) -> Result<Bytes> {
+        self.tally.add(range.clone());
+        stream.slice(range)
+    }
+
     pub(crate) fn read(&self, range: Range<u64>) -> Result<Bytes> {
         self.tally.add(range.clone());
         match self.claim(&range) {

@@ -79,7 +79,7 @@ impl Stream {
     }
 
     /// Moves to the start of `range`, which must lie within what is left, and gives its bytes.
-    pub(crate) fn slice(&mut self, range: Range<u64>) -> Result<Bytes> {
+    pub(super) fn slice(&mut self, range: Range<u64>) -> Result<Bytes> {
         self.move_to(range.start);
         let mut parts = Vec::new();
         for piece in self.pieces.iter().take_while(|piece| piece.range.start < range.end) {

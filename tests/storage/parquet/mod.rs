@@ -1,8 +1,11 @@
 //! Parquet files as records and as Arrow batches.
 
 mod batches;
+mod column_ranges;
 mod damage;
+mod distant;
 mod fields;
+mod limits;
 mod odd_files;
 mod other_writers;
 mod round_trips;

@@ -3,14 +3,18 @@
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use flate2::bufread::{GzDecoder, ZlibDecoder};
+use rdd_core::storage::ObjectInfo;
 use rdd_core::{Error, Result};
 
+use super::beside::Beside;
 use super::framing::{HadoopBlocks, Input, Members, NoEnd};
+use super::zstandard::Zstandard;
+use crate::base::limit::Limit;
 
 /// How much of a file's start tells its format.
 pub(crate) const SIGNATURE_BYTES: u64 = 10;
-/// What `zstd --long=31` needs. Memory is taken only as a file uses it.
-const ZSTD_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
+/// A smaller file is not worth a thread.
+const LEAST_BYTES_BESIDE: u64 = 128 << 10;
 const BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,27 +80,31 @@ impl Codec {
     }
 
     /// Hadoop's LZ4 and Snappy files have the usual extensions, but no signature.
-    fn decoder(self, input: Input, has_signature: bool) -> io::Result<Box<dyn Read + Send>> {
+    fn decoder(
+        self,
+        input: Input,
+        has_signature: bool,
+        limit: Limit,
+    ) -> io::Result<Box<dyn Read + Send>> {
         Ok(match self {
             Self::Gzip => Members::boxed(input, GzDecoder::new, GzDecoder::into_inner),
             Self::Deflate => Members::boxed(input, ZlibDecoder::new, ZlibDecoder::into_inner),
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(input)?;
-                decoder.window_log_max(ZSTD_WINDOW_LOG)?;
-                Box::new(decoder)
-            }
+            Self::Zstd => Box::new(Zstandard::new(input, limit)?),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-            Self::Xz => Box::new(lzma_rust2::XzReader::new(input, true)),
+            Self::Xz => {
+                let kib = (limit.bytes() >> 10).try_into().unwrap_or(u32::MAX);
+                Box::new(lzma_rust2::XzReader::new_mem_limit(input, true, kib))
+            }
             Self::Lz4 if has_signature => Members::boxed(
                 input,
                 |input| lz4_flex::frame::FrameDecoder::new(NoEnd(input)),
                 |decoder| decoder.into_inner().0,
             ),
-            Self::Lz4 => HadoopBlocks::boxed(input, |block, room| {
+            Self::Lz4 => HadoopBlocks::boxed(input, limit, |block, room| {
                 lz4_flex::block::decompress_into(block, room).map_err(io::Error::other)
             }),
             Self::Snappy if has_signature => Box::new(snap::read::FrameDecoder::new(input)),
-            Self::Snappy => HadoopBlocks::boxed(input, |block, room| {
+            Self::Snappy => HadoopBlocks::boxed(input, limit, |block, room| {
                 Ok(snap::raw::Decoder::new().decompress(block, room)?)
             }),
         })
@@ -106,7 +114,8 @@ impl Codec {
 /// The contents of a file, decompressed if its name says so.
 pub(crate) fn decompress(
     mut file: Box<dyn Read + Send>,
-    url: &str,
+    ObjectInfo { url, size, .. }: &ObjectInfo,
+    limit: Limit,
 ) -> Result<Box<dyn Read + Send>> {
     let Some(codec) = Codec::of(url)? else {
         return Ok(file);
@@ -118,7 +127,12 @@ pub(crate) fn decompress(
     }
     let file = FromStore(Cursor::new(start).chain(file));
     let input: Box<dyn BufRead + Send> = Box::new(BufReader::with_capacity(BUFFER_BYTES, file));
-    Ok(Box::new(Decompressed(codec.decoder(input, signed.is_some())?)))
+    let contents = Decompressed(codec.decoder(input, signed.is_some(), limit)?, limit);
+    Ok(if *size < LEAST_BYTES_BESIDE {
+        Box::new(contents)
+    } else {
+        Box::new(Beside::start(contents)?)
+    })
 }
 
 pub(crate) fn read_signature(file: &mut dyn Read, url: &str) -> Result<Vec<u8>> {
@@ -155,22 +169,24 @@ impl<R: Read> Read for FromStore<R> {
     }
 }
 
-struct Decompressed<R>(R);
+struct Decompressed<R>(R, Limit);
 
 impl<R: Read> Read for Decompressed<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0
-            .read(buffer)
-            .map_err(|error| error.downcast::<Error>().unwrap_or_else(explain).into())
+        self.0.read(buffer).map_err(|error| {
+            error.downcast::<Error>().unwrap_or_else(|cause| explain(cause, self.1)).into()
+        })
     }
 }
 
-fn explain(cause: io::Error) -> Error {
-    use io::ErrorKind::{OutOfMemory, Unsupported};
+fn explain(cause: io::Error, limit: Limit) -> Error {
+    if cause.kind() == io::ErrorKind::OutOfMemory {
+        return limit.refusal("the window of its decoder");
+    }
     // The libraries have no kinds of error for a dictionary that the file needs.
     let needs_dictionary =
         ["Dictionary mismatch", "DictionaryNotSupported", "requires a dictionary"];
-    if matches!(cause.kind(), Unsupported | OutOfMemory)
+    if cause.kind() == io::ErrorKind::Unsupported
         || needs_dictionary.iter().any(|words| cause.to_string().contains(words))
     {
         return Error::invalid_input(format!(

@@ -2,6 +2,8 @@
 
 use std::io::{self, BufRead, Cursor, Read};
 
+use crate::base::limit::Limit;
+
 /// Hadoop's blocks are 256 KiB unless it is told otherwise.
 const MAX_BLOCK_BYTES: usize = 256 << 20;
 
@@ -71,13 +73,14 @@ type Unpack = fn(&[u8], &mut [u8]) -> io::Result<usize>;
 /// Hadoop's format: the length of a block, and then its compressed chunks, each after its length.
 pub(super) struct HadoopBlocks {
     input: Input,
+    limit: Limit,
     unpack: Unpack,
     block: Cursor<Vec<u8>>,
 }
 
 impl HadoopBlocks {
-    pub fn boxed(input: Input, unpack: Unpack) -> Box<dyn Read + Send> {
-        Box::new(Self { input, unpack, block: Cursor::default() })
+    pub fn boxed(input: Input, limit: Limit, unpack: Unpack) -> Box<dyn Read + Send> {
+        Box::new(Self { input, limit, unpack, block: Cursor::default() })
     }
 
     /// Zeros as long as the input says.
@@ -94,10 +97,12 @@ impl HadoopBlocks {
 impl Read for HadoopBlocks {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.block.fill_buf()?.is_empty() && !self.input.fill_buf()?.is_empty() {
+            self.block = Cursor::default();
             let (mut block, mut filled) = (self.room()?, 0);
             while filled < block.len() {
                 let mut chunk = self.room()?;
                 self.input.read_exact(&mut chunk)?;
+                self.limit.check("one of its blocks", (block.len() + chunk.len()) as u64)?;
                 filled += (self.unpack)(&chunk, &mut block[filled..])?;
             }
             self.block = Cursor::new(block);

@@ -1,7 +1,9 @@
 //! Files that are compressed as a whole.
 
+mod beside;
 mod codec;
 mod framing;
+mod zstandard;
 
 use std::io::Write;
 

@@ -3,6 +3,8 @@
 //! One *band* of neighbouring columns is read after another. The engine's sort then brings the
 //! pieces of each batch together again, through the disk.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -10,11 +12,13 @@ use arrow_array::{ArrayRef, RecordBatch, make_array};
 use arrow_schema::{ArrowError, DataType, Schema};
 use parquet::basic::PageType;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
-use rdd_core::{Batches, Error, Result, TaskContext};
+use rdd_core::{Batches, Result, TaskContext};
 
 use super::Batch;
-use super::file::{Group, dictionary};
-use super::guard::guarded;
+use super::columns::Columns;
+use super::file::ParquetFile;
+use super::guard::{damaged, guarded};
+use super::part::dictionary;
 use crate::output::flatten;
 
 /// Pages may always take this much, so that ordinary tables never go through the disk.
@@ -66,36 +70,52 @@ fn held_bytes(chunk: &ColumnChunkMetaData) -> u64 {
     (2.0 * held * chunk.uncompressed_size() as f64) as u64
 }
 
-/// Puts the batches of the bands side by side. Each band is opened when the one before has ended.
+/// Puts the batches of the bands side by side. Each band is read when the one before has ended.
 pub(super) fn join(
-    task: &TaskContext,
-    url: &str,
-    bands: impl ExactSizeIterator<Item = Result<Group>> + 'static,
-) -> Result<Group> {
-    let (count, mut bands, url) = (bands.len(), bands, url.to_owned());
-    let numbered = Batches::concat(move || {
-        let numbered = |(at, piece): (usize, Result<_>)| Ok((at, compact(piece?)?));
-        let band = bands.next().transpose()?;
-        Ok(band.map(|band| Batches::from_records(band.enumerate().map(numbered))))
+    file: &ParquetFile,
+    bands: Vec<Columns>,
+) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
+    let (url, limit) = (file.url().to_owned(), file.limit);
+    let mut current = vec![None; bands.len()];
+    let (mut bands, own_url) = (bands.into_iter().enumerate(), url.clone());
+    // The largest piece of each band, since they may all belong to one row.
+    let together = Rc::new(Cell::new(0));
+    let by_row = Batches::concat(move || {
+        let Some((band, pieces)) = bands.next() else { return Ok(None) };
+        let (mut end, earlier, together, url) =
+            (0, together.get(), together.clone(), own_url.clone());
+        Ok(Some(Batches::from_records(pieces.map(move |piece| {
+            let piece = compact(piece?)?;
+            together.set(together.get().max(earlier + piece.get_array_memory_size() as u64));
+            // The sort holds a copy.
+            limit.check("a row", 2 * together.get()).map_err(|error| error.context(&url))?;
+            end += piece.num_rows();
+            Ok(((end - piece.num_rows(), band), piece))
+        }))))
     });
-    let mut pieces = flatten(numbered.sorted_by_key(task)?).peekable();
-    Ok(Box::new(std::iter::from_fn(move || {
-        pieces.peek()?;
-        let pieces = pieces.by_ref().take(count).collect::<Result<Vec<_>>>();
-        Some(pieces.and_then(|pieces| side_by_side(&pieces, count, &url)))
-    })))
+    let mut pieces = flatten(by_row.sorted_by_key(file.source.reader.task())?);
+    Ok(std::iter::from_fn(move || {
+        while current.iter().any(Option::is_none) {
+            match pieces.next()? {
+                Ok(((_, band), piece)) => current[band] = Some(piece.into()),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        Some(side_by_side(&mut current).map_err(|error| damaged(&url, error)))
+    }))
 }
 
-fn side_by_side(pieces: &[(usize, Batch)], bands: usize, url: &str) -> Result<RecordBatch> {
-    let uneven = || Error::invalid_data(format!("{url} is damaged: its columns differ in length"));
-    let place = |(at, piece): &(usize, Batch)| (*at, piece.num_rows());
-    if pieces.len() < bands || pieces.iter().any(|piece| place(piece) != place(&pieces[0])) {
-        return Err(uneven());
+/// Takes the rows that all pieces have. Every band has checked that it has those of the group.
+fn side_by_side(pieces: &mut [Option<RecordBatch>]) -> Result<RecordBatch, ArrowError> {
+    let rows = pieces.iter().flatten().map(RecordBatch::num_rows).min().unwrap_or(0);
+    let (mut fields, mut columns) = (Vec::new(), Vec::new());
+    for slot in pieces {
+        let Some(piece) = slot.take() else { continue };
+        fields.extend_from_slice(piece.schema_ref().fields());
+        columns.extend(piece.columns().iter().map(|column| column.slice(0, rows)));
+        *slot = (piece.num_rows() > rows).then(|| piece.slice(rows, piece.num_rows() - rows));
     }
-    let fields = pieces.iter().flat_map(|(_, piece)| piece.schema_ref().fields().iter().cloned());
-    let columns = pieces.iter().flat_map(|(_, piece)| piece.columns().iter().cloned());
-    RecordBatch::try_new(Arc::new(Schema::new(Vec::from_iter(fields))), columns.collect())
-        .map_err(|error| Error::invalid_data(error).context(url))
+    RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)
 }
 
 fn compact(piece: RecordBatch) -> Result<Batch> {

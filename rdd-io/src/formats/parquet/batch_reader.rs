@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow_schema::{Field, Schema};
-use rdd_core::{Error, Result, TaskContext};
+use rdd_core::{Error, Result};
 
 use super::Batch;
-use super::file::{BatchSize, Scan};
+use super::file::ParquetFile;
 use super::lossy::refuse_changes;
+use super::scan::{BatchSize, Scan};
 use super::schema::FileSchema;
 use super::splits::Split;
 
@@ -36,9 +37,8 @@ pub(super) struct BatchReader {
 }
 
 impl BatchReader {
-    pub fn new(task: &TaskContext, split: &Split, text_keys: &BTreeSet<String>) -> Result<Self> {
-        let file = split.open(task)?;
-        refuse_changes(&file, split.groups.clone(), SIZE)?;
+    pub fn new(file: ParquetFile, split: &Split, text_keys: &BTreeSet<String>) -> Result<Self> {
+        refuse_changes(&file, SIZE)?;
         let schema = file.schema(FileSchema::as_written)?;
         let folders = schema.folders_to_add(&split.file.columns).into_iter().map(|(key, value)| {
             let value = match text_keys.contains(&key) {
@@ -47,7 +47,7 @@ impl BatchReader {
             };
             (key, value)
         });
-        let scan = file.scan(&schema, schema.all_leaves(), split.groups.clone(), SIZE)?;
+        let scan = file.scan(&schema, schema.all_leaves(), SIZE)?;
         Ok(Self { scan, folders: folders.collect() })
     }
 

@@ -1,115 +1,76 @@
 //! Fetches the bytes of column chunks a page or a few at a time, so that memory does not grow with
 //! the size of a row group.
 
-use std::io::{self, Read};
+use std::collections::VecDeque;
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use parquet::errors::ParquetError;
-use parquet::file::reader::{ChunkReader, Length};
-use rdd_core::storage::ObjectInfo;
 use rdd_core::{Error, Result};
 use rdd_sync::Mutex;
 
+use super::guard::{damaged, guarded};
+use crate::input::{RangedReader, Stream};
+
 /// Enough for the header of the next page. Small reads are cheap on a local disk, and their
 /// buffers are recycled by the allocator.
-const UNBUFFERED_READ_AHEAD: u64 = 4 << 10;
-const MIN_BUFFERED_READ_AHEAD: u64 = 128 << 10;
-
-type ReadRange = dyn Fn(Range<u64>) -> Result<Bytes> + Send + Sync;
+const HEADER_BYTES: u64 = 4 << 10;
 
 /// The bytes of one file.
-pub(crate) struct Source {
-    pub url: String,
-    pub size: u64,
-    read: Box<ReadRange>,
-    buffer_bytes: Option<u64>,
+pub(super) struct Source {
+    pub reader: RangedReader,
+    /// What was read with the footer, which may be all of a small file.
+    tail: Piece,
     /// The Parquet library turns errors into text, which would lose their kind.
     failure: Mutex<Option<Error>>,
 }
 
 impl Source {
-    pub fn new(
-        object: &ObjectInfo,
-        read: impl Fn(Range<u64>) -> Result<Bytes> + Send + Sync + 'static,
-    ) -> Self {
-        Self {
-            url: object.url.clone(),
-            size: object.size,
-            read: Box::new(read),
-            buffer_bytes: None,
-            failure: Mutex::default(),
+    pub fn new(reader: RangedReader, tail: Bytes) -> Self {
+        let tail = Piece { start: reader.object().size - tail.len() as u64, bytes: tail };
+        Self { reader, tail, failure: Mutex::default() }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.reader.object().url
+    }
+
+    /// As [`RangedReader::expect`], for those ranges that have to be fetched and can be.
+    pub fn expect(&self, mut steps: Vec<Vec<Range<u64>>>) {
+        let is_wanted = |range: &Range<u64>| range.start < self.tail.start && self.has(range);
+        steps.iter_mut().for_each(|ranges| ranges.retain(is_wanted));
+        self.reader.expect(&steps);
+    }
+
+    fn has(&self, range: &Range<u64>) -> bool {
+        range.start <= range.end && range.end <= self.reader.object().size
+    }
+
+    pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        if !self.has(&range) {
+            let size = self.reader.object().size;
+            let fault = format_args!("it refers to bytes {range:?} but has {size}");
+            return Err(damaged(self.url(), fault));
+        }
+        match self.tail.from(&range) {
+            Some(bytes) => Ok(bytes.slice(..(range.end - range.start) as usize)),
+            None => self.reader.read(range),
         }
     }
 
-    /// Prefers few large reads to many small ones. The columns share `bytes` for that.
-    pub fn with_buffer(self, bytes: u64) -> Self {
-        Self { buffer_bytes: Some(bytes), ..self }
-    }
-
-    pub fn read(&self, range: Range<u64>) -> parquet::errors::Result<Bytes> {
-        if range.start > range.end || range.end > self.size {
-            return Err(ParquetError::EOF(format!(
-                "it refers to bytes {range:?} but has {}",
-                self.size
-            )));
-        }
-        (self.read)(range).map_err(|error| self.fail(error))
-    }
-
-    /// Fails for a file that is sound, and so must not be called damaged.
-    pub fn refuse(&self, why: &str) -> ParquetError {
-        let error = Error::invalid_input(format!("{} cannot be read: {why}", self.url));
-        self.fail(error.advice("write it again without that"))
-    }
-
-    fn fail(&self, error: Error) -> ParquetError {
+    /// Takes an error through the library, for [`attempt`](Self::attempt) to give back as it was.
+    pub fn fail(&self, error: Error) -> ParquetError {
         *self.failure.lock() = Some(error.clone());
         ParquetError::External(error.into())
     }
 
-    /// The error of the last read that failed.
-    pub fn take_failure(&self) -> Option<Error> {
-        self.failure.lock().take()
-    }
-}
-
-/// Opens windows onto the column chunks of one row group.
-pub(super) struct Windows {
-    source: Arc<Source>,
-    read_ahead: u64,
-    /// All the chunks, if one read for them pays.
-    fetched: Piece,
-}
-
-impl Windows {
-    pub fn new(source: &Arc<Source>, chunks: &[Range<u64>]) -> parquet::errors::Result<Self> {
-        let mut windows = Self {
-            source: Arc::clone(source),
-            read_ahead: UNBUFFERED_READ_AHEAD,
-            fetched: Piece::default(),
-        };
-        let start = chunks.iter().map(|chunk| chunk.start).min();
-        let end = chunks.iter().map(|chunk| chunk.end).max();
-        if let (Some(buffer), Some(start), Some(end)) = (source.buffer_bytes, start, end) {
-            windows.read_ahead = (buffer / chunks.len() as u64).max(MIN_BUFFERED_READ_AHEAD);
-            let needed = || chunks.iter().map(|chunk| chunk.end - chunk.start).sum::<u64>();
-            if end - start <= buffer && end - start <= 2 * needed() {
-                windows.fetched = Piece { start, bytes: source.read(start..end)? };
-            }
-        }
-        Ok(windows)
-    }
-
-    pub fn open(&self, chunk: Range<u64>) -> Window {
-        let piece = Arc::new(Mutex::new(self.fetched.clone()));
-        Window {
-            source: Arc::clone(&self.source),
-            end: chunk.end,
-            read_ahead: self.read_ahead,
-            piece,
-        }
+    /// Runs a step of the library. If that fails for no error of ours, the file is at fault.
+    pub fn attempt<T, E: Display>(&self, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
+        guarded(step).map_err(|fault| {
+            self.failure.lock().take().unwrap_or_else(|| damaged(self.url(), fault))
+        })
     }
 }
 
@@ -119,61 +80,50 @@ struct Piece {
     bytes: Bytes,
 }
 
+impl Piece {
+    /// All that it has from the start of `range` on, if it has that range.
+    fn from(&self, range: &Range<u64>) -> Option<Bytes> {
+        let has_it = self.start <= range.start && range.end <= self.start + self.bytes.len() as u64;
+        has_it.then(|| self.bytes.slice((range.start - self.start) as usize..))
+    }
+}
+
 /// Moves forward through one column chunk.
 #[derive(Clone)]
 pub(super) struct Window {
     source: Arc<Source>,
-    end: u64,
-    read_ahead: u64,
-    piece: Arc<Mutex<Piece>>,
+    /// The parts that are still to be read, each with its stream if it is fetched ahead.
+    ranges: VecDeque<(Range<u64>, Option<Stream>)>,
+    piece: Piece,
 }
 
 impl Window {
+    pub fn new(source: &Arc<Source>, ranges: Vec<Range<u64>>) -> Self {
+        let ranges = ranges.into_iter().map(|range| (range.clone(), source.reader.claim(&range)));
+        Self { source: Arc::clone(source), ranges: ranges.collect(), piece: Piece::default() }
+    }
+
     /// At least `length` bytes, from `start` on.
-    fn bytes_from(&self, start: u64, length: u64) -> parquet::errors::Result<Bytes> {
-        let mut piece = self.piece.lock();
-        let needed_end = start.saturating_add(length);
-        if start < piece.start || needed_end > piece.start + piece.bytes.len() as u64 {
-            let end = needed_end.saturating_add(self.read_ahead).min(self.end).max(needed_end);
-            // Freed first, so that the next piece can take its place.
-            *piece = Piece::default();
-            *piece = Piece { start, bytes: self.source.read(start..end)? };
+    pub fn bytes_from(&mut self, start: u64, length: u64) -> Result<Bytes> {
+        let needed = start..start.saturating_add(length);
+        if let Some(bytes) = self.piece.from(&needed) {
+            return Ok(bytes);
         }
-        Ok(piece.bytes.slice((start - piece.start) as usize..))
-    }
-}
-
-impl Length for Window {
-    fn len(&self) -> u64 {
-        self.source.size
-    }
-}
-
-impl ChunkReader for Window {
-    type T = HeaderReader;
-
-    fn get_read(&self, start: u64) -> parquet::errors::Result<HeaderReader> {
-        Ok(HeaderReader { window: self.clone(), ready: Bytes::new(), next: start })
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        Ok(self.bytes_from(start, length as u64)?.slice(..length))
-    }
-}
-
-/// Reads the header of a page, whose length is not known beforehand.
-pub(super) struct HeaderReader {
-    window: Window,
-    ready: Bytes,
-    next: u64,
-}
-
-impl Read for HeaderReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.ready.is_empty() && self.next < self.window.end {
-            self.ready = self.window.bytes_from(self.next, 1)?;
-            self.next += self.ready.len() as u64;
-        }
-        (&mut self.ready).reader().read(buffer)
+        // Freed first, so that the next piece can take its place.
+        self.piece = Piece::default();
+        while self.ranges.pop_front_if(|(range, _)| range.end <= start).is_some() {}
+        let bytes = match self.ranges.front_mut() {
+            Some((range, stream)) if range.start <= start && needed.end <= range.end => {
+                range.start = start;
+                let wanted = start..needed.end.saturating_add(HEADER_BYTES).min(range.end);
+                match stream {
+                    Some(stream) => self.source.reader.read_from(stream, wanted)?,
+                    None => self.source.read(wanted)?,
+                }
+            }
+            _ => self.source.read(needed)?,
+        };
+        self.piece = Piece { start, bytes: bytes.clone() };
+        Ok(bytes)
     }
 }

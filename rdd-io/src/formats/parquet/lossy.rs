@@ -1,7 +1,6 @@
 //! Refuses or converts the values that the Parquet library would change without a word.
 
 use std::iter::repeat;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -15,24 +14,21 @@ use arrow_schema::{ArrowError, DataType, Schema};
 use rdd_core::{Error, Result};
 
 use super::decode::{Clock, Times};
-use super::file::{BatchSize, ParquetFile};
+use super::file::ParquetFile;
+use super::scan::BatchSize;
 use super::schema::{FileSchema, Leaf, map_children};
 use crate::rows::values::ValueError;
 
 const MILLISECONDS_A_DAY: i64 = 86_400_000;
 
 /// Reads the few kinds of column ahead whose values a batch might not hold.
-pub(super) fn refuse_changes(
-    file: &ParquetFile,
-    groups: Option<Range<usize>>,
-    size: BatchSize,
-) -> Result<()> {
+pub(super) fn refuse_changes(file: &ParquetFile, size: BatchSize) -> Result<()> {
     let schema = file.schema(FileSchema::plain)?;
     let leaves = schema.doubtful_leaves();
     if leaves.is_empty() {
         return Ok(());
     }
-    let mut scan = file.clone().scan(&schema, leaves.clone(), groups, size)?;
+    let mut scan = file.clone().scan(&schema, leaves.clone(), size)?;
     while let Some(batch) = scan.next_batch()? {
         for ((column, array), &leaf) in leaf_arrays(&batch).zip(&leaves) {
             refuse_change(schema.leaf(leaf), &array)

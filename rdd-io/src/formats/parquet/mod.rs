@@ -1,27 +1,37 @@
 //! Parquet files as records and as Arrow batches.
 //!
-//! Reading: `splits` deals row groups out to partitions, `fetch` and `file` turn their bytes into
-//! Arrow batches, by way of `bands` if they are very wide, and `rows` and `decode` turn those into
-//! records. Writing: `encode` turns records into batches, and `writer` those into a file. Both go by
-//! the `shape` of the record type.
+//! Reading: `splits` deals the rows of files out to partitions. A task opens a `file` by its
+//! `footer`, and its `scan` settles which `part` of each row group to read, with the `range_filter`.
+//! `fetch` gets the bytes, `pages` checks them by their `weight`, and `columns` makes Arrow batches
+//! of them, in `bands` if they are very wide. `rows` and `decode` turn those into records.
+//!
+//! Writing: `encode` turns records into batches, and `writer` those into a file. Both directions go
+//! by the `shape` of the record type.
 
 mod bands;
 mod batch;
 mod batch_reader;
 mod column_order;
+mod columns;
 mod decode;
 pub(crate) mod encode;
-pub(crate) mod fetch;
+mod fetch;
 pub(crate) mod file;
+mod footer;
 mod guard;
 mod lossy;
+mod pages;
+mod part;
 mod partitioned;
+mod range_filter;
 pub(crate) mod rows;
+mod scan;
 mod schema;
 mod sinks;
 mod sources;
 mod splits;
 mod units;
+mod weight;
 mod widen;
 pub(crate) mod writer;
 

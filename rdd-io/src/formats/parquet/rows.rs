@@ -8,8 +8,9 @@ use rdd_core::{Batches, Error, Result};
 use serde::de::DeserializeOwned;
 
 use super::decode::{Binding, Bound, Cell, Column, TimeColumn, bind};
-use super::file::{BatchSize, ParquetFile, Scan};
+use super::file::ParquetFile;
 use super::guard::guarded;
+use super::scan::{BatchSize, Scan};
 use super::schema::FileSchema;
 use crate::input::{BATCH_BYTES, FolderColumn, InputFile};
 use crate::rows::matching::are_alike;
@@ -35,13 +36,8 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
-    /// Reads the given row groups, or else all, for records of this `shape`.
-    pub fn new(
-        file: ParquetFile,
-        groups: Option<Range<usize>>,
-        input: Option<&InputFile>,
-        shape: &Shape,
-    ) -> Result<Self> {
+    /// Reads the rows for records of this `shape`.
+    pub fn new(file: ParquetFile, input: Option<&InputFile>, shape: &Shape) -> Result<Self> {
         let schema = file.schema(FileSchema::plain)?;
         let folders = &input.map_or_else(Vec::new, |input| folder_columns(&schema, input, shape));
         let Bound { binding, leaves, times } =
@@ -52,7 +48,7 @@ impl Rows {
             .map(|field| field.name())
             .chain(folders.iter().map(|(key, _)| key));
         let column_names = names.map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-        let scan = file.scan(&schema, leaves, groups, DECODED)?;
+        let scan = file.scan(&schema, leaves, DECODED)?;
         Ok(Self {
             scan,
             binding,
@@ -127,7 +123,7 @@ impl Rows {
         if let Binding::Single(only) = &self.binding {
             error = error.within(&only.label.column);
         }
-        let number = self.scan.row() - (self.unread.end - row) as u64 + 1;
+        let number = self.scan.row_numbers().nth(row).map_or(0, |number| number + 1);
         if error.fault() == Fault::Names {
             error =
                 ValueError::new(format_args!("{error} (the columns are {})", self.column_names));

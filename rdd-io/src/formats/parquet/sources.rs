@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::Batch;
 use super::batch_reader::{BatchReader, text_keys};
 use super::rows::Rows;
-use super::splits::{self, Split};
+use super::splits::{self, Opener, Split};
 use super::units::Units;
 use crate::ToFiles;
 use crate::base::sealed::IsDriver;
@@ -84,10 +84,13 @@ impl ParquetSources for Driver {
         path: impl ToFiles,
     ) -> Result<Rdd<T>> {
         let site = CallSite::here("parquet_file");
-        let partitions = self.reporting(site.clone(), |_| splits::plan(self, &path.to_files()))?;
+        let (partitions, opener) =
+            self.reporting(site.clone(), |_| splits::plan(self, &path.to_files()))?;
         let units = Broadcast::new(Units::new(&partitions));
+        let opener = Broadcast::new(opener);
         let open = move |split: &Split, file: RangedReader| {
-            Ok(open_rows(split, file, Shape::of::<T>(), units.clone())?.into_records())
+            Ok(open_rows(split, file, Shape::of::<T>(), opener.clone(), units.clone())?
+                .into_records())
         };
         Ok(input::source(self, site, partitions, open))
     }
@@ -95,10 +98,13 @@ impl ParquetSources for Driver {
     #[track_caller]
     fn parquet_batches(&self, path: impl ToFiles) -> Result<Rdd<Batch>> {
         let site = CallSite::here("parquet_batches");
-        let partitions = self.reporting(site.clone(), |_| splits::plan(self, &path.to_files()))?;
+        let (partitions, opener) =
+            self.reporting(site.clone(), |_| splits::plan(self, &path.to_files()))?;
         let text_keys = Broadcast::new(text_keys(&partitions));
+        let opener = Broadcast::new(opener);
         let open = move |split: &Split, file: RangedReader| {
-            let mut reader = BatchReader::new(file.task(), split, &text_keys)?;
+            let mut reader =
+                BatchReader::new(opener.open(split, file.clone())?, split, &text_keys)?;
             Ok(Batches::from_fn(move |_| {
                 let Some(batch) = reader.next()? else { return Ok(None) };
                 file.task().count_rows_read(batch.num_rows() as u64);
@@ -113,9 +119,12 @@ fn open_rows(
     split: &Split,
     file: RangedReader,
     shape: Shape,
+    opener: Broadcast<Opener>,
     units: Broadcast<Units>,
 ) -> Result<Rows> {
     let task = file.task().clone();
-    let rows = Rows::new(split.open(&task)?, split.groups.clone(), Some(&split.file), &shape)?;
-    Ok(rows.checking_units(Box::new(move |column, url| units.check(&task, &shape, column, url))))
+    let rows = Rows::new(opener.open(split, file)?, Some(&split.file), &shape)?;
+    Ok(rows.checking_units(Box::new(move |column, url| {
+        units.check(&task, &opener, &shape, column, url)
+    })))
 }

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::decode::{TimeColumn, bind};
 use super::schema::FileSchema;
-use super::splits::Split;
+use super::splits::{Opener, Split};
+use crate::input::RangedReader;
 use crate::rows::shape::Shape;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,13 +36,14 @@ impl Units {
     pub fn check(
         &self,
         task: &TaskContext,
+        opener: &Opener,
         shape: &Shape,
         column: &TimeColumn,
         url: &str,
     ) -> Result<()> {
         let mut firsts = self.firsts.lock();
         if !firsts.contains_key(&column.path) {
-            let first = self.first_with(task, shape, &column.path, url)?;
+            let first = self.first_with(task, opener, shape, &column.path, url)?;
             firsts.insert(column.path.clone(), first.unwrap_or((column.unit, url.to_owned())));
         }
         let (unit, first) = &firsts[&column.path];
@@ -60,6 +62,7 @@ impl Units {
     fn first_with(
         &self,
         task: &TaskContext,
+        opener: &Opener,
         shape: &Shape,
         path: &str,
         url: &str,
@@ -67,7 +70,8 @@ impl Units {
         for split in self.splits.iter().take_while(|split| split.file.object.url != url) {
             task.check_cancelled()?;
             // What is wrong with the contents of that file is for its own task to report.
-            let schema = match split.open(task).and_then(|file| file.schema(FileSchema::plain)) {
+            let file = opener.open(split, RangedReader::new(task, split.file.stored())?);
+            let schema = match file.and_then(|file| file.schema(FileSchema::plain)) {
                 Err(error) if error.kind() == rdd_core::ErrorKind::InvalidData => continue,
                 schema => schema?,
             };

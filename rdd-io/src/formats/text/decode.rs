@@ -7,6 +7,8 @@ use rdd_core::{Error, Result};
 
 use crate::TextOptions;
 use crate::base::compression::{Codec, decompress, read_signature, refuse_binary};
+use crate::base::limit::Limit;
+use crate::input::RangedReader;
 
 /// The encoding that the options name.
 pub(super) fn encoding(options: &TextOptions) -> Result<&'static Encoding> {
@@ -51,8 +53,14 @@ pub(super) struct Text {
     pub is_converted: bool,
 }
 
-pub(super) fn decode(file: Box<dyn Read + Send>, url: &str, options: &TextOptions) -> Result<Text> {
-    let mut file = decompress(file, url)?;
+/// `bytes` are those of `file`.
+pub(super) fn decode(
+    file: &RangedReader,
+    bytes: Box<dyn Read + Send>,
+    options: &TextOptions,
+) -> Result<Text> {
+    let url = &file.object().url;
+    let mut file = decompress(bytes, file.object(), Limit::of(file.task()))?;
     let mut start = read_signature(&mut file, url)?;
     let (encoding, mark) = by_start(&start, url, options)?;
     let bytes = Cursor::new(start.split_off(mark)).chain(file);

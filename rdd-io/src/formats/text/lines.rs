@@ -1,6 +1,6 @@
 //! Reads the lines of one split, in place.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 
 use encoding_rs::UTF_8;
@@ -16,11 +16,16 @@ use crate::{BadRecord, TextOptions};
 /// A chunk and its checked copy stay in the L2 cache.
 const CHUNK_BYTES: usize = 128 << 10;
 
+/// A longer line is not copied to be checked, and not held before its end is known to be in reach.
+const LONG_LINE_BYTES: usize = 2 << 20;
+
 /// A cursor over lines that end in `\n`, `\r\n` or `\r`.
 ///
 /// A line belongs to the split in which its first byte lies.
 pub(crate) struct Lines {
     source: Box<dyn Read + Send>,
+    /// If the text is its own bytes.
+    file: Option<RangedReader>,
     is_exhausted: bool,
     buffer: Vec<u8>,
     filled: usize,
@@ -54,24 +59,26 @@ impl Lines {
     ) -> Result<Self> {
         let object = file.object();
         if range.start == 0 {
-            let text = decode(file.open_onwards(range.clone())?, &object.url, options)?;
+            let text = decode(file, file.open_onwards(range.clone())?, options)?;
             // Text that has to be converted can be read only from its start, so it is all ours.
             if text.is_converted {
                 file.own_the_rest();
             }
             let end = if text.is_converted { u64::MAX } else { range.end.max(text.skipped + 1) };
             let lines = Self::new(text.bytes, text.skipped..end, &object.url, options);
-            return Ok(Self { starts_at_top: true, ..lines });
+            let file = (!text.is_converted).then(|| file.clone());
+            return Ok(Self { starts_at_top: true, file, ..lines });
         }
+        // The line that holds the byte before the range is the previous split's.
+        let range = range.start - 1..range.end;
+        let bytes = file.open_onwards(range.clone())?;
         let start = file.read(0..SIGNATURE_BYTES.min(object.size))?;
         if by_start(&start, &object.url, options)?.0 != UTF_8 {
             return Ok(Self::new(Box::new(io::empty()), 0..0, &object.url, options));
         }
-        // The line that holds the byte before the range is the previous split's.
-        let range = range.start - 1..range.end;
-        let mut lines = Self::new(file.open_onwards(range.clone())?, range, &object.url, options);
-        lines.advance()?;
-        Ok(lines)
+        let mut lines = Self::new(bytes, range, &object.url, options);
+        lines.pass_line()?;
+        Ok(Self { file: Some(file.clone()), ..lines })
     }
 
     fn new(
@@ -83,6 +90,7 @@ impl Lines {
         let capacity = (range.end - range.start).clamp(4 << 10, CHUNK_BYTES as u64);
         Self {
             source,
+            file: None,
             is_exhausted: false,
             buffer: vec![0; capacity as usize],
             filled: 0,
@@ -99,6 +107,41 @@ impl Lines {
             url: url.to_owned(),
             lossy: options.lossy,
             max_bytes: options.max_record_bytes,
+        }
+    }
+
+    /// Passes over the rest of a line without keeping it, but not far past the end of the split.
+    fn pass_line(&mut self) -> Result<()> {
+        let start = self.base;
+        while !self.is_exhausted && memchr2(b'\n', b'\r', &self.buffer[..self.filled]).is_none() {
+            (self.line, self.next) = (self.filled..self.filled, self.filled);
+            if self.next_offset() >= self.end {
+                return Ok(());
+            } else if self.next_offset() - start > self.max_bytes as u64 {
+                return Err(self.too_long());
+            }
+            self.refill()?;
+        }
+        self.advance().map(drop)
+    }
+
+    /// Whether the current line ends within the limit, as far as the file can be asked.
+    #[cold]
+    fn ends_in_reach(&self) -> Result<bool> {
+        let Some(file) = &self.file else { return Ok(true) };
+        let reach = (self.base + self.line.start as u64).saturating_add(self.max_bytes as u64);
+        // The last byte that was read may be the first of a line end.
+        let from = self.base + self.filled as u64 - 1;
+        if reach >= file.object().size || from > reach {
+            return Ok(true);
+        }
+        let mut rest = BufReader::with_capacity(CHUNK_BYTES, file.open(from..reach + 1)?);
+        loop {
+            match rest.fill_buf()? {
+                [] => return Ok(false),
+                bytes if memchr2(b'\n', b'\r', bytes).is_some() => return Ok(true),
+                _ => rest.consume(CHUNK_BYTES),
+            }
         }
     }
 
@@ -160,8 +203,11 @@ impl Lines {
         let room = self.filled..self.buffer.len().min(self.filled + CHUNK_BYTES);
         let read = self.source.read(&mut self.buffer[room]);
         let count = read.map_err(|error| Error::from(error).context(self.place()))?;
-        self.filled += count;
-        self.is_exhausted = count == 0;
+        let (before, after) = (self.filled, self.filled + count);
+        if before < LONG_LINE_BYTES && after >= LONG_LINE_BYTES && !self.ends_in_reach()? {
+            return Err(self.too_long());
+        }
+        (self.filled, self.is_exhausted) = (after, count == 0);
         Ok(dropped)
     }
 
@@ -193,6 +239,11 @@ impl Lines {
 
     /// Checks the current line and all whole lines after it in the buffer, in one pass.
     fn check_chunk(&mut self) -> Option<&str> {
+        if self.line.len() > LONG_LINE_BYTES
+            && let Ok(line) = simdutf8::basic::from_utf8(&self.buffer[self.line.clone()])
+        {
+            return Some(line);
+        }
         let later = memrchr2(b'\n', b'\r', &self.buffer[self.line.end..self.filled]).unwrap_or(0);
         let chunk = &self.buffer[self.line.start..self.line.end + later];
         let valid = simdutf8::compat::from_utf8(chunk)
@@ -201,7 +252,7 @@ impl Lines {
         self.checked.push_str(valid.unwrap_or_default());
         self.checked_start = self.line.start;
         if self.checked.len() < self.line.len() && self.lossy {
-            self.repaired = String::from_utf8_lossy(self.bytes()).into_owned();
+            self.repaired = String::from_utf8_lossy(&self.buffer[self.line.clone()]).into_owned();
             return Some(&self.repaired);
         }
         self.checked.get(..self.line.len())

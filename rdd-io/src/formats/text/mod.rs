@@ -20,7 +20,7 @@ pub(crate) use lines::Lines;
 /// The partitions of a line-based source.
 pub(crate) fn splits(driver: &Driver, files: &Files, options: &TextOptions) -> Result<Cut<Split>> {
     let is_utf8 = decode::encoding(options)? == UTF_8;
-    let mut files = input::list(driver, files)?;
+    let mut files = input::list(driver, files.without_ranges()?)?;
     files.retain(|file| file.object.size > 0);
     files.iter().try_for_each(|file| Codec::of(&file.object.url).map(drop))?;
     let divisible = |file: &InputFile| is_utf8 && matches!(Codec::of(&file.object.url), Ok(None));
@@ -98,7 +98,7 @@ pub(crate) fn whole_files(
         if object.size == 0 {
             return Ok(String::new());
         }
-        let text = decode::decode(file.open(0..object.size)?, &object.url, &options)?;
+        let text = decode::decode(file, file.open(0..object.size)?, &options)?;
         let mark = if text.skipped > 0 { "\u{feff}" } else { "" };
         let bytes = mark.as_bytes().chain(text.bytes);
         match String::from_utf8(binary::read_whole(bytes, object, options.max_record_bytes)?) {
