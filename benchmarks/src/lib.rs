@@ -22,8 +22,6 @@ const ITERATIONS: usize = 10;
 pub type Workload = fn(&Context, &Path, &Path) -> Result<String>;
 
 /// Runs the workload that the command line names, and reports on it.
-///
-/// It runs on `YARDSTICK_THREADS` threads, unless `RDD_MASTER` is set.
 pub fn serve(workloads: &[(&str, Workload)]) -> ExitCode {
     match run(workloads) {
         Ok(()) => ExitCode::SUCCESS,
@@ -47,10 +45,7 @@ fn run(workloads: &[(&str, Workload)]) -> Result<()> {
         return Err(usage());
     };
     let (_, workload) = workloads.iter().find(|(known, _)| known == name).ok_or_else(usage)?;
-    let ctx = match (std::env::var("RDD_MASTER"), std::env::var("YARDSTICK_THREADS")) {
-        (Err(_), Ok(threads)) => Context::builder().master(&format!("local[{threads}]")).build()?,
-        _ => Context::from_env()?,
-    };
+    let ctx = Context::from_env()?;
 
     let start = Instant::now();
     let digest = workload(&ctx, Path::new(data), Path::new(out))?;

@@ -8,13 +8,25 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-from layout import ALL_WORKLOADS, CLASSICS, GRAPH_WORKLOADS, TPCH, WORKLOADS
+from layout import (
+    ALL_WORKLOADS,
+    CLASSICS,
+    DAILY,
+    EVERYDAY,
+    FIRST_TRY,
+    GRAPH_WORKLOADS,
+    TPCH,
+    VARIED,
+    program_and_job,
+)
 
 SOURCES = Path(__file__).resolve().parent / "peers"
 WORKSPACE = Path(__file__).resolve().parents[2]
+PROGRAM = "{program}"
+"""In a command, this engine's program for the workload."""
 RELATIONAL = ("wordcount", "sort", "aggregate", "group", "join")
 
 
@@ -23,6 +35,14 @@ class Engine:
     name: str
     command: list[str]
     workloads: tuple[str, ...] = ALL_WORKLOADS
+
+    def command_for(self, workload: str, build: Path) -> list[str]:
+        """Return the command up to its folders, and build `PROGRAM` if it has that."""
+        if PROGRAM not in self.command:
+            return [*self.command, workload]
+        program, job = program_and_job(workload)
+        [path] = build_own(program, "mimalloc", build)
+        return [*(path if word == PROGRAM else word for word in self.command), job]
 
 
 @dataclass(frozen=True)
@@ -65,6 +85,7 @@ def build_rust(binary: str, build: Path) -> list[str]:
     return [str(target / "release" / binary)]
 
 
+@cache
 def build_own(binary: str, features: str, build: Path) -> list[str]:
     """Build one of this engine's programs with Cargo's defaults, as a user would."""
     target = build / "portable"
@@ -72,7 +93,10 @@ def build_own(binary: str, features: str, build: Path) -> list[str]:
     options = ["--bin", binary, "--target-dir", str(target), "--features", features]
     environment = os.environ | {"RUSTFLAGS": ""}
     subprocess.run([*cargo, *options], cwd=WORKSPACE, env=environment, check=True)
-    return [str(target / "release" / binary)]
+    # A build with other features would replace the file in its folder.
+    copy = build / f"{binary}-{features or 'system'}"
+    copy.unlink(missing_ok=True)
+    return [str(shutil.copy(target / "release" / binary, copy))]
 
 
 build_tuned = partial(build_own, "yardstick", "mimalloc")
@@ -83,16 +107,20 @@ def python_script(name: str, _build: Path) -> list[str]:
 
 
 PEERS = {
+    "spark-first-try": Peer(CLASSICS, partial(build_spark, "SparkFirstTry")),
+    "spark-sql": Peer(DAILY, partial(build_spark, "SparkDaily")),
     "spark": Peer((*CLASSICS, "tasks"), partial(build_spark, "SparkPeer")),
     "renoir": Peer(
         ("wordcount", "aggregate", "group", "join", "pagerank", "kmeans"),
         partial(build_rust, "yardstick-renoir"),
     ),
-    "duckdb": Peer(RELATIONAL + TPCH, partial(python_script, "duckdb_peer.py")),
+    "duckdb": Peer(
+        RELATIONAL + TPCH + EVERYDAY + VARIED, partial(python_script, "duckdb_peer.py")
+    ),
     "polars": Peer(RELATIONAL, partial(python_script, "polars_peer.py")),
     "handwritten": Peer(CLASSICS, partial(build_rust, "yardstick-handwritten")),
     "rdd-tuned": Peer(CLASSICS, build_tuned),
-    "rdd-system": Peer(WORKLOADS, partial(build_own, "first_try", "")),
+    "rdd-system": Peer(FIRST_TRY, partial(build_own, "first_try", "")),
 }
 GRAPH_PEERS = {
     "graphx": Peer(GRAPH_WORKLOADS, partial(build_spark, "GraphXPeer")),
