@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::block::{HEADER_BYTES, TAGGED, append_paths, write_header};
-use crate::packed::{Branches, Path, Verdict, Written, write_checked};
+use crate::packed::{Branches, Path, Shapes, Verdict, Written, write_checked};
 use crate::primitives::Input;
 use crate::records::Slice;
 use crate::{Result, tagged};
@@ -31,6 +31,7 @@ pub struct Scatter {
     /// A run of records is written here, end to end, and then copied to its buckets.
     stage: Vec<u8>,
     branches: Branches,
+    shapes: Shapes,
 }
 
 struct Buckets {
@@ -72,7 +73,8 @@ impl Scatter {
             form: Form::Packed(Vec::new()),
             in_order: true,
         };
-        Self { buckets, stage: Vec::new(), branches: Branches::describing(&[]) }
+        let (stage, shapes) = Default::default();
+        Self { buckets, stage, branches: Branches::describing(&[]), shapes }
     }
 
     /// Makes the [fingerprint](Self::fingerprint) ignore the records' order and buckets.
@@ -147,10 +149,17 @@ impl Scatter {
     }
 
     fn push_tagged(&mut self, records: &dyn Written, index: usize, bucket: usize) -> Result<()> {
+        // In another order, this record might have come while blocks were still packed.
+        let Self { stage, branches, shapes, .. } = self;
+        let packed = (!self.buckets.in_order).then(|| {
+            stage.resize(stage.len() + FIRST_BUFFER_BYTES, 0);
+            shapes.pack(records, index, stage, branches).map(hash_of)
+        });
         self.stage.clear();
         let write = &mut |writer: &mut _| records.write_tagged(index..index + 1, writer);
         let type_names = tagged::append(&mut self.stage, write)?;
-        let hash = tagged::next_digest(&mut Input(&self.stage))?;
+        let hash =
+            packed.flatten().map_or_else(|| tagged::next_digest(&mut Input(&self.stage)), Ok)?;
         let block = self.buckets.make_way(bucket, self.stage.len(), hash);
         block.buffer.extend(&self.stage);
         block.type_names = block.type_names.wrapping_add(type_names);
@@ -181,6 +190,15 @@ impl Scatter {
     }
 }
 
+#[inline(always)]
+fn hash_of(record: &[u8]) -> u64 {
+    let mut hasher = FixedState::default().build_hasher();
+    hasher.write(record);
+    // A sum of hashes needs each to be mixed once more.
+    hasher.write_u8(1);
+    hasher.finish()
+}
+
 #[inline]
 fn extend(fingerprint: u64, hash: u64, in_order: bool) -> u64 {
     let shuffled = fingerprint.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23);
@@ -193,11 +211,7 @@ impl Buckets {
         let mut start = 0;
         for (&end, &bucket) in ends.iter().zip(buckets) {
             let record = &stage[start..end];
-            let mut hasher = FixedState::default().build_hasher();
-            hasher.write(record);
-            // A sum of hashes needs each to be mixed once more.
-            hasher.write_u8(1);
-            let buffer = &mut self.make_way(bucket, record.len(), hasher.finish()).buffer;
+            let buffer = &mut self.make_way(bucket, record.len(), hash_of(record)).buffer;
             if record.len() <= SHORT_BYTES {
                 let len = buffer.len() + record.len();
                 buffer.extend_from_slice(&stage[start..start + SHORT_BYTES]);

@@ -113,6 +113,22 @@ impl Branches {
         self.novel |= mem::replace(seen, now) != now;
     }
 
+    pub(super) fn forget(&mut self) {
+        self.latest.fill(Path::NONE);
+        self.displaced.clear();
+        self.sparse.clear();
+    }
+
+    /// A digest of the branches that have been taken.
+    pub(super) fn digest(&self) -> u64 {
+        let sparse = self
+            .sparse
+            .iter()
+            .map(|(path, seen)| path.then(seen[0] as usize).then(seen[1] as usize).0);
+        let plain = self.latest.iter().map(|path| path.0).chain(self.displaced.iter().copied());
+        plain.chain(sparse).fold(0, u64::wrapping_add)
+    }
+
     pub(super) fn has_skipped(&self) -> bool {
         !self.sparse.is_empty()
     }

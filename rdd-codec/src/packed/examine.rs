@@ -63,7 +63,7 @@ impl Record<'_> {
                 let echo = Record { records: copy, index: 0 }.draft(described, bytes.len(), None);
                 reader.input.0.is_empty()
                     && notes.fields.are_in_order()
-                    && echo.filter(|echo| echo.len == bytes.len()).is_some_and(|mut echo| {
+                    && echo.is_some_and(|mut echo| {
                         (bytes_suffice && echo.sorted() == bytes)
                             || tagged::alike((self.records, self.index), (copy, 0))
                     })

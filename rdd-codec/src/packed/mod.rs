@@ -20,6 +20,7 @@ mod natives;
 mod reader;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -96,6 +97,48 @@ pub(crate) fn write_checked(
     }
 }
 
+/// Which shapes of record have a packed encoding, for a stream in which some have none.
+#[derive(Default)]
+pub(crate) struct Shapes(BTreeMap<u64, bool>);
+
+impl Shapes {
+    const MOST: usize = 4096;
+
+    /// The packed bytes of a record, if it has any. Earlier records have no say in that.
+    pub fn pack<'a>(
+        &mut self,
+        records: &dyn Written,
+        index: usize,
+        out: &'a mut Vec<u8>,
+        branches: &mut Branches,
+    ) -> Option<&'a [u8]> {
+        if self.0.len() > Self::MOST {
+            self.0.clear();
+        }
+        loop {
+            branches.forget();
+            let stop = records.write_run(index..index + 1, out, branches).stop;
+            branches.sort_collections(out);
+            match stop {
+                Some(Stop::Unfit) => return None,
+                Some(Stop::Full) => grow(out, 0, 0, 1),
+                None => {
+                    let (len, shape) = (branches.bytes_of(1), branches.digest());
+                    if let Some(&fits) = self.0.get(&shape) {
+                        return fits.then(|| &out[..len]);
+                    }
+                    match (Record { records, index })
+                        .examine(&out[..len], &branches.described.paths)
+                    {
+                        Verdict::Describe(paths) => branches.described.paths = paths,
+                        verdict => _ = self.0.insert(shape, matches!(verdict, Verdict::ComesBack)),
+                    }
+                }
+            }
+        }
+    }
+}
+
 /// Whether the `count` records that were read from `bytes` write their described values as those
 /// were written. serde takes the first `untagged` variant that fits, and converts numbers to make
 /// one fit, so no record can vouch for another.
@@ -116,13 +159,14 @@ pub(crate) fn are_unchanged(
         branches.take_novelty();
         (done, end) = (done + run.records, end + branches.bytes_of(run.records));
     }
-    // A set that the writer does not know has come back in another order.
+    echo.truncate(end);
+    // A set that the writer does not know may have come back in another order.
     let digest = |bytes| {
         let notes = Notes::default();
         let is_whole = records.read_back(Reader::noting(bytes, &notes), count, &|_, _| true);
         is_whole.then(|| notes.described.get())
     };
-    end == bytes.len() && (echo == bytes || digest(&echo) == digest(bytes))
+    echo == bytes || digest(&echo).is_some_and(|echo| Some(echo) == digest(bytes))
 }
 
 /// Records that were written in one go.

@@ -15,7 +15,7 @@ const MORE_STACK: usize = 1 << 20;
 /// Whether two values are the same but for the order within sequences and maps.
 pub(super) fn same_value(left: &[u8], right: &[u8]) -> bool {
     let digest_of = |bytes| digest(&mut Input(bytes), Sequences::AnyOrder).ok();
-    left == right || (left.len() == right.len() && digest_of(left) == digest_of(right))
+    left == right || digest_of(left).is_some_and(|left| Some(left) == digest_of(right))
 }
 
 /// Whether a digest depends on the order within sequences. It never does on that within maps.
@@ -36,6 +36,11 @@ pub(super) fn digest(input: &mut Input, sequences: Sequences) -> Result<u64> {
         tag::F32 => input.array::<4>()?.hash(&mut hasher),
         tag::F64 => input.array::<8>()?.hash(&mut hasher),
         tag::U128 | tag::I128 => input.array::<16>()?.hash(&mut hasher),
+        // A `Decimal` that serde parses by itself drops the sign of a zero, and stays equal.
+        tag::STR if sequences == Sequences::AnyOrder => {
+            let text = input.bytes()?;
+            text[usize::from(scale_of_negative_zero(text).is_some())..].hash(&mut hasher);
+        }
         tag::STR | tag::BYTES | tag::UNIT_VARIANT | tag::ODD_INSTANT => {
             input.bytes()?.hash(&mut hasher)
         }
@@ -43,6 +48,15 @@ pub(super) fn digest(input: &mut Input, sequences: Sequences) -> Result<u64> {
             .hash(&mut hasher),
     }
     Ok(hasher.finish())
+}
+
+/// The digits after the point, if the text is one like `-0.00`.
+pub(super) fn scale_of_negative_zero(text: &[u8]) -> Option<usize> {
+    match text.strip_prefix(b"-0")? {
+        [] => Some(0),
+        [b'.', zeros @ ..] if zeros.iter().all(|digit| *digit == b'0') => Some(zeros.len()),
+        _ => None,
+    }
 }
 
 /// The digest of what follows the tag of a value that holds others.

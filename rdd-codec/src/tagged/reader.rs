@@ -1,13 +1,15 @@
 //! Reads the tagged format.
 
 use chrono::{DateTime, FixedOffset, NaiveDateTime};
+use rust_decimal::Decimal;
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
+use super::compare::scale_of_negative_zero;
 use super::tag;
 use crate::nesting::Depth;
 use crate::primitives::Input;
-use crate::{Error, Native, Result};
+use crate::{Error, Native, NativeType, Result};
 
 pub(crate) struct Reader<'de> {
     pub input: Input<'de>,
@@ -116,6 +118,15 @@ impl<'de> Reader<'de> {
         })
     }
 
+    /// Reads a decimal such as `-0.00`, whose sign `Decimal` would drop, if that comes next.
+    fn negative_zero(&mut self) -> Option<Native> {
+        let mut input = Input(self.input.0.strip_prefix(&[tag::STR])?);
+        let scale = scale_of_negative_zero(input.bytes().ok()?)
+            .filter(|scale| *scale <= Decimal::MAX_SCALE as usize)?;
+        self.input = input;
+        Some(Native::Decimal { negative: true, digits: 0, scale: scale as i32 })
+    }
+
     /// As in JSON, a field written as `Some(x)` may be read as `x`: `deserialize_with` often does.
     fn skip_somes(&mut self) -> &mut Self {
         while self.input.eat(tag::SOME) {}
@@ -177,6 +188,11 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if NativeType::visited_by::<V>() == Some(NativeType::Decimal)
+            && let Some(zero) = self.negative_zero().and_then(Native::cast)
+        {
+            return Ok(zero);
+        }
         if self.input.eat(tag::SOME) {
             return self.nested(|reader| visitor.visit_some(reader));
         }

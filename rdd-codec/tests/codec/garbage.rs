@@ -79,6 +79,11 @@ fn mutated_blocks_and_values() {
     let value = json!({"a": [1, -2, 0.5, "text", null, {"b": true}]});
     survives_mutations(&[Buffered::Any(value.clone())], 3000);
     survives_mutations(&[value], 3000);
+    let at = chrono::DateTime::from_timestamp(1 << 30, 5).unwrap();
+    let odd = at.with_timezone(&chrono::FixedOffset::east_opt(1172).unwrap());
+    let zoned = jiff::ZonedDateTime::new(jiff::Timestamp::MAX, jiff::tz::TimeZone::UTC);
+    let decimals = (rust_decimal::Decimal::MIN, -rust_decimal::Decimal::ZERO);
+    survives_mutations(&[(odd, zoned, time::Date::MAX, decimals, vec![0.5_f32; 3])], 5000);
     survives_mutations(&vec![String::from("compressible"); 1500], 1000);
     survives_mutations(&Vec::from_iter((0..70_u64).map(|n| (n, n << 20))), 3000);
 }

@@ -111,6 +111,23 @@ fn decimals_and_uuids() {
 }
 
 #[test]
+fn a_zero_with_a_sign_is_never_refused() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "type")]
+    enum Hidden {
+        Refund { amount: Decimal },
+    }
+    let zeros = [-Decimal::ZERO, -Decimal::new(0, 2)];
+    let stored: [Decimal; 2] = from_slice_checked(&to_vec(&zeros).unwrap()).unwrap();
+    assert_eq!(format!("{stored:?}"), "[-0, -0.00]");
+    round_trip(zeros.map(Transparent));
+    let hidden = zeros.map(|amount| Hidden::Refund { amount });
+    assert_eq!(from_slice_checked::<[Hidden; 2]>(&to_vec(&hidden).unwrap()).unwrap(), hidden);
+    let block = encode_block(&hidden, Compression::Never).unwrap();
+    assert_eq!(decode_block::<Hidden>(&block).unwrap(), hidden);
+}
+
+#[test]
 fn vectors_of_numbers() {
     takes(1 + 12, [vec![0.5_f32, f32::NAN, -0.0]]);
     takes(2 + 8 * 200, [Vec::from_iter((0..200).map(f64::from))]);

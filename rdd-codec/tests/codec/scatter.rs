@@ -14,6 +14,15 @@ enum Mixed {
     Plain(u32, String),
     Described(Either),
     Tagged(Flattened),
+    /// Only reading it back shows that it needs tags.
+    Adjacent(Adjacent),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "content")]
+enum Adjacent {
+    Nothing,
+    Number(u32),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,10 +46,12 @@ fn mixed(kinds: u32) -> Routed {
     let mut random = Pcg64Mcg::seed_from_u64(1);
     let record = |n: u32| {
         let text = "x".repeat(1 << random.random_range(0..16) >> random.random_range(0..16));
-        let record = match n % kinds.min(1 + n / 200) {
+        let record = match n % kinds.min(1 + n / 150) {
             0 => Mixed::Plain(n, text),
             1 if n.is_multiple_of(5) => Mixed::Described(Either::Number(n)),
             1 => Mixed::Described(Either::Text(text)),
+            2 if n.is_multiple_of(5) => Mixed::Adjacent(Adjacent::Nothing),
+            2 => Mixed::Adjacent(Adjacent::Number(n)),
             _ => Mixed::Tagged(Flattened { rest: (0..3).map(|k| (k.to_string(), n)).collect() }),
         };
         (record, random.random_range(0..4))
@@ -71,7 +82,7 @@ where
 
 #[test]
 fn a_fingerprint_tells_records_order_and_buckets_but_not_cuts() {
-    for kinds in 1..=3 {
+    for kinds in 1..=4 {
         let original = scattered(Scatter::new(5, 300), &mixed(kinds), 20);
         assert_eq!(original, scattered(Scatter::new(5, 1 << 16), &mixed(kinds), 333));
         let changes: [fn(&mut Routed); 3] =
@@ -86,7 +97,7 @@ fn a_fingerprint_tells_records_order_and_buckets_but_not_cuts() {
 
 #[test]
 fn in_any_order_a_fingerprint_tells_only_the_records() {
-    for kinds in 1..=2 {
+    for kinds in 1..=4 {
         let of = |records: &[_]| scattered(Scatter::new(5, 300).in_any_order(), records, 20);
         let mut records = mixed(kinds);
         let original = of(&records);
