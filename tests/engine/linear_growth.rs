@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use rdd::Result;
 use rdd::prelude::*;
 
-use crate::common::{assert_fails, everywhere, sorted};
+use crate::common::everywhere;
 use crate::support::bounded::{Bounded, Computed};
 
 /// Moves each count to the next key, and adds one.
@@ -69,30 +69,17 @@ fn a_chain_of_zip_with_index_counts_once() -> Result<()> {
 }
 
 #[test]
-fn flat_map_into_is_paused_while_its_records_are_taken() -> Result<()> {
+fn flat_map_makes_its_records_as_they_are_taken() -> Result<()> {
     let waiting = Arc::new(AtomicI64::new(0));
-    let pushed = waiting.clone();
+    let made = waiting.clone();
     let ctx = Context::local(1)?;
-    let many = ctx.range(0..2, 1).flat_map_into(move |_, out| {
-        out.extend((0..200_000_i64).inspect(|_| _ = pushed.fetch_add(1, Ordering::Relaxed)));
+    let many = ctx.range(0..2, 1).flat_map(move |_| {
+        let made = made.clone();
+        (0..200_000_i64).inspect(move |_| _ = made.fetch_add(1, Ordering::Relaxed))
     });
     let backlog = many.map(move |_| waiting.fetch_sub(1, Ordering::Relaxed));
     assert!(backlog.max()? < Some(10_000));
-    assert_eq!(many.take(3)?, [0, 1, 2]);
     Ok(())
-}
-
-#[test]
-fn paused_closures_can_follow_each_other_and_fail() {
-    everywhere(|ctx| {
-        let many = ctx.range(0..2, 2).flat_map_into(|_, out| out.extend(0..10_000_i64));
-        let twice = many.flat_map_into(|&n, out| out.extend([n, n]));
-        assert_eq!(twice.sum()?, 2 * 9999 * 10_000);
-        assert_eq!(sorted(twice.zip(&twice).map(|(a, b)| a - b).distinct().collect()?), [0]);
-        let failing = many.flat_map_into(|&n, _: &mut rdd::Emitter<i64>| assert!(n < 9000, "late"));
-        assert_fails(failing.count(), &["late", "flat_map_into"]);
-        Ok(())
-    });
 }
 
 #[cfg(feature = "shuffle-hash")]

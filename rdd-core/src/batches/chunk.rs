@@ -60,13 +60,11 @@ impl<T: 'static> Chunk<T> {
 
     pub fn erase_owned(records: Result<Vec<T>>) -> Result<Option<Batch>> {
         match records {
-            Ok(records) => Ok(Some(Self::batch_of(records))),
+            Ok(records) => {
+                Ok(Some(Batch { len: records.len(), records: Box::new(Self::Owned(records)) }))
+            }
             Err(error) => Err(error),
         }
-    }
-
-    pub fn batch_of(records: Vec<T>) -> Batch {
-        Batch { len: records.len(), records: Box::new(Self::Owned(records)) }
     }
 
     pub fn unless_empty(records: Vec<T>) -> Option<Self> {

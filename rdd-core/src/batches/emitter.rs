@@ -2,64 +2,34 @@
 
 use std::fmt;
 
-use super::pausable::{Own, Pausable, Pause, pause};
-use super::{Batch, Batches, Chunk, MAX_BATCH, Stream};
+use super::{Batches, Chunk};
 use crate::Result;
 
 /// A batch ends early once its records took this much input.
 const INPUT_BYTES: usize = 1 << 20;
 
-/// A closure that has pushed this many records is paused until they have been taken.
-const LONGEST_RUN: usize = 4 * MAX_BATCH;
-
 /// Takes the records that a closure makes of one input. See
 /// [`Rdd::flat_map_into`](crate::Rdd::flat_map_into).
 pub struct Emitter<T> {
     records: Vec<T>,
-    wanted: usize,
-    erase: fn(Vec<T>) -> Batch,
 }
 
 impl<T> Emitter<T> {
-    fn new(wanted: usize, erase: fn(Vec<T>) -> Batch) -> Self {
+    fn new(wanted: usize) -> Self {
         // With some room for the records by which the last input overshoots.
-        Self { records: Vec::with_capacity(wanted + wanted / 16), wanted, erase }
+        Self { records: Vec::with_capacity(wanted + wanted / 16) }
     }
 
     /// Adds one record.
     #[inline]
     pub fn push(&mut self, record: T) {
-        if self.records.len() == self.records.capacity() {
-            self.make_room();
-        }
         self.records.push(record);
     }
 
     /// Adds all of the records.
     #[inline]
     pub fn extend(&mut self, records: impl IntoIterator<Item = T>) {
-        let (records, room) = (records.into_iter(), self.records.capacity() - self.records.len());
-        match records.size_hint().1 {
-            Some(most) if most <= room => self.records.extend(records),
-            _ => records.for_each(|record| self.push(record)),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn make_room(&mut self) {
-        if self.records.len() >= LONGEST_RUN {
-            self.pass_on();
-        }
-    }
-
-    /// Gives the records so far to the next operator, if it is waiting for them.
-    fn pass_on(&mut self) {
-        let owner = (&raw const *self).addr();
-        let mut output = || Pause::Output((self.erase)(std::mem::take(&mut self.records)));
-        if let Some((wanted, _)) = pause(owner, &mut output) {
-            *self = Self::new(wanted, self.erase);
-        }
+        self.records.extend(records);
     }
 }
 
@@ -86,7 +56,7 @@ impl<T: 'static> Batches<T> {
     ) -> Self {
         let mut end = None;
         Self::from_fn(move |wanted| {
-            let (mut out, mut bytes) = (Emitter::new(wanted, Chunk::batch_of), 0);
+            let (mut out, mut bytes) = (Emitter::new(wanted), 0);
             while end.is_none() && out.records.len() < wanted && bytes < INPUT_BYTES {
                 match emit(&mut out) {
                     Ok(Some(size)) => bytes += size.max(1),
@@ -103,40 +73,24 @@ impl<T: 'static> Batches<T> {
 
     /// The records that `f` pushes for each of these.
     pub(crate) fn flat_map_into<U: 'static>(
-        self,
+        mut self,
         f: impl Fn(&T, &mut Emitter<U>) + 'static,
-    ) -> Result<Batches<U>> {
-        let body = move |own: Own| {
-            let mut out = Emitter::new(0, Chunk::batch_of);
-            let owner = (&raw const out).addr();
-            own(owner);
-            while let Some((wanted, Some(input))) = pause(owner, &mut || Pause::NeedsInput) {
-                out = Emitter::new(wanted, out.erase);
-                for record in &*Chunk::<T>::of(input) {
-                    if out.records.len() >= out.wanted {
-                        out.pass_on();
-                    }
-                    f(record, &mut out);
+    ) -> Batches<U> {
+        let (mut input, mut taken) = (Chunk::Owned(Vec::new()), 0);
+        Batches::from_fn(move |wanted| {
+            if taken == input.len() {
+                let Some(next) = self.pull(wanted)? else { return Ok(None) };
+                (input, taken) = (next, 0);
+            }
+            let mut out = Emitter::new(wanted);
+            for record in &input[taken..] {
+                taken += 1;
+                f(record, &mut out);
+                if out.records.len() >= wanted {
+                    break;
                 }
-                out.pass_on();
             }
-        };
-        let mut pushed = Batches::<U>::of(pushed(self.0, Pausable::new(Box::new(body))?));
-        Ok(Batches::from_fn(move |wanted| Ok(pushed.pull(wanted)?.map(Chunk::into_vec))))
+            Ok(Some(out.records))
+        })
     }
-}
-
-/// What a paused closure makes of `input`, in batches that may be longer than is wanted. The input
-/// is read here, on the task's own stack.
-fn pushed(mut input: Stream, mut closure: Pausable) -> Stream {
-    Stream::new(Box::new(move |wanted| {
-        let mut next = None;
-        loop {
-            match closure.resume((wanted, next.take())) {
-                Some(Pause::Output(batch)) => return Ok(Some(batch)),
-                Some(Pause::NeedsInput) => next = input.pull(wanted)?,
-                None => return Ok(None),
-            }
-        }
-    }))
 }

@@ -4,7 +4,6 @@ mod block;
 mod chunk;
 mod emitter;
 mod metered;
-mod pausable;
 mod records;
 mod spare;
 mod stream;

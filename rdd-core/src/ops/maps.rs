@@ -98,8 +98,8 @@ impl<T: Send + 'static> Rdd<T> {
     /// As [`flat_map`](Self::flat_map), but `f` pushes its records straight into the batch. So it
     /// can take them from a borrowed record, such as the words of a line, with no `Vec` in between.
     ///
-    /// If `f` pushes thousands of records for one input, it is paused while later operators take
-    /// them. So it must not hold a lock that those need.
+    /// All that `f` pushes for one record is held in memory at once. To make very many records
+    /// from one, use `flat_map`.
     ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
@@ -114,7 +114,7 @@ impl<T: Send + 'static> Rdd<T> {
         f: impl Fn(&T, &mut Emitter<U>) + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
         self.narrow(CallSite::here("flat_map_into"), Keys::Changed, f, |f, _, input| {
-            input.flat_map_into(move |record, out| (*f)(record, out))
+            Ok(input.flat_map_into(move |record, out| (*f)(record, out)))
         })
     }
 

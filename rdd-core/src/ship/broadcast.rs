@@ -9,7 +9,8 @@ use rdd_codec::{Compression, decode_block, encode_block};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::handle::{Handle, Value, ValueOps, downcast};
+use super::handle::{Handle, Value, downcast};
+use super::home::ValueOps;
 use crate::{Data, Error, Result};
 
 /// A read-only value that closures may capture, wherever they run.
@@ -54,8 +55,8 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Deref for Broadcas
 impl<T> Broadcast<T> {
     /// Keeps `guard` for as long as the driver has the value.
     pub(crate) fn keeping(this: Self, guard: Box<dyn Any + Send + Sync>) -> Self {
-        if let Some((source, _)) = this.0.source() {
-            source.guard.get_or_init(|| guard);
+        if let Some((home, _)) = this.0.home() {
+            home.guard.get_or_init(|| guard);
         }
         this
     }

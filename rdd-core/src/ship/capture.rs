@@ -1,14 +1,15 @@
 //! [`capture!`](crate::capture), and what it expands to. Only the macro is for users.
 #![allow(unsafe_code, missing_docs)]
 
+use std::any::TypeId;
 use std::ptr::NonNull;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::broadcast::{decode, encode};
-use super::handle::{Handle, ValueOps};
-use super::piece::{self, View};
+use super::handle::{Handle, View};
+use super::home::ValueOps;
 use crate::Broadcast;
 
 /// Makes a closure that captures values able to run in other processes.
@@ -202,7 +203,11 @@ impl<T> CapturedHandle<T> {
     }
 }
 
-/// A piece with a `View::Copy`.
+const fn view_of<T: Travels>(copied: Option<usize>) -> View {
+    View { value_type: TypeId::of::<T>(), decode: decode::<T>, copied }
+}
+
+/// A piece whose view is a copy.
 #[repr(C)]
 pub struct CapturedCopy<T> {
     handle: Handle,
@@ -224,12 +229,12 @@ impl<T: Copy> CapturedCopy<T> {
 impl<T: Travels + Copy> Clone for CapturedCopy<T> {
     fn clone(&self) -> Self {
         let clone = Self { handle: self.handle.clone(), value: self.value };
-        piece::note(&self.handle, Some((View::Copy(size_of::<T>()), decode::<T>)));
+        self.handle.note_clone(Some(const { &view_of::<T>(Some(size_of::<T>())) }));
         clone
     }
 }
 
-/// A piece with a `View::Pointer`.
+/// A piece whose view is a pointer.
 #[repr(C)]
 pub struct CapturedReference<T> {
     handle: Handle,
@@ -252,7 +257,7 @@ impl<T> CapturedReference<T> {
 impl<T: Travels> Clone for CapturedReference<T> {
     fn clone(&self) -> Self {
         let clone = Self { handle: self.handle.clone(), value: self.value };
-        piece::note(&self.handle, Some((View::Pointer, decode::<T>)));
+        self.handle.note_clone(Some(const { &view_of::<T>(None) }));
         clone
     }
 }

@@ -16,9 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use super::code::{Code, Shape};
 use super::executable::Offset;
-use super::handle::{Decode, Handle, Origin};
-use super::piece::{Piece, View};
-use super::refusal::in_shared_library;
+use super::handle::{Handle, Kind, View};
+use super::piece::{self, Piece};
 use super::{DriverValues, ExecutorValues};
 use crate::{CallSite, Error, Result, ValueId};
 
@@ -75,7 +74,7 @@ impl<A: 'static, R: 'static> Closure<A, R> {
 
     /// Has a refusal name `site`, and not the operators that capture this closure.
     pub fn made_at(self, site: CallSite) -> Self {
-        if let Origin::Code(_, known) = &self.0.0.origin {
+        if let Kind::Code(_, known) = &self.0.0.kind {
             known.get_or_init(|| site);
         }
         self
@@ -134,8 +133,8 @@ impl<S> Clone for State<S> {
 pub(crate) enum Packed {
     /// A value, with its encoding if that is small.
     Value(ValueId, Option<Bytes>),
-    /// A shape, and the pieces that fill it, each with its view and that view's decoder.
-    Code(Offset, Vec<(Packed, Option<(View, Offset)>)>),
+    /// A shape, and the pieces that fill it, each with its view.
+    Code(Offset, Vec<(Packed, Option<Offset>)>),
 }
 
 fn pack(handle: &Handle, values: &Arc<DriverValues>) -> Result<Packed> {
@@ -143,14 +142,13 @@ fn pack(handle: &Handle, values: &Arc<DriverValues>) -> Result<Packed> {
         values.offer(handle);
         return Ok(Packed::Value(handle.id(), handle.small_encoding()));
     };
-    let locate = |place| Offset::of(place).ok_or_else(in_shared_library);
-    let shape = locate(std::ptr::from_ref(code.shape).cast())?;
-    let (pieces, 0) = code.pieces() else {
+    let shape = Offset::of(std::ptr::from_ref(code.shape).cast())?;
+    let (pieces, 0) = piece::find(code) else {
         return Err(Error::invalid_input("its closure captures a value that cannot travel"));
     };
-    let pack_piece = |Piece { handle, view }| {
-        let view = view.map(|(view, decode)| locate(decode as *const ()).map(|at| (view, at)));
-        Ok((pack(&handle, values)?, view.transpose()?))
+    let pack_piece = |piece: Piece| {
+        let view = piece.view().map(|view| Offset::of(std::ptr::from_ref(view).cast()));
+        Ok((pack(&piece.handle, values)?, view.transpose()?))
     };
     Ok(Packed::Code(shape, pieces.into_iter().map(pack_piece).collect::<Result<_>>()?))
 }
@@ -166,16 +164,12 @@ unsafe fn unpack(packed: &Packed, values: &Arc<ExecutorValues>) -> Result<Handle
     let mut pieces = Vec::new();
     for (packed, view) in packed_pieces {
         // SAFETY: it came from `pack` with the closure.
-        let mut piece = Piece { handle: unsafe { unpack(packed, values) }?, view: None };
-        if let Some((view, decode)) = *view {
-            // SAFETY: `pack` measured this offset to a `Decode`.
-            let decode = unsafe { transmute::<*const (), Decode>(decode.place()) };
-            piece.handle.load(&decode)?;
-            piece.view = Some((view, decode));
-        }
-        pieces.push(piece);
+        let handle = unsafe { unpack(packed, values) }?;
+        // SAFETY: `pack` measured this offset to a constant `View`.
+        let view = view.map(|view| unsafe { &*view.place().cast::<View>() });
+        pieces.push(Piece::arrived(handle, view)?);
     }
     // SAFETY: `pack` measured this offset to a constant `Shape`, and found these pieces, and
     // nothing else, in a value of that shape.
-    Ok(Handle::of_code(unsafe { Code::rebuild(&*shape.place().cast(), pieces) }))
+    Ok(Handle::of_code(unsafe { piece::rebuild(&*shape.place().cast(), pieces) }))
 }

@@ -2,7 +2,7 @@
 //!
 //! # Safety argument
 //!
-//! [`Code::rebuild`] makes a value of a type that it does not know. That is sound because:
+//! [`rebuild`](super::piece::rebuild) makes a value of a type that it does not know. That is sound because:
 //!
 //! 1. **It is the same type.** The [`Shape`] is named by its [`Offset`](super::executable::Offset),
 //!    which is the same in every process of one executable. Shared libraries are refused.
@@ -14,11 +14,11 @@
 //!    leave a gap, and are refused.
 //! 4. **Each piece is replaced by a valid one of its own type, in its own place.** An enum that
 //!    hides its tag in a piece, as `Some(handle)` does, is therefore the same variant afterwards.
-//! 5. **A handle checks the type of its value** on each use, and a view is made by the decoder of
-//!    its own type.
-//! 6. **What has no size has no state.** It is made from nothing, as its `Clone` would make it. A
-//!    type that stands for a fact about its process, such as "the library is initialised", must
-//!    not be captured unless the program makes that true before it builds its context.
+//! 5. **A handle checks the type of its value** on each use, and so does a view when it is made.
+//! 6. **What has no size has no state.** It is made from nothing, as its `Clone` would make it.
+//!    This is the one gap: a type without size that stands for a fact about its process, such as
+//!    "this CPU has AVX2", arrives where the fact may not hold. Rust cannot tell a closure that
+//!    captures one from a closure that captures nothing, so the manual states this as a limit.
 //! 7. **The closure is `Clone + Send + Sync + 'static`**: it borrows nothing, any thread may call
 //!    or drop it, and it expects to have copies. A type that keeps a promise about *which* handles
 //!    it holds, such as that two are the same, still can: one id is one handle in each process.
@@ -29,11 +29,9 @@ use std::any::TypeId;
 use std::mem::needs_drop;
 use std::ptr::NonNull;
 
-use super::piece::{self, Piece};
-
 /// All that is compiled for each type of closure. One that captures nothing has only its `call`.
 pub(super) struct Shape {
-    layout: Layout,
+    pub layout: Layout,
     /// `None` if it holds nothing to drop, and so no handle.
     contents: Option<Contents>,
     /// The type of `call`.
@@ -81,32 +79,21 @@ impl Code {
         Self { shape, bytes }
     }
 
-    /// Its pieces in order, and the number of its bytes that lie in none of them.
-    pub fn pieces(&self) -> (Vec<Piece>, usize) {
-        let size = self.shape.layout.size();
-        let Some(Contents { clone_and_drop, .. }) = self.shape.contents else {
-            return (Vec::new(), size);
-        };
-        let start = self.bytes.addr().get();
-        // SAFETY: the bytes are of the shape's type.
-        piece::find(start..start + size, &|| unsafe { clone_and_drop(self.bytes.as_ptr()) })
-    }
-
     /// # Safety
     ///
-    /// `pieces` must be loaded, and stand for all that [`pieces`](Self::pieces) found in a value of
-    /// this shape, with no byte left over.
-    pub unsafe fn rebuild(shape: &'static Shape, pieces: Vec<Piece>) -> Self {
-        assert_eq!(pieces.iter().map(Piece::size).sum::<usize>(), shape.layout.size());
+    /// `fill` must write a value of the type of `shape`.
+    pub unsafe fn filled(shape: &'static Shape, fill: impl FnOnce(*mut u8)) -> Self {
         let bytes = allocate(shape.layout);
-        let mut next = bytes.as_ptr();
-        for piece in pieces {
-            let size = piece.size();
-            // SAFETY: the sizes add up to that of the allocation.
-            unsafe { piece.write(next) };
-            next = next.wrapping_add(size);
-        }
+        fill(bytes.as_ptr());
         Self { shape, bytes }
+    }
+
+    /// Clones the value and drops the clone, if it can hold a handle.
+    pub fn clone_and_drop(&self) {
+        if let Some(Contents { clone_and_drop, .. }) = self.shape.contents {
+            // SAFETY: the bytes are of the shape's type.
+            unsafe { clone_and_drop(self.bytes.as_ptr()) }
+        }
     }
 }
 

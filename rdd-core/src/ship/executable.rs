@@ -16,11 +16,14 @@ pub(crate) struct Offset(usize);
 fn anchor() {}
 
 impl Offset {
-    /// `None` in a shared library, which each process may load at another distance.
-    pub(super) fn of(place: *const ()) -> Option<Self> {
+    /// Fails in a shared library, which each process may load at another distance.
+    pub(super) fn of(place: *const ()) -> Result<Self> {
         let anchor = anchor as *const ();
-        let distance = place.expose_provenance().wrapping_sub(anchor.addr());
-        (in_executable(place) && in_executable(anchor)).then_some(Self(distance))
+        if !(in_executable(place) && in_executable(anchor)) {
+            return Err(Error::invalid_input("its closure's code is in a shared library")
+                .advice("link the program statically, without `dylib` crates or `prefer-dynamic`"));
+        }
+        Ok(Self(place.expose_provenance().wrapping_sub(anchor.addr())))
     }
 
     pub(super) fn place(self) -> *const () {

@@ -1,6 +1,8 @@
 //! The one-word handle that closures capture.
 
-use std::any::{Any, type_name};
+use std::any::{Any, TypeId, type_name};
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -9,8 +11,7 @@ use bytes::Bytes;
 use rdd_sync::Mutex;
 
 use super::code::Code;
-use super::values::Source;
-use super::{ExecutorValues, piece};
+use super::home::{Home, ValueOps};
 use crate::{CallSite, Error, Result, ValueId};
 
 /// A value or a closure with its type erased. It is exactly one word.
@@ -19,7 +20,7 @@ pub(crate) struct Handle(pub(super) Arc<Slot>);
 
 pub(crate) type Value = Box<dyn Any + Send + Sync>;
 
-pub(super) type Decode = fn(&[u8]) -> Result<Value>;
+pub(super) type TakeUpdate = fn(&dyn Any) -> Result<Vec<u8>>;
 
 pub(super) struct Slot {
     id: ValueId,
@@ -27,29 +28,38 @@ pub(super) struct Slot {
     value: OnceLock<Value>,
     /// Held while the value is made, so that it is made once. A failure leaves it to be tried again.
     making: Mutex<()>,
-    pub origin: Origin,
+    pub kind: Kind,
 }
 
-pub(super) enum Origin {
+pub(super) enum Kind {
     /// A value that was made in this process.
-    Driver(Source),
+    Home(Home),
     /// A value of the driver's, with its encoding if that came along.
-    Executor(Arc<ExecutorValues>, Option<Bytes>),
+    Away(Arc<dyn WayHome>, Option<Bytes>),
     /// A closure, with the call that took it if that is not an operator.
     Code(Code, OnceLock<CallSite>),
 }
 
-/// What the driver does with a value whose type it no longer knows.
-#[derive(Clone, Copy)]
-pub(crate) enum ValueOps {
-    /// It travels whole.
-    Whole(fn(&dyn Any) -> Result<Vec<u8>>),
-    /// It travels whole, and takes in encoded updates.
-    Updated(fn(&dyn Any) -> Result<Vec<u8>>, fn(&dyn Any, &[u8]) -> Result<()>),
-    /// Each executor fetches the parts that it needs.
-    Parts(fn(&dyn Any, usize) -> Result<Vec<u8>>),
-    /// It stays, and each process makes its own.
-    Stays,
+/// How a value on an executor reaches the driver.
+pub(super) trait WayHome: Send + Sync {
+    fn fetch(&self, id: ValueId, part: usize) -> Result<Bytes>;
+    fn note_update(&self, handle: &Handle, take: TakeUpdate);
+}
+
+/// How a closure reads a value without going through its handle. It is a constant.
+pub(super) struct View {
+    pub value_type: TypeId,
+    pub decode: fn(&[u8]) -> Result<Value>,
+    /// The size of a value that the closure has a copy of; `None` if it has a pointer.
+    pub copied: Option<usize>,
+}
+
+/// Handles by their addresses, each with the view that follows it, if any.
+pub(super) type Cloned = HashMap<usize, (Handle, Option<&'static View>)>;
+
+thread_local! {
+    /// The handles that were cloned on this thread, while a closure is searched for its pieces.
+    pub(super) static CLONED: RefCell<Option<Cloned>> = const { RefCell::new(None) };
 }
 
 impl Handle {
@@ -66,15 +76,15 @@ impl Handle {
         // Each cell of a notebook has its own counter, so its address tells them apart.
         let first = ((&raw const NEXT_ID).addr() as u64) << 16;
         let id = ValueId(first.wrapping_add(NEXT_ID.fetch_add(1, Ordering::Relaxed)));
-        Self::with_origin(id, Origin::Driver(Source::new(id, ops)))
+        Self::of_kind(id, Kind::Home(Home::new(id, ops)))
     }
 
     pub(super) fn of_code(code: Code) -> Self {
-        Self::with_origin(ValueId::default(), Origin::Code(code, OnceLock::new()))
+        Self::of_kind(ValueId::default(), Kind::Code(code, OnceLock::new()))
     }
 
-    pub(super) fn with_origin(id: ValueId, origin: Origin) -> Self {
-        Self(Arc::new(Slot { id, value: OnceLock::new(), making: Mutex::default(), origin }))
+    pub(super) fn of_kind(id: ValueId, kind: Kind) -> Self {
+        Self(Arc::new(Slot { id, value: OnceLock::new(), making: Mutex::default(), kind }))
     }
 
     /// Gives the handle its value. The first one stays.
@@ -87,15 +97,15 @@ impl Handle {
     }
 
     pub(super) fn code(&self) -> Option<&Code> {
-        match &self.0.origin {
-            Origin::Code(code, _) => Some(code),
+        match &self.0.kind {
+            Kind::Code(code, _) => Some(code),
             _ => None,
         }
     }
 
     pub(super) fn site(&self) -> Option<&CallSite> {
-        match &self.0.origin {
-            Origin::Code(_, site) => site.get(),
+        match &self.0.kind {
+            Kind::Code(_, site) => site.get(),
             _ => None,
         }
     }
@@ -142,36 +152,45 @@ impl Handle {
 
     /// One encoded part of the value, from the driver.
     pub fn fetch(&self, part: usize) -> Result<Bytes> {
-        match &self.0.origin {
-            Origin::Executor(_, Some(encoding)) => Ok(encoding.clone()),
-            Origin::Executor(values, None) => values.fetch(self.id(), part),
+        match &self.0.kind {
+            Kind::Away(_, Some(encoding)) => Ok(encoding.clone()),
+            Kind::Away(values, None) => values.fetch(self.id(), part),
             _ => Err(Error::other("a value was used before the job that computes it ran")),
         }
     }
 
     /// On the driver: the value's encoding, if it is small enough to go along with closures.
     pub(super) fn small_encoding(&self) -> Option<Bytes> {
-        self.source().and_then(|(source, value)| source.small_encoding(value))
+        self.home().and_then(|(home, value)| home.small_encoding(value))
     }
 
-    pub(super) fn source(&self) -> Option<(&Source, &dyn Any)> {
-        match &self.0.origin {
-            Origin::Driver(source) => Some((source, self.value()?)),
+    pub(super) fn home(&self) -> Option<(&Home, &dyn Any)> {
+        match &self.0.kind {
+            Kind::Home(home) => Some((home, self.value()?)),
             _ => None,
         }
     }
 
     /// On an executor: has `take` asked for an update, to be sent to the driver's value.
-    pub fn note_update(&self, take: fn(&dyn Any) -> Result<Vec<u8>>) {
-        if let Origin::Executor(values, _) = &self.0.origin {
+    pub fn note_update(&self, take: TakeUpdate) {
+        if let Kind::Away(values, _) = &self.0.kind {
             values.note_update(self, take);
         }
     }
 
+    /// Says that the piece which starts with this handle is being cloned. The last word stands.
+    pub(super) fn note_clone(&self, view: Option<&'static View>) {
+        // Nothing is being inspected on a thread that is shutting down.
+        let _replaced = CLONED.try_with(|cloned| {
+            let address = std::ptr::from_ref(self).addr();
+            cloned.borrow_mut().as_mut()?.insert(address, (Self(self.0.clone()), view))
+        });
+    }
+
     /// On the driver: adds an encoded update to the value.
     pub fn absorb(&self, update: &[u8]) -> Result<()> {
-        match self.source() {
-            Some((Source { ops: ValueOps::Updated(_, absorb), .. }, value)) => {
+        match self.home() {
+            Some((Home { ops: ValueOps::Updated(_, absorb), .. }, value)) => {
                 absorb(value, update)
             }
             _ => Err(Error::other(format!("value {} is not an accumulator", self.id()))),
@@ -181,7 +200,7 @@ impl Handle {
 
 impl Clone for Handle {
     fn clone(&self) -> Self {
-        piece::note(self, None);
+        self.note_clone(None);
         Self(Arc::clone(&self.0))
     }
 }

@@ -13,6 +13,7 @@ mod closure;
 mod code;
 mod executable;
 mod handle;
+mod home;
 mod piece;
 mod refusal;
 #[cfg(test)]
@@ -23,6 +24,7 @@ pub use broadcast::Broadcast;
 pub(crate) use broadcast::Deferred;
 pub(crate) use closure::{Closure, Packed, State};
 pub use executable::executable_id;
-pub(crate) use handle::{Handle, Value, ValueOps, downcast};
+pub(crate) use handle::{Handle, Value, downcast};
+pub(crate) use home::ValueOps;
 pub(crate) use refusal::Refusal;
 pub(crate) use values::{DriverValues, ExecutorValues};

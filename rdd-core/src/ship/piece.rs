@@ -2,50 +2,51 @@
 //! what it captures, and a piece notes its own address when it is cloned.
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::ops::Range;
-
-use super::handle::{Decode, Handle};
+use super::code::{Code, Shape};
+use super::handle::{CLONED, Cloned, Handle, View};
+use crate::{Error, Result};
 
 /// A handle, and perhaps a view of its value in the words after it.
 pub(super) struct Piece {
     pub handle: Handle,
-    pub view: Option<(View, Decode)>,
-}
-
-/// How a closure reads a value without going through its handle.
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
-pub(crate) enum View {
-    Pointer,
-    /// The value itself, which is `Copy`, in this many bytes and then padding up to a whole word.
-    Copy(usize),
+    view: Option<&'static View>,
 }
 
 const WORD: usize = size_of::<Handle>();
 
 impl Piece {
-    pub fn size(&self) -> usize {
-        match self.view {
-            None => WORD,
-            Some((View::Pointer, _)) => 2 * WORD,
-            Some((View::Copy(size), _)) => WORD + size.next_multiple_of(WORD),
+    /// On an executor. The value of a view is loaded now.
+    pub fn arrived(handle: Handle, view: Option<&'static View>) -> Result<Self> {
+        if let Some(view) = view
+            && handle.load(&view.decode)?.type_id() != view.value_type
+        {
+            return Err(Error::other("a captured value has another type than its closure expects"));
         }
+        Ok(Self { handle, view })
+    }
+
+    pub fn view(&self) -> Option<&'static View> {
+        self.view
+    }
+
+    /// A copy is padded to a whole word.
+    fn size(&self) -> usize {
+        WORD + self.view.map_or(0, |view| view.copied.unwrap_or(WORD).next_multiple_of(WORD))
     }
 
     /// # Safety
     ///
     /// `to` must have room for [`size`](Self::size) bytes. If there is a view, the handle must hold
-    /// a value that its decoder made.
-    pub unsafe fn write(self, to: *mut u8) {
-        if let Some((view, _)) = self.view {
+    /// a value of its type.
+    unsafe fn write(self, to: *mut u8) {
+        if let Some(view) = self.view {
             let value = self.handle.value().expect("a view's value has been loaded");
             let (value, to) = (std::ptr::from_ref(value).cast::<u8>(), to.wrapping_add(WORD));
             // SAFETY: there is room, and the value has the size that was measured for its type.
             unsafe {
-                match view {
-                    View::Pointer => to.cast::<*const u8>().write_unaligned(value),
-                    View::Copy(size) => value.copy_to_nonoverlapping(to, size),
+                match view.copied {
+                    None => to.cast::<*const u8>().write_unaligned(value),
+                    Some(size) => value.copy_to_nonoverlapping(to, size),
                 }
             }
         }
@@ -54,34 +55,41 @@ impl Piece {
     }
 }
 
-thread_local! {
-    /// The pieces that were cloned on this thread, by address, while [`find`] looks at a closure.
-    static CLONED: RefCell<Option<HashMap<usize, Piece>>> = const { RefCell::new(None) };
+/// Puts a closure together.
+///
+/// # Safety
+///
+/// `pieces` must stand for all that [`find`] found in a value of this shape, with no byte left over.
+pub(super) unsafe fn rebuild(shape: &'static Shape, pieces: Vec<Piece>) -> Code {
+    assert_eq!(pieces.iter().map(Piece::size).sum::<usize>(), shape.layout.size());
+    let fill = |mut next: *mut u8| {
+        for piece in pieces {
+            let size = piece.size();
+            // SAFETY: the sizes add up to that of the value, and `arrived` has checked the type.
+            unsafe { piece.write(next) };
+            next = next.wrapping_add(size);
+        }
+    };
+    // SAFETY: the pieces cover the value.
+    unsafe { Code::filled(shape, fill) }
 }
 
-/// Says that the piece which starts with `handle` is being cloned. The last word on it stands.
-pub(super) fn note(handle: &Handle, view: Option<(View, Decode)>) {
-    // Nothing is being inspected on a thread that is shutting down.
-    let _replaced = CLONED.try_with(|cloned| {
-        let address = std::ptr::from_ref(handle).addr();
-        let mut cloned = cloned.borrow_mut();
-        cloned.as_mut()?.insert(address, Piece { handle: Handle(handle.0.clone()), view })
-    });
-}
-
-/// The pieces that `clone` shows to lie at `addresses`, and how many bytes they leave over.
-pub(super) fn find(addresses: Range<usize>, clone: &dyn Fn()) -> (Vec<Piece>, usize) {
+/// The pieces of a closure in order, and the number of its bytes that lie in none of them.
+pub(super) fn find(code: &Code) -> (Vec<Piece>, usize) {
     /// Puts an outer inspection back, also when a user's `Clone` panics.
-    struct Restore(Option<HashMap<usize, Piece>>);
+    struct Restore(Option<Cloned>);
     impl Drop for Restore {
         fn drop(&mut self) {
             drop(CLONED.replace(self.0.take()));
         }
     }
 
-    let _restore = Restore(CLONED.replace(Some(HashMap::new())));
-    clone();
-    let mut found = Vec::from_iter(CLONED.take().into_iter().flatten());
+    let _restore = Restore(CLONED.replace(Some(Cloned::new())));
+    let start = code.bytes.addr().get();
+    let addresses = start..start + code.shape.layout.size();
+    code.clone_and_drop();
+    let cloned = CLONED.take().into_iter().flatten();
+    let mut found = Vec::from_iter(cloned.map(|(at, (handle, view))| (at, Piece { handle, view })));
     found.retain(|(address, _)| addresses.contains(address));
     found.sort_unstable_by_key(|(address, _)| *address);
 

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::executable::Offset;
-use super::{Closure, Handle};
+use super::{Closure, Handle, piece};
 use crate::{CallSite, Error, Result};
 
 const CURE: &str = "\
@@ -31,8 +31,8 @@ impl Refusal {
             handle.small_encoding();
             return Ok(0);
         };
-        Offset::of(std::ptr::from_ref(code.shape).cast()).ok_or_else(in_shared_library)?;
-        let (pieces, mut bytes) = code.pieces();
+        Offset::of(std::ptr::from_ref(code.shape).cast())?;
+        let (pieces, mut bytes) = piece::find(code);
         for piece in pieces {
             bytes += self.foreign_bytes(&piece.handle)?;
         }
@@ -67,9 +67,4 @@ impl Refusal {
         }
         Err(Error::invalid_input(message + CURE))
     }
-}
-
-pub(super) fn in_shared_library() -> Error {
-    Error::invalid_input("its closure's code is in a shared library")
-        .advice("link the program statically, without `dylib` crates or `prefer-dynamic`")
 }

@@ -182,3 +182,17 @@ fn a_state_outlives_its_closure_and_is_dropped_once() {
     drop(state);
     assert_eq!(Arc::strong_count(&counted), 1);
 }
+
+#[test]
+fn a_view_of_a_value_of_another_type_is_refused() {
+    let (link, number) = (Link::new(), 7_u64);
+    let closure = erase(capture!([number] || number));
+    let packed = closure.pack(&link.driver).unwrap();
+    let Packed::Code(_, pieces) = &packed else { panic!("it is no closure") };
+    let Packed::Value(id, _) = pieces[0].0 else { panic!("it captures no value") };
+    link.executor.handle(id, None).set(Box::new(7_u8));
+    #[allow(unsafe_code)]
+    // SAFETY: it was packed just now, by this process.
+    let error = unsafe { Closure::<(), u64>::unpack(&packed, &link.executor) }.err().unwrap();
+    assert!(error.to_string().contains("another type"), "{error}");
+}

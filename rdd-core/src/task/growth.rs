@@ -69,7 +69,8 @@ impl Growth {
         {
             task.warn(format_args!(
                 "{}: it takes memory that the budget cannot bound, and the process has grown to more \
-                 than twice RDD_MEMORY; have it hold fewer records at once, or use more partitions",
+                 than twice RDD_MEMORY; have it hold fewer records at once (`flat_map` takes very many \
+                 records from one, as its iterator makes them), or use more partitions",
                 partition.step().site
             ));
         }

@@ -3,6 +3,7 @@
 mod barrier;
 mod concurrent;
 mod control;
+mod emitters;
 pub mod groups;
 mod numbers;
 mod own;
