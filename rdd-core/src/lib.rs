@@ -44,6 +44,9 @@ mod ops;
 #[doc(hidden)]
 pub mod engine;
 
+#[doc(hidden)]
+pub mod plumbing;
+
 pub use accumulator::Accumulator;
 pub use backend::{Scratch, storage};
 pub(crate) use base::{CacheId, ValueId};

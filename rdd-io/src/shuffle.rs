@@ -5,11 +5,12 @@
 
 use std::collections::HashMap;
 use std::io::{BufWriter, IntoInnerError, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use rdd_codec::{Compression, decode_block, encode_block};
+use rdd_core::plumbing::BlockIndex;
 use rdd_core::shuffle::{
     Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
 };
@@ -87,15 +88,7 @@ struct Store {
 
 struct Output {
     object: ObjectInfo,
-    /// Ordered by partition, and then by position.
-    index: Vec<Entry>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Entry {
-    partition: usize,
-    start: u64,
-    end: u64,
+    index: BlockIndex,
 }
 
 impl Store {
@@ -121,14 +114,21 @@ impl Store {
         Ok(output)
     }
 
-    fn read_index(&self, object: &ObjectInfo) -> Result<Vec<Entry>> {
+    fn read_index(&self, object: &ObjectInfo) -> Result<BlockIndex> {
         let damaged = || Error::invalid_data("the object is damaged");
         let end = object.size.checked_sub(TRAILER_BYTES).ok_or_else(damaged)?;
         let len = self.storage.read(object, end..object.size)?.try_get_u64_le();
         let start = len.ok().and_then(|len| end.checked_sub(len)).ok_or_else(damaged)?;
-        let index: Vec<Entry> = decode_block(&self.storage.read(object, start..end)?)?;
-        let is_inside = |entry: &Entry| entry.start <= entry.end && entry.end <= start;
-        index.iter().all(is_inside).then_some(index).ok_or_else(damaged)
+        BlockIndex::decode(&self.storage.read(object, start..end)?, start)
+    }
+
+    fn blocks(
+        &self,
+        output: &Arc<Output>,
+        partitions: Range<usize>,
+    ) -> impl Iterator<Item = Result<(usize, Bytes)>> + use<> {
+        let (storage, own) = (self.storage.clone(), output.clone());
+        output.index.read(partitions, REQUEST_BYTES, move |range| storage.read(&own.object, range))
     }
 }
 
@@ -136,25 +136,28 @@ impl ShuffleStore for Store {
     fn writer(&self, id: MapOutputId, _partitions: usize) -> Result<Box<dyn MapOutputWriter>> {
         let object = self.storage.create(&self.output_url(id))?;
         let object = BufWriter::with_capacity(WRITE_BYTES, object);
-        Ok(Box::new(Writer { object, index: Vec::new() }))
+        Ok(Box::new(Writer { object, index: BlockIndex::default() }))
     }
 
     fn read(&self, id: MapOutputId, partition: usize) -> Result<Blocks> {
+        let blocks = self.blocks(&self.output(id)?, partition..partition + 1);
+        Ok(Box::new(blocks.map(|block| Ok(block?.1))))
+    }
+
+    fn read_ahead(
+        &self,
+        id: MapOutputId,
+        partitions: Range<usize>,
+        bytes: u64,
+    ) -> Result<Vec<Vec<Bytes>>> {
         let output = self.output(id)?;
-        let storage = self.storage.clone();
-        let first = output.index.partition_point(|entry| entry.partition < partition);
-        let entries = output.index[first..].iter().take_while(|entry| entry.partition == partition);
-        Ok(Box::new(requests(entries).into_iter().flat_map(move |entries| {
-            let range = entries[0].start..entries[entries.len() - 1].end;
-            match storage.read(&output.object, range) {
-                Ok(mut bytes) => {
-                    let cut =
-                        |entry: &Entry| Ok(bytes.split_to((entry.end - entry.start) as usize));
-                    entries.iter().map(cut).collect()
-                }
-                Err(error) => vec![Err(error)],
-            }
-        })))
+        let fitting = output.index.within(partitions, bytes.min(REQUEST_BYTES));
+        let mut lists = vec![Vec::new(); fitting.len()];
+        for block in self.blocks(&output, fitting.clone()) {
+            let (partition, block) = block?;
+            lists[partition - fitting.start].push(block);
+        }
+        Ok(lists)
     }
 
     fn remove(&self, shuffle: ShuffleId) {
@@ -164,39 +167,20 @@ impl ShuffleStore for Store {
     }
 }
 
-/// Groups blocks that can be fetched together.
-fn requests<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Vec<Entry>> {
-    let mut requests: Vec<Vec<Entry>> = Vec::new();
-    for &entry in entries {
-        match requests.last_mut() {
-            Some(request)
-                if request[request.len() - 1].end == entry.start
-                    && entry.end - request[0].start <= REQUEST_BYTES =>
-            {
-                request.push(entry);
-            }
-            _ => requests.push(vec![entry]),
-        }
-    }
-    requests
-}
-
 struct Writer {
     object: BufWriter<Box<dyn ObjectWriter>>,
-    index: Vec<Entry>,
+    index: BlockIndex,
 }
 
 impl MapOutputWriter for Writer {
     fn append(&mut self, partition: usize, block: Bytes) -> Result<()> {
-        let start = self.index.last().map_or(0, |entry| entry.end);
-        let end = start + block.len() as u64;
-        self.index.push(Entry { partition, start, end });
+        self.index.add(partition, &block);
         Ok(self.object.write_all(&block)?)
     }
 
     fn commit(mut self: Box<Self>) -> Result<()> {
-        self.index.sort_by_key(|entry| entry.partition);
-        let index = encode_block(&self.index, Compression::Never)?;
+        self.index.sort();
+        let index = self.index.encode()?;
         self.object.write_all(&index)?;
         self.object.write_all(&(index.len() as u64).to_le_bytes())?;
         // An output that a power cut damages is computed again.

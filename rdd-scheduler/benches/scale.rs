@@ -83,7 +83,7 @@ impl Scenario {
         while let Some(task) = cluster.running.pop_front() {
             cluster.send(Event::TaskEnded(
                 task,
-                Ok(Output { fingerprint: Some(0), ..Output::default() }),
+                Ok(Output::default()),
             ));
             ended += 1;
             if ended % interval == 0 && lost < self.losses {

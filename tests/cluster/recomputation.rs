@@ -58,6 +58,47 @@ fn executors_with_unequal_budgets_number_records_alike() {
     assert_eq!((runs.len(), spilled.len()), (1, 2));
 }
 
+/// Has a roomy executor write a shuffle, and die under the last task that reads it. A tight one
+/// then has to make the same map outputs, or the job fails, as its effects cannot be taken back.
+fn survives_a_change_of_budget(sums: fn(&Rdd<(i64, i64)>) -> Rdd<(i64, i64)>, total: u32) {
+    let (address, log, folder) = (own_address(), Arc::<Log>::default(), Folder::new());
+    let start_with = |memory| start(executor(address).env("RDD_EXECUTOR_MEMORY", memory));
+    let _roomy = start_with("1GiB");
+    let ctx = listening_on(address).listener(log.clone()).build().unwrap();
+    wait_until("it has joined", || log.joined().len() == 1);
+    let notes = ctx.broadcast(Notes(folder.to_path_buf()));
+    let pairs = ctx.range(0..120_000, 2).map(|n| (n / 2 * 7919 % 10_000, 1));
+    let (sums, shared) = (sums(&pairs), notes.clone());
+    let job = std::thread::spawn(move || {
+        sums.for_each_partition(move |sums| {
+            let partition = TaskContext::get().unwrap().partition_id();
+            if partition == 1 && shared.first("struck") {
+                wait_until("the other has had its effect", || !shared.read("sums").is_empty());
+                shared.add("doomed", process::id());
+                sleep_for_ever();
+            }
+            shared.add("sums", sums.map(|(_, sum)| sum as u32).sum());
+        })
+    });
+    let results = || log.tasks().iter().filter(|it| it.main_shuffle.is_some()).count();
+    wait_until("the last task runs", || !notes.read("doomed").is_empty() && results() > 0);
+    let _tight = start_with("256KiB");
+    Fault::Kill.strike(notes.read("doomed")[0]);
+    job.join().unwrap().unwrap();
+    assert_eq!(notes.read("sums").iter().sum::<u32>(), total);
+    assert!(log.tasks().iter().any(|task| task.metrics.spilled_bytes > 0));
+}
+
+#[test]
+fn a_reduction_survives_a_change_of_budget() {
+    survives_a_change_of_budget(|pairs| pairs.reduce_by_key(|a, b| a + b), 120_000);
+}
+
+#[test]
+fn a_fold_survives_a_change_of_budget() {
+    survives_a_change_of_budget(|pairs| pairs.fold_by_key(0, |a, b| a + b), 120_000);
+}
+
 fn joins_one_version_of_a_cache(cluster: &Cluster) {
     let ids = rows(cluster).map(|row| (random_id(row), row)).cache();
     assert_eq!(ids.count().unwrap(), ROWS as u64);

@@ -22,5 +22,6 @@ mod random_pipelines;
 mod recomputation;
 mod records;
 mod scheduling;
+mod shuffled_records;
 mod shuffles;
 mod support;

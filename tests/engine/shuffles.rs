@@ -19,8 +19,8 @@ fn scratch_files(while_it_exists: impl FnOnce()) -> usize {
 }
 
 #[test]
-fn the_default_has_two_files_for_each_map_task() {
-    in_child("unset RDD_SHUFFLE", || assert_eq!(scratch_files(|| ()), 2 * 2));
+fn the_default_has_one_file_for_each_map_task() {
+    in_child("unset RDD_SHUFFLE", || assert_eq!(scratch_files(|| ()), 2));
 }
 
 #[test]

@@ -11,8 +11,7 @@ use std::rc::Rc;
 use super::Reducer;
 use super::combiner::{Combine, Combiner};
 use super::fixed_order::in_wanted_order;
-use super::spill::Spill;
-use super::split::Splitter;
+use super::spill::{Spill, Splitter};
 use crate::batches::Metered;
 use crate::shuffle::Lanes;
 use crate::task::Reservation;
@@ -20,7 +19,7 @@ use crate::{Batches, Data, Key, Partition, Result};
 
 /// Spilled records that have all there is of their keys. A key's combiner is spilled at most once
 /// in a pass, and its values in `values` came after it.
-struct Part<K, V, C> {
+struct SpilledKeys<K, V, C> {
     combiners: Spill<(K, C)>,
     values: Spill<(K, V)>,
     /// How often the keys have been split.
@@ -68,7 +67,7 @@ fn aggregate_with<K: Key, V: Data, C: Data>(
         let first = pass.end(&mut parts)?;
         let (in_task, combine) = (partition.clone(), combine.clone());
         let spilled = Batches::concat(move || {
-            let Some(Part { combiners, values, depth }) = parts.pop() else { return Ok(None) };
+            let Some(SpilledKeys { combiners, values, depth }) = parts.pop() else { return Ok(None) };
             let mut pass = Pass::new(&in_task, &combine, depth);
             pass.resume(combiners.read())?;
             pass.consume(values.read())?;
@@ -104,7 +103,7 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
         while let Some((batch, _)) = combiners.next()? {
             match &mut self.overflow {
                 None => self.combiner.adopt(batch)?,
-                Some((combiners, _)) => combiners.push_all(batch)?,
+                Some((combiners, _)) => combiners.push_all(&batch)?,
             }
             self.keep_within_budget()?;
         }
@@ -116,7 +115,7 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
         while let Some((batch, _)) = records.next()? {
             let refused = self.combine.absorb(&mut self.combiner, batch, self.overflow.is_none());
             if let Some((_, values)) = &mut self.overflow {
-                values.push_all(refused)?;
+                values.push_all(&refused)?;
             }
             self.keep_within_budget()?;
         }
@@ -131,20 +130,22 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
                 break;
             }
             let (task, depth) = (self.partition.task(), self.depth);
-            let start = || (Splitter::new(task, depth), Splitter::new(task, depth));
-            let later_half = self.combiner.split_off(self.combiner.len() / 2);
-            self.overflow.get_or_insert_with(start).0.push_all(later_half)?;
+            let (combiners, _) = match &mut self.overflow {
+                Some(overflow) => overflow,
+                none => none.insert((Splitter::new(task, depth)?, Splitter::new(task, depth)?)),
+            };
+            combiners.push_all(&self.combiner.split_off(self.combiner.len() / 2))?;
         }
         Ok(())
     }
 
     /// Returns the keys that are finished, and adds what was spilled to `parts`.
-    fn end(self, parts: &mut Vec<Part<K, V, C>>) -> Result<Batches<(K, C)>> {
+    fn end(self, parts: &mut Vec<SpilledKeys<K, V, C>>) -> Result<Batches<(K, C)>> {
         if let Some((combiners, values)) = self.overflow {
             let (mut combiners, mut values) = (combiners.finish()?, values.finish()?);
             while let (Some(combiners), Some(values)) = (combiners.pop(), values.pop()) {
                 if combiners.records() + values.records() > 0 {
-                    parts.push(Part { combiners, values, depth: self.depth + 1 });
+                    parts.push(SpilledKeys { combiners, values, depth: self.depth + 1 });
                 }
             }
         }

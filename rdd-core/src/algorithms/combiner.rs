@@ -7,14 +7,9 @@ use std::rc::Rc;
 use replace_with::replace_with;
 
 use super::table::{KeyTable, Lookup, MAX_KEYS};
-use crate::batches::{Metered, heap_of, recycle};
+use crate::batches::{heap_of, recycle};
 use crate::task::Reservation;
-use crate::{Batches, Data, Error, Key, Result, TaskContext};
-
-/// Combining may stop once it has seen this many records...
-const TRIAL_RECORDS: u64 = 1 << 15;
-/// ...if fewer than one in this many was merged with another.
-const WORTHWHILE_MERGES: u64 = 8;
+use crate::{Batches, Data, Error, Key, Result};
 
 /// How many entries are measured for an estimate, and how many of the largest are followed.
 const SAMPLED_ENTRIES: usize = 16;
@@ -189,39 +184,4 @@ impl HeapEstimate {
             sample.fold((0, 0), |(count, total), at| (count + 1, total + heap_at(at)));
         self.typical = total / count.max(1);
     }
-}
-
-/// Merges the records of a map task, as far as that shrinks the shuffle. When memory runs out, the
-/// totals so far are passed on and new ones are started.
-pub(crate) fn reduce_for_shuffle<K: Key, V: Data>(
-    task: &TaskContext,
-    records: Batches<(K, V)>,
-    reducer: Reducer<K, V>,
-) -> Batches<(K, V)> {
-    let task = task.clone();
-    let mut input = Some(Metered::new(records, task.memory_share()));
-    Batches::concat(move || {
-        let Some(mut records) = input.take() else {
-            return Ok(None);
-        };
-        let (mut combiner, mut reservation) = (Combiner::new(), Reservation::new(&task));
-        let mut on_trial = true;
-        while let Some((batch, _)) = records.next()? {
-            reducer.0.absorb(&mut combiner, batch, true);
-            let fits = combiner.fits(&mut reservation);
-            if on_trial && (combiner.records >= TRIAL_RECORDS || !fits) {
-                on_trial = false;
-                let merges = combiner.records - combiner.len() as u64;
-                if merges * WORTHWHILE_MERGES < combiner.records {
-                    let totals = combiner.into_batches().holding(reservation);
-                    return Ok(Some(totals.chain(records.rest())));
-                }
-            }
-            if !fits {
-                input = Some(records);
-                break;
-            }
-        }
-        Ok(Some(combiner.into_batches().holding(reservation)))
-    })
 }

@@ -11,8 +11,7 @@ use std::rc::Rc;
 
 use super::fixed_order::in_wanted_order;
 use super::probe::{BuildSide, Wanted};
-use super::spill::Spill;
-use super::split::Splitter;
+use super::spill::{Spill, Splitter};
 use super::table::MAX_KEYS;
 use crate::batches::Metered;
 use crate::task::Reservation;
@@ -140,10 +139,8 @@ fn split<K: Key, V: Data>(
     side: Side<K, V>,
     depth: u64,
 ) -> Result<Vec<Spill<(K, V)>>> {
-    let mut splitter = Splitter::new(task, depth);
-    for batch in side.into_batches() {
-        splitter.push_all(batch?)?;
-    }
+    let mut splitter = Splitter::new(task, depth)?;
+    side.into_batches().try_for_each_slice(|batch| splitter.push_all(batch))?;
     splitter.finish()
 }
 

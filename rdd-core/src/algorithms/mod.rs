@@ -9,10 +9,11 @@ mod probe;
 mod run;
 mod sort;
 mod spill;
-mod split;
 mod table;
+mod trial;
 
 pub(crate) use aggregate::{aggregate, reduce};
-pub(crate) use combiner::{Reducer, reduce_for_shuffle};
+pub(crate) use combiner::Reducer;
 pub(crate) use join::{JoinKind, Keeps, join};
 pub(crate) use sort::sort;
+pub(crate) use trial::reduce_for_shuffle;

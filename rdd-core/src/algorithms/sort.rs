@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
 use super::run::RunBuilder;
-use super::spill::{Spill, SpillWriter};
+use super::spill::Spill;
 use crate::batches::Metered;
 use crate::partitioner::Order;
 use crate::task::Reservation;
@@ -48,7 +48,7 @@ pub(crate) fn sort<K: Data + Ord, V: Data>(
         run.add(batch);
         if run.is_full() || !reservation.try_resize(bytes) {
             let full = std::mem::replace(&mut run, RunBuilder::new(order));
-            runs.push(write_run(task, full.sorted())?);
+            runs.push(Spill::of(task, full.sorted())?);
             bytes = 0;
         }
     }
@@ -57,20 +57,10 @@ pub(crate) fn sort<K: Data + Ord, V: Data>(
         return Ok(last_run);
     }
     while runs.len() > FAN_IN {
-        let merged = runs.chunks(FAN_IN).map(|runs| write_run(task, merge(runs, None, order)?));
+        let merged = runs.chunks(FAN_IN).map(|runs| Spill::of(task, merge(runs, None, order)?));
         runs = merged.collect::<Result<_>>()?;
     }
     merge(&runs, Some(last_run), order)
-}
-
-fn write_run<T: Data>(task: &TaskContext, records: Batches<T>) -> Result<Spill<T>> {
-    let mut run = SpillWriter::new(task);
-    for batch in records {
-        for record in batch? {
-            run.push(record)?;
-        }
-    }
-    run.finish()
 }
 
 struct Run<T> {

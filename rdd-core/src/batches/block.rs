@@ -1,48 +1,53 @@
 //! A run of records that is kept for later readers.
 
-use std::any::{Any, type_name};
-use std::ops::Range;
+use std::any::type_name;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rdd_codec::{Compression, decode_block, encode_block};
+use rdd_codec::{Compression, Scatter, decode_block, encode_block};
 
 use super::{Batches, Stream};
-use crate::base::prefetch;
 use crate::{Data, Error, Result};
 
-/// Records stay as they are until they have to leave memory or the process.
 #[derive(Clone)]
 pub(crate) enum Block {
-    /// Some of these records.
-    Typed(Arc<dyn TypedBlock>, Range<usize>),
+    /// Records as they are. Only the cache keeps them so.
+    Typed(Arc<dyn TypedBlock>),
     Encoded(Bytes),
 }
 
-pub(crate) trait TypedBlock: Any + Send + Sync {
-    fn encode(&self, range: Range<usize>) -> Result<Bytes>;
-    fn read(self: Arc<Self>, range: Range<usize>) -> Stream;
-    fn prefetch(&self, position: usize);
+pub(crate) trait TypedBlock: Send + Sync {
+    fn encode(&self) -> Result<Bytes>;
+    /// The number of records, and the records.
+    fn read(self: Arc<Self>) -> (usize, Stream);
 }
 
 impl<T: Data> TypedBlock for Vec<T> {
-    fn encode(&self, range: Range<usize>) -> Result<Bytes> {
-        Block::encode(&self[range])
+    fn encode(&self) -> Result<Bytes> {
+        Block::encode(self)
     }
 
-    fn read(self: Arc<Self>, range: Range<usize>) -> Stream {
-        Batches::shared(self, range).0
-    }
-
-    fn prefetch(&self, position: usize) {
-        prefetch(self.as_ptr().wrapping_add(position));
+    fn read(self: Arc<Self>) -> (usize, Stream) {
+        let count = self.len();
+        let records = match Arc::try_unwrap(self) {
+            Ok(records) => Batches::from_vec(records),
+            Err(records) => Batches::shared(records, 0..count),
+        };
+        (count, records.0)
     }
 }
 
 impl Block {
     pub fn typed<T: Data>(records: Vec<T>) -> Self {
-        let all = 0..records.len();
-        Self::Typed(Arc::new(records), all)
+        Self::Typed(Arc::new(records))
+    }
+
+    /// Encodes each record into the open block of its bucket.
+    pub fn scatter<T: Data>(into: &mut Scatter, records: &[T], buckets: &[usize]) -> Result<()> {
+        match into.push(records, buckets) {
+            Ok(()) => Ok(()),
+            Err(error) => Err(failed("encoding", type_name::<T>(), error)),
+        }
     }
 
     pub fn encode<T: Data>(records: &[T]) -> Result<Bytes> {
@@ -61,7 +66,7 @@ impl Block {
 
     pub fn to_bytes(&self) -> Result<Bytes> {
         match self {
-            Self::Typed(records, range) => records.encode(range.clone()),
+            Self::Typed(records) => records.encode(),
             Self::Encoded(bytes) => Ok(bytes.clone()),
         }
     }
@@ -74,26 +79,31 @@ fn failed(doing: &str, records: &str, error: rdd_codec::Error) -> Error {
 
 /// Reads blocks of one type of record, which it has erased.
 #[derive(Clone, Copy)]
-pub(crate) struct Decoder {
-    /// The `size_of` a record.
-    pub size: usize,
-    decode: fn(&[u8]) -> Result<(usize, Stream)>,
-}
+pub(crate) struct Decoder(fn(&[u8]) -> Result<(usize, Stream)>);
 
 impl Decoder {
     pub fn of<T: Data>() -> Self {
-        let decode = |bytes: &[u8]| match Block::decode::<T>(bytes) {
+        Self(|bytes| match Block::decode::<T>(bytes) {
             Ok(records) => Ok((records.len(), Batches::from_vec(records).0)),
             Err(error) => Err(error),
-        };
-        Self { size: size_of::<T>(), decode }
+        })
     }
 
     /// The number of records, and the records.
     pub fn read(self, block: Block) -> Result<(usize, Stream)> {
         match block {
-            Block::Encoded(bytes) => (self.decode)(&bytes),
-            Block::Typed(records, range) => Ok((range.len(), records.read(range))),
+            Block::Encoded(bytes) => self.0(&bytes),
+            Block::Typed(records) => Ok(records.read()),
         }
+    }
+
+    /// For a block that has not been verified. If it is damaged, `damaged` gets the error.
+    pub fn read_stored(
+        self,
+        block: &[u8],
+        damaged: &dyn Fn(Error) -> Error,
+    ) -> Result<(usize, Stream)> {
+        let is_damaged = || rdd_codec::verify_block(block).is_err();
+        self.0(block).map_err(|error| if is_damaged() { damaged(error) } else { error })
     }
 }

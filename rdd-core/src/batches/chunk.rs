@@ -8,7 +8,7 @@ use crate::Result;
 
 pub(crate) enum Chunk<T> {
     Owned(Vec<T>),
-    /// Cached or shuffled records. They are cloned only for an operator that needs to own them.
+    /// Cached records. They are cloned only for an operator that needs to own them.
     Shared {
         records: Arc<Vec<T>>,
         range: Range<usize>,

@@ -9,7 +9,7 @@ mod spare;
 mod stream;
 mod typed;
 
-pub(crate) use block::{Block, Decoder, TypedBlock};
+pub(crate) use block::{Block, Decoder};
 pub(crate) use chunk::Chunk;
 pub use emitter::Emitter;
 pub(crate) use metered::{Metered, footprint, heap_of};

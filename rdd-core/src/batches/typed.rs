@@ -142,7 +142,6 @@ impl<T: 'static> Batches<T> {
         }
     }
 
-    /// `stream` must have records of type `T`.
     /// Tells `count` the number of records in each batch as it is read.
     ///
     /// ```
@@ -155,6 +154,7 @@ impl<T: 'static> Batches<T> {
         Self::of(self.0.counting(Box::new(count)))
     }
 
+    /// `stream` must have records of type `T`.
     pub(crate) fn of(stream: Stream) -> Self {
         Self(stream, PhantomData)
     }

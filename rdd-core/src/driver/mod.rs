@@ -35,10 +35,9 @@ use std::time::SystemTime;
 use rdd_sync::Mutex;
 
 use crate::backend::Backends;
-use crate::backend::shuffle::Residence;
 use crate::events::{ContextEnd, ContextInfo, Event, JobSummary, Listener, Listeners};
 use crate::lineage::Node;
-use crate::protocol::{CacheKey, ShuffleLayout};
+use crate::protocol::{CacheKey, MOST_LANES, ShuffleLayout};
 use crate::storage::Stores;
 use crate::{CacheId, Error, ExecutorId, RddId, Result, ShuffleId};
 use control::ActiveJobs;
@@ -56,10 +55,6 @@ pub use runner::Runner;
 pub use services::Services;
 pub use stage::Stage;
 pub(crate) use state::{JobLog, JobState};
-
-/// A shuffle has about this many buckets, if it has fewer partitions. More would no longer fit
-/// the map side's cache, and fewer would not fit the reduce side's.
-const SHUFFLE_BUCKETS: u64 = 256;
 
 /// The budget that it takes for one more bucket to be worth its buffer.
 const MEMORY_PER_BUCKET: u64 = 256 << 10;
@@ -300,16 +295,12 @@ impl Driver {
         records: u64,
     ) -> ShuffleLayout {
         let id = ShuffleId(self.0.ids.shuffles.fetch_add(1, Ordering::Relaxed));
-        ShuffleLayout { id, partitions, lanes, records }
+        ShuffleLayout { id, partitions, lanes, records, is_ordered: true }
     }
 
     /// How many lanes each of `partitions` is cut into, for a reducer that can use them.
     pub(crate) fn lanes(&self, partitions: usize) -> usize {
-        // Each bucket of a shared store costs a request over the network.
-        if self.0.config.backends.residence() == Residence::Shared {
-            return 1;
-        }
-        let buckets = (self.0.config.memory / MEMORY_PER_BUCKET).min(SHUFFLE_BUCKETS) as usize;
+        let buckets = (self.0.config.memory / MEMORY_PER_BUCKET).min(MOST_LANES as u64) as usize;
         (buckets / partitions.max(1)).max(1)
     }
 }

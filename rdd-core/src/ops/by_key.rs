@@ -65,14 +65,14 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let mut keyed = Keyed::in_lanes(&self.driver, &[&self.node], site, partitioning);
+        let mut keyed = Keyed::in_lanes(&self.driver, site, partitioning).ignoring_order();
         keyed = match keyed.is_placed(&self.node) {
             true => keyed.input(self),
             false => keyed.shuffled(self, f.clone(), |f, partition, records| {
-                reduce_for_shuffle(partition.task(), records, Reducer::new(f.clone()))
+                reduce_for_shuffle(partition, records, Reducer::new(f.clone()))
             }),
         };
-        keyed.in_any_order().build(routine(f, merge_lanes::<K, V, _>))
+        keyed.build(routine(f, merge_lanes::<K, V, _>))
     }
 
     /// Folds the values of each key with `f`. `zero` enters once for each key in each input
@@ -256,12 +256,12 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let keyed = Keyed::in_lanes(&self.driver, &[&self.node], site, partitioning);
+        let keyed = Keyed::in_lanes(&self.driver, site, partitioning);
         if keyed.is_placed(&self.node) {
             return keyed.input(self).build(routine((create, add), combine_lanes::<K, V, C, _, _>));
         }
-        let keyed = keyed.shuffled(self, (create, add), |functions, partition, records| {
-            combine(functions, partition, Lanes::one(records))
+        let keyed = keyed.merging().shuffled(self, (create, add), |functions, partition, records| {
+            Ok(combine(functions, partition, Lanes::one(records)))
         });
         keyed.build(routine(merge, merge_lanes::<K, C, _>))
     }

@@ -74,7 +74,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let keyed = Keyed::in_lanes(&self.driver, &[&self.node, &other.node], site, partitioning)
+        let keyed = Keyed::in_lanes(&self.driver, site, partitioning)
             .input(self)
             .input(other);
         keyed.build(routine((), |_, partition| {

@@ -56,7 +56,7 @@ impl<K, V> Rdd<(K, V)> {
             let groups = combine_lanes::<K, V, Vec<V>, _, _>(functions, partition)?;
             Ok(groups.edited(|(_, values)| trim(values)))
         });
-        Keyed::in_lanes(&self.driver, &[&self.node], site, partitioning).input(self).build(compute)
+        Keyed::in_lanes(&self.driver, site, partitioning).input(self).build(compute)
     }
 }
 

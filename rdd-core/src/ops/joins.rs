@@ -239,10 +239,9 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let keyed = Keyed::in_lanes(&self.driver, &[&self.node, &other.node], site, partitioning)
-            .input(self)
+        let keyed = Keyed::in_lanes(&self.driver, site, partitioning).ignoring_order().input(self)
             .input(other);
-        keyed.in_any_order().build(routine((), |_, partition| {
+        keyed.build(routine((), |_, partition| {
             let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
             let partition = partition.clone();
             Ok(Batches::concat(move || {

@@ -19,40 +19,33 @@ pub(crate) struct Keyed {
     lanes: usize,
     dependencies: Vec<Dependency>,
     input_order: InputOrder,
+    is_ordered: bool,
 }
 
 impl Keyed {
-    /// For an operator that reads each partition of its input as one stream.
+    /// For an operator that reads each partition of its input as one stream, in the order of the
+    /// map tasks.
     pub fn whole(driver: &Driver, site: CallSite, partitioning: Partitioning) -> Self {
         let (driver, dependencies) = (driver.clone(), Vec::new());
-        Self {
-            driver,
-            site,
-            partitioning,
-            lanes: 1,
-            dependencies,
-            input_order: InputOrder::PassedOn,
-        }
+        let input_order = InputOrder::PassedOn;
+        Self { driver, site, partitioning, lanes: 1, dependencies, input_order, is_ordered: true }
     }
 
-    /// For an operator that works lane by lane. A parent that is not shuffled has no lanes, so
-    /// then the others get none either.
-    pub fn in_lanes(
-        driver: &Driver,
-        parents: &[&Arc<Node>],
-        site: CallSite,
-        partitioning: Partitioning,
-    ) -> Self {
-        let mut keyed = Self::whole(driver, site, partitioning);
-        if !parents.iter().any(|parent| keyed.is_placed(parent)) {
-            keyed.lanes = keyed.driver.lanes(keyed.partitioning.partitions());
-        }
-        keyed
+    /// For an operator that works lane by lane.
+    pub fn in_lanes(driver: &Driver, site: CallSite, partitioning: Partitioning) -> Self {
+        let lanes = driver.lanes(partitioning.partitions());
+        Self { lanes, ..Self::whole(driver, site, partitioning) }
     }
 
-    /// For an operator that gives the same records whatever order its input has.
-    pub fn in_any_order(self) -> Self {
-        Self { input_order: InputOrder::Ignored, ..self }
+    /// For an operator that gives the same records whatever order its input has. Like
+    /// [`merging`](Self::merging), it must come before the parents are added.
+    pub fn ignoring_order(self) -> Self {
+        Self { input_order: InputOrder::Ignored, ..self.merging() }
+    }
+
+    /// For an operator whose map tasks write each key once, in no particular order.
+    pub fn merging(self) -> Self {
+        Self { is_ordered: false, ..self }
     }
 
     pub fn is_placed(&self, parent: &Node) -> bool {
@@ -65,7 +58,7 @@ impl Keyed {
             self.dependencies.push(Dependency::one_to_one(parent));
             return self;
         }
-        self.shuffled(parent, (), |_, _, records| records)
+        self.shuffled(parent, (), |_, _, records| Ok(records))
     }
 
     /// Adds a parent whose records pass through `before` and are then shuffled.
@@ -73,7 +66,7 @@ impl Keyed {
         self,
         parent: &Rdd<T>,
         state: S,
-        before: impl Fn(&State<S>, &Partition, Batches<T>) -> Batches<(K, V)>
+        before: impl Fn(&State<S>, &Partition, Batches<T>) -> Result<Batches<(K, V)>>
         + Clone
         + Send
         + Sync
@@ -81,13 +74,14 @@ impl Keyed {
     ) -> Self {
         let router = self.partitioning.router::<K>();
         let write = routine(state, move |state, partition| {
-            write_by_key(partition, before(state, partition, partition.input()?), &router)
+            write_by_key(partition, before(state, partition, partition.input()?)?, &router)
         });
         self.add_shuffle(&parent.node, write, ShuffleLayout::type_of::<(K, V)>())
     }
 
     fn add_shuffle(mut self, parent: &Arc<Node>, write: Routine, records: u64) -> Self {
         let layout = self.driver.new_shuffle(self.partitioning.partitions(), self.lanes, records);
+        let layout = ShuffleLayout { is_ordered: self.is_ordered, ..layout };
         let shuffle =
             Shuffle::new(layout, self.site.clone(), write, self.partitioning.preparation());
         self.dependencies.push(Dependency { parent: parent.clone(), link: Link::Shuffle(shuffle) });

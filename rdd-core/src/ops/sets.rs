@@ -100,7 +100,6 @@ impl<T> Rdd<T> {
         let (left, right) = (self.as_keys(&site), other.as_keys(&site));
         let keyed = Keyed::in_lanes(
             &self.driver,
-            &[],
             site.clone(),
             partitioner.into_partitioner().partitioning,
         );
@@ -113,7 +112,7 @@ impl<T> Rdd<T> {
             Ok(aggregate(partition, lanes, move |side| add((false, false), side), add))
         });
         let sides: Rdd<(T, (bool, bool))> =
-            keyed.input(&left).input(&right).in_any_order().build(compute);
+            keyed.ignoring_order().input(&left).input(&right).build(compute);
         sides.flat_map_at(site, Keys::Changed, |(record, (left, right))| {
             (left && right).then_some(record)
         })

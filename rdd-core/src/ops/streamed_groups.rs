@@ -72,7 +72,6 @@ impl<K, V> Rdd<(K, V)> {
         let site = CallSite::here("group_by_key_streaming");
         let keyed = Keyed::in_lanes(
             &self.driver,
-            &[&self.node],
             site,
             partitioner.into_partitioner().partitioning,
         );

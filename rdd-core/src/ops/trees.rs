@@ -124,7 +124,7 @@ impl<T: Send + 'static> Rdd<T> {
                 (start.clone(), merge.clone()),
                 |state, partition, totals| {
                     let (state, index) = (state.clone(), partition.index());
-                    totals.map_records(move |total| (index, state.1(U::clone(&state.0), total)))
+                    Ok(totals.map_records(move |total| (index, state.1(U::clone(&state.0), total))))
                 },
             );
             level = keyed.build(routine(merge.clone(), |merge, partition| {

@@ -1,6 +1,7 @@
 //! What the driver, the scheduler and the workers tell each other.
 
 mod bequest;
+mod buckets;
 mod notes;
 mod places;
 mod profile;
@@ -10,8 +11,10 @@ mod request;
 mod steps;
 
 pub use bequest::{Bequest, Move, Receipt};
+pub use buckets::BucketSizes;
+pub(crate) use buckets::{BlockTag, MOST_LANES, ShuffleLayout};
 pub(crate) use notes::{CacheNote, Owner, Pledge, Tally, TaskNotes};
-pub(crate) use places::{CacheKey, ShuffleLayout};
+pub(crate) use places::CacheKey;
 pub use places::{Location, Resource};
 pub(crate) use profile::{Computation, Profile};
 pub use remote::{Message, Messages, Peer, Remote};

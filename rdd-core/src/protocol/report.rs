@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::TaskNotes;
+use super::{BucketSizes, TaskNotes};
 use crate::backend::shuffle::MapOutputId;
 use crate::events::TaskMetrics;
 use crate::{CacheId, Error, ExecutorId, Result, ShuffleId, TaskId};
@@ -78,8 +78,10 @@ pub enum TaskOutput {
     Map {
         /// Whether it is in a store that outlives the executor.
         shared: bool,
-        /// Equal for two attempts only if they wrote the same; `None` if it was never encoded.
-        fingerprint: Option<u64>,
+        /// Equal for two attempts only if they wrote the same.
+        fingerprint: u64,
+        /// How much it wrote to each bucket.
+        sizes: BucketSizes,
     },
     /// A result for the driver.
     Value(Payload),

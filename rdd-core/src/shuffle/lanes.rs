@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use super::reader::Reader;
+use super::reader::ShuffleReader;
 use crate::batches::{Decoder, Stream};
 use crate::protocol::{Input, ShuffleLayout};
 use crate::{Batches, Data, Error, Partition, Result};
@@ -72,10 +72,13 @@ fn joined(mut lanes: Streams) -> Stream {
 }
 
 fn shuffled(partition: &Partition, layout: ShuffleLayout, decoder: Decoder) -> Result<Streams> {
-    let reader = Rc::new(RefCell::new(Reader::open(partition.task(), layout, partition.index())?));
-    Ok(Box::new((0..layout.lanes).map(move |lane| {
-        reader.borrow_mut().start_lane(lane);
+    let reader = ShuffleReader::open(partition.task(), layout, partition.index())?;
+    let reader = Rc::new(RefCell::new(reader));
+    let lanes = Box::new((0..layout.lanes).map(move |lane| {
         let reader = reader.clone();
-        Stream::concat(Box::new(move || reader.borrow_mut().next_records(decoder)))
-    })))
+        Stream::concat(Box::new(move || reader.borrow_mut().next_records(lane, decoder)))
+    }));
+    // A parent that needed no shuffle comes as one stream, so the others have to as well.
+    let has_narrow_parent = partition.step().inputs.iter().any(|input| input.shuffle().is_none());
+    Ok(if has_narrow_parent { single_lane(joined(lanes)) } else { lanes })
 }

@@ -3,7 +3,6 @@
 mod hot_keys;
 mod lanes;
 mod reader;
-mod sealed;
 mod writer;
 
 pub use crate::backend::shuffle::{

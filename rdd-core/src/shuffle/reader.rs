@@ -8,21 +8,21 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use crate::backend::shuffle::MapOutputId;
-use crate::batches::{Block, Decoder, Stream};
-use crate::protocol::{MapLocation, Message, Messages, Peer, Request, ShuffleLayout, TaskFailure};
-use crate::worker::{BucketBlocks, Failure, OutputCursor, Tag};
+use crate::batches::{Decoder, Stream};
+use crate::protocol::{
+    BlockTag, MapLocation, Message, Messages, Peer, Request, ShuffleLayout, TaskFailure,
+};
+use crate::worker::{Failure, OutputCursor};
 use crate::{Error, ExecutorId, Result, TaskContext};
 
-pub(super) struct Reader {
+/// This part of a task's share may be read ahead from a shared store.
+const AHEAD_PER_SHARE: u64 = 4;
+
+/// Merges what each holder of map outputs has for one partition.
+pub(super) struct ShuffleReader {
     task: TaskContext,
     layout: ShuffleLayout,
-    partition: usize,
     locations: Arc<[MapLocation]>,
-    lane: usize,
-    /// The outputs that are read without another process, and how many of them this lane has begun.
-    local: Vec<OutputCursor>,
-    begun: usize,
-    local_blocks: Option<BucketBlocks>,
     fetches: Vec<Fetch>,
     /// The fetches whose next message has been received, by its lane and map task.
     waiting: BinaryHeap<Reverse<((usize, usize), usize)>>,
@@ -32,129 +32,77 @@ pub(super) struct Reader {
     bytes: u64,
 }
 
-/// All that is read from one other executor.
+/// All that is read from one executor, which may be this one, or from the shared store.
 struct Fetch {
-    holder: ExecutorId,
+    holder: Option<ExecutorId>,
     /// One of the map tasks whose outputs it has.
     map: usize,
     messages: Messages,
     next: Option<Message>,
 }
 
-impl Reader {
+impl ShuffleReader {
     pub fn open(task: &TaskContext, layout: ShuffleLayout, partition: usize) -> Result<Self> {
         let unknown = || Error::other(format!("the outputs of shuffle {} are unknown", layout.id));
         let locations = task.setup().inputs.get(&layout.id).ok_or_else(unknown)?.clone();
-        let mut reader = Self {
-            task: task.clone(),
-            layout,
-            partition,
-            locations,
-            lane: 0,
-            local: Vec::new(),
-            begun: 0,
-            local_blocks: None,
-            fetches: Vec::new(),
-            waiting: BinaryHeap::new(),
-            behind: Vec::new(),
-            records: 0,
-            bytes: 0,
-        };
-        let holders = task.worker().outputs().holders(layout.id, &reader.locations);
-        let others =
-            holders.keys().flatten().filter(|&&holder| holder != task.worker().id()).count();
+        let (worker, (fetches, waiting, behind, records, bytes)) = (task.worker(), Default::default());
+        let mut reader =
+            Self { task: task.clone(), layout, locations, fetches, waiting, behind, records, bytes };
+        let holders = worker.outputs().holders(layout.id, &reader.locations);
+        let others = holders.keys().flatten().filter(|&&holder| holder != worker.id()).count();
         for (&holder, maps) in &*holders {
-            reader.add_holder(holder, maps, others)?;
+            let messages = match holder {
+                None => {
+                    let ahead = task.memory_share() / AHEAD_PER_SHARE / maps.len() as u64;
+                    let cursor =
+                        |&map| OutputCursor::shared(reader.output(map), ahead, worker.budget().hold());
+                    worker.outputs().read(layout, partition, maps.iter().map(cursor).collect())
+                }
+                Some(own) if own == worker.id() => {
+                    let messages = worker.outputs().serve(layout, partition, maps.len());
+                    messages.map_err(|cause| reader.lost(maps[0], holder, cause))?
+                }
+                Some(other) => {
+                    let request = Request::Shuffle { layout, partition, outputs: maps.len() };
+                    let cancel = task.journal().cancel.clone();
+                    worker.remote().fetch(Peer::Executor(other), request.encode()?, others, cancel)
+                }
+            };
+            reader.behind.push(reader.fetches.len());
+            reader.fetches.push(Fetch { holder, map: maps[0], messages, next: None });
         }
-        reader.local.sort_by_key(|cursor| cursor.id.map);
         Ok(reader)
-    }
-
-    fn add_holder(
-        &mut self,
-        holder: Option<ExecutorId>,
-        maps: &[usize],
-        streams: usize,
-    ) -> Result<()> {
-        let (worker, outputs) = (self.task.worker(), maps.len());
-        match holder {
-            None => {
-                let shared = Vec::from_iter(
-                    maps.iter().map(|&map| OutputCursor::in_store(self.output(map))),
-                );
-                self.local.extend(shared);
-            }
-            Some(holder) if holder == worker.id() => {
-                let cursors = worker.outputs().cursors(self.layout.id, self.partition, outputs);
-                let mut cursors =
-                    cursors.map_err(|cause| self.lost(maps[0], Some(holder), cause))?;
-                // Attempts that did not count have left outputs too.
-                cursors.retain(|cursor| cursor.id == self.output(cursor.id.map));
-                self.local.append(&mut cursors);
-            }
-            Some(holder) => {
-                let request =
-                    Request::Shuffle { layout: self.layout, partition: self.partition, outputs };
-                let cancel = self.task.journal().cancel.clone();
-                let messages = worker.remote().fetch(
-                    Peer::Executor(holder),
-                    request.encode()?,
-                    streams,
-                    cancel,
-                );
-                self.behind.push(self.fetches.len());
-                self.fetches.push(Fetch { holder, map: maps[0], messages, next: None });
-            }
-        }
-        Ok(())
     }
 
     fn output(&self, map: usize) -> MapOutputId {
         MapOutputId::new(self.layout.id, map, self.locations[map].task)
     }
 
-    pub fn start_lane(&mut self, lane: usize) {
-        (self.lane, self.begun, self.local_blocks) = (lane, 0, None);
-    }
-
-    /// The records of the lane's next block.
-    pub fn next_records(&mut self, decoder: Decoder) -> Result<Option<Stream>> {
-        let Some(block) = self.next_block()? else { return Ok(None) };
-        let encoded = if let Block::Encoded(bytes) = &block { Some(bytes.len()) } else { None };
-        let (count, records) = decoder.read(block)?;
+    /// The records of a lane's next block. Lanes must be read in order.
+    pub fn next_records(&mut self, lane: usize, decoder: Decoder) -> Result<Option<Stream>> {
+        let Some(Message { tag, bytes }) = self.next_message(lane)? else { return Ok(None) };
+        let lost = |cause| self.lost(BlockTag(tag).place().1, None, cause);
+        if BlockTag(tag).is_lost() {
+            return Err(lost(Error::other(String::from_utf8_lossy(&bytes))));
+        }
+        let (count, records) = decoder.read_stored(&bytes, &lost)?;
         self.records += count as u64;
-        self.bytes += encoded.unwrap_or(count * decoder.size) as u64;
+        self.bytes += bytes.len() as u64;
         Ok(Some(records))
     }
 
-    fn next_block(&mut self) -> Result<Option<Block>> {
-        self.task.check_cancelled()?;
+    fn next_message(&mut self, wanted: usize) -> Result<Option<Message>> {
         loop {
-            if let Some(block) = self.local_blocks.as_mut().and_then(Iterator::next) {
-                let map = self.local[self.begun - 1].id.map;
-                return block.map(Some).map_err(|cause| self.lost(map, None, cause));
-            }
-            self.local_blocks = None;
+            self.task.check_cancelled()?;
             self.receive()?;
-            let cursor = self.local.get(self.begun);
-            let local_place = (self.lane, cursor.map_or(usize::MAX, |cursor| cursor.id.map));
-            if let Some(&Reverse((place, fetch))) =
-                self.waiting.peek().filter(|it| it.0.0 < local_place)
-            {
-                self.waiting.pop();
-                self.behind.push(fetch);
-                // An earlier lane's reader stopped early.
-                match self.fetches[fetch].next.take().filter(|_| place.0 == self.lane) {
-                    Some(message) => return self.open_message(message).map(Some),
-                    None => continue,
-                }
+            let next = self.waiting.peek().filter(|Reverse(((lane, _), _))| *lane <= wanted);
+            let Some(&Reverse(((lane, _), fetch))) = next else { return Ok(None) };
+            self.waiting.pop();
+            self.behind.push(fetch);
+            // An earlier lane's reader may have stopped early.
+            if lane == wanted {
+                return Ok(self.fetches[fetch].next.take());
             }
-            let Some(cursor) = cursor else { return Ok(None) };
-            let bucket = self.partition * self.layout.lanes + self.lane;
-            let blocks = self.task.worker().outputs().read(cursor, bucket);
-            self.local_blocks =
-                Some(blocks.map_err(|cause| self.lost(cursor.id.map, None, cause))?);
-            self.begun += 1;
         }
     }
 
@@ -162,27 +110,19 @@ impl Reader {
     fn receive(&mut self) -> Result<()> {
         while let Some(index) = self.behind.pop() {
             let Fetch { holder, map, ref mut messages, .. } = self.fetches[index];
+            // Attempts that did not count have left outputs too.
             let counts = |message: &Message| {
-                let tag = Tag(message.tag);
+                let tag = BlockTag(message.tag);
                 let location = self.locations.get(tag.place().1);
-                location.is_some_and(|at| at.executor == Some(holder) && tag.is_from(at.task))
+                location.is_some_and(|at| at.executor == holder && tag.is_from(at.task))
             };
             let next = messages.find(|message| message.as_ref().map_or(true, counts)).transpose();
-            if let Some(message) = next.map_err(|cause| self.lost(map, Some(holder), cause))? {
-                self.waiting.push(Reverse((Tag(message.tag).place(), index)));
+            if let Some(message) = next.map_err(|cause| self.lost(map, holder, cause))? {
+                self.waiting.push(Reverse((BlockTag(message.tag).place(), index)));
                 self.fetches[index].next = Some(message);
             }
         }
         Ok(())
-    }
-
-    fn open_message(&self, Message { tag, bytes }: Message) -> Result<Block> {
-        let checked = match Tag(tag).is_lost() {
-            false => rdd_codec::verify_block(&bytes).map_err(Error::from),
-            true => Err(Error::other(String::from_utf8_lossy(&bytes))),
-        };
-        checked.map_err(|cause| self.lost(Tag(tag).place().1, None, cause))?;
-        Ok(Block::Encoded(bytes))
     }
 
     /// Fails the task in the way that has the scheduler make the output again.
@@ -197,7 +137,7 @@ impl Reader {
     }
 }
 
-impl Drop for Reader {
+impl Drop for ShuffleReader {
     fn drop(&mut self) {
         self.task.journal().update(|log| {
             log.metrics.records_read += self.records;

@@ -1,40 +1,24 @@
-//! The map side of a shuffle: scatters records into buckets and seals them as blocks.
+//! The map side of a shuffle. Each record is encoded into its bucket as it comes. The blocks stay
+//! in memory while they fit, and otherwise all go to the store.
 
-use std::mem::needs_drop;
-use std::sync::Arc;
-use std::vec::Drain;
+use bytes::Bytes;
+use rdd_codec::Scatter;
 
-use rdd_codec::push_within;
+use crate::backend::shuffle::{MapOutputId, Residence};
+use crate::batches::Block;
+use crate::protocol::{BucketSizes, ShuffleLayout, TaskOutput};
+use crate::task::Reservation;
+use crate::worker::{Resident, StoredOutput};
+use crate::{Batches, Data, Error, Partition, Result, TaskContext};
 
-use super::sealed::Sealed;
-use crate::base::prefetch;
-use crate::batches::{Block, Metered, recycle};
-use crate::protocol::{ShuffleLayout, TaskOutput};
-use crate::worker::Tails;
-use crate::{Batches, Data, Partition, Result};
+/// The size of a block, if there are few buckets. With many, blocks are smaller, so that the open
+/// ones together stay in the CPU's cache.
+const MAX_BLOCK_BYTES: usize = 64 << 10;
+const MIN_BLOCK_BYTES: usize = 16 << 10;
+const OPEN_BYTES: usize = 1 << 20;
 
-/// With fewer records than this left in a bucket, on average, all of them share one allocation.
-const TAIL_RECORDS: u64 = 32;
-
-/// Up to this size, a record's allocations cost more than its bytes.
-const SMALL_RECORD_BYTES: u64 = 1 << 10;
-
-/// An allocator would round a block that is just over a power of two up by as much as a quarter.
-const HEADER_ROOM: u64 = 32;
-
-struct ShuffleWriter<R> {
-    /// A bucket is sealed when it has no capacity left, so none is ever copied to grow.
-    buckets: Vec<Vec<R>>,
-    /// The buckets that may have open records. In a wide shuffle they are few of all.
-    used: Vec<usize>,
-    records: u64,
-    /// The records that are not sealed yet, and their estimated size in memory. A mean over all
-    /// records so far would hide large ones that follow many small ones.
-    open_records: u64,
-    open_bytes: u64,
-    open_capacity: u64,
-    sealed: Sealed,
-}
+/// What a block takes beside its bytes: its place in a list, and its allocation.
+const BLOCK_OVERHEAD: usize = 64;
 
 /// Appends the bucket of each record of a batch.
 type Route<'a, R> = dyn FnMut(&[R], ShuffleLayout, &mut Vec<usize>) -> Result<()> + 'a;
@@ -45,157 +29,127 @@ pub(crate) fn write_shuffle<R: Data>(
     records: Batches<R>,
     route: &mut Route<R>,
 ) -> Result<TaskOutput> {
-    let sealed = Sealed::new(partition)?;
-    let mut buckets = Vec::new();
-    buckets.resize_with(sealed.layout.buckets(), Vec::new);
-    let mut writer = ShuffleWriter {
-        buckets,
-        used: Vec::new(),
-        records: 0,
-        open_records: 0,
-        open_bytes: 0,
-        open_capacity: 0,
-        sealed,
-    };
-    writer.write(records, route)?;
-    let is_sparse = writer.open_records < TAIL_RECORDS * writer.buckets.len() as u64;
-    if is_sparse && !writer.sealed.must_encode {
-        writer.seal_tails();
-    }
-    writer.seal_all()?;
-    writer.sealed.finish(writer.records)
+    let (mut writer, mut buckets) = (MapWriter::new(partition)?, Vec::new());
+    records.try_for_each_slice(|batch| {
+        buckets.clear();
+        route(batch, writer.layout, &mut buckets)?;
+        Block::scatter(&mut writer.open, batch, &buckets)?;
+        writer.after_batch(batch.len())
+    })?;
+    writer.finish()
 }
 
-impl<R: Data> ShuffleWriter<R> {
-    fn write(&mut self, records: Batches<R>, route: &mut Route<R>) -> Result<()> {
-        let mut records = Metered::new(records, self.sealed.task.memory_share());
-        let mut destinations = Vec::new();
-        while let Some((mut batch, bytes)) = records.next()? {
-            self.records += batch.len() as u64;
-            destinations.clear();
-            route(&batch, self.sealed.layout, &mut destinations)?;
-            if const { needs_drop::<R>() } {
-                let is_small = bytes <= SMALL_RECORD_BYTES * batch.len() as u64;
-                if is_small && self.sealed.could_scatter() {
-                    self.seal_all()?;
-                    self.sealed.start_scatter();
-                }
-                let taken = self.sealed.scatter(&batch, &destinations)?;
-                batch.drain(..taken);
-                destinations.drain(..taken);
-            }
-            self.open_records += batch.len() as u64;
-            self.open_bytes += if batch.is_empty() { 0 } else { bytes };
-            self.distribute(batch.drain(..), &destinations)?;
-            recycle(batch);
-            if !self.sealed.fits_with(self.open_capacity * self.bytes_per_record()) {
-                // From here on, all of the output goes to the store.
-                self.sealed.must_encode = true;
-                self.seal_all()?;
-                self.sealed.flush()?;
-            }
+struct MapWriter {
+    task: TaskContext,
+    id: MapOutputId,
+    layout: ShuffleLayout,
+    records: u64,
+    open: Scatter,
+    /// The closed blocks that are in memory, and what they take.
+    closed: Vec<(usize, Bytes)>,
+    closed_bytes: usize,
+    /// The bytes of each bucket in the runs so far, ascending. Empty buckets are left out.
+    sizes: Vec<(usize, u64)>,
+    reservation: Reservation,
+    store: Option<StoredOutput>,
+    stored_bytes: u64,
+}
+
+impl MapWriter {
+    fn new(partition: &Partition) -> Result<Self> {
+        let task = partition.task();
+        let layout = task.pipeline().output.ok_or_else(|| Error::other("not a map stage"))?;
+        let block_bytes = OPEN_BYTES / layout.buckets().next_power_of_two();
+        let open = Scatter::new(layout.buckets(), block_bytes.clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES));
+        Ok(Self {
+            task: task.clone(),
+            id: MapOutputId::new(layout.id, partition.index(), task.task_id()),
+            layout,
+            records: 0,
+            open: if layout.is_ordered { open } else { open.in_any_order() },
+            closed: Vec::new(),
+            closed_bytes: 0,
+            sizes: Vec::new(),
+            reservation: Reservation::new(task),
+            store: None,
+            stored_bytes: 0,
+        })
+    }
+
+    fn after_batch(&mut self, records: usize) -> Result<()> {
+        self.records += records as u64;
+        for block in self.open.take_full() {
+            self.closed_bytes += block.1.len() + BLOCK_OVERHEAD;
+            self.closed.push(block);
+        }
+        if !self.reservation.try_resize((self.closed_bytes + self.open.buffer_bytes()) as u64) {
+            let run = self.take_run();
+            self.store_run(run)?;
         }
         Ok(())
     }
 
-    fn distribute(&mut self, mut batch: Drain<R>, destinations: &[usize]) -> Result<()> {
-        for &bucket in destinations {
-            if self.buckets[bucket].len() == self.buckets[bucket].capacity() {
-                self.make_space(bucket)?;
-            }
-            let open = &mut self.buckets[bucket];
-            // The CPU cannot follow so many buckets by itself.
-            prefetch(open.as_ptr_range().end.wrapping_byte_add(size_of::<R>().max(64)));
-            let Some(record) = batch.next() else { break };
-            push_within(open, record);
-        }
-        Ok(())
+    /// All blocks that are in memory, ordered by bucket.
+    fn take_run(&mut self) -> Vec<(usize, Bytes)> {
+        let mut run = std::mem::take(&mut self.closed);
+        run.append(&mut self.open.take_all());
+        run.sort_by_key(|(bucket, _)| *bucket);
+        self.sizes.extend(run.iter().map(|(bucket, block)| (*bucket, block.len() as u64)));
+        self.sizes.sort_by_key(|(bucket, _)| *bucket);
+        self.sizes.dedup_by(|next, kept| {
+            kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
+            next.0 == kept.0
+        });
+        self.closed_bytes = 0;
+        run
     }
 
-    fn bytes_per_record(&self) -> u64 {
-        (self.open_bytes / self.open_records.max(1)).max(1)
-    }
-
-    /// Doubles a bucket until it has the size of a block, and from then on seals it.
-    #[cold]
-    fn make_space(&mut self, bucket: usize) -> Result<()> {
-        let room = self.sealed.block_bytes() - HEADER_ROOM;
-        let block_records = (room / self.bytes_per_record()).max(1) as usize;
-        let length = self.buckets[bucket].len();
-        if length == 0 {
-            self.used.push(bucket);
-        }
-        let capacity = if length < block_records {
-            (length * 4).max(4).min(block_records)
-        } else {
-            // Many small allocations, scattered over all buckets, are dearer to keep and to read
-            // back than their bytes.
-            let owns_memory = self.bytes_per_record() > size_of::<R>() as u64;
-            self.sealed.must_encode |= owns_memory && self.bytes_per_record() <= SMALL_RECORD_BYTES;
-            self.seal(bucket)?;
-            block_records
+    fn store_run(&mut self, run: Vec<(usize, Bytes)>) -> Result<()> {
+        let outputs = self.task.worker().outputs();
+        let store = match &mut self.store {
+            Some(store) => store,
+            store => store.insert(outputs.store(self.id, self.layout.buckets())?),
         };
-        let records = &mut self.buckets[bucket];
-        self.open_capacity -= records.capacity() as u64;
-        records.reserve_exact(capacity - records.len());
-        self.open_capacity += records.capacity() as u64;
+        let written = run.into_iter().map(|(bucket, block)| store.append(bucket, block));
+        let written = written.sum::<Result<u64>>()?;
+        if outputs.residence() == Residence::Overflow {
+            self.task.journal().spilled(written);
+        }
+        self.stored_bytes += written;
+        self.reservation.resize(0);
         Ok(())
     }
 
-    fn seal(&mut self, bucket: usize) -> Result<()> {
-        let length = self.buckets[bucket].len() as u64;
-        let bytes = self.bytes_per_record() * length;
-        self.open_records -= length;
-        self.open_bytes = self.open_bytes.saturating_sub(bytes);
-        let records = &mut self.buckets[bucket];
-        if self.sealed.must_encode {
-            let encoded = Block::encode(records)?;
-            records.clear();
-            self.sealed.push(bucket, encoded.len() as u64, Block::Encoded(encoded))
+    fn finish(mut self) -> Result<TaskOutput> {
+        let (task, run) = (self.task.clone(), self.take_run());
+        let (worker, residence) = (task.worker(), task.worker().outputs().residence());
+        task.check_cancelled()?;
+        let mut bytes = self.sizes.iter().map(|(_, bytes)| bytes).sum();
+        self.reservation.resize(0);
+        let (mut held, mut resident) = (worker.budget().hold(), None);
+        held.resize(run.iter().map(|(_, block)| block.len() as u64).sum());
+        let may_stay = residence == Residence::Overflow && self.store.is_none();
+        if may_stay && worker.make_room(task.journal(), None) {
+            let output = resident.insert(Resident::new(run, held));
+            task.journal().note_resident(self.layout.id, output.held.bytes() as i64);
         } else {
-            // A vector of records without size claims a capacity that was never counted.
-            self.open_capacity = self.open_capacity.saturating_sub(records.capacity() as u64);
-            records.shrink_to_fit();
-            self.sealed.push(bucket, bytes, Block::typed(std::mem::take(records)))
+            self.store_run(run)?;
+            self.store.take().map_or(Ok(()), StoredOutput::commit)?;
+            bytes = self.stored_bytes;
         }
-    }
-
-    fn take_used(&mut self) -> Vec<usize> {
-        // A vector of records without size never needs space, so none of them is noted.
-        ascending(&mut self.used, if size_of::<R>() == 0 { self.buckets.len() } else { 0 })
-    }
-
-    fn seal_tails(&mut self) {
-        let (mut records, mut ends) = (Vec::with_capacity(self.open_records as usize), Vec::new());
-        for bucket in self.take_used() {
-            let mut open = std::mem::take(&mut self.buckets[bucket]);
-            if !open.is_empty() {
-                records.append(&mut open);
-                ends.push((bucket as u32, records.len() as u32));
-            }
+        if residence != Residence::Shared {
+            let mut occupied = Vec::from_iter(self.sizes.iter().map(|it| it.0 / self.layout.lanes));
+            occupied.dedup();
+            worker.outputs().add(self.id, resident, &occupied, self.layout);
         }
-        if !ends.is_empty() {
-            ends.shrink_to_fit();
-            self.sealed.push_tails(self.open_bytes, Tails { records: Arc::new(records), ends });
-        }
+        task.journal().update(|log| {
+            log.metrics.shuffle_records_written += self.records;
+            log.metrics.shuffle_bytes_written += bytes;
+        });
+        Ok(TaskOutput::Map {
+            shared: residence == Residence::Shared,
+            fingerprint: self.open.fingerprint(),
+            sizes: BucketSizes::new(self.layout.buckets(), &self.sizes),
+        })
     }
-
-    fn seal_all(&mut self) -> Result<()> {
-        for bucket in self.take_used() {
-            if !self.buckets[bucket].is_empty() {
-                self.seal(bucket)?;
-            }
-            self.buckets[bucket] = Vec::new();
-        }
-        self.open_capacity = 0;
-        Ok(())
-    }
-}
-
-/// Takes `buckets` and adds the `first` so many, in order.
-#[inline(never)]
-fn ascending(buckets: &mut Vec<usize>, first: usize) -> Vec<usize> {
-    buckets.extend(0..first);
-    buckets.sort_unstable();
-    std::mem::take(buckets)
 }

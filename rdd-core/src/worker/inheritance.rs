@@ -5,7 +5,7 @@
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use super::{BucketBlocks, Content, Entry, Origin, Worker};
+use super::{Content, Entry, Origin, Worker};
 use crate::backend::BlockFile;
 use crate::backend::shuffle::MapOutputId;
 use crate::base::catch;
@@ -57,12 +57,8 @@ impl Worker {
 
     /// The layout, and then each block, with its bucket as the tag.
     pub(super) fn send_output(&self, id: MapOutputId) -> Result<Messages> {
-        let outputs = self.outputs().clone();
-        let (cursor, layout) = outputs.find(id).ok_or_else(|| Error::other("an output is gone"))?;
-        let blocks = (0..layout.buckets()).flat_map(move |bucket| {
-            let blocks = outputs.read(&cursor, bucket).unwrap_or_else(BucketBlocks::failed);
-            blocks.map(move |block| Ok(Message { tag: bucket as u64, bytes: block?.to_bytes()? }))
-        });
+        let whole = self.outputs().whole(id);
+        let (layout, blocks) = whole.ok_or_else(|| Error::other("an output is gone"))?;
         Ok(Box::new(single(rdd_codec::to_vec(&layout)?).chain(blocks)))
     }
 

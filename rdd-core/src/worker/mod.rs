@@ -2,6 +2,7 @@
 
 mod budget;
 mod cache;
+mod cursor;
 mod entry;
 mod inheritance;
 mod journal;
@@ -18,12 +19,13 @@ use rdd_sync::Mutex;
 
 pub(crate) use budget::{Budget, Held};
 pub(crate) use cache::{CacheStore, Claim, Lookup};
+pub(crate) use cursor::OutputCursor;
 pub(crate) use entry::{Content, Entry, Origin, Sum};
 pub(crate) use journal::{Failure, Journal};
 pub use machine::default_memory;
-pub(crate) use outputs::{BucketBlocks, MapOutputs, OutputCursor, Tag};
+pub(crate) use outputs::MapOutputs;
 use parcels::Parcels;
-pub(crate) use resident::{Resident, Tails};
+pub(crate) use resident::Resident;
 pub(crate) use stored::StoredOutput;
 
 use crate::backend::Backends;
@@ -58,7 +60,7 @@ struct Parts {
     config: WorkerConfig,
     budget: Arc<Budget>,
     cache: CacheStore,
-    outputs: Arc<MapOutputs>,
+    outputs: MapOutputs,
     values: Arc<ExecutorValues>,
     parcels: Arc<Parcels>,
     services: Mutex<Vec<Box<dyn Any + Send>>>,
@@ -91,7 +93,7 @@ impl Worker {
         let fetcher = parcels.clone();
         Ok(Self(Arc::new(Parts {
             cache: CacheStore::new(config.scratch.clone()),
-            outputs: Arc::new(MapOutputs::new(store, config.backends.residence())),
+            outputs: MapOutputs::new(store, config.backends.residence()),
             values: ExecutorValues::new(move |id, part| fetcher.fetch(id, part)),
             services: Mutex::default(),
             parcels,
@@ -161,7 +163,7 @@ impl Worker {
         &self.0.cache
     }
 
-    pub(crate) fn outputs(&self) -> &Arc<MapOutputs> {
+    pub(crate) fn outputs(&self) -> &MapOutputs {
         &self.0.outputs
     }
 

@@ -1,70 +1,67 @@
 //! One map output in memory.
 
-use std::sync::Arc;
+use bytes::Bytes;
 
 use super::Held;
-use crate::batches::{Block, TypedBlock};
+
+/// A block below this size shares its allocation with its neighbours. A wide shuffle has a record
+/// or two in each bucket, and an allocation for each would take several times their size.
+const SMALL_BYTES: usize = 1 << 10;
 
 pub(crate) struct Resident {
     /// Ordered by bucket.
-    pub blocks: Vec<(usize, Block)>,
-    pub tails: Option<Tails>,
-    pub buckets: usize,
+    blocks: Vec<Place>,
+    buffers: Vec<Bytes>,
     pub held: Held,
 }
 
-/// The last records of all buckets in one allocation. A wide shuffle has a record or two in each
-/// bucket, and a block for each would take many times their size.
-pub(crate) struct Tails {
-    pub records: Arc<dyn TypedBlock>,
-    /// Each bucket that has some, ascending, with the position at which they end.
-    pub ends: Vec<(u32, u32)>,
-}
-
-impl Tails {
-    fn block(&self, index: usize) -> (usize, Block) {
-        let (bucket, end) = self.ends[index];
-        let start = self.ends[..index].last().map_or(0, |&(_, end)| end);
-        (bucket as usize, Block::Typed(self.records.clone(), start as usize..end as usize))
-    }
-
-    pub fn blocks(&self) -> impl Iterator<Item = (usize, Block)> {
-        (0..self.ends.len()).map(|index| self.block(index))
-    }
+/// A block follows the one before it, unless it is in another buffer.
+struct Place {
+    bucket: u32,
+    buffer: u32,
+    start: u32,
 }
 
 impl Resident {
-    /// The block that has this position among those of a bucket. `guess` saves the search among the
-    /// tails, which in a wide shuffle misses the CPU's cache at every step.
-    pub(super) fn block(&self, bucket: usize, position: usize, guess: usize) -> Option<Block> {
-        let rest = &self.blocks[self.blocks.partition_point(|(other, _)| *other < bucket)..];
-        let own = &rest[..rest.partition_point(|(other, _)| *other == bucket)];
-        if position != own.len() {
-            return own.get(position).map(|(_, block)| block.clone());
+    /// Takes blocks that are ordered by bucket, and has `held` count them.
+    pub fn new(blocks: Vec<(usize, Bytes)>, mut held: Held) -> Self {
+        let (mut places, mut buffers) = (Vec::with_capacity(blocks.len()), Vec::new());
+        let are_small = |(_, a): &(_, Bytes), (_, b): &(_, Bytes)| a.len().max(b.len()) < SMALL_BYTES;
+        let runs = blocks.chunk_by(are_small);
+        for run in runs.flat_map(|run| run.chunks(u32::MAX as usize / SMALL_BYTES)) {
+            let (buffer, mut end) = (buffers.len() as u32, 0);
+            for (bucket, block) in run {
+                places.push(Place { bucket: *bucket as u32, buffer, start: end as u32 });
+                end += block.len();
+            }
+            buffers.push(match run {
+                [(_, alone)] => alone.clone(),
+                _ => Vec::from_iter(run.iter().map(|(_, block)| &block[..])).concat().into(),
+            });
         }
-        let tails = self.tails.as_ref()?;
-        let bucket_of = |&(bucket, _): &(u32, u32)| bucket as usize;
-        let index = match tails.ends.get(guess).map(bucket_of) == Some(bucket) {
-            true => guess,
-            false => tails.ends.binary_search_by_key(&bucket, bucket_of).ok()?,
-        };
-        Some(tails.block(index).1)
+        let bytes: usize = buffers.iter().map(|it| it.len() + size_of::<Bytes>()).sum();
+        held.resize((bytes + size_of_val(&places[..])) as u64);
+        Self { blocks: places, buffers, held }
     }
 
-    /// Starts to load the tail that has this position.
-    pub(super) fn prefetch_tail(&self, index: usize) {
-        if let Some(Tails { records, ends }) = &self.tails
-            && let Some(&(_, end)) = ends.get(index)
-        {
-            records.prefetch(end as usize - 1);
-        }
+    /// The position of the first block that is not of an earlier bucket.
+    pub(super) fn position_of(&self, bucket: usize) -> usize {
+        self.blocks.partition_point(|place| (place.bucket as usize) < bucket)
     }
 
-    /// All blocks, ordered by bucket.
-    pub(super) fn all(&self) -> Vec<(usize, Block)> {
-        let mut all = self.blocks.clone();
-        all.extend(self.tails.iter().flat_map(Tails::blocks));
-        all.sort_by_key(|(bucket, _)| *bucket);
-        all
+    /// The bucket of each block.
+    pub(super) fn buckets(&self) -> impl Iterator<Item = usize> {
+        self.blocks.iter().map(|place| place.bucket as usize)
+    }
+
+    pub(super) fn bucket_at(&self, position: usize) -> Option<usize> {
+        Some(self.blocks.get(position)?.bucket as usize)
+    }
+
+    pub(super) fn block_at(&self, position: usize) -> Bytes {
+        let Place { buffer, start, .. } = self.blocks[position];
+        let next = self.blocks.get(position + 1).filter(|next| next.buffer == buffer);
+        let buffer = &self.buffers[buffer as usize];
+        buffer.slice(start as usize..next.map_or(buffer.len(), |next| next.start as usize))
     }
 }

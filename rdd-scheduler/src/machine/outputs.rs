@@ -47,13 +47,12 @@ impl MapLocations {
     /// Adds a missing output. Returns whether it may differ from one that was read, in which case
     /// the caller must void the work of all readers.
     #[must_use]
-    pub fn register(&mut self, map: usize, at: MapLocation, fingerprint: Option<u64>) -> bool {
+    pub fn register(&mut self, map: usize, at: MapLocation, fingerprint: u64) -> bool {
         debug_assert!(self.locations[map].is_none());
-        let same = fingerprint.is_some() && fingerprint == self.fingerprints[map];
+        let same = self.fingerprints[map].replace(fingerprint) == Some(fingerprint);
         let changed = self.has_readers && !same;
         self.has_readers &= !changed;
         self.locations[map] = Some(at);
-        self.fingerprints[map] = fingerprint;
         self.missing -= 1;
         if let Some(executor) = at.executor {
             self.written_by.entry(executor).or_default().push(map);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rdd_core::engine::{
-    CacheId, CacheRead, Location, Move, RoundEnd, StageInputs, StageOutline, TaskFailure,
+    BucketSizes, CacheId, CacheRead, Location, Move, RoundEnd, StageInputs, StageOutline, TaskFailure,
 };
 use rdd_core::events::TaskInfo;
 use rdd_core::{Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
@@ -70,8 +70,10 @@ pub struct RoundOutline {
 pub struct Output {
     /// Whether the map output outlives its executor.
     pub shared: bool,
-    /// Equal for two attempts only if they wrote the same; `None` if that is not known.
-    pub fingerprint: Option<u64>,
+    /// Equal for two attempts only if they wrote the same.
+    pub fingerprint: u64,
+    /// How much the map output has in each bucket.
+    pub sizes: BucketSizes,
     /// The cached partitions that went into it.
     pub reads: Vec<CacheRead>,
 }

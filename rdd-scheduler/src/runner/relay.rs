@@ -178,8 +178,8 @@ impl Relay {
         };
         let reads = report.reads.clone();
         let outcome = match &report.outcome {
-            &Ok(TaskOutput::Map { shared, fingerprint }) => {
-                Ok(Output { shared, fingerprint, reads })
+            &Ok(TaskOutput::Map { shared, fingerprint, ref sizes }) => {
+                Ok(Output { shared, fingerprint, sizes: sizes.clone(), reads })
             }
             Ok(TaskOutput::Value(_)) => Ok(Output { reads, ..Output::default() }),
             Err(failure) => Err(failure.clone()),

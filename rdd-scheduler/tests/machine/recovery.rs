@@ -266,7 +266,6 @@ fn a_late_claim_that_an_executor_is_unreachable_is_ignored() {
 
 #[test]
 fn an_output_that_comes_out_differently_restarts_its_readers_and_voids_their_output() {
-    for output in [DIFFERENT, Output { fingerprint: None, ..SAME }] {
         let mut story = Story::new(&[3]);
         let stages =
             |stamp| [stage('a', 2, ""), stamped(stamp, stage('b', 2, "a")), stage('R', 1, "b")];
@@ -274,7 +273,7 @@ fn an_output_that_comes_out_differently_restarts_its_readers_and_voids_their_out
         story.submit(2, &[stage('S', 1, "")]);
         story.succeed("a0 a1 b0");
         story.lose_input("b1", "a0");
-        story.succeed_with("a0", output);
+        story.succeed_with("a0", DIFFERENT);
         story.assert_starts_over(1);
         assert_eq!((story.changed.as_str(), story.running().as_str()), ("a", "S0"));
 
@@ -284,7 +283,6 @@ fn an_output_that_comes_out_differently_restarts_its_readers_and_voids_their_out
         story.assert_done(1);
         story.assert_done(2);
         story.end();
-    }
 }
 
 #[test]

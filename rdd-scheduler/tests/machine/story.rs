@@ -17,8 +17,13 @@ use rdd_scheduler::machine::{
 };
 
 /// A deterministic task's output.
-pub const SAME: Output = Output { shared: false, fingerprint: Some(1), reads: Vec::new() };
-pub const DIFFERENT: Output = Output { shared: false, fingerprint: Some(2), reads: Vec::new() };
+const fn output(fingerprint: u64) -> Output {
+    let sizes = rdd_core::engine::BucketSizes::EMPTY;
+    Output { shared: false, fingerprint, sizes, reads: Vec::new() }
+}
+
+pub const SAME: Output = output(1);
+pub const DIFFERENT: Output = output(2);
 
 pub fn shuffle(name: char) -> ShuffleId {
     ShuffleId(name.into())

@@ -32,7 +32,7 @@ impl Damage {
             Self::FlipLastByte => *bytes.last_mut().unwrap() ^= 1,
             Self::CutAfterFirstBlock => {
                 let is_block = |&len: &usize| rdd_codec::verify_block(&bytes[..len]).is_ok();
-                // An index has no blocks, and a small file has just one.
+                // A small file has just one block.
                 bytes.truncate((0..bytes.len()).find(is_block).unwrap_or(bytes.len() / 2));
             }
             Self::Empty => bytes.clear(),
@@ -56,7 +56,6 @@ fn one_shuffle_file() {
         let computed = Computed::default();
         let shuffled = computed.records(&ctx, RECORDS, 4).partition_by(3);
         shuffled.count().unwrap();
-        // The first and the last are a data file and an index, if the shuffle has those.
         for (damage, is_last) in DAMAGES.into_iter().flat_map(|it| [(it, false), (it, true)]) {
             let files = ctx.files();
             computed.take();

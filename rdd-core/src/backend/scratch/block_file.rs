@@ -1,91 +1,129 @@
-//! A scratch file of blocks, for spills and the disk cache.
+//! A scratch file of blocks, for spills, the disk cache and map outputs.
 
-use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 
 use bytes::Bytes;
+use tempfile::TempPath;
 
 use super::Scratch;
+use crate::backend::BlockIndex;
+use crate::backend::shuffle::Blocks;
 use crate::{Error, Result};
 
-/// Blocks in one file, which is deleted on drop.
+/// Neighbouring blocks are read and written together up to this size, which stays in the CPU's cache.
+pub(crate) const TRANSFER_BYTES: usize = 128 << 10;
+
+/// The buckets on one page of an index. An index of fewer blocks than this stays in memory.
+const PAGE_BUCKETS: usize = 64;
+
+/// Blocks in one file, which is deleted with this and its last reader.
 ///
-/// It holds no descriptor between calls, so a task may keep any number of them. The index stays in
-/// memory, so a file that was cut cannot pass for a shorter one.
+/// It holds no descriptor between calls, so a task may keep any number of them.
 #[derive(Debug)]
 pub(crate) struct BlockFile {
     scratch: Scratch,
-    path: PathBuf,
-    index: Vec<Entry>,
-}
-
-#[derive(Debug)]
-struct Entry {
-    end: u64,
-    checksum: u32,
+    path: Arc<TempPath>,
+    index: BlockIndex,
+    /// Whether `index` only leads to the pages of the real one, at the end of the file.
+    is_paged: bool,
 }
 
 impl BlockFile {
     pub fn create(scratch: &Scratch) -> Result<Self> {
-        let path = scratch.unused_file_path()?;
-        File::create_new(&path).map_err(|error| scratch.error(error))?;
-        Ok(Self { scratch: scratch.clone(), path, index: Vec::new() })
+        Self::named(scratch, &"blocks")
     }
 
-    /// Adds a block that `rdd_codec` encoded.
-    pub fn append(&mut self, block: &[u8]) -> Result<()> {
-        let start = self.bytes();
-        File::options()
-            .write(true)
-            .open(&self.path)
-            .and_then(|mut file| {
-                file.seek(SeekFrom::Start(start)).and_then(|_| file.write_all(block))
-            })
-            .map_err(|error| self.scratch.error(error))?;
-        let checksum = rdd_codec::block_checksum(block);
-        self.index.push(Entry { end: start + block.len() as u64, checksum });
+    pub fn named(scratch: &Scratch, name: &dyn Display) -> Result<Self> {
+        let path = scratch.unused_file_path(name)?;
+        let path = File::create_new(&path).and_then(|_| TempPath::try_from_path(path));
+        let path = Arc::new(path.map_err(|error| scratch.error(error))?);
+        Ok(Self { scratch: scratch.clone(), path, index: BlockIndex::default(), is_paged: false })
+    }
+
+    /// Adds blocks that `rdd_codec` encoded, each to its bucket.
+    pub fn append_all(&mut self, blocks: &[(usize, impl AsRef<[u8]>)]) -> Result<()> {
+        let write = || {
+            let mut file = File::options().write(true).open(&*self.path)?;
+            file.seek(SeekFrom::Start(self.bytes()))?;
+            let mut file = BufWriter::with_capacity(TRANSFER_BYTES * (blocks.len() - 1).min(1), file);
+            blocks.iter().try_for_each(|(_, block)| file.write_all(block.as_ref()))?;
+            file.flush()
+        };
+        if !blocks.is_empty() {
+            write().map_err(|error| self.scratch.error(error))?;
+        }
+        blocks.iter().for_each(|(bucket, block)| self.index.add(*bucket, block.as_ref()));
         Ok(())
     }
 
-    /// The number of blocks.
+    /// Adds a block as a bucket of its own, which [`read`](Self::read) can give at once.
+    pub fn append(&mut self, block: &[u8]) -> Result<()> {
+        self.append_all(&[(self.len(), block)])
+    }
+
+    /// Makes the buckets readable. A long index moves into the file, so that a wide shuffle needs
+    /// no memory for each of its blocks.
+    pub fn seal(&mut self) -> Result<()> {
+        self.index.sort();
+        if self.len() > PAGE_BUCKETS {
+            let pages = self.index.take_pages(PAGE_BUCKETS)?;
+            self.is_paged = true;
+            self.append_all(&pages)?;
+        }
+        Ok(())
+    }
+
+    /// The number of blocks so far.
     pub fn len(&self) -> usize {
-        self.index.len()
+        self.index.blocks()
     }
 
     pub fn bytes(&self) -> u64 {
-        self.start_of(self.len())
+        self.index.file_bytes()
     }
 
-    /// Exactly the block that was appended as number `index`, or an error.
+    /// Exactly the block that was [appended](Self::append) as number `index`, or an error.
     pub fn read(&self, index: usize) -> Result<Bytes> {
-        self.read_verified(index).map_err(|error| {
-            error.context(format_args!("cannot read block {index} of {}", self.path.display()))
-        })
+        let block = self.blocks(&self.index, index, 0).next();
+        let block = block.ok_or_else(|| Error::other("there is no such block"))??;
+        rdd_codec::verify_block(&block).map_err(|error| unreadable(&self.path, error.into()))?;
+        Ok(block)
     }
 
-    fn read_verified(&self, index: usize) -> Result<Bytes> {
-        let entry = self.index.get(index).ok_or_else(|| Error::other("there is no such block"))?;
-        let start = self.start_of(index);
-        let mut block = vec![0; (entry.end - start) as usize];
-        let mut file = File::open(&self.path)?;
-        file.seek(SeekFrom::Start(start))?;
-        file.read_exact(&mut block)?;
-        rdd_codec::verify_block(&block)?;
-        if rdd_codec::block_checksum(&block) != entry.checksum {
-            return Err(Error::invalid_data("another block is in its place"));
+    /// The blocks of one bucket of a sealed file, up to `ahead` bytes at a time. The caller has to
+    /// verify them.
+    pub fn bucket(&self, bucket: usize, ahead: usize) -> Result<Blocks> {
+        if !self.is_paged {
+            return Ok(self.blocks(&self.index, bucket, ahead));
         }
-        Ok(block.into())
+        let page = self.blocks(&self.index, bucket / PAGE_BUCKETS, 0).next().transpose()?;
+        let page = page.map(|page| BlockIndex::decode(&page, self.bytes())).transpose();
+        let page = page.map_err(|error| unreadable(&self.path, error))?;
+        Ok(self.blocks(&page.unwrap_or_default(), bucket, ahead))
     }
 
-    fn start_of(&self, index: usize) -> u64 {
-        self.index[..index].last().map_or(0, |previous| previous.end)
+    fn blocks(&self, index: &BlockIndex, bucket: usize, ahead: usize) -> Blocks {
+        let (path, named) = (self.path.clone(), self.path.clone());
+        let blocks =
+            index.read(bucket..bucket + 1, ahead as u64, move |range| Ok(read_range(&path, range)?));
+        Box::new(blocks.map(move |block| Ok(block.map_err(|error| unreadable(&named, error))?.1)))
     }
 }
 
-impl Drop for BlockFile {
-    fn drop(&mut self) {
-        // If this fails, the file goes with the folder.
-        let _ = fs::remove_file(&self.path);
-    }
+fn read_range(path: &Path, range: Range<u64>) -> io::Result<Bytes> {
+    let (mut file, length) = (File::open(path)?, range.end - range.start);
+    file.seek(SeekFrom::Start(range.start))?;
+    // Unlike `read_exact`, this needs no zeroed buffer.
+    let mut bytes = Vec::with_capacity(length as usize);
+    file.take(length).read_to_end(&mut bytes)?;
+    Ok(bytes.into())
+}
+
+fn unreadable(path: &Path, error: Error) -> Error {
+    error.context(format_args!("cannot read {}", path.display()))
 }

@@ -5,6 +5,7 @@
 
 mod block_file;
 mod lock;
+mod store;
 
 use std::fs::{self, TryLockError};
 use std::io;
@@ -16,6 +17,7 @@ use rdd_sync::Mutex;
 
 pub(crate) use self::block_file::BlockFile;
 use self::lock::Lock;
+pub use self::store::ScratchStore;
 use crate::{Error, ErrorKind, Result};
 
 const RANDOM_CHARACTERS: usize = 12;
@@ -90,9 +92,9 @@ impl Scratch {
             .advice("set RDD_SCRATCH_DIR to a writable folder on a disk with enough free space")
     }
 
-    fn unused_file_path(&self) -> Result<PathBuf> {
+    fn unused_file_path(&self, name: &dyn std::fmt::Display) -> Result<PathBuf> {
         let number = self.0.files_named.fetch_add(1, Ordering::Relaxed);
-        Ok(self.path()?.join(format!("blocks-{number}")))
+        Ok(self.path()?.join(format!("{name}-{number}")))
     }
 }
 

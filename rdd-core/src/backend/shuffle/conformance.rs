@@ -159,7 +159,13 @@ fn blocks_come_back_in_order(Subject { store, .. }: &Subject) -> Result<()> {
     let output = Output::new(first_id(), 100, &runs.collect::<Vec<_>>())?.write(&**store)?;
     // A retried task reads its input again.
     output.expect_in(&**store)?;
-    output.expect_in(&**store)
+    output.expect_in(&**store)?;
+    for bytes in [0, 1000, u64::MAX] {
+        let lists = store.read_ahead(output.id, 7..90, bytes)?;
+        ensure(lists.len() <= 90 - 7, "more partitions were read ahead than were asked for")?;
+        lists.iter().zip(7..).try_for_each(|(list, at)| output.expect_blocks(at, list))?;
+    }
+    Ok(())
 }
 
 fn empty_outputs_are_empty(Subject { store, .. }: &Subject) -> Result<()> {

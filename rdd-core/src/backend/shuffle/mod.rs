@@ -3,6 +3,7 @@
 pub mod conformance;
 
 use std::fmt;
+use std::ops::Range;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,18 @@ pub trait ShuffleStore: Send + Sync + 'static {
     /// in order, or else an error. The engine answers an error by running the map task again.
     /// It also verifies each block, so a store need only see to it that none is left out.
     fn read(&self, output: MapOutputId, partition: usize) -> Result<Blocks>;
+
+    /// For a [shared](Residence::Shared) store in which each read is dear: the blocks of as many of
+    /// the first `partitions` as take at most `bytes` together, one list for each. The engine is
+    /// about to need them all, and [reads](Self::read) those singly that this leaves out.
+    fn read_ahead(
+        &self,
+        _output: MapOutputId,
+        _partitions: Range<usize>,
+        _bytes: u64,
+    ) -> Result<Vec<Vec<Bytes>>> {
+        Ok(Vec::new())
+    }
 
     /// Discards all outputs of a shuffle. The shuffle may have none here.
     fn remove(&self, shuffle: ShuffleId);

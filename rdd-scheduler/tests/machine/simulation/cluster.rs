@@ -307,11 +307,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
             self.readable_outputs.insert(info.task, shuffle);
         }
         self.audit.provenance.insert(info.task, provenance);
-        Ok(Output {
-            shared: stage.shared,
-            fingerprint: stage.fingerprinted.then_some(content),
-            reads,
-        })
+        Ok(Output { shared: stage.shared, fingerprint: content, reads, ..Output::default() })
     }
 
     fn read(

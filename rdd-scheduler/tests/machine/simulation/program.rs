@@ -32,7 +32,6 @@ pub struct Stage {
     all_caches: BTreeSet<CacheId>,
     pub repeat: Repeat,
     pub shared: bool,
-    pub fingerprinted: bool,
     /// Whether its tasks always fail.
     pub poisoned: bool,
 }
@@ -90,7 +89,6 @@ impl Program {
             all_caches,
             repeat: Repeat::random(rng),
             shared: rng.random_bool(0.1),
-            fingerprinted: rng.random_bool(0.9),
             poisoned: rng.random_bool(0.02),
         }
     }

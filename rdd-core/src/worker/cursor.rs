@@ -1,0 +1,106 @@
+//! Reads the map outputs that a process can reach without another.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use bytes::Bytes;
+
+use super::{Held, Resident};
+use crate::Result;
+use crate::backend::shuffle::{Blocks, MapOutputId, ShuffleStore};
+use crate::protocol::{BlockTag, Message, Messages};
+
+/// Reads the buckets of one output, one after another.
+pub(crate) struct OutputCursor {
+    pub id: MapOutputId,
+    /// Weak, so that a reader does not keep an evicted output in memory.
+    resident: Weak<Resident>,
+    /// Where the next bucket starts among the resident blocks, if that is known.
+    position: Option<usize>,
+    ahead: Option<Box<Ahead>>,
+}
+
+/// The next buckets of an output in a shared store, where a request for each would be dear.
+struct Ahead {
+    buckets: VecDeque<Vec<Bytes>>,
+    limit: u64,
+    held: Held,
+}
+
+pub(super) enum BucketBlocks {
+    Resident(Arc<Resident>, Range<usize>),
+    Stored(Blocks),
+}
+
+impl Iterator for BucketBlocks {
+    type Item = Result<Bytes>;
+
+    fn next(&mut self) -> Option<Result<Bytes>> {
+        match self {
+            Self::Resident(output, positions) => Some(Ok(output.block_at(positions.next()?))),
+            Self::Stored(blocks) => blocks.next(),
+        }
+    }
+}
+
+impl OutputCursor {
+    pub(super) fn new(
+        id: MapOutputId,
+        resident: Option<&Arc<Resident>>,
+        position: Option<usize>,
+    ) -> Self {
+        Self { id, resident: resident.map(Arc::downgrade).unwrap_or_default(), position, ahead: None }
+    }
+
+    /// For an output in a shared store. It reads up to `limit` bytes ahead, which `held` counts.
+    pub fn shared(id: MapOutputId, limit: u64, held: Held) -> Self {
+        let ahead = Some(Box::new(Ahead { buckets: VecDeque::new(), limit, held }));
+        Self { ahead, ..Self::new(id, None, None) }
+    }
+
+    /// The blocks of the first of `buckets`. The others are to follow.
+    pub(super) fn read(&mut self, store: &dyn ShuffleStore, buckets: Range<usize>) -> BucketBlocks {
+        let Some(output) = self.resident.upgrade() else {
+            let failed = |error| Box::new(std::iter::once(Err(error))) as Blocks;
+            return BucketBlocks::Stored(self.stored(store, buckets).unwrap_or_else(failed));
+        };
+        let start = self.position.unwrap_or_else(|| output.position_of(buckets.start));
+        let own = (start..).take_while(|&at| output.bucket_at(at) == Some(buckets.start));
+        let end = *self.position.insert(start + own.count());
+        BucketBlocks::Resident(output, start..end)
+    }
+
+    fn stored(&mut self, store: &dyn ShuffleStore, buckets: Range<usize>) -> Result<Blocks> {
+        if let Some(ahead) = &mut self.ahead {
+            if ahead.buckets.is_empty() && buckets.len() > 1 {
+                ahead.buckets = store.read_ahead(self.id, buckets.clone(), ahead.limit)?.into();
+                let blocks = ahead.buckets.iter().flatten();
+                ahead.held.resize(blocks.map(|block| block.len() as u64).sum());
+            }
+            if let Some(blocks) = ahead.buckets.pop_front() {
+                return Ok(Box::new(blocks.into_iter().map(Ok)));
+            }
+        }
+        store.read(self.id, buckets.start)
+    }
+}
+
+/// The blocks in the lanes of one partition, in the order in which a reducer reads them.
+pub(super) fn lane_by_lane(
+    store: Arc<dyn ShuffleStore>,
+    buckets: Range<usize>,
+    mut cursors: Vec<OutputCursor>,
+) -> Messages {
+    let outputs = cursors.len();
+    let places = (0..buckets.len()).flat_map(move |lane| (0..outputs).map(move |at| (lane, at)));
+    Box::new(places.flat_map(move |(lane, at)| {
+        let tag = BlockTag::of(lane, cursors[at].id);
+        cursors[at].read(&*store, buckets.start + lane..buckets.end).map(move |block| {
+            Ok(match block {
+                Ok(bytes) => Message { tag: tag.0, bytes },
+                Err(error) => Message { tag: tag.lost().0, bytes: error.to_string().into() },
+            })
+        })
+    }))
+}
