@@ -62,8 +62,8 @@ pub use rdd_core::{
     Dependency, DependencyKind, Driver, Emitter, Error, ErrorKind, Estimate, ExecutorId,
     HashPartitioner, IntoPartitioner, Job, JobFuture, JobId, Key, LocalIterator, Number,
     OrderedFloat, Partition, PartitionCoalescer, Partitioner, PerExecutor, PersistentRdd, Plan,
-    Rdd, RddBarrier, RddBuilder, RddId, RddImpl, Records, Result, ShuffleId, Skim, SortKey,
-    StageId, StatCounter, StorageInfo, StorageLevel, TaskContext, TaskId, capture,
+    Rdd, RddBarrier, RddBuilder, RddId, RddImpl, Records, Result, ShuffleId, SortKey, StageId,
+    StatCounter, StorageInfo, StorageLevel, TaskContext, TaskId, ZipWithIndex, capture,
 };
 #[cfg(feature = "graph")]
 #[doc(inline)]
@@ -85,6 +85,7 @@ pub mod prelude {
     pub use crate::{
         Accumulator, Broadcast, Context, Data, FileInfo, FileSinks, FileSources, Files,
         HashPartitioner, Key, Partitioner, PerExecutor, Rdd, StorageLevel, TaskContext,
+        ZipWithIndex,
     };
     #[cfg(feature = "parquet")]
     pub use crate::{BatchSinks, CheckpointCatalog, Checkpointing, ParquetSinks, ParquetSources};

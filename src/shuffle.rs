@@ -4,7 +4,10 @@
 pub use rdd_async::shuffle::*;
 pub use rdd_core::Scratch;
 use rdd_core::engine::Backends;
-pub use rdd_core::shuffle::*;
+pub use rdd_core::shuffle::{
+    Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
+    conformance,
+};
 use rdd_core::storage::Stores;
 use rdd_core::{Error, Result, settings};
 pub use rdd_io::StorageShuffle;

@@ -126,7 +126,7 @@ impl Ui {
     /// Frees the page's port when the context is stopped, even if it is not dropped.
     pub(crate) fn stop_with(&self, driver: &Driver) {
         if let Some(stop_server) = &self.stop_server {
-            driver.on_stop(Arc::downgrade(stop_server));
+            rdd_core::plumbing::on_stop(driver, Arc::downgrade(stop_server));
         }
     }
 

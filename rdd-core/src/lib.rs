@@ -49,10 +49,12 @@ pub mod plumbing;
 
 pub use accumulator::Accumulator;
 pub use backend::{Scratch, storage};
+#[doc(hidden)]
+pub use base::settings;
 pub(crate) use base::{CacheId, ValueId};
 pub use base::{
     CallSite, Data, Error, ErrorKind, ExecutorId, JobId, Key, RddId, Result, ShuffleId, SortKey,
-    StageId, StorageLevel, TaskId, events, settings,
+    StageId, StorageLevel, TaskId, events,
 };
 pub use batches::{Batches, Emitter, Records};
 pub use bytes::Bytes;
@@ -60,7 +62,7 @@ pub use driver::{Driver, Job, JobFuture};
 pub use lineage::{Dependency, DependencyKind, Plan};
 pub use ops::{
     CoalesceInput, LocalIterator, PartitionCoalescer, PerExecutor, PersistentRdd, Rdd, RddBarrier,
-    RddBuilder, RddImpl, StorageInfo,
+    RddBuilder, RddImpl, StorageInfo, ZipWithIndex,
 };
 pub use ordered_float::OrderedFloat;
 pub use partitioner::{AnyPartitioner, HashPartitioner, IntoPartitioner, Partitioner};
@@ -68,4 +70,4 @@ pub use ship::Broadcast;
 #[doc(hidden)]
 pub use ship::capture as capture_support;
 pub use stats::{Estimate, Number, StatCounter};
-pub use task::{Partition, Skim, TaskContext};
+pub use task::{Partition, TaskContext};

@@ -81,10 +81,7 @@ impl Scenario {
         let interval = 2 * self.tasks_per_stage as u64 / (self.losses + 1);
         let (mut ended, mut lost) = (0, 0);
         while let Some(task) = cluster.running.pop_front() {
-            cluster.send(Event::TaskEnded(
-                task,
-                Ok(Output::default()),
-            ));
+            cluster.send(Event::TaskEnded(task, Ok(Output::default())));
             ended += 1;
             if ended % interval == 0 && lost < self.losses {
                 cluster.send(Event::ExecutorLost(ExecutorId(lost), "it was killed".into()));

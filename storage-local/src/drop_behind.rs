@@ -10,7 +10,7 @@ use std::io;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use rdd_core::storage::sync_file;
+use rdd_core::plumbing::sync_file;
 
 /// How much is written between two requests. A smaller file is left alone.
 const STEP_BYTES: u64 = 8 << 20;

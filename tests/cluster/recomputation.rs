@@ -15,6 +15,8 @@ use crate::support::*;
 const ROWS: i64 = 6000;
 const PARTITIONS: usize = 6;
 
+type Pairs = Rdd<(i64, i64)>;
+
 fn random_id(row: i64) -> u64 {
     RandomState::new().hash_one(row)
 }
@@ -60,7 +62,7 @@ fn executors_with_unequal_budgets_number_records_alike() {
 
 /// Has a roomy executor write a shuffle, and die under the last task that reads it. A tight one
 /// then has to make the same map outputs, or the job fails, as its effects cannot be taken back.
-fn survives_a_change_of_budget(sums: fn(&Rdd<(i64, i64)>) -> Rdd<(i64, i64)>, total: u32) {
+fn survives_a_change_of_budget(sums: fn(&Pairs) -> Pairs) {
     let (address, log, folder) = (own_address(), Arc::<Log>::default(), Folder::new());
     let start_with = |memory| start(executor(address).env("RDD_EXECUTOR_MEMORY", memory));
     let _roomy = start_with("1GiB");
@@ -85,18 +87,28 @@ fn survives_a_change_of_budget(sums: fn(&Rdd<(i64, i64)>) -> Rdd<(i64, i64)>, to
     let _tight = start_with("256KiB");
     Fault::Kill.strike(notes.read("doomed")[0]);
     job.join().unwrap().unwrap();
-    assert_eq!(notes.read("sums").iter().sum::<u32>(), total);
+    assert_eq!(notes.read("sums").iter().sum::<u32>(), 120_000);
     assert!(log.tasks().iter().any(|task| task.metrics.spilled_bytes > 0));
 }
 
 #[test]
 fn a_reduction_survives_a_change_of_budget() {
-    survives_a_change_of_budget(|pairs| pairs.reduce_by_key(|a, b| a + b), 120_000);
+    survives_a_change_of_budget(|pairs| pairs.reduce_by_key(|a, b| a + b));
 }
 
 #[test]
 fn a_fold_survives_a_change_of_budget() {
-    survives_a_change_of_budget(|pairs| pairs.fold_by_key(0, |a, b| a + b), 120_000);
+    survives_a_change_of_budget(|pairs| pairs.fold_by_key(0, |a, b| a + b));
+}
+
+#[test]
+fn a_sort_and_a_numbering_compute_each_partition_once() {
+    let cluster = Cluster::new(3);
+    let sorted = rows(&cluster).sort_by(|row| -row).collect().unwrap();
+    assert!(sorted.into_iter().eq((0..ROWS).rev()));
+    let numbered = rows(&cluster).zip_with_index().collect().unwrap();
+    assert!(numbered.into_iter().eq((0..ROWS).zip(0..)));
+    assert_eq!(cluster.notes.read("processes").len(), 2 * PARTITIONS);
 }
 
 fn joins_one_version_of_a_cache(cluster: &Cluster) {

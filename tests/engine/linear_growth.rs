@@ -64,7 +64,7 @@ fn a_chain_of_zip_with_index_counts_once() -> Result<()> {
     let first = computed.records(&ctx, 100, 2).map(|_| 0);
     let last = (0..50).fold(first, |rdd, _| rdd.zip_with_index().map(|(sum, index)| sum + index));
     assert_eq!(last.collect()?, Vec::from_iter((0..100).map(|index| index * 50)));
-    assert_eq!(computed.take(), 150);
+    assert_eq!(computed.take(), 100);
     Ok(())
 }
 

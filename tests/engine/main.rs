@@ -5,6 +5,7 @@ mod captures;
 mod common;
 mod compiler_errors;
 #[cfg(feature = "storage-local")]
+mod computed_once;
 mod examples;
 mod extreme_sizes;
 mod faults;

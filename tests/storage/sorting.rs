@@ -1,4 +1,4 @@
-//! A sort of files samples them fairly.
+//! A sort of files makes even partitions, and reads them once.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -20,8 +20,8 @@ fn numbers(files: &Files, name: &str, contents: impl AsRef<[u8]>) -> Rdd<u32> {
 }
 
 /// Checks that a sort of `ids` gives `expected` in even partitions, and that an accumulator before
-/// it counts each record once. Returns how many records were made to sample them.
-fn sampled(files: &Files, ids: Rdd<u32>, expected: impl Iterator<Item = u32>) -> usize {
+/// it counts each record once.
+fn sampled(files: &Files, ids: Rdd<u32>, expected: impl Iterator<Item = u32>) {
     let (calls, total) = (Arc::new(AtomicUsize::new(0)), files.ctx.accumulator(0_usize));
     let (own_calls, own_total) = (calls.clone(), total.clone());
     let counted = ids.map(move |id| {
@@ -37,7 +37,7 @@ fn sampled(files: &Files, ids: Rdd<u32>, expected: impl Iterator<Item = u32>) ->
         let share = (part.len() * PARTITIONS) as f64 / expected.len() as f64;
         assert!((0.9..1.1).contains(&share), "a partition has {share} times its share");
     }
-    calls.load(Ordering::Relaxed) - expected.len()
+    assert_eq!(calls.load(Ordering::Relaxed), expected.len());
 }
 
 /// These tests count calls in variables of this process.
@@ -57,20 +57,6 @@ fn a_sample_stays_fair_through_filters_and_unions() {
     sampled(&files, tolerant, 0..RECORDS);
     let later = files.ctx.parallelize(RECORDS..RECORDS + 100_000, 1);
     sampled(&files, ids.union(&later), 0..RECORDS + 100_000);
-}
-
-#[test]
-fn operators_that_see_more_than_one_record_get_all_of_them() {
-    let files = files();
-    let ids = numbers(&files, "ids", text(|id| format!("{id}\n")));
-    let runs = ids.map_partitions(|ids| {
-        let ids = Vec::from_iter(ids);
-        assert!(ids.array_windows().all(|&[a, b]| a + 1 == b));
-        ids
-    });
-    for whole in [runs, ids.flat_map(|id| [id]), ids.map(|id| id).cache()] {
-        assert_eq!(sampled(&files, whole, 0..RECORDS), RECORDS as usize);
-    }
 }
 
 #[test]
@@ -101,10 +87,5 @@ fn an_error_in_the_sample_names_its_line() {
     let good = lines.iter().filter(|&&byte| byte == b'\n').count();
     lines.extend(b"\xff\n".repeat(1000));
     let ids = numbers(&files, "ids.gz", gzip(lines));
-    let error = ids.sort_by_with(2, |id| *id).count().unwrap_err().to_string();
-    assert!(
-        (good + 1..=good + 1000).any(|line| error.contains(&format!("line {line}"))),
-        "{error}"
-    );
-    assert_fails(ids.count(), &[&format!("line {}", good + 1)]);
+    assert_fails(ids.sort_by_with(2, |id| *id).count(), &[&format!("line {}", good + 1)]);
 }

@@ -67,7 +67,9 @@ fn aggregate_with<K: Key, V: Data, C: Data>(
         let first = pass.end(&mut parts)?;
         let (in_task, combine) = (partition.clone(), combine.clone());
         let spilled = Batches::concat(move || {
-            let Some(SpilledKeys { combiners, values, depth }) = parts.pop() else { return Ok(None) };
+            let Some(SpilledKeys { combiners, values, depth }) = parts.pop() else {
+                return Ok(None);
+            };
             let mut pass = Pass::new(&in_task, &combine, depth);
             pass.resume(combiners.read())?;
             pass.consume(values.read())?;

@@ -9,7 +9,7 @@ use replace_with::replace_with;
 use super::table::{KeyTable, Lookup, MAX_KEYS};
 use crate::batches::{heap_of, recycle};
 use crate::task::Reservation;
-use crate::{Batches, Data, Error, Key, Result};
+use crate::{Batches, Data, Error, Key, Result, TaskContext};
 
 /// How many entries are measured for an estimate, and how many of the largest are followed.
 const SAMPLED_ENTRIES: usize = 16;
@@ -184,4 +184,22 @@ impl HeapEstimate {
             sample.fold((0, 0), |(count, total), at| (count + 1, total + heap_at(at)));
         self.typical = total / count.max(1);
     }
+}
+
+/// Merges the values of each key for a result, which has to fit in memory anyway.
+pub(crate) fn reduce_in_memory<K: Key, V: Data>(
+    task: &TaskContext,
+    records: Batches<(K, V)>,
+    reducer: Reducer<K, V>,
+) -> Result<Vec<(K, V)>> {
+    let (mut combiner, mut reservation) = (Combiner::new(), Reservation::new(task));
+    for batch in records {
+        reducer.0.absorb(&mut combiner, batch?, true);
+        reservation.resize(combiner.bytes());
+        if combiner.len() >= MAX_KEYS {
+            return Err(Error::invalid_input("a partition has too many keys for a result")
+                .advice("use `reduce_by_key`, and save what it gives"));
+        }
+    }
+    Ok(combiner.table.entries)
 }

@@ -34,12 +34,12 @@ pub(crate) struct Keeps {
 }
 
 /// The records of one side that have been read into memory, and the rest.
-struct Side<K, V> {
+struct JoinInput<K, V> {
     read: Vec<Vec<(K, V)>>,
     rest: Metered<(K, V)>,
 }
 
-impl<K: Key, V: Data> Side<K, V> {
+impl<K: Key, V: Data> JoinInput<K, V> {
     fn new(records: Batches<(K, V)>, task: &TaskContext) -> Self {
         Self { read: Vec::new(), rest: Metered::new(records, task.memory_share()) }
     }
@@ -82,7 +82,7 @@ fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
     right: Batches<(K, W)>,
     depth: u64,
 ) -> Result<Batches<(K, J::Out)>> {
-    let (mut left, mut right) = (Side::new(left, task), Side::new(right, task));
+    let (mut left, mut right) = (JoinInput::new(left, task), JoinInput::new(right, task));
     let mut reservation = Reservation::new(task);
     loop {
         if right.cost() <= left.cost() {
@@ -136,7 +136,7 @@ fn building_left<K, V, W, J: JoinKind<K, V, W>>(is_last_piece: bool) -> Wanted {
 
 fn split<K: Key, V: Data>(
     task: &TaskContext,
-    side: Side<K, V>,
+    side: JoinInput<K, V>,
     depth: u64,
 ) -> Result<Vec<Spill<(K, V)>>> {
     let mut splitter = Splitter::new(task, depth)?;
@@ -155,7 +155,7 @@ fn join_in_pieces<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
         .then(|| Rc::new(RefCell::new(vec![false; right.records() as usize])));
     let mut unread = Some(left.read());
     Batches::concat(move || {
-        let Some(mut piece) = unread.take().map(|rest| Side::new(rest, &task)) else {
+        let Some(mut piece) = unread.take().map(|rest| JoinInput::new(rest, &task)) else {
             return Ok(None);
         };
         let mut reservation = Reservation::new(&task);

@@ -13,7 +13,7 @@ mod table;
 mod trial;
 
 pub(crate) use aggregate::{aggregate, reduce};
-pub(crate) use combiner::Reducer;
+pub(crate) use combiner::{Reducer, reduce_in_memory};
 pub(crate) use join::{JoinKind, Keeps, join};
 pub(crate) use sort::sort;
 pub(crate) use trial::reduce_for_shuffle;

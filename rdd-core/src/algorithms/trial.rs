@@ -5,10 +5,12 @@
 
 use foldhash::HashSet;
 
+use super::spill::Spill;
 use super::{Reducer, reduce};
-use crate::batches::{MAX_BATCH, footprint};
+use crate::batches::{MAX_BATCH, Stream, footprint};
 use crate::partitioner::hash_key;
 use crate::shuffle::Lanes;
+use crate::task::Reservation;
 use crate::{Batches, Data, Key, Partition, Result};
 
 /// The trial holds back at most so many records, or about so many bytes of them.
@@ -32,14 +34,23 @@ pub(crate) fn reduce_for_shuffle<K: Key, V: Data>(
     reducer: Reducer<K, V>,
 ) -> Result<Batches<(K, V)>> {
     let (mut trial, mut first, mut pays) = (Trial::default(), Vec::new(), None);
+    let (mut reservation, mut streams, mut spilled_bytes) =
+        (Reservation::new(partition.task()), Vec::new(), 0);
     while pays.is_none()
         && let Some(batch) = records.paced(MAX_BATCH)?
     {
         let mut batch = batch.into_vec();
-        pays = trial.look_at(batch.len(), &|at| hash_key(&batch[at].0), &|at| footprint(&batch[at]));
+        pays =
+            trial.look_at(batch.len(), &|at| hash_key(&batch[at].0), &|at| footprint(&batch[at]));
         first.append(&mut batch);
+        if !reservation.try_resize(trial.bytes - spilled_bytes) {
+            let first = Batches::from_vec(std::mem::take(&mut first));
+            streams.push(Spill::of(partition.task(), first)?.read().0);
+            spilled_bytes = trial.bytes;
+        }
     }
-    let records = Batches::from_vec(first).chain(records);
+    streams.extend([Batches::from_vec(first).holding(reservation).0, records.0]);
+    let records = Batches::of(Stream::all_of(streams));
     Ok(if pays == Some(false) { records } else { reduce(partition, Lanes::one(records), reducer) })
 }
 

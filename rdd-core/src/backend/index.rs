@@ -65,7 +65,8 @@ impl BlockIndex {
     pub(crate) fn take_pages(&mut self, buckets: usize) -> Result<Vec<(usize, Bytes)>> {
         let (places, page_of) =
             (std::mem::take(&mut self.places), |place: &Place| place.bucket as usize / buckets);
-        let encode = |page: &[Place]| Ok((page_of(&page[0]), encode_block(page, Compression::Never)?));
+        let encode =
+            |page: &[Place]| Ok((page_of(&page[0]), encode_block(page, Compression::Never)?));
         places.chunk_by(|a, b| page_of(a) == page_of(b)).map(encode).collect()
     }
 

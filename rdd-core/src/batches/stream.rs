@@ -80,7 +80,11 @@ impl Stream {
     }
 
     pub fn chain(self, rest: Self) -> Self {
-        let mut streams = [self, rest].into_iter();
+        Self::all_of(vec![self, rest])
+    }
+
+    pub fn all_of(streams: Vec<Self>) -> Self {
+        let mut streams = streams.into_iter();
         Self::concat(Box::new(move || Ok(streams.next())))
     }
 

@@ -3,7 +3,7 @@
 use crate::backend::BlockFile;
 use crate::batches::Block;
 use crate::protocol::{CacheKey, CacheRead, CacheStep, Computation};
-use crate::worker::{Claim, Content, Entry, Held, Origin, Sum};
+use crate::worker::{Claim, Content, Entry, Held, Pedigree, Sum};
 use crate::{Error, Result, StorageLevel, TaskContext};
 
 /// Gives the next records of a partition, with their size in memory.
@@ -26,9 +26,7 @@ pub(super) fn fill(
     start: &dyn Fn() -> Result<Compute>,
 ) -> Result<Filled> {
     let (key, level, past) = (claim.key, cache.level, claim.past());
-    let (first_tally, first_read, first_computation) = task.journal().update(|log| {
-        (log.notes.tallies.len(), log.reads.len(), log.notes.profile.computations.len())
-    });
+    let mark = LogMark::of(task);
     let mut compute = start()?;
     let (mut blocks, mut held) = (Vec::new(), task.worker().budget().hold());
     let mut fits = level != StorageLevel::DiskOnly;
@@ -61,23 +59,61 @@ pub(super) fn fill(
     };
 
     drop(compute);
-    let version = past.version_of(fingerprint);
-    let origin = task.journal().update(|log| {
-        // An operator upstream that caught a failure has cut the partition short.
-        log.failure.is_none().then(|| {
-            let tallies = &mut log.notes.tallies[first_tally..];
-            tallies.iter_mut().for_each(|tally| tally.cached_in.push((key.cache, key.partition)));
-            let mut reads = log.reads[first_read..].to_vec();
-            reads.sort_unstable();
-            reads.dedup();
-            let computations = log.notes.profile.computations[first_computation..].iter();
-            let echoes = computations.filter(|it| it.computes).map(Computation::echo).collect();
-            let made_in = (task.setup().info.job, task.stage_id());
-            Origin { version, reads, tallies: tallies.to_vec(), echoes, made_in }
+    let pedigree = mark.pedigree(task, cache, key, past.version_of(fingerprint))?;
+    Ok(Filled::Kept(Entry { stamp: cache.stamp, pedigree, fingerprint, content }))
+}
+
+/// How far a task's log was when it began to compute a partition.
+#[derive(Clone, Copy)]
+pub(super) struct LogMark {
+    first_tally: usize,
+    first_read: usize,
+    first_computation: usize,
+}
+
+impl LogMark {
+    pub fn of(task: &TaskContext) -> Self {
+        task.journal().update(|log| Self {
+            first_tally: log.notes.tallies.len(),
+            first_read: log.reads.len(),
+            first_computation: log.notes.profile.computations.len(),
         })
-    });
-    let origin = origin.ok_or_else(|| Error::other("the task has failed"))?;
-    Ok(Filled::Kept(Entry { stamp: cache.stamp, origin, fingerprint, content }))
+    }
+
+    /// What has been logged since, now that the partition's stream has been dropped.
+    pub fn pedigree(
+        self,
+        task: &TaskContext,
+        cache: &CacheStep,
+        key: CacheKey,
+        version: u64,
+    ) -> Result<Pedigree> {
+        let pedigree = task.journal().update(|log| {
+            // An operator upstream that caught a failure has cut the partition short.
+            log.failure.is_none().then(|| {
+                let tallies = &mut log.notes.tallies[self.first_tally..];
+                tallies
+                    .iter_mut()
+                    .for_each(|tally| tally.cached_in.push((key.cache, key.partition)));
+                let mut reads = log.reads[self.first_read..].to_vec();
+                reads.sort_unstable();
+                reads.dedup();
+                let computations = log.notes.profile.computations[self.first_computation..].iter();
+                let echoes = computations.filter(|it| it.computes).map(Computation::echo).collect();
+                let made_in = (task.setup().info.job, task.stage_id());
+                let is_transient = cache.is_transient;
+                Pedigree {
+                    version,
+                    is_transient,
+                    reads,
+                    tallies: tallies.to_vec(),
+                    echoes,
+                    made_in,
+                }
+            })
+        });
+        pedigree.ok_or_else(|| Error::other("the task has failed"))
+    }
 }
 
 /// The blocks so far and then the rest. At their end the version is known, and is reported.

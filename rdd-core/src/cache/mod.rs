@@ -2,5 +2,6 @@
 
 mod fill;
 mod read;
+mod transient;
 
 pub(crate) use read::read_through;

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::fill::{Blocks, Compute, Filled, fill};
+use super::transient;
 use crate::batches::{Block, Decoder, Metered, Stream};
 use crate::protocol::{CacheKey, CacheRead, CacheStep, Peer, Request};
-use crate::worker::{Claim, Entry, Lookup, Origin};
+use crate::worker::{Claim, Content, Entry, Lookup, Pedigree};
 use crate::{Batches, Data, Error, ExecutorId, Partition, Result, TaskContext};
 
 pub(crate) fn read_through<T: Data>(partition: &Partition) -> Result<Batches<T>> {
@@ -27,9 +28,17 @@ fn read(
     decoder: Decoder,
 ) -> Result<Stream> {
     let cache = partition.step().cache.as_ref().ok_or_else(|| Error::other("it has no cache"))?;
-    let (mut blocks, is_input) = open(partition, cache, &|| {
-        Ok(in_blocks(partition.compute()?.0, partition.task().memory_share()))
-    })?;
+    let key = CacheKey { cache: cache.id, partition: partition.index() };
+    let start = || Ok(in_blocks(partition.compute()?.0, partition.task().memory_share()));
+    let (mut blocks, is_input) = if !cache.is_transient {
+        open(partition.task(), key, cache, &start)?
+    } else if partition.is_first_pass() {
+        (transient::keep(partition, key, &start)?, false)
+    } else if let Some(blocks) = take(partition.task(), key, cache)? {
+        (blocks, true)
+    } else {
+        return Ok(partition.compute()?.0);
+    };
     let task = partition.task().clone();
     Ok(Stream::concat(Box::new(move || {
         let Some(block) = blocks()? else { return Ok(None) };
@@ -41,12 +50,11 @@ fn read(
 
 /// The partition's blocks, and whether they were there already.
 fn open(
-    partition: &Partition,
+    task: &TaskContext,
+    key: CacheKey,
     cache: &CacheStep,
     start: &dyn Fn() -> Result<Compute>,
 ) -> Result<(Blocks, bool)> {
-    let task = partition.task();
-    let key = CacheKey { cache: cache.id, partition: partition.index() };
     let claim = loop {
         match task.worker().cache().look_up(key, cache, task.journal())? {
             Lookup::Missing(claim) => break claim,
@@ -56,16 +64,29 @@ fn open(
             },
         }
     };
-    if task.is_remote() && !task.setup().wary {
-        let holders = task.ask_driver(&Request::CacheHolders(key)).unwrap_or_default();
-        if let Some(blocks) = fetch(task, key, cache.stamp, holders) {
-            return Ok((blocks, true));
-        }
+    if let Some(blocks) = fetch_from_any(task, key, cache) {
+        return Ok((blocks, true));
     }
     match fill(task, cache, &claim, start)? {
         Filled::Kept(entry) => Ok((publish(task, claim, entry)?, false)),
         Filled::Passing(blocks) => Ok((blocks, false)),
     }
+}
+
+/// What a first pass has kept, here or on another executor.
+fn take(task: &TaskContext, key: CacheKey, cache: &CacheStep) -> Result<Option<Blocks>> {
+    Ok(match transient::take(task, key, cache)? {
+        Some(entry) => Some(read_entry(task, key, entry)),
+        None if cache.level.uses_disk() => fetch_from_any(task, key, cache),
+        None => None,
+    })
+}
+
+fn fetch_from_any(task: &TaskContext, key: CacheKey, cache: &CacheStep) -> Option<Blocks> {
+    if !task.is_remote() || task.setup().wary {
+        return None;
+    }
+    fetch(task, key, cache.stamp, task.ask_driver(&Request::CacheHolders(key)).ok()?)
 }
 
 fn check(entry: &Entry) -> Result<()> {
@@ -75,7 +96,7 @@ fn check(entry: &Entry) -> Result<()> {
 /// Keeps a new entry, unless another executor was quicker with a different version. Other tasks of
 /// this process wait for the claim, so none of them reads a version that loses.
 fn publish(task: &TaskContext, claim: Claim, entry: Entry) -> Result<Blocks> {
-    let (key, stamp, version) = (claim.key, entry.stamp, entry.origin.version);
+    let (key, stamp, version) = (claim.key, entry.stamp, entry.pedigree.version);
     let entry = claim.fill(entry, task.journal());
     if task.is_remote() {
         let executor = task.worker().id();
@@ -94,21 +115,21 @@ fn publish(task: &TaskContext, claim: Claim, entry: Entry) -> Result<Blocks> {
     Ok(read_entry(task, key, entry))
 }
 
-/// Each reader reports the partition's tallies and figures again, in case the task that computed it failed
-/// afterwards. The driver counts them once.
-fn report(task: &TaskContext, key: CacheKey, origin: Origin) {
-    let own = CacheRead { cache: key.cache, partition: key.partition, version: origin.version };
+/// Each reader reports the partition's tallies and figures again, in case the task that computed
+/// it failed afterwards. The driver counts them once.
+fn report(task: &TaskContext, key: CacheKey, pedigree: Pedigree) {
+    let own = CacheRead { cache: key.cache, partition: key.partition, version: pedigree.version };
     // Each cache of a loop would otherwise inherit those of all rounds before it.
     let (mut caches, mut owners) = (BTreeSet::new(), BTreeSet::new());
-    if !origin.reads.is_empty() || !origin.tallies.is_empty() {
+    if !pedigree.reads.is_empty() || !pedigree.tallies.is_empty() {
         let steps = &task.pipeline().steps;
         caches.extend(steps.iter().filter_map(|step| Some(step.cache.as_ref()?.id)));
         owners.extend(steps.iter().map(|step| step.owner));
     }
-    let inherited = origin.reads.into_iter().filter(|read| caches.contains(&read.cache));
-    let tallies = origin.tallies.into_iter().filter(|tally| owners.contains(&tally.owner));
-    let is_own_stage = origin.made_in == (task.setup().info.job, task.stage_id());
-    let echoes = origin.echoes.into_iter().filter(|echo| {
+    let inherited = pedigree.reads.into_iter().filter(|read| caches.contains(&read.cache));
+    let tallies = pedigree.tallies.into_iter().filter(|tally| owners.contains(&tally.owner));
+    let is_own_stage = pedigree.made_in == (task.setup().info.job, task.stage_id());
+    let echoes = pedigree.echoes.into_iter().filter(|echo| {
         // A stage that is planned again may have other steps.
         is_own_stage
             && task.pipeline().steps.get(echo.step).is_some_and(|it| it.owner == echo.owner)
@@ -116,12 +137,25 @@ fn report(task: &TaskContext, key: CacheKey, origin: Origin) {
     task.journal().update(|log| {
         log.notes.profile.computations.extend(echoes);
         log.notes.tallies.extend(tallies);
-        log.reads.extend(inherited.chain([own]));
+        log.reads.extend(inherited.chain((!pedigree.is_transient).then_some(own)));
     });
 }
 
 fn read_entry(task: &TaskContext, key: CacheKey, entry: Arc<Entry>) -> Blocks {
-    report(task, key, entry.origin.clone());
+    report(task, key, entry.pedigree.clone());
+    let entry = match Arc::try_unwrap(entry) {
+        // Nobody else can read it, so its records are moved and not cloned.
+        Ok(Entry { content: Content::Memory(blocks, mut held), .. }) => {
+            let (each, mut blocks) =
+                (held.bytes() / blocks.len().max(1) as u64, blocks.into_iter());
+            return Box::new(move || {
+                held.resize(each * blocks.len() as u64);
+                Ok(blocks.next())
+            });
+        }
+        Ok(entry) => Arc::new(entry),
+        Err(entry) => entry,
+    };
     let (task, mut blocks) = (task.clone(), 0..entry.blocks());
     Box::new(move || {
         blocks.next().map(|index| entry.block(index)).transpose().map_err(|error| {

@@ -66,13 +66,13 @@ impl Lineage {
             inputs: rdd.state.dependencies.iter().map(input).collect(),
             starts: rdd.state.dependencies.iter().filter_map(Dependency::start).collect(),
             input_order: rdd.node.input_order,
-            is_record_wise: rdd.node.is_record_wise,
             compute: add(&rdd.state.compute),
             cache: rdd.state.persist.as_ref().map(|persist| CacheStep {
                 read: add(&persist.read),
                 id: persist.id,
                 // Once it is known not to come back the same, it has to be kept.
                 level: if rdd.cache_stamp > 0 { persist.level.with_disk() } else { persist.level },
+                is_transient: persist.is_transient,
                 stamp: rdd.stamp,
                 fixed_order: persist.fixed_order(),
                 retired: services.cached.retired(persist.id),
@@ -88,7 +88,6 @@ impl Lineage {
                 Some(true) => InputOrder::Needed,
                 Some(false) | None => InputOrder::Ignored,
             },
-            is_record_wise: true,
             compute: add(sink.routine),
             cache: None,
         });

@@ -14,7 +14,6 @@ mod ledger;
 mod outcome;
 mod preparation;
 mod prepare;
-mod restorable;
 mod round;
 mod runner;
 mod services;
@@ -49,7 +48,6 @@ pub(crate) use ledger::Ledger;
 pub use outcome::RoundEnd;
 pub(crate) use preparation::Preparation;
 pub(crate) use prepare::Reach;
-pub(crate) use restorable::Restorable;
 pub use round::Round;
 pub use runner::Runner;
 pub use services::Services;
@@ -90,6 +88,7 @@ struct Inner {
     stamp: Arc<AtomicU64>,
     runtime: Mutex<Option<Arc<Runtime>>>,
     jobs: ActiveJobs,
+    preparations: Arc<preparation::Preparations>,
     /// Kept here, as each cell of a notebook has thread-locals of its own.
     labels: &'static LocalKey<labels::ThreadLabels>,
     /// Every RDD that is persisted, and maybe some that are gone.
@@ -146,6 +145,7 @@ pub fn start(config: DriverConfig, listeners: Vec<Box<dyn Listener>>) -> Result<
         stamp,
         runtime,
         jobs,
+        preparations: Arc::default(),
         labels: &labels::LABELS,
         persisted: Mutex::default(),
         start_time: SystemTime::now(),
@@ -170,16 +170,16 @@ pub fn shut_down(driver: &Driver) {
     drop(runtime);
 }
 
-impl Driver {
-    /// Has `clean_up` called when the context stops, unless it has been dropped by then.
-    pub fn on_stop(&self, clean_up: Weak<dyn Fn() + Send + Sync>) {
-        if let Some(runtime) = &*self.0.runtime.lock() {
-            let mut pending = runtime.on_stop.lock();
-            pending.retain(|clean_up| clean_up.strong_count() > 0);
-            pending.push(clean_up);
-        }
+/// Has `clean_up` called when the context stops, unless it has been dropped by then.
+pub fn on_stop(driver: &Driver, clean_up: Weak<dyn Fn() + Send + Sync>) {
+    if let Some(runtime) = &*driver.0.runtime.lock() {
+        let mut pending = runtime.on_stop.lock();
+        pending.retain(|clean_up| clean_up.strong_count() > 0);
+        pending.push(clean_up);
     }
+}
 
+impl Driver {
     fn runtime(&self) -> Result<Arc<Runtime>> {
         let Inner { config, listeners, stamp, runtime, .. } = &*self.0;
         let mut runtime = runtime.lock();

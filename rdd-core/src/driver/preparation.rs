@@ -3,19 +3,36 @@
 //! own, so that transformations stay lazy. The work may update the node that it is done for, and
 //! no other.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use rdd_sync::{Condvar, Mutex};
 
-use super::Job;
+use super::{Driver, Job};
 use crate::Result;
 use crate::base::catch;
 use crate::lineage::Node;
+use crate::protocol::Ticket;
 
 /// How often a job that waits for another's work looks whether it should stop.
 const CANCELLATION_CHECK: Duration = Duration::from_millis(20);
+
+/// The preparations of a context, by the numbers of their tickets.
+#[derive(Default)]
+pub(super) struct Preparations {
+    issued: AtomicU64,
+    by_number: Mutex<HashMap<u64, Arc<Preparation>>>,
+}
+
+impl Preparations {
+    /// `None` for a ticket of another context.
+    pub fn get(&self, ticket: &Ticket) -> Option<Arc<Preparation>> {
+        self.by_number.lock().get(&ticket.number).cloned()
+    }
+}
 
 /// A second job waits for the result of the first.
 pub(crate) struct Preparation {
@@ -38,21 +55,32 @@ type Work = Box<dyn Fn(&Job, &Arc<Node>) -> Result<()> + Send + Sync>;
 impl Preparation {
     /// Work whose result stays right whatever recovery does upstream.
     pub fn once(
+        driver: &Driver,
         work: impl Fn(&Job, &Arc<Node>) -> Result<()> + Send + Sync + 'static,
-    ) -> Arc<Self> {
-        Self::new(Box::new(work), false)
+    ) -> Arc<Ticket> {
+        Self::register(driver, Box::new(work), false)
     }
 
     /// Work that is done again when recovery has changed a shuffle upstream.
     pub fn per_input(
+        driver: &Driver,
         work: impl Fn(&Job, &Arc<Node>) -> Result<()> + Send + Sync + 'static,
-    ) -> Arc<Self> {
-        Self::new(Box::new(work), true)
+    ) -> Arc<Ticket> {
+        Self::register(driver, Box::new(work), true)
     }
 
-    fn new(work: Work, repeats: bool) -> Arc<Self> {
+    fn register(driver: &Driver, work: Work, repeats: bool) -> Arc<Ticket> {
         let progress = Mutex::new(Progress { work: Some(work), running_on: None, done_at: None });
-        Arc::new(Self { progress, ended: Condvar::default(), repeats })
+        let preparation = Arc::new(Self { progress, ended: Condvar::default(), repeats });
+        let all = driver.0.preparations.clone();
+        let number = driver.token().wrapping_add(all.issued.fetch_add(1, Ordering::Relaxed));
+        all.by_number.lock().insert(number, preparation);
+        let on_drop = Box::new(move |number| {
+            // The work may hold other tickets, so it is dropped outside the lock.
+            let removed = all.by_number.lock().remove(&number);
+            drop(removed);
+        });
+        Arc::new(Ticket { number, on_drop })
     }
 
     /// Does the work for `node`, unless it is done or this job is in the middle of it.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{Job, Preparation};
+use super::Job;
 use crate::lineage::{Horizon, Lineage, Node, Persist};
 use crate::ship::Refusal;
 use crate::task::Routine;
@@ -26,8 +26,9 @@ impl Job {
         action: Option<&Routine>,
         reach: Reach,
     ) -> Result<Lineage> {
+        let foreign = || Error::invalid_input("an RDD or partitioner belongs to another context");
         if node.context != self.context().token() {
-            return Err(Error::invalid_input("an RDD or partitioner belongs to another context"));
+            return Err(foreign());
         }
         let stamp = self.services().stamp.load(Ordering::SeqCst);
         let is_cached =
@@ -42,8 +43,8 @@ impl Job {
         lineage.settle_order(&|key| self.services().cached.holders(key));
         let mut is_outdated = false;
         for rdd in &lineage.rdds {
-            for preparation in rdd.preparations().filter_map(|it| it.downcast_ref::<Preparation>())
-            {
+            for ticket in rdd.preparations() {
+                let preparation = self.context().0.preparations.get(ticket).ok_or_else(foreign)?;
                 preparation.ensure(self, &rdd.node, rdd.stamp)?;
                 // Another job may have done the work, after the snapshot was taken.
                 is_outdated |= rdd.is_outdated();
@@ -52,6 +53,20 @@ impl Job {
         lineage.rdds.iter().for_each(|rdd| rdd.node.planned_under.store(stamp, Ordering::SeqCst));
         // The horizon may have moved, and what has come into view has not been checked.
         if is_outdated { self.prepare(node, action, reach) } else { Ok(lineage) }
+    }
+
+    /// Has the restorable RDDs in the lineage of `node` made again, and voids what was made from
+    /// them. Returns whether there are any.
+    pub(super) fn mark_lost(&self, node: &Arc<Node>) -> bool {
+        let mut found = false;
+        for rdd in &Lineage::of(node).rdds {
+            if let Some(is_lost) = &rdd.state.is_lost {
+                is_lost.store(true, Ordering::SeqCst);
+                rdd.node.stamp.fetch_max(self.services().next_stamp(), Ordering::SeqCst);
+                found = true;
+            }
+        }
+        found
     }
 
     /// Refuses code that could not travel, before any task has run.

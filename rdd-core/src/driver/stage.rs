@@ -141,7 +141,12 @@ impl Stage {
             name: rdd.state.name.as_deref().map(str::to_owned),
             site: step.site.clone(),
             partitions: step.partitions,
-            storage_level: rdd.state.persist.as_ref().map(|persist| persist.level),
+            storage_level: rdd
+                .state
+                .persist
+                .as_ref()
+                .filter(|it| !it.is_transient)
+                .map(|it| it.level),
             parents: step.inputs.iter().filter_map(parent).collect(),
             shuffles: step.inputs.iter().filter_map(Input::shuffle).collect(),
         }

@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
-use super::{CountedBy, Node, Pending, Retainer};
-use crate::protocol::{Resource, ShuffleLayout};
+use super::{CountedBy, Node, Retainer};
+use crate::protocol::{Resource, ShuffleLayout, Ticket};
 use crate::task::Routine;
 use crate::{CallSite, RddId};
 
@@ -93,7 +93,7 @@ pub(crate) struct Shuffle {
     /// Reads a partition of the parent and writes its map output.
     pub write: Routine,
     /// Samples for the partitioner, if that needs it.
-    pub preparation: Option<Pending>,
+    pub preparation: Option<Arc<Ticket>>,
     pub retainer: Retainer,
     pub counted_by: CountedBy,
     /// Whether its stage has completed. Outputs may have been lost since.
@@ -113,7 +113,7 @@ impl Shuffle {
         layout: ShuffleLayout,
         site: CallSite,
         write: Routine,
-        preparation: Option<Pending>,
+        preparation: Option<Arc<Ticket>>,
     ) -> Arc<Self> {
         let retainer = Retainer::new(Resource::Shuffle(layout.id));
         let (counted_by, is_written, bytes, is_taken, stamp, fixed_order) = Default::default();

@@ -13,7 +13,7 @@ fn label(rdd: &Snapshot) -> String {
     let (node, state) = (&rdd.node, &rdd.state);
     let name = state.name.as_deref().map(|name| format!("{name} ")).unwrap_or_default();
     let mut label = format!("{name}{}[{}] from {}", node.kind, node.id, node.site);
-    if let Some(persist) = &state.persist {
+    if let Some(persist) = state.persist.as_ref().filter(|it| !it.is_transient) {
         label += &format!(" [{:?}]", persist.level);
     }
     if state.checkpoint == Checkpoint::Stored {

@@ -18,7 +18,7 @@ pub(crate) use dependency::{Link, Shuffle};
 pub use describe::Plan;
 pub(crate) use describe::debug_string;
 pub(crate) use horizon::Horizon;
-pub(crate) use node::{Checkpoint, Holders, Hosts, Node, NodeState, Pending, Union};
+pub(crate) use node::{Checkpoint, Holders, Hosts, Node, NodeState, Union};
 pub(crate) use persist::Persist;
 pub(crate) use pledges::Pledges;
 pub(crate) use retainer::{CountedBy, Release, Retainer};

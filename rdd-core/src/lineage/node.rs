@@ -3,14 +3,14 @@
 use std::any::Any;
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use rdd_sync::Mutex;
 
 use super::{Dependency, Persist, Pledges};
 use crate::base::catch;
 use crate::partitioner::Partitioning;
-use crate::protocol::{CacheKey, InputOrder, Location};
+use crate::protocol::{CacheKey, InputOrder, Location, Ticket};
 use crate::task::Routine;
 use crate::{CallSite, Error, ExecutorId, RddId};
 
@@ -28,8 +28,6 @@ pub(crate) struct Node {
     pub union: Option<Union>,
     /// Whether each partition has as many records as the same one of its only parent.
     pub keeps_counts: bool,
-    /// Whether it looks at each record alone, and makes at most one of it.
-    pub is_record_wise: bool,
     /// The highest stamp that it has had.
     pub stamp: AtomicU64,
     /// The latest stamp at the time when a round last planned with it.
@@ -57,7 +55,7 @@ pub(crate) struct NodeState {
     pub name: Option<Arc<str>>,
     pub persist: Option<Arc<Persist>>,
     /// Work that a job must do before it can compute the RDD, in order.
-    pub preparations: Vec<Pending>,
+    pub preparations: Vec<Arc<Ticket>>,
     /// Misuse that was noticed when the RDD was made, for its first action to report.
     pub defect: Option<Error>,
     pub checkpoint: Checkpoint,
@@ -68,7 +66,9 @@ pub(crate) struct NodeState {
     pub starts: Option<(u64, Arc<[u64]>)>,
     pub pledges: Option<Arc<Pledges>>,
     /// Kept alive for as long as the RDD can be computed, such as the files of a checkpoint.
-    pub guards: Vec<Arc<dyn Any + Send + Sync>>,
+    pub guards: Vec<Arc<dyn Send + Sync>>,
+    /// For an RDD that can be made again: set when the only copy of a partition has been lost.
+    pub is_lost: Option<Arc<AtomicBool>>,
     /// What its source said of its records, and what those of any lineage that was cut here said.
     pub provenance: Vec<Arc<dyn Any + Send + Sync>>,
     /// Counts the updates, so that a copy can tell whether it is still the latest.
@@ -83,9 +83,6 @@ pub(crate) enum Checkpoint {
 }
 
 pub(crate) type Hosts = Arc<dyn Fn(usize) -> Vec<String> + Send + Sync>;
-
-/// A preparation. Only the driver, which runs it, knows its type.
-pub(crate) type Pending = Arc<dyn Any + Send + Sync>;
 
 /// Tells which executors have a cached partition.
 pub(crate) type Holders<'a> = &'a dyn Fn(CacheKey) -> Vec<ExecutorId>;

@@ -12,6 +12,8 @@ use crate::{CacheId, StorageLevel};
 pub(crate) struct Persist {
     pub id: CacheId,
     pub level: StorageLevel,
+    /// Whether it is an operator's own, which keeps its input from one pass to the next.
+    pub is_transient: bool,
     /// Reads a partition through the cache.
     pub read: Routine,
     pub retainer: Retainer,
@@ -27,7 +29,7 @@ impl Persist {
     pub fn new(id: CacheId, level: StorageLevel, read: Routine) -> Self {
         let retainer = Retainer::new(Resource::Cache(id));
         let (counted_by, stamp, fixed_order) = Default::default();
-        Self { id, level, read, retainer, counted_by, stamp, fixed_order }
+        Self { id, level, is_transient: false, read, retainer, counted_by, stamp, fixed_order }
     }
 
     pub fn fix_order(&self, cached: impl FnOnce() -> Vec<usize>) {

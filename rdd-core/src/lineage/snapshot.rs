@@ -7,8 +7,9 @@ use std::sync::atomic::Ordering;
 use foldhash::HashMap;
 
 use super::horizon::{flattened, stub};
-use super::{Checkpoint, Dependency, Horizon, Node, NodeState, Pending};
+use super::{Checkpoint, Dependency, Horizon, Node, NodeState};
 use crate::Result;
+use crate::protocol::Ticket;
 
 /// An RDD as it was when a round was planned.
 pub(crate) struct Snapshot {
@@ -37,7 +38,7 @@ impl Snapshot {
     }
 
     /// The work that must be done before the RDD is computed, in order.
-    pub fn preparations(&self) -> impl Iterator<Item = &Pending> {
+    pub fn preparations(&self) -> impl Iterator<Item = &Arc<Ticket>> {
         let shuffles = self.state.dependencies.iter().filter_map(Dependency::shuffle);
         shuffles.filter_map(|shuffle| shuffle.preparation.as_ref()).chain(&self.state.preparations)
     }

@@ -91,7 +91,7 @@ impl<K, V> Rdd<(K, V)> {
             Ok(join(Rc::new(Deferred::clone(&table)), pairs))
         });
         let small_node = small.node.clone();
-        let collect = Preparation::once(move |job, node| {
+        let collect = Preparation::once(&self.driver, move |job, node| {
             let small = job.rdd::<(K, W)>(&small_node);
             table.set(index(job.run(&small, |_, pairs| pairs.into_vec())?));
             node.update(|state| state.dependencies = Arc::from(&state.dependencies[..1]));

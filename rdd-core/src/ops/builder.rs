@@ -1,6 +1,6 @@
 //! Everything that an operator from outside this crate can say about its RDD.
 
-use std::any::{Any, type_name};
+use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -8,8 +8,7 @@ use std::sync::Arc;
 use super::NodeSpec;
 use crate::driver::Preparation;
 use crate::partitioner::Partitioning;
-use crate::protocol::{InputOrder, ShuffleLayout};
-use crate::ship::executable_id;
+use crate::protocol::InputOrder;
 use crate::task::{Routine, routine};
 use crate::{
     Batches, Broadcast, CallSite, Dependency, Driver, Error, IntoPartitioner, Job, Partition, Rdd,
@@ -61,7 +60,7 @@ use crate::{
 #[must_use = "call `build`"]
 pub struct RddBuilder<T> {
     driver: Driver,
-    spec: NodeSpec,
+    pub(super) spec: NodeSpec,
     records: PhantomData<fn() -> T>,
 }
 
@@ -127,7 +126,7 @@ impl<T: Send + 'static> RddBuilder<T> {
         self,
         pass: impl Fn(&Job) -> Result<R> + Send + Sync + 'static,
     ) -> Self {
-        let preparation = Preparation::per_input(move |job, node| {
+        let preparation = Preparation::per_input(&self.driver, move |job, node| {
             let rdd = Broadcast::new(pass(job)?);
             if rdd.num_partitions() != node.partitions {
                 let problem = "a first pass cannot change the number of partitions";
@@ -146,15 +145,7 @@ impl<T: Send + 'static> RddBuilder<T> {
         self.partitioned(other.partitioning())
     }
 
-    /// Says that the records were stored, partition by partition, from an RDD that had this
-    /// [`partitioner_token`](Rdd::partitioner_token). The RDD gets that partitioner if it is sure
-    /// to place keys as it did then.
-    pub fn partitioned_as_stored(self, token: &str) -> Self {
-        let hash = Partitioning::hash(self.spec.partitions);
-        self.partitioned((hash_token::<T>().as_deref() == Some(token)).then_some(hash))
-    }
-
-    fn partitioned(self, partitioning: Option<Partitioning>) -> Self {
+    pub(super) fn partitioned(self, partitioning: Option<Partitioning>) -> Self {
         let own = self.spec.partitions;
         let other = partitioning.as_ref().map_or(own, Partitioning::partitions);
         let mismatch = || format!("it has {own} partitions, but its partitioner has {other}");
@@ -162,13 +153,8 @@ impl<T: Send + 'static> RddBuilder<T> {
     }
 
     /// Keeps `guard` on the driver for as long as the RDD can be computed, and then drops it.
-    pub fn keeping(self, guard: impl Any + Send + Sync) -> Self {
+    pub fn keeping(self, guard: impl Send + Sync + 'static) -> Self {
         Self { spec: self.spec.keeping(Arc::new(guard)), ..self }
-    }
-
-    /// Says that it reads a checkpoint, for [`Rdd::is_checkpointed`] and for plans.
-    pub fn checkpointed(self) -> Self {
-        Self { spec: self.spec.stored(), ..self }
     }
 
     /// The RDD. Any misuse of this builder is an error from its first action.
@@ -189,29 +175,4 @@ impl<T> fmt::Debug for RddBuilder<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("RddBuilder").field(&self.spec.site).finish()
     }
-}
-
-impl<T: 'static> Rdd<T> {
-    /// Text to store beside the RDD's records, by which a later run can give them their partitioner
-    /// back with [`RddBuilder::partitioned_as_stored`]. Only a hash partitioner has one.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let pairs = ctx.parallelize([(1, 'a')], 1);
-    /// assert!(pairs.partitioner_token().is_none());
-    /// assert!(pairs.partition_by(2).partitioner_token().is_some());
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    pub fn partitioner_token(&self) -> Option<String> {
-        self.partitioning()
-            .filter(|it| matches!(it, Partitioning::Hash(_)))
-            .and_then(|_| hash_token::<T>())
-    }
-}
-
-/// Equal only for the very same type in the very same executable. Anything else may hash a key
-/// differently, however alike serde finds it.
-fn hash_token<T: 'static>() -> Option<String> {
-    let executable = blake3::Hash::from(executable_id().ok()?);
-    Some(format!("{executable}-{:016x}", ShuffleLayout::type_of::<T>()))
 }

@@ -260,9 +260,10 @@ impl<K, V> Rdd<(K, V)> {
         if keyed.is_placed(&self.node) {
             return keyed.input(self).build(routine((create, add), combine_lanes::<K, V, C, _, _>));
         }
-        let keyed = keyed.merging().shuffled(self, (create, add), |functions, partition, records| {
-            Ok(combine(functions, partition, Lanes::one(records)))
-        });
+        let keyed =
+            keyed.merging().shuffled(self, (create, add), |functions, partition, records| {
+                Ok(combine(functions, partition, Lanes::one(records)))
+            });
         keyed.build(routine(merge, merge_lanes::<K, C, _>))
     }
 }

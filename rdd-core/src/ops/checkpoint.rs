@@ -2,7 +2,10 @@
 
 use crate::driver::Preparation;
 use crate::lineage::Checkpoint;
-use crate::{Error, Job, Rdd, Result};
+use crate::partitioner::Partitioning;
+use crate::protocol::ShuffleLayout;
+use crate::ship::executable_id;
+use crate::{Error, Job, Rdd, RddBuilder, Result};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Whether a checkpoint has been stored and has replaced the lineage.
@@ -28,7 +31,7 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         store: impl Fn(&Job, &Self) -> Result<Self> + Send + Sync + 'static,
     ) -> Self {
-        let truncate = Preparation::once(move |job, node| {
+        let truncate = Preparation::once(&self.driver, move |job, node| {
             let stored = store(job, &job.rdd(node))?;
             if stored.num_partitions() != node.partitions {
                 return Err(Error::other("a checkpoint has other partitions than its RDD"));
@@ -39,6 +42,7 @@ impl<T: Send + 'static> Rdd<T> {
                 state.compute = stored.compute;
                 state.hosts = stored.hosts;
                 state.guards = stored.guards;
+                state.is_lost = None;
                 state.provenance = provenance;
                 state.preparations.clear();
                 state.checkpoint = Checkpoint::Stored;
@@ -54,4 +58,30 @@ impl<T: Send + 'static> Rdd<T> {
         });
         self.clone()
     }
+}
+
+/// Says that an RDD reads a checkpoint, for [`Rdd::is_checkpointed`] and for plans.
+pub fn as_checkpoint<T>(mut rdd: RddBuilder<T>) -> RddBuilder<T> {
+    rdd.spec = rdd.spec.stored();
+    rdd
+}
+
+/// Text to store beside an RDD's records, by which a later run can give them their partitioner
+/// back. Only a hash partitioner has one.
+pub fn partitioner_token<T: 'static>(rdd: &Rdd<T>) -> Option<String> {
+    matches!(rdd.partitioning()?, Partitioning::Hash(_)).then(hash_token::<T>)?
+}
+
+/// Says that the records were stored, partition by partition, from an RDD that had this
+/// [`partitioner_token`]. They get that partitioner if it is sure to place keys as it did then.
+pub fn partitioned_as_stored<T: Send + 'static>(rdd: RddBuilder<T>, token: &str) -> RddBuilder<T> {
+    let hash = Partitioning::hash(rdd.spec.partitions);
+    rdd.partitioned((hash_token::<T>().as_deref() == Some(token)).then_some(hash))
+}
+
+/// Equal only for the very same type in the very same executable. Anything else may hash a key
+/// differently, however alike serde finds it.
+fn hash_token<T: 'static>() -> Option<String> {
+    let executable = blake3::Hash::from(executable_id().ok()?);
+    Some(format!("{executable}-{:016x}", ShuffleLayout::type_of::<T>()))
 }

@@ -74,9 +74,7 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let keyed = Keyed::in_lanes(&self.driver, site, partitioning)
-            .input(self)
-            .input(other);
+        let keyed = Keyed::in_lanes(&self.driver, site, partitioning).input(self).input(other);
         keyed.build(routine((), |_, partition| {
             let add = |(vs, ws), side| match side {
                 Side::Left(v) => (pushed(vs, v), ws),

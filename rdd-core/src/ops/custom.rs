@@ -16,8 +16,7 @@ use crate::{
 /// A kind of RDD: its partitions, and how to compute one.
 ///
 /// The value is serialised to each executor, so it describes the data and holds no RDD. Parents
-/// are given to [`Driver::rdd_with`] and read through [`Partition::parent`]. [`Driver::define`]
-/// can also give it a partitioner, a shuffle of its own and a first pass.
+/// are given to the builder that [`Driver::define`] starts, and read through [`Partition::parent`].
 pub trait RddImpl: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The type of its records.
     type Item: Send + 'static;
@@ -35,7 +34,7 @@ pub trait RddImpl: Serialize + DeserializeOwned + Send + Sync + 'static {
 }
 
 impl Driver {
-    /// An RDD of the user's own kind, with no parents.
+    /// Short for [`define`](Self::define) and `build`, for an RDD with no parents.
     ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;
@@ -60,7 +59,7 @@ impl Driver {
         self.define(CallSite::here("rdd"), rdd).build()
     }
 
-    /// An RDD of the user's own kind that reads other RDDs.
+    /// Short for [`define`](Self::define), `reading` and `build`.
     ///
     /// ```
     /// # let ctx = rdd::Context::local(2)?;

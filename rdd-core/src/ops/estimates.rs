@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::narrow::Keys;
 use super::numbers::stats_of;
-use crate::algorithms::{Reducer, reduce_for_shuffle};
+use crate::algorithms::{Reducer, reduce_in_memory};
 use crate::stats::{Part, Survey};
 use crate::{Batches, CallSite, Data, Estimate, Key, Number, Rdd, Result, TaskContext};
 
@@ -94,7 +94,7 @@ impl<T: Send + 'static> Rdd<T> {
     {
         let (survey, partitions) = self.survey(site, timeout, confidence, |task, records| {
             let ones = records.map_records(|record| (record, 1_u64));
-            reduce_for_shuffle(task, ones, Reducer::new(&|a, b| a + b)).into_vec()
+            reduce_in_memory(task, ones, Reducer::new(&|a, b| a + b))
         })?;
         let mut parts = HashMap::<T, Vec<Part>>::new();
         for counts in partitions {

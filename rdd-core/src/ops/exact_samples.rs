@@ -134,7 +134,7 @@ impl<K, V> Rdd<(K, V)> {
         let unprepared = self.narrow_spec(site, Keys::Kept, (), |_, _, input| Ok(input));
         let spec = sampling(unprepared, with_replacement, fractions.values().copied());
         let parent = self.node.clone();
-        let allot = Preparation::per_input(move |job, node| {
+        let allot = Preparation::per_input(&self.driver, move |job, node| {
             let (parent, known) = (job.rdd::<(K, V)>(&parent), fractions.clone());
             let mut quotas = job.run(&parent, move |_, pairs| count_keys(pairs, &known))?;
             for (key, &fraction) in fractions.iter() {

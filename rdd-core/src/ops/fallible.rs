@@ -20,7 +20,7 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(T) -> Result<U, E> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow_spec(CallSite::here("try_map"), Keys::Changed, f, |f, _, input| {
+        self.narrow(CallSite::here("try_map"), Keys::Changed, f, |f, _, input| {
             Ok(input.map_drained(move |records, mapped| {
                 for record in records {
                     mapped.push(f(record).map_err(Error::from_closure)?);
@@ -28,8 +28,6 @@ impl<T: Send + 'static> Rdd<T> {
                 Ok(())
             }))
         })
-        .record_wise()
-        .build(&self.driver)
     }
 
     /// As [`filter`](Self::filter), and an `Err` fails the task. Keeps the partitioner.
@@ -47,7 +45,7 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         keep: impl Fn(&T) -> Result<bool, E> + Clone + Send + Sync + 'static,
     ) -> Self {
-        self.narrow_spec(CallSite::here("try_filter"), Keys::Kept, keep, |keep, _, input| {
+        self.narrow(CallSite::here("try_filter"), Keys::Kept, keep, |keep, _, input| {
             Ok(input.map_chunks(move |chunk| {
                 let mut failure = None;
                 let kept = chunk.filtered(|record| {
@@ -60,8 +58,6 @@ impl<T: Send + 'static> Rdd<T> {
                 failure.map_or(Ok(kept), Err)
             }))
         })
-        .record_wise()
-        .build(&self.driver)
     }
 
     /// As [`flat_map`](Self::flat_map), and an `Err` fails the task.

@@ -239,7 +239,9 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Data,
     {
-        let keyed = Keyed::in_lanes(&self.driver, site, partitioning).ignoring_order().input(self)
+        let keyed = Keyed::in_lanes(&self.driver, site, partitioning)
+            .ignoring_order()
+            .input(self)
             .input(other);
         keyed.build(routine((), |_, partition| {
             let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::default_partitioning;
 use super::narrow::Keys;
-use crate::algorithms::{Reducer, reduce_for_shuffle};
+use crate::algorithms::{Reducer, reduce_in_memory};
 use crate::{CallSite, Data, Key, Rdd, Result};
 
 impl<T> Rdd<T> {
@@ -89,7 +89,7 @@ impl<K, V> Rdd<(K, V)> {
         self.run_at(
             CallSite::here("reduce_by_key_locally"),
             move |task, pairs| {
-                reduce_for_shuffle(task, pairs, Reducer::new(Box::new(in_task.clone()))).into_vec()
+                reduce_in_memory(task, pairs, Reducer::new(Box::new(in_task.clone())))
             },
             |parts| {
                 let mut all = HashMap::new();

@@ -34,11 +34,9 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(&T) -> U + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow_spec(CallSite::here("map_ref"), Keys::Changed, f, |f, _, input| {
+        self.narrow(CallSite::here("map_ref"), Keys::Changed, f, |f, _, input| {
             Ok(input.map_chunks(move |chunk| Ok(chunk.iter().map(|record| f(record)).collect())))
         })
-        .record_wise()
-        .build(&self.driver)
     }
 
     /// The records that `keep` accepts. Keeps the partitioner.
@@ -50,11 +48,9 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn filter(&self, keep: impl Fn(&T) -> bool + Clone + Send + Sync + 'static) -> Self {
-        self.narrow_spec(CallSite::here("filter"), Keys::Kept, keep, |keep, _, input| {
+        self.narrow(CallSite::here("filter"), Keys::Kept, keep, |keep, _, input| {
             Ok(input.map_chunks(move |chunk| Ok(chunk.filtered(|record| keep(record)))))
         })
-        .record_wise()
-        .build(&self.driver)
     }
 
     /// Applies `f` to each record, and keeps what is `Some`.
@@ -70,14 +66,12 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(T) -> Option<U> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow_spec(CallSite::here("filter_map"), Keys::Changed, f, |f, _, input| {
+        self.narrow(CallSite::here("filter_map"), Keys::Changed, f, |f, _, input| {
             Ok(input.map_drained(move |records, mapped| {
                 mapped.extend(records.filter_map(|record| f(record)));
                 Ok(())
             }))
         })
-        .record_wise()
-        .build(&self.driver)
     }
 
     /// Replaces each record with those that `f` gives for it, which are read lazily.

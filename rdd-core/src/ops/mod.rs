@@ -56,6 +56,7 @@ mod streamed_groups;
 mod subprocess;
 mod take;
 mod trees;
+mod two_passes;
 mod union;
 mod zip_partitions;
 mod zips;
@@ -68,6 +69,7 @@ use crate::partitioner::Partitioning;
 use crate::{AnyPartitioner, Error};
 pub use barrier::RddBarrier;
 pub use builder::RddBuilder;
+pub use checkpoint::{as_checkpoint, partitioned_as_stored, partitioner_token};
 pub use coalesce::{CoalesceInput, PartitionCoalescer};
 pub use custom::RddImpl;
 pub use local_iterator::LocalIterator;
@@ -76,6 +78,7 @@ pub use per_executor::PerExecutor;
 pub use persisted::{PersistentRdd, StorageInfo};
 pub use rdd::Rdd;
 pub(crate) use spec::NodeSpec;
+pub use zips::ZipWithIndex;
 
 /// The part of `0..length` that Spark gives to one of `slices` slices.
 pub(crate) fn even_slice(length: u64, slices: usize, slice: usize) -> Range<u64> {

@@ -64,7 +64,6 @@ impl<T: Send + 'static> Rdd<T> {
             Ok(input.map_records(move |record| (*f)(record)))
         })
         .keeping_counts()
-        .record_wise()
         .build(&self.driver)
     }
 

@@ -10,7 +10,7 @@ use crate::batches::footprint;
 use crate::driver::{Effects, Preparation};
 use crate::partitioner::{Order, Partitioning, RangeBounds};
 use crate::ship::Deferred;
-use crate::task::{Rate, routine};
+use crate::task::routine;
 use crate::{Broadcast, Data, Partition, Rdd, Result};
 
 /// Enough for buckets within about a quarter of their mean size.
@@ -34,7 +34,7 @@ pub(super) fn range_partitioning<K: Data + Ord, V: 'static>(
         return (Partitioning::range(&bounds, partitions, None), bounds);
     }
     let (node, found) = (input.node.clone(), bounds.clone());
-    let sampling = Preparation::once(move |job, _| {
+    let sampling = Preparation::once(&input.driver, move |job, _| {
         let total = (buckets * SAMPLES_PER_BUCKET).min(MAX_SAMPLES);
         // Partitions are seldom even, and a sample may be half as large as its limit.
         let limit = Broadcast::new((3 * total).div_ceil(node.partitions.max(1)));
@@ -59,15 +59,12 @@ pub(super) fn range_partitioning<K: Data + Ord, V: 'static>(
 
 /// A uniform sample of up to `limit` keys, and how many records each of them stands for.
 fn sample_keys<K: Data, V: 'static>(partition: &Partition, limit: usize) -> Result<(u64, Vec<K>)> {
-    let seed = partition.index() as u64;
-    let (rate, mut random) = (Rate::new(seed), Pcg64Mcg::seed_from_u64(seed));
-    let mut records = partition.skimmed_input::<(K, V)>(&rate)?;
+    let mut random = Pcg64Mcg::seed_from_u64(partition.index() as u64);
     let (mut sample, mut stride) = (Vec::new(), 1_u64);
     let (mut bytes, room) = (0, limit as u64 * BYTES_PER_SAMPLE);
-    while let Some(batch) = records.paced(rate.ask_for(stride))? {
-        for (key, _) in &*batch {
-            // Both strides are powers of two. The source does the rest of the thinning.
-            if random.next_u64() & ((stride >> rate.stride().ilog2()) - 1) != 0 {
+    partition.first_pass::<(K, V)>()?.try_for_each_slice(|batch| {
+        for (key, _) in batch {
+            if random.next_u64() & (stride - 1) != 0 {
                 continue;
             }
             bytes += footprint(key);
@@ -78,7 +75,8 @@ fn sample_keys<K: Data, V: 'static>(partition: &Partition, limit: usize) -> Resu
                 (stride, bytes) = (stride * 2, sample.iter().map(footprint).sum());
             }
         }
-    }
+        Ok(())
+    })?;
     Ok((stride, sample))
 }
 

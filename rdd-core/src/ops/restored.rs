@@ -1,10 +1,10 @@
 //! Recovery for records that have no lineage, but a recipe.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::NodeSpec;
-use crate::driver::{Preparation, Restorable};
+use crate::driver::Preparation;
 use crate::task::routine;
 use crate::{Dependency, Error, Job, Rdd, Result};
 
@@ -30,25 +30,27 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         remake: impl Fn(&Job) -> Result<Self> + Send + Sync + 'static,
     ) -> Self {
-        let mark = Arc::new(Restorable::default());
-        let guard = mark.clone();
-        let restore = Preparation::per_input(move |job, node| {
-            if mark.is_lost.load(Ordering::SeqCst) {
+        let is_lost = Arc::new(AtomicBool::new(false));
+        let mark = is_lost.clone();
+        let restore = Preparation::per_input(&self.driver, move |job, node| {
+            if mark.load(Ordering::SeqCst) {
                 let remade = remake(job)?;
                 if remade.num_partitions() != node.partitions {
                     return Err(Error::other("an RDD was restored with other partitions"));
                 }
                 node.update(|state| state.dependencies = [Dependency::one_to_one(&remade)].into());
-                mark.is_lost.store(false, Ordering::SeqCst);
+                mark.store(false, Ordering::SeqCst);
             }
             Ok(())
         });
         let compute = routine((), |_, partition| partition.input::<T>());
-        NodeSpec::new("RestoredRDD", self.node.site.clone(), self.num_partitions(), compute)
-            .reading(&[Dependency::one_to_one(self)])
-            .placed(self.partitioning())
-            .prepared_by(restore)
-            .keeping(guard)
-            .build(&self.driver)
+        let restored: Self =
+            NodeSpec::new("RestoredRDD", self.node.site.clone(), self.num_partitions(), compute)
+                .reading(&[Dependency::one_to_one(self)])
+                .placed(self.partitioning())
+                .prepared_by(restore)
+                .build(&self.driver);
+        restored.node.update(|state| state.is_lost = Some(is_lost));
+        restored
     }
 }

@@ -1,8 +1,7 @@
 //! Operators that sort. Records with equal keys keep the order of the input.
 //!
 //! A sort of the whole RDD first samples its input, in the job of the first action that needs it.
-//! Where only maps and filters lie between the sort and a source that can [`Skim`](crate::Skim), that
-//! pass leaves records out. Any other input is computed twice unless it is cached.
+//! That pass keeps the records until they are shuffled, so the input is computed once.
 
 use super::NodeSpec;
 use super::keyed::Keyed;
@@ -14,7 +13,10 @@ use crate::partitioner::Order;
 use crate::protocol::ShuffleLayout;
 use crate::shuffle::{Lanes, write_shuffle};
 use crate::task::{Routine, routine};
-use crate::{Batches, Broadcast, CallSite, Data, Dependency, IntoPartitioner, Key, Rdd, SortKey};
+use crate::{
+    Batches, Broadcast, CallSite, Data, Dependency, IntoPartitioner, Key, Rdd, SortKey,
+    StorageLevel,
+};
 
 impl<K, V> Rdd<(K, V)> {
     /// Sorts by key, across partitions, into as many as there are. The result has a partitioner
@@ -91,9 +93,9 @@ impl<K, V> Rdd<(K, V)> {
         K: SortKey,
         V: Data,
     {
-        // A single partition needs no bounds, and lanes are not worth a pass to sample for them.
-        let lanes = if partitions > 1 { self.driver.lanes(partitions) } else { 1 };
-        let (partitioning, bounds) = range_partitioning(self, partitions, lanes, order);
+        let lanes = self.driver.lanes(partitions);
+        let input = self.kept_between_passes(&site, StorageLevel::MemoryAndDisk);
+        let (partitioning, bounds) = range_partitioning(&input, partitions, lanes, order);
         let write = routine(bounds, |bounds, partition| {
             let mut route = bounds.get().router();
             write_shuffle(partition, partition.input::<(K, V)>()?, &mut |batch, _, buckets| {
@@ -104,7 +106,7 @@ impl<K, V> Rdd<(K, V)> {
         let layout = self.driver.new_shuffle(partitions, lanes, ShuffleLayout::type_of::<(K, V)>());
         let shuffle = Shuffle::new(layout, site.clone(), write, partitioning.preparation());
         NodeSpec::new("ShuffledRDD", site, partitions, sort_lanes::<K, V>(order))
-            .reading(&[Dependency { parent: self.node.clone(), link: Link::Shuffle(shuffle) }])
+            .reading(&[Dependency { parent: input.node.clone(), link: Link::Shuffle(shuffle) }])
             .placed(Some(partitioning))
             .require_partitions()
             .build(&self.driver)

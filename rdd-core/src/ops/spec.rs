@@ -1,16 +1,13 @@
 //! Builds the node of an RDD, for every operator.
 
-use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use rdd_sync::Mutex;
 
-use crate::lineage::{
-    Checkpoint, Hosts, Node, NodeState, Pending, Pledges, Shuffle, Union, start_using,
-};
+use crate::lineage::{Checkpoint, Hosts, Node, NodeState, Pledges, Shuffle, Union, start_using};
 use crate::partitioner::Partitioning;
-use crate::protocol::InputOrder;
+use crate::protocol::{InputOrder, Ticket};
 use crate::task::Routine;
 use crate::{CallSite, Dependency, Driver, Error, Rdd};
 
@@ -26,7 +23,6 @@ pub(crate) struct NodeSpec {
     input_order: InputOrder,
     union: Option<Union>,
     keeps_counts: bool,
-    is_record_wise: bool,
     state: NodeState,
 }
 
@@ -48,6 +44,7 @@ impl NodeSpec {
             is_stub: false,
             starts: None,
             guards: Vec::new(),
+            is_lost: None,
             provenance: Vec::new(),
             revision: 0,
         };
@@ -59,7 +56,6 @@ impl NodeSpec {
             input_order: InputOrder::PassedOn,
             union: None,
             keeps_counts: false,
-            is_record_wise: false,
             state,
         }
     }
@@ -79,7 +75,7 @@ impl NodeSpec {
         self
     }
 
-    pub fn prepared_by(mut self, preparation: Pending) -> Self {
+    pub fn prepared_by(mut self, preparation: Arc<Ticket>) -> Self {
         self.state.preparations.push(preparation);
         self
     }
@@ -102,26 +98,19 @@ impl NodeSpec {
     }
 
     /// Keeps `guard` on the driver for as long as the RDD can be computed.
-    pub fn keeping(mut self, guard: Arc<dyn Any + Send + Sync>) -> Self {
+    pub fn keeping(mut self, guard: Arc<dyn Send + Sync>) -> Self {
         self.state.guards.push(guard);
         self
     }
 
     pub fn union(mut self, union: Union) -> Self {
         self.union = Some(union);
-        self.is_record_wise = union == Union::EndToEnd;
         self
     }
 
     /// For an operator that makes one record of each that it reads.
     pub fn keeping_counts(mut self) -> Self {
         self.keeps_counts = true;
-        self
-    }
-
-    /// For an operator that looks at each record alone, and makes at most one of it.
-    pub fn record_wise(mut self) -> Self {
-        self.is_record_wise = true;
         self
     }
 
@@ -196,7 +185,6 @@ impl NodeSpec {
             input_order: spec.input_order,
             union: spec.union,
             keeps_counts: spec.keeps_counts,
-            is_record_wise: spec.is_record_wise,
             stamp: AtomicU64::new(0),
             planned_under: AtomicU64::new(u64::MAX),
             uses: AtomicUsize::new(0),

@@ -70,11 +70,8 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let site = CallSite::here("group_by_key_streaming");
-        let keyed = Keyed::in_lanes(
-            &self.driver,
-            site,
-            partitioner.into_partitioner().partitioning,
-        );
+        let keyed =
+            Keyed::in_lanes(&self.driver, site, partitioner.into_partitioner().partitioning);
         keyed.input(self).build(routine(f, |f, partition| {
             let (f, shelf) = (f.clone(), Shelf::new(partition.task()));
             Ok(groups::<K, V>(partition, &shelf)?.map_records(move |(key, group)| {

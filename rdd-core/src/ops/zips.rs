@@ -3,14 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::job::{open_all, result_of};
 use super::narrow::Keys;
+use super::two_passes::lossless_level;
 use super::zip_partitions::zip_spec;
 use super::{NodeSpec, count_changed};
 use crate::batches::Chunk;
 use crate::driver::{Effects, Preparation};
 use crate::lineage::{Checkpoint, Node};
 use crate::task::{Routine, routine};
-use crate::{Batches, Broadcast, CallSite, Dependency, Error, Job, Rdd, Result};
+use crate::{Batches, Broadcast, CallSite, Data, Dependency, Error, Job, Rdd, Result};
+
+const NUMBERED: &str = "ZippedWithIndexRDD";
 
 impl<T: Send + 'static> Rdd<T> {
     /// Pairs the records of two RDDs that have equally many in each of equally many partitions.
@@ -30,37 +34,22 @@ impl<T: Send + 'static> Rdd<T> {
         zip_spec(CallSite::here("zip"), &self.node, &[&other.node], compute).build(&self.driver)
     }
 
-    /// Numbers the records from 0, in order. The first action counts the partitions beforehand,
-    /// so the input is computed twice unless it is cached.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let numbered = ctx.parallelize(['a', 'b', 'c'], 2).zip_with_index();
-    /// assert_eq!(numbered.collect()?, [('a', 0), ('b', 1), ('c', 2)]);
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn zip_with_index(&self) -> Rdd<(T, u64)> {
+    fn numbered(&self, site: CallSite) -> Rdd<(T, u64)> {
         let parent = self.node.clone();
-        let count = Preparation::per_input(move |job, node| {
+        let count = Preparation::per_input(&self.driver, move |job, node| {
             let stamp = node.stamp.load(Ordering::SeqCst);
-            let starts = known_starts(&parent, stamp)
-                .map_or_else(|| count_starts(job, &job.rdd::<T>(&parent)), Ok)?;
+            let starts =
+                known_starts(&parent, stamp).map_or_else(|| count_starts::<T>(job, &parent), Ok)?;
             let compute = numbering::<T>(starts.to_vec());
             node.update(|state| (state.compute, state.starts) = (compute, Some((stamp, starts))));
             Ok(())
         });
-        NodeSpec::new(
-            "ZippedWithIndexRDD",
-            CallSite::here("zip_with_index"),
-            self.num_partitions(),
-            numbering::<T>(Vec::new()),
-        )
-        .reading(&[Dependency::one_to_one(self)])
-        .by_position()
-        .keeping_counts()
-        .prepared_by(count)
-        .build(&self.driver)
+        NodeSpec::new(NUMBERED, site, self.num_partitions(), numbering::<T>(Vec::new()))
+            .reading(&[Dependency::one_to_one(self)])
+            .by_position()
+            .keeping_counts()
+            .prepared_by(count)
+            .build(&self.driver)
     }
 
     /// Gives each record a number of its own, with gaps but without counting first: of `n`
@@ -91,11 +80,59 @@ impl<T: Send + 'static> Rdd<T> {
     }
 }
 
+impl<T: Data> Rdd<T> {
+    /// Numbers the records from 0, in order. The first action counts the partitions beforehand, and
+    /// keeps their records meanwhile, so that they are computed once.
+    ///
+    /// Records with a type of your own are kept only in memory, since the disk would lose a field
+    /// that serde skips. If they may not fit and are dear to compute, [`persist`](Self::persist) them.
+    ///
+    /// ```
+    /// # let ctx = rdd::Context::local(2)?;
+    /// let numbered = ctx.parallelize(['a', 'b', 'c'], 2).zip_with_index();
+    /// assert_eq!(numbered.collect()?, [('a', 0), ('b', 1), ('c', 2)]);
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn zip_with_index(&self) -> Rdd<(T, u64)> {
+        let site = CallSite::here("zip_with_index");
+        if self.num_partitions() < 2 || counted_ancestor(&self.node).is_some() {
+            return self.numbered(site);
+        }
+        self.kept_between_passes(&site, lossless_level::<T>()).numbered(site)
+    }
+}
+
+/// [`Rdd::zip_with_index`] for records that are not [`Data`]. Their size is unknown, so they cannot
+/// be kept, and are computed twice.
+///
+/// ```
+/// # use rdd::prelude::*;
+/// # let ctx = Context::local(2)?;
+/// struct Opaque;
+///
+/// assert_eq!(ctx.range(0..3, 2).map(|_| Opaque).zip_with_index().values().collect()?, [0, 1, 2]);
+/// # Ok::<(), rdd::Error>(())
+/// ```
+pub trait ZipWithIndex<T> {
+    /// Numbers the records from 0, in order.
+    fn zip_with_index(&self) -> Rdd<(T, u64)>;
+}
+
+impl<T: Send + 'static> ZipWithIndex<T> for Rdd<T> {
+    #[track_caller]
+    fn zip_with_index(&self) -> Rdd<(T, u64)> {
+        self.numbered(CallSite::here("zip_with_index"))
+    }
+}
+
 /// The index of the first record of each partition.
-fn count_starts<T: 'static>(job: &Job, rdd: &Rdd<T>) -> Result<Arc<[u64]>> {
-    let all_but_last = (0..rdd.num_partitions().saturating_sub(1)).collect();
-    job.run_on(rdd, all_but_last, Effects::None, |_, records| records.count_records())
-        .map(starts_of)
+fn count_starts<T: 'static>(job: &Job, node: &Arc<Node>) -> Result<Arc<[u64]>> {
+    let all_but_last = (0..node.partitions.saturating_sub(1)).collect();
+    let count = routine((), |_, partition| {
+        result_of(partition.task(), partition.first_pass::<T>()?.count_records()?)
+    });
+    open_all(job.results(node, all_but_last, Effects::None, count)).map(starts_of)
 }
 
 fn starts_of(counts: Vec<u64>) -> Arc<[u64]> {
@@ -108,20 +145,19 @@ fn starts_of(counts: Vec<u64>) -> Arc<[u64]> {
 
 /// What an earlier `zip_with_index` has counted, if no record has been added or dropped since.
 fn known_starts(node: &Arc<Node>, stamp: u64) -> Option<Arc<[u64]>> {
+    let (counted_under, starts) = counted_ancestor(node)?.read(|state| state.starts.clone())?;
+    (counted_under == stamp).then_some(starts)
+}
+
+/// The nearest `zip_with_index` whose partitions have as many records as those of `node`.
+fn counted_ancestor(node: &Arc<Node>) -> Option<Arc<Node>> {
     let mut node = node.clone();
-    while node.keeps_counts {
+    while node.kind != NUMBERED {
         let state = node.state();
-        if let Some((counted_under, starts)) = state.starts {
-            return (counted_under == stamp).then_some(starts);
-        }
-        node = state
-            .dependencies
-            .first()
-            .filter(|_| state.checkpoint == Checkpoint::No)?
-            .parent
-            .clone();
+        let is_passed = node.keeps_counts && state.checkpoint == Checkpoint::No;
+        node = state.dependencies.first().filter(|_| is_passed)?.parent.clone();
     }
-    None
+    Some(node)
 }
 
 fn zipped<T: 'static, U: 'static>(mut left: Batches<T>, mut right: Batches<U>) -> Batches<(T, U)> {

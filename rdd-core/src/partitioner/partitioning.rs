@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::{HashPartitioner, Partitioner, RangeBounds, hash_key, spread};
-use crate::protocol::ShuffleLayout;
+use crate::protocol::{ShuffleLayout, Ticket};
 use crate::ship::{Closure, Deferred};
 use crate::{Broadcast, Data, Error, Result};
 
@@ -26,7 +26,7 @@ pub(crate) struct Custom {
     /// A [`RouterSource`] for the key type.
     router: Box<dyn Any + Send + Sync>,
     /// What a job must do before the partitioner can place keys.
-    preparation: Option<Arc<dyn Any + Send + Sync>>,
+    preparation: Option<Arc<Ticket>>,
 }
 
 /// Makes the router of one task. It is a handle, so that a task's closure can capture it.
@@ -66,7 +66,7 @@ impl Partitioning {
     pub fn range<K: Data + Ord>(
         bounds: &Deferred<RangeBounds<K>>,
         partitions: usize,
-        preparation: Option<Arc<dyn Any + Send + Sync>>,
+        preparation: Option<Arc<Ticket>>,
     ) -> Self {
         let router: RouterSource<K> = Closure::bind(bounds.clone(), |bounds, ()| {
             let bounds = bounds.clone();
@@ -94,7 +94,7 @@ impl Partitioning {
         self.name() == RANGE_PARTITIONER
     }
 
-    pub fn preparation(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+    pub fn preparation(&self) -> Option<Arc<Ticket>> {
         match self {
             Self::Hash(_) => None,
             Self::Custom(custom) => custom.preparation.clone(),

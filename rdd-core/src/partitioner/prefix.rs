@@ -55,7 +55,7 @@ impl ser::Error for Stop {
     }
 }
 
-type Step<T = ()> = Result<T, Stop>;
+type Taken<T = ()> = Result<T, Stop>;
 
 impl<const TEXTS: usize> Prefix<TEXTS> {
     #[inline(always)]
@@ -66,7 +66,7 @@ impl<const TEXTS: usize> Prefix<TEXTS> {
     }
 
     #[inline(always)]
-    fn put<T: Serialize + ?Sized>(&mut self, value: &T) -> Step {
+    fn put<T: Serialize + ?Sized>(&mut self, value: &T) -> Taken {
         match Chrono::of(value) {
             Some(date) => self.put_date(date),
             None => value.serialize(self),
@@ -74,7 +74,7 @@ impl<const TEXTS: usize> Prefix<TEXTS> {
     }
 
     #[inline]
-    fn put_date(&mut self, date: Chrono) -> Step {
+    fn put_date(&mut self, date: Chrono) -> Taken {
         let (day, time) = date.ranks();
         self.push(day.abs_diff(i32::MIN).into(), i32::BITS)?;
         let Some((second, nanosecond)) = time else { return Ok(()) };
@@ -82,7 +82,7 @@ impl<const TEXTS: usize> Prefix<TEXTS> {
     }
 
     #[inline]
-    fn push(&mut self, value: u128, width: u32) -> Step {
+    fn push(&mut self, value: u128, width: u32) -> Taken {
         if TEXTS > 0 {
             return Ok(());
         }
@@ -92,7 +92,7 @@ impl<const TEXTS: usize> Prefix<TEXTS> {
     }
 
     #[inline]
-    fn variant(&mut self, index: u32) -> Step<&mut Self> {
+    fn variant(&mut self, index: u32) -> Taken<&mut Self> {
         self.push(index.into(), u16::BITS).map(|()| self)
     }
 }
@@ -114,7 +114,7 @@ fn first_bytes(bytes: &[u8]) -> u128 {
 macro_rules! integers {
     ($($method:ident: $integer:ty as $unsigned:ty,)*) => {$(
         #[inline]
-        fn $method(self, value: $integer) -> Step {
+        fn $method(self, value: $integer) -> Taken {
             let distance: $unsigned = value.abs_diff(<$integer>::MIN);
             self.push(distance.into(), <$integer>::BITS)
         }
@@ -149,30 +149,30 @@ impl<const TEXTS: usize> ser::Serializer for &mut Prefix<TEXTS> {
         false
     }
 
-    fn serialize_bool(self, value: bool) -> Step {
+    fn serialize_bool(self, value: bool) -> Taken {
         self.push(value.into(), 1)
     }
 
-    fn serialize_char(self, value: char) -> Step {
+    fn serialize_char(self, value: char) -> Taken {
         self.serialize_u32(value.into())
     }
 
-    fn serialize_f32(self, value: f32) -> Step {
+    fn serialize_f32(self, value: f32) -> Taken {
         self.serialize_f64(value.into())
     }
 
-    fn serialize_f64(self, value: f64) -> Step {
+    fn serialize_f64(self, value: f64) -> Taken {
         let bits = value.to_bits();
         self.serialize_u64(if value.is_sign_negative() { !bits } else { bits | 1 << 63 })
     }
 
     #[inline]
-    fn serialize_str(self, text: &str) -> Step {
+    fn serialize_str(self, text: &str) -> Taken {
         self.serialize_bytes(text.as_bytes())
     }
 
     #[inline]
-    fn serialize_bytes(self, bytes: &[u8]) -> Step {
+    fn serialize_bytes(self, bytes: &[u8]) -> Taken {
         if let Some(text) = self.texts.get_mut(self.found) {
             *text = bytes;
             self.found += 1;
@@ -181,28 +181,28 @@ impl<const TEXTS: usize> ser::Serializer for &mut Prefix<TEXTS> {
         self.push(first_bytes(bytes), u128::BITS)
     }
 
-    fn serialize_none(self) -> Step {
+    fn serialize_none(self) -> Taken {
         self.serialize_bool(false)
     }
 
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Step {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Taken {
         self.serialize_bool(true)?;
         self.put(value)
     }
 
-    fn serialize_unit(self) -> Step {
+    fn serialize_unit(self) -> Taken {
         Ok(())
     }
 
-    fn serialize_unit_struct(self, _: &str) -> Step {
+    fn serialize_unit_struct(self, _: &str) -> Taken {
         Ok(())
     }
 
-    fn serialize_unit_variant(self, _: &str, index: u32, _: &str) -> Step {
+    fn serialize_unit_variant(self, _: &str, index: u32, _: &str) -> Taken {
         self.variant(index).map(drop)
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Step {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Taken {
         self.put(value)
     }
 
@@ -212,41 +212,41 @@ impl<const TEXTS: usize> ser::Serializer for &mut Prefix<TEXTS> {
         index: u32,
         _: &str,
         value: &T,
-    ) -> Step {
+    ) -> Taken {
         self.variant(index)?.put(value)
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Step<Self> {
+    fn serialize_seq(self, _: Option<usize>) -> Taken<Self> {
         if TEXTS > 0 { Err(Stop) } else { Ok(self) }
     }
 
     /// The text that this makes is gone before it could be read.
-    fn collect_str<T: fmt::Display + ?Sized>(self, value: &T) -> Step {
+    fn collect_str<T: fmt::Display + ?Sized>(self, value: &T) -> Taken {
         if TEXTS > 0 { Ok(()) } else { self.serialize_str(&value.to_string()) }
     }
 
     #[inline]
-    fn serialize_tuple(self, _: usize) -> Step<Self> {
+    fn serialize_tuple(self, _: usize) -> Taken<Self> {
         Ok(self)
     }
 
-    fn serialize_tuple_struct(self, _: &str, _: usize) -> Step<Self> {
+    fn serialize_tuple_struct(self, _: &str, _: usize) -> Taken<Self> {
         Ok(self)
     }
 
-    fn serialize_tuple_variant(self, _: &str, index: u32, _: &str, _: usize) -> Step<Self> {
+    fn serialize_tuple_variant(self, _: &str, index: u32, _: &str, _: usize) -> Taken<Self> {
         self.variant(index)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Step<Self::SerializeMap> {
+    fn serialize_map(self, _: Option<usize>) -> Taken<Self::SerializeMap> {
         Err(Stop)
     }
 
-    fn serialize_struct(self, _: &str, _: usize) -> Step<Self> {
+    fn serialize_struct(self, _: &str, _: usize) -> Taken<Self> {
         Ok(self)
     }
 
-    fn serialize_struct_variant(self, _: &str, index: u32, _: &str, _: usize) -> Step<Self> {
+    fn serialize_struct_variant(self, _: &str, index: u32, _: &str, _: usize) -> Taken<Self> {
         self.variant(index)
     }
 }
@@ -258,12 +258,12 @@ macro_rules! compounds {
             type Error = Stop;
 
             #[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $(_: $name,)? value: &T) -> Step {
+            fn $method<T: Serialize + ?Sized>(&mut self, $(_: $name,)? value: &T) -> Taken {
                 self.put(value)
             }
 
             #[inline]
-            fn end(self) -> Step {
+            fn end(self) -> Taken {
                 $end
             }
         }

@@ -131,7 +131,8 @@ mod tests {
 
     #[test]
     fn sizes_keep_the_total_and_the_large_buckets_in_little_room() {
-        for (buckets, large) in [(1, 0), (256, 0), (256, 1), (256, 64), (50_000, 20), (50_000, 900)] {
+        for (buckets, large) in [(1, 0), (256, 0), (256, 1), (256, 64), (50_000, 20), (50_000, 900)]
+        {
             let size = |bucket| if bucket < large { 90_000 - bucket } else { 1000 + bucket % 50 };
             let exact = Vec::from_iter((0..buckets).map(|bucket| (bucket, size(bucket) as u64)));
             let sizes = BucketSizes::new(buckets, &exact);

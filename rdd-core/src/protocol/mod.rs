@@ -9,6 +9,7 @@ mod remote;
 mod report;
 mod request;
 mod steps;
+mod ticket;
 
 pub use bequest::{Bequest, Move, Receipt};
 pub use buckets::BucketSizes;
@@ -25,3 +26,4 @@ pub use report::{
 pub(crate) use request::{GangId, Member, Request, single};
 pub use steps::StageOutline;
 pub(crate) use steps::{CacheStep, Input, InputOrder, Step};
+pub(crate) use ticket::Ticket;

@@ -16,8 +16,6 @@ pub(crate) struct Step {
     /// For each range dependency, the first partition that reads it.
     pub starts: Vec<usize>,
     pub input_order: InputOrder,
-    /// Whether a sample of its input gives a sample of its output.
-    pub is_record_wise: bool,
     pub compute: usize,
     pub cache: Option<CacheStep>,
 }
@@ -53,6 +51,8 @@ pub(crate) struct CacheStep {
     pub read: usize,
     pub id: CacheId,
     pub level: StorageLevel,
+    /// Whether it only keeps a partition from a first pass until its next reader.
+    pub is_transient: bool,
     /// Rises when recovery changes a shuffle upstream, which voids what was cached before.
     pub stamp: u64,
     /// If set, all partitions but these, which ascend, are computed in a fixed order.

@@ -20,8 +20,9 @@ impl Offset {
     pub(super) fn of(place: *const ()) -> Result<Self> {
         let anchor = anchor as *const ();
         if !(in_executable(place) && in_executable(anchor)) {
-            return Err(Error::invalid_input("its closure's code is in a shared library")
-                .advice("link the program statically, without `dylib` crates or `prefer-dynamic`"));
+            return Err(Error::invalid_input("its closure's code is in a shared library").advice(
+                "link the program statically, without `dylib` crates or `prefer-dynamic`",
+            ));
         }
         Ok(Self(place.expose_provenance().wrapping_sub(anchor.addr())))
     }

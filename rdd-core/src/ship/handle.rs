@@ -190,9 +190,7 @@ impl Handle {
     /// On the driver: adds an encoded update to the value.
     pub fn absorb(&self, update: &[u8]) -> Result<()> {
         match self.home() {
-            Some((Home { ops: ValueOps::Updated(_, absorb), .. }, value)) => {
-                absorb(value, update)
-            }
+            Some((Home { ops: ValueOps::Updated(_, absorb), .. }, value)) => absorb(value, update),
             _ => Err(Error::other(format!("value {} is not an accumulator", self.id()))),
         }
     }

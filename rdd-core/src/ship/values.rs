@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use bytes::Bytes;
 use rdd_sync::Mutex;
 
-use super::handle::{Handle, Kind, WayHome, Slot, TakeUpdate};
+use super::handle::{Handle, Kind, Slot, TakeUpdate, WayHome};
 use super::home::Withdraw;
 use crate::{Error, Result, ValueId};
 

@@ -45,17 +45,27 @@ impl ShuffleReader {
     pub fn open(task: &TaskContext, layout: ShuffleLayout, partition: usize) -> Result<Self> {
         let unknown = || Error::other(format!("the outputs of shuffle {} are unknown", layout.id));
         let locations = task.setup().inputs.get(&layout.id).ok_or_else(unknown)?.clone();
-        let (worker, (fetches, waiting, behind, records, bytes)) = (task.worker(), Default::default());
-        let mut reader =
-            Self { task: task.clone(), layout, locations, fetches, waiting, behind, records, bytes };
+        let (worker, (fetches, waiting, behind, records, bytes)) =
+            (task.worker(), Default::default());
+        let mut reader = Self {
+            task: task.clone(),
+            layout,
+            locations,
+            fetches,
+            waiting,
+            behind,
+            records,
+            bytes,
+        };
         let holders = worker.outputs().holders(layout.id, &reader.locations);
         let others = holders.keys().flatten().filter(|&&holder| holder != worker.id()).count();
         for (&holder, maps) in &*holders {
             let messages = match holder {
                 None => {
                     let ahead = task.memory_share() / AHEAD_PER_SHARE / maps.len() as u64;
-                    let cursor =
-                        |&map| OutputCursor::shared(reader.output(map), ahead, worker.budget().hold());
+                    let cursor = |&map| {
+                        OutputCursor::shared(reader.output(map), ahead, worker.budget().hold())
+                    };
                     worker.outputs().read(layout, partition, maps.iter().map(cursor).collect())
                 }
                 Some(own) if own == worker.id() => {

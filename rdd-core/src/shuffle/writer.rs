@@ -60,7 +60,8 @@ impl MapWriter {
         let task = partition.task();
         let layout = task.pipeline().output.ok_or_else(|| Error::other("not a map stage"))?;
         let block_bytes = OPEN_BYTES / layout.buckets().next_power_of_two();
-        let open = Scatter::new(layout.buckets(), block_bytes.clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES));
+        let open =
+            Scatter::new(layout.buckets(), block_bytes.clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES));
         Ok(Self {
             task: task.clone(),
             id: MapOutputId::new(layout.id, partition.index(), task.task_id()),

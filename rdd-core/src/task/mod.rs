@@ -8,7 +8,6 @@ mod partition;
 mod pipeline;
 mod reservation;
 mod scope;
-mod skim;
 
 pub use context::TaskContext;
 pub(crate) use context::TaskSetup;
@@ -16,5 +15,3 @@ pub use partition::Partition;
 pub use pipeline::Pipeline;
 pub(crate) use pipeline::{Made, Routine, routine};
 pub(crate) use reservation::Reservation;
-pub(crate) use skim::Rate;
-pub use skim::Skim;

@@ -1,10 +1,9 @@
 //! The partition that an RDD is asked to compute, and its way to its parents.
 
 use std::any::{TypeId, type_name};
-use std::sync::Arc;
 
 use super::scope::Scope;
-use super::{Made, Rate, Skim, TaskContext};
+use super::{Made, TaskContext};
 use crate::batches::Stream;
 use crate::protocol::{CacheKey, Input, Pledge, Step, TaskFailure, TaskOutput};
 use crate::worker::Failure;
@@ -17,8 +16,8 @@ pub struct Partition {
     step: usize,
     index: usize,
     needs_fixed_order: bool,
-    /// Set while its reader wants only a sample.
-    rate: Option<Arc<Rate>>,
+    /// Set while its reader is the first pass of an operator that reads it twice.
+    is_first_pass: bool,
 }
 
 impl Partition {
@@ -72,38 +71,14 @@ impl Partition {
         self.parent(0, self.index)
     }
 
-    /// As [`input`](Self::input), for the last step. The source may pass over records at `rate`.
-    pub(crate) fn skimmed_input<T: 'static>(&self, rate: &Arc<Rate>) -> Result<Batches<T>> {
-        Self { rate: Some(rate.clone()), ..self.clone() }.input()
+    /// As [`input`](Self::input), for the last step of a first pass. A transient cache of the
+    /// parent keeps what is read.
+    pub(crate) fn first_pass<T: 'static>(&self) -> Result<Batches<T>> {
+        Self { is_first_pass: true, ..self.clone() }.input()
     }
 
-    /// For a source that can pass over a record more cheaply than it can make it. That makes a
-    /// sort of it quicker, which reads it a first time for a sample.
-    ///
-    /// A source that asks must heed every gap, and make no more records at a time than are wanted.
-    /// Otherwise the sort's partitions are uneven.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let names = ctx.define_fn(rdd::CallSite::here("names"), 1, |partition| {
-    ///     let (mut skim, mut ids) = (partition.skim(), 0..100_000);
-    ///     let next = move || ids.nth(skim.gap()).map(|id| Ok(format!("name {id}")));
-    ///     Ok(rdd::Batches::from_records(std::iter::from_fn(next)))
-    /// });
-    /// assert_eq!(names.build().sort_by_with(2, String::clone).count()?, 100_000);
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    pub fn skim(&self) -> Skim {
-        self.source_rate().map(Rate::skim).unwrap_or_default()
-    }
-
-    pub(super) fn source_rate(&self) -> Option<&Arc<Rate>> {
-        self.rate.as_ref().filter(|_| self.step().inputs.is_empty())
-    }
-
-    /// Whether its source has passed over some of its records.
-    pub(super) fn is_thinned(&self) -> bool {
-        self.rate.as_ref().is_some_and(|rate| rate.stride() > 1)
+    pub(crate) fn is_first_pass(&self) -> bool {
+        self.is_first_pass
     }
 
     pub(crate) fn parent_partitions(&self, dependency: usize) -> Result<usize> {
@@ -133,10 +108,9 @@ impl Partition {
                 .is_some_and(|all_but| all_but.binary_search(&index).is_err()),
             None => self.step().input_order.is_needed(self.needs_fixed_order),
         };
-        let steps = &self.task.pipeline().steps;
-        let is_skimmed = self.step().is_record_wise && steps[step].cache.is_none();
-        let rate = self.rate.clone().filter(|_| is_skimmed);
-        let parent = Self { task: self.task.clone(), step, index, needs_fixed_order, rate };
+        let is_first_pass = self.is_first_pass && self.step + 1 == self.task.pipeline().steps.len();
+        let parent =
+            Self { task: self.task.clone(), step, index, needs_fixed_order, is_first_pass };
         if index >= parent.count() {
             let count = parent.count();
             let message = format!("partition {index} of a parent was read, but it has {count}");
@@ -189,7 +163,13 @@ impl Partition {
     /// Runs the last step of the task's stage, which reads all the others.
     pub(super) fn run_task(task: &TaskContext) -> Result<TaskOutput> {
         let (step, index) = (task.pipeline().steps.len() - 1, task.partition_id());
-        let last = Self { task: task.clone(), step, index, needs_fixed_order: false, rate: None };
+        let last = Self {
+            task: task.clone(),
+            step,
+            index,
+            needs_fixed_order: false,
+            is_first_pass: false,
+        };
         let (Made::Output(output), mut scope) = last.call(last.step().compute, false)? else {
             return Err(Error::other("the last step gave no output"));
         };

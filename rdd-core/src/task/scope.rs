@@ -68,10 +68,7 @@ impl Source for Scoped {
     fn next(&mut self, wanted: usize) -> Result<Option<Batch>> {
         let batch = self.scope.run(|| self.records.pull(wanted.min(self.longest)))?;
         match &batch {
-            Some(batch) => {
-                self.scope.done.records += batch.len as u64;
-                self.scope.partition.source_rate().inspect(|rate| rate.count(batch.len));
-            }
+            Some(batch) => self.scope.done.records += batch.len as u64,
             None => self.scope.finish(),
         }
         Ok(batch)
@@ -81,18 +78,15 @@ impl Source for Scoped {
 impl Drop for Scope {
     fn drop(&mut self) {
         let (owner, index) = (self.partition.step().owner, self.partition.index());
-        let is_thinned = self.partition.is_thinned();
         let tallies = self.tallies.close(owner, index, self.complete).unwrap_or_else(|error| {
             self.partition.blame(error.context("sending an accumulator"));
             Vec::new()
         });
-        self.done.is_whole = self.complete && !is_thinned;
+        self.done.is_whole = self.complete;
         self.partition.task().journal().update(|log| {
             log.notes.profile.computations.push(self.done);
-            if !is_thinned {
-                log.notes.tallies.extend(tallies);
-                log.metrics.records_read += if self.is_source { self.done.records } else { 0 };
-            }
+            log.notes.tallies.extend(tallies);
+            log.metrics.records_read += if self.is_source { self.done.records } else { 0 };
         });
     }
 }

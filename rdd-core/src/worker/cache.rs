@@ -15,12 +15,12 @@ const CANCEL_CHECK: Duration = Duration::from_millis(50);
 
 pub(crate) struct CacheStore {
     scratch: Scratch,
-    state: Mutex<State>,
+    state: Mutex<Entries>,
     claim_ended: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct Entries {
     /// Each entry with the time of its last use.
     entries: HashMap<CacheKey, (Arc<Entry>, u64)>,
     /// The entries that are in memory, by the time of their last use.
@@ -87,14 +87,16 @@ impl Drop for Claim<'_> {
     }
 }
 
-impl State {
+impl Entries {
     fn insert(&mut self, key: CacheKey, entry: Arc<Entry>) {
         self.remove(key);
         self.clock += 1;
+        // What an operator keeps between its passes gives way before anything that a user keeps.
+        let used = self.clock | u64::from(!entry.pedigree.is_transient) << 63;
         if matches!(entry.content, Content::Memory(..)) {
-            self.in_memory.insert(self.clock, key);
+            self.in_memory.insert(used, key);
         }
-        self.entries.insert(key, (entry, self.clock));
+        self.entries.insert(key, (entry, used));
     }
 
     fn remove(&mut self, key: CacheKey) -> Option<Arc<Entry>> {
@@ -123,7 +125,7 @@ impl CacheStore {
         task: &Journal,
     ) -> Result<Lookup<'_>> {
         let is_current = |entry: &Arc<Entry>| {
-            cache.retired.binary_search(&(key.partition, entry.origin.version)).is_err()
+            cache.retired.binary_search(&(key.partition, entry.pedigree.version)).is_err()
         };
         let mut state = self.state.lock();
         if cache.level.uses_disk() {
@@ -138,7 +140,7 @@ impl CacheStore {
                 return Ok(Lookup::Missing(Claim { store: self, key }));
             }
             task.check_cancelled()?;
-            let is_claimed = |state: &mut State| state.claimed.contains(&key);
+            let is_claimed = |state: &mut Entries| state.claimed.contains(&key);
             state = self.claim_ended.wait_while(state, Some(CANCEL_CHECK), is_claimed);
         }
     }
@@ -152,9 +154,9 @@ impl CacheStore {
 
     /// Drops an entry, and keeps what it takes to recognise the partition. An entry without a
     /// fingerprint must be claimed, or it could be computed again before that is known.
-    fn forget(&self, key: CacheKey, task: &Journal, damage: Option<Error>) {
+    pub(crate) fn forget(&self, key: CacheKey, task: &Journal, damage: Option<Error>) {
         if let Some(entry) = self.get(key) {
-            let copy = entry.fingerprint().map(|fingerprint| (fingerprint, entry.origin.version));
+            let copy = entry.fingerprint().map(|fingerprint| (fingerprint, entry.pedigree.version));
             let mut state = self.state.lock();
             state.past.insert(key, Past { copy, damage });
             state.remove(key);
@@ -222,23 +224,26 @@ impl CacheStore {
 
     /// Keeps a copy of another executor's partition, unless the one here is the same or newer.
     pub fn inherit(&self, key: CacheKey, copy: Entry) -> CacheNote {
-        let is_claimed = |state: &mut State| state.claimed.contains(&key);
+        let is_claimed = |state: &mut Entries| state.claimed.contains(&key);
         let mut state = self.claim_ended.wait_while(self.state.lock(), None, is_claimed);
         let own = state.entries.get(&key).map(|(entry, _)| entry.clone());
         let is_same =
-            |own: &Entry| (own.stamp, own.origin.version) == (copy.stamp, copy.origin.version);
+            |own: &Entry| (own.stamp, own.pedigree.version) == (copy.stamp, copy.pedigree.version);
         let kept = own.filter(|own| own.stamp > copy.stamp || is_same(own));
         let entry = kept.unwrap_or_else(|| Arc::new(copy));
         state.insert(key, entry.clone());
         note_on(key, Some(&entry))
     }
 
-    /// The partition's origin, and then its blocks.
+    /// The partition's pedigree, and then its blocks.
     pub fn serve(&self, key: CacheKey, stamp: u64) -> Result<Messages> {
         let entry = self.state.lock().touch(key, stamp);
         let entry = entry.ok_or_else(|| Error::new(ErrorKind::NotFound, "it is not cached"))?;
-        let origin = single(rdd_codec::to_vec(&entry.origin)?);
-        Ok(Box::new(origin.chain(entry.messages())))
+        if entry.pedigree.is_transient {
+            self.state.lock().remove(key);
+        }
+        let pedigree = single(rdd_codec::to_vec(&entry.pedigree)?);
+        Ok(Box::new(pedigree.chain(entry.messages())))
     }
 }
 

@@ -50,7 +50,12 @@ impl OutputCursor {
         resident: Option<&Arc<Resident>>,
         position: Option<usize>,
     ) -> Self {
-        Self { id, resident: resident.map(Arc::downgrade).unwrap_or_default(), position, ahead: None }
+        Self {
+            id,
+            resident: resident.map(Arc::downgrade).unwrap_or_default(),
+            position,
+            ahead: None,
+        }
     }
 
     /// For an output in a shared store. It reads up to `limit` bytes ahead, which `held` counts.

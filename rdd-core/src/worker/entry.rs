@@ -13,7 +13,7 @@ use crate::{JobId, Result, Scratch, StageId};
 
 pub(crate) struct Entry {
     pub stamp: u64,
-    pub origin: Origin,
+    pub pedigree: Pedigree,
     /// Left open for a first copy in the driver's own memory, which cannot be lost unseen.
     pub fingerprint: Option<u64>,
     pub content: Content,
@@ -21,8 +21,10 @@ pub(crate) struct Entry {
 
 /// What each reader of a partition reports as if it had computed it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Origin {
+pub(crate) struct Pedigree {
     pub version: u64,
+    /// Whether it has just one reader, so that no two versions can meet.
+    pub is_transient: bool,
     /// The cached partitions of the same stage that went into it.
     pub reads: Vec<CacheRead>,
     /// What computing it added to accumulators.
@@ -72,8 +74,8 @@ impl Entry {
         let (mut file, mut sum) = (BlockFile::create(scratch)?, Sum::default());
         (0..self.blocks()).try_for_each(|index| sum.store(&self.block(index)?, &mut file))?;
         task.spilled(file.bytes());
-        let (origin, fingerprint) = (self.origin.clone(), Some(sum.value()));
-        Ok(Self { content: Content::Disk(file), origin, fingerprint, ..*self })
+        let (pedigree, fingerprint) = (self.pedigree.clone(), Some(sum.value()));
+        Ok(Self { content: Content::Disk(file), pedigree, fingerprint, ..*self })
     }
 }
 

@@ -5,7 +5,7 @@
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use super::{Content, Entry, Origin, Worker};
+use super::{Content, Entry, Pedigree, Worker};
 use crate::backend::BlockFile;
 use crate::backend::shuffle::MapOutputId;
 use crate::base::catch;
@@ -80,18 +80,18 @@ impl Worker {
     /// All that an entry has beside its content, and then its blocks.
     pub(super) fn send_cached(&self, key: CacheKey) -> Result<Messages> {
         let entry = self.cache().get(key).ok_or_else(|| Error::other("a partition is gone"))?;
-        let header = rdd_codec::to_vec(&(entry.stamp, &entry.origin, entry.fingerprint))?;
+        let header = rdd_codec::to_vec(&(entry.stamp, &entry.pedigree, entry.fingerprint))?;
         Ok(Box::new(single(header).chain(entry.messages())))
     }
 
     fn keep_cached(&self, key: CacheKey, mut messages: Messages) -> Result<CacheNote> {
-        let (stamp, origin, fingerprint): (u64, Origin, Option<u64>) = header(&mut messages)?;
+        let (stamp, pedigree, fingerprint): (u64, Pedigree, Option<u64>) = header(&mut messages)?;
         let mut file = BlockFile::create(self.scratch())?;
         for message in messages {
             file.append(&rdd_codec::compress_block(verified(message?.bytes)?))?;
         }
         let content = Content::Disk(file);
-        Ok(self.cache().inherit(key, Entry { stamp, origin, fingerprint, content }))
+        Ok(self.cache().inherit(key, Entry { stamp, pedigree, fingerprint, content }))
     }
 }
 

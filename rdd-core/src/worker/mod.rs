@@ -20,7 +20,7 @@ use rdd_sync::Mutex;
 pub(crate) use budget::{Budget, Held};
 pub(crate) use cache::{CacheStore, Claim, Lookup};
 pub(crate) use cursor::OutputCursor;
-pub(crate) use entry::{Content, Entry, Origin, Sum};
+pub(crate) use entry::{Content, Entry, Pedigree, Sum};
 pub(crate) use journal::{Failure, Journal};
 pub use machine::default_memory;
 pub(crate) use outputs::MapOutputs;

@@ -17,18 +17,18 @@ use crate::{Error, ExecutorId, Result, ShuffleId};
 pub(crate) struct MapOutputs {
     store: Arc<dyn ShuffleStore>,
     residence: Residence,
-    state: Mutex<State>,
+    state: Mutex<Shuffles>,
 }
 
 #[derive(Default)]
-struct State {
-    shuffles: HashMap<ShuffleId, Shuffle>,
+struct Shuffles {
+    shuffles: HashMap<ShuffleId, HeldShuffle>,
     /// The positions of the outputs that can move to the store, those of the oldest shuffle first.
     evictable: BTreeSet<(ShuffleId, usize)>,
 }
 
 #[derive(Default)]
-struct Shuffle {
+struct HeldShuffle {
     layout: Option<ShuffleLayout>,
     outputs: Vec<(MapOutputId, Option<Arc<Resident>>)>,
     /// The positions of the outputs that have records for most partitions.
@@ -68,7 +68,7 @@ impl MapOutputs {
         layout: ShuffleLayout,
     ) {
         let partitions = layout.partitions;
-        let State { shuffles, evictable } = &mut *self.state.lock();
+        let Shuffles { shuffles, evictable } = &mut *self.state.lock();
         let shuffle = shuffles.entry(id.shuffle).or_default();
         let position = shuffle.outputs.len();
         shuffle.layout = Some(layout);
@@ -177,7 +177,13 @@ impl MapOutputs {
         true
     }
 
-    fn write(&self, id: MapOutputId, buckets: usize, output: &Resident, task: &Journal) -> Result<()> {
+    fn write(
+        &self,
+        id: MapOutputId,
+        buckets: usize,
+        output: &Resident,
+        task: &Journal,
+    ) -> Result<()> {
         let mut stored = self.store(id, buckets)?;
         let mut written = 0;
         for (position, bucket) in output.buckets().enumerate() {

@@ -26,7 +26,8 @@ impl Resident {
     /// Takes blocks that are ordered by bucket, and has `held` count them.
     pub fn new(blocks: Vec<(usize, Bytes)>, mut held: Held) -> Self {
         let (mut places, mut buffers) = (Vec::with_capacity(blocks.len()), Vec::new());
-        let are_small = |(_, a): &(_, Bytes), (_, b): &(_, Bytes)| a.len().max(b.len()) < SMALL_BYTES;
+        let are_small =
+            |(_, a): &(_, Bytes), (_, b): &(_, Bytes)| a.len().max(b.len()) < SMALL_BYTES;
         let runs = blocks.chunk_by(are_small);
         for run in runs.flat_map(|run| run.chunks(u32::MAX as usize / SMALL_BYTES)) {
             let (buffer, mut end) = (buffers.len() as u32, 0);

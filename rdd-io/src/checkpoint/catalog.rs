@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use rdd_core::plumbing::partitioned_as_stored;
 use rdd_core::{CallSite, Data, Driver, Error, Rdd, Result};
 
 use super::generation::Generation;
@@ -113,7 +114,7 @@ impl CheckpointCatalog for Driver {
             .advice("load it as the type that was stored, and map it"));
         }
         let rdd = generation.into_rdd(self, CallSite::here("load_checkpoint"));
-        Ok(Some(rdd.partitioned_as_stored(&manifest.hashed_by.unwrap_or_default()).build()))
+        Ok(Some(partitioned_as_stored(rdd, &manifest.hashed_by.unwrap_or_default()).build()))
     }
 
     fn list_checkpoints(&self) -> Result<Vec<CheckpointInfo>> {

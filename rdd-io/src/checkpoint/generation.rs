@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use rdd_core::plumbing::{as_checkpoint, on_stop};
 use rdd_core::storage::Durability;
 use rdd_core::{
     Batches, Broadcast, CallSite, Data, Driver, Job, Partition, Rdd, RddBuilder, Result,
@@ -99,9 +100,9 @@ impl Generation {
         let folder = self.folder();
         let Self { files, hold, .. } = self;
         let release: Arc<dyn Fn() + Send + Sync> = Arc::new(move || hold.release());
-        driver.on_stop(Arc::downgrade(&release));
+        on_stop(driver, Arc::downgrade(&release));
         let partitions = files.into_iter().map(|file| vec![file]).collect();
-        source(driver, site, &folder, partitions).keeping(release).checkpointed()
+        as_checkpoint(source(driver, site, &folder, partitions).keeping(release))
     }
 
     fn folder(&self) -> String {

@@ -1,5 +1,6 @@
 //! `checkpoint` and `checkpoint_as`.
 
+use rdd_core::plumbing::partitioner_token;
 use rdd_core::{CallSite, Data, Rdd, Result};
 
 use super::generation::Generation;
@@ -78,7 +79,7 @@ impl<T> Checkpointing<T> for Rdd<T> {
         home.commit(&Manifest {
             generation: generation.id.clone(),
             record_type: Shape::plain::<T>().to_string(),
-            hashed_by: self.partitioner_token(),
+            hashed_by: partitioner_token(self),
             files: generation.files.clone(),
         })?;
         // The checkpoint stands even if its predecessor cannot be deleted.

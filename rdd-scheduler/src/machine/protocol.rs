@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rdd_core::engine::{
-    BucketSizes, CacheId, CacheRead, Location, Move, RoundEnd, StageInputs, StageOutline, TaskFailure,
+    BucketSizes, CacheId, CacheRead, Location, Move, RoundEnd, StageInputs, StageOutline,
+    TaskFailure,
 };
 use rdd_core::events::TaskInfo;
 use rdd_core::{Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};

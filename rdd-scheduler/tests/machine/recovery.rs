@@ -266,23 +266,23 @@ fn a_late_claim_that_an_executor_is_unreachable_is_ignored() {
 
 #[test]
 fn an_output_that_comes_out_differently_restarts_its_readers_and_voids_their_output() {
-        let mut story = Story::new(&[3]);
-        let stages =
-            |stamp| [stage('a', 2, ""), stamped(stamp, stage('b', 2, "a")), stage('R', 1, "b")];
-        story.submit(1, &stages(0));
-        story.submit(2, &[stage('S', 1, "")]);
-        story.succeed("a0 a1 b0");
-        story.lose_input("b1", "a0");
-        story.succeed_with("a0", DIFFERENT);
-        story.assert_starts_over(1);
-        assert_eq!((story.changed.as_str(), story.running().as_str()), ("a", "S0"));
+    let mut story = Story::new(&[3]);
+    let stages =
+        |stamp| [stage('a', 2, ""), stamped(stamp, stage('b', 2, "a")), stage('R', 1, "b")];
+    story.submit(1, &stages(0));
+    story.submit(2, &[stage('S', 1, "")]);
+    story.succeed("a0 a1 b0");
+    story.lose_input("b1", "a0");
+    story.succeed_with("a0", DIFFERENT);
+    story.assert_starts_over(1);
+    assert_eq!((story.changed.as_str(), story.running().as_str()), ("a", "S0"));
 
-        story.submit(1, &stages(1));
-        assert_eq!(story.running(), "S0 b0 b1");
-        story.run_to_end();
-        story.assert_done(1);
-        story.assert_done(2);
-        story.end();
+    story.submit(1, &stages(1));
+    assert_eq!(story.running(), "S0 b0 b1");
+    story.run_to_end();
+    story.assert_done(1);
+    story.assert_done(2);
+    story.end();
 }
 
 #[test]

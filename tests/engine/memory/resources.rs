@@ -13,7 +13,7 @@ use crate::support::bounded::{AMPLE, Bounded, TINY, in_child, record};
 fn a_wide_shuffle_needs_few_descriptors() {
     in_child("ulimit -n 256", || {
         for ctx in Bounded::with_each_shuffle(TINY) {
-            let pairs = ctx.range(0..20_000, 200).map(record).partition_by(5000);
+            let pairs = ctx.range(0..20_000, 300).map(record).partition_by(5000);
             let expected = (0..20_000).map(|n| record(n).0).fold(0, i64::wrapping_add);
             assert_eq!(pairs.keys().fold(0, i64::wrapping_add).unwrap(), expected);
             assert!(ctx.spilled() > 0 && ctx.files().len() > 256);

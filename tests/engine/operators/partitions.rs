@@ -29,7 +29,9 @@ fn numbering_input_that_changes_fails() -> Result<()> {
     let shrinking = ctx.range(0..100, 2).map_partitions_with_index(move |index, numbers| {
         numbers.skip(if index == 0 { passes.fetch_add(1, Ordering::Relaxed) } else { 0 })
     });
-    assert_fails(shrinking.zip_with_index().count(), &["zip_with_index at", "were counted"]);
+    let numbered = shrinking.zip_with_index();
+    assert_eq!(numbered.count()?, 100);
+    assert_fails(numbered.count(), &["zip_with_index at", "were counted"]);
     Ok(())
 }
 

@@ -39,9 +39,7 @@ const CASES: [(&str, Job); 10] = [
     }),
     ("group those", |ctx, _| expect(rarely_large(ctx).group_by_key().count()?, 500_000)),
     ("`flat_map` from one record to 50,000,000", |ctx, _| {
-        let many = ctx
-            .range(0..1, 1)
-            .flat_map(|_| (0..50_000_000_i64).map(|n| (n, n)));
+        let many = ctx.range(0..1, 1).flat_map(|_| (0..50_000_000_i64).map(|n| (n, n)));
         expect(many.count()?, 50_000_000)
     }),
     (HASH_SHUFFLE, |ctx, _| {

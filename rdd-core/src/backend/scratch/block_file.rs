@@ -50,7 +50,8 @@ impl BlockFile {
         let write = || {
             let mut file = File::options().write(true).open(&*self.path)?;
             file.seek(SeekFrom::Start(self.bytes()))?;
-            let mut file = BufWriter::with_capacity(TRANSFER_BYTES * (blocks.len() - 1).min(1), file);
+            let mut file =
+                BufWriter::with_capacity(TRANSFER_BYTES * (blocks.len() - 1).min(1), file);
             blocks.iter().try_for_each(|(_, block)| file.write_all(block.as_ref()))?;
             file.flush()
         };
@@ -109,8 +110,8 @@ impl BlockFile {
 
     fn blocks(&self, index: &BlockIndex, bucket: usize, ahead: usize) -> Blocks {
         let (path, named) = (self.path.clone(), self.path.clone());
-        let blocks =
-            index.read(bucket..bucket + 1, ahead as u64, move |range| Ok(read_range(&path, range)?));
+        let blocks = index
+            .read(bucket..bucket + 1, ahead as u64, move |range| Ok(read_range(&path, range)?));
         Box::new(blocks.map(move |block| Ok(block.map_err(|error| unreadable(&named, error))?.1)))
     }
 }

@@ -40,12 +40,12 @@ pub struct Scratch(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     root: PathBuf,
-    state: Mutex<State>,
+    state: Mutex<Phase>,
     files_named: AtomicU64,
 }
 
 #[derive(Debug)]
-enum State {
+enum Phase {
     Unused,
     Open(Folder),
     Closed,
@@ -60,21 +60,21 @@ impl Scratch {
         // The program may change its working folder later.
         let root = std::path::absolute(&root).unwrap_or(root);
         reclaim(&root);
-        Self(Arc::new(Shared { root, state: Mutex::new(State::Unused), files_named: 0.into() }))
+        Self(Arc::new(Shared { root, state: Mutex::new(Phase::Unused), files_named: 0.into() }))
     }
 
     /// The folder, which only this user can enter. If it has been deleted, this is a new one.
     pub fn path(&self) -> Result<PathBuf> {
         let mut state = self.0.state.lock();
         match &*state {
-            State::Closed => {
+            Phase::Closed => {
                 Err(Error::new(ErrorKind::Cancelled, "the scratch folder has been closed"))
             }
-            State::Open(folder) if folder.is_in_place() => Ok(folder.path.clone()),
-            State::Open(_) | State::Unused => {
+            Phase::Open(folder) if folder.is_in_place() => Ok(folder.path.clone()),
+            Phase::Open(_) | Phase::Unused => {
                 let folder = Folder::create(&self.0.root).map_err(|error| self.error(error))?;
                 let path = folder.path.clone();
-                *state = State::Open(folder);
+                *state = Phase::Open(folder);
                 Ok(path)
             }
         }
@@ -82,7 +82,7 @@ impl Scratch {
 
     /// Removes the folder now. Any later use is an error.
     pub fn close(&self) {
-        *self.0.state.lock() = State::Closed;
+        *self.0.state.lock() = Phase::Closed;
     }
 
     /// Explains a failure to write to the folder, and says how to choose another.

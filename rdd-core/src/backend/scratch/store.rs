@@ -38,7 +38,8 @@ impl ShuffleStore for ScratchStore {
 
     fn read(&self, id: MapOutputId, partition: usize) -> Result<Blocks> {
         let files = self.committed.lock().get(&id).cloned();
-        let files = files.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{id} is gone")))?;
+        let files =
+            files.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{id} is gone")))?;
         match files.get(&(partition % self.files)) {
             Some(file) => file.bucket(partition, TRANSFER_BYTES),
             None => Ok(Box::new(std::iter::empty())),
@@ -46,7 +47,8 @@ impl ShuffleStore for ScratchStore {
     }
 
     fn remove(&self, shuffle: ShuffleId) {
-        let removed = Vec::from_iter(self.committed.lock().extract_if(|id, _| id.shuffle == shuffle));
+        let removed =
+            Vec::from_iter(self.committed.lock().extract_if(|id, _| id.shuffle == shuffle));
         // Deleting files is slow, so it happens outside the lock.
         drop(removed);
     }

@@ -1,7 +1,7 @@
 //! The seam between the engine and the places where files and checkpoints are kept.
 
 pub mod conformance;
-mod file;
+pub(crate) mod file;
 mod listing;
 mod stores;
 
@@ -14,7 +14,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
-pub use file::{close_file, sync_file};
+pub use file::close_file;
 pub use listing::Listing;
 pub use stores::Stores;
 

@@ -1,0 +1,91 @@
+//! Keeps an operator's input from its first pass to its second, so that it is computed once.
+//!
+//! The first pass keeps the blocks as they go by, and the next reader takes them away. A reader
+//! that finds none computes the partition, so nothing depends on them but the time.
+
+use std::sync::Arc;
+
+use super::fill::{Blocks, Compute, LogMark};
+use crate::backend::BlockFile;
+use crate::batches::Block;
+use crate::protocol::{CacheKey, CacheStep};
+use crate::worker::{Content, Entry, Lookup};
+use crate::{Partition, Result, TaskContext};
+
+/// Passes the blocks of `partition` on, and keeps them once the last has gone by.
+pub(super) fn keep(
+    partition: &Partition,
+    key: CacheKey,
+    start: &dyn Fn() -> Result<Compute>,
+) -> Result<Blocks> {
+    let (partition, mark) = (partition.clone(), LogMark::of(partition.task()));
+    let mut compute = Some(start()?);
+    let mut kept = Some(Content::Memory(Vec::new(), partition.task().worker().budget().hold()));
+    Ok(Box::new(move || {
+        let (task, cache) = (partition.task(), partition.step().cache.as_ref());
+        let Some((next, cache)) = compute.as_mut().zip(cache) else { return Ok(None) };
+        if let Some((block, bytes)) = next()? {
+            if let Some(content) = kept.take() {
+                kept = with_block(content, block.clone(), bytes, task, cache)?;
+            }
+            return Ok(Some(block));
+        }
+        compute = None;
+        if let Some(content) = kept.take() {
+            if let Content::Disk(file) = &content {
+                task.journal().spilled(file.bytes());
+            }
+            let pedigree = mark.pedigree(task, cache, key, 0)?;
+            let entry = Entry { stamp: cache.stamp, pedigree, fingerprint: Some(0), content };
+            if let Lookup::Missing(claim) =
+                task.worker().cache().look_up(key, cache, task.journal())?
+            {
+                claim.fill(entry, task.journal());
+            }
+        }
+        Ok(None)
+    }))
+}
+
+/// It takes only memory that is free. Beyond that it moves to disk if it may, or is given up.
+fn with_block(
+    content: Content,
+    block: Block,
+    bytes: u64,
+    task: &TaskContext,
+    cache: &CacheStep,
+) -> Result<Option<Content>> {
+    let (blocks, mut file) = match content {
+        Content::Disk(file) => (vec![block], file),
+        Content::Memory(mut blocks, mut held) => {
+            blocks.push(block);
+            held.resize(held.bytes() + bytes);
+            if !task.worker().budget().is_exceeded() {
+                return Ok(Some(Content::Memory(blocks, held)));
+            }
+            if !cache.level.uses_disk() {
+                return Ok(None);
+            }
+            (blocks, BlockFile::create(task.worker().scratch())?)
+        }
+    };
+    for block in blocks {
+        file.append(&rdd_codec::compress_block(block.to_bytes()?))?;
+    }
+    Ok(Some(Content::Disk(file)))
+}
+
+/// Takes the partition out of this process's cache, if it is there.
+pub(super) fn take(
+    task: &TaskContext,
+    key: CacheKey,
+    cache: &CacheStep,
+) -> Result<Option<Arc<Entry>>> {
+    let Lookup::Found(entry) = task.worker().cache().look_up(key, cache, task.journal())? else {
+        return Ok(None);
+    };
+    task.worker().cache().forget(key, task.journal(), None);
+    // An executor that left may have handed on, encoded, what was meant to stay as it is.
+    let may_be_read = cache.level.uses_disk() || matches!(entry.content, Content::Memory(..));
+    Ok(may_be_read.then_some(entry))
+}
