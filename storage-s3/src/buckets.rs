@@ -8,11 +8,11 @@ use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
 use rdd_async::async_trait;
 use rdd_async::storage::{AsyncStorage, AsyncUpload, Connect, ObjectStorage};
-use rdd_core::storage::{Durability, Listing, ObjectInfo};
+use rdd_core::storage::{Durability, Lender, Listing, ObjectInfo};
 use rdd_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
+use crate::config::{Config, is_directory_bucket};
 use crate::transport::RawListing;
 
 #[derive(Serialize, Deserialize)]
@@ -69,7 +69,8 @@ impl Buckets {
     async fn entries(&self, folder: &str, names: Option<&str>) -> Result<Option<Listing>> {
         let key = self.0.locate(folder)?.1;
         let root = folder.strip_suffix(key.as_ref()).unwrap_or(folder).trim_end_matches('/');
-        let suffix = format!("/{}", names.unwrap_or(""));
+        // A directory bucket takes only a prefix that ends in a slash.
+        let suffix = format!("/{}", names.filter(|_| !is_directory_bucket(root)).unwrap_or(""));
         let (mut found, mut page_token) = (Listing::default(), None);
         let mut exists = key.as_ref().is_empty();
         loop {
@@ -83,10 +84,13 @@ impl Buckets {
             for object in &page.contents {
                 add_entry(&mut found, root, &object.key, Some(object));
             }
-            page_token = page.next_continuation_token;
+            page_token = page.next_continuation_token.filter(|token| !token.is_empty());
             if page_token.is_none() {
                 // The folder's own marker.
-                found.folders.retain(|url| url != folder);
+                let start = format!("{folder}/{}", names.unwrap_or(""));
+                found.folders.retain(|url| url != folder && url.starts_with(&start));
+                found.objects.retain(|object| object.url.starts_with(&start));
+                found.unreadable.retain(|(url, _)| url.starts_with(&start));
                 return Ok(exists.then_some(found));
             }
         }
@@ -176,6 +180,14 @@ impl AsyncStorage for Buckets {
 
     async fn discard(&self, url: &str, ticket: &str) -> Result<()> {
         self.0.discard(url, ticket).await
+    }
+
+    fn borrow_credentials(&self, from: Lender) {
+        self.0.settings().keyring.driver.get_or_init(|| from);
+    }
+
+    async fn lend_credentials(&self) -> Result<Bytes> {
+        Ok(rdd_codec::to_vec(&self.0.settings().keys().await?)?.into())
     }
 
     async fn delete_empty_folder(&self, folder: &str) -> Result<()> {

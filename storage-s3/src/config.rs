@@ -6,11 +6,11 @@ use std::time::Duration;
 use std::{env, fmt, thread};
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::multipart::MultipartStore;
 use object_store::{ClientOptions, RetryConfig};
-use rdd_async::storage::Connect;
+use rdd_async::storage::{Abilities, Connect};
 use rdd_core::{Error, ErrorKind, Result, settings};
 use serde::{Deserialize, Serialize};
+use tokio::runtime::Builder;
 
 use crate::credentials::{Keyring, Source, in_container};
 use crate::transport::{Patience, element};
@@ -30,6 +30,7 @@ pub(crate) struct Config {
     /// `None` unless AWS's files may be read.
     profile: Option<Profile>,
     pub instance_role: bool,
+    machine_region: Option<String>,
     pub single_writer: bool,
     pub timeout: Option<Duration>,
     pub throttle_time: Option<Duration>,
@@ -37,7 +38,7 @@ pub(crate) struct Config {
     pub keyring: Arc<Keyring>,
 }
 
-/// What goes with the keys of a profile.
+/// What a profile says besides its keys.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Profile {
     region: Option<String>,
@@ -47,16 +48,25 @@ struct Profile {
 impl Profile {
     /// A file that cannot be read is reported when its keys are needed.
     fn load() -> Option<Self> {
-        let load = || {
-            let runtime = tokio::runtime::Builder::new_current_thread().build().ok()?;
+        let load = async {
             let (fs, env, files) = Default::default();
-            runtime.block_on(aws_config::profile::load(&fs, &env, &files, None)).ok()
+            aws_config::profile::load(&fs, &env, &files, None).await.ok()
         };
-        // The caller's thread may be inside a runtime.
-        let profiles = thread::Builder::new().spawn(load).ok()?.join().ok()??;
+        let profiles = block_on(load)??;
         let get = |name| profiles.get(name).map(str::to_owned);
         Some(Self { region: get("region"), endpoint: get("endpoint_url") })
     }
+}
+
+/// On another thread, since the caller's may be inside a runtime.
+fn block_on<T: Send>(work: impl Future<Output = T> + Send) -> Option<T> {
+    let run = || Some(Builder::new_current_thread().enable_all().build().ok()?.block_on(work));
+    thread::scope(|scope| thread::Builder::new().spawn_scoped(scope, run).ok()?.join().ok()?)
+}
+
+/// Whether `s3://BUCKET` names a bucket of S3 Express.
+pub(crate) fn is_directory_bucket(root: &str) -> bool {
+    root.ends_with("--x-s3")
 }
 
 impl Config {
@@ -83,6 +93,7 @@ impl Config {
                 Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero())
             })?;
         config.throttle_time = settings::seconds("RDD_S3_THROTTLE_TIME")?;
+        config.find_machine_region();
         Ok(config)
     }
 
@@ -112,19 +123,33 @@ impl Config {
         source.filter(|_| self.needs_keys())
     }
 
-    fn profile_in_use(&self) -> Option<&Profile> {
-        self.profile.as_ref().filter(|_| self.source() == Some(Source::Profile))
-    }
-
     fn endpoint(&self) -> Option<&str> {
         let names = [S3_ENDPOINT, "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
         let given = names.into_iter().find_map(|name| self.get(name));
-        given.or_else(|| self.profile_in_use()?.endpoint.as_deref())
+        given.or_else(|| self.profile.as_ref()?.endpoint.as_deref())
     }
 
     pub(crate) fn region(&self) -> &str {
+        self.known_region().unwrap_or("us-east-1")
+    }
+
+    fn known_region(&self) -> Option<&str> {
         let given = self.get(REGION).or(self.get("AWS_DEFAULT_REGION"));
-        given.or_else(|| self.profile_in_use()?.region.as_deref()).unwrap_or("us-east-1")
+        let profile = || self.profile.as_ref()?.region.as_deref();
+        given.or_else(profile).or(self.machine_region.as_deref())
+    }
+
+    /// Asks now, so that the answer travels to the executors. Containers are told by a variable.
+    pub(crate) fn find_machine_region(&mut self) {
+        if self.known_region().is_none()
+            && self.source() == Some(Source::Machine)
+            && !in_container()
+        {
+            let ask = async {
+                self.metadata_client().ok()?.get("/latest/meta-data/placement/region").await.ok()
+            };
+            self.machine_region = block_on(ask).flatten().map(String::from);
+        }
     }
 
     pub(crate) fn patience(&self) -> Patience {
@@ -184,6 +209,8 @@ impl Connect for Config {
             .with_http_connector(patience);
         if let Some(endpoint) = endpoint {
             builder = builder.with_endpoint(endpoint);
+        } else if is_directory_bucket(root) {
+            builder = builder.with_s3_express(true);
         }
         // AWS's library does not speak the old metadata protocol, but the client does. Left to
         // itself in any other case, the client would turn to that service unasked.
@@ -202,8 +229,8 @@ impl Connect for Config {
         "set RDD_S3_SINGLE_WRITER=true"
     }
 
-    fn uploads(&self) -> Option<fn(Arc<AmazonS3>) -> Arc<dyn MultipartStore>> {
-        Some(|client| client)
+    fn abilities(&self) -> Abilities<AmazonS3> {
+        Abilities::all()
     }
 
     /// Adds advice, and leaves out secrets.

@@ -81,12 +81,24 @@ impl Config {
         Ok(keys)
     }
 
+    fn for_aws(&self) -> ProviderConfig {
+        let timeouts = TimeoutConfig::builder().operation_attempt_timeout(self.patience().timeout);
+        ProviderConfig::without_region()
+            .with_region(Some(aws_config::Region::new(self.region().to_owned())))
+            .with_timeout_config(timeouts.build())
+    }
+
+    pub(crate) fn metadata_client(&self) -> Result<imds::Client> {
+        let client = imds::Client::builder().configure(&self.for_aws());
+        Ok(match self.get("AWS_METADATA_ENDPOINT") {
+            Some(endpoint) => client.endpoint(endpoint).map_err(Error::other)?.build(),
+            None => client.build(),
+        })
+    }
+
     /// Each source is named, since the library's default chain ends at the metadata service.
     async fn load_keys(&self) -> Result<Keys> {
-        let timeouts = TimeoutConfig::builder().operation_attempt_timeout(self.patience().timeout);
-        let aws = ProviderConfig::without_region()
-            .with_region(Some(aws_config::Region::new(self.region().to_owned())))
-            .with_timeout_config(timeouts.build());
+        let aws = self.for_aws();
         let provider: Box<dyn ProvideCredentials> = match self.source().ok_or_else(|| none(""))? {
             Source::WebIdentity => {
                 Box::new(WebIdentityTokenCredentialsProvider::builder().configure(&aws).build())
@@ -105,12 +117,8 @@ impl Config {
                 Box::new(EcsCredentialsProvider::builder().configure(&aws).build())
             }
             Source::Machine => {
-                let mut client = imds::Client::builder().configure(&aws);
-                if let Some(endpoint) = self.get("AWS_METADATA_ENDPOINT") {
-                    client = client.endpoint(endpoint).map_err(Error::other)?;
-                }
                 let provider = ImdsCredentialsProvider::builder().configure(&aws);
-                Box::new(provider.imds_client(client.build()).build())
+                Box::new(provider.imds_client(self.metadata_client()?).build())
             }
         };
         let keys = provider.provide_credentials().await;

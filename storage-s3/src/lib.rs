@@ -35,7 +35,7 @@ use config::Config;
 /// ```
 ///
 /// - A profile may assume a role, use single sign-on or run a `credential_process`. Its `region` and
-///   `endpoint_url` count unless a variable says otherwise. It may ask a metadata service only with
+///   `endpoint_url` count unless a variable says otherwise, wherever the keys come from. It may ask a metadata service only with
 ///   [`instance_role`](Self::instance_role).
 /// - A request that fails is retried for about the [`timeout`](Self::timeout), and at least five
 ///   times if the server has answered before. So a wrong endpoint fails quickly.
@@ -90,10 +90,13 @@ impl S3Storage {
     }
 
     /// Whether, without keys, to ask the machine's or the container's metadata service for some,
-    /// as `RDD_S3_INSTANCE_ROLE`.
+    /// as `RDD_S3_INSTANCE_ROLE`. If no region is set by then, the machine is asked for its own.
     #[must_use]
     pub fn instance_role(self, allowed: bool) -> Self {
-        self.configure(|config| config.instance_role = allowed)
+        self.configure(|config| {
+            config.instance_role = allowed;
+            config.find_machine_region();
+        })
     }
 
     /// How long the server may stay silent, and about how long a request is retried, as
@@ -166,15 +169,8 @@ impl CheckpointStorage for S3Storage {
         can_hold() -> bool;
         release(url: &str, ticket: &str) -> Result<()>;
         discard(url: &str, ticket: &str) -> Result<()>;
-    }
-
-    fn borrow_credentials(&self, from: Lender) {
-        self.config().keyring.driver.get_or_init(|| from);
-    }
-
-    fn lend_credentials(&self) -> Result<Bytes> {
-        let keys = self.0.wait(|buckets| async move { buckets.0.settings().keys().await })?;
-        Ok(rdd_codec::to_vec(&keys)?.into())
+        borrow_credentials(from: Lender) -> ();
+        lend_credentials() -> Result<Bytes>;
     }
 }
 

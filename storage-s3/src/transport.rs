@@ -12,12 +12,15 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
 use rdd_async::async_trait;
+use tokio::sync::Semaphore;
 
 /// Sending a part, or joining the parts, takes time in which the server has nothing to say.
 const UPLOAD_PATIENCE: u32 = 20;
 /// However slowly they fail, a server that has answered before gets this many tries.
 const LEAST_TRIES: usize = 6;
 const MOST_TRIES: usize = 12;
+/// Of one process to one bucket, which leaves most of the usual 1,024 descriptors for files.
+const MOST_REQUESTS: usize = 192;
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +41,8 @@ struct Transport {
     patient: HttpClient,
     patience: Patience,
     has_answered: AtomicBool,
+    /// A request keeps its place while it pauses, so a server that throttles gets fewer.
+    places: Semaphore,
 }
 
 impl HttpConnector for Patience {
@@ -49,6 +54,7 @@ impl HttpConnector for Patience {
             patient: ReqwestConnector::default().connect(&patient)?,
             patience: *self,
             has_answered: false.into(),
+            places: Semaphore::new(MOST_REQUESTS),
         }))
     }
 }
@@ -63,6 +69,7 @@ enum Outcome {
 impl HttpService for Transport {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let Patience { timeout, throttle_time } = self.patience;
+        let _place = self.places.acquire().await;
         let (start, mut pause) = (Instant::now(), Duration::from_millis(50));
         let (mut first_failure, mut failures) = (None, 0);
         loop {

@@ -17,13 +17,18 @@ pub struct Bucket {
 impl Bucket {
     /// `None` if there is no server, in which case the test has nothing to do.
     pub fn new() -> Option<Self> {
+        Self::ending("")
+    }
+
+    /// As [`new`](Self::new), with this at the end of its name.
+    pub fn ending(suffix: &str) -> Option<Self> {
         let Ok(endpoint) = env::var("RDD_TEST_S3_ENDPOINT") else {
             eprintln!("left out: this test needs the MinIO server that scripts/test starts");
             return None;
         };
         let unique = tempfile::Builder::new().prefix("test-").rand_bytes(12).tempfile().unwrap();
         let bucket = Self {
-            name: unique.path().file_name().unwrap().to_str().unwrap().to_lowercase(),
+            name: unique.path().file_name().unwrap().to_str().unwrap().to_lowercase() + suffix,
             endpoint,
             key_id: env::var("RDD_TEST_S3_KEY_ID").unwrap(),
             secret_key: env::var("RDD_TEST_S3_SECRET_KEY").unwrap(),

@@ -105,22 +105,22 @@ fn a_store_serves_every_format_across_processes() {
     );
 }
 
-/// With 4 parts for S3's 10,000, they grow after 16 MiB and not after 39 GiB.
+/// With 5 parts for S3's 10,000.
 #[test]
-fn an_upload_holds_24_mib_also_once_its_parts_have_grown() {
-    const MIB_BEFORE_PART: [usize; 4] = [0, 8, 16, 40];
+fn an_upload_holds_24_mib_and_its_parts_are_of_one_size() {
     let Some(bucket) = Bucket::new() else { return };
     let (written, held) = (Arc::new(AtomicUsize::new(0)), Arc::new(Mutex::new(Vec::new())));
     let (progress, log) = (written.clone(), held.clone());
-    let slow = proxy::start(&bucket.endpoint, move |_, line| {
-        if let Some(part) = (0..4).find(|part| line.contains(&format!("partNumber={}", part + 1))) {
+    let slow = proxy::start_reading_headers(&bucket.endpoint, move |_, head| {
+        if let Some(part) = (0..5).find(|it| head[0].contains(&format!("partNumber={}", it + 1))) {
             // The writer runs ahead as far as it may.
             std::thread::sleep(Duration::from_millis(300));
-            log.lock().unwrap().push(progress.load(Ordering::SeqCst) - MIB_BEFORE_PART[part]);
+            let is_full = head.contains(&format!("content-length: {}", 8 << 20));
+            log.lock().unwrap().push((progress.load(Ordering::SeqCst) - 8 * part, is_full));
         }
         Fault::None
     });
-    let (store, url) = (lake(&bucket, &slow, 4), format!("lake://{}/f", bucket.name));
+    let (store, url) = (lake(&bucket, &slow, 5), format!("lake://{}/f", bucket.name));
     let write = |mib: usize| {
         let mut writer = store.create(&url)?;
         for done in 1..=mib {
@@ -129,9 +129,9 @@ fn an_upload_holds_24_mib_also_once_its_parts_have_grown() {
         }
         writer.commit(Durability::Process)
     };
-    write(64).unwrap();
+    write(40).unwrap();
     let held = std::mem::take(&mut *held.lock().unwrap());
-    assert_eq!((held.len(), held.iter().max()), (4, Some(&24)));
-    assert_fails(write(65), &["too large", "more partitions"]);
-    assert_eq!(store.head(&url).unwrap().unwrap().size, 64 << 20);
+    assert!(held.len() == 5 && held.iter().all(|&(mib, is_full)| mib <= 24 && is_full), "{held:?}");
+    assert_fails(write(41), &["too large", "more partitions"]);
+    assert_eq!(store.head(&url).unwrap().unwrap().size, 40 << 20);
 }

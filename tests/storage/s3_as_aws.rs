@@ -119,3 +119,71 @@ fn a_token_that_has_expired_gets_advice() {
     assert_fails(store.head(&bucket.url("f")), &["AWS_SESSION_TOKEN", "profile"]);
     assert_fails(store.list_level(&bucket.url("f"), ""), &["ExpiredToken", "profile"]);
 }
+
+#[test]
+fn a_listing_ends_at_an_empty_token() {
+    let Some(bucket) = Bucket::new() else { return };
+    let endpoint = proxy::start(&bucket.endpoint, |number, _| {
+        let page = "<ListBucketResult><NextContinuationToken/></ListBucketResult>";
+        if number == 0 { Fault::Answer(200, page.to_owned()) } else { error(400, "AskedAgain") }
+    });
+    assert!(
+        bucket.storage().endpoint(&endpoint).list_level(&bucket.url("d"), "").unwrap().is_none()
+    );
+}
+
+#[test]
+fn a_directory_bucket_is_asked_only_for_prefixes_that_end_in_a_slash() {
+    let Some(bucket) = Bucket::ending("--use1-az4--x-s3") else { return };
+    let endpoint = proxy::start(&bucket.endpoint, |_, line| {
+        let prefix = line.split(['?', '&', ' ']).find_map(|part| part.strip_prefix("prefix="));
+        match prefix.is_some_and(|prefix| !prefix.is_empty() && !prefix.ends_with("%2F")) {
+            true => error(400, "InvalidRequest"),
+            false => Fault::None,
+        }
+    });
+    let (ctx, out) = (context(bucket.storage().endpoint(&endpoint)), bucket.url("out"));
+    ctx.range(0..1, 1).save_as_text_file(&out).unwrap();
+    ctx.range(1..3, 2).save_as_text_file_with(&out, overwrite()).unwrap();
+    assert_eq!(ctx.text_file(format!("{out}/part-00001*")).unwrap().collect().unwrap(), ["2"]);
+}
+
+#[test]
+fn a_profile_or_the_machine_gives_the_region_wherever_the_keys_come_from() {
+    if std::env::var("CHILD_ASKS").is_ok() {
+        return assert!(S3Storage::from_env().unwrap().head("s3://bucket/f").unwrap().is_none());
+    }
+    // Stands in for both the store and the metadata service, and passes nothing on.
+    let url =
+        proxy::start_reading_headers("", |_, head| match head[0].split(' ').nth(1).unwrap() {
+            "/bucket/f" if head.iter().any(|line| line.contains("/eu-north-1/s3/")) => {
+                error(404, "NoSuchKey")
+            }
+            "/bucket/f" => error(400, "WrongRegion"),
+            "/latest/meta-data/placement/region" => Fault::Answer(200, "eu-north-1".to_owned()),
+            path if path.ends_with("/role") => {
+                let keys = r#""AccessKeyId":"id","SecretAccessKey":"key","Token":"token""#;
+                Fault::Answer(
+                    200,
+                    format!(r#"{{"Code":"Success",{keys},"Expiration":"2999-01-01T00:00:00Z"}}"#),
+                )
+            }
+            _ => Fault::Answer(200, "role".to_owned()),
+        });
+    let files = crate::files::Files::new();
+    let profile =
+        files.write("config", format!("[default]\nregion = eu-north-1\nendpoint_url = {url}\n"));
+    let (profile, none) = (profile.display().to_string(), files.path("none").display().to_string());
+    let always = [
+        ("CHILD_ASKS", "1"),
+        ("AWS_SHARED_CREDENTIALS_FILE", &none),
+        ("AWS_METADATA_ENDPOINT", &url),
+    ];
+    // If the profile's endpoint were dropped, the request would go to this proxy, and not to AWS.
+    let keys =
+        [("AWS_ACCESS_KEY_ID", "id"), ("AWS_SECRET_ACCESS_KEY", "key"), ("HTTPS_PROXY", &url)];
+    crate::s3::run_with(&[&always[..], &keys, &[("AWS_CONFIG_FILE", &profile)]].concat());
+    let role =
+        [("RDD_S3_INSTANCE_ROLE", "true"), ("AWS_ENDPOINT_URL", &url), ("AWS_CONFIG_FILE", &none)];
+    crate::s3::run_with(&[&always[..], &role].concat());
+}

@@ -7,7 +7,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 use rdd_core::storage::{
-    CheckpointStorage, Listing, ObjectInfo, ObjectWriter, put_as_single_writer,
+    CheckpointStorage, Lender, Listing, ObjectInfo, ObjectWriter, put_as_single_writer,
 };
 use rdd_core::{Error, ErrorKind, Result};
 
@@ -103,6 +103,14 @@ impl<S: AsyncStorage> CheckpointStorage for Blocking<S> {
                 try_join_all(urls.iter().map(|url| store.delete(url))).await.map(drop)
             })
         })
+    }
+
+    fn borrow_credentials(&self, from: Lender) {
+        self.backend.borrow_credentials(from);
+    }
+
+    fn lend_credentials(&self) -> Result<Bytes> {
+        self.wait(|store| async move { store.lend_credentials().await })
     }
 
     fn delete_folder(&self, folder: &str) -> Result<()> {

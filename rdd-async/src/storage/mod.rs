@@ -1,6 +1,8 @@
 //! A store on an async client.
 
 mod adapter;
+#[cfg(feature = "object-store")]
+mod connect;
 mod download;
 #[cfg(feature = "object-store")]
 mod objects;
@@ -14,13 +16,14 @@ use std::ops::Range;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::{BoxFuture, try_join_all};
-use rdd_core::storage::{Durability, Listing, ObjectInfo, not_conditional};
+use rdd_core::storage::{Durability, Lender, Listing, ObjectInfo, not_conditional};
 use rdd_core::{Error, Result};
 
 #[cfg(feature = "object-store")]
 pub use {
+    connect::{Abilities, Connect},
     object_store,
-    objects::{Connect, ObjectStorage},
+    objects::ObjectStorage,
 };
 
 /// How many small requests, such as deletions, are under way at once.
@@ -105,6 +108,15 @@ pub trait AsyncStorage: Send + Sync + 'static {
 
     /// Deletes an object. A missing one is no error.
     async fn delete(&self, url: &str) -> Result<()>;
+
+    /// Gives an executor's copy a way to call [`lend_credentials`](Self::lend_credentials) on the
+    /// driver's. That call blocks.
+    fn borrow_credentials(&self, _from: Lender) {}
+
+    /// On the driver: fresh credentials for an executor, in a form of the store's own.
+    async fn lend_credentials(&self) -> Result<Bytes> {
+        Err(Error::invalid_input("this store has no credentials to lend"))
+    }
 
     /// Deletes any object that only stands for a folder.
     async fn delete_empty_folder(&self, _folder: &str) -> Result<()> {

@@ -9,57 +9,18 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::multipart::MultipartStore;
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
-use rdd_core::storage::{Durability, Listing, ObjectInfo, not_conditional};
-use rdd_core::{Error, ErrorKind, Result};
+use object_store::{GetOptions, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use rdd_core::storage::{Durability, Lender, Listing, ObjectInfo, not_conditional};
+use rdd_core::{Error, Result};
 use rdd_sync::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::connect::Connect;
 use super::parts::{Parts, Ticket, Upload};
-use super::{AsyncStorage, AsyncUpload, REQUESTS_AT_ONCE, S3_MAX_PARTS};
-
-/// The settings from which each process makes its own clients for an [`ObjectStorage`].
-pub trait Connect: Send + Sync + 'static {
-    /// The client of one bucket.
-    type Store: ObjectStore;
-
-    /// Makes the client for the URLs that start with `root`, such as `gs://bucket`.
-    fn connect(&self, root: &str) -> object_store::Result<Self::Store>;
-
-    /// Words a client's error for the user. A missing object must be [`ErrorKind::NotFound`].
-    fn explain(&self, error: object_store::Error) -> Error {
-        let is_missing = matches!(error, object_store::Error::NotFound { .. });
-        let is_denied = matches!(error, object_store::Error::PermissionDenied { .. });
-        let kind = if is_missing { ErrorKind::NotFound } else { ErrorKind::Io };
-        Error::new(kind, Error::other(error)).with_access_denied(is_denied)
-    }
-
-    /// Whether the user promises that no two jobs save to one folder at once. Saving needs that
-    /// if the server lacks or ignores [`PutMode::Create`].
-    fn has_single_writer(&self) -> bool {
-        false
-    }
-
-    /// How a user says so, for the message that asks for it.
-    fn single_writer_setting(&self) -> &str {
-        "have its `has_single_writer` return `true`"
-    }
-
-    /// `Some(|client| client)` if the client is a [`MultipartStore`]. A save then completes its
-    /// uploads only at its commit, and other tools see nothing of it before.
-    fn uploads(&self) -> Option<AsUploads<Self::Store>> {
-        None
-    }
-
-    /// How many parts an upload may have.
-    fn max_parts(&self) -> usize {
-        S3_MAX_PARTS
-    }
-}
-
-type AsUploads<S> = fn(Arc<S>) -> Arc<dyn MultipartStore>;
+use super::{AsyncStorage, AsyncUpload, REQUESTS_AT_ONCE};
 
 /// Serves `SCHEME://BUCKET/KEY` URLs with an [`ObjectStore`] for each bucket.
 ///
@@ -138,7 +99,7 @@ impl<C: Connect> ObjectStorage<C> {
     }
 
     fn uploads(&self, client: &Arc<C::Store>) -> Option<Arc<dyn MultipartStore>> {
-        self.settings.uploads().map(|cast| cast(client.clone()))
+        self.settings.abilities().uploads.map(|cast| cast(client.clone()))
     }
 
     fn held(&self, url: &str, ticket: &str) -> Result<(Arc<dyn MultipartStore>, Path, Ticket)> {
@@ -171,7 +132,10 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
 
     async fn list_level(&self, folder: &str, prefix: &str) -> Result<Option<Listing>> {
         let (client, key) = self.locate(folder)?;
-        let level = client.list_with_delimiter(Some(&key)).await;
+        let level = match self.settings.abilities().pages.filter(|_| !prefix.is_empty()) {
+            Some(pages) => list_starting(pages(&client), &format!("{key}/{prefix}")).await,
+            None => client.list_with_delimiter(Some(&key)).await,
+        };
         let level = level.map_err(self.failed("list", folder))?;
         let exists = key.as_ref().is_empty()
             || !level.objects.is_empty()
@@ -231,7 +195,7 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
     }
 
     fn can_hold(&self) -> bool {
-        self.settings.uploads().is_some()
+        self.settings.abilities().uploads.is_some()
     }
 
     async fn release(&self, url: &str, ticket: &str) -> Result<()> {
@@ -243,6 +207,14 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
         let (uploads, key, ticket) = self.held(url, ticket)?;
         let aborted = if_found(uploads.abort_multipart(&key, &ticket.upload).await);
         aborted.map(drop).map_err(self.failed("discard", url))
+    }
+
+    fn borrow_credentials(&self, from: Lender) {
+        self.settings.borrow_credentials(from);
+    }
+
+    async fn lend_credentials(&self) -> Result<Bytes> {
+        self.settings.lend_credentials().await
     }
 
     fn max_parts(&self) -> usize {
@@ -265,6 +237,26 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
         let (client, key) = self.locate(folder)?;
         delete_tree(&*client, key).await.map_err(self.failed("delete", folder))
     }
+}
+
+/// The objects and the folders of one level whose keys start with `start`.
+async fn list_starting(
+    client: &dyn PaginatedListStore,
+    start: &str,
+) -> object_store::Result<ListResult> {
+    let page = |page_token| {
+        let options =
+            PaginatedListOptions { page_token, delimiter: Some("/".into()), ..Default::default() };
+        client.list_paginated(Some(start.trim_start_matches('/')), options)
+    };
+    let mut all = page(None).await?;
+    while let Some(token) = all.page_token.take().filter(|token| !token.is_empty()) {
+        let next = page(Some(token)).await?;
+        all.result.objects.extend(next.result.objects);
+        all.result.common_prefixes.extend(next.result.common_prefixes);
+        all.page_token = next.page_token;
+    }
+    Ok(all.result)
 }
 
 /// Goes by levels, since only those tell a marker such as `a/` from an object `a`.
