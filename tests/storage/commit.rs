@@ -1,13 +1,15 @@
 //! The commit of a sink under kills, rivals and late tasks, in stores with and without renaming.
 
 use std::fs;
-use std::sync::atomic::AtomicI64;
+use std::io::Read;
+use std::ops::Range;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Barrier};
 use std::thread;
 
 use rdd::prelude::*;
 
-use crate::files::{Files, assert_fails, names, overwrite};
+use crate::files::{Files, assert_fails, let_a_day_pass, names, overwrite, tree};
 use crate::own_store::Vault;
 
 /// Empty only if the folder reads as missing.
@@ -49,15 +51,17 @@ fn a_kill_at_any_step_leaves_the_old_data_or_the_new() {
                 "{found:?} after {steps} steps"
             );
             assert_eq!(numbers(&ctx, &format!("{url}/*")), found);
+            assert_eq!(result.is_ok(), is_new, "{result:?} after {steps} steps");
             outcomes.push(is_new);
 
-            // Debris is no data, and the next write clears it away.
+            // Debris is no data, and a write clears it away once it is a day old.
+            let_a_day_pass(&files.path(&steps.to_string()));
             let options = rdd::SaveOptions::default().overwrite(!found.is_empty());
             ctx.range(20..22, 1).save_as_text_file_with(&url, options).unwrap();
             assert_eq!(numbers(&ctx, &url), [20, 21]);
-            let left = rdd::storage::CheckpointStorage::list(&vault, &url, &|_| true).unwrap();
-            assert_eq!(left.as_ref().unwrap().len(), 2, "{left:?}");
-            if result.is_ok() {
+            let left = tree(&files.path(&steps.to_string()));
+            assert_eq!(left.len(), 2, "{left:?} after {steps} steps");
+            if vault.changes_left.as_ref().unwrap().load(Ordering::SeqCst) > 0 {
                 break;
             }
         }
@@ -87,9 +91,8 @@ fn of_two_jobs_that_write_one_folder_one_whole_result_stands() {
             });
             jobs.map(|job| job.join().unwrap())
         });
-        let winners: Vec<_> = results.into_iter().flatten().collect();
-        let expected = if winners.is_empty() && replace { vec![-1] } else { winners };
-        assert_eq!(numbers(&ctx, "vault://out"), expected);
+        let found = numbers(&ctx, "vault://out");
+        assert!(results.iter().all(Result::is_ok) && (found == [1] || found == [2]), "{found:?}");
     }
 }
 
@@ -109,22 +112,73 @@ fn an_attempt_that_ends_after_its_job_takes_its_file_back() {
     // Waits for the late task.
     drop(ctx);
     let left = names(&files.path("out"));
-    assert!(matches!(&left[..], [marker] if marker.starts_with("_rdd-aborted-")), "{left:?}");
+    assert!(matches!(&left[..], [marker] if marker.starts_with("_rdd-started-")), "{left:?}");
 }
 
 #[test]
-fn the_file_of_an_attempt_that_outlived_its_job_is_no_data() {
+fn a_part_file_is_an_ordinary_file_anywhere_else() {
     let files = Files::new();
     let ctx = Vault::new(&files).context("local[2]");
-    ctx.range(0..4, 2).save_as_text_file("vault://out").unwrap();
-    let out = files.path("out");
-    let accepted = &names(&out)[1];
-    files.write(&format!("out/{accepted}99"), "late");
-    assert_eq!(numbers(&ctx, "vault://out"), [0, 1, 2, 3]);
+    let append = rdd::SaveOptions::default().append(true);
+    for url in ["vault://out", "vault://copied"].repeat(3) {
+        ctx.range(0..1, 1).save_as_text_file_with(url, append.clone()).unwrap();
+    }
+    ctx.range(7..8, 1).save_as_text_file_with("vault://out", append).unwrap();
+    for part in names(&files.path("out")).iter().filter(|name| name.starts_with("part-")) {
+        fs::copy(files.path("out").join(part), files.path("copied").join(part)).unwrap();
+    }
+    assert_eq!(crate::common::sorted(numbers(&ctx, "vault://copied")), [0, 0, 0, 0, 0, 0, 7]);
+}
 
-    // Part files are ordinary files anywhere else.
-    files.write(&format!("copied/{accepted}"), fs::read(out.join(accepted)).unwrap());
-    assert_eq!(numbers(&ctx, "vault://copied"), [0, 1]);
+#[test]
+fn a_store_without_a_conditional_write_is_refused_unless_it_has_a_single_writer() {
+    use rdd::storage::{CheckpointStorage, LocalStorage, ObjectInfo, ObjectWriter, conformance};
+
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Simple(bool);
+
+    impl CheckpointStorage for Simple {
+        fn head(&self, url: &str) -> rdd::Result<Option<ObjectInfo>> {
+            LocalStorage::new().head(url)
+        }
+        fn list(
+            &self,
+            url: &str,
+            wanted: &dyn Fn(&str) -> bool,
+        ) -> rdd::Result<Option<Vec<ObjectInfo>>> {
+            Ok(LocalStorage::new().list(url, wanted)?.filter(|objects| !objects.is_empty()))
+        }
+        fn open(
+            &self,
+            object: &ObjectInfo,
+            range: Range<u64>,
+        ) -> rdd::Result<Box<dyn Read + Send>> {
+            LocalStorage::new().open(object, range)
+        }
+        fn create(&self, url: &str) -> rdd::Result<Box<dyn ObjectWriter>> {
+            LocalStorage::new().create(url)
+        }
+        fn delete(&self, url: &str) -> rdd::Result<()> {
+            LocalStorage::new().delete(url)
+        }
+        fn has_single_writer(&self) -> bool {
+            self.0
+        }
+    }
+    let files = Files::quick();
+    let save = |is_single| {
+        let ctx = crate::common::threads().storage("", Simple(is_single)).build().unwrap();
+        ctx.range(0..2, 1).save_as_text_file(files.path("out"))
+    };
+    assert_fails(save(false), &["only if it is absent", "has_single_writer"]);
+    assert_eq!(names(&files.path("")), [""; 0]);
+    save(true).unwrap();
+    assert_eq!(files.lines("out").unwrap(), ["0", "1"]);
+    let suite = |is_single, name| {
+        conformance::check(&Simple(is_single), files.path(name).to_str().unwrap())
+    };
+    assert_fails(suite(false, "a"), &["creating if absent"]);
+    suite(true, "b").unwrap();
 }
 
 #[test]

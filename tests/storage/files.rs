@@ -85,24 +85,43 @@ pub fn unmade_folder() -> String {
     tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().path().display().to_string()
 }
 
-/// The sorted names in a folder, hidden ones too.
+/// The sorted names in a folder, hidden ones too, but for the empty marker of its version.
 pub fn names(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).unwrap();
-    let mut names: Vec<_> =
-        entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
+    without_version(every_name(folder))
 }
 
-/// The sorted paths of all files below a folder.
+/// Likewise, the paths of all files below a folder.
 pub fn tree(folder: &Path) -> Vec<String> {
+    without_version(every_file(folder))
+}
+
+fn without_version(mut paths: Vec<String>) -> Vec<String> {
+    paths.retain(|path| !path.contains("_rdd-version-"));
+    paths
+}
+
+fn every_name(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).unwrap();
+    crate::common::sorted(entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect())
+}
+
+pub fn every_file(folder: &Path) -> Vec<String> {
     let below = |name: String| match folder.join(&name) {
         inner if inner.is_dir() => {
-            tree(&inner).iter().map(|path| format!("{name}/{path}")).collect()
+            every_file(&inner).iter().map(|path| format!("{name}/{path}")).collect()
         }
         _ => vec![name],
     };
-    names(folder).into_iter().flat_map(below).collect()
+    every_name(folder).into_iter().flat_map(below).collect()
+}
+
+/// Makes every file below a folder a day older than it is.
+pub fn let_a_day_pass(folder: &Path) {
+    for path in if folder.exists() { tree(folder) } else { Vec::new() } {
+        let file = fs::File::options().write(true).open(folder.join(path)).unwrap();
+        let time = file.metadata().unwrap().modified().unwrap();
+        file.set_modified(time - std::time::Duration::from_secs(25 * 60 * 60)).unwrap();
+    }
 }
 
 pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {

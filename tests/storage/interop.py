@@ -113,7 +113,7 @@ def main() -> None:
         check("Polars", f"{root}/parquet", scan.collect().to_arrow())
 
     killed = f"{FOLDER}/killed"
-    assert len(list(Path(killed).glob("_rdd-staging-*/*/*/part-*"))) == 3
+    assert len(list(Path(killed).glob("_rdd-staging-*/part-*"))) == 3
     assert duck.sql(f"SELECT count(*) FROM '{killed}/**/*.parquet'").fetchall() == [
         (2,)
     ]

@@ -18,6 +18,7 @@ mod encoded;
 #[cfg(feature = "parquet")]
 mod equal_or_refused;
 mod files;
+mod foreign_logs;
 #[cfg(all(feature = "parquet", feature = "storage-s3"))]
 mod interop;
 mod json;
@@ -40,12 +41,15 @@ mod proxy;
 mod s3;
 #[cfg(feature = "storage-s3")]
 mod s3_as_aws;
+#[cfg(feature = "storage-s3")]
+mod s3_commits;
 #[cfg(all(feature = "storage-s3", feature = "cluster"))]
 mod s3_credentials;
 mod shuffle;
 mod sinks;
 mod sorting;
 mod table_commits;
+mod table_fit;
 mod tables;
 mod text;
 mod types;

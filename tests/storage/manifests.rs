@@ -1,7 +1,8 @@
 //! Folders that earlier releases left in the midst of a commit, and manifests that are damaged.
 //!
-//! In `commits-v1`, version 0.1 was replacing the lines 0, 1 and 2 by 10 to 13. In `commits-v2`,
-//! the ids 1 were replacing the ids 0 in the days 2 and 3 of three. Never make these files anew.
+//! In `commits-v1`, version 0.1 was replacing the lines 0, 1 and 2 by 10 to 13. In `commits-v2`
+//! and `commits-v3`, the ids 1 were replacing the ids 0 in the days 2 and 3 of three, in the latter
+//! with the key `first`. Never make these files anew.
 
 use std::fs;
 use std::path::Path;
@@ -10,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 use rdd::prelude::*;
 
 use crate::common::sorted;
-use crate::files::{Files, assert_fails, tree};
+use crate::files::{Files, assert_fails, every_file, tree};
 use crate::own_store::Vault;
 use crate::tables::{Sale, by, sale};
 
@@ -18,7 +19,7 @@ use crate::tables::{Sale, by, sale};
 fn copy_of(fixture: &str) -> (Files, Context) {
     let files = Files::new();
     let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/storage/fixtures").join(fixture);
-    for path in tree(&stored) {
+    for path in every_file(&stored) {
         files.write(&format!("out/{path}"), fs::read(stored.join(path)).unwrap());
     }
     let mut vault = Vault::new(&files);
@@ -73,6 +74,64 @@ fn tables_of_version_2_open_and_can_be_added_to() {
     }
 }
 
+/// Each line is a folder in which that release was killed after so many changes, with what it read there.
+#[test]
+fn every_folder_that_5328ff2_could_leave_reads_whole_and_takes_the_next_write() {
+    #[derive(serde::Deserialize)]
+    struct Left {
+        renames: bool,
+        mode: String,
+        changes: u32,
+        rows: Vec<(u32, i64)>,
+        files: std::collections::BTreeMap<String, String>,
+    }
+    for line in include_str!("fixtures/commits-5328ff2.jsonl").lines() {
+        let Left { renames, mode, changes, mut rows, files: stored } =
+            serde_json::from_str(line).unwrap();
+        let files = Files::quick();
+        stored.iter().for_each(|(path, text)| _ = files.write(&format!("t/{path}"), text));
+        let mut vault = Vault::new(&files);
+        vault.renames = renames;
+        let (ctx, case) = (vault.context("local[1]"), format!("{mode}, {changes}, {renames}"));
+        let read = || ctx.json_file::<Sale>("vault://t").unwrap().map(|sale| (sale.day, sale.id));
+        assert_eq!(sorted(read().collect().unwrap()), rows, "{case}");
+
+        let options = by(if mode == "overwrite_flat" { &[] } else { &["day"] }).append(true);
+        ctx.parallelize([sale(5, 2, "a")], 1).save_as_json_with("vault://t", options).unwrap();
+        rows.push((5, 2));
+        assert_eq!(sorted(read().collect().unwrap()), rows, "{case}");
+        let left = tree(&files.path("t"));
+        assert_eq!(left.len(), rows.len() + 1, "{case}: {left:?}");
+    }
+}
+
+#[test]
+fn a_commit_of_version_3_that_was_not_finished_opens_and_can_be_added_to() {
+    let (files, ctx) = copy_of("commits-v3/disk-committed");
+    let sales = || sorted(ctx.json_file::<Sale>("vault://out").unwrap().collect().unwrap());
+    let mut expected = vec![sale(1, 0, "a"), sale(2, 1, "a"), sale(3, 1, "a")];
+    assert_eq!(sales(), expected);
+    expected.push(sale(4, 2, "a"));
+    for key in ["first", "second", "second"] {
+        let more = ctx.parallelize(expected[3..].to_vec(), 1);
+        more.save_as_json_with("vault://out", by(&["day"]).append(true).once(key)).unwrap();
+    }
+    assert_eq!(sales(), expected);
+
+    files.write("out/_rdd-version-9-newer", "");
+    assert_fails(ctx.text_file("vault://out"), &["_rdd-version-9-newer", "newer version"]);
+}
+
+#[test]
+fn two_attempts_that_no_manifest_of_version_2_decides_between_are_an_error() {
+    let files = Files::new();
+    for task in [4, 9] {
+        files.write(&format!("out/part-00000-rdd0123456789abcdef-{task}"), "1");
+    }
+    files.write("out/_SUCCESS", "");
+    assert_fails(files.lines("out"), &["abcdef-4", "abcdef-9", "two attempts", "delete one"]);
+}
+
 fn commit_marker(files: &Files) -> String {
     let paths = tree(&files.path("out"));
     format!("out/{}", paths.iter().find(|path| path.starts_with("_rdd-committed")).unwrap())
@@ -81,7 +140,7 @@ fn commit_marker(files: &Files) -> String {
 #[test]
 fn a_manifest_that_is_newer_or_leads_out_of_its_folder_is_refused() {
     let changes = [
-        ("\"version\":2", "\"version\":3"),
+        ("\"version\":2", "\"version\":4"),
         ("\"version\":2", "\"version\":1"),
         ("\"id\":\"", "\"id\":\"/../../"),
         ("\"written\":\"", "\"written\":\"../"),

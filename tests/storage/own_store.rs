@@ -100,6 +100,10 @@ impl CheckpointStorage for Vault {
         self.change()?.delete(&self.path(url))
     }
 
+    fn delete_empty_folder(&self, folder: &str) -> Result<()> {
+        LocalStorage::new().delete_empty_folder(&folder.replacen(SCHEME, &self.root, 1))
+    }
+
     fn can_rename(&self) -> bool {
         self.renames
     }

@@ -90,7 +90,7 @@ fn relay(
 
 fn reply(mut client: TcpStream, status: u16, body: &str) -> io::Result<()> {
     // The last header is for those who take this for a metadata service.
-    let headers = "connection: close\r\nx-aws-ec2-metadata-token-ttl-seconds: 600";
+    let headers = "connection: close\r\netag: \"0\"\r\nx-aws-ec2-metadata-token-ttl-seconds: 600";
     let length = body.len();
     write!(client, "HTTP/1.1 {status} X\r\ncontent-length: {length}\r\n{headers}\r\n\r\n{body}")
 }

@@ -24,7 +24,7 @@ pub fn large(ctx: &Context) -> Rdd<String> {
 }
 
 /// MinIO lists the uploads of all buckets, so no other test may use a folder of this name.
-fn unfinished_uploads(bucket: &Bucket, folder: &str) -> usize {
+pub fn unfinished_uploads(bucket: &Bucket, folder: &str) -> usize {
     bucket.request("GET", "?uploads=").matches(&format!("<Key>{folder}/")).count()
 }
 
@@ -255,12 +255,15 @@ fn without_credentials_nothing_is_asked() {
 }
 
 #[test]
-fn tables_work_and_leave_only_an_empty_marker() {
+fn tables_work_and_leave_only_empty_markers() {
     let Some(bucket) = Bucket::new() else { return };
     crate::tables::assert_tables_work(&context(bucket.storage()), &bucket.url("all"));
     let mut left = bucket.storage().list(&bucket.url("all/csv"), &|_| true).unwrap().unwrap();
     left.retain(|object| !object.url.ends_with(".csv.gz"));
-    assert!(matches!(&left[..], [only] if only.url.ends_with("/_SUCCESS") && only.size == 0));
+    left.sort_by(|a, b| a.url.cmp(&b.url));
+    let [success, version] = &left[..] else { panic!("{left:?}") };
+    assert!(success.url.ends_with("/_SUCCESS") && version.url.contains("/_rdd-version-"));
+    assert_eq!((success.size, version.size), (0, 0));
 }
 
 #[test]
@@ -298,8 +301,13 @@ fn one_day_of_a_thousand_is_listed_and_opened_alone() {
 
     let new = ctx.parallelize([crate::tables::sale(500, 2, "a")], 1);
     let options = crate::tables::by(&["day"]).overwrite_partitions(true);
+    // The first saves look at the first day and the last, to see that the records fit the table.
+    for _ in 0..2 {
+        new.save_as_json_with(bucket.url("t"), options.clone()).unwrap();
+        assert_requests(60, "t/day=");
+    }
     new.save_as_json_with(bucket.url("t"), options).unwrap();
-    assert_requests(45, "t/day=500/");
+    assert_requests(30, "t/day=500/");
     let day = ctx.text_file(bucket.url("t/day=500")).unwrap();
     assert_eq!(day.collect().unwrap(), [r#"{"id":2,"shop":"a"}"#]);
 }

@@ -52,9 +52,11 @@ impl Deployment for Process {
 /// One task that outlives its keys.
 fn run_long_job(output: &str) {
     let ctx = Context::builder().launcher(Bare).max_task_attempts(1).build().unwrap();
-    let slow = ctx.range(0..1, 1).map(|number| {
+    let input = format!("{output}-input");
+    ctx.stores().get(&input).unwrap().put(&input, b"0", rdd::storage::Durability::Process).unwrap();
+    let slow = ctx.text_file(input).unwrap().map(|line| {
         thread::sleep(LIFETIME);
-        number
+        line
     });
     slow.save_as_text_file(output).unwrap();
 }
@@ -130,10 +132,10 @@ fn assert_renewed(configure: impl FnOnce(&str, &str) -> Vec<(&'static str, Strin
     ]);
     run_with(&Vec::from_iter(variables.iter().map(|(name, value)| (*name, &**value))));
 
-    // The task looks for the job's marker before it sleeps, and puts its part afterwards.
+    // The task reads its input before it sleeps, and puts its part afterwards.
     let signers = signers.lock().unwrap();
-    let is_marker = |line: &str| line.starts_with("HEAD") && line.contains("_rdd-started");
-    let start = signers.iter().position(|(line, _)| is_marker(line)).unwrap();
+    let is_input = |line: &str| line.starts_with("GET") && line.contains("/out-input ");
+    let start = signers.iter().position(|(line, _)| is_input(line)).unwrap();
     let early: HashSet<_> = signers[..=start].iter().map(|(_, key)| key).collect();
     let part = signers.iter().find(|(line, _)| line.starts_with("PUT") && line.contains("/part-"));
     assert!(!early.contains(&part.unwrap().1), "{signers:?}");

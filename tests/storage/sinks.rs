@@ -35,6 +35,8 @@ fn the_layout_is_sparks() {
     let plain = fs::metadata(files.write("plain", "")).unwrap().permissions();
     assert_eq!(fs::metadata(out.join("part-00000")).unwrap().permissions(), plain);
 
+    assert_eq!(fs::read_dir(&out).unwrap().count(), 4);
+
     let out = files.path("gzip");
     rdd.save_as_text_file_with(&out, SaveOptions::default().compression(Compression::Gzip))
         .unwrap();
@@ -96,7 +98,7 @@ fn a_failed_job_leaves_what_was_there() {
     let failing = files.ctx.range(0..3, 1).try_map(|n| if n == 1 { Err("no ones") } else { Ok(n) });
     assert_fails(failing.save_as_text_file(&out), &["no ones"]);
     assert_eq!(files.lines("out").unwrap_err().kind(), ErrorKind::NotFound);
-    assert_eq!(files.lines("").unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(names(&files.path("")), [""; 0]);
 
     files.ctx.range(7..9, 2).save_as_text_file(&out).unwrap();
     assert_fails(failing.save_as_text_file_with(&out, overwrite()), &["no ones"]);

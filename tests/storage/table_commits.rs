@@ -2,15 +2,13 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Barrier, mpsc};
-use std::time::{Duration, SystemTime};
 use std::{fs, thread};
 
-use rand::{RngExt, SeedableRng};
 use rdd::prelude::*;
 use rdd::{ErrorKind, Result, SaveOptions};
 
 use crate::common::sorted;
-use crate::files::{Files, tree};
+use crate::files::{Files, assert_fails, let_a_day_pass, tree};
 use crate::own_store::Vault;
 use crate::tables::{Sale, by, sale};
 
@@ -94,6 +92,10 @@ fn killed_after(vault: &Vault, changes: i64) -> Vault {
     vault
 }
 
+fn has_survived(vault: &Vault) -> bool {
+    vault.changes_left.as_ref().unwrap().load(Ordering::SeqCst) > 0
+}
+
 #[test]
 fn a_kill_at_any_step_leaves_the_whole_old_table_or_the_whole_new_one() {
     for renames in [false, true] {
@@ -101,16 +103,19 @@ fn a_kill_at_any_step_leaves_the_whole_old_table_or_the_whole_new_one() {
             let (job, mut outcomes) = (Job(mode, 1, &[2, 3, 4]), Vec::new());
             for steps in 0.. {
                 let (files, vault) = new_table(renames);
-                let result = job.run(&killed_after(&vault, steps));
+                let dying = killed_after(&vault, steps);
+                let result = job.run(&dying);
                 let found = table(&vault);
                 let is_new = found == job.apply(FIRST.sales());
                 assert!(is_new || found == FIRST.sales(), "{job:?}, {steps} steps: {found:?}");
                 if renames && !is_new {
                     assert_eq!(plain_files(&files), 3);
                 }
+                assert_eq!(result.is_ok(), is_new, "{job:?}, {steps} steps: {result:?}");
                 outcomes.push(is_new);
 
                 // Running the days again leaves nothing that other tools could trip over.
+                let_a_day_pass(&files.path("t"));
                 let again = Job(Mode::Replace, 2, job.2);
                 again.run(&vault).unwrap();
                 let expected = again.apply(found);
@@ -122,7 +127,7 @@ fn a_kill_at_any_step_leaves_the_whole_old_table_or_the_whole_new_one() {
                 let mut left = tree(&files.path("t"));
                 left.retain(|path| fs::metadata(files.path("t").join(path)).unwrap().len() > 0);
                 assert_eq!(left.len(), expected.len(), "{job:?}, {steps} steps: {left:?}");
-                if result.is_ok() {
+                if has_survived(&dying) {
                     break;
                 }
             }
@@ -148,13 +153,14 @@ fn a_first_write_that_is_killed_reads_as_missing_under_any_filter() {
 fn a_write_to_one_folder_of_a_table_follows_the_tables_last_commit() {
     for steps in 0.. {
         let (_files, vault) = new_table(true);
-        let result = Job(Mode::Replace, 1, &[2, 3]).run(&killed_after(&vault, steps));
+        let dying = killed_after(&vault, steps);
+        let _ = Job(Mode::Replace, 1, &[2, 3]).run(&dying);
         let expected = Job(Mode::Replace, 2, &[2]).apply(table(&vault));
         let ctx = vault.context("local[1]");
         let day = ctx.parallelize([sale(2, 2, "a")], 1);
         day.save_as_json_with("vault://t/day=2", by(&[]).overwrite(true)).unwrap();
         assert_eq!(table(&vault), expected);
-        if result.is_ok() {
+        if has_survived(&dying) {
             break;
         }
     }
@@ -182,54 +188,86 @@ fn paused(job: Job, vault: &Vault, request: i64) -> impl FnOnce() -> Result<()> 
 }
 
 #[test]
-fn two_jobs_at_once_take_effect_as_if_one_came_after_the_other() {
+fn a_job_that_stalls_at_any_request_removes_nothing_of_those_that_overtake_it() {
     use Mode::{Append, Overwrite, Replace};
-    let rivals = [
-        (Job(Replace, 1, &[1, 4]), Job(Replace, 2, &[2, 5]), true),
-        (Job(Replace, 1, &[1, 4]), Job(Append, 2, &[2, 5]), true),
-        (Job(Append, 1, &[2, 4]), Job(Append, 2, &[2, 4]), true),
-        (Job(Replace, 1, &[1, 2, 4]), Job(Replace, 2, &[2, 4, 5]), false),
-        (Job(Replace, 1, &[2, 4]), Job(Replace, 2, &[2, 4]), false),
-        (Job(Replace, 1, &[2, 4]), Job(Append, 2, &[2, 4, 5]), false),
-        (Job(Overwrite, 1, &[2, 4]), Job(Replace, 2, &[2, 5]), false),
-        (Job(Overwrite, 1, &[2, 4]), Job(Append, 2, &[2, 5]), false),
-    ];
-    let mut random = rand_pcg::Pcg64::seed_from_u64(15);
-    for (mut a, mut b, both_succeed) in rivals.repeat(25) {
-        if random.random() {
-            (a, b) = (b, a);
-        }
-        let (renames, stops) = (random.random(), [(); 2].map(|()| random.random_range(0..80)));
+    let (slow, quick) =
+        (Job(Overwrite, 1, &[2, 4]), [Job(Append, 2, &[1, 2]), Job(Replace, 3, &[4])]);
+    for (request, renames) in (0..60).flat_map(|request| [(request, false), (request, true)]) {
         let (_files, vault) = new_table(renames);
-        let waiting = [paused(a, &vault, stops[0]), paused(b, &vault, stops[1])];
-        let results = waiting.map(|finish| finish());
-
-        let story = format!("{a:?}, {b:?}, renames: {renames}, stops: {stops:?}, {results:?}");
-        let winners = [a, b].into_iter().zip(&results).filter(|(_, result)| result.is_ok());
-        let winners = winners.map(|(job, _)| job);
-        assert!(!both_succeed || winners.clone().count() == 2, "{story}");
-        let forwards = winners.clone().fold(FIRST.sales(), |table, job| job.apply(table));
-        let backwards = winners.rfold(FIRST.sales(), |table, job| job.apply(table));
-        let found = read(&vault.context("local[1]"), "vault://t");
-        assert!(found == forwards || found == backwards, "{story}: {found:?}");
+        let finish = paused(slow, &vault, request);
+        let was_first = read(&vault.context("local[1]"), "vault://t") == slow.sales();
+        quick.iter().for_each(|job| job.run(&vault).unwrap());
+        finish().unwrap();
+        let later = if was_first { &quick[..] } else { &[] };
+        let expected = later.iter().fold(slow.sales(), |table, job| job.apply(table));
+        assert_eq!(read(&vault.context("local[1]"), "vault://t"), expected, "{request}, {renames}");
     }
 }
 
 #[test]
-fn an_overwrite_that_a_later_job_has_completed_and_changed_still_succeeds() {
-    let (first, second) = (Job(Mode::Overwrite, 1, &[2, 4]), Job(Mode::Replace, 2, &[2]));
-    for request in 15..35 {
+fn a_job_fails_if_what_it_read_and_replaces_has_changed() {
+    let by_day = || by(&["day"]);
+    let day = |day| rdd::Files::new("vault://t").partition_filter("day", move |it| it == Some(day));
+    let cases = [
+        (day("2"), by_day().overwrite_partitions(true), Job(Mode::Append, 1, &[2]), false),
+        (day("2"), by_day().overwrite_partitions(true), Job(Mode::Replace, 1, &[2]), false),
+        (day("2"), by_day().overwrite_partitions(true), Job(Mode::Append, 1, &[3, 4]), true),
+        (day("4"), by_day().replace_partitions("day", [4]), Job(Mode::Append, 1, &[4]), false),
+        (day("2"), by_day().append(true), Job(Mode::Append, 1, &[2]), true),
+        (rdd::Files::new("vault://t"), by_day().overwrite(true), Job(Mode::Append, 1, &[5]), false),
+    ];
+    for (input, options, rival, succeeds) in cases {
         let (_files, vault) = new_table(true);
-        let finish = paused(first, &vault, request);
-        let before = read(&vault.context("local[1]"), "vault://t");
-        if before == first.sales() {
-            second.run(&vault).unwrap();
-            finish().unwrap();
-            assert_eq!(read(&vault.context("local[1]"), "vault://t"), second.apply(before));
+        let ctx = vault.context("local[1]");
+        // Neither a shuffle nor a checkpoint hides where the records came from.
+        let rows = ctx.json_file::<Sale>(input).unwrap().repartition(1).local_checkpoint();
+        rows.count().unwrap();
+        rival.run(&vault).unwrap();
+        let saved = rows.save_as_json_with("vault://t", options);
+        if succeeds {
+            saved.unwrap();
+            assert!(rival.sales().iter().all(|sale| table(&vault).contains(sale)));
         } else {
-            finish().unwrap();
+            assert_fails(saved, &["vault://t/day=", "after this job had listed its input"]);
+            assert_eq!(table(&vault), rival.apply(FIRST.sales()));
         }
     }
+}
+
+#[test]
+fn appends_between_all_requests_of_a_reader_do_not_make_it_start_over() {
+    for renames in [false, true] {
+        let (_files, vault) = new_table(renames);
+        Job(Mode::Append, 1, &[1, 2, 3]).run(&vault).unwrap();
+        let (mut reader, appends) = (vault.clone(), Arc::new(AtomicI64::new(1)));
+        let count = appends.clone();
+        reader.watcher = Some(Arc::new(move |_| {
+            Job(Mode::Append, count.fetch_add(1, Ordering::SeqCst) + 1, &[1, 2, 3])
+                .run(&vault)
+                .unwrap();
+        }));
+        let ctx = reader.context("local[1]");
+        let listed = ctx.json_file::<Sale>("vault://t/day=?/part-*").unwrap();
+        assert!(appends.load(Ordering::SeqCst) < 20);
+        let ids = sorted(listed.map(|sale| sale.id).collect().unwrap());
+        assert!(
+            ids.len() >= 6 && ids.chunks(3).zip(0..).all(|(three, id)| three == [id; 3]),
+            "{ids:?}"
+        );
+    }
+}
+
+#[test]
+fn a_late_append_makes_the_requests_of_an_early_one() {
+    let (_files, mut vault) = new_table(true);
+    let log = Arc::new(std::sync::Mutex::new(Vec::new()));
+    let requests = log.clone();
+    vault.watcher = Some(Arc::new(move |url| requests.lock().unwrap().push(url.to_owned())));
+    let counts = Vec::from_iter((1..30).map(|id| {
+        Job(Mode::Append, id, &[1]).run(&vault).unwrap();
+        std::mem::take(&mut *log.lock().unwrap()).len()
+    }));
+    assert!(counts[2..].iter().all(|&count| count == counts[2]), "{counts:?}");
 }
 
 #[test]
@@ -254,14 +292,12 @@ fn what_a_killed_append_left_goes_after_a_day() {
     for renames in [false, true] {
         let (files, vault) = new_table(renames);
         Job(Mode::Append, 1, &[4, 5]).run(&killed_after(&vault, 3)).unwrap_err();
-        let has_debris = || tree(&files.path("t")).iter().any(|path| path.contains("day=4"));
+        let has_debris =
+            || tree(&files.path("t")).iter().any(|it| it.contains("day=4") || it.ends_with(".tmp"));
         Job(Mode::Append, 2, &[1]).run(&vault).unwrap();
         assert!(has_debris());
 
-        for path in tree(&files.path("t")) {
-            let file = fs::File::options().write(true).open(files.path("t").join(path)).unwrap();
-            file.set_modified(SystemTime::now() - Duration::from_secs(25 * 60 * 60)).unwrap();
-        }
+        let_a_day_pass(&files.path("t"));
         Job(Mode::Append, 3, &[1]).run(&vault).unwrap();
         assert!(!has_debris());
         assert_eq!(table(&vault).len(), 5);
@@ -276,8 +312,11 @@ fn what_a_killed_append_left_goes_at_once_on_the_same_machine() {
     if let Ok(root) = std::env::var("CHILD_DIES_IN") {
         let mut vault = Vault::at(root);
         vault.renames = std::env::var("CHILD_RENAMES").unwrap() == "true";
+        let is_second_file = |url: &str| {
+            url.contains("day=5") || url.contains("/_rdd-staging-") && url.contains("part-00001")
+        };
         vault.watcher =
-            Some(Arc::new(|url| _ = url.contains("day=5").then(|| std::process::exit(9))));
+            Some(Arc::new(move |url| _ = is_second_file(url).then(|| std::process::exit(9))));
         return append.run(&vault).unwrap();
     }
     for renames in [false, true] {
@@ -295,11 +334,12 @@ fn what_a_killed_append_left_goes_at_once_on_the_same_machine() {
 
 #[test]
 fn files_that_are_committed_but_not_moved_in_keep_their_names_and_can_move_under_a_reader() {
-    let (_files, vault) = new_table(true);
+    let (files, vault) = new_table(true);
     let gzip = by(&["day"]).append(true).compression(rdd::Compression::Gzip);
     let dying = killed_after(&vault, 4).context("local[1]");
-    let result = dying.parallelize([sale(4, 1, "a")], 1).save_as_json_with("vault://t", gzip);
-    crate::files::assert_fails(result, &["committed, but not tidied"]);
+    dying.parallelize([sale(4, 1, "a")], 1).save_as_json_with("vault://t", gzip).unwrap();
+    assert_eq!(plain_files(&files), 3);
+    assert!(tree(&files.path("t")).iter().any(|path| path.ends_with(".json.gz.tmp")));
 
     let ctx = vault.context("local[1]");
     let listed = ctx.json_file::<Sale>("vault://t/day=4").unwrap();

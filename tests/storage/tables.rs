@@ -42,7 +42,7 @@ pub fn save<T: Data>(rdd: &Rdd<T>, format: &str, url: &str, options: SaveOptions
     }
 }
 
-fn read<T: Data>(ctx: &Context, format: &str, url: &str) -> Vec<T> {
+pub fn read<T: Data>(ctx: &Context, format: &str, url: &str) -> Vec<T> {
     let rdd = match format {
         "csv" => ctx.csv_file(url),
         #[cfg(feature = "parquet")]
@@ -52,7 +52,7 @@ fn read<T: Data>(ctx: &Context, format: &str, url: &str) -> Vec<T> {
     rdd.unwrap().collect().unwrap()
 }
 
-fn url(files: &Files, name: &str) -> String {
+pub fn url(files: &Files, name: &str) -> String {
     files.path(name).display().to_string()
 }
 
@@ -305,4 +305,60 @@ fn dates_timestamps_and_other_values_come_back_from_the_names_of_folders() {
             std::slice::from_ref(&record)
         );
     }
+}
+
+#[test]
+fn replace_partitions_replaces_exactly_those_that_it_names() {
+    let files = Files::new();
+    let sales = [sale(1, 1, "a"), sale(2, 2, "a"), sale(2, 3, "b"), sale(3, 4, "b")];
+    for &format in FORMATS {
+        let url = url(&files, format);
+        let write = |sales: &[Sale], options: SaveOptions| {
+            let options = options.partition_by(["day", "shop"]);
+            save(&files.ctx.parallelize(sales.to_vec(), 2), format, &url, options)
+        };
+        let ids = || {
+            sorted(Vec::from_iter(read::<Sale>(&files.ctx, format, &url).iter().map(|it| it.id)))
+        };
+        let replacing = |key: &str, values: &[&str]| by(&[]).replace_partitions(key, values);
+        write(&sales, by(&[])).unwrap();
+        let before = tree(&files.path(format));
+        assert_fails(write(&sales, replacing("day", &["1", "2"])), &["`day=3`", "does not name"]);
+        assert_fails(write(&[], replacing("id", &["1"])), &["`id`", "not in `partition_by`"]);
+        assert_fails(write(&[], replacing("day", &["1"]).append(true)), &["only one of"]);
+        assert_fails(
+            write(&[], by(&[]).replace_partitions("day", [[1]])),
+            &["cannot name a folder"],
+        );
+        write(&[], replacing("day", &[])).unwrap();
+        assert_eq!(tree(&files.path(format)), before);
+
+        write(&[sale(2, 5, "c")], by(&[]).replace_partitions("day", [1, 2, 7])).unwrap();
+        assert_eq!(ids(), [4, 5]);
+        assert_eq!(names(&files.path(format)), ["_SUCCESS", "day=2", "day=3"]);
+        write(&[sale(1, 6, "b")], replacing("shop", &["b"])).unwrap();
+        assert_eq!(ids(), [5, 6]);
+        write(&[], replacing("shop", &["b", "c"])).unwrap();
+        assert_eq!(ids(), [0; 0]);
+    }
+}
+
+#[test]
+fn a_save_with_a_key_takes_effect_once_in_every_mode() {
+    let files = Files::new();
+    let modes = [by(&[]), overwrite(), by(&[]).append(true), by(&[]).overwrite_partitions(true)];
+    for (key, mode) in ["", "../a/b", "é", &"x".repeat(5_000)].into_iter().zip(modes) {
+        let options = mode.partition_by(["day"]).once(key);
+        let rows = files.ctx.parallelize([sale(1, 1, "a")], 1);
+        rows.save_as_csv_with(files.path("t"), options.clone()).unwrap();
+        let before = tree(&files.path("t"));
+        let never = rows.try_map(|_| Err::<Sale, _>("it ran"));
+        never.save_as_csv_with(files.path("t"), options).unwrap();
+        never.save_as_csv_with(files.path("t"), by(&["day"]).append(true).once("")).unwrap();
+        assert_eq!(tree(&files.path("t")), before);
+        assert_eq!(files.ctx.last_job().unwrap().records_written, 0);
+    }
+    let warnings = files.watch_warnings();
+    assert_eq!(read::<Sale>(&files.ctx, "csv", &url(&files, "t")), [sale(1, 1, "a")]);
+    assert_eq!(warnings(), [""; 0]);
 }

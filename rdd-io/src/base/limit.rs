@@ -16,6 +16,9 @@ impl Limit {
     #[cfg(feature = "parquet")]
     pub const NONE: Self = Self(u64::MAX);
 
+    /// For the driver, which has no share of its own.
+    pub const LEAST: Self = Self(LEAST_BYTES);
+
     pub fn of(task: &TaskContext) -> Self {
         Self(task.memory_share().saturating_mul(2).max(LEAST_BYTES))
     }

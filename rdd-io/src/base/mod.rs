@@ -3,6 +3,7 @@
 pub(crate) mod bad_record;
 pub(crate) mod compression;
 pub(crate) mod damage;
+pub(crate) mod key_value;
 pub(crate) mod limit;
 pub(crate) mod options;
 pub(crate) mod parallel;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::key_value::KeyValue;
 use crate::Compression;
 
 const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -191,6 +192,11 @@ pub struct SaveOptions {
     pub overwrite_partitions: bool,
     /// Whether to add files to those that the folder holds.
     pub append: bool,
+    /// The key and the values of [`replace_partitions`](Self::replace_partitions).
+    pub(crate) replaced: Option<(String, Result<Vec<KeyValue>, String>)>,
+    /// Makes a save repeatable: if one with this key has been committed to the folder, this one
+    /// runs no task, changes nothing and returns `Ok`. The folder keeps its keys for good.
+    pub once: Option<String>,
     /// For Parquet, CSV and JSON: the fields that become `key=value` folders, from the outside in,
     /// and are left out of the files.
     ///
@@ -200,6 +206,9 @@ pub struct SaveOptions {
     pub partition_by: Vec<String>,
     /// After this many records a task starts another file.
     pub max_records_per_file: Option<u64>,
+    /// When a file reaches about this size, its task starts another. From 64 KiB on, a file ends
+    /// within a quarter of it, unless a few records are as large as that.
+    pub max_file_bytes: Option<u64>,
     /// By default only Parquet is compressed.
     pub compression: Option<Compression>,
     /// For CSV: the ASCII character between fields; a comma by default.
@@ -221,8 +230,11 @@ impl Default for SaveOptions {
             overwrite: false,
             overwrite_partitions: false,
             append: false,
+            replaced: None,
+            once: None,
             partition_by: Vec::new(),
             max_records_per_file: None,
+            max_file_bytes: None,
             compression: None,
             delimiter: ',',
             header: true,
@@ -237,9 +249,11 @@ setters!(SaveOptions {
     overwrite: bool => overwrite,
     overwrite_partitions: bool => overwrite_partitions,
     append: bool => append,
+    once: impl Into<String> => Some(once.into()),
     partition_by: impl IntoIterator<Item: AsRef<str>> =>
         partition_by.into_iter().map(|field| field.as_ref().to_owned()).collect(),
     max_records_per_file: u64 => Some(max_records_per_file),
+    max_file_bytes: u64 => Some(max_file_bytes),
     compression: Compression => Some(compression),
     delimiter: impl Into<char> => delimiter.into(),
     header: bool => header,
@@ -248,6 +262,10 @@ setters!(SaveOptions {
 });
 
 impl SaveOptions {
+    pub(crate) fn limits_files(&self) -> bool {
+        self.max_records_per_file.is_some() || self.max_file_bytes.is_some()
+    }
+
     /// Gives a decimal column `precision` digits (up to 38), of which `scale` follow the point. A
     /// field of a nested struct is named as `outer.inner`.
     #[must_use]

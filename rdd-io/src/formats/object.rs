@@ -5,7 +5,7 @@
 //! the file. Lengths have 64 bits, the other numbers 32, and all are little-endian.
 
 use std::any::type_name;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 
 use rdd_core::{Batches, CallSite, Data, Driver, Error, Rdd, Result};
 
@@ -13,7 +13,6 @@ use crate::base::compression::decompress;
 use crate::base::damage;
 use crate::base::limit::Limit;
 use crate::input::{self, Files};
-use crate::output::WRITE_BYTES;
 
 const MAGIC: [u8; 8] = *b"RDDOBJ\r\n";
 const VERSION: u32 = 1;
@@ -21,7 +20,6 @@ const TRUSTED_BYTES: u64 = 128 << 20;
 const FRAME_RECORDS: usize = 1024;
 
 pub(crate) fn write<T: Data>(records: Batches<T>, file: &mut dyn Write) -> Result<()> {
-    let mut file = BufWriter::with_capacity(WRITE_BYTES, file);
     file.write_all(&MAGIC)?;
     file.write_all(&VERSION.to_le_bytes())?;
     records.try_for_each_slice(|records| {
@@ -29,12 +27,11 @@ pub(crate) fn write<T: Data>(records: Batches<T>, file: &mut dyn Write) -> Resul
             let body = rdd_codec::to_vec(records)?;
             // Refuse now, while the records can be made again, a type that reads back otherwise.
             rdd_codec::from_slice_checked::<Vec<T>>(&body)?;
-            write_frame(&mut file, &body)?;
+            write_frame(file, &body)?;
         }
         Ok(())
     })?;
-    write_frame(&mut file, &[])?;
-    Ok(file.flush()?)
+    Ok(write_frame(file, &[])?)
 }
 
 fn write_frame(file: &mut dyn Write, body: &[u8]) -> io::Result<()> {

@@ -10,6 +10,18 @@ use crate::SaveOptions;
 use crate::base::sealed::IsRdd;
 use crate::formats::{csv, json, object, text};
 use crate::output::save_stream;
+use crate::tables::layout::Format;
+
+const TEXT: Format = Format {
+    name: "text",
+    extensions: &[],
+    columns: |file, _| Ok(file.lines()?.map(|_| Vec::new())),
+};
+const OBJECTS: Format = Format {
+    name: "an object file",
+    extensions: &[],
+    columns: |file, _| Ok(file.start()?.starts_with(b"RDDOBJ").then(Vec::new)),
+};
 
 /// Saves an RDD as text, CSV, JSON Lines or object files. It is in the prelude.
 ///
@@ -50,7 +62,7 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
         T: Display,
     {
         self.as_rdd().context().reporting(CallSite::here("save_as_text_file"), |site| {
-            save_stream(site, self.as_rdd(), path.as_ref(), &options, text::write)
+            save_stream(site, self.as_rdd(), path.as_ref(), &options, &TEXT, text::write)
         })
     }
 
@@ -141,7 +153,7 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
         T: Data,
     {
         self.as_rdd().context().reporting(CallSite::here("save_as_object_file"), |site| {
-            save_stream(site, self.as_rdd(), path.as_ref(), &options, object::write)
+            save_stream(site, self.as_rdd(), path.as_ref(), &options, &OBJECTS, object::write)
         })
     }
 }

@@ -9,8 +9,9 @@ use std::ops::Deref;
 
 use rdd_core::Driver;
 
-use super::InputFile;
+use super::listing::Listed;
 use crate::base::url;
+use crate::tables::Readings;
 
 const PREFIX: &str = "_cut.";
 
@@ -18,18 +19,23 @@ const PREFIX: &str = "_cut.";
 pub(crate) struct Cores {
     pub count: usize,
     listing: String,
+    readings: Readings,
 }
 
 impl Cores {
-    pub fn of(driver: &Driver, files: &[InputFile]) -> Self {
+    pub fn of(driver: &Driver, files: &Listed) -> Self {
         let listing =
             digest(files.iter().map(|it| format!("{}:{}", it.object.url, it.object.size)));
         let count = kept_cores(driver, &listing).unwrap_or_else(|| driver.default_parallelism());
-        Self { count, listing }
+        Self { count, listing, readings: files.readings.clone() }
     }
 
     pub fn into_cut<Split>(self, partitions: Vec<Vec<Split>>) -> Cut<Split> {
-        Cut { partitions, name: format!("{}.{}", self.listing, self.count) }
+        Cut {
+            partitions,
+            name: format!("{}.{}", self.listing, self.count),
+            readings: self.readings,
+        }
     }
 }
 
@@ -38,6 +44,7 @@ pub(crate) struct Cut<Split> {
     pub(super) partitions: Vec<Vec<Split>>,
     /// What a checkpoint keeps in order to have the files cut like this again.
     pub(super) name: String,
+    pub(super) readings: Readings,
 }
 
 impl<Split> Deref for Cut<Split> {

@@ -1,8 +1,7 @@
 //! Finds the files that a path stands for.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs;
-use std::path::PathBuf;
+use std::ops::{Deref, DerefMut};
 
 use rdd_core::storage::{CheckpointStorage, ObjectInfo};
 use rdd_core::{Driver, Error, ErrorKind, Result};
@@ -15,7 +14,7 @@ use super::{FileInfo, Files};
 use crate::base::url;
 use crate::rows::matching::Matching;
 use crate::tables::hive::{self, FolderColumn};
-use crate::tables::{self, Contents, StoredFile, lakes, names};
+use crate::tables::{self, Contents, Reading, Readings, Route, StoredFile, identity, lakes, names};
 
 /// A file to read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,18 +50,48 @@ impl InputFile {
     }
 }
 
+/// The files to read.
+pub(crate) struct Listed {
+    files: Vec<InputFile>,
+    /// What was seen on the way, also of the files that were left out.
+    pub(super) readings: Readings,
+}
+
+impl Deref for Listed {
+    type Target = Vec<InputFile>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.files
+    }
+}
+
+impl DerefMut for Listed {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.files
+    }
+}
+
+impl IntoIterator for Listed {
+    type Item = InputFile;
+    type IntoIter = std::vec::IntoIter<InputFile>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.files.into_iter()
+    }
+}
+
 /// The data files of each path in turn, in name order.
-pub(crate) fn list(driver: &Driver, files: &Files) -> Result<Vec<InputFile>> {
+pub(crate) fn list(driver: &Driver, files: &Files) -> Result<Listed> {
     let filters = PartitionFilters::new(files);
-    let mut search =
-        Search { files, filters: &filters, found: Vec::new(), hidden: BTreeSet::new() };
+    let (found, hidden, readings) = (Vec::new(), BTreeSet::new(), Vec::new());
+    let mut search = Search { files, filters: &filters, found, hidden, readings };
     for path in &files.paths {
         let url = url::resolve(path)?;
         search
             .add_path(&*driver.stores().get(&url)?, &url)
             .map_err(|error| search.explain(error))?;
     }
-    let Search { mut found, mut hidden, .. } = search;
+    let Search { mut found, mut hidden, readings, .. } = search;
     found.iter().for_each(|file| _ = hidden.remove(&file.object.url));
     if let Some(hidden) = describe_hidden(&hidden) {
         driver.warn(hidden);
@@ -76,7 +105,7 @@ pub(crate) fn list(driver: &Driver, files: &Files) -> Result<Vec<InputFile>> {
             && filters.accept_missing(url::split(url).0)
             && files.filters.iter().all(|keep| keep(&FileInfo { url: url.clone(), size, modified }))
     });
-    Ok(found)
+    Ok(Listed { files: found, readings: readings.into() })
 }
 
 struct Search<'a> {
@@ -85,6 +114,7 @@ struct Search<'a> {
     found: Vec<InputFile>,
     /// The files and folders that were left out for their names, and that a user may miss.
     hidden: BTreeSet<String>,
+    readings: Vec<Reading>,
 }
 
 impl Search<'_> {
@@ -95,6 +125,7 @@ impl Search<'_> {
                 let error = missing("marks a finished job and holds no data");
                 return Err(error.advice("read its folder"));
             }
+            self.readings.push(Reading::of_file(&object));
             self.add_files(url::split(url).0, vec![object.into()], true);
             return Ok(());
         }
@@ -117,6 +148,7 @@ impl Search<'_> {
                 ));
             }
         }
+        self.readings.push(Reading::of_folder(base, selection.name_prefix(), &contents));
         self.add_files(base, files, false);
         Ok(())
     }
@@ -166,10 +198,4 @@ fn describe_hidden(hidden: &BTreeSet<String>) -> Option<String> {
         "{count} hidden or unfinished {what} left out, such as {example}; to read names that start \
          with `_` or `.`, spell that out in the pattern or use `Files::include_hidden`"
     ))
-}
-
-/// The same for two spellings of one file.
-fn identity(url: &str) -> PathBuf {
-    let real = url::is_local(url).then(|| fs::canonicalize(url).ok()).flatten();
-    real.unwrap_or_else(|| url.replacen("s3a://", "s3://", 1).into())
 }

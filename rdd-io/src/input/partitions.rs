@@ -7,6 +7,7 @@ use rdd_core::Driver;
 use serde::{Deserialize, Serialize};
 
 use super::cuts::{Cores, Cut};
+use super::listing::Listed;
 use super::{FileSplit, InputFile};
 
 const MAX_PARTITION_BYTES: u64 = 64 << 20;
@@ -44,7 +45,7 @@ impl FileSplit for Split {
 /// A file that is not `divisible` goes whole to the partition in which it starts.
 pub(crate) fn cut(
     driver: &Driver,
-    files: Vec<InputFile>,
+    files: Listed,
     min_partitions: Option<usize>,
     divisible: impl Fn(&InputFile) -> bool,
 ) -> Cut<Split> {

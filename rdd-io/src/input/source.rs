@@ -43,7 +43,7 @@ pub(crate) trait FileSplit: Data {
 pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
     driver: &Driver,
     site: CallSite,
-    Cut { partitions, name }: Cut<Split>,
+    Cut { partitions, name, readings }: Cut<Split>,
     open: impl Fn(&Split, RangedReader) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
 ) -> Rdd<T> {
     let count = partitions.len();
@@ -67,7 +67,7 @@ pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
             }
         }))
     };
-    driver.define_fn(site, count, compute).keeping(name).build()
+    driver.define_fn(site, count, compute).keeping(name).build().with_provenance(readings)
 }
 
 /// The readers of a partition's splits, which start to fetch before their turn.

@@ -1,17 +1,23 @@
 //! The files of one attempt at a task.
 
 use std::collections::BTreeSet;
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rdd_core::storage::{CheckpointStorage, Durability};
-use rdd_core::{Result, TaskContext};
+use rdd_core::{Error, Result, TaskContext};
 use serde::{Deserialize, Serialize};
 
-use super::plan::{WritePlan, durability};
+use super::WRITE_BYTES;
+use super::closing::Closing;
+use super::plan::WritePlan;
 use crate::SaveOptions;
+use crate::base::key_value::KeyKind;
 use crate::base::url;
 use crate::input::explain_missing;
+use crate::tables::columns::Columns;
+use crate::tables::commit::{discard, held_parts_url};
 use crate::tables::manifest::Part;
 use crate::tables::names::{self, Marker, Origin};
 
@@ -22,15 +28,30 @@ pub(crate) type File<'a> = &'a mut (dyn Write + Send);
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Written {
     pub parts: Vec<Part>,
-    /// The positions of the partition keys that had text for a value.
-    pub text_keys: BTreeSet<usize>,
+    /// That of each partition key.
+    pub kinds: Vec<KeyKind>,
+    /// Each set of columns that a file has.
+    pub columns: BTreeSet<Columns>,
+}
+
+impl Written {
+    pub(super) fn add(mut self, other: Self) -> Self {
+        self.kinds.resize(self.kinds.len().max(other.kinds.len()), KeyKind::Unknown);
+        self.kinds.iter_mut().zip(other.kinds).for_each(|(ours, theirs)| *ours = theirs.max(*ours));
+        self.parts.extend(other.parts);
+        self.columns.extend(other.columns);
+        self
+    }
 }
 
 pub(crate) struct Attempt<'a> {
     pub task: &'a TaskContext,
     pub(super) plan: &'a WritePlan,
     pub(super) written: Written,
+    /// The size of the current file so far.
+    pub(super) size: Arc<AtomicU64>,
     store: Arc<dyn CheckpointStorage>,
+    closing: Closing,
     /// `ID-TASK`.
     key: String,
 }
@@ -47,13 +68,28 @@ impl<'a> Attempt<'a> {
     }
 
     fn new(task: &'a TaskContext, plan: &'a WritePlan) -> Result<Self> {
-        let (store, key) = (task.stores().get(&plan.folder)?, task.task_id().0);
-        let key = format!("{}-{key}", plan.id);
-        Ok(Self { task, plan, written: Written::default(), store, key })
+        let store = task.stores().get(&plan.folder)?;
+        let (key, closing) =
+            (format!("{}-{}", plan.id, task.task_id().0), Closing::new(&*store, task));
+        Ok(Self {
+            task,
+            plan,
+            written: Written::default(),
+            size: Arc::default(),
+            store,
+            closing,
+            key,
+        })
     }
 
     pub(crate) fn options(&self) -> &'a SaveOptions {
         &self.plan.options
+    }
+
+    /// Notes the columns of a file, which have to fit the table's.
+    pub(crate) fn note_columns(&mut self, mut columns: Columns) {
+        columns.retain(|column| !self.options().partition_by.contains(&column.name));
+        self.written.columns.insert(columns);
     }
 
     /// Adds a file to a partition's folder, or to the write's own for `""`, unless `fill` returns
@@ -63,30 +99,52 @@ impl<'a> Attempt<'a> {
         folder: &str,
         fill: &mut dyn FnMut(File) -> Result<bool>,
     ) -> Result<()> {
-        self.check_open()?;
+        if self.written.parts.is_empty() && !self.holds() {
+            self.check_open()?;
+        }
         let part = self.next_part(folder);
         let mut writer = self.store.create(&url::join(&self.plan.folder, &part.written))?;
         writer.bypass_cache();
-        if !fill(&mut writer)? {
+        self.size.store(0, Ordering::Relaxed);
+        let mut file = Counted(BufWriter::with_capacity(WRITE_BYTES, writer), &self.size);
+        let is_wanted =
+            fill(&mut file).and_then(|is_wanted| Ok(file.flush().map(|()| is_wanted)?));
+        let (writer, _) = file.0.into_parts();
+        if !is_wanted? {
             return Ok(());
         }
         self.task.check_cancelled()?;
-        // This voids the files even after the commit, until the driver finds that they count.
-        if self.written.parts.is_empty() && !self.store.can_rename() {
-            self.store.put(&self.marker(), b"", Durability::Process)?;
+        if self.written.parts.is_empty() && !self.holds() && !self.store.can_rename() {
+            // The files get their final names. This voids them even after the write has ended,
+            // unless its commit takes them.
+            let marker = Marker::Started.url(&self.plan.folder, &self.key);
+            self.store.put(&marker, b"", Durability::Machine)?;
         }
         self.written.parts.push(part);
-        writer.commit(durability(self.plan.had_data))
+        self.closing.close(writer, self.size.load(Ordering::Relaxed), self.holds())
     }
 
-    fn finish(self, result: Result<()>) -> Result<Written> {
-        let result = result.and_then(|()| self.check_open());
-        if result.is_err() && !self.written.parts.is_empty() {
-            let parts = self.written.parts.iter();
-            let urls =
-                Vec::from_iter(parts.map(|part| url::join(&self.plan.folder, &part.written)));
-            // What cannot be taken back stays void.
-            let _ = self.store.delete_all(&urls).and_then(|()| self.store.delete(&self.marker()));
+    fn holds(&self) -> bool {
+        !self.store.can_rename() && self.store.can_hold()
+    }
+
+    fn finish(mut self, result: Result<()>) -> Result<Written> {
+        let (tickets, closed) = self.closing.finish();
+        self.written.parts.iter_mut().zip(tickets).for_each(|(part, ticket)| part.ticket = ticket);
+        let (store, folder, parts) = (&*self.store, &self.plan.folder, &self.written.parts);
+        let list = held_parts_url(folder, &self.key);
+        let result = result.and(closed).and_then(|()| match self.holds() {
+            true if parts.is_empty() => Ok(()),
+            true => {
+                let bytes = serde_json::to_vec(parts).map_err(Error::other)?;
+                store.put(&list, &bytes, Durability::Process)?;
+                self.task.check_cancelled()
+            }
+            false => self.check_open(),
+        });
+        if result.is_err() && !parts.is_empty() {
+            // What cannot be taken back is no data, and a later write removes it.
+            let _ = discard(store, folder, parts).and_then(|()| store.delete(&list));
         }
         result.map(|()| self.written)
     }
@@ -96,27 +154,37 @@ impl<'a> Attempt<'a> {
         open.map_err(|error| explain_missing(error, &self.plan.folder, self.task))
     }
 
-    fn marker(&self) -> String {
-        Marker::Started.url(&self.plan.folder, &self.key)
-    }
-
     fn next_part(&self, folder: &str) -> Part {
-        let WritePlan { id, mode, options, extension, digits, .. } = self.plan;
+        let WritePlan { id, base, mode, options, extension, digits, .. } = self.plan;
         let number = format!("{:0digits$}", self.task.partition_id());
         // Counted across folders, since some file systems take `k=A` and `k=a` for one.
-        let end = match folder.is_empty() && options.max_records_per_file.is_none() {
+        let end = match folder.is_empty() && !options.limits_files() {
             true if self.written.parts.is_empty() => extension.clone(),
             // Sorts after the first file, which has no count.
             true => format!("_c{:06}{extension}", self.written.parts.len()),
             false => format!("-c{:06}{extension}", self.written.parts.len()),
         };
-        let slash = if folder.is_empty() { "" } else { "/" };
-        let unique = format!("{folder}{slash}{}{end}", Origin::stem(&number, &self.key));
+        let own = Origin::stem(&number, &self.key, base) + &end;
+        let unique = if folder.is_empty() { own.clone() } else { url::join(folder, &own) };
         if !self.store.can_rename() {
-            return Part { written: unique.clone(), name: unique };
+            return Part { written: unique.clone(), name: unique, ticket: None };
         }
-        let written = names::staged(id, &unique);
         let is_plain = folder.is_empty() && mode.is_whole();
-        Part { written, name: if is_plain { format!("part-{number}{end}") } else { unique } }
+        let name = if is_plain { format!("part-{number}{end}") } else { unique };
+        Part { written: names::staged(id, &own), name, ticket: None }
+    }
+}
+
+struct Counted<'a, W>(W, &'a AtomicU64);
+
+impl<W: Write> Write for Counted<'_, W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.0.write(bytes)?;
+        self.1.fetch_add(count as u64, Ordering::Relaxed);
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }

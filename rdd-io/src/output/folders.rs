@@ -1,13 +1,15 @@
 //! Gives each record the folder of its partition.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 
 use rdd_core::{Error, Result};
 use serde::Serialize;
 
 use super::picker::{Picker, Value};
-use crate::rows::values::Content;
+use super::plan::{Mode, WritePlan};
+use crate::base::key_value::{KeyKind, KeyValue};
 use crate::tables::hive;
+use crate::tables::partitions::meaning;
 
 /// Numbers the folders of one task in the order in which it meets them.
 pub(crate) type FolderId = usize;
@@ -18,15 +20,23 @@ pub(crate) struct Folders {
     /// The number 1 and the text `1` share a folder.
     by_path: HashMap<String, FolderId>,
     paths: Vec<String>,
+    kinds: Vec<KeyKind>,
+    mode: Mode,
+    /// What the values that the mode names mean as each kind.
+    named: HashMap<KeyKind, HashSet<Option<String>>>,
 }
 
 impl Folders {
-    pub(super) fn new(keys: &[String]) -> Self {
+    pub(super) fn new(plan: &WritePlan) -> Self {
+        let keys = &plan.options.partition_by;
         Self {
             picker: Picker::new(keys),
             by_values: HashMap::new(),
             by_path: HashMap::new(),
             paths: Vec::new(),
+            kinds: vec![KeyKind::Unknown; keys.len()],
+            mode: plan.mode.clone(),
+            named: HashMap::new(),
         }
     }
 
@@ -42,33 +52,52 @@ impl Folders {
     }
 
     fn current(&mut self) -> Result<FolderId> {
-        let Picker { keys, values, .. } = &self.picker;
-        if let Some(&folder) = self.by_values.get(values) {
+        if let Some(&folder) = self.by_values.get(&self.picker.values) {
             return Ok(folder);
         }
-        let name = |(key, value): (&String, &Value)| match value.content {
-            None => Err(no_such_field(key)),
-            Some(Content::Null) => hive::name(key, None),
-            Some(_) => hive::name(key, Some(&value.text)),
-        };
-        let names = keys.iter().zip(values).map(name).collect::<Result<Vec<_>>>()?;
+        let mut names = Vec::new();
+        for position in 0..self.kinds.len() {
+            let key = &self.picker.keys[position];
+            let value = self.picker.values[position].as_key().ok_or_else(|| no_such_field(key))?;
+            names.push(hive::name(key, value.text.as_deref())?);
+            self.kinds[position] = self.kinds[position].max(value.kind);
+            if !self.may_write(position, &value) {
+                return Err(Error::invalid_data(format!(
+                    "a record belongs in `{}`, which `replace_partitions` does not name",
+                    names[position]
+                ))
+                .advice("filter such records out, or name their partition too"));
+            }
+        }
         let folder = *self.by_path.entry(names.join("/")).or_insert_with_key(|path| {
             self.paths.push(path.clone());
             self.paths.len() - 1
         });
-        self.by_values.insert(values.clone(), folder);
+        self.by_values.insert(self.picker.values.clone(), folder);
         Ok(folder)
+    }
+
+    fn may_write(&mut self, position: usize, value: &KeyValue) -> bool {
+        let meant = |it: &KeyValue| match &it.text {
+            Some(text) => meaning(value.kind, text).map(Some),
+            None => Some(None),
+        };
+        match &self.mode {
+            Mode::ReplacePartitions(key, values) if *key == position => {
+                let named = self.named.entry(value.kind);
+                let named = named.or_insert_with(|| values.iter().filter_map(meant).collect());
+                meant(value).is_some_and(|value| named.contains(&value))
+            }
+            _ => true,
+        }
     }
 
     pub(super) fn paths(&self) -> &[String] {
         &self.paths
     }
 
-    /// The positions of the keys that had text for a value.
-    pub(super) fn text_keys(&self) -> BTreeSet<usize> {
-        let had_text =
-            |&key: &usize| self.by_values.keys().any(|row| row[key].content == Some(Content::Text));
-        (0..self.picker.keys.len()).filter(had_text).collect()
+    pub(super) fn kinds(&self) -> &[KeyKind] {
+        &self.kinds
     }
 }
 

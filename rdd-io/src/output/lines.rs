@@ -11,20 +11,24 @@ use serde::{Deserialize, Serialize};
 
 use super::folders::{FolderId, Folders};
 use super::pieces::Piece;
-use super::{Attempt, Buffer, compression, extension_with, save, window_bytes, write_records};
+use super::{Attempt, Buffer, compress, save, window_bytes, write_records};
 use crate::SaveOptions;
+use crate::tables::columns::Columns;
+use crate::tables::layout::Format;
 
 /// Small, since a batch of sorted pieces may hold many.
 const PIECE_BYTES: usize = 64 << 10;
 
-/// `new_format` may capture nothing. The function that it makes appends a record, without its
-/// partition fields, to a buffer. It may start with a header, and returns the header's length.
+/// `columns` and `new_format` may capture nothing. The function that the latter makes appends a
+/// record, without its partition fields, to a buffer. It may start with a header, and returns the
+/// header's length.
 pub(crate) fn save_lines<T, B, F>(
     site: CallSite,
     rdd: &Rdd<T>,
     path: &Path,
     options: &SaveOptions,
-    extension: &str,
+    format: &'static Format,
+    columns: impl Fn(&T, &SaveOptions) -> Columns + Copy + Send + Sync + 'static,
     new_format: impl Fn(&SaveOptions) -> F + Clone + Send + Sync + 'static,
 ) -> Result<()>
 where
@@ -32,18 +36,22 @@ where
     B: Buffer + 'static,
     F: FnMut(&T, &mut B) -> Result<usize> + 'static,
 {
-    save(site, rdd, path, options, &extension_with(extension, options), move |attempt, records| {
+    save(site, rdd, path, options, format, move |attempt, mut rest| {
         let options = attempt.options();
+        let Some(first) =
+            rest.find(|batch| !batch.as_ref().is_ok_and(Vec::is_empty)).transpose()?
+        else {
+            // pyarrow and Polars fail on an empty file, and only records tell the header.
+            return Ok(());
+        };
+        attempt.note_columns(columns(&first[0], options));
+        let mut batches = [Batches::from_vec(first), rest].into_iter();
+        let records = Batches::concat(move || Ok(batches.next()));
         if options.partition_by.is_empty() {
             return attempt.write_records(records, &mut |records, file| {
-                let (mut format, mut has_records) = (new_format(options), false);
-                let format = |record: &T, buffer: &mut B| {
-                    has_records = true;
-                    format(record, buffer).map(drop)
-                };
-                compression(options).compress(file, |file| write_records(records, file, format))?;
-                // pyarrow and Polars fail on an empty file, and only records tell the header.
-                Ok(has_records)
+                let mut format = new_format(options);
+                let format = |record: &T, buffer: &mut B| format(record, buffer).map(drop);
+                compress(options, file, |file| write_records(records, file, format)).map(|()| true)
             });
         }
         write_partitions(attempt, add_to_window(records, new_format(options)))
@@ -73,7 +81,7 @@ fn add_to_window<T: Serialize + 'static, B: Buffer + 'static>(
 }
 
 fn write_partitions(attempt: &mut Attempt, mut add_batch: AddBatch) -> Result<()> {
-    let (limit, compression) = (window_bytes(attempt.task), compression(attempt.options()));
+    let (limit, options) = (window_bytes(attempt.task), attempt.options());
     let mut window = Window::default();
     let header = window.header.clone();
     let next = move |folders: &mut Folders| {
@@ -81,7 +89,7 @@ fn write_partitions(attempt: &mut Attempt, mut add_batch: AddBatch) -> Result<()
         Ok(window.drain())
     };
     attempt.write_partitions(next, &mut |mut pieces, file| {
-        let written = compression.compress(file, |file| {
+        let written = compress(options, file, |file| {
             file.write_all(header.get().map_or(&[], Vec::as_slice))?;
             pieces.try_for_each(|lines: Result<Lines>| Ok(file.write_all(&lines?.text)?))
         });

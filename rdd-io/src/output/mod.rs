@@ -1,31 +1,36 @@
 //! What all sinks share: running the job, cutting its records into files, and committing those.
 
 mod attempt;
-mod commit;
+mod closing;
+mod fields;
 mod folders;
 mod lines;
 mod picker;
 mod pieces;
 mod placeholder;
 mod plan;
-mod write_id;
 
-use std::io::Write;
+use std::collections::BTreeSet;
+use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use rdd_core::{Batches, Broadcast, CallSite, Driver, Error, Rdd, Result, TaskContext};
 
+use crate::tables::Readings;
+use crate::tables::commit::{self, Change};
+use crate::tables::layout::{Format, Layout};
 use crate::{Compression, SaveOptions};
 pub(crate) use attempt::Attempt;
 use attempt::Written;
-use commit::OpenWrite;
+pub(crate) use fields::fields_of;
 pub(crate) use folders::no_field_left;
 #[cfg(feature = "parquet")]
 pub(crate) use folders::{FolderId, Folders, no_such_field};
 pub(crate) use lines::save_lines;
 #[cfg(feature = "parquet")]
 pub(crate) use pieces::{Piece, Pieces, WriteFile, flatten};
-use plan::WritePlan;
+use plan::{Mode, WritePlan};
 
 /// Sinks hand the store pieces of about this size, which are still in the CPU's cache.
 pub(crate) const WRITE_BYTES: usize = 256 << 10;
@@ -36,10 +41,10 @@ pub(crate) fn save<T: Send + 'static>(
     rdd: &Rdd<T>,
     path: &Path,
     options: &SaveOptions,
-    extension: &str,
+    format: &'static Format,
     write: impl Fn(&mut Attempt, Batches<T>) -> Result<()> + Clone + Send + Sync + 'static,
 ) -> Result<()> {
-    save_rows(site, rdd, path, options, extension, move |attempt, records| {
+    save_rows(site, rdd, path, options, format, move |attempt, records| {
         let task = attempt.task.clone();
         write(attempt, records.counting(move |count| task.count_records_written(count)))
     })
@@ -51,33 +56,59 @@ pub(crate) fn save_rows<T: Send + 'static>(
     rdd: &Rdd<T>,
     path: &Path,
     options: &SaveOptions,
-    extension: &str,
+    format: &'static Format,
     write: impl Fn(&mut Attempt, Batches<T>) -> Result<()> + Clone + Send + Sync + 'static,
 ) -> Result<()> {
-    let driver = rdd.context();
-    let plan = WritePlan::new(driver.stores(), path, options, extension, rdd.num_partitions())?;
-    let shared = Broadcast::new(plan.clone());
-    let task = move |task: &TaskContext, batches: Batches<T>| {
-        Attempt::run(task, &shared, |attempt| write(attempt, batches))
-    };
-    commit_job(driver, &plan, &|| driver.job(site.clone(), |job| job.run(rdd, task.clone())))
+    let (driver, readings) = (rdd.context(), rdd.provenance());
+    let plan = WritePlan::new(driver.stores(), path, options, format, rdd.num_partitions())?;
+    commit_job(driver, &site, plan, format, readings, &|plan| {
+        let write = write.clone();
+        let task = move |task: &TaskContext, batches: Batches<T>| {
+            Attempt::run(task, &plan, |attempt| write(attempt, batches))
+        };
+        driver.job(site.clone(), |job| job.run(rdd, task.clone()))
+    })
 }
 
 fn commit_job(
     driver: &Driver,
-    plan: &WritePlan,
-    job: &dyn Fn() -> Result<Vec<Written>>,
+    site: &CallSite,
+    plan: WritePlan,
+    format: &'static Format,
+    readings: Vec<Arc<Readings>>,
+    job: &dyn Fn(Broadcast<WritePlan>) -> Result<Vec<Written>>,
 ) -> Result<()> {
-    let store = driver.stores().get(&plan.folder)?;
-    let write = OpenWrite::start(&*store, plan)?;
-    let mut all = Written::default();
-    for written in job().inspect_err(|_| write.abort())? {
-        all.parts.extend(written.parts);
-        all.text_keys.extend(written.text_keys);
+    let (store, options) = (driver.stores().get(&plan.folder)?, &plan.options);
+    let write = commit::Write::start(&*store, &plan.folder)?;
+    let mut change = Change {
+        is_first: plan.mode == Mode::Create,
+        is_whole: plan.mode.is_whole(),
+        layout: Layout { format, options, columns: BTreeSet::new() },
+        once: options.once.as_deref(),
+        readings,
+    };
+    let started = || WritePlan { id: write.id.clone(), base: write.base(), ..plan.clone() };
+    let run = || write.admit(&change)?.then(|| job(Broadcast::new(started()))).transpose();
+    let written = match run() {
+        Ok(Some(written)) => written.into_iter().fold(Written::default(), Written::add),
+        nothing => {
+            write.abort();
+            // Or the figures of an earlier job would pass for this one's.
+            return nothing.and_then(|_| driver.job(site.clone(), |_| Ok(())));
+        }
+    };
+    let scope = plan.scope(&written);
+    change.layout.columns = written.columns;
+    let Some(committed) = write.commit(&change, &written.parts, scope)? else { return Ok(()) };
+    let tidy = || placeholder::update(&*store, &plan, !written.parts.is_empty());
+    if let Some(error) = committed.untidy.or_else(|| tidy().err()) {
+        driver.warn(format_args!(
+            "the save to {} is committed, but other tools may not see it whole before the next save \
+             there has tidied the folder: {error}",
+            plan.folder
+        ));
     }
-    let has_records = !all.parts.is_empty();
-    write.commit(all)?;
-    placeholder::update(&*store, plan, has_records)
+    Ok(())
 }
 
 /// As [`save`], for a format without fields, whose files are compressed as a whole on request.
@@ -86,16 +117,17 @@ pub(crate) fn save_stream<T: Send + 'static>(
     rdd: &Rdd<T>,
     path: &Path,
     options: &SaveOptions,
+    format: &'static Format,
     write: impl Fn(Batches<T>, &mut dyn Write) -> Result<()> + Clone + Send + Sync + 'static,
 ) -> Result<()> {
     if !options.partition_by.is_empty() {
         return Err(Error::invalid_input(format!("{site} cannot use `partition_by`"))
             .advice("save as Parquet, CSV or JSON"));
     }
-    save(site, rdd, path, options, &extension_with("", options), move |attempt, records| {
-        let compression = compression(attempt.options());
+    save(site, rdd, path, options, format, move |attempt, records| {
+        let options = attempt.options();
         attempt.write_records(records, &mut |records, file| {
-            compression.compress(file, |file| write(records, file)).map(|()| true)
+            compress(options, file, |file| write(records, file)).map(|()| true)
         })
     })
 }
@@ -104,8 +136,39 @@ fn compression(options: &SaveOptions) -> Compression {
     options.compression.unwrap_or(Compression::None)
 }
 
-fn extension_with(extension: &str, options: &SaveOptions) -> String {
-    format!("{extension}{}", compression(options).extension())
+/// Compresses what `fill` writes, as the options ask.
+fn compress(
+    options: &SaveOptions,
+    file: &mut dyn Write,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let compression = compression(options);
+    let limit = options.max_file_bytes.filter(|_| compression != Compression::None);
+    let every = limit.map_or(u64::MAX, |limit| limit / 8);
+    compression.compress(file, |file| fill(&mut Flushing { file, every, unflushed: 0 }))
+}
+
+/// Keeps a compressor from holding back more than a small share of a file.
+struct Flushing<'a> {
+    file: &'a mut dyn Write,
+    every: u64,
+    unflushed: u64,
+}
+
+impl Write for Flushing<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.file.write(bytes)?;
+        self.unflushed += count as u64;
+        if self.unflushed >= self.every {
+            self.flush()?;
+        }
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.unflushed = 0;
+        self.file.flush()
+    }
 }
 
 /// How much a task gathers by partition at a time. It cannot spill, and is held twice for a moment.
@@ -128,9 +191,11 @@ pub(crate) fn write_records<T: Send + 'static, B: Buffer>(
                 buffer.clear();
             }
         }
+        // The size of the file decides whether it gets more records.
+        file.write_all(buffer.as_ref())?;
+        buffer.clear();
         Ok(())
-    })?;
-    Ok(file.write_all(buffer.as_ref())?)
+    })
 }
 
 /// Text or bytes on their way to a file.

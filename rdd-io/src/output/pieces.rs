@@ -3,11 +3,16 @@
 use std::cell::RefCell;
 use std::iter;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rdd_core::{Batches, Data, Result};
 
 use super::attempt::{Attempt, File};
 use super::folders::{FolderId, Folders};
+
+/// Where a task starts another file if it was not told. S3 takes none of over 78 GiB.
+const MAX_FILE_BYTES: u64 = 64 << 30;
 
 /// Neighbouring records of one file.
 pub(crate) trait Piece: Sized + 'static {
@@ -48,11 +53,10 @@ pub(crate) fn flatten<P: 'static>(batches: Batches<P>) -> Pieces<P> {
 impl Attempt<'_> {
     /// Whether the task writes one file, even if it has no records.
     fn has_one_file(&self) -> bool {
-        self.options().max_records_per_file.is_none() && !self.options().append
+        !self.options().limits_files() && !self.options().append
     }
 
     /// Whether it is to write that file, and has not.
-    #[cfg(feature = "parquet")]
     pub(crate) fn lacks_its_file(&self) -> bool {
         self.has_one_file() && self.written.parts.is_empty()
     }
@@ -63,14 +67,13 @@ impl Attempt<'_> {
         records: Batches<T>,
         write: WriteFile<Batches<T>>,
     ) -> Result<()> {
-        if self.has_one_file() {
-            let mut records = Some(records);
-            return self
-                .add_file("", &mut |file| records.take().map_or(Ok(false), |r| write(r, file)));
-        }
         self.write_pieces(Box::new(records), &mut |mut pieces, file| {
             write(Batches::from_fn(move |_| pieces.next().transpose()), file)
-        })
+        })?;
+        if self.lacks_its_file() {
+            self.add_file("", &mut |file| write(Batches::empty(), file))?;
+        }
+        Ok(())
     }
 
     /// Writes pieces to the write's own folder, and no file if they hold no records.
@@ -90,14 +93,14 @@ impl Attempt<'_> {
         mut next: impl FnMut(&mut Folders) -> Result<Vec<(FolderId, P)>> + 'static,
         write: WriteFile<Pieces<P>>,
     ) -> Result<()> {
-        let folders = Rc::new(RefCell::new(Folders::new(&self.options().partition_by)));
+        let folders = Rc::new(RefCell::new(Folders::new(self.plan)));
         let growing = folders.clone();
         let pieces = Batches::from_fn(move |_| {
             Ok(Some(next(&mut growing.borrow_mut())?).filter(|pieces| !pieces.is_empty()))
         });
         let sorted = pieces.sorted_by_key(self.task)?;
         let folders = folders.borrow();
-        self.written.text_keys = folders.text_keys();
+        self.written.kinds = folders.kinds().to_vec();
         self.write_runs(flatten(sorted), folders.paths(), write)
     }
 
@@ -108,18 +111,53 @@ impl Attempt<'_> {
         write: WriteFile<Pieces<P>>,
     ) -> Result<()> {
         let cursor = Rc::new(RefCell::new(Cursor { next: None, rest }));
-        let limit =
-            self.options().max_records_per_file.and_then(|limit| usize::try_from(limit).ok());
         loop {
             let Some(place @ (folder, _)) = cursor.borrow_mut().place()? else {
                 return Ok(());
             };
+            let room = Room::new(self);
             self.add_file(&folders[folder], &mut |file| {
-                let (cursor, mut room) = (cursor.clone(), limit.unwrap_or(usize::MAX));
+                let (cursor, mut room) = (cursor.clone(), room.clone());
                 let run = move || cursor.borrow_mut().take(place, &mut room).transpose();
                 write(Box::new(iter::from_fn(run)), file)
             })?;
         }
+    }
+}
+
+/// How much more one file takes.
+#[derive(Clone)]
+struct Room {
+    max_records: u64,
+    max_bytes: Option<u64>,
+    taken: u64,
+    size: Arc<AtomicU64>,
+}
+
+impl Room {
+    fn new(attempt: &Attempt) -> Self {
+        let options = attempt.options();
+        let max_records = options.max_records_per_file.unwrap_or(u64::MAX);
+        Self {
+            max_records,
+            max_bytes: options.max_file_bytes,
+            taken: 0,
+            size: attempt.size.clone(),
+        }
+    }
+
+    /// How many records to add before asking again.
+    fn records(&self) -> usize {
+        // The format still holds some bytes, and may have a footer to write.
+        let max_bytes = self.max_bytes.unwrap_or(MAX_FILE_BYTES).min(MAX_FILE_BYTES);
+        let is_full =
+            self.taken > 0 && self.size.load(Ordering::Relaxed) >= max_bytes - max_bytes / 10;
+        let step = match self.max_bytes {
+            _ if is_full => 0,
+            Some(_) => self.taken / 16 + 1,
+            None => u64::MAX,
+        };
+        usize::try_from(step.min(self.max_records - self.taken)).unwrap_or(usize::MAX)
     }
 }
 
@@ -139,15 +177,16 @@ impl<P: Piece> Cursor<P> {
     }
 
     /// The next records, if they belong to `place`, as far as there is room.
-    fn take(&mut self, place: (FolderId, usize), room: &mut usize) -> Result<Option<P>> {
-        if *room == 0 || self.place()? != Some(place) {
+    fn take(&mut self, place: (FolderId, usize), room: &mut Room) -> Result<Option<P>> {
+        let most = room.records();
+        if most == 0 || self.place()? != Some(place) {
             return Ok(None);
         }
         Ok(self.next.take().map(|(folder, mut piece)| {
-            if piece.records() > *room {
-                self.next = Some((folder, piece.split_off(*room)));
+            if piece.records() > most {
+                self.next = Some((folder, piece.split_off(most)));
             }
-            *room -= piece.records();
+            room.taken += piece.records() as u64;
             piece
         }))
     }

@@ -4,9 +4,9 @@
 //! one has the extension that patterns ask for, and a hidden name that pyarrow passes over.
 
 use rdd_core::Result;
-use rdd_core::storage::CheckpointStorage;
+use rdd_core::storage::{CheckpointStorage, Durability};
 
-use super::plan::{WritePlan, durability};
+use super::plan::WritePlan;
 use crate::base::url;
 use crate::tables::names::{PLACEHOLDER, is_placeholder};
 
@@ -22,7 +22,7 @@ pub(super) fn update(
     }
     let url = url::join(&plan.folder, &name);
     match (has_records, plan.mode.is_whole()) {
-        (false, true) => store.put(&url, &contents(plan)?, durability(false)),
+        (false, true) => store.put(&url, &contents(plan)?, Durability::Machine),
         (true, false) => store.delete(&url),
         _ => Ok(()),
     }

@@ -1,26 +1,22 @@
 //! The files of a folder that are data, at one moment between commits.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::iter::successors;
+use std::collections::{BTreeSet, HashSet};
 
-use rdd_core::storage::{CheckpointStorage, Listing, ObjectInfo};
-use rdd_core::{Error, ErrorKind, Result};
-use serde::{Deserialize, Serialize};
+use rdd_core::Result;
+use rdd_core::storage::{CheckpointStorage, ObjectInfo};
 
-use super::ledger::{Ledger, late_files};
-use super::manifest::Manifest;
-use super::names::{self, Marker, SUCCESS};
-use super::{Route, hive, underscored, walk};
-use crate::base::url;
-
-/// How often a folder is listed before giving up on finding it at rest.
-const MAX_LISTINGS: usize = 20;
+use super::ledger::{Ledger, StoredFile, drop_late_files};
+use super::log::{Log, MAX_LISTINGS, is_sign_of_writing, outer_folders, too_busy};
+use super::names::{self, SUCCESS};
+use super::walk::{Tree, walk};
+use super::{Route, foreign};
+use crate::base::{parallel, url};
 
 /// What is below a folder.
 #[derive(Default)]
 pub(crate) struct Contents {
     pub exists: bool,
-    /// Each file that no marker voids, hidden ones too.
+    /// Each file that no log voids, hidden ones too.
     pub files: Vec<StoredFile>,
     /// The folders that were not entered, and all that lie among the markers and start with `_`.
     pub passed_over: BTreeSet<String>,
@@ -37,124 +33,52 @@ impl Contents {
     }
 }
 
-/// A file, which may be committed but not yet moved in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct StoredFile {
-    /// With the URL that it has or is about to get.
-    pub object: ObjectInfo,
-    /// Where it was when it was listed, if elsewhere.
-    pub staged: Option<String>,
-}
-
-impl StoredFile {
-    /// Reads it where it was listed or, if it has been moved in since, where it is now.
-    pub(crate) fn read<T>(&self, read: impl Fn(&ObjectInfo) -> Result<T>) -> Result<T> {
-        if let Some(url) = &self.staged {
-            let mut staged = self.object.clone();
-            staged.url.clone_from(url);
-            match read(&staged) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                result => return result,
-            }
-        }
-        read(&self.object)
-    }
-}
-
-impl From<ObjectInfo> for StoredFile {
-    fn from(object: ObjectInfo) -> Self {
-        Self { object, staged: None }
-    }
-}
-
+/// A listing takes time, so the logs that bear on the folder are read before it and after it. Files
+/// that were added in between are left out. Only if some were removed does it start over.
 pub(crate) fn contents(
     store: &dyn CheckpointStorage,
     base: &str,
     route: &dyn Route,
 ) -> Result<Contents> {
-    let mut earlier: Option<Contents> = None;
+    let view = View { store, base, route };
+    let mut logged: BTreeSet<_> = outer_folders(base).chain([base]).map(str::to_owned).collect();
+    let mut earlier: Option<Vec<ObjectInfo>> = None;
     for _ in 0..MAX_LISTINGS {
-        // A listing takes time, and could show one partition before a commit and one after it.
-        let (found, before) = glance(store, base, route)?;
-        let same_files = |earlier: Contents| {
-            earlier.urls().collect::<HashSet<_>>() == found.urls().collect::<HashSet<_>>()
+        let Some(mut ledgers) = view.ledgers(&logged)? else {
+            earlier = None;
+            continue;
         };
-        if earlier.is_some_and(same_files) || state(&before) == state(&markers(store, base, route)?)
-        {
-            return Ok(found);
+        let tree = walk(store, base, route)?;
+        // A subfolder may be saved to by itself.
+        let signs = tree.objects.iter().filter(|object| is_sign_of_writing(&object.url));
+        let known = logged.len();
+        logged.extend(signs.map(|marker| url::split(&marker.url).0.to_owned()));
+        let files = ordinary_files(&tree);
+        // Two equal listings show that what is being removed lies in folders that are not read.
+        let is_unchanged = earlier.as_ref() == Some(&files) && ledgers.iter().all(Ledger::is_exact);
+        if logged.len() == known && (is_unchanged || catch_up(store, &mut ledgers)?) {
+            return view.contents(tree, ledgers);
         }
-        earlier = Some(found);
+        earlier = Some(files);
     }
     Err(too_busy(base))
 }
 
-/// As [`contents`], with the markers that it went by, but a commit may come in its midst.
-pub(crate) fn glance(
-    store: &dyn CheckpointStorage,
-    base: &str,
-    route: &dyn Route,
-) -> Result<(Contents, Listing)> {
-    for _ in 0..MAX_LISTINGS {
-        let markers = markers(store, base, route)?;
-        if let Some(found) = (View { store, base, route }).contents(&markers)? {
-            return Ok((found, markers));
-        }
-    }
-    Err(too_busy(base))
+fn catch_up(store: &dyn CheckpointStorage, ledgers: &mut [Ledger]) -> Result<bool> {
+    ledgers.iter_mut().try_fold(true, |so_far, ledger| Ok(so_far && ledger.catch_up(store)?))
 }
 
-fn too_busy(folder: &str) -> Error {
-    Error::other(format!("{folder} was written to each time that it was listed"))
-        .advice("read fewer of its partitions, or write to it less often")
+fn ordinary_files(tree: &Tree) -> Vec<ObjectInfo> {
+    let files = tree.objects.iter().filter(|it| !names::is_never_data(url::file_name(&it.url)));
+    let mut files = Vec::from_iter(files.cloned());
+    files.sort_by(|a, b| a.url.cmp(&b.url));
+    files
 }
 
 /// Whether a source would find a file in the folder, or the empty result of a job.
 pub(crate) fn holds_data(store: &dyn CheckpointStorage, folder: &str) -> Result<bool> {
-    let (found, _) = glance(store, folder, &|path: &str| names::is_data(path, true))?;
+    let found = contents(store, folder, &|path: &str| names::is_data(path, true))?;
     Ok(found.has_finished_write || found.urls().any(|url| names::is_data(url, false)))
-}
-
-/// The markers of each folder that `folder` is a partition of, from the inside out.
-pub(crate) fn outer_folders<'a>(
-    store: &dyn CheckpointStorage,
-    folder: &'a str,
-) -> Result<Vec<(&'a str, Listing)>> {
-    let outer = |inner: &&'a str| {
-        let (outer, name) = url::split(inner);
-        (hive::is_column(name) && !outer.is_empty()).then_some(outer)
-    };
-    let folders = successors(Some(folder), outer).skip(1);
-    folders.map(|folder| Ok((folder, if_allowed(underscored(store, folder))?))).collect()
-}
-
-/// The markers that bear on `base`.
-fn markers(store: &dyn CheckpointStorage, base: &str, route: &dyn Route) -> Result<Listing> {
-    let mut markers = match route.name_prefix() {
-        "" => underscored(store, base)?,
-        _ => if_allowed(underscored(store, base))?,
-    };
-    for (_, outer) in outer_folders(store, base)? {
-        markers.objects.extend(outer.objects);
-        markers.folders.extend(outer.folders);
-    }
-    markers.objects.retain(|object| names::is_never_data(url::file_name(&object.url)));
-    markers.folders.retain(|folder| names::is_hidden(url::file_name(folder), true));
-    Ok(markers)
-}
-
-/// Access may be granted to a part of a folder alone, and that part must still be readable.
-fn if_allowed(listing: Result<Listing>) -> Result<Listing> {
-    match listing {
-        Err(error) if error.is_access_denied() => Ok(Listing::default()),
-        listing => listing,
-    }
-}
-
-/// What changes whenever a write starts, commits or ends.
-fn state(markers: &Listing) -> BTreeMap<&str, &ObjectInfo> {
-    let is_attempt = |url| Marker::Started.key(url).is_some_and(|key| key != names::write_id(key));
-    let objects = markers.objects.iter().map(|object| (&*object.url, object));
-    objects.filter(|(url, _)| !is_attempt(url) && Marker::Claimed.key(url).is_none()).collect()
 }
 
 struct View<'a> {
@@ -164,108 +88,84 @@ struct View<'a> {
 }
 
 impl View<'_> {
-    /// `None` if a write was completed meanwhile.
-    fn contents(&self, markers: &Listing) -> Result<Option<Contents>> {
-        let tree = walk(self.store, self.base, self.route)?;
-        let mut found = Contents { exists: tree.exists, ..Contents::default() };
-        found.has_placeholder = (markers.objects.iter())
-            .any(|object| names::is_placeholder(url::file_name(&object.url)));
-        found.passed_over = tree.passed_over;
-        found.passed_over.extend(markers.folders.iter().cloned());
-        let passed_over = found.passed_over.iter().filter(|url| self.is_in(url));
-        found.has_unfinished_write =
-            passed_over.map(|url| url::file_name(url)).any(names::is_unfinished);
-
-        let mut folders = BTreeMap::<&str, BTreeMap<&str, &ObjectInfo>>::new();
-        for object in tree.objects.iter().chain(&markers.objects) {
-            let (folder, name) = url::split(&object.url);
-            folders.entry(folder).or_default().insert(name, object);
-        }
-        // A folder sorts before those within it.
+    /// Outer folders come first. `None` if a commit got in the way.
+    fn ledgers(&self, folders: &BTreeSet<String>) -> Result<Option<Vec<Ledger>>> {
+        let (store, base, is_pruned) =
+            (self.store, self.base, !self.route.name_prefix().is_empty());
+        let logs = parallel::map(store, &Vec::from_iter(folders), |folder| {
+            match *folder == base && !is_pruned {
+                true => Log::list(store, folder),
+                false => Log::list_if_allowed(store, folder),
+            }
+        })?;
         let mut ledgers: Vec<Ledger> = Vec::new();
-        for (folder, objects) in folders {
-            let outer = Vec::from_iter(ledgers.iter().filter(|ledger| ledger.covers(folder)));
-            let is_void = |url: &str| outer.iter().any(|ledger| ledger.voids(url));
-            let (void, objects): (Vec<_>, Vec<_>) =
-                objects.into_values().cloned().partition(|object| is_void(&object.url));
-            let Some(ledger) = Ledger::read(self.store, folder, &objects)? else {
-                return Ok(None);
+        for log in logs {
+            let is_void = |marker: &ObjectInfo| {
+                is_sign_of_writing(&marker.url) && ledgers.iter().any(|it| it.voids(&marker.url))
             };
-            for manifest in &ledger.commits {
-                let is_removed = |url: &str| is_void(url) || ledger.removes(url);
-                self.add_parts(&mut found, folder, manifest, &is_removed)?;
+            // An outer commit is removing the folder, with the writes in it.
+            if log.entries.objects.iter().any(is_void) {
+                continue;
             }
-            if folder == self.base || self.is_in(folder) {
-                found.has_unfinished_write |= !void.is_empty();
-                self.add_files(&mut found, &ledger, objects)?;
-            }
-            if !ledger.is_empty() {
-                ledgers.push(ledger);
+            let wants = |url: &str| self.is_in(url) && self.refused_folder(url).is_none();
+            let Some(ledger) = Ledger::read(store, log, &wants)? else { return Ok(None) };
+            ledgers.push(ledger);
+        }
+        Ok(Some(ledgers))
+    }
+
+    fn contents(&self, tree: Tree, ledgers: Vec<Ledger>) -> Result<Contents> {
+        let Tree { exists, objects, passed_over, .. } = tree;
+        let mut found = Contents { exists, passed_over, ..Contents::default() };
+        let parts = Vec::from_iter(ledgers.iter().flat_map(|ledger| ledger.parts.iter().cloned()));
+        let mut taken: HashSet<_> = parts.iter().map(|part| &*part.object.url).collect();
+        let markers = ledgers.iter().flat_map(|ledger| &ledger.log.entries.objects);
+        let markers = markers.filter(|marker| {
+            self.is_in(&marker.url) && names::is_never_data(url::file_name(&marker.url))
+        });
+        for object in objects.iter().chain(markers).filter(|object| taken.insert(&object.url)) {
+            let name = url::file_name(&object.url);
+            let is_void = ledgers.iter().any(|ledger| ledger.voids(&object.url));
+            found.has_unfinished_write |= is_void || names::is_unfinished(name);
+            if !is_void {
+                found.has_finished_write |= name == SUCCESS;
+                found.has_placeholder |= names::is_placeholder(name);
+                found.files.push(object.clone().into());
             }
         }
-        Ok(Some(found))
+        found.files.extend(parts);
+        ledgers.iter().for_each(|ledger| self.note(&mut found, ledger));
+        let passed_over = found.passed_over.iter().filter(|url| self.is_in(url));
+        found.has_unfinished_write |=
+            passed_over.map(|url| url::file_name(url)).any(names::is_unfinished);
+        drop_late_files(self.store, &mut found.files)?;
+        foreign::drop_uncommitted(self.store, self.base, &mut found)?;
+        Ok(found)
+    }
+
+    /// Notes what a log tells besides the files.
+    fn note(&self, found: &mut Contents, ledger: &Ledger) {
+        let Log { folder, entries, .. } = &ledger.log;
+        let hidden = entries.folders.iter().filter(|it| names::is_hidden(url::file_name(it), true));
+        found.passed_over.extend(hidden.cloned());
+        found.has_finished_write |= !ledger.commits.is_empty() && !url::is_below(folder, self.base);
+        for part in ledger.commits.iter().flat_map(|commit| &commit.parts) {
+            let url = url::join(folder, &part.name);
+            if self.is_in(&url) {
+                found.exists = true;
+                found.passed_over.extend(self.refused_folder(&url));
+            }
+        }
     }
 
     fn is_in(&self, url: &str) -> bool {
         url::is_below(self.base, url)
     }
 
-    fn add_parts(
-        &self,
-        found: &mut Contents,
-        folder: &str,
-        manifest: &Manifest,
-        is_removed: &dyn Fn(&str) -> bool,
-    ) -> Result<()> {
-        found.has_finished_write |= !url::is_below(folder, self.base);
-        for part in &manifest.parts {
-            let url = url::join(folder, &part.name);
-            if !self.is_in(&url) || is_removed(&url) {
-                continue;
-            }
-            found.exists = true;
-            let parent = url::split(url::relative(self.base, &url)).0;
-            if let Some(refused) = url::steps(parent).find(|step| !self.route.enters(step)) {
-                found.passed_over.insert(url::join(self.base, refused));
-                continue;
-            }
-            // Until the part is renamed, its final name may belong to a file of the old data.
-            let object = match self.store.head(&url::join(folder, &part.written))? {
-                None => self.store.head(&url)?,
-                object => object,
-            };
-            match object {
-                Some(mut object) => {
-                    let listed = std::mem::replace(&mut object.url, url);
-                    let staged = (listed != object.url).then_some(listed);
-                    found.files.push(StoredFile { object, staged });
-                }
-                // A later write has replaced its partition.
-                None if !manifest.is_whole() => {}
-                None => {
-                    return Err(Error::invalid_data(format!(
-                        "{url} was committed, but is missing"
-                    )));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn add_files(
-        &self,
-        found: &mut Contents,
-        ledger: &Ledger,
-        mut objects: Vec<ObjectInfo>,
-    ) -> Result<()> {
-        for name in objects.iter().map(|object| url::file_name(&object.url)) {
-            found.has_finished_write |= name == SUCCESS;
-            found.has_unfinished_write |= names::is_unfinished(name);
-        }
-        objects.retain(|object| !ledger.voids(&object.url));
-        let late = late_files(self.store, &ledger.folder, &objects)?;
-        objects.retain(|object| !late.contains(&object.url));
-        found.files.extend(objects.into_iter().map(StoredFile::from));
-        Ok(())
+    /// The folder of a file that the route does not enter.
+    fn refused_folder(&self, file: &str) -> Option<String> {
+        let parent = url::split(url::relative(self.base, file)).0;
+        let refused = url::steps(parent).find(|step| !self.route.enters(step))?;
+        Some(url::join(self.base, refused))
     }
 }

@@ -36,6 +36,28 @@ pub(crate) fn refuse<'a>(
     }
 }
 
+/// Fails if one of `entries`, which are files and folders, shows that `folder` holds such a table or
+/// lies in one. Its log would not know of a save's files, and a save would delete what it needs.
+pub(super) fn refuse_to_change<'a>(
+    store: &dyn CheckpointStorage,
+    folder: &str,
+    entries: impl Iterator<Item = &'a str>,
+) -> Result<()> {
+    let steps: BTreeSet<_> = entries.flat_map(url::steps).collect();
+    let steps = steps.into_iter().filter(|step| url::is_below(folder, step));
+    let table = |step| {
+        let iceberg = str::strip_suffix(step, "/metadata").filter(|table| is_iceberg(store, table));
+        table_of(step).or(iceberg.map(|table| (table, "Iceberg")))
+    };
+    match steps.into_iter().find_map(table) {
+        None => Ok(()),
+        Some((table, format)) => Err(Error::invalid_input(format!(
+            "{table} is a table of {format}, which saving plain files there would ruin"
+        ))
+        .advice("choose another folder, or delete the table first if it is to go")),
+    }
+}
+
 fn is_columnar(file: &str) -> bool {
     [".parquet", ".orc", ".avro"].iter().any(|extension| file.ends_with(extension))
 }

@@ -7,24 +7,34 @@ use rdd_core::storage::CheckpointStorage;
 use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
+use super::log::Version;
 use super::names::Marker;
 
-/// Has no subfolders and no `removes`. It is written where it will do, so that 0.1 can read it.
-const FLAT_VERSION: u32 = 1;
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
-/// The outcome of a write, stored as JSON. Paths are relative to the write's folder.
-#[derive(Serialize, Deserialize)]
+/// What a commit does, stored as JSON. Paths are relative to the write's folder.
+///
+/// Versions 1 and 2 have only `id`, `parts` and perhaps `removes`.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     version: u32,
     pub id: String,
-    /// Whether the folder held data before.
-    pub replaces: bool,
     pub parts: Vec<Part>,
-    /// The files that are data no longer, and such folders, with a `/` at their end. Without this
-    /// list, the parts are the folder's only data.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub removes: Option<BTreeSet<String>>,
+    /// The files that are data no longer. A path that ends in `/` is a link to a folder, and all
+    /// behind it is meant. In versions 1 and 2 no list means that the parts are the only data.
+    removes: Option<BTreeSet<String>>,
+    /// The folders that go if that leaves them empty.
+    #[serde(default)]
+    pub empties: BTreeSet<String>,
+    /// The ids of dead writes, which can no longer commit.
+    #[serde(default)]
+    pub ends: Vec<String>,
+    /// The name of the file that records the write's `once` key.
+    #[serde(default)]
+    pub once: Option<String>,
+    /// The folder's version after it.
+    #[serde(default)]
+    pub(super) result: Version,
 }
 
 /// A file that a write adds.
@@ -34,22 +44,19 @@ pub(crate) struct Part {
     pub written: String,
     /// Where it is once the write is complete.
     pub name: String,
+    /// What releases it, if the store holds it back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<String>,
 }
 
 impl Manifest {
-    pub(crate) fn new(
-        id: String,
-        replaces: bool,
-        parts: Vec<Part>,
-        removes: Option<BTreeSet<String>>,
-    ) -> Self {
-        let mut manifest = Self { version: VERSION, id, replaces, parts, removes };
-        manifest.version = manifest.least_version();
-        manifest
+    pub(super) fn new(id: &str, parts: Vec<Part>, removes: BTreeSet<String>) -> Self {
+        let (id, removes) = (id.to_owned(), Some(removes));
+        Self { version: VERSION, id, parts, removes, ..Self::default() }
     }
 
-    /// Whether the parts are all of the folder's data.
-    pub(crate) fn is_whole(&self) -> bool {
+    /// Whether the parts are all of the folder's data, whatever else lies there.
+    pub(super) fn is_whole(&self) -> bool {
         self.removes.is_none()
     }
 
@@ -70,31 +77,34 @@ impl Manifest {
 
     /// `None` if there is no such file, or an empty `_SUCCESS`.
     pub(crate) fn load(store: &dyn CheckpointStorage, url: &str) -> Result<Option<Self>> {
-        let key = Marker::any_key(url);
-        let Some(bytes) = store.get(url)?.filter(|bytes| key.is_some() || !bytes.is_empty()) else {
-            return Ok(None);
+        let marker = Marker::of(url);
+        let bytes = store.get(url)?.filter(|bytes| marker.is_some() || !bytes.is_empty());
+        let decode = |bytes: &[u8]| {
+            let read = serde_json::from_slice(bytes).ok();
+            read.filter(|read: &Self| read.belongs_in(marker) && read.stays_inside()).ok_or_else(
+                || Error::invalid_data(format!("{url} is damaged, or from a newer version of rdd")),
+            )
         };
-        serde_json::from_slice(&bytes)
-            .ok()
-            .filter(|read: &Self| read.is_valid() && key.is_none_or(|key| key == read.id))
-            .ok_or_else(|| {
-                Error::invalid_data(format!("{url} is damaged, or from a newer version of rdd"))
-            })
-            .map(Some)
+        bytes.as_deref().map(decode).transpose()
     }
 
-    fn least_version(&self) -> u32 {
+    fn belongs_in(&self, marker: Option<(Marker, &str)>) -> bool {
+        if let Some((Marker::Commit, number)) = marker {
+            let is_current = self.version == VERSION && !self.is_whole();
+            return is_current && number.parse() == Ok(self.result.number);
+        }
         let is_flat = self.is_whole() && self.parts.iter().all(|part| !part.name.contains('/'));
-        if is_flat { FLAT_VERSION } else { VERSION }
+        self.version == if is_flat { 1 } else { 2 } && marker.is_none_or(|(_, id)| id == self.id)
     }
 
     /// Its paths are deleted and renamed, so none may lead out of the folder.
-    fn is_valid(&self) -> bool {
-        let stays_inside = |path: &str| {
+    fn stays_inside(&self) -> bool {
+        let is_inside = |path: &str| {
             let is_name = |step| matches!(step, Component::Normal(_));
             !path.is_empty() && Path::new(path).components().all(is_name)
         };
-        let parts = self.parts.iter().flat_map(|part| [&*part.written, &*part.name]);
-        self.version == self.least_version() && parts.chain(self.removed()).all(stays_inside)
+        let parts = self.parts.iter().flat_map(|part| [&part.written, &part.name]);
+        let others = self.empties.iter().chain(&self.ends).chain(&self.once).chain([&self.id]);
+        parts.chain(others).map(String::as_str).chain(self.removed()).all(is_inside)
     }
 }

@@ -1,6 +1,6 @@
 //! The names in a folder that are no data, and those that tell which write made a file.
 
-use rdd_core::storage::ObjectInfo;
+use std::fmt::Display;
 
 use super::hive;
 use crate::base::url;
@@ -14,53 +14,68 @@ const COPYING: &str = "._COPYING_";
 /// Where Hadoop and Spark keep the files of a running job.
 const HADOOP_STAGING: &str = "_temporary";
 
-/// What a write keeps in its folder while it runs. The name ends with a key: the id of the write,
-/// or `ID-TASK` for one attempt at a task.
+/// With the hash of a key, the empty file which says that a write with that key was committed. The
+/// dot keeps these, which stay, out of the listing of markers.
+const ONCE: &str = ".rdd-once-";
+
+/// What writes keep in their folder. Each name ends with a key.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Marker {
-    /// Files with this key may be added, and none of them is data.
+    /// Files with this key are no data. It is the id of a write, or `ID-TASK` for one attempt.
     Started,
-    /// Files with this key will never be data.
-    Aborted,
-    /// Holds the manifest that the write is about to commit, for its rivals to see.
-    Claimed,
-    /// Holds the manifest, which readers heed.
-    Committed,
-    /// The folder that tasks write to, in a store that can rename.
+    /// The folder in which the write with this id keeps what it has not yet published.
     Staging,
+    /// `NUMBER-ID`: that write is committing, so the commits from that number on have to stay.
+    Watch,
+    /// Holds the manifest of the commit with this number.
+    Commit,
+    /// Describes the folder after its last finished commit.
+    Version,
+    /// Left under manifests of version 1 and 2. As `Started`.
+    LegacyAborted,
+    /// Likewise. It means nothing to a reader.
+    LegacyClaimed,
+    /// Likewise. It holds the manifest of the write with this id.
+    LegacyCommitted,
 }
 
 impl Marker {
-    const ALL: [Self; 5] =
-        [Self::Started, Self::Aborted, Self::Claimed, Self::Committed, Self::Staging];
+    const ALL: [Self; 8] = [
+        Self::Started,
+        Self::Staging,
+        Self::Watch,
+        Self::Commit,
+        Self::Version,
+        Self::LegacyAborted,
+        Self::LegacyClaimed,
+        Self::LegacyCommitted,
+    ];
 
     fn prefix(self) -> &'static str {
         match self {
             Self::Started => "_rdd-started-",
-            Self::Aborted => "_rdd-aborted-",
-            Self::Claimed => "_rdd-claimed-",
-            Self::Committed => "_rdd-committed-",
             Self::Staging => "_rdd-staging-",
+            Self::Watch => "_rdd-watch-",
+            Self::Commit => "_rdd-commit-",
+            Self::Version => "_rdd-version-",
+            Self::LegacyAborted => "_rdd-aborted-",
+            Self::LegacyClaimed => "_rdd-claimed-",
+            Self::LegacyCommitted => "_rdd-committed-",
         }
     }
 
-    pub(crate) fn url(self, folder: &str, key: &str) -> String {
-        url::join(folder, &format!("{}{key}", self.prefix()))
+    pub(crate) fn name(self, key: impl Display) -> String {
+        format!("{}{key}", self.prefix())
     }
 
-    /// The key, if `url` is that of a marker of this kind.
-    pub(crate) fn key(self, url: &str) -> Option<&str> {
-        url::file_name(url).strip_prefix(self.prefix())
+    pub(crate) fn url(self, folder: &str, key: impl Display) -> String {
+        url::join(folder, &self.name(key))
     }
 
-    /// The key of a marker of any kind.
-    pub(crate) fn any_key(url: &str) -> Option<&str> {
-        Self::ALL.into_iter().find_map(|kind| kind.key(url))
-    }
-
-    /// The keys of the markers of this kind.
-    pub(crate) fn keys(self, objects: &[ObjectInfo]) -> impl Iterator<Item = &str> {
-        objects.iter().filter_map(move |object| self.key(&object.url))
+    /// The kind and the key, if `url` is that of a marker.
+    pub(crate) fn of(url: &str) -> Option<(Self, &str)> {
+        let name = url::file_name(url);
+        Self::ALL.into_iter().find_map(|kind| Some((kind, name.strip_prefix(kind.prefix())?)))
     }
 }
 
@@ -69,26 +84,42 @@ pub(crate) fn write_id(key: &str) -> &str {
     key.split('-').next().unwrap_or(key)
 }
 
-/// What the name `part-NUMBER-rddID-TASK*` tells of a file.
+/// The name of the file that records a key of `once`.
+pub(crate) fn once(key: &str) -> String {
+    format!("{ONCE}{}", &blake3::hash(key.as_bytes()).to_hex()[..32])
+}
+
+pub(super) fn is_once(name: &str) -> bool {
+    name.starts_with(ONCE)
+}
+
+/// What the name `part-NUMBER-rddID-TASK-BASE*` tells of a file. No such name is used twice.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin<'a> {
     pub number: &'a str,
     pub id: &'a str,
     /// `ID-TASK`.
     pub attempt: &'a str,
+    rest: &'a str,
 }
 
 impl<'a> Origin<'a> {
     pub(crate) fn of(url: &'a str) -> Option<Self> {
-        let (number, rest) = url::file_name(url).strip_prefix("part-")?.split_once("-rdd")?;
-        let (id, task) = rest.split_once('-')?;
-        let after = task.trim_start_matches(|c: char| c.is_ascii_digit());
-        Some(Self { number, id, attempt: &rest[..rest.len() - after.len()] })
+        let (number, key) = url::file_name(url).strip_prefix("part-")?.split_once("-rdd")?;
+        let (id, task) = key.split_once('-')?;
+        let rest = task.trim_start_matches(|c: char| c.is_ascii_digit());
+        Some(Self { number, id, attempt: &key[..key.len() - rest.len()], rest })
     }
 
-    /// The start of the name.
-    pub(crate) fn stem(number: &str, attempt: &str) -> String {
-        format!("part-{number}-rdd{attempt}")
+    /// The start of the name. `base` is `EPOCHvNUMBER`.
+    pub(crate) fn stem(number: &str, attempt: &str, base: &str) -> String {
+        format!("part-{number}-rdd{attempt}-{base}")
+    }
+
+    /// The epoch and the number of the folder's version when the write began.
+    pub(super) fn base(self) -> Option<(&'a str, u64)> {
+        let (epoch, rest) = self.rest.strip_prefix('-')?.split_once('v')?;
+        Some((epoch, rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?))
     }
 
     pub(crate) fn has_key(self, is_key: impl Fn(&str) -> bool) -> bool {
@@ -96,15 +127,15 @@ impl<'a> Origin<'a> {
     }
 }
 
-/// Where, in a store that can rename, the file `path` waits for its commit. Other tools look for
-/// `*.parquet` in hidden folders too, so it has another extension there.
-pub(crate) fn staged(id: &str, path: &str) -> String {
-    format!("{}{id}/{path}.tmp", Marker::Staging.prefix())
+/// Whether a later write may give a file of its own this name, as it may `part-00000`.
+pub(super) fn is_reusable(path: &str) -> bool {
+    url::file_name(path).starts_with("part-") && Origin::of(path).is_none()
 }
 
-/// The reverse of [`staged`], for a path below the staging folder.
-pub(crate) fn unstaged(path: &str) -> Option<&str> {
-    path.strip_suffix(".tmp").filter(|path| Origin::of(path).is_some())
+/// Where the write `id` keeps something out of sight. Other tools look for `*.parquet` in hidden
+/// folders too, so it has another extension there.
+pub(crate) fn staged(id: &str, name: &str) -> String {
+    format!("{}/{name}.tmp", Marker::Staging.name(id))
 }
 
 /// Whether sources take the last name in a path without being asked for it.
@@ -122,7 +153,8 @@ pub(crate) fn is_hidden(name: &str, is_folder: bool) -> bool {
 pub(crate) fn is_never_data(name: &str) -> bool {
     name == SUCCESS
         || is_placeholder(name)
-        || Marker::any_key(name).is_some()
+        || is_once(name)
+        || Marker::of(name).is_some()
         || is_being_written(name)
         || name.ends_with("_$folder$")
 }
@@ -134,11 +166,17 @@ pub(crate) fn is_placeholder(name: &str) -> bool {
 
 /// Whether a name shows that something writes to its folder, or has failed to.
 pub(super) fn is_unfinished(name: &str) -> bool {
-    name == HADOOP_STAGING || Marker::any_key(name).is_some() || is_being_written(name)
+    let is_running = Marker::of(name).is_some_and(|(kind, _)| kind != Marker::Version);
+    name == HADOOP_STAGING || is_running || is_being_written(name)
 }
 
 fn is_being_written(name: &str) -> bool {
-    name.ends_with(COPYING) || (name.starts_with(".tmp") && name.ends_with(".tmp"))
+    name.ends_with(COPYING) || is_temporary(name)
+}
+
+/// Whether a store has made the file on the way to a small write.
+pub(super) fn is_temporary(name: &str) -> bool {
+    name.starts_with(".tmp") && name.ends_with(".tmp")
 }
 
 /// Whether a name is one that tools leave beside data, which nobody will miss.

@@ -18,6 +18,11 @@ pub(crate) trait Route {
         false
     }
 
+    /// Whether a folder that is entered may be a link to one elsewhere.
+    fn follows(&self, _link: &str) -> bool {
+        true
+    }
+
     /// What every name that is needed in the first level starts with.
     fn name_prefix(&self) -> &str {
         ""
@@ -38,6 +43,10 @@ pub(crate) struct Tree {
     pub objects: Vec<ObjectInfo>,
     /// Their subfolders that were not.
     pub passed_over: BTreeSet<String>,
+    /// The links that the route does not follow, broken ones too.
+    pub links: Vec<String>,
+    /// The subfolders that were entered and are no links, as far as the store lists folders.
+    pub folders: Vec<String>,
 }
 
 pub(crate) fn walk(store: &dyn CheckpointStorage, base: &str, route: &dyn Route) -> Result<Tree> {
@@ -56,22 +65,28 @@ pub(crate) fn walk(store: &dyn CheckpointStorage, base: &str, route: &dyn Route)
         for (asked, listing) in requests.iter().zip(listings) {
             let Some(mut listing) = listing else { continue };
             tree.exists = true;
+            let stops_at = |link: &str| {
+                let link = url::relative(base, link);
+                !route.follows(link) && route.enters(link)
+            };
             for folder in std::mem::take(&mut listing.folders) {
-                match route.enters(url::relative(base, &folder)) {
-                    true => pending.push(request(folder)),
-                    false => _ = tree.passed_over.insert(folder),
+                let is_link = listing.links.contains(&folder);
+                if !route.enters(url::relative(base, &folder)) {
+                    tree.passed_over.insert(folder);
+                } else if is_link && stops_at(&folder) {
+                    tree.links.push(folder);
+                } else {
+                    tree.folders.extend((!is_link).then(|| folder.clone()));
+                    pending.push(request(folder));
                 }
             }
+            let broken = listing.unreadable.extract_if(.., |(url, _)| is_local && stops_at(url));
+            tree.links.extend(broken.map(|(url, _)| url));
             let objects = listing.into_objects(&|url| route.enters(url::relative(base, url)))?;
             tree.add(base, &asked.folder, objects, route);
         }
     }
     Ok(tree)
-}
-
-/// The entries of a folder whose names start with `_`, as all markers do.
-pub(crate) fn underscored(store: &dyn CheckpointStorage, folder: &str) -> Result<Listing> {
-    Ok(store.list_level(folder, "_")?.unwrap_or_default())
 }
 
 impl Tree {

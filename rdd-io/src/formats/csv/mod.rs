@@ -6,6 +6,7 @@ mod fields;
 mod header;
 mod layout;
 mod seek;
+mod table;
 mod write;
 
 use std::iter::once;

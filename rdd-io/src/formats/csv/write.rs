@@ -7,6 +7,7 @@ use rdd_core::{CallSite, Error, Rdd, Result};
 use serde::Serialize;
 
 use super::dialect::ascii;
+use super::table;
 use crate::rows::values::{Content, Row, RowCell};
 use crate::{SaveOptions, output};
 
@@ -17,7 +18,7 @@ pub(crate) fn save<T: Serialize + Send + 'static>(
     options: &SaveOptions,
 ) -> Result<()> {
     ascii("delimiter", options.delimiter, Some('"'))?;
-    output::save_lines(site, rdd, path, options, ".csv", |options| {
+    output::save_lines(site, rdd, path, options, &table::FORMAT, table::columns, |options| {
         let mut table = Table { options: options.clone(), columns: None };
         let mut row = Row::default();
         move |record: &T, buffer: &mut String| {
@@ -79,7 +80,7 @@ impl Table {
 }
 
 /// The names of the columns. Those that have none are named as Spark names them.
-fn header(row: &Row) -> Vec<Cow<'static, str>> {
+pub(super) fn header(row: &Row) -> Vec<Cow<'static, str>> {
     let unnamed = |index: usize| match row.cells.len() {
         1 => "value".into(),
         _ => format!("_{}", index + 1).into(),

@@ -6,6 +6,7 @@ mod hidden;
 mod keys;
 mod numbers;
 mod object;
+mod table;
 mod words;
 mod wrapper;
 mod write;

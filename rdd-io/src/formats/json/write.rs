@@ -6,6 +6,7 @@ use rdd_core::{CallSite, Error, Rdd, Result};
 use serde::Serialize;
 
 use super::exact::Exact;
+use super::table::FORMAT;
 use crate::{SaveOptions, output};
 
 pub(crate) fn save<T: Serialize + Send + 'static>(
@@ -14,7 +15,8 @@ pub(crate) fn save<T: Serialize + Send + 'static>(
     path: &Path,
     options: &SaveOptions,
 ) -> Result<()> {
-    output::save_lines(site, rdd, path, options, ".json", |options| {
+    let columns = |record: &T, _: &SaveOptions| output::fields_of(record);
+    output::save_lines(site, rdd, path, options, &FORMAT, columns, |options| {
         let keys = options.partition_by.clone();
         move |record: &T, buffer: &mut Vec<u8>| {
             serde_json::to_writer(&mut *buffer, &Exact::without(&keys, record)).map_err(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Date32Type;
+use arrow_array::types::{Date32Type, Float32Type, Float64Type};
 use arrow_array::{Array, RecordBatch, downcast_dictionary_array, downcast_integer_array};
 use arrow_schema::{DataType, Schema};
 use arrow_select::interleave::interleave_record_batch;
@@ -160,6 +160,8 @@ impl Serialize for Cell<'_> {
                 Some(date) => serializer.collect_str(&date),
                 None => Err(S::Error::custom("a date is too far away to name a folder")),
             },
+            DataType::Float32 => serializer.serialize_f32(column.as_primitive::<Float32Type>().value(row)),
+            DataType::Float64 => serializer.serialize_f64(column.as_primitive::<Float64Type>().value(row)),
             _ => downcast_dictionary_array!(
                 column => Cell(column.values(), column.key(row).unwrap_or(0)).serialize(serializer),
                 other => Err(S::Error::custom(other)),

@@ -3,7 +3,7 @@
 use rdd_codec::Native;
 
 /// The number `mantissa * 10^exponent`, whose mantissa does not end in a zero.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Digits {
     mantissa: i128,
     exponent: i32,

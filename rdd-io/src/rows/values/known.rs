@@ -20,7 +20,7 @@ pub(crate) struct Known {
     library: Library,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     Date,
     TimeOfDay,

@@ -11,12 +11,11 @@ mod row;
 mod spelling;
 mod text_cell;
 
-#[cfg(feature = "parquet")]
-pub(crate) use digits::Digits;
-pub(crate) use digits::{exact_float, float_word, whole};
+pub(crate) use digits::{Digits, exact_float, float_word, whole};
 pub(crate) use error::{Fault, SOME_NULL, ValueError};
 pub(crate) use iso::Iso;
 pub(crate) use known::{Kind, Known};
 pub(crate) use moment::Moment;
 pub(crate) use row::{Content, Row, RowCell};
+pub(crate) use spelling::Doubt;
 pub(crate) use text_cell::{Style, TextCell};

@@ -28,7 +28,6 @@ pub(crate) struct RowCell {
     /// In [`Row::text`].
     pub span: Range<usize>,
     pub content: Content,
-    #[allow(dead_code)]
     pub kind: Option<Kind>,
 }
 

@@ -94,9 +94,8 @@ fn save(ctx: &Context, out: &Path, case: &str) -> Result<Value> {
         }
         _ => panic!("saveAsTextFile/{case} is not ported"),
     }
-    let entries = fs::read_dir(out)?.map(Result::unwrap).map(|entry| {
+    let entries = fs::read_dir(out).into_iter().flatten().map(Result::unwrap).map(|entry| {
         let name = entry.file_name().into_string().unwrap();
-        let name = if name.starts_with("_rdd-aborted-") { "_rdd-aborted".to_owned() } else { name };
         (name, fs::read_to_string(entry.path()).ok())
     });
     Ok(entries.collect())

@@ -84,8 +84,6 @@ fn expected(family: &str, case: &str, row: &Value) -> Option<Value> {
         "checkpoint" if case != "truncates" => return checkpoint(case, spark),
         "textFile" => return text_file(case, spark),
         "saveAsTextFile" if case == "existing-folder" => return Some(json!("ok")),
-        // The marker makes the folder read as missing.
-        "saveAsTextFile" if case == "failed-job" => return Some(json!({"_rdd-aborted": ""})),
         "checkpoint" | "localCheckpoint" => {
             let after = &mut spark.as_mut()?["after"];
             after["debug"] = sparks_tree(&after["debug"]);

@@ -1,10 +1,15 @@
 //! `save_as_parquet` and `save_batches_as_parquet`.
 
+mod table;
+
+use std::cell::RefCell;
 use std::iter::once;
 use std::path::Path;
+use std::rc::Rc;
 
 use arrow_array::RecordBatch;
-use rdd_core::{CallSite, Data, Error, Rdd, Result};
+use arrow_schema::SchemaRef;
+use rdd_core::{Batches, CallSite, Data, Error, Rdd, Result};
 
 use super::Batch;
 use super::encode::Encoder;
@@ -12,11 +17,9 @@ use super::partitioned::{kept_columns, place_batches, place_records, write_parti
 use super::widen::widened;
 use super::writer::{sink_properties, write_batches, write_records};
 use crate::base::sealed::IsRdd;
-use crate::output::{Pieces, WriteFile, flatten};
+use crate::output::{Attempt, Pieces, WriteFile, flatten};
 use crate::rows::shape::Shape;
 use crate::{SaveOptions, output};
-
-const EXTENSION: &str = ".parquet";
 
 /// Saves records as Parquet.
 pub trait ParquetSinks<T>: IsRdd<T> {
@@ -73,10 +76,11 @@ impl<T> ParquetSinks<T> for Rdd<T> {
             if !options.partition_by.is_empty() {
                 kept_columns(&trial.schema(), &options.partition_by)?;
             }
-            output::save(site, self, path.as_ref(), &options, EXTENSION, |attempt, records| {
+            output::save(site, self, path.as_ref(), &options, &table::FORMAT, |attempt, records| {
                 let options = attempt.options();
                 let properties = sink_properties(attempt.task, options.compression);
                 let new_encoder = || encoder(&Shape::of::<T>(), options);
+                attempt.note_columns(table::columns(new_encoder()?.schema().fields()));
                 if options.partition_by.is_empty() {
                     return attempt.write_records(records, &mut |records, file| {
                         write_records(records, new_encoder()?, file, properties.clone())
@@ -143,31 +147,42 @@ impl BatchSinks for Rdd<Batch> {
         options: SaveOptions,
     ) -> Result<()> {
         self.context().reporting(CallSite::here("save_batches_as_parquet"), |site| {
-            output::save_rows(site, self, path.as_ref(), &options, EXTENSION, |attempt, batches| {
-                let properties = sink_properties(attempt.task, attempt.options().compression);
-                let write: WriteFile<Pieces<Batch>> =
-                    &mut |pieces, file| write_batches(pieces, file, properties.clone());
-                let task = attempt.task.clone();
-                let count = move |batch: &Result<Batch>| {
-                    task.count_records_written(batch.as_ref().map_or(0, |it| it.num_rows() as u64));
-                };
-                let mut batches = widened(flatten(batches)).inspect(count).peekable();
-                if !attempt.options().partition_by.is_empty() {
-                    return write_partitions(attempt, place_batches(Box::new(batches)), write);
-                }
-                let columns =
-                    batches.peek().into_iter().flatten().next().map(|first| first.schema());
-                attempt.write_pieces(Box::new(batches), write)?;
-                match columns.filter(|_| attempt.lacks_its_file()) {
-                    Some(columns) => attempt.add_file("", &mut |file| {
-                        write(
-                            Box::new(once(Ok(RecordBatch::new_empty(columns.clone()).into()))),
-                            file,
-                        )
-                    }),
-                    None => Ok(()),
-                }
-            })
+            output::save_rows(
+                site,
+                self,
+                path.as_ref(),
+                &options,
+                &table::FORMAT,
+                write_all_batches,
+            )
         })
+    }
+}
+
+fn write_all_batches(attempt: &mut Attempt, batches: Batches<Batch>) -> Result<()> {
+    let properties = sink_properties(attempt.task, attempt.options().compression);
+    let write: WriteFile<Pieces<Batch>> =
+        &mut |pieces, file| write_batches(pieces, file, properties.clone());
+    let schemas = Rc::new(RefCell::new(Vec::<SchemaRef>::new()));
+    let (task, seen) = (attempt.task.clone(), schemas.clone());
+    let batches = Box::new(widened(flatten(batches)).inspect(move |batch| {
+        let Ok(batch) = batch else { return };
+        task.count_records_written(batch.num_rows() as u64);
+        if !seen.borrow().contains(batch.schema_ref()) {
+            seen.borrow_mut().push(batch.schema());
+        }
+    }));
+    let is_flat = attempt.options().partition_by.is_empty();
+    match is_flat {
+        true => attempt.write_pieces(batches, write)?,
+        false => write_partitions(attempt, place_batches(batches), write)?,
+    }
+    let schemas = schemas.take();
+    schemas.iter().for_each(|schema| attempt.note_columns(table::columns(schema.fields())));
+    match schemas.first().filter(|_| is_flat && attempt.lacks_its_file()) {
+        Some(columns) => attempt.add_file("", &mut |file| {
+            write(Box::new(once(Ok(RecordBatch::new_empty(columns.clone()).into()))), file)
+        }),
+        None => Ok(()),
     }
 }
