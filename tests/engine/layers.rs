@@ -79,6 +79,10 @@ fn the_crates_on_top_use_only_the_public_api() {
     for file in files_below(&source_of("rdd-io")) {
         assert!(!code_of(&file).contains("engine::"), "{} uses the seam", file.display());
     }
+    for file in files_below(&source_of("rdd-graph")) {
+        let code = code_of(&file);
+        assert!(!code.contains("engine::") && !code.contains("plumbing::"), "{}", file.display());
+    }
     for file in files_below(&source_of("rdd-core")) {
         let may_hide = file.ends_with("lib.rs") || file.ends_with("ship/capture.rs");
         assert!(may_hide || !code_of(&file).contains("doc(hidden)"), "{}", file.display());

@@ -231,7 +231,8 @@ fn put<Out>(out: &mut Vec<Out>, record: Option<Out>) {
     }
 }
 
-/// As `clone`, but inlined for a `String`, which can then stay in registers.
+/// As `clone`, but inlined for a `String`, which can then stay in registers. Without it, a join
+/// with strings takes 9% more CPU time with glibc, and 4% with mimalloc.
 #[inline(always)]
 fn clone_inline<T: Clone + 'static>(value: &T) -> T {
     if const { size_of::<T>() == size_of::<String>() }

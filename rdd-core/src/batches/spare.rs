@@ -2,7 +2,8 @@
 //!
 //! When glibc is asked for a large block, it first merges all the small ones that were freed, and
 //! has to cut them apart again for the next records. So a new vector for each batch makes every
-//! string of that batch dearer.
+//! string of that batch dearer. Without this, a word count takes 19% more CPU time with glibc, and
+//! a join 6%; with mimalloc it gains nothing.
 
 use std::any::{Any, TypeId};
 use std::cell::RefCell;

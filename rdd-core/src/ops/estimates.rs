@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::narrow::Keys;
 use super::numbers::stats_of;
 use crate::algorithms::{Reducer, reduce_in_memory};
-use crate::stats::{Part, Survey};
+use crate::stats::{Subtotal, Survey};
 use crate::{Batches, CallSite, Data, Estimate, Key, Number, Rdd, Result, TaskContext};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -25,7 +25,7 @@ impl<T: Send + 'static> Rdd<T> {
         let count = |_: &TaskContext, records: Batches<T>| records.count_records();
         let (survey, counts) =
             self.survey(CallSite::here("count_approx"), timeout, confidence, count)?;
-        Ok(survey.count(&Vec::from_iter(counts.into_iter().map(Part::count))))
+        Ok(survey.count(&Vec::from_iter(counts.into_iter().map(Subtotal::count))))
     }
 
     /// The sum, by a timeout as in [`count_approx`](Self::count_approx).
@@ -96,7 +96,7 @@ impl<T: Send + 'static> Rdd<T> {
             let ones = records.map_records(|record| (record, 1_u64));
             reduce_in_memory(task, ones, Reducer::new(&|a, b| a + b))
         })?;
-        let mut parts = HashMap::<T, Vec<Part>>::new();
+        let mut parts = HashMap::<T, Vec<Subtotal>>::new();
         for counts in partitions {
             // A task may report a record more than once.
             let mut totals = HashMap::new();
@@ -104,7 +104,7 @@ impl<T: Send + 'static> Rdd<T> {
                 .into_iter()
                 .for_each(|(record, count)| *totals.entry(record).or_insert(0) += count);
             for (record, count) in totals {
-                parts.entry(record).or_default().push(Part::count(count));
+                parts.entry(record).or_default().push(Subtotal::count(count));
             }
         }
         Ok(parts.into_iter().map(|(record, parts)| (record, survey.count(&parts))).collect())

@@ -43,12 +43,12 @@ const UNKNOWN: Estimate =
     Estimate { mean: 0.0, confidence: 0.0, low: f64::NEG_INFINITY, high: f64::INFINITY };
 
 /// What one finished partition adds to a total.
-pub(crate) struct Part {
+pub(crate) struct Subtotal {
     sum: f64,
     squares: f64,
 }
 
-impl Part {
+impl Subtotal {
     pub fn count(count: u64) -> Self {
         Self { sum: count as f64, squares: count as f64 }
     }
@@ -82,13 +82,13 @@ impl Survey {
     }
 
     /// A finished partition in which nothing was counted may be left out of `parts`.
-    pub fn count(&self, parts: &[Part]) -> Estimate {
+    pub fn count(&self, parts: &[Subtotal]) -> Estimate {
         let estimate = self.total(parts);
         Estimate { low: estimate.low.max(sum_of(parts)), ..estimate }
     }
 
     pub fn sum(&self, parts: &[StatCounter]) -> Estimate {
-        self.total(&Vec::from_iter(parts.iter().map(|part| Part::about(part, 0.0))))
+        self.total(&Vec::from_iter(parts.iter().map(|part| Subtotal::about(part, 0.0))))
     }
 
     /// The error of a mean is that of the sum of the distances from it, over the count.
@@ -100,11 +100,11 @@ impl Survey {
         if all.count() < 2 {
             return Estimate { mean: all.mean(), ..UNKNOWN };
         }
-        let distances = Vec::from_iter(parts.iter().map(|part| Part::about(part, all.mean())));
+        let distances = Vec::from_iter(parts.iter().map(|part| Subtotal::about(part, all.mean())));
         self.around(all.mean(), self.deviation(&distances) * self.share() / all.count() as f64)
     }
 
-    fn total(&self, parts: &[Part]) -> Estimate {
+    fn total(&self, parts: &[Subtotal]) -> Estimate {
         if self.finished == self.partitions {
             return exactly(sum_of(parts));
         }
@@ -116,7 +116,7 @@ impl Survey {
 
     /// The standard deviation of an estimated total: as if each record had been seen by chance or,
     /// if that gives more, as the differences between the partitions suggest.
-    fn deviation(&self, parts: &[Part]) -> f64 {
+    fn deviation(&self, parts: &[Subtotal]) -> f64 {
         let sums =
             parts.iter().map(|part| part.sum).chain(std::iter::repeat(0.0)).take(self.finished);
         let of_partitions = StatCounter::from_iter(sums).sample_variance() * self.finished as f64;
@@ -134,7 +134,7 @@ impl Survey {
     }
 }
 
-fn sum_of(parts: &[Part]) -> f64 {
+fn sum_of(parts: &[Subtotal]) -> f64 {
     parts.iter().fold(0.0, |sum, part| sum + part.sum)
 }
 

@@ -113,6 +113,12 @@ impl MapOutputs {
         let shuffle = shuffle.ok_or_else(|| Error::other("map outputs are gone"))?;
         let dense = shuffle.dense.iter().map(|&output| (output, None));
         let sparse = shuffle.sparse.get(partition).into_iter().flatten();
+        // Each has a record or two, far from the others. In a loop of their own, the misses overlap.
+        for &(output, first) in sparse.clone() {
+            if let (_, Some(resident)) = &shuffle.outputs[output as usize] {
+                resident.prefetch(first as usize);
+            }
+        }
         let outputs = dense.chain(sparse.map(|&(output, first)| (output, Some(first as usize))));
         let mut cursors = Vec::from_iter(outputs.map(|(output, first)| {
             let (id, resident) = &shuffle.outputs[output as usize];

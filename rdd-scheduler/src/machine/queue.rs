@@ -37,7 +37,7 @@ pub enum Line {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+enum Standing {
     Absent,
     Fresh,
     In(Line),
@@ -45,21 +45,21 @@ enum State {
 
 #[derive(Default)]
 struct States {
-    of_slot: Vec<State>,
+    of_slot: Vec<Standing>,
     present: usize,
 }
 
 impl States {
-    fn set(&mut self, slot: usize, state: State) {
-        self.present -= usize::from(self.of_slot[slot] != State::Absent);
-        self.present += usize::from(state != State::Absent);
+    fn set(&mut self, slot: usize, state: Standing) {
+        self.present -= usize::from(self.of_slot[slot] != Standing::Absent);
+        self.present += usize::from(state != Standing::Absent);
         self.of_slot[slot] = state;
     }
 
     fn pop_fresh(&mut self, list: &mut VecDeque<usize>) -> Option<usize> {
         let slot = std::iter::from_fn(|| list.pop_front())
-            .find(|&slot| self.of_slot[slot] == State::Fresh)?;
-        self.set(slot, State::Absent);
+            .find(|&slot| self.of_slot[slot] == Standing::Fresh)?;
+        self.set(slot, Standing::Absent);
         Some(slot)
     }
 }
@@ -67,12 +67,12 @@ impl States {
 impl Queue {
     pub fn of_idle_slots(work: &Work) -> Self {
         let mut queue = Self::default();
-        queue.states.of_slot = vec![State::Absent; work.slots().len()];
+        queue.states.of_slot = vec![Standing::Absent; work.slots().len()];
         for (slot, _) in work.slots().iter().enumerate().filter(|(_, slot)| slot.is_idle()) {
             match work.setbacks(slot) {
                 Some(setbacks) if setbacks.failures > 0 => queue.push_retry(slot, Some(setbacks)),
                 _ => {
-                    queue.states.set(slot, State::Fresh);
+                    queue.states.set(slot, Standing::Fresh);
                     queue.anywhere.push_back(slot);
                 }
             }
@@ -100,12 +100,12 @@ impl Queue {
     }
 
     fn push(&mut self, line: Line, slot: usize, avoid: Vec<ExecutorId>) {
-        self.states.set(slot, State::In(line));
+        self.states.set(slot, Standing::In(line));
         self.retries[line as usize].push(slot, avoid);
     }
 
     pub fn remove(&mut self, slot: usize) {
-        self.states.set(slot, State::Absent);
+        self.states.set(slot, Standing::Absent);
     }
 
     /// Lists slots under the places that they prefer, and returns the executors at those places.
@@ -146,7 +146,7 @@ impl Queue {
     }
 
     pub fn has_choosy(&mut self) -> bool {
-        let has_left = |slot: &mut usize| self.states.of_slot[*slot] != State::Fresh;
+        let has_left = |slot: &mut usize| self.states.of_slot[*slot] != Standing::Fresh;
         while self.choosy.pop_front_if(has_left).is_some() {}
         !self.choosy.is_empty()
     }
@@ -160,7 +160,7 @@ impl Queue {
         patience: Duration,
     ) -> Option<(usize, ExecutorId)> {
         let retries = &mut self.retries[line as usize];
-        retries.skip_while(|slot| self.states.of_slot[slot] != State::In(line));
+        retries.skip_while(|slot| self.states.of_slot[slot] != Standing::In(line));
         let (slot, executor) = retries.pop(executors, now, patience)?;
         self.remove(slot);
         Some((slot, executor))

@@ -14,7 +14,7 @@ pub(super) struct Object<'a, 'de, A> {
     /// The key whose value comes next; `None` if it is in `copied_key`.
     key: Option<&'de str>,
     copied_key: String,
-    source: Source<'a, 'de>,
+    source: NextValue<'a, 'de>,
     /// The fields, and after them the folders, that have had their value.
     served: Served,
     /// The entries whose key is only like a field's name. They wait, since the exact key wins.
@@ -23,7 +23,7 @@ pub(super) struct Object<'a, 'de, A> {
 
 /// Where the next value is.
 #[derive(Clone, Copy)]
-enum Source<'a, 'de> {
+enum NextValue<'a, 'de> {
     Object,
     Alike(&'de RawValue),
     Folder(Option<&'a str>),
@@ -33,7 +33,7 @@ impl<'a, 'de, A: MapAccess<'de>> Object<'a, 'de, A> {
     #[inline]
     pub fn new(json: Lenient<'a, A>) -> Self {
         let (copied_key, served, alike) = Default::default();
-        Self { json, key: None, copied_key, source: Source::Object, served, alike }
+        Self { json, key: None, copied_key, source: NextValue::Object, served, alike }
     }
 
     #[inline]
@@ -44,7 +44,7 @@ impl<'a, 'de, A: MapAccess<'de>> Object<'a, 'de, A> {
     /// Moves to the next entry, if there is one.
     #[inline(always)]
     fn advance(&mut self) -> Result<bool, A::Error> {
-        if !matches!(self.source, Source::Object) {
+        if !matches!(self.source, NextValue::Object) {
             return Ok(self.advance_past_object());
         }
         while let Some(key) = self.json.inner.next_key_seed(Key(&mut self.copied_key))? {
@@ -89,7 +89,7 @@ impl<'a, 'de, A: MapAccess<'de>> Object<'a, 'de, A> {
         // Two keys that are like one field both stay, for the record to refuse.
         self.alike.retain(|(field, _)| !self.served.has(*field));
         if let Some((field, value)) = self.alike.pop() {
-            (self.key, self.source) = (Some(fields[field]), Source::Alike(value));
+            (self.key, self.source) = (Some(fields[field]), NextValue::Alike(value));
             self.note_folder();
             return true;
         }
@@ -103,7 +103,7 @@ impl<'a, 'de, A: MapAccess<'de>> Object<'a, 'de, A> {
         if self.key.is_none() {
             self.copied_key.clone_from(name);
         }
-        self.source = Source::Folder(value.as_deref());
+        self.source = NextValue::Folder(value.as_deref());
         true
     }
 }
@@ -126,12 +126,12 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Object<'_, 'de, A> {
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
         let notes = self.json.notes;
         let value = match self.source {
-            Source::Object => self.json.inner.next_value_seed(Lenient::new(seed, notes)),
-            Source::Alike(value) => reread(value, |value| {
+            NextValue::Object => self.json.inner.next_value_seed(Lenient::new(seed, notes)),
+            NextValue::Alike(value) => reread(value, |value| {
                 let mut json = serde_json::Deserializer::from_str(value.get());
                 seed.deserialize(Lenient::new(&mut json, notes))
             }),
-            Source::Folder(value) => (seed.deserialize(TextCell::new(value)))
+            NextValue::Folder(value) => (seed.deserialize(TextCell::new(value)))
                 .map_err(|error| de::Error::custom(format_args!("in the folder's name: {error}"))),
         };
         value.inspect_err(|_| notes.failed_in(format_args!(".{}", self.key())))
