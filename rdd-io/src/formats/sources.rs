@@ -14,8 +14,8 @@ use crate::{BadRecord, BinaryOptions, CsvOptions, TextOptions, ToFiles};
 /// path is an error here; they are read by each job.
 ///
 /// Text, CSV and JSON are decompressed if the name ends in `.gz`, `.bgz`, `.zst`, `.bz2`, `.xz`,
-/// `.lz4`, `.snappy` or `.deflate`; the last three may be Hadoop's. The decoder's window comes on
-/// top of the memory budget, and is up to 2 GiB for a file from `zstd --long=31`.
+/// `.lz4`, `.snappy` or `.deflate`; the last three may be Hadoop's. A file whose decoder would hold more
+/// than twice a thread's share of the memory budget, and more than 128 MiB, is refused.
 ///
 /// A compressed file, an object file and text that is not UTF-8 each go whole to one task.
 pub trait FileSources: IsDriver {

@@ -52,9 +52,11 @@ enum Progress {
 struct State {
     waiting: BTreeMap<Turn, Request>,
     started: HashMap<Turn, Progress>,
-    /// The bytes of the started pieces, and of all that the task has taken.
+    /// The bytes of started pieces and open files, and of all pieces that the task has taken.
     held: u64,
     used: u64,
+    /// The part of `held` that open files take.
+    opened: u64,
     threads: usize,
     calls: u64,
     current_file: usize,
@@ -134,6 +136,18 @@ impl Ahead {
         self.queue.room
     }
 
+    pub fn has_room_to_open(&self) -> bool {
+        self.queue.state.lock().opened < self.queue.room / 4
+    }
+
+    /// Counts an open file, but leaves room for its pieces however large it is.
+    #[cfg(feature = "parquet")]
+    pub fn hold(&self, bytes: u64) -> Opened {
+        let (bytes, mut state) = (bytes.min(self.queue.room / 4), self.queue.state.lock());
+        (state.held, state.opened) = (state.held + bytes, state.opened + bytes);
+        Opened { queue: Arc::clone(&self.queue), bytes }
+    }
+
     pub fn move_to(&self, file: usize) {
         let mut state = self.queue.state.lock();
         state.current_file = file;
@@ -157,6 +171,19 @@ impl Ahead {
         }));
         self.queue.start_requests(&mut state);
         pieces
+    }
+}
+
+/// The room that an open file takes.
+pub(super) struct Opened {
+    queue: Arc<Queue>,
+    bytes: u64,
+}
+
+impl Drop for Opened {
+    fn drop(&mut self) {
+        let mut state = self.queue.state.lock();
+        (state.held, state.opened) = (state.held - self.bytes, state.opened - self.bytes);
     }
 }
 

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use rdd_core::storage::{CheckpointStorage, ObjectInfo};
 use rdd_core::{Error, ErrorKind, Result, TaskContext};
 use rdd_sync::Mutex;
 
-use super::ahead::{Ahead, ReadRange};
+use super::ahead::{Ahead, Opened, ReadRange};
 use super::stream::{Stream, requests};
 use super::tally::Tally;
 use crate::base::url;
@@ -43,6 +43,8 @@ struct Expected {
     /// The file's place among those of the task.
     number: usize,
     least_piece_bytes: u64,
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    opened: OnceLock<Opened>,
     streams: Mutex<HashMap<Range<u64>, Vec<Stream>>>,
 }
 
@@ -131,7 +133,7 @@ impl RangedReader {
     /// after another, and the ranges of each side by side.
     pub(crate) fn expect(&self, steps: &[Vec<Range<u64>>]) {
         let Way::Ahead(expected) = &self.way else { return };
-        let Expected { ahead, number, least_piece_bytes, streams } = &**expected;
+        let Expected { ahead, number, least_piece_bytes, streams, .. } = &**expected;
         let requests = requests(steps, ahead.room(), *least_piece_bytes);
         let pieces = ahead.ask(*number, &self.read, requests.into_iter());
         let mut pieces = Vec::from_iter(pieces.into_iter().map(Arc::new));
@@ -143,10 +145,19 @@ impl RangedReader {
         }
     }
 
-    /// Whether all that is expected has been fetched ahead.
-    pub(super) fn has_arrived(&self) -> bool {
+    /// Counts what the file's format holds while it is open among what is fetched ahead.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn hold(&self, bytes: impl FnOnce() -> u64) {
+        if let Way::Ahead(expected) = &self.way {
+            expected.opened.get_or_init(|| expected.ahead.hold(bytes()));
+        }
+    }
+
+    /// Whether all that is expected has been fetched ahead, and there is room to open the file.
+    pub(super) fn may_open_early(&self) -> bool {
         let Way::Ahead(expected) = &self.way else { return false };
-        expected.streams.lock().values().flatten().all(Stream::has_arrived)
+        expected.ahead.has_room_to_open()
+            && expected.streams.lock().values().flatten().all(Stream::has_arrived)
     }
 
     /// The stream of a range that is [expected](Self::expect), once for each time that it is.
@@ -195,8 +206,8 @@ impl RangedReader {
 
 impl Way {
     fn ahead(ahead: Arc<Ahead>, number: usize, least_piece_bytes: u64) -> Self {
-        let streams = Mutex::default();
-        Self::Ahead(Arc::new(Expected { ahead, number, least_piece_bytes, streams }))
+        let (opened, streams) = Default::default();
+        Self::Ahead(Arc::new(Expected { ahead, number, least_piece_bytes, opened, streams }))
     }
 }
 

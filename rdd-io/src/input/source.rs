@@ -112,11 +112,9 @@ impl<Split: FileSplit> Readers<Split> {
 
     /// The next split to open, if that `is_due` or pays.
     fn next(&mut self, is_due: bool) -> Option<(Split, Result<RangedReader>)> {
-        // An open file holds its footer, so few are open at once.
-        let open = (self.readers - self.near.len() + 1).saturating_sub(self.turns);
-        let has_room = Split::OPENS_EARLY && open < MOST_REQUESTS / 2;
         self.near.pop_front_if(|(_, reader)| {
-            is_due || (has_room && reader.as_ref().is_ok_and(RangedReader::has_arrived))
+            is_due
+                || (Split::OPENS_EARLY && reader.as_ref().is_ok_and(RangedReader::may_open_early))
         })
     }
 }

@@ -156,3 +156,21 @@ fn any_value_takes_binary_text_and_integer_keys() {
     assert_eq!(convert::<_, Value>(records()).unwrap(), [json!({"_1": "text", "_2": {"1": 2}})]);
     assert_eq!(convert::<_, (String, BTreeMap<String, u8>)>(records()).unwrap()[0].1["1"], 2);
 }
+
+#[test]
+fn a_footer_may_have_dremios_list_where_a_number_belongs() {
+    // A plain page with the numbers 7 and 9.
+    let page = b"\x15\0\x15\x10\x15\x10\x2c\x15\x04\x15\0\x15\x06\x15\x06\0\0\x07\0\0\0\x09\0\0\0";
+    let footer = [
+        &b"\x15\x02\x19\x2c\x48\x01r\x15\x02\0\x15\x02\x25\0\x18\x01v\0\x16\x04"[..],
+        b"\x19\x1c\x19\x1c\x26\x08\x1c\x15\x02\x19\x15\0\x19\x18\x01v\x15\0\x16\x04\x16\x32\x16\x32\x26\x08",
+        // The field 15, as a list of one struct.
+        b"\x69\x1c\x16\x2c\0",
+        b"\0\0\x16\x32\x16\x04\0\0",
+    ]
+    .concat();
+    let length = (footer.len() as u32).to_le_bytes();
+    let files = crate::files::Files::new();
+    let path = files.write("a", [&b"PAR1"[..], page, &footer, &length, b"PAR1"].concat());
+    assert_eq!(super::read::<i32>(path).unwrap(), [7, 9]);
+}

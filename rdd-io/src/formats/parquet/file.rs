@@ -39,6 +39,7 @@ impl ParquetFile {
     pub(super) fn with_tail(reader: RangedReader, tail: Bytes) -> Result<Self> {
         let footer = Footer::new(reader.object(), tail, |range| reader.read(range))?;
         let limit = Limit::of(reader.task());
+        reader.hold(|| footer.bytes());
         let source = Arc::new(Source::new(reader, footer.tail.clone()));
         let (rows, filters) = (0..u64::MAX, Arc::default());
         Ok(Self { source, footer, rows, filters, limit, may_use_bands: true })

@@ -12,6 +12,7 @@ use rdd_core::Result;
 use rdd_core::storage::ObjectInfo;
 
 use super::guard::{damaged, guarded, unsupported};
+use super::thrift::without_foreign_fields;
 
 /// Most footers fit, so that one read gets them.
 pub(crate) const TAIL_BYTES: u64 = 64 << 10;
@@ -46,9 +47,11 @@ impl Footer {
         // The numbers of pages tell how large they are.
         let options = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false);
         let encoded = &tail[tail.len() - length..tail.len() - FOOTER_SIZE];
-        let metadata = guarded(|| {
-            ParquetMetaDataReader::decode_metadata_with_options(encoded, Some(&options))
-        });
+        let decode = |bytes: &[u8]| {
+            guarded(|| ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options)))
+        };
+        let metadata = decode(encoded)
+            .or_else(|error| without_foreign_fields(encoded).map_or(Err(error), |it| decode(&it)));
         Ok(Self {
             metadata: Arc::new(metadata.map_err(|error| damaged(url, error))?),
             tail,
@@ -59,6 +62,11 @@ impl Footer {
     /// The shortest `tail` from which it can be made again.
     pub fn encoded(&self) -> &[u8] {
         &self.tail[self.tail.len() - self.length..]
+    }
+
+    /// About what it takes in memory.
+    pub fn bytes(&self) -> u64 {
+        (self.tail.len() + self.metadata.memory_size()) as u64
     }
 
     /// The numbers of each row group's rows in the file.

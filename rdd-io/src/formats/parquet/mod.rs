@@ -30,6 +30,7 @@ mod schema;
 mod sinks;
 mod sources;
 mod splits;
+mod thrift;
 mod units;
 mod weight;
 mod widen;

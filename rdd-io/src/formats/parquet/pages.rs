@@ -18,7 +18,8 @@ use super::fetch::{Source, Window};
 use super::file::ParquetFile;
 use super::guard::unsupported;
 use super::part::{Part, dictionary};
-use super::weight::{Scale, Weight, varint, zigzag};
+use super::thrift::{varint, zigzag};
+use super::weight::{Scale, Weight};
 use crate::base::limit::Limit;
 
 /// The first two fields of a page's header fit.

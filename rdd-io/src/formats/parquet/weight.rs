@@ -8,6 +8,8 @@ use parquet::basic::{Encoding, Type as Physical};
 use parquet::column::page::Page;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
+use super::thrift::{varint, zigzag};
+
 /// Up to this size, the rows of a page are taken to be alike, since they can do no harm.
 const SMALL_PAGE_BYTES: u64 = 2 << 20;
 
@@ -201,19 +203,4 @@ fn delta_lengths(mut bytes: &[u8], most_count: u64) -> Option<Lengths> {
         longest: longest.try_into().ok()?,
         mean: u64::try_from(sum).ok()? / count.max(1),
     })
-}
-
-/// Takes a number that has seven bits in each byte.
-pub(super) fn varint(bytes: &mut &[u8]) -> Option<u64> {
-    let last = bytes.iter().take(10).position(|&byte| byte < 0x80)?;
-    Some(
-        bytes
-            .split_off(..=last)?
-            .iter()
-            .rfold(0, |value, &byte| value << 7 | u64::from(byte & 0x7f)),
-    )
-}
-
-pub(super) fn zigzag(value: u64) -> i32 {
-    (value >> 1) as i32 ^ -((value & 1) as i32)
 }
