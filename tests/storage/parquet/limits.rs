@@ -168,6 +168,16 @@ fn no_split_keeps_a_line_that_is_too_long() {
 }
 
 #[test]
+fn a_row_of_empty_fields_is_refused_before_they_take_the_memory() {
+    capped(2, |ctx| {
+        let files = Files::new();
+        let rows =
+            ctx.csv_file::<(u8,)>(files.write("commas", format!("a\n1{}", ",".repeat(15 << 20))));
+        assert_fails(rows.unwrap().count(), &["line 2", "over 1048576 fields", "max_record_bytes"]);
+    });
+}
+
+#[test]
 fn long_lines_within_the_limit_are_read_by_any_split() {
     let files = Files::new();
     let lengths = [3, 5 << 20, 0, (2 << 20) - 1, 1, 3 << 20];

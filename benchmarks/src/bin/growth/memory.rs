@@ -4,19 +4,16 @@ use std::array::from_fn;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parquet::arrow::ArrowWriter;
 use rdd::arrow::array::{ArrayRef, RecordBatch, StringArray};
-use rdd::events::Event;
 use rdd::prelude::*;
-use rdd::{Error, Listener, Result};
+use rdd::{Error, Result};
 use rdd_benchmarks::process::{in_child, peak_mib, report};
 
 use crate::{expect, find, scrambled};
 
 const BUDGET_MIB: u64 = 32;
-const WIDE_WRITE: &str = "write 500 text columns";
 const HASH_SHUFFLE: &str = "the hash shuffle, 100 by 5,000, with 8 MiB";
 
 const LARGE: usize = 1_000_000;
@@ -45,7 +42,7 @@ const CASES: [(&str, Job); 10] = [
     (HASH_SHUFFLE, |ctx, _| {
         expect(ctx.range(0..3_000_000, 100).repartition(5000).count()?, 3_000_000)
     }),
-    (WIDE_WRITE, |ctx, path| {
+    ("write 500 text columns", |ctx, path| {
         let row = |n: i64| -> Wide {
             from_fn(|a| from_fn(|b| format!("{:032x}", scrambled(n * 500 + (a * 25 + b) as i64))))
         };
@@ -88,8 +85,7 @@ fn write_foreign_table(path: &Path) -> Result<()> {
     written.map(drop).map_err(Error::other)
 }
 
-/// Each job stays within the limit. A Parquet writer needs a page for each column, so it may warn
-/// instead.
+/// Each job stays within the limit.
 pub fn check() -> Result<bool> {
     let (folder, mut all_met) = (tempfile::tempdir()?, true);
     let path = folder.path().join("wide").display().to_string();
@@ -97,29 +93,18 @@ pub fn check() -> Result<bool> {
     println!("| With {BUDGET_MIB} MiB | Peak RSS |\n|---|--:|");
     for (case, _) in CASES {
         let budget = if case == HASH_SHUFFLE { 8 } else { BUDGET_MIB };
-        let (peak, has_warned): (u64, bool) =
-            in_child(&["memory", case, &path], &format!("{budget}MiB"))?;
-        println!("| {case} | {peak} MiB{} |", if has_warned { ", with a warning" } else { "" });
-        all_met &= peak <= 2 * budget + 64 || (has_warned && case == WIDE_WRITE);
+        let peak: u64 = in_child(&["memory", case, &path], &format!("{budget}MiB"))?;
+        println!("| {case} | {peak} MiB |");
+        all_met &= peak <= 2 * budget + 64;
     }
     Ok(all_met)
 }
 
-#[derive(Default)]
-struct Warned(AtomicBool);
-
-impl Listener for Warned {
-    fn on_event(&self, event: &Event) {
-        self.0.fetch_or(matches!(event, Event::Warning(_)), Ordering::Relaxed);
-    }
-}
-
 pub fn measure(case: &str, path: &Path) -> Result<()> {
-    let warned = Arc::<Warned>::default();
-    let mut builder = Context::builder().master("local[2]").listener(warned.clone());
+    let mut builder = Context::builder().master("local[2]");
     if case == HASH_SHUFFLE {
         builder = builder.shuffle(rdd::shuffle::HashShuffle::new());
     }
     find(&CASES, case)?(&builder.build()?, path)?;
-    report(&(peak_mib()?, warned.0.load(Ordering::Relaxed)))
+    report(&peak_mib()?)
 }

@@ -5,11 +5,16 @@ use rdd_core::{Error, Result};
 
 use crate::CsvOptions;
 
+/// A field takes memory even if it is empty, so a record may have one for so many bytes of its limit.
+pub(super) const FIELD_BYTES: usize = 16;
+const LEAST_MAX_FIELDS: usize = 1 << 20;
+
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
     pub delimiter: u8,
     pub quote: Option<u8>,
     pub escape: Option<u8>,
+    pub max_fields: usize,
 }
 
 /// The byte for an option that takes one character, other than the `quote`.
@@ -30,6 +35,7 @@ impl Dialect {
             delimiter: ascii("delimiter", delimiter.unwrap_or(','), quote)?,
             quote: quote.map(|quote| ascii("quote", quote, None)).transpose()?,
             escape: escape.map(|escape| ascii("escape", escape, quote)).transpose()?,
+            max_fields: (options.max_record_bytes / FIELD_BYTES).max(LEAST_MAX_FIELDS),
         })
     }
 

@@ -5,8 +5,9 @@
 use std::ops::Range;
 
 use memchr::memchr2;
+use rdd_core::Error;
 
-use super::dialect::Dialect;
+use super::dialect::{Dialect, FIELD_BYTES};
 use crate::BadRecord;
 use crate::formats::text::Lines;
 
@@ -38,6 +39,24 @@ impl Fields {
         lines: &mut Lines,
         dialect: Dialect,
     ) -> rdd_core::Result<Result<Option<Flaw>, BadRecord>> {
+        let read = self.read_any(lines, dialect)?;
+        if self.len() > dialect.max_fields {
+            let (place, limit) = (lines.place(), dialect.max_fields);
+            return Err(Error::invalid_data(format!(
+                "{place}: the record has over {limit} fields"
+            ))
+            .advice(format_args!(
+                "raise the option `max_record_bytes` to {FIELD_BYTES} for each field"
+            )));
+        }
+        Ok(read)
+    }
+
+    fn read_any(
+        &mut self,
+        lines: &mut Lines,
+        dialect: Dialect,
+    ) -> rdd_core::Result<Result<Option<Flaw>, BadRecord>> {
         match lines.text().map(|line| self.split(line, dialect)) {
             Some(Some(Flaw::Open)) | None => {}
             Some(flaw) => return Ok(Ok(flaw)),
@@ -65,7 +84,7 @@ impl Fields {
         self.text.push_str(record);
         self.fields.clear();
         let (bytes, mut start, mut flaw) = (record.as_bytes(), 0, None);
-        while start <= bytes.len() {
+        while start <= bytes.len() && self.fields.len() <= dialect.max_fields {
             let end = match dialect.quote {
                 Some(quote) if bytes.get(start) == Some(&quote) => {
                     self.quoted(record, start + 1, quote, dialect, &mut flaw)

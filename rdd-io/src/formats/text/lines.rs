@@ -18,6 +18,7 @@ const CHUNK_BYTES: usize = 128 << 10;
 
 /// A longer line is not copied to be checked, and not held before its end is known to be in reach.
 const LONG_LINE_BYTES: usize = 2 << 20;
+const MOST_RESERVED_BYTES: usize = 64 << 20;
 
 /// A cursor over lines that end in `\n`, `\r\n` or `\r`.
 ///
@@ -204,8 +205,13 @@ impl Lines {
         let read = self.source.read(&mut self.buffer[room]);
         let count = read.map_err(|error| Error::from(error).context(self.place()))?;
         let (before, after) = (self.filled, self.filled + count);
-        if before < LONG_LINE_BYTES && after >= LONG_LINE_BYTES && !self.ends_in_reach()? {
-            return Err(self.too_long());
+        if before < LONG_LINE_BYTES && after >= LONG_LINE_BYTES {
+            if !self.ends_in_reach()? {
+                return Err(self.too_long());
+            }
+            // Room that is not used costs nothing, but growing holds the line twice.
+            let room = self.max_bytes.min(MOST_RESERVED_BYTES) + 2 * CHUNK_BYTES;
+            self.buffer.reserve_exact(room.saturating_sub(self.buffer.len()));
         }
         (self.filled, self.is_exhausted) = (after, count == 0);
         Ok(dropped)
