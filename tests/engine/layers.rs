@@ -34,14 +34,21 @@ fn names_after<'a>(prefix: &str, code: &'a str) -> Vec<&'a str> {
     paths.filter_map(|path| words(path).next()).collect()
 }
 
+/// The names that the `use` lines of a crate's root take from a layer.
+fn exports<'a>(layer: &str, root: &'a str) -> Vec<&'a str> {
+    let start = format!("use {layer}::");
+    let lists = root.split(&start).skip(1).map(|rest| &rest[..rest.find(';').unwrap()]);
+    lists.flat_map(|list| list.split(',')).filter_map(|path| words(path).last()).collect()
+}
+
 /// `rising` are names that the crate exports, each from a higher layer than the one before.
 fn assert_imports_run_one_way(source: &Path, rising: [&str; 3]) {
     let root = code_of(&source.join("lib.rs"));
     let layers = names_after("mod ", &root);
     let mut height = HashMap::new();
     for (position, layer) in layers.iter().enumerate() {
-        let exported = names_after(&format!("use {layer}::"), &root);
-        height.extend(exported.into_iter().chain([*layer]).map(|name| (name, position)));
+        let exported = exports(layer, &root).into_iter().filter(|name| !layers.contains(name));
+        height.extend(exported.chain([*layer]).map(|name| (name, position)));
     }
     assert!(rising.map(|name| height[name]).is_sorted_by(|low, high| low < high));
 
