@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use rdd_core::plumbing::BlockIndex;
 use rdd_core::shuffle::{
     Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
@@ -22,7 +22,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::url;
 use crate::output::WRITE_BYTES;
 
-const TRAILER_BYTES: u64 = 8;
+/// Most indexes fit, so that one request gets them.
+const TAIL_BYTES: u64 = 16 << 10;
 
 /// Neighbouring blocks are fetched in one request, up to this size.
 const REQUEST_BYTES: u64 = 4 << 20;
@@ -116,10 +117,16 @@ impl Store {
 
     fn read_index(&self, object: &ObjectInfo) -> Result<BlockIndex> {
         let damaged = || Error::invalid_data("the object is damaged");
-        let end = object.size.checked_sub(TRAILER_BYTES).ok_or_else(damaged)?;
-        let len = self.storage.read(object, end..object.size)?.try_get_u64_le();
-        let start = len.ok().and_then(|len| end.checked_sub(len)).ok_or_else(damaged)?;
-        BlockIndex::decode(&self.storage.read(object, start..end)?, start)
+        let tail_start = object.size.saturating_sub(TAIL_BYTES);
+        let tail = self.storage.read(object, tail_start..object.size)?;
+        let (rest, length) = tail.split_last_chunk().ok_or_else(damaged)?;
+        let end = tail_start + rest.len() as u64;
+        let start = end.checked_sub(u64::from_le_bytes(*length)).ok_or_else(damaged)?;
+        let index = match start.checked_sub(tail_start) {
+            Some(offset) => tail.slice(offset as usize..rest.len()),
+            None => self.storage.read(object, start..end)?,
+        };
+        BlockIndex::decode(&index, start)
     }
 
     fn blocks(

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
+use std::thread;
 
 use bytes::Bytes;
 
@@ -10,6 +11,8 @@ use super::{Held, Resident};
 use crate::Result;
 use crate::backend::shuffle::{Blocks, MapOutputId, ShuffleStore};
 use crate::protocol::{BlockTag, Message, Messages};
+
+const REQUESTS_AT_ONCE: usize = 32;
 
 /// Reads the buckets of one output, one after another.
 pub(crate) struct OutputCursor {
@@ -77,18 +80,43 @@ impl OutputCursor {
     }
 
     fn stored(&mut self, store: &dyn ShuffleStore, buckets: Range<usize>) -> Result<Blocks> {
-        if let Some(ahead) = &mut self.ahead {
-            if ahead.buckets.is_empty() && buckets.len() > 1 {
-                ahead.buckets = store.read_ahead(self.id, buckets.clone(), ahead.limit)?.into();
-                let blocks = ahead.buckets.iter().flatten();
-                ahead.held.resize(blocks.map(|block| block.len() as u64).sum());
-            }
-            if let Some(blocks) = ahead.buckets.pop_front() {
-                return Ok(Box::new(blocks.into_iter().map(Ok)));
-            }
+        match self.ahead.as_mut().and_then(|ahead| ahead.buckets.pop_front()) {
+            Some(blocks) => Ok(Box::new(blocks.into_iter().map(Ok))),
+            None => store.read(self.id, buckets.start),
         }
-        store.read(self.id, buckets.start)
     }
+
+    fn has_run_dry(&self) -> bool {
+        self.ahead.as_ref().is_some_and(|ahead| ahead.buckets.is_empty())
+    }
+
+    /// A failure is left for the read of the bucket itself to report.
+    fn fetch_ahead(&mut self, store: &dyn ShuffleStore, buckets: Range<usize>) {
+        if let Some(ahead) = &mut self.ahead {
+            ahead.buckets =
+                store.read_ahead(self.id, buckets, ahead.limit).unwrap_or_default().into();
+            ahead.held.resize(ahead.buckets.iter().flatten().map(|block| block.len() as u64).sum());
+        }
+    }
+}
+
+/// Fetches ahead for all outputs in a shared store that have nothing at hand, many at a time.
+fn refill(store: &dyn ShuffleStore, buckets: Range<usize>, cursors: &mut [OutputCursor]) {
+    let mut dry = Vec::from_iter(cursors.iter_mut().filter(|cursor| cursor.has_run_dry()));
+    if dry.is_empty() {
+        return;
+    }
+    let share = dry.len().div_ceil(REQUESTS_AT_ONCE);
+    let fetch = |cursors: &mut [&mut OutputCursor]| {
+        cursors.iter_mut().for_each(|cursor| cursor.fetch_ahead(store, buckets.clone()));
+    };
+    thread::scope(|scope| {
+        let mut shares = dry.chunks_mut(share);
+        let own = shares.next();
+        // Without a thread, each bucket is read by itself in its turn.
+        shares.for_each(|share| drop(thread::Builder::new().spawn_scoped(scope, || fetch(share))));
+        own.into_iter().for_each(fetch);
+    });
 }
 
 /// The blocks in the lanes of one partition, in the order in which a reducer reads them.
@@ -100,6 +128,9 @@ pub(super) fn lane_by_lane(
     let outputs = cursors.len();
     let places = (0..buckets.len()).flat_map(move |lane| (0..outputs).map(move |at| (lane, at)));
     Box::new(places.flat_map(move |(lane, at)| {
+        if at == 0 {
+            refill(&*store, buckets.start + lane..buckets.end, &mut cursors);
+        }
         let tag = BlockTag::of(lane, cursors[at].id);
         cursors[at].read(&*store, buckets.start + lane..buckets.end).map(move |block| {
             Ok(match block {
