@@ -89,7 +89,7 @@ impl Job {
         let rows = match self.action {
             Action::RewriteDays => ctx.json_file(of_days(url, &self.days))?.map(rewritten),
             Action::RewriteAll => ctx.json_file(url)?.map(rewritten),
-            _ => ctx.parallelize(self.rows(), self.days.len().max(1)),
+            _ => ctx.parallelize(self.rows(), 1 + self.id as usize % 4),
         };
         rows.save_as_json_with(url, options)
     }

@@ -117,3 +117,11 @@ fn a_server_that_ignores_or_lacks_the_condition_is_refused_unless_there_is_a_sin
         assert_eq!(ids(store, &url), [1, 1]);
     }
 }
+
+#[test]
+#[cfg(feature = "cluster")]
+fn small_files_are_gathered_across_processes() {
+    let Some(bucket) = Bucket::new() else { return };
+    let ctx = crate::common::processes().storage("s3://", bucket.storage()).build().unwrap();
+    crate::tables::assert_small_files_are_gathered(&ctx, &bucket.url("all"));
+}

@@ -362,3 +362,61 @@ fn a_save_with_a_key_takes_effect_once_in_every_mode() {
     assert_eq!(read::<Sale>(&files.ctx, "csv", &url(&files, "t")), [sale(1, 1, "a")]);
     assert_eq!(warnings(), [""; 0]);
 }
+
+#[test]
+fn a_file_ends_within_a_quarter_of_the_size_that_is_asked_for() {
+    const LIMIT: u64 = 256 << 10;
+    let files = Files::quick();
+    let shop = |id: i64| {
+        format!("{:032x}", (id as u128).wrapping_mul(0x9e3779b97f4a7c15_f39cc0605cedc835))
+    };
+    let sales = Vec::from_iter((0..36_000).map(|id| sale(1, id, &shop(id))));
+    let rdd = files.ctx.parallelize(sales.clone(), 1);
+    let cases =
+        [(&[][..], Compression::None), (&[], Compression::Zstd), (&["day"], Compression::Gzip)];
+    for (&format, (keys, compression)) in FORMATS.iter().flat_map(|it| cases.map(|case| (it, case)))
+    {
+        let options = by(keys).overwrite(true).compression(compression).max_file_bytes(LIMIT);
+        save(&rdd, format, &url(&files, "t"), options).unwrap();
+        let parts = tree(&files.path("t")).split_off(1).into_iter();
+        let mut sizes =
+            Vec::from_iter(parts.map(|it| fs::metadata(files.path("t").join(it)).unwrap().len()));
+        let last = sizes.pop().unwrap();
+        let fit =
+            sizes.iter().all(|size| size.abs_diff(LIMIT) <= LIMIT / 4) && last <= LIMIT / 4 * 5;
+        assert!(fit && !sizes.is_empty(), "{format}, {compression:?}: {sizes:?}, {last}");
+        assert!(read::<Sale>(&files.ctx, format, &url(&files, "t")) == sales);
+    }
+}
+
+/// Has eight tasks save a little to each of ten days, and the fourth much to the first day.
+pub fn assert_small_files_are_gathered(ctx: &Context, folder: &str) {
+    let sale = |id: i64| match id {
+        3_000..3_900 => sale(0, id, &"x".repeat(10_000)),
+        _ => sale(id as u32 % 10, id, "a"),
+    };
+    for &format in FORMATS {
+        let url = format!("{folder}/{format}");
+        save(&ctx.range(0..8_000, 8).map(sale), format, &url, by(&["day"])).unwrap();
+        assert_eq!(ctx.last_job().unwrap().records_written, 8_000);
+        let stored = ctx.stores().get(&url).unwrap().list(&url, &|_| true).unwrap().unwrap();
+        assert_eq!(stored.len(), 9 + 3 + 1, "{stored:?}");
+        assert!(read::<Sale>(ctx, format, &url) == sorted((0..8_000).map(sale).collect()));
+    }
+}
+
+#[test]
+fn many_tasks_leave_a_folder_few_files_with_its_records_in_order() {
+    let files = Files::quick();
+    assert_small_files_are_gathered(&files.ctx, &url(&files, "all"));
+
+    // Files are shared only by records of the same columns.
+    let records =
+        (0..4).map(|id| if id < 3 { json!({"k": 1, "a": id}) } else { json!({"k": 1, "b": id}) });
+    files
+        .ctx
+        .parallelize(Vec::from_iter(records), 4)
+        .save_as_csv_with(files.path("t"), by(&["k"]))
+        .unwrap();
+    assert_eq!(files.lines("t").unwrap(), ["a", "0", "1", "2", "b", "3"]);
+}

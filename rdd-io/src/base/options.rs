@@ -206,7 +206,7 @@ pub struct SaveOptions {
     pub partition_by: Vec<String>,
     /// After this many records a task starts another file.
     pub max_records_per_file: Option<u64>,
-    /// When a file reaches about this size, its task starts another. From 64 KiB on, a file ends
+    /// When a file reaches about this size, its task starts another. From 256 KiB on, a file ends
     /// within a quarter of it, unless a few records are as large as that.
     pub max_file_bytes: Option<u64>,
     /// By default only Parquet is compressed.

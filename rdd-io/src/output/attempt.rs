@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rdd_core::storage::{CheckpointStorage, Durability};
-use rdd_core::{Error, Result, TaskContext};
+use rdd_core::{Data, Error, Result, TaskContext};
 use serde::{Deserialize, Serialize};
 
 use super::WRITE_BYTES;
 use super::closing::Closing;
+use super::gather::{Aside, Leftover, Run};
 use super::plan::WritePlan;
 use crate::SaveOptions;
 use crate::base::key_value::KeyKind;
@@ -32,6 +33,7 @@ pub(super) struct Written {
     pub kinds: Vec<KeyKind>,
     /// Each set of columns that a file has.
     pub columns: BTreeSet<Columns>,
+    pub leftovers: Vec<Leftover>,
 }
 
 impl Written {
@@ -50,7 +52,12 @@ pub(crate) struct Attempt<'a> {
     pub(super) written: Written,
     /// The size of the current file so far.
     pub(super) size: Arc<AtomicU64>,
-    store: Arc<dyn CheckpointStorage>,
+    pub(super) store: Arc<dyn CheckpointStorage>,
+    /// The partition that the current file is named for.
+    pub(super) partition: usize,
+    /// What it is to write in the second round.
+    pub(super) runs: &'a [Run],
+    aside: Option<Aside>,
     closing: Closing,
     /// `ID-TASK`.
     key: String,
@@ -60,14 +67,15 @@ impl<'a> Attempt<'a> {
     pub(super) fn run(
         task: &'a TaskContext,
         plan: &'a WritePlan,
+        runs: &'a [Run],
         write: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<Written> {
-        let mut attempt = Self::new(task, plan)?;
+        let mut attempt = Self::new(task, plan, runs)?;
         let result = write(&mut attempt);
         attempt.finish(result)
     }
 
-    fn new(task: &'a TaskContext, plan: &'a WritePlan) -> Result<Self> {
+    fn new(task: &'a TaskContext, plan: &'a WritePlan, runs: &'a [Run]) -> Result<Self> {
         let store = task.stores().get(&plan.folder)?;
         let (key, closing) =
             (format!("{}-{}", plan.id, task.task_id().0), Closing::new(&*store, task));
@@ -77,6 +85,9 @@ impl<'a> Attempt<'a> {
             written: Written::default(),
             size: Arc::default(),
             store,
+            partition: task.partition_id(),
+            runs,
+            aside: None,
             closing,
             key,
         })
@@ -124,11 +135,37 @@ impl<'a> Attempt<'a> {
         self.closing.close(writer, self.size.load(Ordering::Relaxed), self.holds())
     }
 
+    /// Whether it gets no records, and writes what others have set aside.
+    pub(super) fn gathers(&self) -> bool {
+        !self.runs.is_empty()
+    }
+
+    pub(super) fn set_aside<P: Data>(
+        &mut self,
+        folder: &str,
+        layout: u64,
+        pieces: &[P],
+    ) -> Result<()> {
+        if self.aside.is_none() {
+            self.check_open()?;
+        }
+        let aside = match &mut self.aside {
+            Some(aside) => aside,
+            none => {
+                let path = names::staged(&self.plan.id, &format!("{}.aside", self.key));
+                none.insert(Aside::create(&*self.store, url::join(&self.plan.folder, &path))?)
+            }
+        };
+        self.written.leftovers.push(aside.add(folder, layout, self.partition, pieces)?);
+        Ok(())
+    }
+
     fn holds(&self) -> bool {
         !self.store.can_rename() && self.store.can_hold()
     }
 
     fn finish(mut self, result: Result<()>) -> Result<Written> {
+        let result = result.and_then(|()| self.aside.take().map_or(Ok(()), Aside::finish));
         let (tickets, closed) = self.closing.finish();
         self.written.parts.iter_mut().zip(tickets).for_each(|(part, ticket)| part.ticket = ticket);
         let (store, folder, parts) = (&*self.store, &self.plan.folder, &self.written.parts);
@@ -156,7 +193,7 @@ impl<'a> Attempt<'a> {
 
     fn next_part(&self, folder: &str) -> Part {
         let WritePlan { id, base, mode, options, extension, digits, .. } = self.plan;
-        let number = format!("{:0digits$}", self.task.partition_id());
+        let number = format!("{:0digits$}", self.partition);
         // Counted across folders, since some file systems take `k=A` and `k=a` for one.
         let end = match folder.is_empty() && !options.limits_files() {
             true if self.written.parts.is_empty() => extension.clone(),

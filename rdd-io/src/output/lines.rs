@@ -1,16 +1,15 @@
 //! Saves records in a format that has a line for each and can be partitioned: CSV or JSON Lines.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
-use std::rc::Rc;
 
 use bytes::Bytes;
 use rdd_core::{Batches, CallSite, Rdd, Result};
 use serde::{Deserialize, Serialize};
 
 use super::folders::{FolderId, Folders};
-use super::pieces::Piece;
+use super::pieces::{Piece, PlacedPiece};
 use super::{Attempt, Buffer, compress, save, window_bytes, write_records};
 use crate::SaveOptions;
 use crate::tables::columns::Columns;
@@ -38,6 +37,9 @@ where
 {
     save(site, rdd, path, options, format, move |attempt, mut rest| {
         let options = attempt.options();
+        if attempt.gathers() {
+            return write_partitions(attempt, Box::new(|_, _| Ok(false)));
+        }
         let Some(first) =
             rest.find(|batch| !batch.as_ref().is_ok_and(Vec::is_empty)).transpose()?
         else {
@@ -83,15 +85,17 @@ fn add_to_window<T: Serialize + 'static, B: Buffer + 'static>(
 fn write_partitions(attempt: &mut Attempt, mut add_batch: AddBatch) -> Result<()> {
     let (limit, options) = (window_bytes(attempt.task), attempt.options());
     let mut window = Window::default();
-    let header = window.header.clone();
     let next = move |folders: &mut Folders| {
         while window.bytes < limit && add_batch(folders, &mut window)? {}
         Ok(window.drain())
     };
-    attempt.write_partitions(next, &mut |mut pieces, file| {
+    attempt.write_partitions(next, &mut |pieces, file| {
         let written = compress(options, file, |file| {
-            file.write_all(header.get().map_or(&[], Vec::as_slice))?;
-            pieces.try_for_each(|lines: Result<Lines>| Ok(file.write_all(&lines?.text)?))
+            pieces.enumerate().try_for_each(|(index, lines): (_, Result<Lines>)| {
+                let Lines { header, text, .. } = lines?;
+                file.write_all(if index == 0 { &header } else { &[] })?;
+                Ok(file.write_all(&text)?)
+            })
         });
         written.map(|()| true)
     })
@@ -100,7 +104,7 @@ fn write_partitions(attempt: &mut Attempt, mut add_batch: AddBatch) -> Result<()
 /// The latest lines, gathered by folder, so that pieces are sorted and not lines.
 #[derive(Default)]
 struct Window {
-    header: Rc<OnceCell<Vec<u8>>>,
+    header: Option<Bytes>,
     /// The text and the lengths of each folder's lines.
     open: BTreeMap<FolderId, (Vec<u8>, Vec<usize>)>,
     full: Vec<(FolderId, Lines)>,
@@ -109,28 +113,35 @@ struct Window {
 
 impl Window {
     fn add(&mut self, folder: FolderId, (header, line): (&[u8], &[u8])) {
-        self.header.get_or_init(|| header.to_vec());
+        let header = &*self.header.get_or_insert_with(|| Bytes::copy_from_slice(header));
         let (text, lengths) = self.open.entry(folder).or_default();
         text.extend_from_slice(line);
         lengths.push(line.len());
         self.bytes += line.len() + size_of::<usize>();
         if text.len() >= PIECE_BYTES {
-            self.full.extend(self.open.remove_entry(&folder).map(close));
+            self.full.extend(self.open.remove_entry(&folder).map(|open| close(open, header)));
         }
     }
 
     fn drain(&mut self) -> Vec<(FolderId, Lines)> {
         self.bytes = 0;
-        self.full.drain(..).chain(std::mem::take(&mut self.open).into_iter().map(close)).collect()
+        let header = self.header.clone().unwrap_or_default();
+        let open = std::mem::take(&mut self.open).into_iter().map(|open| close(open, &header));
+        self.full.drain(..).chain(open).collect()
     }
 }
 
-fn close((folder, (text, lengths)): (FolderId, (Vec<u8>, Vec<usize>))) -> (FolderId, Lines) {
-    (folder, Lines { text: text.into_boxed_slice().into(), lengths })
+fn close(
+    (folder, (text, lengths)): (FolderId, (Vec<u8>, Vec<usize>)),
+    header: &Bytes,
+) -> (FolderId, Lines) {
+    (folder, Lines { header: header.clone(), text: text.into_boxed_slice().into(), lengths })
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Lines {
+    /// What a file starts with.
+    header: Bytes,
     text: Bytes,
     lengths: Vec<usize>,
 }
@@ -142,6 +153,20 @@ impl Piece for Lines {
 
     fn split_off(&mut self, at: usize) -> Self {
         let lengths = self.lengths.split_off(at);
-        Self { text: self.text.split_off(self.lengths.iter().sum()), lengths }
+        Self {
+            header: self.header.clone(),
+            text: self.text.split_off(self.lengths.iter().sum()),
+            lengths,
+        }
+    }
+}
+
+impl PlacedPiece for Lines {
+    fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    fn layout(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.header)
     }
 }

@@ -4,6 +4,7 @@ mod attempt;
 mod closing;
 mod fields;
 mod folders;
+mod gather;
 mod lines;
 mod picker;
 mod pieces;
@@ -27,9 +28,10 @@ pub(crate) use fields::fields_of;
 pub(crate) use folders::no_field_left;
 #[cfg(feature = "parquet")]
 pub(crate) use folders::{FolderId, Folders, no_such_field};
+use gather::Run;
 pub(crate) use lines::save_lines;
 #[cfg(feature = "parquet")]
-pub(crate) use pieces::{Piece, Pieces, WriteFile, flatten};
+pub(crate) use pieces::{Piece, Pieces, PlacedPiece, WriteFile, flatten};
 use plan::{Mode, WritePlan};
 
 /// Sinks hand the store pieces of about this size, which are still in the CPU's cache.
@@ -62,11 +64,22 @@ pub(crate) fn save_rows<T: Send + 'static>(
     let (driver, readings) = (rdd.context(), rdd.provenance());
     let plan = WritePlan::new(driver.stores(), path, options, format, rdd.num_partitions())?;
     commit_job(driver, &site, plan, format, readings, &|plan| {
-        let write = write.clone();
-        let task = move |task: &TaskContext, batches: Batches<T>| {
-            Attempt::run(task, &plan, |attempt| write(attempt, batches))
-        };
-        driver.job(site.clone(), |job| job.run(rdd, task.clone()))
+        driver.job(site.clone(), |job| {
+            let round = |rdd: &Rdd<T>, runs: Vec<Vec<Run>>| {
+                let (write, plan, runs) = (write.clone(), plan.clone(), Broadcast::new(runs));
+                job.run(rdd, move |task: &TaskContext, batches: Batches<T>| {
+                    let runs = runs.get(task.partition_id()).map_or(&[][..], Vec::as_slice);
+                    Attempt::run(task, &plan, runs, |attempt| write(attempt, batches))
+                })
+            };
+            let mut reports = round(rdd, Vec::new())?;
+            let runs = gather::plan(&reports, driver.default_parallelism());
+            if !runs.is_empty() {
+                let nothing = driver.define_fn(site.clone(), runs.len(), |_| Ok(Batches::empty()));
+                reports.extend(round(&nothing.build().set_name("gather small files"), runs)?);
+            }
+            Ok(reports)
+        })
     })
 }
 

@@ -1,6 +1,7 @@
 //! Cuts a task's records into files: one for each folder, or more if they may hold only so many.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::iter;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use rdd_core::{Batches, Data, Result};
 
 use super::attempt::{Attempt, File};
 use super::folders::{FolderId, Folders};
+use super::gather::{self, SMALL_BYTES};
 
 /// Where a task starts another file if it was not told. S3 takes none of over 78 GiB.
 const MAX_FILE_BYTES: u64 = 64 << 30;
@@ -25,6 +27,15 @@ pub(crate) trait Piece: Sized + 'static {
 
     /// Keeps the first `at` records, and returns the others.
     fn split_off(&mut self, at: usize) -> Self;
+}
+
+/// A piece of a partitioned save, which may be sorted on disk and set aside.
+pub(crate) trait PlacedPiece: Piece + Data {
+    /// About the memory that it takes.
+    fn bytes(&self) -> usize;
+
+    /// Equal for pieces of different tasks that may share a file.
+    fn layout(&self) -> u64;
 }
 
 impl<T: 'static> Piece for Vec<T> {
@@ -82,46 +93,93 @@ impl Attempt<'_> {
         pieces: Pieces<P>,
         write: WriteFile<Pieces<P>>,
     ) -> Result<()> {
-        let pieces = pieces.map(|piece| piece.map(|piece| (0, piece)));
-        self.write_runs(Box::new(pieces), &[String::new()], write)
+        self.write_all(pieces, "", write)
     }
 
     /// Writes pieces to the folders of their partitions. `next` gives some at a time, and none at
     /// the end. They are sorted by folder first, on disk if need be, so one file is open at a time.
-    pub(crate) fn write_partitions<P: Piece + Data>(
+    pub(crate) fn write_partitions<P: PlacedPiece>(
         &mut self,
         mut next: impl FnMut(&mut Folders) -> Result<Vec<(FolderId, P)>> + 'static,
         write: WriteFile<Pieces<P>>,
     ) -> Result<()> {
-        let folders = Rc::new(RefCell::new(Folders::new(self.plan)));
-        let growing = folders.clone();
+        if self.gathers() {
+            return self.write_gathered(write);
+        }
+        // The bytes of each folder, and the layout of its pieces if they all have one.
+        let state = (Folders::new(self.plan), HashMap::<FolderId, (usize, Option<u64>)>::new());
+        let state = Rc::new(RefCell::new(state));
+        let growing = state.clone();
         let pieces = Batches::from_fn(move |_| {
-            Ok(Some(next(&mut growing.borrow_mut())?).filter(|pieces| !pieces.is_empty()))
+            let (folders, sizes) = &mut *growing.borrow_mut();
+            let pieces = next(folders)?.into_iter().map(|(folder, piece)| {
+                let own = Some(piece.layout());
+                let (bytes, layout) = sizes.entry(folder).or_insert((0, own));
+                (*bytes, *layout) = (*bytes + piece.bytes(), layout.filter(|_| *layout == own));
+                ((gather::rank(&folders.paths()[folder]), folder), piece)
+            });
+            Ok(Some(Vec::from_iter(pieces)).filter(|pieces| !pieces.is_empty()))
         });
-        let sorted = pieces.sorted_by_key(self.task)?;
-        let folders = folders.borrow();
+        let sorted = flatten(pieces.sorted_by_key(self.task)?);
+        let sorted = sorted.map(|piece| piece.map(|((_, folder), piece)| (folder, piece)));
+        let (folders, sizes) = &*state.borrow();
         self.written.kinds = folders.kinds().to_vec();
-        self.write_runs(flatten(sorted), folders.paths(), write)
+
+        let cursor = Cursor::new(Box::new(sorted));
+        let small_bytes = SMALL_BYTES.min(super::window_bytes(self.task));
+        loop {
+            let Some(place @ (folder, _)) = cursor.borrow_mut().place()? else { return Ok(()) };
+            match sizes[&folder] {
+                (bytes, Some(layout)) if self.plan.sets_aside && bytes < small_bytes => {
+                    let pieces =
+                        iter::from_fn(|| cursor.borrow_mut().take(place, usize::MAX).transpose());
+                    let pieces = pieces.collect::<Result<Vec<_>>>()?;
+                    self.set_aside(&folders.paths()[folder], layout, &pieces)?;
+                }
+                _ => self.write_run(&cursor, place, &folders.paths()[folder], write)?,
+            }
+        }
     }
 
-    fn write_runs<P: Piece>(
+    fn write_gathered<P: PlacedPiece>(&mut self, write: WriteFile<Pieces<P>>) -> Result<()> {
+        let runs = self.runs;
+        for (run, pieces) in runs.iter().zip(gather::fetch(&*self.store, runs)?) {
+            self.partition = run[0].partition;
+            self.write_all(pieces, &run[0].folder, write)?;
+        }
+        Ok(())
+    }
+
+    fn write_all<P: Piece>(
         &mut self,
-        rest: Pieces<(FolderId, P)>,
-        folders: &[String],
+        pieces: Pieces<P>,
+        folder: &str,
         write: WriteFile<Pieces<P>>,
     ) -> Result<()> {
-        let cursor = Rc::new(RefCell::new(Cursor { next: None, rest }));
+        let cursor = Cursor::new(Box::new(pieces.map(|piece| piece.map(|piece| (0, piece)))));
         loop {
-            let Some(place @ (folder, _)) = cursor.borrow_mut().place()? else {
-                return Ok(());
-            };
-            let room = Room::new(self);
-            self.add_file(&folders[folder], &mut |file| {
-                let (cursor, mut room) = (cursor.clone(), room.clone());
-                let run = move || cursor.borrow_mut().take(place, &mut room).transpose();
-                write(Box::new(iter::from_fn(run)), file)
-            })?;
+            let Some(place) = cursor.borrow_mut().place()? else { return Ok(()) };
+            self.write_run(&cursor, place, folder, write)?;
         }
+    }
+
+    /// Writes one file.
+    fn write_run<P: Piece>(
+        &mut self,
+        cursor: &Rc<RefCell<Cursor<P>>>,
+        place: (FolderId, usize),
+        folder: &str,
+        write: WriteFile<Pieces<P>>,
+    ) -> Result<()> {
+        let room = Room::new(self);
+        self.add_file(folder, &mut |file| {
+            let (cursor, mut room) = (cursor.clone(), room.clone());
+            let run = move || {
+                let piece = cursor.borrow_mut().take(place, room.records()).transpose()?;
+                Some(piece.inspect(|piece| room.taken += piece.records() as u64))
+            };
+            write(Box::new(iter::from_fn(run)), file)
+        })
     }
 }
 
@@ -167,6 +225,10 @@ struct Cursor<P> {
 }
 
 impl<P: Piece> Cursor<P> {
+    fn new(rest: Pieces<(FolderId, P)>) -> Rc<RefCell<Self>> {
+        Rc::new(RefCell::new(Self { next: None, rest }))
+    }
+
     /// The folder of the next record, and the breadth of its piece.
     fn place(&mut self) -> Result<Option<(FolderId, usize)>> {
         while self.next.is_none() {
@@ -176,9 +238,8 @@ impl<P: Piece> Cursor<P> {
         Ok(self.next.as_ref().map(|(folder, piece)| (*folder, piece.breadth())))
     }
 
-    /// The next records, if they belong to `place`, as far as there is room.
-    fn take(&mut self, place: (FolderId, usize), room: &mut Room) -> Result<Option<P>> {
-        let most = room.records();
+    /// The next records, if they belong to `place`, but at `most` so many.
+    fn take(&mut self, place: (FolderId, usize), most: usize) -> Result<Option<P>> {
         if most == 0 || self.place()? != Some(place) {
             return Ok(None);
         }
@@ -186,7 +247,6 @@ impl<P: Piece> Cursor<P> {
             if piece.records() > most {
                 self.next = Some((folder, piece.split_off(most)));
             }
-            room.taken += piece.records() as u64;
             piece
         }))
     }

@@ -77,6 +77,8 @@ pub(super) struct WritePlan {
     pub extension: String,
     /// Of part numbers: enough for name order to be partition order.
     pub digits: usize,
+    /// Whether tasks leave the folders for which they have little to a second round.
+    pub sets_aside: bool,
     /// The id and the base of the write, once it has started.
     pub id: String,
     pub base: String,
@@ -101,8 +103,9 @@ impl WritePlan {
             None => super::compression(options).extension().to_owned(),
         };
         let digits = partitions.saturating_sub(1).to_string().len().max(5);
+        let sets_aside = partitions >= super::gather::LEAST_TASKS;
         let (options, id, base) = (options.clone(), String::new(), String::new());
-        Ok(Self { folder, mode, options, extension, digits, id, base })
+        Ok(Self { folder, mode, options, extension, digits, sets_aside, id, base })
     }
 
     /// Fails once the write has ended.

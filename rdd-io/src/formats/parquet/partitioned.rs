@@ -1,6 +1,7 @@
 //! Deals the rows of Arrow batches out to the folders of their partitions.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Float32Type, Float64Type};
@@ -14,8 +15,8 @@ use super::Batch;
 use super::encode::{Encoder, pieces};
 use super::guard::guarded;
 use crate::output::{
-    Attempt, FolderId, Folders, Piece, Pieces, WriteFile, no_field_left, no_such_field,
-    window_bytes,
+    Attempt, FolderId, Folders, Piece, Pieces, PlacedPiece, WriteFile, no_field_left,
+    no_such_field, window_bytes,
 };
 
 /// Small, since a batch of sorted pieces may hold many.
@@ -127,6 +128,16 @@ impl Piece for Batch {
         let rest = self.slice(at, self.num_rows() - at);
         *self = self.slice(0, at).into();
         rest.into()
+    }
+}
+
+impl PlacedPiece for Batch {
+    fn bytes(&self) -> usize {
+        self.get_array_memory_size()
+    }
+
+    fn layout(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(self.schema_ref())
     }
 }
 

@@ -17,9 +17,11 @@ use crate::tables::{hive, write_id};
 /// A write that has left no trace for this long is taken for dead. If it is not, it fails.
 pub(super) const SILENCE_OF_THE_DEAD: Duration = Duration::from_secs(24 * 60 * 60);
 
+const HELD: &str = ".held";
+
 /// Where an attempt lists the parts that the store holds back, so that they can be discarded.
 pub(crate) fn held_parts_url(folder: &str, attempt: &str) -> String {
-    url::join(folder, &names::staged(names::write_id(attempt), attempt))
+    url::join(folder, &names::staged(names::write_id(attempt), &format!("{attempt}{HELD}")))
 }
 
 /// Takes back parts that are not committed.
@@ -121,7 +123,8 @@ impl Write<'_> {
 
 fn remove_staging(store: &dyn CheckpointStorage, folder: &str, staging: &str) -> Result<()> {
     if store.can_hold() {
-        let lists = store.list(staging, &|_| true)?.unwrap_or_default();
+        let mut lists = store.list(staging, &|_| true)?.unwrap_or_default();
+        lists.retain(|list| url::file_name(&list.url).contains(HELD));
         let lists = parallel::map(store, &lists, |list| store.get(&list.url))?;
         let parse = |list: bytes::Bytes| serde_json::from_slice::<Vec<Part>>(&list).ok();
         let parts = lists.into_iter().flatten().filter_map(parse).flatten();
