@@ -28,6 +28,8 @@ pub struct Job {
     /// The latest stamp when the action last started from scratch.
     stamp: Cell<u64>,
     must_restart: Cell<bool>,
+    /// The most preparations, one inside the other, that it was in when it found an RDD lost.
+    deepest_loss: Cell<usize>,
 }
 
 type Ending = (Option<RoundEnd>, Vec<(usize, Payload)>);
@@ -107,6 +109,7 @@ impl Driver {
             deadline: Cell::new(None),
             stamp: Cell::new(0),
             must_restart: Cell::new(false),
+            deepest_loss: Cell::new(0),
         };
         self.0.listeners.emit(|| Event::JobStarted(job.state.info.clone()));
         Ok(job)
@@ -169,11 +172,13 @@ impl Job {
         loop {
             self.state.check_cancelled()?;
             self.stamp.set(self.services().stamp.load(Ordering::SeqCst));
+            let depth = self.deepest_loss.get();
             let result = catch(|| body(self));
             if !self.must_restart.take() || restarts == MAX_RESTARTS {
                 return result;
             }
-            restarts += 1;
+            // One loss can take a chain of restorable RDDs, and each shows only as the next is remade.
+            restarts += usize::from(self.deepest_loss.get() == depth);
             self.state.update(JobLog::start_over);
         }
     }
@@ -248,8 +253,15 @@ impl Job {
                 let is_restorable = error.kind() == ErrorKind::Lost && self.mark_lost(node);
                 if is_restorable && (effects == Effects::None || results.is_empty()) {
                     self.must_restart.set(true);
+                    let depth = self.state.update(|log| log.preparations);
+                    self.deepest_loss.set(self.deepest_loss.get().max(depth));
                 }
                 Err(error)
+            }
+            // The action has gone on after the error above, and no closure is to blame.
+            Some(RoundEnd::InputChanged) if self.must_restart.get() => {
+                Err(Error::new(ErrorKind::Lost, "the job's input was lost again and again")
+                    .advice("give the context a checkpoint folder"))
             }
             Some(RoundEnd::InputChanged) => {
                 let finished = if effects == Effects::Lasting { results.len() } else { 0 };

@@ -152,6 +152,17 @@ fn strong_components_of_many_phases_are_made_again() {
 }
 
 #[test]
+fn a_long_chain_of_results_is_made_again() {
+    let ctx = processes().build().unwrap();
+    let mut graph = Graph::from_edges(&ctx.parallelize([(0, 1, ())], 1));
+    for _ in 0..12 {
+        let labels = graph.connected_components().unwrap();
+        graph = Graph::from_edges(&labels.map(|(vertex, least)| (vertex, least, ())));
+    }
+    assert_outlives_its_holders(&graph.connected_components().unwrap());
+}
+
+#[test]
 fn triangles_are_counted_again() {
     let ctx = processes().build().unwrap();
     assert_outlives_its_holders(&graph(&ctx).triangle_counts().unwrap());
