@@ -27,31 +27,70 @@ impl<K: Key, V, E> Pregel<K, V, E> for Hops<K> {
     }
 }
 
+/// In a graph with long paths, such as roads, poor distances race ahead, and each vertex would be
+/// corrected dozens of times. So once a run is this long and this many vertices are active, those
+/// that are farther than the average wait. Smaller rounds cost little more than their tasks.
+const LONG_RUN: usize = 32;
+const CROWD: u64 = 2048;
+/// Added to the average, which after rounding might be below every distance.
+const MARGIN: f64 = 1e-6;
+/// The message of a vertex that waits. It keeps the vertex active, and passes no edge.
+const WAITING: f64 = f64::NAN;
+
 #[derive(Clone, Serialize, Deserialize)]
 struct Distances<K> {
     source: K,
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Distance {
+    Unknown,
+    Waiting(f64),
+    Sent(f64),
+}
+
+impl Distance {
+    fn best(self) -> Option<f64> {
+        match self {
+            Self::Unknown => None,
+            Self::Waiting(best) | Self::Sent(best) => Some(best),
+        }
+    }
+}
+
 impl<K: Key, V> Pregel<K, V, f64> for Distances<K> {
-    type State = Option<f64>;
+    type State = Distance;
     type Message = f64;
 
-    fn start(&self, vertex: &mut Vertex<K>, _: V) -> (Option<f64>, Option<f64>) {
-        let distance = (*vertex.key() == self.source).then_some(0.0);
-        (distance, distance)
+    fn start(&self, vertex: &mut Vertex<K>, _: V) -> (Distance, Option<f64>) {
+        let is_source = *vertex.key() == self.source;
+        if is_source { (Distance::Sent(0.0), Some(0.0)) } else { (Distance::Unknown, None) }
     }
 
     fn along(&self, distance: &f64, weight: &f64) -> Option<f64> {
-        Some(distance + weight)
+        (!distance.is_nan()).then(|| distance + weight)
     }
 
     fn merge(&self, a: f64, b: f64) -> f64 {
         a.min(b)
     }
 
-    fn update(&self, _: &mut Vertex<K>, best: &mut Option<f64>, offer: Option<f64>) -> Option<f64> {
-        *best = Some(offer.filter(|&offer| best.is_none_or(|best| offer < best))?);
-        *best
+    fn update(
+        &self,
+        vertex: &mut Vertex<K>,
+        own: &mut Distance,
+        offer: Option<f64>,
+    ) -> Option<f64> {
+        let better = offer.filter(|&offer| own.best().is_none_or(|best| offer < best));
+        let ((Some(best), _) | (None, Distance::Waiting(best))) = (better, *own) else {
+            return None;
+        };
+        vertex.add_to_total(best);
+        let waits = vertex.round() > LONG_RUN
+            && vertex.senders() > CROWD
+            && best > vertex.total() / vertex.senders() as f64 * (1.0 + MARGIN);
+        *own = if waits { Distance::Waiting(best) } else { Distance::Sent(best) };
+        Some(if waits { WAITING } else { best })
     }
 }
 
@@ -97,7 +136,7 @@ impl<K: Key + Ord, V: Data> Graph<K, V, f64> {
     #[track_caller]
     pub fn shortest_paths(&self, source: K) -> Result<Rdd<(K, Option<f64>)>> {
         let program = Distances { source: source.clone() };
-        self.run(CallSite::here("shortest_paths"), program, |job, index| {
+        let distances = self.run(CallSite::here("shortest_paths"), program, |job, index| {
             let refused = job.run(&index.blocks, |_, block| {
                 let weights = &Part::only(block)?.by_target.values;
                 Ok(weights.iter().copied().find(|weight| *weight < 0.0 || weight.is_nan()))
@@ -108,6 +147,7 @@ impl<K: Key + Ord, V: Data> Graph<K, V, f64> {
                 )));
             }
             require_vertex(job, index, &source)
-        })
+        })?;
+        Ok(distances.map_values(Distance::best))
     }
 }

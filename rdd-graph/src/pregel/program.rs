@@ -66,6 +66,7 @@ pub enum Direction {
 pub(super) struct Round {
     pub number: usize,
     pub vertices: u64,
+    pub senders: u64,
     pub total: f64,
 }
 
@@ -114,6 +115,11 @@ impl<'a, K> Vertex<'a, K> {
     /// The sum of what all vertices added in the round before.
     pub fn total(&self) -> f64 {
         self.round.total
+    }
+
+    /// How many vertices sent a message in the round before.
+    pub(crate) fn senders(&self) -> u64 {
+        self.round.senders
     }
 }
 

@@ -108,7 +108,7 @@ impl<K: Key, V: Data, E: Data, P: Pregel<K, V, E>> Run<'_, K, V, E, P> {
     }
 
     fn start(&self) -> Result<Progress<P::State, P::Message>> {
-        let round = Round { number: 0, vertices: self.index.vertices, total: 0.0 };
+        let round = Round { number: 0, vertices: self.index.vertices, senders: 0, total: 0.0 };
         let orders = Orders { round, source: self.source, follows_full: false, is_full: true };
         let (orders, program) = (Broadcast::new(orders), self.program.clone());
         let reading =
@@ -127,7 +127,7 @@ impl<K: Key, V: Data, E: Data, P: Pregel<K, V, E>> Run<'_, K, V, E, P> {
     ) -> Result<Progress<P::State, P::Message>> {
         let (Tally { round, senders, total, copied }, index) = (progress.tally, self.index);
         let is_full = must_be_full || (copied + senders) * FULL_STEP_FRACTION >= index.vertices;
-        let round = Round { number: round + 1, vertices: index.vertices, total };
+        let round = Round { number: round + 1, vertices: index.vertices, senders, total };
         let follows_full = progress.changes.is_none();
         let orders = Broadcast::new(Orders { round, source: self.source, follows_full, is_full });
 

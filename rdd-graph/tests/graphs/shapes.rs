@@ -90,3 +90,27 @@ fn triangles_shuffle_little_for_each_edge_of_a_hub() {
     assert_eq!((counts[0], &counts[1..]), (RIM as u64, &[2; RIM as usize][..]));
     assert!(bytes < 400, "{bytes}");
 }
+
+/// It is long and wide enough for far vertices to wait. All lanes leave vertex 0, and each vertex
+/// has a road to three of the next row.
+#[test]
+fn distances_along_a_wide_road_are_those_of_a_sweep() {
+    const LANES: usize = 3000;
+    const ROWS: usize = 40;
+    let mut random = rand_pcg::Pcg64::seed_from_u64(2);
+    let mut edges = Vec::from_iter((1..=LANES).map(|lane| (0, lane, 0.0)));
+    for from in 1..=LANES * ROWS {
+        for to in [from + LANES - 1, from + LANES, from + LANES + 1] {
+            edges.push((from, to, f64::from(random.random_range(0..1000_u32)) / 7.0));
+        }
+    }
+    let mut expected = vec![f64::INFINITY; LANES * (ROWS + 1) + 2];
+    expected[0] = 0.0;
+    for &(from, to, weight) in &edges {
+        expected[to] = expected[to].min(expected[from] + weight);
+    }
+
+    let ctx = threads(2).build().unwrap();
+    let found = by_key(Graph::from_edges(&ctx.parallelize(edges, 2)).shortest_paths(0));
+    assert!(found.into_values().eq(expected.into_iter().map(Some)));
+}
