@@ -34,8 +34,9 @@ impl Scope {
         let (outer, start) = (task.meter().enter(), Instant::now());
         let result = checked.and_then(|()| with_stack(|| self.tallies.during(|| catch(f))));
         let end = Instant::now();
-        self.done.time += end - start;
-        self.done.own_time += task.meter().leave(outer, end - start);
+        let time = end - start;
+        self.done.time += time;
+        self.done.own_time += task.meter().leave(outer, time);
         if self.is_source {
             let (bytes, rows) = task.meter().claim_reading();
             self.done.bytes_read += bytes;
@@ -84,7 +85,11 @@ impl Drop for Scope {
         });
         self.done.is_whole = self.complete;
         self.partition.task().journal().update(|log| {
-            log.notes.profile.computations.push(self.done);
+            let computations = &mut log.notes.profile.computations;
+            computations.reserve(
+                self.partition.task().pipeline().steps.len().saturating_sub(computations.len()),
+            );
+            computations.push(self.done);
             log.notes.tallies.extend(tallies);
             log.metrics.records_read += if self.is_source { self.done.records } else { 0 };
         });
