@@ -77,10 +77,12 @@ pub fn hot_pairs(ctx: &Context) -> Rdd<(i64, i64)> {
 }
 
 #[test]
-fn a_costly_map_before_a_sort() {
+fn a_costly_map_that_two_jobs_read() {
     check("recomputed", &["2 times", "cache()"], |ctx, follow| {
         let (costly, line) = (ctx.range(0..1000, 2).map(|n| n + 1).set_name("costly"), line!());
-        cached_if(follow, costly).sort_by(|n| -n).count().unwrap();
+        let costly = cached_if(follow, costly);
+        costly.sort_by(|n| -n).count().unwrap();
+        costly.count().unwrap();
         line
     });
 }

@@ -134,7 +134,7 @@ fn a_job_says_when_its_total_is_only_the_least() {
     };
 
     watched.sort_by(|n| -n).count().unwrap();
-    assert_eq!(totals(), json!([[1, 4, true], [2, 12, false]]));
+    assert_eq!((totals(), total()), (json!([[1, 4, true]]), json!([2, 12, false])));
     watched.take(4).unwrap();
     assert_eq!(totals(), json!([[1, 1, true], [2, 4, false]]));
     watched.first().unwrap();
@@ -297,7 +297,7 @@ fn the_figures_of_a_job_are_on_every_page_and_a_refused_save_is_a_failure() {
         [&job["operators"][1]["name"], &job["operators"][1]["records"]],
         [&json!(name), &json!(500)]
     );
-    let [map, result] = [&job["stages"][1], &job["stages"][2]];
+    let [map, result] = [&job["stages"][0], &job["stages"][2]];
     assert_eq!([&map["graph"][0]["records"], &map["graph"][1]["records"]], [1000, 500]);
     assert_eq!([&map["totals"]["records_read"], &map["totals"]["records_written"]], [1000, 0]);
     assert_eq!([&result["totals"]["records_read"], &result["totals"]["records_written"]], [0, 500]);
