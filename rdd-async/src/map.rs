@@ -6,7 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
-use rdd_core::engine::{Call, Caller, map_overlapped};
+use rdd_core::plumbing::{Call, Caller, map_overlapped};
 use rdd_core::{CallSite, Rdd, Result};
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;

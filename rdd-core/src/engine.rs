@@ -7,7 +7,6 @@
 pub use crate::backend::Backends;
 pub use crate::base::CacheId;
 pub use crate::driver::{DriverConfig, Round, RoundEnd, Runner, Services, Stage, shut_down, start};
-pub use crate::ops::{Call, Caller, map_overlapped};
 pub use crate::protocol::{
     Bequest, BucketSizes, CacheRead, CancelFlag, Location, MapLocation, Message, Messages, Move,
     Payload, Peer, Receipt, Remote, Resource, StageInputs, StageOutline, TaskFailure, TaskOutput,

@@ -4,4 +4,8 @@
 pub use crate::backend::storage::file::sync_file;
 pub use crate::backend::{BlockIndex, ScratchStore};
 pub use crate::driver::on_stop;
-pub use crate::ops::{as_checkpoint, partitioned_as_stored, partitioner_token};
+pub use crate::lineage::{Ingredient, Recipe, SourceFiles};
+pub use crate::ops::{
+    Call, Caller, as_checkpoint, map_overlapped, partitioned_as_stored, partitioner_token,
+    reading_files, recipe_of, run_on_some, settle_basis, with_provenance_of,
+};

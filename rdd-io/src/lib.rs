@@ -28,7 +28,7 @@ pub use base::bad_record::BadRecord;
 pub use base::compression::Compression;
 pub use base::options::{BinaryOptions, CsvOptions, SaveOptions, TextOptions, TimeUnit};
 #[cfg(feature = "parquet")]
-pub use checkpoint::{CheckpointCatalog, CheckpointInfo, Checkpointing};
+pub use checkpoint::{CheckpointCatalog, CheckpointInfo, Checkpointing, ResumeOptions};
 #[cfg(feature = "parquet")]
 pub use formats::parquet::{Batch, BatchSinks, ParquetSinks, ParquetSources, arrow};
 pub use formats::sinks::FileSinks;

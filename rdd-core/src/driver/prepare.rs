@@ -7,7 +7,7 @@ use super::Job;
 use crate::lineage::{Horizon, Lineage, Node, Persist};
 use crate::ship::Refusal;
 use crate::task::Routine;
-use crate::{Dependency, Error, Result};
+use crate::{Error, Result};
 
 /// How much of a lineage a round plans with.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,12 +72,7 @@ impl Job {
     /// Refuses code that could not travel, before any task has run.
     fn check_captures(&self, lineage: &Lineage, action: Option<&Routine>) -> Result<()> {
         let mut refusal = Refusal::default();
-        for rdd in &lineage.rdds {
-            for shuffle in rdd.state.dependencies.iter().filter_map(Dependency::shuffle) {
-                refusal.check(&shuffle.site, &shuffle.write)?;
-            }
-            refusal.check(&rdd.node.site, &rdd.state.compute)?;
-        }
+        lineage.check_captures(&mut refusal)?;
         action.map_or(Ok(()), |action| refusal.check(self.site(), action))?;
         refusal.into_result()
     }

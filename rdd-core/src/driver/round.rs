@@ -146,7 +146,9 @@ impl Round {
     pub fn task_ended(&self, stage: &Stage, info: TaskInfo, report: TaskReport, accepted: bool) {
         let TaskReport { outcome, reads, metrics, mut notes } = report;
         let flows = accepted.then(|| {
-            stage.note_output(metrics.shuffle_bytes_written);
+            if let Ok(TaskOutput::Map { fingerprint, .. }) = outcome {
+                stage.note_output(info.partition, fingerprint, metrics.shuffle_bytes_written);
+            }
             let flows = self.state.update(|log| log.figures.add(stage, &notes.profile));
             stage.profile.lock().add(std::mem::take(&mut notes.profile));
             flows

@@ -75,12 +75,13 @@ impl Stage {
         self.rdds.iter().any(|rdd| rdd.state.is_stub)
     }
 
-    pub(super) fn note_output(&self, bytes: u64) {
+    pub(super) fn note_output(&self, map: usize, fingerprint: u64, bytes: u64) {
         /// What a map output takes beside its records.
         const OVERHEAD: u64 = 4 << 10;
-        self.writes
-            .iter()
-            .for_each(|it| _ = it.bytes.fetch_add(bytes + OVERHEAD, Ordering::Relaxed));
+        if let Some(shuffle) = &self.writes {
+            shuffle.bytes.fetch_add(bytes + OVERHEAD, Ordering::Relaxed);
+            shuffle.fingerprints.lock().insert(map, fingerprint);
+        }
     }
 
     pub(super) fn note_written(&self) {

@@ -1,8 +1,11 @@
 //! The edges of the lineage.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
+
+use rdd_sync::Mutex;
 
 use super::{CountedBy, Node, Retainer};
 use crate::protocol::{Resource, ShuffleLayout, Ticket};
@@ -100,6 +103,8 @@ pub(crate) struct Shuffle {
     pub is_written: AtomicBool,
     /// About how much its outputs take.
     pub bytes: AtomicU64,
+    /// That of each map task's latest output.
+    pub fingerprints: Mutex<BTreeMap<usize, u64>>,
     /// Set once an RDD reads it, which only one may.
     pub is_taken: AtomicBool,
     /// Rises when recovery changes a map output.
@@ -126,6 +131,7 @@ impl Shuffle {
             counted_by,
             is_written,
             bytes,
+            fingerprints: Mutex::default(),
             is_taken,
             stamp,
             fixed_order,

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use rdd_sync::Mutex;
 
-use super::{Dependency, Persist, Pledges};
+use super::{Contents, Dependency, Described, Persist, Pledges};
 use crate::base::catch;
 use crate::partitioner::Partitioning;
 use crate::protocol::{CacheKey, InputOrder, Location, Ticket};
@@ -71,6 +71,8 @@ pub(crate) struct NodeState {
     pub is_lost: Option<Arc<AtomicBool>>,
     /// What its source said of its records, and what those of any lineage that was cut here said.
     pub provenance: Vec<Arc<dyn Any + Send + Sync>>,
+    pub contents: Contents,
+    pub described: Option<Arc<Described>>,
     /// Counts the updates, so that a copy can tell whether it is still the latest.
     pub revision: u64,
 }

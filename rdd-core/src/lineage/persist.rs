@@ -16,6 +16,8 @@ pub(crate) struct Persist {
     pub is_transient: bool,
     /// Reads a partition through the cache.
     pub read: Routine,
+    /// An action that gives a digest of a partition's records. A transient cache has none.
+    pub digest: Option<Routine>,
     pub retainer: Retainer,
     pub counted_by: CountedBy,
     /// Rises when a job meets two versions of one partition.
@@ -29,7 +31,17 @@ impl Persist {
     pub fn new(id: CacheId, level: StorageLevel, read: Routine) -> Self {
         let retainer = Retainer::new(Resource::Cache(id));
         let (counted_by, stamp, fixed_order) = Default::default();
-        Self { id, level, is_transient: false, read, retainer, counted_by, stamp, fixed_order }
+        Self {
+            id,
+            level,
+            is_transient: false,
+            read,
+            digest: None,
+            retainer,
+            counted_by,
+            stamp,
+            fixed_order,
+        }
     }
 
     pub fn fix_order(&self, cached: impl FnOnce() -> Vec<usize>) {

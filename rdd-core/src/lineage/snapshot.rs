@@ -10,6 +10,7 @@ use super::horizon::{flattened, stub};
 use super::{Checkpoint, Dependency, Horizon, Node, NodeState};
 use crate::Result;
 use crate::protocol::Ticket;
+use crate::ship::Refusal;
 
 /// An RDD as it was when a round was planned.
 pub(crate) struct Snapshot {
@@ -115,6 +116,17 @@ impl Lineage {
     /// Reports the first misuse in the lineage.
     pub fn check(&self) -> Result<()> {
         self.rdds.iter().find_map(|rdd| rdd.state.defect.clone()).map_or(Ok(()), Err)
+    }
+
+    /// Adds the closures that could not travel.
+    pub fn check_captures(&self, refusal: &mut Refusal) -> Result<()> {
+        for rdd in &self.rdds {
+            for shuffle in rdd.state.dependencies.iter().filter_map(Dependency::shuffle) {
+                refusal.check(&shuffle.site, &shuffle.write)?;
+            }
+            refusal.check(&rdd.node.site, &rdd.state.compute)?;
+        }
+        Ok(())
     }
 
     /// The positions of the RDD at `last` and of all that it reads without a shuffle, ascending.

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::narrow::{Keys, flatten};
 use crate::driver::Preparation;
+use crate::partitioner::hash_key;
 use crate::ship::Deferred;
 use crate::{Batches, CallSite, Data, Dependency, Key, Rdd};
 
@@ -116,6 +117,9 @@ fn index<K: Key, W>(parts: Vec<Vec<(K, W)>>) -> Table<K, W> {
     for (key, value) in parts.into_iter().flatten() {
         groups.entry(key).or_default().push(value);
     }
+    // In one order in every run, so that `resumable` can tell that it is the same table.
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_cached_key(|(key, _)| hash_key(key));
     let mut rows = Vec::new();
     let place = |(key, values): (K, Vec<W>)| {
         let start = rows.len();

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::NodeSpec;
 use crate::driver::Preparation;
+use crate::lineage::Contents;
 use crate::partitioner::Partitioning;
 use crate::protocol::InputOrder;
 use crate::task::{Routine, routine};
@@ -136,7 +137,7 @@ impl<T: Send + 'static> RddBuilder<T> {
             node.update(|state| state.compute = compute);
             Ok(())
         });
-        Self { spec: self.spec.prepared_by(preparation), ..self }
+        Self { spec: self.spec.prepared_by(preparation).decided_by(Contents::Unknown), ..self }
     }
 
     /// Says that each partition has the keys of the same partition of `other`, so that the RDD has

@@ -1,7 +1,7 @@
 //! Replaces a lineage with its stored records. How they are stored is up to the caller.
 
 use crate::driver::Preparation;
-use crate::lineage::Checkpoint;
+use crate::lineage::{Checkpoint, Contents};
 use crate::partitioner::Partitioning;
 use crate::protocol::ShuffleLayout;
 use crate::ship::executable_id;
@@ -42,6 +42,10 @@ impl<T: Send + 'static> Rdd<T> {
                 state.compute = stored.compute;
                 state.hosts = stored.hosts;
                 state.guards = stored.guards;
+                state.contents = match stored.contents {
+                    Contents::Closures => Contents::Unknown,
+                    contents => contents,
+                };
                 state.is_lost = None;
                 state.provenance = provenance;
                 state.preparations.clear();

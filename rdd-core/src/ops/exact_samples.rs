@@ -8,10 +8,11 @@ use rand_distr::{Binomial, Distribution, Hypergeometric};
 use rand_pcg::Pcg64Mcg;
 
 use super::count_changed;
-use super::narrow::{Keys, flatten};
+use super::narrow::{Keys, flatten, one_to_one};
 use super::sample::{no_fraction, random_for, sampling};
 use crate::driver::{Effects, Preparation};
 use crate::partitioner::hash_key;
+use crate::ship::Role;
 use crate::task::{Routine, routine};
 use crate::{Batches, Broadcast, CallSite, Data, Error, Key, Rdd, Result, TaskContext};
 
@@ -129,19 +130,21 @@ impl<K, V> Rdd<(K, V)> {
         K: Key,
         V: Clone + Send + 'static,
     {
-        let fractions = Broadcast::new(HashMap::<K, f64>::from_iter(fractions));
+        let fractions = HashMap::<K, f64>::from_iter(fractions);
         let site = CallSite::here("sample_by_key_exact");
-        let unprepared = self.narrow_spec(site, Keys::Kept, (), |_, _, input| Ok(input));
+        let settings = Broadcast::new((fractions.clone(), with_replacement, seed));
+        let unprepared =
+            one_to_one(&self.node, site, Keys::Kept, drawing::<K, V>(Vec::new(), &settings));
         let spec = sampling(unprepared, with_replacement, fractions.values().copied());
         let parent = self.node.clone();
         let allot = Preparation::per_input(&self.driver, move |job, node| {
-            let (parent, known) = (job.rdd::<(K, V)>(&parent), fractions.clone());
-            let mut quotas = job.run(&parent, move |_, pairs| count_keys(pairs, &known))?;
-            for (key, &fraction) in fractions.iter() {
+            let (parent, known) = (job.rdd::<(K, V)>(&parent), settings.clone());
+            let mut quotas = job.run(&parent, move |_, pairs| count_keys(pairs, &known.0))?;
+            for (key, &fraction) in &settings.0 {
                 let of_key = quotas.iter_mut().filter_map(|quotas| quotas.get_mut(key)).collect();
                 allot(of_key, with_replacement, fraction, hash_key(&(seed, key)))?;
             }
-            let compute = drawing::<K, V>(quotas, with_replacement, seed);
+            let compute = drawing::<K, V>(quotas, &settings);
             node.update(|state| state.compute = compute);
             Ok(())
         });
@@ -191,11 +194,11 @@ fn binomial(draws: u64, some: u64, all: u64, random: &mut Pcg64Mcg) -> Result<u6
 
 fn drawing<K: Key, V: Clone + 'static>(
     quotas: Vec<HashMap<K, Quota>>,
-    with_replacement: bool,
-    seed: u64,
+    settings: &Broadcast<(HashMap<K, f64>, bool, u64)>,
 ) -> Routine {
-    routine(Broadcast::new((quotas, with_replacement, seed)), |settings, partition| {
-        let (ref quotas, with_replacement, seed) = ***settings;
+    let quotas = Broadcast::in_role(Broadcast::new(quotas), Role::Derived);
+    routine((quotas, settings.clone()), |state, partition| {
+        let (quotas, &(_, with_replacement, seed)) = (&state.0, &*state.1);
         let (mut quotas, mut random) =
             (quotas[partition.index()].clone(), random_for(partition, seed));
         let mut input = partition.input::<(K, V)>()?;

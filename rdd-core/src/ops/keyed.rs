@@ -99,6 +99,12 @@ impl Keyed {
         spec.build(&driver)
     }
 
+    /// As [`build`](Self::build), for records that no longer have the keys.
+    pub fn build_unplaced<T>(self, compute: Routine) -> Rdd<T> {
+        let (spec, driver) = self.into_spec(compute);
+        spec.placed(None).build(&driver)
+    }
+
     fn into_spec(self, compute: Routine) -> (NodeSpec, Driver) {
         let kind = match &self.dependencies[..] {
             [only] if only.shuffle().is_some() => "ShuffledRDD",

@@ -47,8 +47,10 @@ mod ranking;
 mod rdd;
 mod repartition;
 mod restored;
+mod resuming;
 mod sample;
 mod sets;
+mod sorted_groups;
 mod sorts;
 mod sources;
 mod spec;
@@ -77,6 +79,7 @@ pub use overlap::{Call, Caller, map_overlapped};
 pub use per_executor::PerExecutor;
 pub use persisted::{PersistentRdd, StorageInfo};
 pub use rdd::Rdd;
+pub use resuming::{reading_files, recipe_of, run_on_some, settle_basis, with_provenance_of};
 pub(crate) use spec::NodeSpec;
 pub use zips::ZipWithIndex;
 

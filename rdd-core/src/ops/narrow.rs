@@ -98,7 +98,12 @@ impl<T: Send + 'static> Rdd<T> {
     }
 }
 
-fn one_to_one(parent: &Arc<Node>, site: CallSite, keys: Keys, compute: Routine) -> NodeSpec {
+pub(super) fn one_to_one(
+    parent: &Arc<Node>,
+    site: CallSite,
+    keys: Keys,
+    compute: Routine,
+) -> NodeSpec {
     NodeSpec::new("MapPartitionsRDD", site, parent.partitions, compute)
         .reading(&[Dependency { parent: parent.clone(), link: Link::OneToOne }])
         .placed(parent.partitioning().filter(|_| keys == Keys::Kept))

@@ -7,14 +7,15 @@
 use std::collections::VecDeque;
 use std::mem::needs_drop;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::narrow::Keys;
 use crate::accumulator::Additions;
 use crate::base::catch;
 use crate::protocol::CancelFlag;
+use crate::ship::Role;
 use crate::worker::Worker;
-use crate::{Batches, CallSite, Rdd, Result, TaskContext};
+use crate::{Batches, Broadcast, CallSite, Rdd, Result, TaskContext};
 
 /// For each call that may be under way, how many results may wait behind a slow one.
 const LEAST_LEAD: usize = 8;
@@ -44,7 +45,7 @@ pub fn map_overlapped<T: Send + 'static, U: Send + 'static, F: Clone + Send + Sy
     f: F,
     start: impl Fn(&Worker, F, usize) -> Result<Box<dyn Caller<T, U>>> + Copy + Send + Sync + 'static,
 ) -> Rdd<U> {
-    let state = (crate::Broadcast::new(limit), f);
+    let state = (Broadcast::in_role(Broadcast::new(limit), Role::Incidental), f);
     rdd.narrow_spec(site, Keys::Changed, state, move |state, partition, input| {
         let (task, limit) = (partition.task(), *state.0);
         let caller = start(task.worker(), state.1.clone(), limit)?;
@@ -201,7 +202,7 @@ impl<T, U> Drop for Window<T, U> {
         self.given_up.cancel();
         self.outlet = None;
         // Each call holds a sender, so the channel closes when the last of them is gone.
-        let start = std::time::Instant::now();
+        let start = Instant::now();
         while self.answers.recv_timeout(PATIENCE.saturating_sub(start.elapsed())).is_ok() {}
     }
 }

@@ -7,7 +7,7 @@ use std::panic::resume_unwind;
 
 use crate::base::catch;
 use crate::ship::capture::IsHandle;
-use crate::ship::{Closure, Handle, Value, ValueOps, downcast};
+use crate::ship::{Closure, Handle, Role, Value, ValueOps, downcast};
 use crate::{Broadcast, CallSite, Data, Driver, Error, Result, TaskContext};
 
 /// An object of which each process builds its own, such as a regex, a model or a connection pool.
@@ -47,7 +47,8 @@ impl Driver {
         build: impl Fn(&S) -> Result<T, E> + Clone + Send + Sync + 'static,
     ) -> PerExecutor<T> {
         let site = CallSite::here("per_executor");
-        let state = (Broadcast::new(seed), Broadcast::new(site.clone()), build);
+        let place = Broadcast::in_role(Broadcast::new(site.clone()), Role::Incidental);
+        let state = (Broadcast::new(seed), place, build);
         let build = Closure::bind(state, |state, ()| {
             let (seed, site, build) = &**state;
             // Outside `keep_failure`: a seed that could not be fetched is tried again.

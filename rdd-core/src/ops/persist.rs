@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::resuming::digest_input;
 use crate::cache::read_through;
 use crate::lineage::{Node, Persist};
 use crate::task::{Routine, routine};
@@ -49,12 +50,9 @@ impl<T> Rdd<T> {
     where
         T: Data,
     {
-        mark(
-            &self.node,
-            &self.driver,
-            level,
-            routine((), |_, partition| read_through::<T>(partition)),
-        );
+        let read = routine((), |_, partition| read_through::<T>(partition));
+        let digest = routine((), |_, partition| digest_input::<T>(partition));
+        mark(&self.node, &self.driver, level, read, digest);
     }
 
     /// Drops the cached partitions, and keeps none from now on.
@@ -76,10 +74,12 @@ impl<T> Rdd<T> {
     }
 }
 
-fn mark(node: &Node, driver: &Driver, level: StorageLevel, read: Routine) {
+fn mark(node: &Node, driver: &Driver, level: StorageLevel, read: Routine, digest: Routine) {
     node.update(|state| {
         if state.persist.as_ref().is_none_or(|persist| persist.level != level) {
-            state.persist = Some(Arc::new(Persist::new(driver.next_cache_id(), level, read)));
+            let mut persist = Persist::new(driver.next_cache_id(), level, read);
+            persist.digest = Some(digest);
+            state.persist = Some(Arc::new(persist));
         }
     });
 }

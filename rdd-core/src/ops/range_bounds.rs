@@ -28,7 +28,7 @@ pub(super) fn range_partitioning<K: Data + Ord, V: 'static>(
     lanes: usize,
     order: Order,
 ) -> (Partitioning, Deferred<RangeBounds<K>>) {
-    let (bounds, buckets) = (Deferred::new(), partitions * lanes);
+    let (bounds, buckets) = (Deferred::derived(), partitions * lanes);
     if buckets <= 1 {
         bounds.set(RangeBounds { bounds: Vec::new(), lanes, order });
         return (Partitioning::range(&bounds, partitions, None), bounds);

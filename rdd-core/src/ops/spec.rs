@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use rdd_sync::Mutex;
 
-use crate::lineage::{Checkpoint, Hosts, Node, NodeState, Pledges, Shuffle, Union, start_using};
+use crate::lineage::{
+    Checkpoint, Contents, Hosts, Node, NodeState, Pledges, Shuffle, Union, start_using,
+};
 use crate::partitioner::Partitioning;
 use crate::protocol::{InputOrder, Ticket};
 use crate::task::Routine;
@@ -46,6 +48,8 @@ impl NodeSpec {
             guards: Vec::new(),
             is_lost: None,
             provenance: Vec::new(),
+            contents: Contents::Closures,
+            described: None,
             revision: 0,
         };
         Self {
@@ -111,6 +115,11 @@ impl NodeSpec {
     /// For an operator that makes one record of each that it reads.
     pub fn keeping_counts(mut self) -> Self {
         self.keeps_counts = true;
+        self
+    }
+
+    pub fn decided_by(mut self, contents: Contents) -> Self {
+        self.state.contents = contents;
         self
     }
 

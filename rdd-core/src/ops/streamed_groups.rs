@@ -75,14 +75,17 @@ impl<K, V> Rdd<(K, V)> {
         keyed.input(self).build(routine(f, |f, partition| {
             let (f, shelf) = (f.clone(), Shelf::new(partition.task()));
             Ok(groups::<K, V>(partition, &shelf)?.map_records(move |(key, group)| {
-                let result = f(&key, shelf.read(group));
+                let values = group
+                    .into_whole()
+                    .map_or_else(|group| shelf.read(group).records(), Records::of);
+                let result = f(&key, values);
                 (key, result)
             }))
         }))
     }
 }
 
-fn groups<K: Key, V: Data>(
+pub(super) fn groups<K: Key, V: Data>(
     partition: &Partition,
     shelf: &Rc<Shelf>,
 ) -> Result<Batches<(K, Group<V>)>> {
@@ -94,7 +97,7 @@ fn groups<K: Key, V: Data>(
 
 /// The values of one key: first those on the shelf, then the recent ones.
 #[derive(Clone, Serialize, Deserialize)]
-struct Group<V> {
+pub(super) struct Group<V> {
     shelved: Vec<Range<usize>>,
     recent: Vec<V>,
     recent_bytes: u64,
@@ -104,17 +107,22 @@ impl<V: Data> Group<V> {
     fn of(value: V) -> Self {
         Self { shelved: Vec::new(), recent_bytes: footprint(&value), recent: vec![value] }
     }
+
+    /// The values, if all of them are in memory.
+    pub fn into_whole(self) -> Result<Vec<V>, Self> {
+        if self.shelved.is_empty() { Ok(self.recent) } else { Err(self) }
+    }
 }
 
 /// The file that takes the values of one partition's large groups.
-struct Shelf {
+pub(super) struct Shelf {
     task: TaskContext,
     file: RefCell<Option<BlockFile>>,
     group_bytes: u64,
 }
 
 impl Shelf {
-    fn new(task: &TaskContext) -> Rc<Self> {
+    pub fn new(task: &TaskContext) -> Rc<Self> {
         let share = task.worker().budget().task_share();
         let group_bytes = (share / GROUPS_PER_SHARE).clamp(MIN_GROUP_BYTES, MAX_GROUP_BYTES);
         Rc::new(Self { task: task.clone(), file: RefCell::default(), group_bytes })
@@ -152,10 +160,7 @@ impl Shelf {
         Ok(file.len() - 1)
     }
 
-    fn read<V: Data>(self: &Rc<Self>, group: Group<V>) -> Records<V> {
-        if group.shelved.is_empty() {
-            return Records::of(group.recent);
-        }
+    pub fn read<V: Data>(self: &Rc<Self>, group: Group<V>) -> Batches<V> {
         let (shelf, mut blocks) = (self.clone(), group.shelved.into_iter().flatten());
         let shelved = Batches::from_fn(move |_| {
             shelf.task.check_cancelled()?;
@@ -167,6 +172,6 @@ impl Shelf {
             };
             file.as_ref().zip(blocks.next()).map(read).transpose()
         });
-        shelved.chain(Batches::from_vec(group.recent)).records()
+        shelved.chain(Batches::from_vec(group.recent))
     }
 }

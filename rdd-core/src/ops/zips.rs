@@ -11,6 +11,7 @@ use super::{NodeSpec, count_changed};
 use crate::batches::Chunk;
 use crate::driver::{Effects, Preparation};
 use crate::lineage::{Checkpoint, Node};
+use crate::ship::Role;
 use crate::task::{Routine, routine};
 use crate::{Batches, Broadcast, CallSite, Data, Dependency, Error, Job, Rdd, Result};
 
@@ -177,7 +178,7 @@ fn zipped<T: 'static, U: 'static>(mut left: Batches<T>, mut right: Batches<U>) -
 
 /// `starts` has the first index of each partition.
 fn numbering<T: 'static>(starts: Vec<u64>) -> Routine {
-    routine(Broadcast::new(starts), |starts, partition| {
+    routine(Broadcast::in_role(Broadcast::new(starts), Role::Derived), |starts, partition| {
         let (mut next, end) =
             (starts[partition.index()], starts.get(partition.index() + 1).copied());
         let mut input = partition.input::<T>()?;

@@ -9,8 +9,8 @@ use rdd_codec::{Compression, decode_block, encode_block};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::handle::{Handle, Value, downcast};
-use super::home::ValueOps;
+use super::handle::{Handle, Kind, Value, downcast};
+use super::home::{Role, ValueOps};
 use crate::{Data, Error, Result};
 
 /// A read-only value that closures may capture, wherever they run.
@@ -53,6 +53,13 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Deref for Broadcas
 }
 
 impl<T> Broadcast<T> {
+    pub(crate) fn in_role(this: Self, role: Role) -> Self {
+        if let Kind::Home(home) = &this.0.0.kind {
+            home.role.get_or_init(|| role);
+        }
+        this
+    }
+
     /// Keeps `guard` for as long as the driver has the value.
     pub(crate) fn keeping(this: Self, guard: Box<dyn Any + Send + Sync>) -> Self {
         if let Some((home, _)) = this.0.home() {
@@ -81,6 +88,11 @@ pub(crate) struct Deferred<T>(Broadcast<T>);
 impl<T: Data> Deferred<T> {
     pub fn new() -> Self {
         Self(Broadcast(Handle::empty(ValueOps::Whole(encode::<T>)), PhantomData))
+    }
+
+    /// For one whose inputs stay in the lineage after it has been computed.
+    pub fn derived() -> Self {
+        Self(Broadcast::in_role(Self::new().0, Role::Derived))
     }
 
     pub fn set(&self, value: T) {

@@ -25,6 +25,15 @@ pub(crate) enum ValueOps {
     Stays,
 }
 
+/// What a value means to a comparison of two runs, unless it is one that the program has given.
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    /// It changes no record.
+    Incidental,
+    /// A preparation works it out from the lineage.
+    Derived,
+}
+
 /// Takes a value back from the executors that it was offered to.
 pub(super) trait Withdraw: Send + Sync {
     fn withdraw(&self, id: ValueId);
@@ -34,6 +43,7 @@ pub(super) trait Withdraw: Send + Sync {
 pub(super) struct Home {
     id: ValueId,
     pub ops: ValueOps,
+    pub role: OnceLock<Role>,
     encoding: Mutex<Encoding>,
     offered_by: Mutex<Vec<Weak<dyn Withdraw>>>,
     /// Lives as long as the value.
@@ -52,6 +62,7 @@ impl Home {
         Self {
             id,
             ops,
+            role: OnceLock::new(),
             encoding: Mutex::new(Encoding::Unknown),
             offered_by: Mutex::default(),
             guard: OnceLock::new(),

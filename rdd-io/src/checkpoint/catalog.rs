@@ -64,8 +64,8 @@ pub trait CheckpointCatalog: IsDriver {
     /// ```
     fn list_checkpoints(&self) -> Result<Vec<CheckpointInfo>>;
 
-    /// Deletes a checkpoint, even a damaged one, and returns whether there was one. Its files stay
-    /// until the last handle to it is dropped.
+    /// Deletes a checkpoint, even a damaged or unfinished one, and returns whether there was one.
+    /// Its files stay until the last handle to it is dropped.
     ///
     /// ```
     /// use rdd::prelude::*;
@@ -102,19 +102,21 @@ pub trait CheckpointCatalog: IsDriver {
 impl CheckpointCatalog for Driver {
     #[track_caller]
     fn load_checkpoint<T: Data>(&self, name: &str) -> Result<Option<Rdd<T>>> {
-        let Some((generation, manifest)) = Generation::load(&Home::named(self, name)?)? else {
-            return Ok(None);
-        };
-        let wanted = Shape::plain::<T>().to_string();
-        if manifest.record_type != wanted {
-            return Err(Error::invalid_input(format!(
-                "the checkpoint {name:?} holds records of the type {}, not {wanted}",
-                manifest.record_type
-            ))
-            .advice("load it as the type that was stored, and map it"));
-        }
-        let rdd = generation.into_rdd(self, CallSite::here("load_checkpoint"));
-        Ok(Some(partitioned_as_stored(rdd, &manifest.hashed_by.unwrap_or_default()).build()))
+        self.reporting(CallSite::here("load_checkpoint"), |site| {
+            let Some((generation, manifest)) = Generation::load(&Home::named(self, name)?)? else {
+                return Ok(None);
+            };
+            let wanted = Shape::plain::<T>().to_string();
+            if manifest.record_type != wanted {
+                return Err(Error::invalid_input(format!(
+                    "the checkpoint {name:?} holds records of the type {}, not {wanted}",
+                    manifest.record_type
+                ))
+                .advice("load it as the type that was stored, and map it"));
+            }
+            let rdd = generation.into_rdd(self, site);
+            Ok(Some(partitioned_as_stored(rdd, &manifest.hashed_by.unwrap_or_default()).build()))
+        })
     }
 
     fn list_checkpoints(&self) -> Result<Vec<CheckpointInfo>> {
@@ -123,7 +125,7 @@ impl CheckpointCatalog for Driver {
 
     fn delete_checkpoint(&self, name: &str) -> Result<bool> {
         let home = Home::named(self, name)?;
-        let existed = home.manifest_object()?.is_some();
+        let existed = home.stop_resuming()? | home.manifest_object()?.is_some();
         home.withdraw()?;
         home.sweep()?;
         Ok(existed)

@@ -52,7 +52,7 @@ pub(super) fn write<T: Data>(
                     continue;
                 }
                 let typed = std::mem::replace(&mut writer, start(Encoding::Binary)?);
-                files.push(typed.commit(task, Durability::Process)?);
+                files.push(typed.commit(task, durability)?);
             }
             let batch = writer.encoder.encode(&Vec::from_iter(records.iter().map(Encoded)))?;
             writer.write(&batch)?;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use rdd_core::plumbing::{as_checkpoint, on_stop};
+use rdd_core::plumbing::{SourceFiles, as_checkpoint, on_stop, reading_files};
 use rdd_core::storage::Durability;
 use rdd_core::{
     Batches, Broadcast, CallSite, Data, Driver, Job, Partition, Rdd, RddBuilder, Result,
@@ -16,6 +16,9 @@ use super::lease::Lease;
 use super::manifest::{DataFile, Encoding, Manifest};
 use crate::base::{unique_id, url};
 use crate::rows::shape::Shape;
+
+pub(super) const SHARE_THE_FOLDER: &str =
+    "the driver and all executors must see the checkpoint folder: use shared storage or S3";
 
 /// Files that stay in place for as long as this value, or the RDD made from it, lives.
 pub(super) struct Generation {
@@ -46,36 +49,52 @@ impl Drop for Hold {
 }
 
 impl Generation {
+    /// Leases a generation that is still to be filled.
+    pub fn begin(home: &Home, id: String) -> Result<Self> {
+        let hold = Hold { lease: Some(home.lease(&id)?), home: home.clone() };
+        Ok(Self { id, files: Vec::new(), hold })
+    }
+
     /// Computes `rdd` once, and stores it.
     pub fn write<T: Data>(job: &Job, rdd: &Rdd<T>, home: &Home, site: &CallSite) -> Result<Self> {
-        let id = unique_id::new()?;
-        let hold = Hold { lease: Some(home.lease(&id)?), home: home.clone() };
-        let folder = home.generation_folder(&id);
-        // Nobody looks for an unnamed checkpoint after a power cut.
-        let durability = if home.is_named() { Durability::Machine } else { Durability::Process };
-        let run = |rdd: &Rdd<T>, encoding: Encoding| {
-            let target = Broadcast::new((folder.clone(), encoding, durability));
-            job.run(rdd, move |task: &TaskContext, records: Batches<T>| {
-                let (folder, encoding, durability) = &*target;
-                data_file::write(task, folder, *encoding, *durability, records)
-            })
-        };
-        let mut partitions = run(rdd, data_file::best_encoding(&Shape::plain::<T>()))?;
-        if partitions.iter().any(|files| files.len() > 1) {
-            // All files are to have one schema, and the lineage is not to be computed again.
-            partitions = run(
-                &source(rdd.context(), site.clone(), &folder, partitions).build(),
-                Encoding::Binary,
-            )?;
-        }
-        let generation = Self { id, files: partitions.into_iter().flatten().collect(), hold };
-        let strays = generation.check_files().map_err(|error| {
-            error.advice(
-                "the driver and all executors must see the checkpoint folder: use shared storage or S3",
-            )
-        })?;
+        let mut generation = Self::begin(home, unique_id::new()?)?;
+        let partitions =
+            generation.store(job, rdd, data_file::best_encoding(&Shape::plain::<T>()))?;
+        let strays = generation.take_files::<T>(job, site, partitions)?;
         strays.iter().try_for_each(|url| home.store().delete(url))?;
         Ok(generation)
+    }
+
+    fn store<T: Data>(
+        &self,
+        job: &Job,
+        rdd: &Rdd<T>,
+        encoding: Encoding,
+    ) -> Result<Vec<Vec<DataFile>>> {
+        // Nobody looks for an unnamed checkpoint after a power cut.
+        let durability =
+            if self.hold.home.is_named() { Durability::Machine } else { Durability::Process };
+        let target = Broadcast::new((self.folder(), encoding, durability));
+        job.run(rdd, move |task: &TaskContext, records: Batches<T>| {
+            let (folder, encoding, durability) = &*target;
+            data_file::write(task, folder, *encoding, *durability, records)
+        })
+    }
+
+    /// Makes what the tasks have written its files. Returns the URLs of the folder's others.
+    pub fn take_files<T: Data>(
+        &mut self,
+        job: &Job,
+        site: &CallSite,
+        mut partitions: Vec<Vec<DataFile>>,
+    ) -> Result<Vec<String>> {
+        if partitions.iter().any(|files| files.len() > 1) {
+            // All files are to have one schema, and the lineage is not to be computed again.
+            let written = source::<T>(job.context(), site.clone(), &self.folder(), partitions);
+            partitions = self.store(job, &written.build(), Encoding::Binary)?;
+        }
+        self.files = partitions.into_iter().flatten().collect();
+        self.check_files().map_err(|error| error.advice(SHARE_THE_FOLDER))
     }
 
     /// The committed generation of a named checkpoint, if there is one.
@@ -132,11 +151,23 @@ fn source<T: Data>(
 ) -> RddBuilder<T> {
     let count = partitions.len();
     let stored = Broadcast::new((folder.to_owned(), partitions));
-    driver.define_fn(site, count, move |partition: &Partition| {
+    // By their contents alone, since storing the same records again gives other names.
+    let listed = stored.clone();
+    let list = move || {
+        let describe = |(at, files): (_, &Vec<DataFile>)| {
+            let sums =
+                Vec::from_iter(files.iter().map(|file| (file.rows, file.bytes, &file.crc32)));
+            let digest = blake3::hash(format!("{sums:?}").as_bytes());
+            (format!("of partition {at} of a checkpoint"), digest.to_hex().to_string())
+        };
+        listed.1.iter().enumerate().map(describe).collect()
+    };
+    let source = driver.define_fn(site, count, move |partition: &Partition| {
         let (task, folder) = (partition.task().clone(), stored.0.clone());
         let mut files = stored.1[partition.index()].clone().into_iter();
         Ok(Batches::concat(move || {
             files.next().map(|file| data_file::read(&task, &folder, &file)).transpose()
         }))
-    })
+    });
+    reading_files(source, SourceFiles { list: Box::new(list), cut: None })
 }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rdd_core::storage::{CheckpointStorage, Durability, ObjectInfo};
-use rdd_core::{Driver, Error, Result};
+use rdd_core::{Driver, Error, ErrorKind, Result};
 
 use super::lease::{self, Lease};
 use super::manifest::Manifest;
+use super::plan::Plan;
 use crate::base::{unique_id, url};
+use crate::input::cuts;
 
 const MANIFEST: &str = "_manifest.jsonl";
 const NAMED_PREFIX: &str = "generation-";
@@ -100,11 +102,40 @@ impl Home {
         self.store.put(&self.manifest_url(), &manifest.encode()?, Durability::Machine)
     }
 
+    /// Commits unless there is a manifest already, and returns whether it did.
+    pub fn commit_first(&self, manifest: &Manifest) -> Result<bool> {
+        self.put_first(&self.manifest_url(), &manifest.encode()?)
+    }
+
+    /// Stores a file unless there is one. Checkpoints also work in a store that cannot do that in
+    /// one step: a run that has been overwritten there finds that its plan is another's.
+    pub fn put_first(&self, url: &str, bytes: &[u8]) -> Result<bool> {
+        match self.store.put_if_absent(url, bytes) {
+            Err(error) if error.kind() == ErrorKind::InvalidInput => match self.store.head(url)? {
+                Some(_) => Ok(false),
+                None => self.store.put(url, bytes, Durability::Machine).map(|()| true),
+            },
+            outcome => outcome,
+        }
+    }
+
+    /// Has later runs cut their input as these [cuts](cuts) say, and no longer as earlier ones did.
+    pub fn keep_cuts(&self, cuts: &[String]) -> Result<()> {
+        cuts::keep(self.store(), &self.root, self.name(), cuts)
+    }
+
+    /// Deletes all that `resumable` keeps beside a generation, and returns whether it had a plan.
+    pub fn stop_resuming(&self) -> Result<bool> {
+        let had_plan = Plan::withdraw(self)?;
+        self.keep_cuts(&[])?;
+        Ok(had_plan)
+    }
+
     pub fn withdraw(&self) -> Result<()> {
         self.store.delete(&self.manifest_url())
     }
 
-    /// Deletes the generations that are neither committed nor leased, and returns their bytes.
+    /// Deletes the generations that are neither committed, leased nor planned, and returns their bytes.
     pub fn sweep(&self) -> Result<u64> {
         self.sweep_with_expiry(Duration::MAX)
     }
@@ -114,12 +145,16 @@ impl Home {
     /// The order of the steps makes this safe beside any writer and reader. The writer of a listed
     /// generation leased it earlier, so if the first look finds no lease, it has committed or given
     /// up. If the manifest then names another generation, no reader can take this one up any more,
-    /// and the second look finds all who did.
+    /// and the second look finds all who did. A plan outlasts its commit, and is stored before any
+    /// file of its generation.
     pub fn sweep_with_expiry(&self, expiry: Duration) -> Result<u64> {
         let mut generations = self.generations()?;
         let mut in_use = lease::leased(self.store(), &self.root, expiry)?;
         let manifest = self.manifest()?;
         in_use.extend(lease::leased(self.store(), &self.root, expiry)?);
+        if self.is_named() && manifest.is_none() {
+            in_use.extend(Plan::latest(self)?.map(|plan| plan.generation));
+        }
 
         let mut strays = Vec::new();
         if let Some(manifest) = manifest {
@@ -150,7 +185,7 @@ impl Home {
         Ok(generations)
     }
 
-    fn folder(&self) -> String {
+    pub fn folder(&self) -> String {
         self.name.as_ref().map_or_else(|| self.root.clone(), |name| url::join(&self.root, name))
     }
 

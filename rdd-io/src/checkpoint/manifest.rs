@@ -1,22 +1,12 @@
 //! The small file that says what a named checkpoint consists of.
 
-use rdd_core::{Error, Result};
+use rdd_core::Result;
 use serde::{Deserialize, Serialize};
 
-use super::checksum;
+use super::{checksum, document};
 use crate::base::unique_id;
 
 const FORMAT: &str = "rdd-checkpoint";
-const VERSION: u32 = 1;
-
-/// The first line. Later versions keep `format` and `version` as they are.
-#[derive(Serialize, Deserialize)]
-struct Header {
-    format: String,
-    version: u32,
-    /// Of all that follows the line.
-    crc32: Option<u32>,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Manifest {
@@ -50,54 +40,26 @@ pub(super) enum Encoding {
 
 impl Manifest {
     pub fn encode(&self) -> Result<Vec<u8>> {
-        let body = line(self)?;
-        let crc32 = Some(crc32fast::hash(&body));
-        Ok([line(&Header { format: FORMAT.into(), version: VERSION, crc32 })?, body].concat())
+        document::encode(FORMAT, self)
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let end = memchr::memchr(b'\n', bytes).ok_or_else(|| damaged("it is cut short"))?;
-        let (header, body) = bytes.split_at(end + 1);
-        let header: Header = serde_json::from_slice(header).map_err(damaged)?;
-        if header.format != FORMAT || header.version == 0 {
-            return Err(damaged("it is of an unknown format"));
-        }
-        if header.version > VERSION {
-            let newer = format!(
-                "it has format version {}, but this program reads only up to version {VERSION}",
-                header.version
-            );
-            return Err(Error::invalid_data(newer).advice("upgrade rdd"));
-        }
-        if header.crc32 != Some(crc32fast::hash(body)) {
-            return Err(damaged("its checksum does not match"));
-        }
-        let manifest: Self = serde_json::from_slice(body).map_err(damaged)?;
+        let manifest: Self = document::decode(FORMAT, bytes)?;
         if !unique_id::is_valid(&manifest.generation)
             || !manifest.files.iter().all(DataFile::is_valid)
         {
-            return Err(damaged("it lists an impossible file"));
+            return Err(document::damaged("it lists an impossible file"));
         }
         Ok(manifest)
     }
 }
 
 impl DataFile {
-    fn is_valid(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         self.name.starts_with("part-")
             && !self.name.contains(['/', '\\'])
             && self.crc32.len() as u64 == self.bytes.div_ceil(checksum::BLOCK_BYTES)
     }
-}
-
-fn line(value: &impl Serialize) -> Result<Vec<u8>> {
-    let mut line = serde_json::to_vec(value).map_err(Error::other)?;
-    line.push(b'\n');
-    Ok(line)
-}
-
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::invalid_data(format!("the manifest is damaged: {cause}"))
 }
 
 #[cfg(test)]
@@ -145,7 +107,7 @@ mod tests {
             ["/", "..", "\"", "9999999999", "-", "{\"x\":", "\n", "\u{0}", "null", &nested];
         let mut accepted = 0;
         for _ in 0..5_000 {
-            let mut body = line(&manifest()).unwrap();
+            let mut body = document::line(&manifest()).unwrap();
             for _ in 0..random.random_range(1..4) {
                 let start = random.random_range(0..body.len());
                 let end = body.len().min(start + random.random_range(0..3));
@@ -155,12 +117,7 @@ mod tests {
                 }
             }
             assert!(Manifest::decode(&body).is_err());
-            let header = Header {
-                format: FORMAT.into(),
-                version: VERSION,
-                crc32: Some(crc32fast::hash(&body)),
-            };
-            if let Ok(decoded) = Manifest::decode(&[line(&header).unwrap(), body].concat()) {
+            if let Ok(decoded) = Manifest::decode(&document::with_header(FORMAT, body).unwrap()) {
                 accepted += 1;
                 assert!(!decoded.generation.contains(['/', '.']));
                 assert!(

@@ -64,6 +64,25 @@ fn kept_cores(driver: &Driver, listing: &str) -> Option<usize> {
     url::file_name(&first.url).strip_prefix(&prefix)?.split('.').next()?.parse().ok()
 }
 
+/// Keeps the cuts of these names for the checkpoint `owner`, in the place of any that it had.
+#[cfg(feature = "parquet")]
+pub(crate) fn keep(
+    store: &dyn rdd_core::storage::CheckpointStorage,
+    root: &str,
+    owner: &str,
+    cuts: &[String],
+) -> rdd_core::Result<()> {
+    let suffix = format!(".{}", digest([owner.to_owned()].into_iter()));
+    let wanted =
+        Vec::from_iter(cuts.iter().map(|cut| url::join(root, &format!("{PREFIX}{cut}{suffix}"))));
+    for object in store.list_level(root, PREFIX)?.unwrap_or_default().objects {
+        if object.url.ends_with(&suffix) && !wanted.contains(&object.url) {
+            store.delete(&object.url)?;
+        }
+    }
+    wanted.iter().try_for_each(|url| store.put(url, b"", rdd_core::storage::Durability::Machine))
+}
+
 fn digest(texts: impl Iterator<Item = String>) -> String {
     let mut hasher = blake3::Hasher::new();
     texts.for_each(|text| _ = hasher.update(text.as_bytes()).update(b"\n"));

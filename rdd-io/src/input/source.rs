@@ -1,10 +1,13 @@
 //! Makes an RDD out of splits and a way to read one.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use rdd_codec::push_within;
+use rdd_core::plumbing::{SourceFiles, reading_files};
+use rdd_core::storage::ObjectInfo;
 use rdd_core::{
     Batches, Broadcast, CallSite, Data, Driver, Error, Partition, Rdd, Result, TaskContext,
 };
@@ -48,6 +51,7 @@ pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
 ) -> Rdd<T> {
     let count = partitions.len();
     let partitions = Broadcast::new(partitions);
+    let files = SourceFiles { list: versions(partitions.clone()), cut: Some(name) };
     let compute = move |partition: &Partition| {
         let (task, open) = (partition.task().clone(), open.clone());
         let mut files = Readers::new(&task, partitions[partition.index()].clone());
@@ -67,7 +71,18 @@ pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
             }
         }))
     };
-    driver.define_fn(site, count, compute).keeping(name).build().with_provenance(readings)
+    reading_files(driver.define_fn(site, count, compute), files).build().with_provenance(readings)
+}
+
+fn versions<Split: FileSplit>(
+    partitions: Broadcast<Vec<Vec<Split>>>,
+) -> Box<dyn Fn() -> BTreeMap<String, String> + Send + Sync> {
+    let version = |split: &Split| {
+        let ObjectInfo { url, size, modified, version, .. } = &split.file().object;
+        let time = modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+        (url.clone(), format!("{size} {time} {}", version.as_deref().unwrap_or_default()))
+    };
+    Box::new(move || partitions.iter().flatten().map(version).collect())
 }
 
 /// The readers of a partition's splits, which start to fetch before their turn.

@@ -11,3 +11,4 @@ mod partitions;
 #[cfg(unix)]
 mod pipe;
 mod sampling;
+mod sorted_groups;

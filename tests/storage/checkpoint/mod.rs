@@ -6,6 +6,7 @@ mod lifetime;
 mod lineage;
 mod processes;
 mod records;
+mod resume;
 
 use std::path::{Path, PathBuf};
 

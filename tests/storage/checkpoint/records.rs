@@ -136,6 +136,28 @@ fn no_records_and_no_partitions() {
 }
 
 #[test]
+fn a_renamed_field_of_a_flattened_type_does_not_load_as_none() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Row<T> {
+        #[serde(flatten)]
+        rest: T,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Before {
+        mail: Option<u8>,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct After {
+        email: Option<u8>,
+    }
+    let (_folder, ctx) = fresh();
+    let _ =
+        ctx.parallelize([Row { rest: Before { mail: Some(1) } }], 1).checkpoint_as("rows").unwrap();
+    assert_eq!(load::<Row<Before>>(&ctx, "rows").unwrap()[0].rest.mail, Some(1));
+    assert!(load::<Row<After>>(&ctx, "rows").is_err());
+}
+
+#[test]
 fn another_type_is_an_error_but_another_module_is_not() {
     mod moved {
         #[derive(Clone, serde::Serialize, serde::Deserialize)]
