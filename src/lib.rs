@@ -75,7 +75,7 @@ pub use rdd_io::{
 #[cfg(feature = "parquet")]
 pub use rdd_io::{
     Batch, BatchSinks, CheckpointCatalog, CheckpointInfo, Checkpointing, ParquetSinks,
-    ParquetSources, arrow,
+    ParquetSources, ResumeOptions, arrow,
 };
 
 /// What nearly every program needs: `use rdd::prelude::*;`.
@@ -100,6 +100,8 @@ mod manual {
     struct Checkpoints;
     #[doc = include_str!("../docs/cluster.md")]
     struct Cluster;
+    #[doc = include_str!("../docs/costly-records.md")]
+    struct CostlyRecords;
     #[doc = include_str!("../docs/extending.md")]
     struct Extending;
     #[doc = include_str!("../docs/graphs.md")]

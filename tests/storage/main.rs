@@ -14,6 +14,8 @@ mod csv_input;
 mod csv_output;
 #[cfg(feature = "parquet")]
 mod daily_etl;
+#[cfg(feature = "parquet")]
+mod embedding;
 mod encoded;
 #[cfg(feature = "parquet")]
 mod equal_or_refused;
