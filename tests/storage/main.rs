@@ -35,6 +35,7 @@ mod object_stores;
 mod own_store;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod postgres;
 #[cfg(feature = "cluster")]
 mod processes;
 #[cfg(feature = "storage-s3")]
