@@ -9,3 +9,4 @@ pub use crate::ops::{
     Call, Caller, as_checkpoint, map_overlapped, partitioned_as_stored, partitioner_token,
     reading_files, recipe_of, run_on_some, settle_basis, with_provenance_of,
 };
+pub use crate::ship::executable_id;

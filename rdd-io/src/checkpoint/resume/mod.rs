@@ -7,9 +7,8 @@
 mod presence;
 mod progress;
 
-use rdd_core::engine::executable_id;
 use rdd_core::plumbing::{
-    Recipe, partitioned_as_stored, partitioner_token, recipe_of, with_provenance_of,
+    Recipe, executable_id, partitioned_as_stored, partitioner_token, recipe_of, with_provenance_of,
 };
 use rdd_core::{CallSite, Data, Dependency, Error, Rdd, Result};
 
