@@ -9,7 +9,9 @@ use rdd::prelude::*;
 use rdd::{ErrorKind, Result};
 
 use crate::common::{assert_fails, everywhere, local, threads};
-use crate::support::waiting::{PATIENCE, wait_until};
+#[cfg(feature = "async")]
+use crate::support::waiting::PATIENCE;
+use crate::support::waiting::wait_until;
 
 /// Counts the calls of one test.
 #[derive(Default)]
