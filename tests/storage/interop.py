@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import interop_values
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -64,6 +65,7 @@ def read_with_pyarrow(
 
 
 def main() -> None:
+    interop_values.with_installed_readers(FOLDER)
     bucket = pyarrow.fs.S3FileSystem(
         access_key=KEY_ID,
         secret_key=SECRET_KEY,
@@ -143,6 +145,7 @@ def main() -> None:
         )
         check("Spark", path, frame.toArrow())
     assert spark.read.parquet(killed).count() == 2
+    interop_values.with_spark(spark, FOLDER)
     spark.stop()
 
 

@@ -1,17 +1,17 @@
 //! Other tools read our tables. `scripts/test interop` installs them and runs this.
 
+use std::collections::BTreeMap;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
-use rdd::TimeUnit;
 use rdd::prelude::*;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::common::threads;
-use crate::files::Files;
+use crate::files::{Files, One};
 use crate::minio::Bucket;
 use crate::own_store::Vault;
 use crate::tables::{FORMATS, by, save};
@@ -48,8 +48,67 @@ fn write(
     append: bool,
 ) -> rdd::Result<()> {
     let options = by(&["date", "shop"]).append(append).overwrite_partitions(!append);
-    let options = options.timestamp_unit(TimeUnit::Micros).decimal("amount", 16, 2);
+    let options = options.decimal("amount", 16, 2);
     save(&ctx.parallelize(sales.to_vec(), 2), format, table, options)
+}
+
+/// `interop_values.py` expects these values.
+fn write_every_type(files: &Files) {
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Every {
+        truth: bool,
+        signed: (i8, i16, i32, i64),
+        unsigned: (u8, u16, u32, u64),
+        huge: i128,
+        narrow: f32,
+        wide: f64,
+        text: String,
+        missing: Option<f64>,
+        bytes: Vec<u8>,
+        date: NaiveDate,
+        local: NaiveDateTime,
+        at: DateTime<Utc>,
+        clock: chrono::NaiveTime,
+        amount: Decimal,
+        embedding: [f32; 2],
+        list: Vec<Option<One<f64>>>,
+        map: BTreeMap<String, i64>,
+    }
+    let Sale { due, at, local, amount, .. } = sale(0, 1, None);
+    let every = Every {
+        truth: true,
+        signed: (i8::MIN, i16::MIN, i32::MIN, i64::MIN),
+        unsigned: (u8::MAX, u16::MAX, u32::MAX, u64::MAX),
+        huge: 10_i128.pow(37),
+        narrow: 0.5,
+        wide: -0.1,
+        text: "é".into(),
+        missing: None,
+        bytes: vec![0, 255],
+        date: due,
+        local,
+        at,
+        clock: local.time(),
+        amount,
+        embedding: [0.25, -1.0],
+        list: vec![Some(One { v: 1.5 }), None],
+        map: [("k".into(), 1)].into(),
+    };
+    let Files { ctx, .. } = files;
+    ctx.parallelize([every], 1).save_as_parquet(files.path("every")).unwrap();
+    let id = One { v: uuid::Uuid::from_u128(7) };
+    ctx.parallelize([id], 1).save_as_parquet(files.path("uuid")).unwrap();
+
+    // The first file has nothing but NaN for its statistics.
+    let floats = [f64::NAN, f64::NAN, f64::NEG_INFINITY, -0.0, 0.0, f64::INFINITY];
+    let floats = ctx.parallelize(floats.map(|v| One { v }), 3);
+    let texts = ["a \"b\", c", "two\nlines", "back\\slash"];
+    let texts = ctx.parallelize(texts.map(|v| One { v: v.to_owned() }), 1);
+    for format in FORMATS {
+        let folder = |name| files.path(name).join(format).display().to_string();
+        save(&floats, format, &folder("floats"), Default::default()).unwrap();
+        save(&texts, format, &folder("texts"), Default::default()).unwrap();
+    }
 }
 
 #[test]
@@ -73,6 +132,12 @@ fn other_tools_read_our_tables() {
     let mut dying = Vault::new(&files);
     (dying.renames, dying.changes_left) = (true, Some(Arc::new(AtomicI64::new(4))));
     write(&dying.context("local[1]"), "parquet", "vault://killed", &first, true).unwrap_err();
+
+    write_every_type(&files);
+    for python in std::env::split_paths(&std::env::var("INTEROP_OLD_PYTHONS").unwrap()) {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/storage/interop_values.py");
+        assert!(Command::new(python).arg(script).arg(files.path("")).status().unwrap().success());
+    }
 
     let status = Command::new(std::env::var("INTEROP_PYTHON").unwrap())
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/storage/interop.py"))
