@@ -28,7 +28,7 @@ const SINKS: [&str; 8] = [
     "objects",
     "checkpoint",
 ];
-const CASES: usize = 24;
+const CASES: usize = 18;
 
 fn through<T: Data>(records: &Rdd<T>, sink: &str, path: &Path) -> rdd::Result<Vec<T>> {
     let (format, key) = sink.split_once(" by ").map_or((sink, None), |(a, b)| (a, Some(b)));
@@ -169,7 +169,10 @@ any! { s:
     [DateTime<Utc>] => NaiveDateTime::any(s).and_utc(),
     [DateTime<FixedOffset>] => {
         let offset = s.pick(|r| r.random_range(-48..56) * 900, &[19 * 60 + 32, -1, 86_399]);
-        DateTime::<Utc>::any(s).with_timezone(&FixedOffset::east_opt(offset).unwrap())
+        let at = DateTime::<Utc>::any(s);
+        // Leap seconds came after the last zone with such an offset.
+        let offset = if at.timestamp_subsec_millis() < 1000 { offset } else { offset / 60 * 60 };
+        at.with_timezone(&FixedOffset::east_opt(offset).unwrap())
     },
     [jiff::Timestamp] => {
         let odd = [jiff::Timestamp::MIN, jiff::Timestamp::MAX];

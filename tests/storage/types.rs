@@ -239,6 +239,26 @@ fn decimals_keep_every_digit_where_serde_hides_their_type() {
         assert_eq!(flat.unwrap().collect().unwrap()[0].rest.v.to_string(), long);
     }
 
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Priced<T> {
+        amount: Decimal,
+        big: Option<BigDecimal>,
+        rate: T,
+    }
+    let csv = files.write("g.csv", "amount,big,rate\n10.50,,0.5\n10.50,0.10,0.5\n");
+    let mut sources = vec![files.ctx.csv_file::<Flat<Priced<f64>>>(&csv)];
+    #[cfg(feature = "parquet")]
+    {
+        let options = rdd::SaveOptions::default().decimal("amount", 4, 2).decimal("big", 4, 2);
+        let decimals = files.ctx.csv_file::<Priced<Decimal>>(&csv).unwrap();
+        decimals.save_as_parquet_with(files.path("t"), options).unwrap();
+        sources.push(files.ctx.parquet_file(files.path("t")));
+    }
+    for source in sources {
+        let last = json!(source.unwrap().collect().unwrap()[1]);
+        assert_eq!(last, json!({"amount": "10.50", "big": "0.10", "rate": 0.5}));
+    }
+
     let line = format!(
         r#"{{"amounts":[0.1,{long}],"rate":0.10000000000000001,"big":0.1,"kind":"Paid","more":["\":1.5",{long}]}}"#
     );

@@ -113,8 +113,9 @@ fn times_keep_their_meaning_in_a_copy_as_batches() {
 /// Other tools do not go by Arrow's note in the footer.
 fn without_arrows_note(files: &Files, path: PathBuf) -> PathBuf {
     let mut bytes = fs::read(path).unwrap();
-    let note = bytes.windows(12).position(|key| key == b"ARROW:schema").unwrap();
-    bytes[note] = b'x';
+    if let Some(note) = bytes.windows(12).position(|key| key == b"ARROW:schema") {
+        bytes[note] = b'x';
+    }
     files.write("f", bytes)
 }
 

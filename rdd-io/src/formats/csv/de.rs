@@ -1,12 +1,27 @@
 //! Makes a record out of the fields of a row.
 
-use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use std::marker::PhantomData;
+
+use serde::de::{
+    Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor,
+};
 
 use super::fields::Fields;
 use super::layout::{Layout, Member, Origin};
-use crate::rows::values::{Fault, Known, Style, TextCell, ValueError};
+use crate::rows::values::{Fault, Fractions, Known, Style, TextCell, ValueError};
 
 type Result<T> = std::result::Result<T, ValueError>;
+
+/// As [`record`], but it first settles the [`Fractions`] of the columns.
+pub(super) fn settled_record<T: DeserializeOwned>(
+    fields: &Fields,
+    layout: &Layout,
+    style: &Style,
+) -> Result<T> {
+    let members = layout.members.iter().flatten();
+    let fractions: Vec<_> = members.filter_map(|member| member.fractions.as_ref()).collect();
+    Fractions::settle(&fractions, &|| record(fields, layout, style))
+}
 
 #[inline]
 pub(super) fn record<T: DeserializeOwned>(
@@ -62,7 +77,7 @@ impl<'a> Row<'a> {
         self.layout.members.as_ref()?.get(self.next)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read<'de, S: DeserializeSeed<'de>>(
         &mut self,
         member: &'a Member,
@@ -73,7 +88,8 @@ impl<'a> Row<'a> {
             Origin::Column(index) => self.cell(*index)?,
             Origin::Folder(value) => TextCell::new(value.as_deref()),
         };
-        seed.deserialize(cell).map_err(|error| self.in_member(member, error))
+        seed.deserialize(cell.with(member.fractions.as_ref()))
+            .map_err(|error| self.in_member(member, error))
     }
 
     #[cold]
@@ -173,13 +189,19 @@ impl<'de> Deserializer<'de> for &mut Row<'_> {
 impl<'de> SeqAccess<'de> for Row<'_> {
     type Error = ValueError;
 
-    #[inline]
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         match self.member() {
             Some(member) => self.read(member, seed).map(Some),
             None if self.layout.members.is_some() || self.next >= self.fields.len() => Ok(None),
             None => seed.deserialize(self).map(Some),
         }
+    }
+
+    /// serde's own would be a call for each field.
+    #[inline(always)]
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        self.next_element_seed(PhantomData)
     }
 }
 

@@ -7,12 +7,14 @@ use crate::CsvOptions;
 use crate::input::{FolderColumn, InputFile};
 use crate::rows::matching::{Matching, with_nulls};
 use crate::rows::shape::{Field, Scalar, Shape, Struct};
-use crate::rows::values::Style;
+use crate::rows::values::{Fractions, Style};
 
 /// A value that the record takes by name.
 pub(super) struct Member {
     pub name: String,
     pub origin: Origin,
+    /// Only if the record hides the types of its fields.
+    pub fractions: Option<Fractions>,
 }
 
 pub(super) enum Origin {
@@ -83,7 +85,7 @@ impl Layout {
             Some(names) => names.iter().map(|name| use_by_name(shape, name)).collect(),
             None => uses_by_position(shape),
         };
-        let mut members = names.map(|names| members(names, folders));
+        let mut members = names.map(|names| members(names, folders, shape.hides_types()));
         let is_in_order = match (shape, &mut members) {
             (Shape::Struct(record), Some(members)) => put_in_order(record, members),
             _ => false,
@@ -155,12 +157,18 @@ fn uses_by_position(shape: &Shape) -> Vec<Use> {
     }
 }
 
-fn members(names: Vec<String>, mut folders: Vec<FolderColumn>) -> Vec<Member> {
+fn members(names: Vec<String>, mut folders: Vec<FolderColumn>, hides_types: bool) -> Vec<Member> {
     folders.retain(|(key, _)| !names.contains(key));
     let columns = names.into_iter().zip((0..).map(Origin::Column));
     let folders = folders.into_iter().map(|(key, value)| (key, Origin::Folder(value)));
     let named = columns.filter(|(name, _)| !name.is_empty()).chain(folders);
-    named.map(|(name, origin)| Member { name, origin }).collect()
+    named
+        .map(|(name, origin)| Member {
+            name,
+            origin,
+            fractions: hides_types.then(Fractions::default),
+        })
+        .collect()
 }
 
 /// Keeps only the members that the struct takes, in the order of its fields. Returns whether there

@@ -9,8 +9,6 @@ mod seek;
 mod table;
 mod write;
 
-use std::iter::once;
-
 use rdd_core::{Broadcast, CallSite, Driver, Rdd, Result};
 use serde::de::DeserializeOwned;
 
@@ -95,26 +93,46 @@ impl Rows {
     fn next_record<T: DeserializeOwned>(&mut self) -> Result<Option<Result<T, BadRecord>>> {
         while let Some(row) = self.next_row()? {
             let is_first = std::mem::take(&mut self.is_first);
-            let is_doubtful = match row {
-                Ok(is_blank) => {
-                    is_blank && self.skip_empty_rows.is_none() && !self.layout.takes_nulls()
-                }
+            let is_blank = match row {
+                Ok(is_blank) => is_blank,
                 Err(malformed) => return Ok(Some(Err(malformed))),
             };
-            let mut fault = None;
-            for style in once(&self.layout.style).chain(&self.other_styles) {
-                match de::record(&self.fields, &self.layout, style) {
-                    Ok(_) if is_doubtful => return Ok(Some(Err(self.gap_or_record()))),
-                    Ok(record) => return Ok(Some(Ok(record))),
-                    Err(error) => fault = fault.or(Some(error)),
-                }
-            }
-            // An empty row that is no record is a gap, also if a tool has quoted its fields.
-            if let Some(error) = fault.filter(|_| !self.fields.are_blank()) {
-                return Ok(Some(Err(self.explain(&error, is_first)?)));
+            let record = match de::record(&self.fields, &self.layout, &self.layout.style) {
+                Ok(record) if !is_blank => return Ok(Some(Ok(record))),
+                read => self.unusual_record(read, is_blank, is_first)?,
+            };
+            if record.is_some() {
+                return Ok(record);
             }
         }
         Ok(None)
+    }
+
+    /// For a row that is blank or was not `read` at the first attempt. `None` if it is a gap.
+    #[inline(never)]
+    fn unusual_record<T: DeserializeOwned>(
+        &self,
+        read: Result<T, ValueError>,
+        is_blank: bool,
+        is_first: bool,
+    ) -> Result<Option<Result<T, BadRecord>>> {
+        let in_style = |style| de::settled_record(&self.fields, &self.layout, style);
+        let read = (read.or_else(|_| in_style(&self.layout.style))).or_else(|error| {
+            self.other_styles.iter().find_map(|style| in_style(style).ok()).ok_or(error)
+        });
+        Ok(match read {
+            Ok(_) if is_blank && self.skip_empty_rows.is_none() && !self.layout.takes_nulls() => {
+                Some(Err(self.lines.bad_record(
+                    None,
+                    "the row is empty, so it may be a gap or a record of empty text; set the \
+                     option `skip_empty_rows` to true or to false",
+                )))
+            }
+            Ok(record) => Some(Ok(record)),
+            // Also if a tool has quoted its fields.
+            Err(_) if self.fields.are_blank() => None,
+            Err(error) => Some(Err(self.explain(&error, is_first)?)),
+        })
     }
 
     /// Puts the next row that is no gap into `self.fields`, and tells whether it is blank.
@@ -140,15 +158,6 @@ impl Rows {
             })));
         }
         Ok(None)
-    }
-
-    #[cold]
-    fn gap_or_record(&self) -> BadRecord {
-        self.lines.bad_record(
-            None,
-            "the row is empty, so it may be a gap or a record of empty text; set the option \
-             `skip_empty_rows` to true or to false",
-        )
     }
 
     /// Describes a bad row, or fails if the fault is the header's.

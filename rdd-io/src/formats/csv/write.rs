@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::dialect::ascii;
 use super::table;
+use crate::rows::matching::are_same;
 use crate::rows::values::{Content, Row, RowCell};
 use crate::{SaveOptions, output};
 
@@ -59,7 +60,7 @@ impl Table {
         let header_length = buffer.len() - start;
         let value = |cell: &RowCell| (&row.text[cell.span.clone()], cell.content);
         let is_ragged_list = !options.header && row.cells.iter().all(|cell| cell.name.is_none());
-        if is_ragged_list || row.cells.iter().map(|cell| &cell.name).eq(columns) {
+        if is_ragged_list || are_in_order(&row.cells, columns) {
             write_line(row.cells.iter().map(value), options, buffer);
             return Ok(header_length);
         }
@@ -77,6 +78,14 @@ impl Table {
         write_line(values, options, buffer);
         Ok(header_length)
     }
+}
+
+fn are_in_order(cells: &[RowCell], columns: &[Option<Cow<'static, str>>]) -> bool {
+    cells.len() == columns.len()
+        && cells.iter().zip(columns).all(|(cell, column)| match (&cell.name, column) {
+            (Some(name), Some(column)) => are_same(name, column),
+            (name, column) => name == column,
+        })
 }
 
 /// The names of the columns. Those that have none are named as Spark names them.

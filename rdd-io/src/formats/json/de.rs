@@ -12,9 +12,14 @@ use super::wrapper::{Lenient, Notes, reread};
 use crate::rows::values::Known;
 
 impl<'de, D: Deserializer<'de>> Lenient<'_, D> {
+    #[inline]
     fn known<V: Visitor<'de>>(self, known: Known, visitor: V) -> Result<V::Value, D::Error> {
         let value = <&RawValue>::deserialize(self.inner)?;
         let text = value.get();
+        let unquoted = text.strip_prefix('"').and_then(|text| text.strip_suffix('"'));
+        if let Some(value) = known.of_usual_text(unquoted.unwrap_or(text)) {
+            return Ok(value);
+        }
         let read = match text.as_bytes() {
             [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => {
                 known.visit_text(&text[1..text.len() - 1], visitor)

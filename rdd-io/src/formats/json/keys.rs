@@ -1,7 +1,7 @@
 //! Which field each key serves. Lines have much the same keys in the same order, so that is
 //! remembered, and most keys then cost one comparison.
 
-use crate::rows::matching::are_alike;
+use crate::rows::matching::{are_alike, are_same};
 
 /// Keys that are data, such as ids, must not fill the memory.
 const MAX_KEYS: usize = 256;
@@ -32,7 +32,7 @@ struct Seen {
 impl Seen {
     #[inline]
     fn is(&self, fields: Names, key: &str) -> bool {
-        std::ptr::eq(self.fields, fields) && *self.key == *key
+        std::ptr::eq(self.fields, fields) && are_same(&self.key, key)
     }
 }
 

@@ -88,7 +88,7 @@ impl Rows {
             rows.start += 4;
         }
         for row in rows {
-            records.push(read(row).map_err(|error| self.locate(error, row))?);
+            records.push(Cell { column, row }.read().map_err(|error| self.locate(error, row))?);
         }
         self.check_units()?;
         Ok(Some(records))

@@ -143,6 +143,12 @@ pub(super) fn stored_types(schema: &Schema) -> Result<SchemaDescriptor> {
     ArrowSchemaConverter::new().convert(&Schema::new(fields))
 }
 
+/// Whether the Parquet types say all that Arrow's note in the footer would. It is then best left out,
+/// since Polars 1.17 panics on a UUID in it.
+pub(super) fn tell_all(types: &SchemaDescriptor, schema: &Schema) -> bool {
+    parquet_to_arrow_schema(types, None).is_ok_and(|read| read == *schema)
+}
+
 fn note<'a>(file: &'a FileMetaData, key: &str) -> Option<&'a str> {
     let entry = file.key_value_metadata()?.iter().find(|entry| entry.key == key)?;
     Some(entry.value.as_deref().unwrap_or_default())

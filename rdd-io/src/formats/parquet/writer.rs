@@ -18,7 +18,7 @@ use serde::Serialize;
 use super::column_order::UsualOrders;
 use super::encode::{Encoder, pieces};
 use super::guard::guarded;
-use super::schema::stored_types;
+use super::schema::{stored_types, tell_all};
 use super::{Batch, buffer_bytes};
 use crate::Compression;
 use crate::output::Pieces;
@@ -64,6 +64,7 @@ impl<W: Write + Send> FileWriter<W> {
             let types = stored_types(&schema)?;
             let file = UsualOrders::new(file, types.num_columns());
             let options = ArrowWriterOptions::new().with_properties(properties);
+            let options = options.with_skip_arrow_metadata(tell_all(&types, &schema));
             ArrowWriter::try_new_with_options(
                 file,
                 schema.clone(),

@@ -10,7 +10,7 @@ use rdd_codec::{Native, NativeType};
 use serde::de::Visitor;
 
 use super::digits::{Digits, short_decimal};
-use super::spelling::Doubt;
+use super::spelling::{Doubt, iso};
 use super::{Moment, ValueError};
 use crate::base::bad_record::excerpt;
 
@@ -141,17 +141,24 @@ impl Known {
         }
     }
 
+    /// The value, if it is spelled as most programs do. If not, there is
+    /// [`visit_text`](Self::visit_text).
+    #[inline(always)]
+    pub fn of_usual_text<T>(self, text: &str) -> Option<T> {
+        match self.kind {
+            Kind::Decimal => short_decimal(text)?.cast(),
+            Kind::Uuid | Kind::TimeOfDay => None,
+            kind => iso(text.as_bytes()).filter(|moment| moment.fits(kind))?.native(kind)?.cast(),
+        }
+    }
+
     /// Text that is not understood here is left to the type's own parser.
-    #[inline]
     pub fn visit_text<'de, V: Visitor<'de>>(
         self,
         text: &str,
         visitor: V,
     ) -> Result<V::Value, ValueError> {
         match self.kind {
-            Kind::Decimal if let Some(value) = short_decimal(text).and_then(Native::cast) => {
-                return Ok(value);
-            }
             Kind::Decimal if self.library == Library::RustDecimal => refuse_rounding(text)?,
             Kind::Decimal | Kind::Uuid => {}
             kind => match Moment::parse(text, kind) {

@@ -4,6 +4,7 @@
 mod advice;
 mod digits;
 mod error;
+mod fractions;
 mod iso;
 mod known;
 mod moment;
@@ -13,6 +14,7 @@ mod text_cell;
 
 pub(crate) use digits::{Digits, exact_float, float_word, whole};
 pub(crate) use error::{Fault, SOME_NULL, ValueError};
+pub(crate) use fractions::Fractions;
 pub(crate) use iso::Iso;
 pub(crate) use known::{Kind, Known};
 pub(crate) use moment::Moment;

@@ -28,8 +28,8 @@ impl Moment {
 }
 
 /// The spelling of most programs, which has its digits in fixed places.
-#[inline]
-fn iso(text: &[u8]) -> Option<Moment> {
+#[inline(always)]
+pub(super) fn iso(text: &[u8]) -> Option<Moment> {
     let (date, rest) = text.split_first_chunk()?;
     let date = iso_date(date)?;
     if rest.is_empty() {

@@ -10,7 +10,7 @@ use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
 use super::advice::advice;
-use super::{Kind, Known, Moment, ValueError, exact_float};
+use super::{Fractions, Kind, Known, Moment, ValueError, exact_float};
 
 type Result<T> = std::result::Result<T, ValueError>;
 
@@ -34,16 +34,27 @@ pub(crate) struct TextCell<'a> {
     /// Whether it is text whatever it says, and so never one of the `null_values`.
     is_literal: bool,
     is_in_option: bool,
+    fractions: Option<&'a Fractions>,
 }
 
 impl<'a> TextCell<'a> {
     pub(crate) fn new(text: Option<&'a str>) -> Self {
-        Self { text, style: None, is_literal: false, is_in_option: false }
+        Self { text, style: None, is_literal: false, is_in_option: false, fractions: None }
     }
 
     #[inline]
     pub(crate) fn in_csv(text: &'a str, is_literal: bool, style: &'a Style) -> Self {
-        Self { text: Some(text), style: Some(style), is_literal, is_in_option: false }
+        Self {
+            text: Some(text),
+            style: Some(style),
+            is_literal,
+            is_in_option: false,
+            fractions: None,
+        }
+    }
+
+    pub(crate) fn with(self, fractions: Option<&'a Fractions>) -> Self {
+        Self { fractions, ..self }
     }
 
     #[inline]
@@ -122,8 +133,17 @@ impl<'a> TextCell<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn known<'de, V: Visitor<'de>>(self, known: Known, visitor: V) -> Result<V::Value> {
+        let text = self.text.filter(|_| known.kind != Kind::Decimal || !self.decimal_comma());
+        match text.and_then(|text| known.of_usual_text(text)) {
+            Some(value) => Ok(value),
+            None => self.unusual_known(known, visitor),
+        }
+    }
+
+    #[inline(never)]
+    fn unusual_known<'de, V: Visitor<'de>>(self, known: Known, visitor: V) -> Result<V::Value> {
         let text = match known.kind {
             Kind::Decimal => self.with_point()?,
             // Spark names folders by instants without their zone.
@@ -230,6 +250,7 @@ macro_rules! parsed {
 impl<'de> Deserializer<'de> for TextCell<'_> {
     type Error = ValueError;
 
+    #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if let Some(known) = Known::visited_by::<V>() {
             return self.known(known, visitor);
@@ -239,6 +260,10 @@ impl<'de> Deserializer<'de> for TextCell<'_> {
             Guess::Truth(truth) => visitor.visit_bool(truth),
             Guess::Unsigned(number) => visitor.visit_u64(number),
             Guess::Signed(number) => visitor.visit_i64(number),
+            Guess::Float(number) if let Some(fractions) = self.fractions => {
+                let text = self.with_point()?;
+                fractions.visit(number, || text.into_owned(), visitor)
+            }
             Guess::Float(number) => visitor.visit_f64(number),
             Guess::Text(text) => visitor.visit_str(text),
         }

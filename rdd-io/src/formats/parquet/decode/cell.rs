@@ -5,13 +5,13 @@ use std::iter::successors;
 
 use rdd_codec::Native;
 use serde::de::value::StrDeserializer;
-use serde::de::{Deserializer, Visitor};
+use serde::de::{DeserializeOwned, Deserializer, Visitor};
 
 use super::Column;
 use super::decimal::without_last_zero;
 use super::nested::{Entries, Items, Members, NamedMembers};
 use super::want::{Want, narrow, uuid_text, visit_bytes, visit_decimal};
-use crate::rows::values::{Kind, Known, TextCell, ValueError, whole};
+use crate::rows::values::{Fractions, Kind, Known, TextCell, ValueError, whole};
 
 type Result<T> = std::result::Result<T, ValueError>;
 
@@ -22,6 +22,12 @@ pub(crate) struct Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
+    /// A record that `T::deserialize` alone fails on may yet succeed here.
+    pub fn read<T: DeserializeOwned>(self) -> Result<T> {
+        let read = || T::deserialize(self);
+        read().or_else(|_| Fractions::settle(&self.column.fractions(), &read))
+    }
+
     fn present(self) -> Result<Self> {
         let column = self.column.present(self.row);
         let column =
@@ -55,14 +61,7 @@ impl<'a> Cell<'a> {
         })
     }
 
-    /// A `Decimal` has no room for all the zeros that a large number ends in at the scale 18.
-    #[inline(never)]
-    fn shortened_decimal<T>(self) -> Option<T> {
-        let Column::Decimal(decimals) = self.column.present(self.row)? else { return None };
-        successors(decimals.native(self.row), without_last_zero).find_map(Native::cast)
-    }
-
-    #[inline]
+    #[inline(always)]
     fn known<'de, V: Visitor<'de>>(self, known: Known, want: Want, visitor: V) -> Result<V::Value> {
         let native = match (self.column.present(self.row), known.kind) {
             (Some(Column::Time(times)), kind) => times.native(self.row, kind),
@@ -72,12 +71,18 @@ impl<'a> Cell<'a> {
             }
             _ => None,
         };
-        if let Some(value) = native.and_then(Native::cast).or_else(|| self.shortened_decimal()) {
+        if let Some(value) = native.and_then(Native::cast) {
             return Ok(value);
         }
         out_of_line(move || {
             let cell = self.present()?;
-            if let Column::Folder(text) = cell.column {
+            if let Column::Decimal(decimals) = cell.column
+                // A `Decimal` has no room for all the zeros of a large number at the scale 18.
+                && let Some(value) =
+                    successors(decimals.native(cell.row), without_last_zero).find_map(Native::cast)
+            {
+                return Ok(value);
+            } else if let Column::Folder(text) = cell.column {
                 return folder(text).deserialize_any(visitor);
             } else if let Column::Time(times) = cell.column
                 && let Some(moment) = times.moment(cell.row).filter(|it| it.fits(known.kind))
@@ -247,8 +252,15 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         visitor.visit_newtype_struct(self)
     }
 
+    #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.present()?.visit(Want::Sequence, visitor)
+        match self.column.present(self.row) {
+            Some(Column::List { offsets, items, .. }) => {
+                Items::new(items, offsets[self.row] as usize..offsets[self.row + 1] as usize)
+                    .visit(visitor)
+            }
+            _ => out_of_line(move || self.present()?.visit(Want::Sequence, visitor)),
+        }
     }
 
     #[inline]

@@ -13,6 +13,7 @@ use super::binding::{Binding, Label};
 use super::decimal::{Decimals, Digits};
 use super::time::Times;
 use crate::formats::parquet::schema::{Leaf, LeafKind};
+use crate::rows::values::Fractions;
 
 pub(crate) enum Column {
     /// Every integer type but `u64`.
@@ -140,6 +141,17 @@ impl Column {
                 decimals(Digits::Widest(values::<Decimal256Type>(array)), scale)
             }
             (other, _) => Self::Unsupported(other.to_string()),
+        }
+    }
+
+    pub(super) fn fractions(&self) -> Vec<&Fractions> {
+        match self {
+            Self::Decimal(decimals) => vec![&decimals.fractions],
+            Self::List { items: inner, .. } | Self::Nullable(_, inner) => inner.fractions(),
+            Self::Group { members, .. } => {
+                members.iter().flat_map(|member| member.column.fractions()).collect()
+            }
+            _ => Vec::new(),
         }
     }
 

@@ -3,12 +3,13 @@
 use arrow_buffer::{ScalarBuffer, i256};
 use rdd_codec::Native;
 
-use crate::rows::values::{ValueError, exact_float};
+use crate::rows::values::{Fractions, ValueError, exact_float};
 
 /// The numbers `digits / 10^scale`. Parquet allows no negative scale.
 pub(crate) struct Decimals {
     digits: Digits,
     scale: u8,
+    pub fractions: Fractions,
 }
 
 pub(super) enum Digits {
@@ -19,7 +20,7 @@ pub(super) enum Digits {
 
 impl Decimals {
     pub(super) fn new(digits: Digits, scale: i8) -> Self {
-        Self { digits, scale: scale.unsigned_abs() }
+        Self { digits, scale: scale.unsigned_abs(), fractions: Fractions::default() }
     }
 
     #[inline]

@@ -1,10 +1,11 @@
 //! Hands serde the children of groups, lists and maps.
 
+use std::any::type_name;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::slice;
 
-use serde::de::value::StrDeserializer;
+use serde::de::value::{SeqDeserializer, StrDeserializer};
 use serde::de::{Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::column::Member;
@@ -90,7 +91,14 @@ impl<'a> Items<'a> {
     }
 
     /// Fails if items are left over, as when the field is too short an array.
+    #[inline]
     pub fn visit<'de, V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
+        // An embedding has hundreds of items, which need not each look at the column's type.
+        if type_name::<V::Value>() == type_name::<Vec<f32>>()
+            && let Column::F32(floats) = self.column
+        {
+            return visitor.visit_seq(SeqDeserializer::new(floats[self.rows].iter().copied()));
+        }
         let length = self.rows.len();
         let value = visitor.visit_seq(&mut self)?;
         match length - self.rows.len() {

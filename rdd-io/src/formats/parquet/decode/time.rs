@@ -127,7 +127,7 @@ impl Times {
     }
 
     /// The value of a plain column of just this kind.
-    #[inline]
+    #[inline(always)]
     pub fn native(&self, row: usize, kind: Kind) -> Option<Native> {
         let (Values::Ticks(ticks), false) = (&self.values, self.julian_calendar) else {
             return None;

@@ -54,7 +54,7 @@ pub(super) fn visit_decimal<'de, V: Visitor<'de>>(
         None if want == Want::Anything
             && let Some(float) = decimals.exact_float(row) =>
         {
-            visitor.visit_f64(float)
+            decimals.fractions.visit(float, || decimals.text(row), visitor)
         }
         _ => visitor.visit_string(decimals.text(row)),
     }

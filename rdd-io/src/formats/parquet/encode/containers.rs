@@ -3,6 +3,7 @@
 use serde::ser::{self, Serialize};
 
 use super::builder::{Builder, Ends, Values};
+use crate::rows::matching::are_same;
 use crate::rows::values::ValueError;
 
 type Result<T = ()> = std::result::Result<T, ValueError>;
@@ -86,7 +87,7 @@ impl ser::SerializeStruct for Group<'_> {
     #[inline]
     fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result {
         while let Some(child) = self.0.next() {
-            if child.name == key {
+            if are_same(&child.name, key) {
                 return child.push(value);
             }
             if self.0.as_slice().iter().all(|later| later.name != key) {
