@@ -5,10 +5,12 @@
 use std::hint::black_box;
 use std::time::Instant;
 
+use chrono::DateTime;
 use compact_str::{CompactString, format_compact};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use rdd_codec::{Compression, Result, decode_block, encode_block};
+use rust_decimal::Decimal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +21,12 @@ struct Order {
     id: u64,
     price: f64,
     discount: Option<f32>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type")]
+enum Event {
+    Paid { id: u64, cents: u32 },
 }
 
 fn main() -> Result<()> {
@@ -37,6 +45,11 @@ fn main() -> Result<()> {
     })?;
     measure("Vec<u8> of 100", |n| (0..100).map(|i| n.rotate_left(i) as u8).collect::<Vec<_>>())?;
     measure("Vec<u32> of 20", |n| (0..20).map(|i| (n >> i) as u32).collect::<Vec<_>>())?;
+    measure("(Decimal, DateTime)", |n| {
+        (Decimal::new((n >> 40) as i64, 2), DateTime::from_timestamp_nanos(n as i64))
+    })?;
+    measure("Vec<f32> of 384", |n| (0..384).map(|i| n.rotate_left(i) as f32).collect::<Vec<_>>())?;
+    measure("enum with a tag", |id| Event::Paid { id, cents: id as u32 })?;
     measure("repetitive String", |n| format!("{n:>100}"))?;
     measure("serde_json::Value", |n| serde_json::json!({"id": n, "tags": ["a", "b"]}))
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use serde::ser::{self, Serialize};
 
 use crate::nesting::{Depth, with_enough_stack};
-use crate::{Error, Result};
+use crate::{Error, NativeType, Result};
 
 /// About how many elements of a long collection are walked. They stand for the rest.
 const SAMPLE: usize = 32;
@@ -24,7 +24,7 @@ const TABLE_SLACK: f64 = 1.75;
 /// and what an `Arc` shares is counted for each owner.
 ///
 /// ```
-/// assert_eq!(rdd_codec::heap_bytes(&(1_u64, [2.0_f64; 4])), 0);
+/// assert_eq!(rdd_codec::heap_bytes(&(rust_decimal::Decimal::ONE, [2.0_f64; 4])), 0);
 /// assert!((8000..8100).contains(&rdd_codec::heap_bytes(&vec![0_u64; 1000])));
 /// ```
 pub fn heap_bytes<T: Serialize + ?Sized>(value: &T) -> usize {
@@ -33,6 +33,11 @@ pub fn heap_bytes<T: Serialize + ?Sized>(value: &T) -> usize {
 }
 
 fn heap_of<T: Serialize + ?Sized>(value: &T, depth: Depth) -> Result<usize> {
+    use NativeType::{BigDecimal, JiffZoned, Json};
+    // The text of a date or a decimal is no part of it.
+    if NativeType::of::<T>().is_some_and(|it| !matches!(it, BigDecimal | JiffZoned | Json)) {
+        return Ok(0);
+    }
     let size = value.serialize(Walk { known: addresses(value), depth })?;
     Ok(allocation(size.body) + size.heap)
 }

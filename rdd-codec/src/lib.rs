@@ -25,7 +25,6 @@
 
 mod block;
 mod compress;
-mod dates;
 mod error;
 mod field_order;
 mod heap;
@@ -44,8 +43,6 @@ pub use block::{
     Compression, Fingerprint, block_checksum, compress_block, decode_block, encode_block,
     verify_block,
 };
-#[doc(hidden)]
-pub use dates::Chrono;
 pub use error::{Error, MAX_DEPTH, Result};
 pub use heap::heap_bytes;
 pub use native::{Native, NativeType};

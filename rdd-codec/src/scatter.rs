@@ -21,6 +21,7 @@ const FIRST_BUFFER_BYTES: usize = 128;
 
 /// Small enough to stay in the CPU's first cache.
 const STAGE_BYTES: usize = 8 << 10;
+const KEPT_STAGE_BYTES: usize = 64 << 10;
 
 /// A record of up to this length is copied with what follows it, which needs no call.
 const SHORT_BYTES: usize = 32;
@@ -93,21 +94,6 @@ impl Scatter {
         self.push_erased(&Slice(records), &buckets[..records.len()])
     }
 
-    /// Adds each record to its bucket, and says how many it took. It stops at one that has no
-    /// packed encoding, and must then be [finished](Self::finish).
-    pub fn add<T: Serialize + DeserializeOwned>(
-        &mut self,
-        records: &[T],
-        buckets: &[usize],
-    ) -> usize {
-        self.push_packed(&Slice(records), &buckets[..records.len()])
-    }
-
-    /// All blocks that have not been taken.
-    pub fn finish(mut self) -> Vec<(usize, Bytes)> {
-        self.take_all()
-    }
-
     fn push_erased(&mut self, records: &dyn Written, buckets: &[usize]) -> Result<()> {
         let packed = match self.buckets.form {
             Form::Packed(_) => self.push_packed(records, buckets),
@@ -116,7 +102,7 @@ impl Scatter {
         for (index, &bucket) in buckets.iter().enumerate().skip(packed) {
             self.push_tagged(records, index, bucket)?;
         }
-        if self.stage.capacity() > 8 * STAGE_BYTES {
+        if self.stage.capacity() > KEPT_STAGE_BYTES {
             self.stage = Vec::new();
         }
         Ok(())
@@ -134,6 +120,10 @@ impl Scatter {
             done += written;
             match verdict {
                 Verdict::Full if written == 0 => self.stage = vec![0; self.stage.len() * 4],
+                // The work on the record that did not fit is lost, so that must be one of many.
+                Verdict::Full if written < 8 && self.stage.len() < KEPT_STAGE_BYTES => {
+                    self.stage = vec![0; self.stage.len() * 2];
+                }
                 Verdict::Full | Verdict::ComesBack => {}
                 Verdict::Describe(paths) => {
                     self.branches.described.paths.clone_from(&paths);
@@ -208,6 +198,23 @@ fn extend(fingerprint: u64, hash: u64, in_order: bool) -> u64 {
 impl Buckets {
     /// Copies the records that end at `ends` in `stage`, which has [`SHORT_BYTES`] to spare.
     fn add_run(&mut self, stage: &[u8], ends: &[usize], buckets: &[usize]) {
+        let width = ends.first().map_or(0, |end| *end);
+        let is_even = || ends.array_windows().fold(true, |all, [a, b]| all & (b - a == width));
+        match width {
+            16 if is_even() => self.add_even::<16>(stage, &buckets[..ends.len()]),
+            24 if is_even() => self.add_even::<24>(stage, &buckets[..ends.len()]),
+            _ => self.add_uneven(stage, ends, buckets),
+        }
+    }
+
+    /// For pairs and triples of numbers, which are hashed and copied without a look at their length.
+    fn add_even<const WIDTH: usize>(&mut self, stage: &[u8], buckets: &[usize]) {
+        for (record, &bucket) in stage.as_chunks::<WIDTH>().0.iter().zip(buckets) {
+            self.make_way(bucket, WIDTH, hash_of(record)).buffer.extend_from_slice(record);
+        }
+    }
+
+    fn add_uneven(&mut self, stage: &[u8], ends: &[usize], buckets: &[usize]) {
         let mut start = 0;
         for (&end, &bucket) in ends.iter().zip(buckets) {
             let record = &stage[start..end];

@@ -81,6 +81,7 @@ impl Native {
 }
 
 impl NativeRef<'_> {
+    #[inline]
     pub fn plain(self) -> Option<Native> {
         Some(match self {
             Self::ChronoDate(date) => Native::Date(*date),
@@ -127,6 +128,7 @@ impl NativeRef<'_> {
 
 impl NativeSlot<'_> {
     /// Leaves the slot empty if the value does not fit.
+    #[inline]
     pub fn fill(self, value: Native) {
         use Native::{Date, Instant, Time};
         match (self, value) {
@@ -161,6 +163,7 @@ impl NativeSlot<'_> {
     }
 }
 
+#[inline]
 fn decimal(negative: bool, digits: u128, scale: i32) -> Option<Decimal> {
     let (digits, scale) = (digits.try_into().ok()?, scale.try_into().ok()?);
     let mut number = Decimal::try_from_i128_with_scale(digits, scale).ok()?;
@@ -171,16 +174,19 @@ fn decimal(negative: bool, digits: u128, scale: i32) -> Option<Decimal> {
 mod of_jiff {
     use super::{DateTime, FixedOffset, NaiveDate, NaiveTime};
 
+    #[inline]
     pub fn date(date: jiff::civil::Date) -> Option<NaiveDate> {
         NaiveDate::from_ymd_opt(date.year().into(), date.month() as u32, date.day() as u32)
     }
 
+    #[inline]
     pub fn time(time: jiff::civil::Time) -> Option<NaiveTime> {
         let [hour, minute, second] = [time.hour(), time.minute(), time.second()].map(|n| n as u32);
         NaiveTime::from_hms_nano_opt(hour, minute, second, time.subsec_nanosecond() as u32)
     }
 
     /// Before 1970, jiff counts nanoseconds backwards and chrono forwards.
+    #[inline]
     pub fn instant(at: jiff::Timestamp) -> Option<DateTime<FixedOffset>> {
         let nanosecond = at.subsec_nanosecond();
         let second = at.as_second() - i64::from(nanosecond < 0);
@@ -194,19 +200,23 @@ mod to_jiff {
 
     use super::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
+    #[inline]
     pub fn date(date: NaiveDate) -> Option<civil::Date> {
         civil::Date::new(date.year().try_into().ok()?, date.month() as i8, date.day() as i8).ok()
     }
 
+    #[inline]
     pub fn time(time: NaiveTime) -> Option<civil::Time> {
         let [hour, minute, second] = [time.hour(), time.minute(), time.second()].map(|n| n as i8);
         civil::Time::new(hour, minute, second, time.nanosecond() as i32).ok()
     }
 
+    #[inline]
     pub fn local(at: NaiveDateTime) -> Option<civil::DateTime> {
         Some(date(at.date())?.to_datetime(time(at.time())?))
     }
 
+    #[inline]
     pub fn instant(at: DateTime<FixedOffset>) -> Option<jiff::Timestamp> {
         jiff::Timestamp::new(at.timestamp(), at.timestamp_subsec_nanos() as i32).ok()
     }
@@ -215,15 +225,18 @@ mod to_jiff {
 mod of_time {
     use super::{NaiveDate, NaiveDateTime, NaiveTime};
 
+    #[inline]
     pub fn date(date: time::Date) -> Option<NaiveDate> {
         NaiveDate::from_yo_opt(date.year(), date.ordinal().into())
     }
 
+    #[inline]
     pub fn time(time: time::Time) -> Option<NaiveTime> {
         let (hour, minute, second, nanosecond) = time.as_hms_nano();
         NaiveTime::from_hms_nano_opt(hour.into(), minute.into(), second.into(), nanosecond)
     }
 
+    #[inline]
     pub fn local(day: time::Date, time_of_day: time::Time) -> Option<NaiveDateTime> {
         Some(date(day)?.and_time(time(time_of_day)?))
     }
@@ -232,19 +245,23 @@ mod of_time {
 mod to_time {
     use super::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
+    #[inline]
     pub fn date(date: NaiveDate) -> Option<time::Date> {
         time::Date::from_ordinal_date(date.year(), date.ordinal() as u16).ok()
     }
 
+    #[inline]
     pub fn time(time: NaiveTime) -> Option<time::Time> {
         let [hour, minute, second] = [time.hour(), time.minute(), time.second()].map(|n| n as u8);
         time::Time::from_hms_nano(hour, minute, second, time.nanosecond()).ok()
     }
 
+    #[inline]
     pub fn local(at: NaiveDateTime) -> Option<time::PrimitiveDateTime> {
         Some(date(at.date())?.with_time(time(at.time())?))
     }
 
+    #[inline]
     pub fn instant(at: DateTime<FixedOffset>) -> Option<time::OffsetDateTime> {
         let offset = time::UtcOffset::from_whole_seconds(at.offset().local_minus_utc()).ok()?;
         Some(local(at.naive_utc().checked_add_offset(*at.offset())?)?.assume_offset(offset))

@@ -48,6 +48,7 @@ macro_rules! types {
                 Self::of::<V::Value>().filter(|found| found.has_visitor(typeid::of::<V>()))
             }
 
+            #[inline]
             fn has_visitor(self, id: TypeId) -> bool {
                 match self {
                     $(Self::$name => visitor_of::<$type>() == Some(id),)*

@@ -1,5 +1,6 @@
 //! Writes the packed encoding, and notices records of a new shape.
 
+use std::any::TypeId;
 use std::fmt::Display;
 use std::mem::take;
 
@@ -19,6 +20,16 @@ pub(super) fn write<T: Serialize>(record: &T, cursor: &mut Cursor) -> Result<()>
     Place { cursor, path: Path::ROOT }.write(record)
 }
 
+/// Only an attribute on a field can make one of these ask for a description. Without a check for
+/// that, a tuple of them is small enough to be inlined.
+#[inline]
+fn is_plain<T: ?Sized>() -> bool {
+    macro_rules! is_any {
+        ($($type:ty),*) => { $(typeid::of::<T>() == const { TypeId::of::<$type>() })||* };
+    }
+    is_any!(i64, u64, f64, String, usize, i32, u32, f32, u8, bool, ())
+}
+
 /// The cursor, at one value of a record.
 struct Place<'a, 'out> {
     cursor: &'a mut Cursor<'out>,
@@ -28,7 +39,7 @@ struct Place<'a, 'out> {
 impl<'a, 'out> Place<'a, 'out> {
     #[inline]
     fn write<T: Serialize + ?Sized>(self, value: &T) -> Result<()> {
-        self.write_field((0, ""), value)
+        if is_plain::<T>() { value.serialize(self) } else { self.write_field((0, ""), value) }
     }
 
     #[inline]

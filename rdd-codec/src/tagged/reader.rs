@@ -142,7 +142,10 @@ fn odd_instant(text: &str) -> Option<Native> {
         .split(':')
         .try_fold(0, |seconds, part| Some(seconds * 60 + i32::from(part.parse::<u8>().ok()?)))?;
     let offset = FixedOffset::east_opt(if offset.starts_with('-') { -seconds } else { seconds })?;
-    let utc = local.parse::<NaiveDateTime>().ok()?.checked_sub_offset(offset)?;
+    let utc = match local.strip_suffix('Z') {
+        Some(utc) => utc.parse().ok()?,
+        None => local.parse::<NaiveDateTime>().ok()?.checked_sub_offset(offset)?,
+    };
     Some(Native::Instant(DateTime::from_naive_utc_and_offset(utc, offset)))
 }
 

@@ -43,7 +43,12 @@ impl Writer {
             && let Some(Native::Instant(at)) = value.plain()
             && at.offset().local_minus_utc() % 60 != 0
         {
-            return self.sized(tag::ODD_INSTANT, format!("{at:?}").as_bytes()).is_ok();
+            let text = match at.timestamp_subsec_nanos() {
+                ..1_000_000_000 => format!("{at:?}"),
+                // Text can have a leap second only at the end of a minute.
+                _ => format!("{:?}{}", at.to_utc(), at.offset()),
+            };
+            return self.sized(tag::ODD_INSTANT, text.as_bytes()).is_ok();
         }
         false
     }

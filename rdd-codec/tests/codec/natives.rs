@@ -156,6 +156,8 @@ fn an_offset_keeps_its_seconds_wherever_it_stands() {
     check(|at| BTreeMap::from([(at, at)]));
     check(Box::new);
     check(Transparent);
+    let leap = moments()[2].and_utc().with_timezone(odd_instants()[0].offset());
+    assert_eq!(from_slice_checked::<DateTime<FixedOffset>>(&to_vec(&leap).unwrap()).unwrap(), leap);
     let shown = fields(&to_vec(&odd_instants()[0]).unwrap()).unwrap();
     assert_eq!(shown[0].text.as_deref(), Some("1930-06-01T12:19:32.500+00:19:32"));
 }

@@ -108,3 +108,13 @@ fn in_any_order_a_fingerprint_tells_only_the_records() {
         assert_ne!(original, of(&records));
     }
 }
+
+#[test]
+fn a_fingerprint_is_the_same_whether_or_not_a_run_has_one_width() {
+    for words in [2, 3] {
+        let bytes = |n: usize| vec![n as u8; if n % 50 == 49 { 40 } else { 8 * words - 1 }];
+        let records = Vec::from_iter((0..500).map(|n| (bytes(n), n % 4)));
+        let of = |batch| scattered(Scatter::new(5, 300), &records, batch);
+        assert_eq!(of(7), of(500));
+    }
+}

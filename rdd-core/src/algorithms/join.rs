@@ -9,6 +9,8 @@ use std::cell::RefCell;
 use std::mem::needs_drop;
 use std::rc::Rc;
 
+use foldhash::HashSet;
+
 use super::fixed_order::in_wanted_order;
 use super::probe::{BuildSide, Wanted};
 use super::spill::{Spill, Splitter};
@@ -109,7 +111,11 @@ fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
         }
     }
 
-    let (left, right) = (split(task, left, depth)?, split(task, right, depth)?);
+    let mut right = right.into_batches();
+    if const { !J::KEEPS.matches && !J::KEEPS.unmatched_right } {
+        right = with_few_repeats(right);
+    }
+    let (left, right) = (split(task, left.into_batches(), depth)?, split(task, right, depth)?);
     drop(reservation);
     let size = |left: &Spill<_>, right: &Spill<_>| left.records() + right.records();
     let total: u64 = left.iter().zip(&right).map(|(left, right)| size(left, right)).sum();
@@ -134,13 +140,31 @@ fn building_left<K, V, W, J: JoinKind<K, V, W>>(is_last_piece: bool) -> Wanted {
     }
 }
 
+/// Drops the records whose key has just been seen, for a side of which only the keys count. A hot
+/// key then soon has a single record, and is never joined in pieces.
+fn with_few_repeats<K: Key, W: Data>(mut records: Batches<(K, W)>) -> Batches<(K, W)> {
+    const RECENT_KEYS: usize = 64;
+
+    let mut recent = HashSet::default();
+    Batches::from_fn(move |_| {
+        let Some(mut batch) = records.next().transpose()? else { return Ok(None) };
+        batch.retain(|(key, _)| {
+            if recent.len() == RECENT_KEYS {
+                recent.clear();
+            }
+            !recent.contains(key) && recent.insert(key.clone())
+        });
+        Ok(Some(batch))
+    })
+}
+
 fn split<K: Key, V: Data>(
     task: &TaskContext,
-    side: JoinInput<K, V>,
+    side: Batches<(K, V)>,
     depth: u64,
 ) -> Result<Vec<Spill<(K, V)>>> {
     let mut splitter = Splitter::new(task, depth)?;
-    side.into_batches().try_for_each_slice(|batch| splitter.push_all(batch))?;
+    side.try_for_each_slice(|batch| splitter.push_all(batch))?;
     splitter.finish()
 }
 

@@ -7,11 +7,15 @@ use std::mem::needs_drop;
 
 use crate::base::prefetch_bytes;
 use crate::batches::{MAX_BATCH, recycle};
-use crate::partitioner::{Order, SPARE_BITS, leading_texts};
+use crate::partitioner::{Order, SPARE_BITS, Stretch, leading_texts, prefix};
 use crate::{Batches, Data};
 
 /// How many pairs of keys are compared with their prefixes before those are sorted.
 const TRIAL_PAIRS: usize = 32;
+
+/// Fewer keys than this with one prefix are compared, rather than told apart by further prefixes.
+const MANY_TIES: usize = 8;
+const MOST_PREFIXES: usize = 16;
 
 /// In sorted order, every record is a cache miss, and so is its text. The text is prefetched this
 /// many records ahead, and the record that points to it twice as many.
@@ -55,40 +59,104 @@ impl<K: Data + Ord, V: Data> RunBuilder<K, V> {
             records.sort_by(|(a, _), (b, _)| order.compare(a, b));
             return Batches::from_vec(records);
         }
-        if !self.sort_entries() {
-            let Self { records, entries, order } = &mut self;
-            entries.iter_mut().zip(0..).for_each(|(entry, position)| *entry = position);
-            sort_prefixes(entries, &|a, b| {
-                order.compare(&records[position(*a)].0, &records[position(*b)].0)
-            });
-        }
+        sort_entries(&mut self.entries, &Keys { records: &self.records, order: self.order });
         let entries = self.entries;
         let mut records = Vec::from_iter(self.records.into_iter().map(Some));
         Batches::lazily((0..entries.len()).filter_map(move |at| {
-            if let Some(Some((key, value))) = look_ahead(&records, &entries, at) {
+            if let Some(Some((key, value))) = look_ahead(&records, &entries, at, |all| all) {
                 prefetch_text(key);
                 prefetch_text(value);
             }
             records[position(entries[at])].take()
         }))
     }
+}
 
-    /// Returns `false` if the prefixes turn out not to follow the order of the keys.
-    fn sort_entries(&mut self) -> bool {
-        let Self { records, entries, order } = self;
-        let compare =
-            |a: &u128, b: &u128| order.compare(&records[position(*a)].0, &records[position(*b)].0);
-        let misleads = |[a, b]: &[u128; 2]| !is_tie(a, b) && compare(a, b) != a.cmp(b);
-        if entries.array_windows().take(TRIAL_PAIRS).any(misleads) {
-            return false;
+/// The keys of a run, each known by its entry.
+trait Sortable {
+    fn compare(&self, a: &u128, b: &u128) -> Ordering;
+
+    /// Gives the entries the prefixes of another stretch, unless the first key ends before it.
+    fn refill(&self, entries: &mut [u128], stretch: Stretch) -> bool;
+
+    /// Whether the entries are in the order of their keys, and then of their positions.
+    fn are_in_order(&self, entries: &[u128]) -> bool;
+}
+
+struct Keys<'a, K, V> {
+    records: &'a [(K, V)],
+    order: Order,
+}
+
+impl<K: Data + Ord, V> Keys<'_, K, V> {
+    /// The key of `entries[at]`, for a loop over the entries.
+    #[inline(always)]
+    fn next_key(&self, entries: &[u128], at: usize) -> &K {
+        if let Some((key, _)) = look_ahead(self.records, entries, at, |(key, _)| key) {
+            prefetch_text(key);
         }
-        sort_prefixes(entries, &compare);
-        entries.array_windows().enumerate().all(|(at, [a, b])| {
-            if let Some((key, _)) = look_ahead(records, entries, at) {
-                prefetch_text(key);
+        &self.records[position(entries[at])].0
+    }
+}
+
+impl<K: Data + Ord, V> Sortable for Keys<'_, K, V> {
+    fn compare(&self, a: &u128, b: &u128) -> Ordering {
+        self.order.compare(&self.records[position(*a)].0, &self.records[position(*b)].0)
+    }
+
+    fn refill(&self, entries: &mut [u128], stretch: Stretch) -> bool {
+        for at in 0..entries.len() {
+            match prefix(self.next_key(entries, at), stretch) {
+                None if at == 0 => return false,
+                own => {
+                    let own = self.order.arrange(own.unwrap_or(0));
+                    entries[at] = own | position(entries[at]) as u128;
+                }
             }
-            compare(a, b).then(position(*a).cmp(&position(*b))).is_le()
+        }
+        true
+    }
+
+    fn are_in_order(&self, entries: &[u128]) -> bool {
+        entries.array_windows().enumerate().all(|(at, [a, b])| {
+            let order =
+                self.order.compare(&self.records[position(*a)].0, self.next_key(entries, at + 1));
+            order.then(position(*a).cmp(&position(*b))).is_le()
         })
+    }
+}
+
+/// Sorts by prefixes, as far as those turn out to follow the order of the keys.
+fn sort_entries(entries: &mut [u128], keys: &dyn Sortable) {
+    let sorts = |entries: &mut [u128], next: usize| {
+        let misleads = |[a, b]: &[u128; 2]| !is_tie(a, b) && keys.compare(a, b) != a.cmp(b);
+        !entries.array_windows().take(TRIAL_PAIRS).any(misleads) && {
+            sort_by_prefixes(entries, keys, next);
+            keys.are_in_order(entries)
+        }
+    };
+    let reset = |entries: &mut [u128]| entries.iter_mut().zip(0..).for_each(|(it, at)| *it = at);
+    if sorts(entries, 1) {
+        return;
+    }
+    reset(entries);
+    if keys.refill(entries, Stretch::UpToText) && sorts(entries, MOST_PREFIXES) {
+        return;
+    }
+    reset(entries);
+    entries.sort_by(|a, b| keys.compare(a, b));
+}
+
+/// Sorts entries by their prefixes, and those with equal ones by the prefixes from `next` on.
+fn sort_by_prefixes(entries: &mut [u128], keys: &dyn Sortable, next: usize) {
+    entries.sort_unstable();
+    for ties in entries.chunk_by_mut(is_tie).filter(|ties| ties.len() > 1) {
+        let is_worthwhile = ties.len() >= MANY_TIES && next < MOST_PREFIXES;
+        if is_worthwhile && keys.refill(ties, Stretch::After(next)) {
+            sort_by_prefixes(ties, keys, next + 1);
+        } else {
+            ties.sort_by(|a, b| keys.compare(a, b));
+        }
     }
 }
 
@@ -97,23 +165,21 @@ fn is_tie(a: &u128, b: &u128) -> bool {
     (a ^ b) >> SPARE_BITS == 0
 }
 
-/// Sorts entries by their prefixes, and those with equal ones by `compare`.
-fn sort_prefixes(entries: &mut [u128], compare: &dyn Fn(&u128, &u128) -> Ordering) {
-    entries.sort_unstable();
-    let ties = entries.chunk_by_mut(is_tie).filter(|ties| ties.len() > 1);
-    ties.for_each(|ties| ties.sort_by(compare));
-}
-
 #[inline(always)]
 fn position(entry: u128) -> usize {
     entry as u32 as usize
 }
 
-/// Prefetches a record far ahead of `entries[at]`, and returns one that has arrived by now.
+/// Prefetches a part of a record far ahead of `entries[at]`, and returns one that has arrived by now.
 #[inline(always)]
-fn look_ahead<'a, R>(records: &'a [R], entries: &[u128], at: usize) -> Option<&'a R> {
-    let record: *const R = &records[position(*entries.get(at + 2 * LEAD)?)];
-    prefetch_bytes(std::ptr::slice_from_raw_parts(record.cast(), size_of::<R>()));
+fn look_ahead<'a, R, P>(
+    records: &'a [R],
+    entries: &[u128],
+    at: usize,
+    part: impl Fn(&R) -> &P,
+) -> Option<&'a R> {
+    let part: *const P = part(&records[position(*entries.get(at + 2 * LEAD)?)]);
+    prefetch_bytes(std::ptr::slice_from_raw_parts(part.cast(), size_of::<P>()));
     Some(&records[position(entries[at + LEAD])])
 }
 

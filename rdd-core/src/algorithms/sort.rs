@@ -1,10 +1,6 @@
 //! Sorts records by key: in memory, or as sorted runs on disk that are then merged.
 //! Records with equal keys keep their order either way.
 
-use std::cmp::Ordering;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
-
 use super::run::RunBuilder;
 use super::spill::Spill;
 use crate::batches::Metered;
@@ -69,63 +65,60 @@ struct Run<T> {
 }
 
 impl<T: 'static> Run<T> {
-    fn next(&mut self) -> Result<Option<T>> {
+    /// Reads on if the batch is used up, and says whether there is a record left.
+    fn refill(&mut self) -> Result<bool> {
         while self.batch.len() == 0 {
             let Some(batch) = self.rest.next().transpose()? else {
-                break;
+                return Ok(false);
             };
             self.batch = batch.into_iter();
         }
-        Ok(self.batch.next())
+        Ok(true)
     }
 }
 
-/// The next record of one run. The greatest is the one to come first.
-struct Head<K, V> {
-    record: (K, V),
-    run: usize,
-    order: Order,
-}
-
-impl<K: Ord, V> Ord for Head<K, V> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.order.compare(&other.record.0, &self.record.0).then(other.run.cmp(&self.run))
-    }
-}
-
-impl<K: Ord, V> PartialOrd for Head<K, V> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<K: Ord, V> PartialEq for Head<K, V> {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl<K: Ord, V> Eq for Head<K, V> {}
-
+/// Records stay in their batches until their turn, since they may be large.
 fn merge<K: Data + Ord, V: Data>(
     spills: &[Spill<(K, V)>],
     last_run: Option<Batches<(K, V)>>,
     order: Order,
 ) -> Result<Batches<(K, V)>> {
-    let streams = spills.iter().map(Spill::read).chain(last_run);
-    let mut runs = Vec::from_iter(streams.map(|rest| Run { batch: Vec::new().into_iter(), rest }));
-    let mut heads = BinaryHeap::new();
-    for (run, records) in runs.iter_mut().enumerate() {
-        heads.extend(records.next()?.map(|record| Head { record, run, order }));
+    let mut runs = Vec::new();
+    for rest in spills.iter().map(Spill::read).chain(last_run) {
+        let mut run = Run { batch: Vec::new().into_iter(), rest };
+        if run.refill()? {
+            runs.push(run);
+        }
     }
+    let precedes = move |runs: &[Run<(K, V)>], a: usize, b: usize| {
+        let key = |run: usize| &runs[run].batch.as_slice()[0].0;
+        order.compare(key(a), key(b)).then(a.cmp(&b)).is_lt()
+    };
+    let mut heap = Vec::from_iter(0..runs.len());
+    (0..heap.len()).rev().for_each(|at| sink(&mut heap, at, |a, b| precedes(&runs, a, b)));
     let mut next = move || {
-        let Some(mut head) = heads.peek_mut() else {
+        let Some(&first) = heap.first() else {
             return Ok(None);
         };
-        Ok(Some(match runs[head.run].next()? {
-            Some(record) => std::mem::replace(&mut head.record, record),
-            None => PeekMut::pop(head).record,
-        }))
+        let record = runs[first].batch.next();
+        if !runs[first].refill()? {
+            heap.swap_remove(0);
+        }
+        sink(&mut heap, 0, |a, b| precedes(&runs, a, b));
+        Ok(record)
     };
     Ok(Batches::from_records(std::iter::from_fn(move || next().transpose())))
+}
+
+/// Moves an element down a binary heap to its place.
+fn sink(heap: &mut [usize], mut at: usize, precedes: impl Fn(usize, usize) -> bool) {
+    while let Some(&left) = heap.get(2 * at + 1) {
+        let is_right = heap.get(2 * at + 2).is_some_and(|&right| precedes(right, left));
+        let child = 2 * at + 1 + usize::from(is_right);
+        if !precedes(heap[child], heap[at]) {
+            break;
+        }
+        heap.swap(at, child);
+        at = child;
+    }
 }

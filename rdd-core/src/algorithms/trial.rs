@@ -1,13 +1,14 @@
 //! Decides whether a map task merges its records before it shuffles them.
 //!
-//! It merges either all or none, and decides by the first records alone. So an attempt with
-//! another budget writes the same records.
+//! It decides by the first records. If too few of their keys repeat, it watches for those keys in
+//! later records, and merges all that come after enough of them have returned. Only the records
+//! have a say in this, so an attempt with another budget writes the same.
 
 use foldhash::HashSet;
 
 use super::spill::Spill;
 use super::{Reducer, reduce};
-use crate::batches::{MAX_BATCH, Stream, footprint};
+use crate::batches::{Chunk, MAX_BATCH, Stream, footprint};
 use crate::partitioner::hash_key;
 use crate::shuffle::Lanes;
 use crate::task::Reservation;
@@ -26,6 +27,12 @@ const MOST_KEYS: u64 = 1 << 17;
 /// The trial ends early once so many keys were repeats, if that is one record in so many.
 const CLEAR_REPEATS: u64 = 512;
 const RECORDS_PER_REPEAT: u64 = 2 * MOST_KEYS / MOST_RECORDS;
+
+/// Keys that take more records than this to return are too many for a table.
+const WATCHED_RECORDS: u64 = 1 << 20;
+
+/// One record in so many is looked up among the first keys.
+const WATCH_STRIDE: u64 = 17;
 
 /// Merges the values of each key, unless too few keys repeat.
 pub(crate) fn reduce_for_shuffle<K: Key, V: Data>(
@@ -51,7 +58,61 @@ pub(crate) fn reduce_for_shuffle<K: Key, V: Data>(
     }
     streams.extend([Batches::from_vec(first).holding(reservation).0, records.0]);
     let records = Batches::of(Stream::all_of(streams));
-    Ok(if pays == Some(false) { records } else { reduce(partition, Lanes::one(records), reducer) })
+    let partition = partition.clone();
+    let merge = move |records| reduce(&partition, Lanes::one(records), reducer);
+    Ok(if pays == Some(false) { watch(records, Watch::new(trial), merge) } else { merge(records) })
+}
+
+/// Passes records on as they are until the watch has seen enough, and the rest through `merge`.
+fn watch<K: Key, V: Data>(
+    mut records: Batches<(K, V)>,
+    mut watch: Watch,
+    merge: impl FnOnce(Batches<(K, V)>) -> Batches<(K, V)> + 'static,
+) -> Batches<(K, V)> {
+    let mut merge = Some(merge);
+    Batches::from_chunks(move |wanted| {
+        let Some(chunk) = records.pull(wanted)? else { return Ok(None) };
+        let Some(last) = watch.look_at(chunk.len(), &|at| hash_key(&chunk[at].0)) else {
+            return Ok(Some(chunk));
+        };
+        let mut batch = chunk.into_vec();
+        let rest = Batches::from_vec(batch.split_off(last + 1));
+        let rest = rest.chain(std::mem::replace(&mut records, Batches::of(Stream::empty())));
+        records = merge.take().expect("a watch ends once")(rest);
+        Ok(Some(Chunk::Owned(batch)))
+    })
+}
+
+/// Looks for the keys of a trial in the records after it. When nearly all have returned, there have
+/// been about as many records as there are keys.
+struct Watch {
+    absent: HashSet<u64>,
+    /// How many more must be seen.
+    wanted: u64,
+    records: u64,
+    next: u64,
+}
+
+impl Watch {
+    fn new(Trial { hashes, records, .. }: Trial) -> Self {
+        let wanted = (hashes.len() as u64 * 3 / 4).div_ceil(WATCH_STRIDE);
+        Self { absent: hashes, wanted, records: 0, next: records }
+    }
+
+    /// Gives the position of the last record that is to stay unmerged, once that is known.
+    fn look_at(&mut self, length: usize, hash: &dyn Fn(usize) -> u64) -> Option<usize> {
+        let first = self.records;
+        self.records += length as u64;
+        while self.wanted > 0 && self.next < self.records.min(WATCHED_RECORDS) {
+            let at = (self.next - first) as usize;
+            self.next += WATCH_STRIDE;
+            self.wanted -= u64::from(self.absent.remove(&hash(at)));
+            if self.wanted == 0 {
+                return Some(at);
+            }
+        }
+        None
+    }
 }
 
 #[derive(Default)]

@@ -5,6 +5,7 @@
 
 use super::default_partitioner;
 use super::keyed::Keyed;
+use super::narrow::Keys;
 use crate::algorithms::{JoinKind, Keeps, join};
 use crate::partitioner::Partitioning;
 use crate::shuffle::Lanes;
@@ -203,7 +204,9 @@ impl<K, V> Rdd<(K, V)> {
             .partitioning()
             .filter(|partitioning| partitioning.partitions() > 0)
             .unwrap_or_else(|| Partitioning::hash(self.partitions_without(other)));
-        self.join_at::<W, Anti>(CallSite::here("subtract_by_key"), partitioning, other)
+        let site = CallSite::here("subtract_by_key");
+        let keys = other.map_at(site.clone(), Keys::Kept, |(key, _)| (key, ()));
+        self.join_at::<(), Anti>(site, partitioning, &keys)
     }
 
     /// [`subtract_by_key`](Self::subtract_by_key) with a partitioner.

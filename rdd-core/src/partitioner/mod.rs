@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::Data;
 pub(crate) use hash::{hash_key, spread};
 pub(crate) use partitioning::{KeyRouter, Partitioning, RouterSource};
-pub(crate) use prefix::{SPARE_BITS, leading_texts};
+pub(crate) use prefix::{SPARE_BITS, Stretch, leading_texts, prefix};
 pub(crate) use range::{Order, RangeBounds};
 
 /// Places keys into partitions.

@@ -1,12 +1,15 @@
-//! Guesses a key's place in its order from the first bytes that it serialises.
+//! Guesses a key's place in its order from what it serialises.
 //!
-//! Integers, strings, dates, and tuples, arrays, structs and enums of them with a derived `Ord` sort as
-//! these prefixes do, and comparing two integers is far cheaper than comparing two such keys. But
-//! it is only a guess, as `Ord` may be anything: whoever uses it checks the result.
+//! Numbers, strings, dates, and tuples, arrays, structs and enums of them with a derived `Ord` can be
+//! spelled as bytes that sort as they do. A prefix is some of those bytes as an integer, and
+//! comparing two integers is far cheaper than comparing two such keys. But it is only a guess, as
+//! `Ord` may be anything: whoever uses it checks the result.
 
+use std::any::type_name;
 use std::fmt;
 
-use rdd_codec::Chrono;
+use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
+use rdd_codec::{Native, NativeType};
 use serde::ser::{self, Impossible, Serialize};
 
 use crate::Result;
@@ -14,9 +17,22 @@ use crate::Result;
 /// The low bits of a prefix are 0, and free for a position.
 pub(crate) const SPARE_BITS: u32 = 32;
 
-#[inline]
-pub(crate) fn prefix<K: Serialize>(key: &K) -> u128 {
-    Prefix::<0>::of(key).bits >> SPARE_BITS << SPARE_BITS
+const PREFIX_BYTES: usize = (u128::BITS - SPARE_BITS) as usize / 8;
+
+/// Which of a key's bytes make its prefix.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stretch {
+    /// Those after so many prefixes. They tell apart keys that agree in all before.
+    After(usize),
+    /// The first, but none after a string. This suits an `Ord` that is derived only so far.
+    UpToText,
+}
+
+/// Gives `None` if the key ends before the stretch.
+#[inline(always)]
+pub(crate) fn prefix<K: Serialize>(key: &K, stretch: Stretch) -> Option<u128> {
+    let prefix = Prefix::<0>::of(key, stretch);
+    (prefix.used > 0).then_some(prefix.bits >> SPARE_BITS << SPARE_BITS)
 }
 
 /// Where the first `N` strings of a value lie, as far as they come before any collection. Finding
@@ -25,14 +41,19 @@ pub(crate) fn prefix<K: Serialize>(key: &K) -> u128 {
 pub(crate) fn leading_texts<const N: usize>(
     value: &impl Serialize,
 ) -> impl Iterator<Item = *const [u8]> {
-    let Prefix { texts, found, .. } = Prefix::<N>::of(value);
+    let Prefix { texts, found, .. } = Prefix::<N>::of(value, Stretch::After(0));
     texts.into_iter().take(found)
 }
 
 /// Builds a prefix or, if `TEXTS` is not 0, looks for so many strings.
 struct Prefix<const TEXTS: usize> {
     bits: u128,
-    free: u32,
+    used: usize,
+    /// The bytes that are still to be passed over.
+    skip: usize,
+    /// All ones inside a `Reverse`.
+    flip: u128,
+    ends_with_text: bool,
     texts: [*const [u8]; TEXTS],
     found: usize,
 }
@@ -59,42 +80,96 @@ type Taken<T = ()> = Result<T, Stop>;
 
 impl<const TEXTS: usize> Prefix<TEXTS> {
     #[inline(always)]
-    fn of<T: Serialize>(value: &T) -> Self {
-        let mut prefix = Self { bits: 0, free: u128::BITS, texts: [&[]; TEXTS], found: 0 };
+    fn of<T: Serialize>(value: &T, stretch: Stretch) -> Self {
+        let skip = if let Stretch::After(prefixes) = stretch { prefixes * PREFIX_BYTES } else { 0 };
+        let (ends_with_text, texts) = (stretch == Stretch::UpToText, [&[][..] as *const _; TEXTS]);
+        let mut prefix = Self { bits: 0, used: 0, skip, flip: 0, ends_with_text, texts, found: 0 };
         let (Ok(()) | Err(Stop)) = prefix.put(value);
         prefix
     }
 
     #[inline(always)]
     fn put<T: Serialize + ?Sized>(&mut self, value: &T) -> Taken {
-        match Chrono::of(value) {
-            Some(date) => self.put_date(date),
-            None => value.serialize(self),
+        if NativeType::of::<T>().is_some() {
+            return if TEXTS > 0 {
+                Ok(())
+            } else {
+                self.put_native(Native::of(value).ok_or(Stop)?)
+            };
         }
+        // serde does not show a `Reverse`. Were it renamed, its keys would only be sorted slower.
+        let is_reversed = TEXTS == 0 && type_name::<T>().starts_with("core::cmp::Reverse<");
+        let flip = if is_reversed { u128::MAX } else { 0 };
+        self.flip ^= flip;
+        value.serialize(&mut *self)?;
+        self.flip ^= flip;
+        Ok(())
     }
 
     #[inline]
-    fn put_date(&mut self, date: Chrono) -> Taken {
-        let (day, time) = date.ranks();
-        self.push(day.abs_diff(i32::MIN).into(), i32::BITS)?;
-        let Some((second, nanosecond)) = time else { return Ok(()) };
-        self.push(u128::from(second) << 31 | u128::from(nanosecond), 48)
+    fn put_native(&mut self, value: Native) -> Taken {
+        let (number, bytes) = spelling(value);
+        self.push(number, bytes)
     }
 
-    #[inline]
-    fn push(&mut self, value: u128, width: u32) -> Taken {
+    /// Adds the low `bytes` of `number`.
+    #[inline(always)]
+    fn push(&mut self, number: u128, bytes: usize) -> Taken {
         if TEXTS > 0 {
             return Ok(());
         }
-        self.bits |= value << (u128::BITS - width) >> (u128::BITS - self.free);
-        self.free = self.free.saturating_sub(width);
-        if self.free > SPARE_BITS { Ok(()) } else { Err(Stop) }
+        if self.skip >= bytes {
+            self.skip -= bytes;
+            return Ok(());
+        }
+        let bytes = bytes - std::mem::take(&mut self.skip);
+        self.bits |= (number ^ self.flip) << (8 * (size_of::<u128>() - bytes)) >> (8 * self.used);
+        self.used += bytes;
+        if self.used < PREFIX_BYTES { Ok(()) } else { Err(Stop) }
+    }
+
+    /// A string ends with a zero, which puts it before those that go on.
+    #[inline(always)]
+    fn push_text(&mut self, text: &[u8]) -> Taken {
+        let (skipped, text) = text.split_at(self.skip.min(text.len()));
+        self.skip -= skipped.len();
+        let bytes = size_of::<u128>().min(text.len() + 1);
+        self.push(first_bytes(text) >> (8 * (size_of::<u128>() - bytes)), bytes)?;
+        if self.ends_with_text { Err(Stop) } else { Ok(()) }
     }
 
     #[inline]
     fn variant(&mut self, index: u32) -> Taken<&mut Self> {
-        self.push(index.into(), u16::BITS).map(|()| self)
+        self.push(index.into(), size_of::<u16>()).map(|()| self)
     }
+}
+
+/// A number that orders as the value does, and how many bytes it has.
+#[inline]
+fn spelling(value: Native) -> (u128, usize) {
+    let day =
+        |date: NaiveDate| (date.year() << 9 | date.ordinal() as i32).abs_diff(i32::MIN).into();
+    let clock = |time: NaiveTime| {
+        u128::from(time.num_seconds_from_midnight()) << 31 | u128::from(time.nanosecond())
+    };
+    let at = match value {
+        Native::Date(date) => return (day(date), 4),
+        Native::Time(time) => return (clock(time), 6),
+        Native::Local(at) => at,
+        Native::Instant(at) => at.naive_utc(),
+        // Up to 15 digits, equal numbers give the same float whatever their scales.
+        Native::Decimal { negative, digits, scale } => {
+            let size = digits as f64 / 10_f64.powi(scale);
+            return (float_order(if negative && digits > 0 { -size } else { size }).into(), 8);
+        }
+        Native::Uuid(id) => return (id, 16),
+    };
+    (day(at.date()) << 48 | clock(at.time()), 10)
+}
+
+#[inline]
+fn float_order(number: f64) -> u64 {
+    if number.is_sign_negative() { !number.to_bits() } else { number.to_bits() | 1 << 63 }
 }
 
 /// The first bytes as a number, padded with zeros. Words that overlap are quicker than a copy.
@@ -116,7 +191,7 @@ macro_rules! integers {
         #[inline]
         fn $method(self, value: $integer) -> Taken {
             let distance: $unsigned = value.abs_diff(<$integer>::MIN);
-            self.push(distance.into(), <$integer>::BITS)
+            self.push(distance.into(), size_of::<$integer>())
         }
     )*};
 }
@@ -162,8 +237,7 @@ impl<const TEXTS: usize> ser::Serializer for &mut Prefix<TEXTS> {
     }
 
     fn serialize_f64(self, value: f64) -> Taken {
-        let bits = value.to_bits();
-        self.serialize_u64(if value.is_sign_negative() { !bits } else { bits | 1 << 63 })
+        self.serialize_u64(float_order(value))
     }
 
     #[inline]
@@ -178,7 +252,7 @@ impl<const TEXTS: usize> ser::Serializer for &mut Prefix<TEXTS> {
             self.found += 1;
             return if self.found < TEXTS { Ok(()) } else { Err(Stop) };
         }
-        self.push(first_bytes(bytes), u128::BITS)
+        self.push_text(bytes)
     }
 
     fn serialize_none(self) -> Taken {

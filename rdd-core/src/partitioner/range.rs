@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use super::prefix::{SPARE_BITS, prefix};
+use super::prefix::{SPARE_BITS, Stretch, prefix};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Order {
@@ -22,11 +22,17 @@ impl Order {
     }
 
     /// A number that very likely rises with the key's place in this order.
-    #[inline]
+    #[inline(always)]
     pub fn prefix<K: Serialize>(self, key: &K) -> u128 {
+        self.arrange(prefix(key, Stretch::After(0)).unwrap_or(0))
+    }
+
+    /// Makes a prefix rise in this order.
+    #[inline(always)]
+    pub fn arrange(self, prefix: u128) -> u128 {
         match self {
-            Self::Ascending => prefix(key),
-            Self::Descending => !prefix(key) >> SPARE_BITS << SPARE_BITS,
+            Self::Ascending => prefix,
+            Self::Descending => !prefix >> SPARE_BITS << SPARE_BITS,
         }
     }
 }
@@ -51,8 +57,7 @@ impl<K: Ord + Serialize> RangeBounds<K> {
 
     /// Gives each record of a batch its bucket: by its prefix if two comparisons confirm that.
     pub fn router<V>(&self) -> impl FnMut(&[(K, V)], &mut Vec<usize>) {
-        let short_prefix = |key| (self.order.prefix(key) >> u64::BITS) as u64;
-        let prefixes = Vec::from_iter(self.bounds.iter().map(short_prefix));
+        let prefixes = Vec::from_iter(self.bounds.iter().map(|key| self.order.prefix(key)));
         let is_telling = prefixes.is_sorted() && prefixes.first() != prefixes.last();
         move |batch, buckets| {
             let keys = batch.iter().map(|(key, _)| key);
@@ -62,7 +67,7 @@ impl<K: Ord + Serialize> RangeBounds<K> {
             // A loop of its own has no branches, so its searches overlap.
             let first = buckets.len();
             buckets.extend(keys.clone().map(|key| {
-                let own = (self.order.prefix(key) >> u64::BITS) as u64;
+                let own = self.order.prefix(key);
                 prefixes.partition_point(|&bound| bound < own)
             }));
             for (key, guess) in keys.zip(&mut buckets[first..]) {

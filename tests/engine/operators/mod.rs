@@ -12,3 +12,4 @@ mod partitions;
 mod pipe;
 mod sampling;
 mod sorted_groups;
+mod work;
