@@ -253,6 +253,16 @@ fn parquet_and_checkpoints_count_rows() {
 }
 
 #[test]
+fn a_partitioned_save_counts_each_record_once_and_adds_no_operator() {
+    let (ctx, folder) = (Context::local(2).unwrap(), tempfile::tempdir().unwrap());
+    let orders = ctx.range(0..800, 8).map(|n| Order { id: n as u64 % 3, note: n.to_string() });
+    let by_id = SaveOptions::default().partition_by(["id"]);
+    orders.save_as_json_with(folder.path().join("out"), by_id).unwrap();
+    assert_eq!(flow(&ctx), [0, 800, 800]);
+    assert_eq!(operators(&ctx.last_job().unwrap()), [("range", 800), ("map", 800)]);
+}
+
+#[test]
 fn a_refused_save_or_source_is_the_last_job() {
     let (ctx, folder) = (Context::local(2).unwrap(), tempfile::tempdir().unwrap());
     let out = folder.path().join("out");

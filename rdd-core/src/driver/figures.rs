@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::Stage;
 use crate::events::{Flow, JobSummary, OperatorSummary, RddInfo};
 use crate::protocol::{Computation, Owner, Profile};
-use crate::{RddId, ShuffleId};
+use crate::{CallSite, RddId, ShuffleId};
 
 #[derive(Default)]
 pub(crate) struct Figures {
@@ -91,14 +91,17 @@ impl Figures {
         self.written.all = self.written.lasting;
     }
 
-    pub fn sum_up(mut self, summary: &mut JobSummary) {
+    pub fn sum_up(mut self, summary: &mut JobSummary, action: &CallSite) {
         summary.records_written = self.written.all;
         let (mut sources, mut others) = (Vec::new(), BTreeMap::<RddId, (RddInfo, _, _)>::new());
         for (rdd, Operator { info, mut time, total, .. }) in self.operators {
             summary.records_read += total.records_read;
             summary.bytes_read += total.bytes_read;
             if is_source(&info) {
-                sources.push((info, total.records, time));
+                // An action may make an RDD just to run further tasks, as a partitioned save does.
+                if !info.site.is_same_call(action) {
+                    sources.push((info, total.records, time));
+                }
                 continue;
             }
             let written = info.shuffles.iter().filter_map(|id| self.shuffles.remove(id));

@@ -136,7 +136,7 @@ impl Job {
     fn report_end(self, error: Option<Error>) -> Result<()> {
         let JobLog { mut summary, ledger, figures, pledges, .. } =
             self.state.update(std::mem::take);
-        figures.sum_up(&mut summary);
+        figures.sum_up(&mut summary, self.site());
         let settled = catch(|| ledger.settle(&self.services().values));
         let kept =
             pledges.iter().try_for_each(|(to, partition, digest)| to.keep(*partition, *digest));
