@@ -122,13 +122,15 @@ pub(super) struct Ahead {
 impl Ahead {
     /// For files that have so many `bytes` in all.
     pub fn new(task: &TaskContext, bytes: u64) -> Self {
-        let room = (task.memory_share() / 4).clamp(LEAST_ROOM, MOST_ROOM);
+        let quarter = task.memory_share() / 4;
+        let room = quarter.clamp(LEAST_ROOM, MOST_ROOM);
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let most_threads = (REQUESTS_OF_A_MACHINE / cores).clamp(LEAST_REQUESTS, MOST_REQUESTS);
         let (state, changed) = Default::default();
         Self {
             queue: Arc::new(Queue { state, changed, room, most_threads }),
-            _reserved: Mutex::new(Box::new(task.reserve(room.min(bytes)))),
+            // The least room must not take all of a small share from the task's operators.
+            _reserved: Mutex::new(Box::new(task.reserve(room.min(bytes).min(quarter)))),
         }
     }
 

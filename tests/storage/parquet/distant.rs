@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
@@ -19,15 +20,24 @@ struct Far {
     vault: Vault,
     #[serde(skip)]
     reads: Arc<(Mutex<Vec<Request>>, Condvar)>,
-    /// A read of a URL with the first text waits until one with the second has begun.
-    waits: Option<(String, String)>,
+    /// A read of the first kind waits until one of the second has begun.
+    #[serde(skip)]
+    waits: Option<[Kind; 2]>,
+    #[serde(skip)]
+    has_timed_out: Arc<AtomicBool>,
 }
 
 type Request = (ObjectInfo, Range<u64>);
+type Kind = fn(&Request) -> bool;
 
 impl Far {
     fn new(files: &Files) -> Self {
-        Self { vault: Vault::new(files), reads: Arc::default(), waits: None }
+        Self {
+            vault: Vault::new(files),
+            reads: Arc::default(),
+            waits: None,
+            has_timed_out: Arc::default(),
+        }
     }
 
     fn context(&self, threads: usize, memory: u64) -> Context {
@@ -53,17 +63,14 @@ impl CheckpointStorage for Far {
     fn open(&self, object: &ObjectInfo, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
         let (reads, changed) = &*self.reads;
         let mut reads = reads.lock().unwrap();
-        reads.push((object.clone(), range.clone()));
+        let request = (object.clone(), range.clone());
+        reads.push(request.clone());
         changed.notify_all();
-        if let Some((_, other)) = self.waits.as_ref().filter(|(own, _)| object.url.contains(own)) {
-            let is_alone =
-                |reads: &mut Vec<Request>| !reads.iter().any(|it| it.0.url.contains(other));
-            if changed
-                .wait_timeout_while(reads, Duration::from_secs(60), is_alone)
-                .unwrap()
-                .1
-                .timed_out()
-            {
+        if let Some([_, other]) = self.waits.filter(|[own, _]| own(&request)) {
+            let is_alone = |reads: &mut Vec<Request>| !reads.iter().any(other);
+            let waited = changed.wait_timeout_while(reads, Duration::from_secs(60), is_alone);
+            if waited.unwrap().1.timed_out() {
+                self.has_timed_out.store(true, Ordering::Relaxed);
                 return Err(Error::other("nothing was read ahead"));
             }
         }
@@ -109,13 +116,50 @@ fn later_files_are_fetched_meanwhile_and_each_once() {
     let files = Files::new();
     files.ctx.range(0..40, 40).save_as_text_file(files.path("text")).unwrap();
     files.ctx.range(0..40, 40).save_as_parquet(files.path("table")).unwrap();
-    let far = Far { waits: Some(("part-00000".into(), "part-00005".into())), ..Far::new(&files) };
+    let waits: [Kind; 2] = [|it| it.0.url.contains("00000"), |it| it.0.url.contains("00005")];
+    let far = Far { waits: Some(waits), ..Far::new(&files) };
     let ctx = far.context(1, AMPLE);
     let sources = [ctx.json_file::<i64>("vault://text"), ctx.parquet_file("vault://table")];
     for numbers in sources {
         assert_eq!(numbers.unwrap().collect().unwrap(), Vec::from_iter(0..40));
         assert_eq!(far.reads().len(), 40);
     }
+}
+
+#[test]
+fn the_columns_of_later_files_are_fetched_meanwhile() {
+    fn is_column_of(name: &str, (object, range): &Request) -> bool {
+        object.url.contains(name) && range.end < object.size
+    }
+    let files = Files::new();
+    files.ctx.range(0..40_000, 5).map(row).save_as_parquet(files.path("table")).unwrap();
+    let waits: [Kind; 2] = [|it| is_column_of("00003", it), |it| is_column_of("00004", it)];
+    let far = Far { waits: Some(waits), ..Far::new(&files) };
+    let rows = far.context(1, AMPLE).parquet_file::<(i64, String)>("vault://table").unwrap();
+    assert!(rows.collect().unwrap().into_iter().eq((0..40_000).map(row)));
+    // A footer and the columns of each.
+    assert_eq!(far.reads().len(), 10);
+}
+
+#[test]
+fn a_cancelled_task_does_not_wait_for_its_request() {
+    let files = Files::new();
+    files.write("stuck", "a\n");
+    files.write("free", "b\n");
+    let waits: [Kind; 2] = [|it| it.0.url.contains("stuck"), |it| it.0.url.contains("free")];
+    let far = Far { waits: Some(waits), ..Far::new(&files) };
+    let ctx = far.context(1, AMPLE);
+    let stuck = ctx.text_file("vault://stuck").unwrap();
+    std::thread::scope(|scope| {
+        let job = scope.spawn(|| stuck.count());
+        let (reads, changed) = &*far.reads;
+        drop(changed.wait_while(reads.lock().unwrap(), |reads| reads.is_empty()));
+        ctx.cancel_all_jobs();
+        assert_fails(job.join().unwrap(), &["cancel"]);
+    });
+    // The only thread is free again while the first request still waits for this one.
+    assert_eq!(ctx.text_file("vault://free").unwrap().collect().unwrap(), ["b"]);
+    assert!(!far.has_timed_out.load(Ordering::Relaxed));
 }
 
 #[test]

@@ -157,6 +157,13 @@ fn a_frame_of_objects_past_the_limit_is_refused() {
 }
 
 #[test]
+fn a_block_of_hadoop_past_the_limit_is_refused() {
+    let files = Files::new();
+    let path = files.write("a.snappy", [200_u32 << 20, 4, 0].map(u32::to_be_bytes).concat());
+    assert_fails(context(2, BUDGET).text_file(path).unwrap().count(), &REFUSAL);
+}
+
+#[test]
 fn no_split_keeps_a_line_that_is_too_long() {
     capped(16, |ctx| {
         let files = Files::new();

@@ -56,6 +56,8 @@ pub(super) struct Opener {
     ranges: Vec<ColumnRange>,
     /// By URL.
     footers: BTreeMap<String, Bytes>,
+    /// Enough for the footers, to judge by the first.
+    short_tail_bytes: u64,
 }
 
 impl Opener {
@@ -74,7 +76,7 @@ impl Opener {
         let object = &file.object;
         match () {
             () if self.footers.contains_key(&object.url) => 0,
-            () if !self.ranges.is_empty() => SHORT_TAIL_BYTES,
+            () if !self.ranges.is_empty() => self.short_tail_bytes,
             () if object.size <= SMALL_FILE_BYTES && !url::is_local(&object.url) => {
                 SMALL_FILE_BYTES
             }
@@ -135,6 +137,8 @@ impl Opener {
             return Ok(());
         };
         let mut answers = self.look_at(driver, &[first], 1, has_column)?;
+        let footer_bytes = self.footers.get(&first.object.url).map_or(0, Bytes::len) as u64;
+        self.short_tail_bytes = SHORT_TAIL_BYTES.max(footer_bytes + footer_bytes / 2);
         if answers == [Some(true)] {
             return Ok(());
         } else if files.iter().any(|file| folder_value(range, file).is_some()) {
@@ -161,7 +165,11 @@ impl Opener {
 /// small ones.
 pub(super) fn plan(driver: &Driver, files: &Files) -> Result<(Cut<Split>, Opener)> {
     let ranges = files.column_ranges()?;
-    let mut opener = Opener { ranges: ranges.clone(), footers: BTreeMap::new() };
+    let mut opener = Opener {
+        ranges: ranges.clone(),
+        footers: BTreeMap::new(),
+        short_tail_bytes: SHORT_TAIL_BYTES,
+    };
     let mut files = input::list(driver, files)?;
     // Tools leave empty files in a folder as markers.
     files.retain(|file| file.object.size > 0 || file.is_named);
