@@ -88,7 +88,11 @@ impl HadoopBlocks {
         let mut length = [0; 4];
         self.input.read_exact(&mut length)?;
         match u32::from_be_bytes(length) as usize {
-            length @ ..=MAX_BLOCK_BYTES => Ok(vec![0; length]),
+            length @ ..=MAX_BLOCK_BYTES => {
+                // A block is held together with its compressed chunk.
+                self.limit.check("one of its blocks", 2 * length as u64)?;
+                Ok(vec![0; length])
+            }
             length => Err(io::Error::other(format!("a block claims {length} bytes"))),
         }
     }
@@ -102,7 +106,6 @@ impl Read for HadoopBlocks {
             while filled < block.len() {
                 let mut chunk = self.room()?;
                 self.input.read_exact(&mut chunk)?;
-                self.limit.check("one of its blocks", (block.len() + chunk.len()) as u64)?;
                 filled += (self.unpack)(&chunk, &mut block[filled..])?;
             }
             self.block = Cursor::new(block);
