@@ -246,6 +246,8 @@ fn quotes_tell_blank_text_from_a_null_unless_every_field_has_them() {
     type Row = (u8, Option<u8>, Option<std::net::Ipv4Addr>);
     let quoted = read::<Row>(&files, "a,b,c\n\"1\",\"\",\"\"\n", plain());
     assert_eq!(quoted.unwrap(), [(1, None, None)]);
+    let quoted = read::<(u8, Option<String>)>(&files, "n,t\n\"1\",\"\"\n", plain());
+    assert_eq!(quoted.unwrap(), [(1, None)]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-"""Reads every type of column with those of DuckDB, Polars and pyarrow that are installed.
+"""Reads every type of column with DuckDB, Polars and pyarrow, where installed.
 
 Argument: the folder that `write_every_type` of interop.rs filled.
 """
@@ -61,7 +61,8 @@ def with_duckdb(folder):
 
     def rows(path):
         found = duck.sql(f"FROM '{path}/*.parquet'")
-        return [dict(zip(found.columns, row)) for row in found.fetchall()]
+        names = found.columns
+        return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
 
     def count_zeros(path):
         return len(duck.sql(f"FROM '{path}/*.parquet' WHERE v = 0").fetchall())

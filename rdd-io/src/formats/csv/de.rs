@@ -62,9 +62,22 @@ impl<'a> Row<'a> {
     #[inline]
     fn cell(&self, index: usize) -> Result<TextCell<'a>> {
         let (text, is_quoted) = self.fields.get(index).ok_or_else(wrong_width)?;
-        let is_literal = is_quoted && (!text.trim_start().is_empty() || self.layout.is_text(index));
+        let is_literal = is_quoted && (!text.trim_start().is_empty() || self.is_blank_text(index));
         let text = if self.layout.trim { text.trim() } else { text };
         Ok(TextCell::in_csv(text, is_literal, self.style))
+    }
+
+    /// Whether a blank field in quotes is text. A tool that quotes even numbers also quotes nulls.
+    #[inline(never)]
+    fn is_blank_text(&self, index: usize) -> bool {
+        let mut fields = (0..self.fields.len()).filter_map(|index| self.fields.get(index));
+        let is_number = |(index, text): (usize, &str)| {
+            !self.layout.is_text(index) && text.parse::<f64>().is_ok()
+        };
+        let quotes_nulls = self.style.null_values.is_none()
+            && fields.all(|(_, is_quoted)| is_quoted)
+            && self.fields.iter().enumerate().any(is_number);
+        self.layout.is_text(index) && !quotes_nulls
     }
 
     fn next_field<T>(&mut self, read: impl FnOnce(TextCell<'a>) -> Result<T>) -> Result<T> {
