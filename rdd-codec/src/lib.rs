@@ -32,6 +32,7 @@ mod narrow;
 mod native;
 mod nesting;
 mod packed;
+mod prefetch;
 mod primitives;
 mod records;
 mod scatter;
@@ -46,6 +47,8 @@ pub use block::{
 pub use error::{Error, MAX_DEPTH, Result};
 pub use heap::heap_bytes;
 pub use native::{Native, NativeType};
+#[doc(hidden)]
+pub use prefetch::{prefetch, prefetch_bytes};
 #[doc(hidden)]
 pub use primitives::push_within;
 pub use records::from_slice_checked;

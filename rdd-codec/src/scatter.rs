@@ -5,6 +5,7 @@
 
 use std::hash::{BuildHasher, Hasher};
 use std::mem::take;
+use std::ptr::slice_from_raw_parts;
 
 use bytes::Bytes;
 use foldhash::fast::FixedState;
@@ -13,6 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::block::{HEADER_BYTES, TAGGED, append_paths, write_header};
 use crate::packed::{Branches, Path, Shapes, Verdict, Written, write_checked};
+use crate::prefetch::{prefetch, prefetch_bytes};
 use crate::primitives::Input;
 use crate::records::Slice;
 use crate::{Result, tagged};
@@ -25,6 +27,9 @@ const KEPT_STAGE_BYTES: usize = 64 << 10;
 
 /// A record of up to this length is copied with what follows it, which needs no call.
 const SHORT_BYTES: usize = 32;
+
+/// The CPU cannot follow so many buckets by itself, so each is prefetched this far past its end.
+const AHEAD_BYTES: usize = 64;
 
 /// An open block for each of some buckets. All records must have one type.
 pub struct Scatter {
@@ -183,10 +188,22 @@ impl Scatter {
 #[inline(always)]
 fn hash_of(record: &[u8]) -> u64 {
     let mut hasher = FixedState::default().build_hasher();
-    hasher.write(record);
+    // The hasher is inlined only for up to 16 bytes.
+    match record.split_first_chunk::<16>() {
+        Some((first, rest)) if (1..=16).contains(&rest.len()) => {
+            hasher.write(first);
+            hasher.write(rest);
+        }
+        _ => hasher.write(record),
+    }
     // A sum of hashes needs each to be mixed once more.
     hasher.write_u8(1);
     hasher.finish()
+}
+
+#[inline(always)]
+fn ahead_of(buffer: &[u8]) -> *const u8 {
+    buffer.as_ptr_range().end.wrapping_add(AHEAD_BYTES)
 }
 
 #[inline]
@@ -200,20 +217,28 @@ impl Buckets {
     fn add_run(&mut self, stage: &[u8], ends: &[usize], buckets: &[usize]) {
         let width = ends.first().map_or(0, |end| *end);
         let is_even = || ends.array_windows().fold(true, |all, [a, b]| all & (b - a == width));
+        let buckets = &buckets[..ends.len()];
         match width {
-            16 if is_even() => self.add_even::<16>(stage, &buckets[..ends.len()]),
-            24 if is_even() => self.add_even::<24>(stage, &buckets[..ends.len()]),
+            8 if is_even() => self.add_even::<8>(stage, buckets),
+            12 if is_even() => self.add_even::<12>(stage, buckets),
+            16 if is_even() => self.add_even::<16>(stage, buckets),
+            24 if is_even() => self.add_even::<24>(stage, buckets),
+            32 if is_even() => self.add_even::<32>(stage, buckets),
             _ => self.add_uneven(stage, ends, buckets),
         }
     }
 
-    /// For pairs and triples of numbers, which are hashed and copied without a look at their length.
+    /// For records of a few numbers, which are hashed and copied without a look at their length.
+    #[inline(never)]
     fn add_even<const WIDTH: usize>(&mut self, stage: &[u8], buckets: &[usize]) {
         for (record, &bucket) in stage.as_chunks::<WIDTH>().0.iter().zip(buckets) {
-            self.make_way(bucket, WIDTH, hash_of(record)).buffer.extend_from_slice(record);
+            let buffer = &mut self.make_way(bucket, WIDTH, hash_of(record)).buffer;
+            prefetch(ahead_of(buffer));
+            buffer.extend_from_slice(record);
         }
     }
 
+    #[inline(never)]
     fn add_uneven(&mut self, stage: &[u8], ends: &[usize], buckets: &[usize]) {
         let mut start = 0;
         for (&end, &bucket) in ends.iter().zip(buckets) {
@@ -221,10 +246,12 @@ impl Buckets {
             let buffer = &mut self.make_way(bucket, record.len(), hash_of(record)).buffer;
             if record.len() <= SHORT_BYTES {
                 let len = buffer.len() + record.len();
+                prefetch(ahead_of(buffer));
                 buffer.extend_from_slice(&stage[start..start + SHORT_BYTES]);
                 buffer.truncate(len);
             } else {
                 buffer.extend_from_slice(record);
+                prefetch_bytes(slice_from_raw_parts(ahead_of(buffer), record.len()));
             }
             start = end;
         }

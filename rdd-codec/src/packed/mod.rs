@@ -17,10 +17,12 @@ mod examine;
 mod json;
 mod mark;
 mod natives;
+mod numbers;
 mod reader;
 mod writer;
 
 use std::collections::BTreeMap;
+use std::mem::needs_drop;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -186,6 +188,11 @@ pub(crate) fn write_run<T: Serialize>(
     out: &mut [u8],
     branches: &mut Branches,
 ) -> Run {
+    if const { !needs_drop::<T>() && size_of::<T>() > 0 && size_of::<T>() <= numbers::MOST_BYTES }
+        && let records @ 1.. = numbers::write_run(records, out, branches)
+    {
+        return Run { records, stop: None };
+    }
     let room = out.len();
     let mut cursor = Cursor::new(out, branches);
     let mut run = Run::default();

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use rdd_codec::{Scatter, decode_block};
+use rdd_codec::{Compression, Scatter, decode_block, encode_block};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -117,4 +117,34 @@ fn a_fingerprint_is_the_same_whether_or_not_a_run_has_one_width() {
         let of = |batch| scattered(Scatter::new(5, 300), &records, batch);
         assert_eq!(of(7), of(500));
     }
+}
+
+/// A path in its name keeps it from the loop for plain numbers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+struct Named<T>(T);
+
+#[test]
+fn plain_numbers_are_written_as_any_other_record() {
+    fn check<T: Clone + Debug + PartialEq + Serialize + DeserializeOwned>(record: fn(u32) -> T) {
+        let plain = Vec::from_iter((0..700).map(record));
+        let named = Vec::from_iter(plain.iter().cloned().map(Named));
+        let block = encode_block(&plain, Compression::Never).unwrap();
+        assert_eq!(block, encode_block(&named, Compression::Never).unwrap());
+
+        let buckets = || (0..).map(|n: usize| n * n % 5);
+        let plain = Vec::from_iter(plain.into_iter().zip(buckets()));
+        let named = Vec::from_iter(named.into_iter().zip(buckets()));
+        let expected = scattered(Scatter::new(5, 300), &named, 1);
+        assert_eq!(scattered(Scatter::new(5, 4000), &plain, 333), expected);
+    }
+    check(|n| (n, !n));
+    check(|n| [n, 1, !n]);
+    check(|n| (-i64::from(n), u64::MAX));
+    check(|n| (u64::from(n), (f64::from(n) / 3.0, 1_usize)));
+    check(|n| (u64::from(n), [0.5, f64::from(n), f64::INFINITY]));
+    // In memory these have another order, padding, or another width.
+    check(|n| (n, u64::from(n) << 20, !n));
+    check(|n| (n as u8, u64::from(n), n % 3 == 0));
+    check(|n| (char::from_u32(n).unwrap(), n));
 }

@@ -1,0 +1,47 @@
+//! Writes records that are nothing but numbers, at the speed of a copy.
+//!
+//! The bytes are those of any packed record. But each record has a slot whose width the compiler
+//! knows, so it drops every check.
+
+use std::any::type_name;
+
+use serde::Serialize;
+
+use super::cursor::{Branches, Cursor, RUN_RECORDS, Room};
+use super::writer;
+use crate::nesting::Depth;
+
+/// Larger types are spared the time that it takes to compile a second loop.
+pub(super) const MOST_BYTES: usize = 32;
+
+/// Writes as many records as fill their slots exactly, and says how many those are. There are none
+/// if `T` has padding, or is not built into the language: only then can it have no branches.
+#[inline(never)]
+pub(super) fn write_run<T: Serialize>(
+    records: &[T],
+    out: &mut [u8],
+    branches: &mut Branches,
+) -> usize {
+    if branches.is_novel() || !is_built_in(type_name::<T>()) {
+        return 0;
+    }
+    let slots = out.chunks_exact_mut(size_of::<T>()).take(RUN_RECORDS);
+    let mut written = 0;
+    for (record, slot) in records.iter().zip(slots) {
+        let mut cursor = Cursor { room: Room(slot), branches, depth: Depth::SHALLOW, watched: 0 };
+        if writer::write(record, &mut cursor).is_err() || cursor.room.len() > 0 {
+            break;
+        }
+        written += 1;
+    }
+    for (index, end) in branches.ends[..written].iter_mut().enumerate() {
+        *end = (index + 1) * size_of::<T>();
+    }
+    written
+}
+
+/// The name of any type but a primitive, a tuple or an array has a path.
+#[inline]
+fn is_built_in(name: &str) -> bool {
+    name.bytes().all(|byte| byte != b':')
+}
