@@ -28,8 +28,9 @@ const MOST_KEYS: u64 = 1 << 17;
 const CLEAR_REPEATS: u64 = 512;
 const RECORDS_PER_REPEAT: u64 = 2 * MOST_KEYS / MOST_RECORDS;
 
-/// Keys that take more records than this to return are too many for a table.
-const WATCHED_RECORDS: u64 = 1 << 20;
+/// Keys that take more records than this to return are too many for a table. With a million keys,
+/// merging costs a job on threads about a sixth more CPU.
+const WATCHED_RECORDS: u64 = 1 << 19;
 
 /// One record in so many is looked up among the first keys.
 const WATCH_STRIDE: u64 = 17;

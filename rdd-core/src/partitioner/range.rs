@@ -57,7 +57,12 @@ impl<K: Ord + Serialize> RangeBounds<K> {
 
     /// Gives each record of a batch its bucket: by its prefix if two comparisons confirm that.
     pub fn router<V>(&self) -> impl FnMut(&[(K, V)], &mut Vec<usize>) {
-        let prefixes = Vec::from_iter(self.bounds.iter().map(|key| self.order.prefix(key)));
+        // A search among `u128` branches, so it takes only the 64 bits after those that all share.
+        let [low, high] = [self.bounds.first(), self.bounds.last()]
+            .map(|key| key.map_or(0, |key| self.order.prefix(key)));
+        let dropped = u64::BITS.saturating_sub((low ^ high).leading_zeros());
+        let short_prefix = move |key: &K| (self.order.prefix(key) >> dropped) as u64;
+        let prefixes = Vec::from_iter(self.bounds.iter().map(short_prefix));
         let is_telling = prefixes.is_sorted() && prefixes.first() != prefixes.last();
         move |batch, buckets| {
             let keys = batch.iter().map(|(key, _)| key);
@@ -67,7 +72,7 @@ impl<K: Ord + Serialize> RangeBounds<K> {
             // A loop of its own has no branches, so its searches overlap.
             let first = buckets.len();
             buckets.extend(keys.clone().map(|key| {
-                let own = self.order.prefix(key);
+                let own = short_prefix(key);
                 prefixes.partition_point(|&bound| bound < own)
             }));
             for (key, guess) in keys.zip(&mut buckets[first..]) {
