@@ -1,22 +1,32 @@
-//! A daily job: JSON events in, a Parquet table with a folder for each date out.
+//! The daily care of a table of sales: JSON events in, a Delta table partitioned by date out.
 //!
 //! ```sh
-//! cargo run --release --example daily_etl -- examples/data/events.jsonl sales
-//! cargo run --release --example daily_etl -- examples/data/events.jsonl sales 2024-03-02
+//! alias etl='cargo run --release --features delta --example daily_etl --'
+//! etl sales load examples/data/events.jsonl
+//! etl sales load examples/data/events.jsonl 2024-03-02
+//! etl sales correct examples/data/corrections.jsonl
+//! etl sales forget grace
+//! etl sales tidy
 //! ```
 //!
-//! The arguments are `EVENTS TABLE [DATE ..]`; the paths may be on S3. The job replaces the given
-//! dates, or else all that have events, and leaves the others alone. So it is safe to run again,
-//! also after a kill. Then it reads those dates back, and prints the count and the sum of each.
+//! The paths may be on S3. Each step is one commit, and is safe to run again, also after a kill.
+//! Each ends by printing the count and the sum of every date.
+
+use std::time::Duration;
 
 use chrono::{DateTime, NaiveDate, Utc};
 use rdd::prelude::*;
-use rdd::{Error, Files, SaveOptions, TimeUnit};
+use rdd::{Error, Result, SaveOptions};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
+const USAGE: &str =
+    "usage: daily_etl TABLE (load EVENTS [DATE ..] | correct EVENTS | forget USER | tidy)";
+const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
 #[derive(Deserialize)]
 struct Event {
+    id: i64,
     at: DateTime<Utc>,
     user: String,
     /// Only a sale has one.
@@ -25,36 +35,66 @@ struct Event {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Sale {
+    id: i64,
     date: NaiveDate,
     at: DateTime<Utc>,
     user: String,
     amount: Decimal,
 }
 
-fn main() -> rdd::Result<()> {
+fn main() -> Result<()> {
     let ctx = Context::from_env()?;
     let arguments = Vec::from_iter(std::env::args().skip(1));
-    let [events, table, dates @ ..] = &arguments[..] else {
-        return Err(Error::other("usage: daily_etl EVENTS TABLE [DATE ..]"));
-    };
-    let dates = dates.iter().map(|date| parse_date(date)).collect::<rdd::Result<Vec<_>>>()?;
+    let arguments = Vec::from_iter(arguments.iter().map(String::as_str));
+    match arguments[..] {
+        [table, "load", events, ref dates @ ..] => load(&sales(&ctx, events)?, table, dates)?,
+        // A correction may move its sale to another date, or bring one that was missing.
+        [table, "correct", events] => {
+            ctx.delta(table)?.upsert(&sales(&ctx, events)?, |sale| sale.id)?
+        }
+        [table, "forget", user] => forget(&ctx, table, user.to_owned())?,
+        [table, "tidy"] => {
+            ctx.delta(table)?.compact()?;
+            ctx.delta(table)?.vacuum(WEEK)?;
+        }
+        _ => return Err(Error::other(USAGE)),
+    }
+    report(&ctx, arguments[0])
+}
 
-    let sales = ctx.json_file::<Event>(events)?.filter_map(|Event { at, user, amount }| {
-        Some(Sale { date: at.date_naive(), at, user, amount: amount? })
-    });
-    let wanted = sales.filter(rdd::capture!([dates] | sale | is_wanted(dates, sale.date)));
-    let options = SaveOptions::default()
-        .partition_by(["date"])
-        .overwrite_partitions(true)
-        .timestamp_unit(TimeUnit::Micros)
-        .decimal("amount", 12, 2);
-    wanted.save_as_parquet_with(table, options)?;
+fn sales(ctx: &Context, events: &str) -> Result<Rdd<Sale>> {
+    Ok(ctx.json_file::<Event>(events)?.filter_map(|Event { id, at, user, amount }| {
+        Some(Sale { id, date: at.date_naive(), at, user, amount: amount? })
+    }))
+}
 
-    // The folders of other dates are not even listed.
-    let written = Files::new(table).partition_filter("date", |date| {
-        date.and_then(|date| date.parse().ok()).is_some_and(|date| is_wanted(&dates, date))
-    });
-    let totals = (ctx.parquet_file::<Sale>(written)?)
+/// Replaces the given dates, even if they have no sales any more, or else all that have sales.
+fn load(sales: &Rdd<Sale>, table: &str, dates: &[&str]) -> Result<()> {
+    let options = SaveOptions::default().partition_by(["date"]).decimal("amount", 12, 2);
+    if dates.is_empty() {
+        return sales.save_as_delta_with(table, options.overwrite_partitions(true));
+    }
+    let dates = dates.iter().map(|date| parse_date(date)).collect::<Result<Vec<_>>>()?;
+    let wanted = sales.filter(rdd::capture!([dates] move |sale| dates.contains(&sale.date)));
+    wanted.save_as_delta_with(table, options.replace_partitions("date", dates))
+}
+
+/// Earlier versions keep the rows until a `tidy` a week from now.
+fn forget(ctx: &Context, table: &str, user: String) -> Result<()> {
+    /// Only this column is read to find the rows.
+    #[derive(Deserialize)]
+    struct Buyer {
+        user: String,
+    }
+    let deleted = ctx
+        .delta(table)?
+        .delete_where(rdd::capture!([user] move |row: &Buyer| row.user == *user))?;
+    println!("deleted {deleted}");
+    Ok(())
+}
+
+fn report(ctx: &Context, table: &str) -> Result<()> {
+    let totals = (ctx.delta(table)?.records::<Sale>()?)
         .map(|sale| (sale.date, (1_u64, sale.amount)))
         .reduce_by_key(|a, b| (a.0 + b.0, a.1 + b.1));
     for (date, (count, sum)) in totals.sort_by_key().collect()? {
@@ -63,10 +103,6 @@ fn main() -> rdd::Result<()> {
     Ok(())
 }
 
-fn is_wanted(dates: &[NaiveDate], date: NaiveDate) -> bool {
-    dates.is_empty() || dates.contains(&date)
-}
-
-fn parse_date(text: &str) -> rdd::Result<NaiveDate> {
+fn parse_date(text: &str) -> Result<NaiveDate> {
     text.parse().map_err(|_| Error::other(format!("{text:?} is no date like 2024-03-01")))
 }

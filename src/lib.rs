@@ -29,6 +29,7 @@
 //! | `storage-s3` | no | S3-compatible stores |
 //! | `async` | no | `map_async`, and stores and shuffle managers on async clients |
 //! | `object-store` | no | `async`, and any store of the `object_store` crate |
+//! | `delta` | no | Delta Lake tables |
 //! | `graph` | no | property graphs, Pregel and graph algorithms |
 //! | `kubernetes`, `ray`, `slurm` | no | executors on Kubernetes, Ray or Slurm |
 //! | `ui` | no | the live web page |
@@ -65,6 +66,8 @@ pub use rdd_core::{
     Rdd, RddBarrier, RddBuilder, RddId, RddImpl, Records, Result, ShuffleId, SortKey, StageId,
     StatCounter, StorageInfo, StorageLevel, TaskContext, TaskId, ZipWithIndex, capture,
 };
+#[cfg(feature = "delta")]
+pub use rdd_delta::{DeltaSinks, DeltaSources, DeltaTable};
 #[cfg(feature = "graph")]
 #[doc(inline)]
 pub use rdd_graph as graph;
@@ -89,6 +92,8 @@ pub mod prelude {
     };
     #[cfg(feature = "parquet")]
     pub use crate::{BatchSinks, CheckpointCatalog, Checkpointing, ParquetSinks, ParquetSources};
+    #[cfg(feature = "delta")]
+    pub use crate::{DeltaSinks, DeltaSources};
 }
 
 /// The pages of the manual whose examples are run as tests.
@@ -102,6 +107,8 @@ mod manual {
     struct Cluster;
     #[doc = include_str!("../docs/costly-records.md")]
     struct CostlyRecords;
+    #[doc = include_str!("../docs/delta.md")]
+    struct Delta;
     #[doc = include_str!("../docs/extending.md")]
     struct Extending;
     #[doc = include_str!("../docs/graphs.md")]

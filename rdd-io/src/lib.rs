@@ -30,6 +30,9 @@ pub use base::options::{BinaryOptions, CsvOptions, SaveOptions, TextOptions, Tim
 #[cfg(feature = "parquet")]
 pub use checkpoint::{CheckpointCatalog, CheckpointInfo, Checkpointing, ResumeOptions};
 #[cfg(feature = "parquet")]
+#[doc(hidden)]
+pub use formats::parquet::table_format;
+#[cfg(feature = "parquet")]
 pub use formats::parquet::{Batch, BatchSinks, ParquetSinks, ParquetSources, arrow};
 pub use formats::sinks::FileSinks;
 pub use formats::sources::FileSources;

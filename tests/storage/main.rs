@@ -13,8 +13,6 @@ mod common;
 mod csv_input;
 mod csv_output;
 #[cfg(feature = "parquet")]
-mod daily_etl;
-#[cfg(feature = "parquet")]
 mod embedding;
 mod encoded;
 #[cfg(feature = "parquet")]

@@ -6,7 +6,7 @@ use rdd_core::{Error, Result};
 
 /// The whole URL of a path, with no `/` at its end. A local one becomes an absolute path, since
 /// executors may run in other folders.
-pub(crate) fn resolve(path: &Path) -> Result<String> {
+pub fn resolve(path: &Path) -> Result<String> {
     let text = as_text(path)?;
     let local = match text.split_once("://") {
         Some(("file", rest)) => rest.strip_prefix("localhost").filter(is_absolute).unwrap_or(rest),

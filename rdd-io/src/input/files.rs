@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::column_range::ColumnRange;
 
-type PartitionFilter<'a> = Rc<dyn Fn(Option<&str>) -> bool + 'a>;
+pub(crate) type PartitionFilter<'a> = Rc<dyn Fn(Option<&str>) -> bool + 'a>;
 type FileFilter<'a> = Rc<dyn Fn(&FileInfo) -> bool + 'a>;
 
 /// A choice of files, which every source takes in place of a path.
@@ -31,6 +31,7 @@ type FileFilter<'a> = Rc<dyn Fn(&FileInfo) -> bool + 'a>;
 /// - A `key=value` folder adds a column, unless the file has one of that name. If the path itself
 ///   names that folder, it still fills a struct's field; a CSV file needs a header for that.
 /// - A table of Delta Lake, Iceberg or Hudi is refused, but one of its files can be read by name.
+///   `ctx.delta` reads the first.
 ///
 /// ```
 /// # use rdd::prelude::*;
@@ -127,6 +128,18 @@ impl<'a> Files<'a> {
 
     pub(crate) fn column_ranges(&self) -> Result<Vec<ColumnRange>> {
         self.ranges.iter().cloned().collect()
+    }
+
+    /// The folder and the partition filters, for a table whose log chooses its files.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn of_one_table(&self) -> Result<(&Path, &[(String, PartitionFilter<'a>)])> {
+        match &self.paths[..] {
+            [path] if self.filters.is_empty() && !self.include_hidden && !self.skip_damaged => {
+                Ok((path, &self.partition_filters))
+            }
+            _ => Err(Error::invalid_input("only its log tells which files a table has")
+                .advice("give one path, with no option but `partition_filter` and `column_range`")),
+        }
     }
 
     /// For a source that has no columns to test.

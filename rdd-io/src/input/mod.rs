@@ -17,16 +17,18 @@ mod tally;
 pub(crate) use crate::tables::hive::FolderColumn;
 #[cfg(feature = "parquet")]
 pub(crate) use column_range::{ColumnRange, place};
+#[cfg(feature = "parquet")]
+pub(crate) use files::PartitionFilter;
 pub use files::{FileInfo, Files, ToFiles};
 pub(crate) use listing::{InputFile, list};
-#[cfg(feature = "parquet")]
-pub(crate) use partitions::whole_waves;
 pub(crate) use partitions::{Split, cut};
+#[cfg(feature = "parquet")]
+pub(crate) use partitions::{cut_for, whole_waves};
 pub(crate) use ranged::RangedReader;
 #[cfg(feature = "parquet")]
 pub(crate) use ranged::explain_missing;
 #[cfg(feature = "parquet")]
-pub(crate) use source::BATCH_BYTES;
+pub(crate) use source::{BATCH_BYTES, InTurn};
 pub(crate) use source::{FileSplit, batches, source};
 #[cfg(feature = "parquet")]
 pub(crate) use stream::Stream;

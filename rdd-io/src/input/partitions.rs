@@ -50,10 +50,21 @@ pub(crate) fn cut(
     divisible: impl Fn(&InputFile) -> bool,
 ) -> Cut<Split> {
     let cores = Cores::of(driver, &files);
+    let partitions = cut_for(cores.count, files.into_iter().collect(), min_partitions, divisible);
+    cores.into_cut(partitions)
+}
+
+/// As [`cut`], for so many cores.
+pub(crate) fn cut_for(
+    cores: usize,
+    files: Vec<InputFile>,
+    min_partitions: Option<usize>,
+    divisible: impl Fn(&InputFile) -> bool,
+) -> Vec<Vec<Split>> {
     let weight = |file: &InputFile| u128::from(file.object.size + OPEN_COST);
     let total: u128 = files.iter().map(weight).sum();
     let bytes: u64 = files.iter().map(|file| file.object.size.max(1)).sum();
-    let count = u128::from(partition_count(total as u64, min_partitions, cores.count).min(bytes));
+    let count = u128::from(partition_count(total as u64, min_partitions, cores).min(bytes));
 
     // Positions are scaled by `count`, so that partition `i` starts exactly at `i * total`.
     let mut partitions = vec![Vec::new(); count as usize];
@@ -77,10 +88,10 @@ pub(crate) fn cut(
         start = end;
     }
     partitions.retain(|splits| !splits.is_empty());
-    cores.into_cut(match min_partitions {
+    match min_partitions {
         Some(_) => halve_until(count as usize, partitions, divisible),
         None => partitions,
-    })
+    }
 }
 
 /// Halves the largest partitions until there are `count`, or none can be cut. A large file that is

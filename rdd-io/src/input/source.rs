@@ -54,17 +54,10 @@ pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
     let files = SourceFiles { list: versions(partitions.clone()), cut: Some(name) };
     let compute = move |partition: &Partition| {
         let (task, open) = (partition.task().clone(), open.clone());
-        let mut files = Readers::new(&task, partitions[partition.index()].clone());
-        let mut opened = VecDeque::new();
+        let mut files = InTurn::new(&task, partitions[partition.index()].clone());
         Ok(Batches::concat(move || {
             task.check_cancelled()?;
-            files.move_on();
-            while let Some((split, reader)) = files.next(opened.is_empty()) {
-                let records =
-                    reader.and_then(|reader| open(&split, reader.owning(split.own_bytes())));
-                opened.push_back((split, records));
-            }
-            let Some((split, records)) = opened.pop_front() else { return Ok(None) };
+            let Some((split, records)) = files.next(&open) else { return Ok(None) };
             match split.file() {
                 file if file.skip_damaged => until_damage(&task, file, records).map(Some),
                 _ => records.map(Some),
@@ -83,6 +76,30 @@ fn versions<Split: FileSplit>(
         (url.clone(), format!("{size} {time} {}", version.as_deref().unwrap_or_default()))
     };
     Box::new(move || partitions.iter().flatten().map(version).collect())
+}
+
+/// Opens the splits of a task, some before their turn.
+pub(crate) struct InTurn<Split, Opened> {
+    readers: Readers<Split>,
+    opened: VecDeque<(Split, Result<Opened>)>,
+}
+
+impl<Split: FileSplit, Opened> InTurn<Split, Opened> {
+    pub fn new(task: &TaskContext, splits: Vec<Split>) -> Self {
+        Self { readers: Readers::new(task, splits), opened: VecDeque::new() }
+    }
+
+    pub fn next(
+        &mut self,
+        mut open: impl FnMut(&Split, RangedReader) -> Result<Opened>,
+    ) -> Option<(Split, Result<Opened>)> {
+        self.readers.move_on();
+        while let Some((split, reader)) = self.readers.next(self.opened.is_empty()) {
+            let opened = reader.and_then(|reader| open(&split, reader.owning(split.own_bytes())));
+            self.opened.push_back((split, opened));
+        }
+        self.opened.pop_front()
+    }
 }
 
 /// The readers of a partition's splits, which start to fetch before their turn.

@@ -32,7 +32,8 @@ use gather::Run;
 pub(crate) use lines::save_lines;
 #[cfg(feature = "parquet")]
 pub(crate) use pieces::{Piece, Pieces, PlacedPiece, WriteFile, flatten};
-use plan::{Mode, WritePlan};
+pub(crate) use plan::Mode;
+use plan::WritePlan;
 
 /// Sinks hand the store pieces of about this size, which are still in the CPU's cache.
 pub(crate) const WRITE_BYTES: usize = 256 << 10;

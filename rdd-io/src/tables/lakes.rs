@@ -9,6 +9,7 @@ use rdd_core::{Error, Result};
 use super::Contents;
 use crate::base::url;
 
+const DELTA: &str = "Delta Lake";
 const DELTA_LOG: &str = "_delta_log";
 const HUDI_LOG: &str = ".hoodie";
 const HUDI_PARTITION_MARKER: &str = ".hoodie_partition_metadata";
@@ -32,7 +33,10 @@ pub(crate) fn refuse<'a>(
         Some((table, format)) => Err(Error::invalid_input(format!(
             "{table} belongs to a table of {format}, and only its log tells which files are current"
         ))
-        .advice("export it as plain Parquet with a tool that reads that log")),
+        .advice(match format {
+            DELTA => "open it with `ctx.delta`, which the feature `delta` brings",
+            _ => "export it as plain Parquet with a tool that reads that log",
+        })),
     }
 }
 
@@ -54,7 +58,10 @@ pub(super) fn refuse_to_change<'a>(
         Some((table, format)) => Err(Error::invalid_input(format!(
             "{table} is a table of {format}, which saving plain files there would ruin"
         ))
-        .advice("choose another folder, or delete the table first if it is to go")),
+        .advice(match format {
+            DELTA => "use `save_as_delta`, or choose another folder",
+            _ => "choose another folder, or delete the table first if it is to go",
+        })),
     }
 }
 
@@ -69,7 +76,7 @@ fn is_in_log(file: &str) -> bool {
 /// The folder and the format of the table that an entry gives away.
 fn table_of(entry: &str) -> Option<(&str, &'static str)> {
     match url::split(entry) {
-        (table, DELTA_LOG) => Some((table, "Delta Lake")),
+        (table, DELTA_LOG) => Some((table, DELTA)),
         (table, name) if name == HUDI_LOG || name.starts_with(HUDI_PARTITION_MARKER) => {
             Some((table, "Hudi"))
         }

@@ -15,7 +15,7 @@ use super::scan::{BatchSize, Scan};
 use super::schema::FileSchema;
 use super::splits::Split;
 
-const SIZE: BatchSize = BatchSize { rows: 8192, bytes: 4 << 20 };
+pub(super) const SIZE: BatchSize = BatchSize { rows: 8192, bytes: 4 << 20 };
 
 /// The keys of `key=value` folders that are strings, because not all of their values are integers.
 pub(super) fn text_keys(partitions: &[Vec<Split>]) -> BTreeSet<String> {
@@ -38,8 +38,8 @@ pub(super) struct BatchReader {
 
 impl BatchReader {
     pub fn new(file: ParquetFile, split: &Split, text_keys: &BTreeSet<String>) -> Result<Self> {
-        refuse_changes(&file, SIZE)?;
         let schema = file.schema(FileSchema::as_written)?;
+        refuse_changes(&file, &schema.all_leaves(), SIZE)?;
         let folders = schema.folders_to_add(&split.file.columns).into_iter().map(|(key, value)| {
             let value = match text_keys.contains(&key) {
                 true => FolderValue::Text(value),

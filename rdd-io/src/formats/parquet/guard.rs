@@ -17,7 +17,7 @@ pub(super) fn unsupported(url: &str, why: &str) -> Error {
 }
 
 /// Runs a step of either library, and gives its error or its panic as invalid data.
-pub(super) fn guarded<T, E: Display>(step: impl FnOnce() -> Result<T, E>) -> Result<T> {
+pub fn guarded<T, E: Display>(step: impl FnOnce() -> Result<T, E>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(step)) {
         Ok(result) => result.map_err(Error::invalid_data),
         Err(panic) => {

@@ -21,10 +21,11 @@ use crate::rows::values::ValueError;
 
 const MILLISECONDS_A_DAY: i64 = 86_400_000;
 
-/// Reads the few kinds of column ahead whose values a batch might not hold.
-pub(super) fn refuse_changes(file: &ParquetFile, size: BatchSize) -> Result<()> {
+/// Reads those of the `wanted` leaves ahead whose values a batch might not hold, which few are.
+pub(super) fn refuse_changes(file: &ParquetFile, wanted: &[usize], size: BatchSize) -> Result<()> {
     let schema = file.schema(FileSchema::plain)?;
-    let leaves = schema.doubtful_leaves();
+    let mut leaves = schema.doubtful_leaves();
+    leaves.retain(|leaf| wanted.contains(leaf));
     if leaves.is_empty() {
         return Ok(());
     }

@@ -30,6 +30,7 @@ mod schema;
 mod sinks;
 mod sources;
 mod splits;
+pub mod table_format;
 mod thrift;
 mod units;
 mod weight;

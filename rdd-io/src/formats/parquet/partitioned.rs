@@ -86,7 +86,7 @@ pub(super) fn kept_columns(schema: &Schema, keys: &[String]) -> Result<Vec<usize
 }
 
 /// Brings the rows of each folder together.
-fn gather(
+pub(super) fn gather(
     window: &[(RecordBatch, Vec<FolderId>)],
     pieces: &mut Vec<(FolderId, Batch)>,
 ) -> Result<()> {

@@ -18,7 +18,7 @@ use crate::rows::shape::{Field, Shape};
 use crate::rows::values::{Fault, ValueError};
 
 /// The decoded columns stay in the CPU's cache until they are made into records.
-const DECODED: BatchSize = BatchSize { rows: 4096, bytes: 256 << 10 };
+pub(super) const DECODED: BatchSize = BatchSize { rows: 4096, bytes: 256 << 10 };
 
 type CheckUnit = Box<dyn Fn(&TimeColumn, &str) -> Result<()>>;
 
@@ -72,24 +72,12 @@ impl Rows {
 
     /// Up to `wanted` records, or `None` at the end.
     pub fn read<T: DeserializeOwned + 'static>(&mut self, wanted: usize) -> Result<Option<Vec<T>>> {
-        let Some(mut rows) = self.take_rows(wanted)? else {
+        let Some(rows) = self.take_rows(wanted)? else {
             return Ok(None);
         };
         let mut records = Batches::new_batch(wanted.min(self.rows_at_once));
-        let column = &self.column;
-        let read = |row| T::deserialize(Cell { column, row });
-        // Moving a record right after its fields were stored one by one stalls the CPU.
-        while rows.len() >= 4 {
-            let row = rows.start;
-            match (read(row), read(row + 1), read(row + 2), read(row + 3)) {
-                (Ok(a), Ok(b), Ok(c), Ok(d)) => records.extend([a, b, c, d]),
-                _ => break,
-            }
-            rows.start += 4;
-        }
-        for row in rows {
-            records.push(Cell { column, row }.read().map_err(|error| self.locate(error, row))?);
-        }
+        make_records(&self.column, rows, &mut records)
+            .map_err(|(row, error)| self.locate(error, row))?;
         self.check_units()?;
         Ok(Some(records))
     }
@@ -130,6 +118,29 @@ impl Rows {
         }
         Error::from(error).context(format_args!("{}, row {number}", self.scan.url()))
     }
+}
+
+/// Adds the records of some rows, or else gives the row that is none.
+#[inline]
+pub(super) fn make_records<T: DeserializeOwned>(
+    column: &Column,
+    mut rows: Range<usize>,
+    records: &mut Vec<T>,
+) -> Result<(), (usize, ValueError)> {
+    let read = |row| T::deserialize(Cell { column, row });
+    // Moving a record right after its fields were stored one by one stalls the CPU.
+    while rows.len() >= 4 {
+        let row = rows.start;
+        match (read(row), read(row + 1), read(row + 2), read(row + 3)) {
+            (Ok(a), Ok(b), Ok(c), Ok(d)) => records.extend([a, b, c, d]),
+            _ => break,
+        }
+        rows.start += 4;
+    }
+    for row in rows {
+        records.push(Cell { column, row }.read().map_err(|error| (row, error))?);
+    }
+    Ok(())
 }
 
 /// The folders below the path that was asked for, and those of the path itself that name a field

@@ -194,7 +194,7 @@ fn plain_lists(field: &Field) -> FieldRef {
     Arc::new(field.clone().with_data_type(data_type))
 }
 
-fn map_leaves(field: &Field, leaf: &mut dyn FnMut(Field) -> Field) -> FieldRef {
+pub(super) fn map_leaves(field: &Field, leaf: &mut dyn FnMut(Field) -> Field) -> FieldRef {
     let mut is_leaf = !matches!(field.data_type(), DataType::Struct(_));
     let data_type = map_children(field.data_type(), &mut |child| {
         is_leaf = false;

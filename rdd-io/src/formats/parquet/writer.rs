@@ -10,6 +10,7 @@ use parquet::arrow::arrow_writer::{
 };
 use parquet::basic::Compression as Codec;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 use rdd_core::{Batches, Error, Result, TaskContext};
@@ -20,8 +21,8 @@ use super::encode::{Encoder, pieces};
 use super::guard::guarded;
 use super::schema::{stored_types, tell_all};
 use super::{Batch, buffer_bytes};
-use crate::Compression;
 use crate::output::Pieces;
+use crate::{Compression, SaveOptions};
 
 /// A task holds one row group in memory.
 const ROW_GROUP_BYTES: u64 = 32 << 20;
@@ -140,6 +141,11 @@ impl<W: Write + Send> FileWriter<W> {
         group.close().map(drop)
     }
 
+    /// Ends the row group that is being filled, and describes all.
+    pub fn row_groups(&mut self) -> Result<Vec<RowGroupMetaData>> {
+        attempt(|| self.end_group()).map(|()| self.file.flushed_row_groups().to_vec())
+    }
+
     pub fn finish(mut self) -> Result<W> {
         attempt(|| {
             self.end_group()?;
@@ -162,9 +168,12 @@ fn attempt<T>(step: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
 
 pub(super) fn sink_properties(
     task: &TaskContext,
-    compression: Option<Compression>,
+    options: &SaveOptions,
 ) -> WriterPropertiesBuilder {
-    let codec = match compression {
+    // A file grows a row group at a time.
+    let group_bytes =
+        options.max_file_bytes.map_or(u64::MAX, |bytes| bytes / 8 + 1).min(ROW_GROUP_BYTES);
+    let codec = match options.compression {
         None => Codec::SNAPPY,
         Some(Compression::None) => Codec::UNCOMPRESSED,
         Some(Compression::Gzip) => Codec::GZIP(Default::default()),
@@ -173,7 +182,7 @@ pub(super) fn sink_properties(
     WriterProperties::builder()
         .set_compression(codec)
         .set_dictionary_page_size_limit(DICTIONARY_BYTES)
-        .set_max_row_group_bytes(Some(buffer_bytes(task, ROW_GROUP_BYTES) as usize))
+        .set_max_row_group_bytes(Some(buffer_bytes(task, group_bytes) as usize))
 }
 
 pub(super) fn write_records<T: Serialize + Send + 'static>(

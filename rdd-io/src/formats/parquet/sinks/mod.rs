@@ -9,7 +9,6 @@ use std::rc::Rc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use parquet::file::properties::WriterPropertiesBuilder;
 use rdd_core::{Batches, CallSite, Data, Error, Rdd, Result};
 
 use super::Batch;
@@ -79,7 +78,7 @@ impl<T> ParquetSinks<T> for Rdd<T> {
             }
             output::save(site, self, path.as_ref(), &options, &table::FORMAT, |attempt, records| {
                 let options = attempt.options();
-                let properties = properties(attempt);
+                let properties = sink_properties(attempt.task, attempt.options());
                 let new_encoder = || encoder(&Shape::of::<T>(), options);
                 attempt.note_columns(table::columns(new_encoder()?.schema().fields()));
                 if options.partition_by.is_empty() {
@@ -96,15 +95,6 @@ impl<T> ParquetSinks<T> for Rdd<T> {
             })
         })
     }
-}
-
-fn properties(attempt: &Attempt) -> WriterPropertiesBuilder {
-    let SaveOptions { compression, max_file_bytes, .. } = *attempt.options();
-    let properties = sink_properties(attempt.task, compression);
-    // A file grows a row group at a time.
-    let most = max_file_bytes.map_or(usize::MAX, |bytes| (bytes / 8 + 1) as usize);
-    let usual = properties.clone().build().max_row_group_bytes();
-    properties.set_max_row_group_bytes(usual.map(|usual| usual.min(most)))
 }
 
 fn encoder(shape: &Shape, options: &SaveOptions) -> Result<Encoder> {
@@ -170,7 +160,7 @@ impl BatchSinks for Rdd<Batch> {
 }
 
 fn write_all_batches(attempt: &mut Attempt, batches: Batches<Batch>) -> Result<()> {
-    let properties = properties(attempt);
+    let properties = sink_properties(attempt.task, attempt.options());
     let write: WriteFile<Pieces<Batch>> =
         &mut |pieces, file| write_batches(pieces, file, properties.clone());
     let schemas = Rc::new(RefCell::new(Vec::<SchemaRef>::new()));

@@ -1,0 +1,9 @@
+//! The log of a table, as the driver reads it: its versions, their columns and their files.
+
+mod file;
+mod layout;
+mod version;
+
+pub(crate) use file::{Action, DataFile, Partition};
+pub(crate) use layout::{Layout, parse_value, spell_value};
+pub(crate) use version::Version;

@@ -1,0 +1,184 @@
+//! Saves an RDD as a table, in any of the modes.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use delta_kernel::table_features::ColumnMappingMode;
+use rdd_core::storage::Stores;
+use rdd_core::{Batches, Broadcast, CallSite, Data, Error, ErrorKind, Rdd, Result, TaskContext};
+use rdd_io::SaveOptions;
+use rdd_io::table_format::{self, Mode, RecordEncoder};
+
+use super::commit::{conflict, exists};
+use super::encoder::schema_for;
+use super::files::EXTENSION;
+use super::{Change, Encoder, Fit, NewFile, Operation, Piece, Target, Write, write_files};
+use crate::base::location::Location;
+use crate::log::{Action, DataFile, Layout, Partition, Version, parse_value, spell_value};
+use crate::read::Seen;
+
+pub(crate) fn save<T: Data>(
+    site: CallSite,
+    rdd: &Rdd<T>,
+    path: &Path,
+    options: &SaveOptions,
+) -> Result<()> {
+    let (driver, location) = (rdd.context(), Location::new(table_format::resolve(path)?)?);
+    // Another job may make the table between our two looks at it.
+    let prepared = prepare(rdd, &location, options).or_else(|error| match error.kind() {
+        ErrorKind::AlreadyExists => prepare(rdd, &location, options),
+        _ => Err(error),
+    });
+    let Some((write, mut scope)) = prepared? else { return Ok(()) };
+    let added = write.run(|target| {
+        let task = move |task: &TaskContext, records| write_records(task, &target, records);
+        driver.job(site, |job| job.run(rdd, task.clone()))
+    })?;
+    if let Scope::Partitions(partitions) = &mut scope {
+        partitions.extend(added.iter().map(|file| file.partition.clone()));
+    }
+    let layout = write.layout();
+    let removes = |file: &DataFile| scope.covers(layout, file);
+    let is_upset_by = |added: &[Action]| {
+        added.iter().try_fold(false, |any, action| Ok(any || removes(&action.file)?))
+    };
+    if let Some(base) = write.base().filter(|_| !matches!(scope, Scope::Nothing)) {
+        let seen = rdd.provenance::<Seen>();
+        let checked = seen.iter().try_for_each(|seen| check_unchanged(seen, base, &scope));
+        checked.inspect_err(|_| write.delete_files())?;
+    }
+    write.commit(&Change { added, removes: &removes, is_upset_by: &is_upset_by })
+}
+
+/// Checks all that can be checked before a task runs. `None` if the write has been made before.
+fn prepare<T: Data>(
+    rdd: &Rdd<T>,
+    location: &Location,
+    options: &SaveOptions,
+) -> Result<Option<(Write, Scope)>> {
+    let (driver, mut options) = (rdd.context(), options.clone());
+    let base = Version::latest(driver.stores(), location)?;
+    if let Some(base) = base.as_ref().filter(|_| options.partition_by.is_empty()) {
+        options.partition_by = base.layout.key_names();
+    }
+    let mode = Mode::of(&options)?;
+    let layout = match &base {
+        Some(base) if options.once.as_ref().map_or(Ok(false), |key| base.has_write(key))? => {
+            return Ok(None);
+        }
+        Some(_) if mode == Mode::Create => return Err(exists(location)),
+        Some(base) => with_keys(&base.layout, &options.partition_by)?,
+        None => {
+            check_empty(driver.stores(), location)?;
+            let (schema, keys) = (schema_for::<T>(&options)?, &options.partition_by);
+            Layout::new(location.clone(), schema, ColumnMappingMode::None, keys)?
+        }
+    };
+    Encoder::new::<T>(&layout, Fit::Whole)?;
+    let (operation, scope) = match mode {
+        Mode::Create => (Operation::Create, Scope::Nothing),
+        Mode::Append => (Operation::Append, Scope::Nothing),
+        Mode::Overwrite => (Operation::Overwrite, Scope::All),
+        Mode::OverwritePartitions => (Operation::Overwrite, Scope::Partitions(HashSet::new())),
+        Mode::ReplacePartitions(key, values) => {
+            (Operation::Overwrite, Scope::of_values(&layout, key, &values)?)
+        }
+    };
+    let allowed = match &scope {
+        Scope::Values(key, values) => Some((*key, values.clone())),
+        _ => None,
+    };
+    Ok(Some((Write::new(driver, operation, base.as_ref(), layout, options, allowed)?, scope)))
+}
+
+fn write_records<T: Data>(
+    task: &TaskContext,
+    target: &Broadcast<Target>,
+    records: Batches<T>,
+) -> Result<Vec<NewFile>> {
+    let mut encoder = Encoder::new::<T>(&target.layout, Fit::Whole)?;
+    let pieces = records.flat_map(move |records| match records {
+        Ok(records) => {
+            let piece = |records| Ok(Piece { rows: encoder.encode(records, None)?, leads: false });
+            RecordEncoder::pieces(&records).map(piece).collect()
+        }
+        Err(error) => vec![Err(error)],
+    });
+    write_files(task, target, pieces)
+}
+
+fn with_keys(layout: &Layout, keys: &[String]) -> Result<Layout> {
+    let positions = keys.iter().map(|key| layout.key(key).ok());
+    if positions.eq((0..layout.keys.len()).map(Some)) {
+        return Ok(layout.clone());
+    }
+    let (location, own) = (&layout.location, layout.key_names());
+    let message = format!("`partition_by` is {keys:?}, but {location} is partitioned by {own:?}");
+    Err(Error::invalid_input(message).advice("use the table's keys, or leave the option out"))
+}
+
+/// A table would hide the files that are there, and its vacuum would delete them.
+fn check_empty(stores: &Stores, Location { folder, .. }: &Location) -> Result<()> {
+    let store = stores.get(folder)?;
+    let is_foreign = |url: &&String| {
+        let mut names = url[folder.len()..].split('/');
+        !url.ends_with(EXTENSION) && !names.any(table_format::is_hidden)
+    };
+    let objects = match store.head(folder)? {
+        Some(file) => vec![file],
+        None => store.list(folder, &|_| true)?.unwrap_or_default(),
+    };
+    objects.iter().map(|object| &object.url).find(is_foreign).map_or(Ok(()), |url| {
+        let message = format!("{folder} is no Delta table, but holds {url}");
+        Err(Error::new(ErrorKind::AlreadyExists, message).advice("choose another folder"))
+    })
+}
+
+/// Fails if the save would replace rows that changed after its job had opened the table.
+fn check_unchanged(seen: &Seen, base: &Version, scope: &Scope) -> Result<()> {
+    if seen.table != base.id() {
+        return Ok(());
+    }
+    base.for_each_action_in(
+        seen.version + 1..=base.number(),
+        |Action { file, changes_rows, .. }| {
+            let layout = &base.layout;
+            match changes_rows
+                && scope.covers(layout, &file)?
+                && seen.selection.may_admit(layout, &file)?
+            {
+                true => {
+                    Err(conflict(&layout.location, "changed rows that this one read and replaces"))
+                }
+                false => Ok(()),
+            }
+        },
+    )
+}
+
+/// What a save replaces.
+enum Scope {
+    Nothing,
+    All,
+    Partitions(HashSet<Partition>),
+    /// The partitions in which one key has any of these values.
+    Values(usize, HashSet<Option<String>>),
+}
+
+impl Scope {
+    fn of_values(layout: &Layout, key: usize, values: &[Option<String>]) -> Result<Self> {
+        let respelled = |text: &Option<String>| {
+            spell_value(&parse_value(layout.key_field(key), text.as_deref())?)
+        };
+        Ok(Self::Values(key, values.iter().map(respelled).collect::<Result<_>>()?))
+    }
+
+    fn covers(&self, layout: &Layout, file: &DataFile) -> Result<bool> {
+        Ok(match (self, &file.partition) {
+            (Self::Nothing, _) => false,
+            (Self::All, _) | (_, None) => true,
+            (Self::Partitions(all), Some(own)) => all.contains(&layout.respelled(own)?),
+            (Self::Values(key, all), Some(own)) => all.contains(&layout.respelled(own)?[*key]),
+        })
+    }
+}

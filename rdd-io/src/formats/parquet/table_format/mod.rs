@@ -1,0 +1,26 @@
+//! What a table format, such as Delta Lake, needs of this crate: it decides which files to read and
+//! write, and has that done by the same code as for plain Parquet. This is no part of the API.
+
+mod choice;
+mod partitioned;
+mod reading;
+mod records;
+mod writing;
+
+pub use super::guard::guarded;
+pub use crate::base::url::resolve;
+pub use choice::{Choice, ColumnRange, Value};
+pub use partitioned::{PartitionSink, write_partitioned};
+pub use reading::{Purpose, StoredParquet, StoredRows, deal, read_files};
+pub use records::{Decoded, Decoder, RecordEncoder};
+pub use writing::{Mode, NewParquet};
+
+/// Whether readers pass a file or a folder over for its name.
+pub fn is_hidden(name: &str) -> bool {
+    crate::tables::names::is_hidden(name, true)
+}
+
+/// Whether a field takes a column whose name is not exactly its own.
+pub fn are_alike(field: &str, column: &str) -> bool {
+    crate::rows::matching::are_alike(field, column)
+}
