@@ -27,6 +27,7 @@
 //! | `cluster` | yes | executors in other processes |
 //! | `shuffle-hash` | no | the hash shuffle |
 //! | `storage-s3` | no | S3-compatible stores |
+//! | `storage-gcs`, `storage-azure` | no | Google Cloud Storage, Azure Blob Storage |
 //! | `async` | no | `map_async`, and stores and shuffle managers on async clients |
 //! | `object-store` | no | `async`, and any store of the `object_store` crate |
 //! | `delta` | no | Delta Lake tables |

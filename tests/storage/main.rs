@@ -7,6 +7,13 @@ mod binary;
 #[cfg(feature = "parquet")]
 mod checkpoint;
 mod choosing;
+#[cfg(all(
+    feature = "storage-azure",
+    feature = "storage-gcs",
+    feature = "storage-s3",
+    feature = "cluster"
+))]
+mod clouds;
 mod commit;
 #[path = "../common/mod.rs"]
 mod common;

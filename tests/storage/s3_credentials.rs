@@ -94,6 +94,7 @@ fn service(bucket: &Bucket, line: &str) -> Option<String> {
         "/process" => json("SessionToken"),
         "/container" | "/latest/meta-data/iam/security-credentials/role" => json("Token"),
         "/latest/api/token" | "/latest/meta-data/iam/security-credentials/" => "role".to_owned(),
+        "/latest/meta-data/placement/region" => "us-east-1".to_owned(),
         "/" => {
             let keys = issue(bucket).map(|(name, value)| format!("<{name}>{value}</{name}>"));
             let call = "AssumeRoleWithWebIdentity";

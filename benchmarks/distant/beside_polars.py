@@ -13,8 +13,8 @@ from statistics import geometric_mean, median
 from typing import IO
 
 os.environ |= {"POLARS_MAX_THREADS": "2", "AWS_ALLOW_HTTP": "true"}
-import polars as pl  # noqa: E402
-import pyarrow.fs  # noqa: E402
+import polars as pl
+import pyarrow.fs
 
 ROOT = "s3://distant"
 TABLE = f"{ROOT}/table/events.parquet"
