@@ -92,7 +92,8 @@ fn of_two_jobs_that_write_one_folder_one_whole_result_stands() {
             jobs.map(|job| job.join().unwrap())
         });
         let found = numbers(&ctx, "vault://out");
-        assert!(results.iter().all(Result::is_ok) && (found == [1] || found == [2]), "{found:?}");
+        assert!(results.iter().all(Result::is_ok), "{results:?}");
+        assert!(found == [1] || found == [2], "{found:?}");
     }
 }
 

@@ -24,9 +24,7 @@ pub(crate) use listing::{InputFile, list};
 pub(crate) use partitions::{Split, cut};
 #[cfg(feature = "parquet")]
 pub(crate) use partitions::{cut_for, whole_waves};
-pub(crate) use ranged::RangedReader;
-#[cfg(feature = "parquet")]
-pub(crate) use ranged::explain_missing;
+pub(crate) use ranged::{RangedReader, explain_missing};
 #[cfg(feature = "parquet")]
 pub(crate) use source::{BATCH_BYTES, InTurn};
 pub(crate) use source::{FileSplit, batches, source};

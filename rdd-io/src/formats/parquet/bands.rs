@@ -87,8 +87,8 @@ pub(super) fn join(
         Ok(Some(Batches::from_records(pieces.map(move |piece| {
             let piece = compact(piece?)?;
             together.set(together.get().max(earlier + piece.get_array_memory_size() as u64));
-            // The sort holds a copy.
-            limit.check("a row", 2 * together.get()).map_err(|error| error.context(&url))?;
+            // It is held as pages and as a piece, and the sort copies it on its way in and out.
+            limit.check("a row", 4 * together.get()).map_err(|error| error.context(&url))?;
             end += piece.num_rows();
             Ok(((end - piece.num_rows(), band), piece))
         }))))
