@@ -159,7 +159,11 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
         let options = GetOptions::new().with_range(Some(range));
         let answer =
             match client.get_opts(&key, options.with_if_match(object.version.clone())).await {
-                Err(object_store::Error::Precondition { .. }) => return Err(object.changed()),
+                Err(object_store::Error::Precondition { .. }) => {
+                    // Azure says the same of an object that is gone.
+                    client.head(&key).await.map_err(self.failed("read", &object.url))?;
+                    return Err(object.changed());
+                }
                 answer => answer.map_err(self.failed("read", &object.url))?,
             };
         // Listings may give finer times than reads do, so those count only where no version does.

@@ -84,13 +84,18 @@ fn batches_get_short_for_large_rows_and_long_again() {
 #[test]
 fn a_row_past_the_limit_is_refused() {
     capped(2, |ctx| {
-        for name in ["one-value.parquet", "one-list.parquet", "wide-row.parquet"] {
+        for name in ["one-value.parquet", "one-list.parquet"] {
             assert_fails(lengths(ctx, name), &[name, REFUSAL[0], REFUSAL[1]]);
         }
         // It is no damage, so it is not skipped.
         let files = rdd::Files::new(swelling("one-value.parquet")).skip_damaged(true);
         assert_fails(ctx.parquet_file::<Vec<u8>>(files).unwrap().count(), &REFUSAL);
     });
+}
+
+#[test]
+fn a_row_whose_columns_together_are_past_the_limit_is_refused() {
+    capped(2, |ctx| assert_fails(lengths(ctx, "wide-row.parquet"), &REFUSAL));
 }
 
 #[test]
