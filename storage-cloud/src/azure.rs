@@ -118,6 +118,10 @@ impl Connect for Azure {
         50_000
     }
 
+    fn omits_exact_name(&self) -> bool {
+        true
+    }
+
     fn borrow_credentials(&self, from: Lender) {
         self.driver.get_or_init(|| from);
     }

@@ -58,6 +58,11 @@ pub trait Connect: Send + Sync + 'static {
     fn max_parts(&self) -> usize {
         S3_MAX_PARTS
     }
+
+    /// Whether a listing by prefix leaves out the object whose key is just that prefix.
+    fn omits_exact_name(&self) -> bool {
+        false
+    }
 }
 
 /// The further traits of a client. By default it has none.

@@ -132,7 +132,14 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
 
     async fn list_level(&self, folder: &str, prefix: &str) -> Result<Option<Listing>> {
         let (client, key) = self.locate(folder)?;
-        let level = match self.settings.abilities().pages.filter(|_| !prefix.is_empty()) {
+        let mut pages = self.settings.abilities().pages.filter(|_| !prefix.is_empty());
+        if pages.is_some()
+            && self.settings.omits_exact_name()
+            && self.head(&format!("{folder}/{prefix}")).await?.is_some()
+        {
+            pages = None;
+        }
+        let level = match pages {
             Some(pages) => list_starting(pages(&client), &format!("{key}/{prefix}")).await,
             None => client.list_with_delimiter(Some(&key)).await,
         };
