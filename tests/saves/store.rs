@@ -187,6 +187,10 @@ impl Store {
             }
             if world.turn != Some(me) {
                 world = stage.turned[me].wait(world).unwrap();
+                // A read that was fetched ahead and abandoned may wake in the next schedule.
+                if !url.starts_with(&world.root) {
+                    return Err(Error::new(ErrorKind::Io, "killed"));
+                }
             }
         }
         let world = &mut *world;
