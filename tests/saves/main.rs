@@ -16,6 +16,10 @@ use std::ops::Range;
 
 const SEEDS: u64 = 900;
 
+/// Schedules of which there is one in tens of thousands: a listing misses a whole commit, a late
+/// writer deletes `_SUCCESS`, and a reader fails to release an upload.
+const RARE_SEEDS: [u64; 3] = [35_027, 77_278, 98_299];
+
 fn seeds() -> Range<u64> {
     let number = |name| env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     number("SAVE_SEED").map_or(0..number("SAVE_SEEDS").unwrap_or(SEEDS), |seed| seed..seed + 1)
@@ -32,5 +36,13 @@ fn the_table_is_always_as_if_the_successful_jobs_had_run_in_turn() {
             println!("{expected}: {count}");
             assert!(count > 0, "no job ended as {expected}");
         }
+    }
+}
+
+#[test]
+fn so_it_is_in_the_rare_schedules() {
+    let cast = schedule::Cast::new();
+    for seed in RARE_SEEDS {
+        assert!(cast.play(seed).contains(&model::Outcome::Ok));
     }
 }

@@ -56,7 +56,7 @@ pub(crate) fn contents(
         let files = ordinary_files(&tree);
         // Two equal listings show that what is being removed lies in folders that are not read.
         let is_unchanged = earlier.as_ref() == Some(&files) && ledgers.iter().all(Ledger::is_exact);
-        if logged.len() == known && (is_unchanged || catch_up(store, &mut ledgers)?) {
+        if logged.len() == known && (is_unchanged || catch_up(store, &mut ledgers, &files)?) {
             return view.contents(tree, ledgers);
         }
         earlier = Some(files);
@@ -64,8 +64,19 @@ pub(crate) fn contents(
     Err(too_busy(base))
 }
 
-fn catch_up(store: &dyn CheckpointStorage, ledgers: &mut [Ledger]) -> Result<bool> {
-    ledgers.iter_mut().try_fold(true, |so_far, ledger| Ok(so_far && ledger.catch_up(store)?))
+fn catch_up(
+    store: &dyn CheckpointStorage,
+    ledgers: &mut [Ledger],
+    files: &[ObjectInfo],
+) -> Result<bool> {
+    for ledger in ledgers {
+        let is_in_doubt = |ledger: &Ledger| files.iter().any(|it| ledger.cannot_explain(&it.url));
+        // A commit that one listing has missed was made before the next begins.
+        if !ledger.catch_up(store)? || (is_in_doubt(ledger) && !ledger.catch_up(store)?) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn ordinary_files(tree: &Tree) -> Vec<ObjectInfo> {
@@ -148,7 +159,9 @@ impl View<'_> {
         let Log { folder, entries, .. } = &ledger.log;
         let hidden = entries.folders.iter().filter(|it| names::is_hidden(url::file_name(it), true));
         found.passed_over.extend(hidden.cloned());
-        found.has_finished_write |= !ledger.commits.is_empty() && !url::is_below(folder, self.base);
+        // A late writer may take `_SUCCESS` away for a moment.
+        let is_written = !ledger.commits.is_empty() || ledger.log.version.number > 1;
+        found.has_finished_write |= is_written && !url::is_below(folder, self.base);
         for part in ledger.commits.iter().flat_map(|commit| &commit.parts) {
             let url = url::join(folder, &part.name);
             if self.is_in(&url) {

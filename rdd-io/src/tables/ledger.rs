@@ -152,6 +152,15 @@ impl Ledger {
         self.commits.iter().any(|manifest| manifest.removes_file(path))
     }
 
+    /// Whether a file counts as data although its write began at this version or later. Either it
+    /// was copied in, or the listing of the log has missed both the write's marker and its commit.
+    pub(super) fn cannot_explain(&self, url: &str) -> bool {
+        let base = Origin::of(url).and_then(Origin::base);
+        url::is_below(&self.log.folder, url)
+            && base.is_some_and(|base| base.1 >= self.version.number)
+            && !self.voids(url)
+    }
+
     /// Whether a file is of a write that began after the ledger was read.
     fn is_newer(&self, url: &str) -> bool {
         let Version { number: first, epoch, .. } = &self.log.version;
@@ -169,12 +178,17 @@ fn find(store: &dyn CheckpointStorage, folder: &str, part: &Part) -> Result<Opti
         object.url.clone_from(&url);
         return Ok(Some(StoredFile { object, staged: (written != url).then_some(written) }));
     }
-    if let Some(ticket) = &part.ticket {
-        // The writer may be dead. If this fails, as it does without the right to write, the part
-        // stays missing.
-        let _ = store.release(&url, ticket);
+    // The writer may be dead.
+    let released = part.ticket.as_ref().map(|ticket| store.release(&url, ticket));
+    match (store.head(&url)?, released) {
+        // Without the right to write, or once the upload has expired, the part stays missing.
+        (None, Some(Err(error)))
+            if !error.is_access_denied() && error.kind() != ErrorKind::NotFound =>
+        {
+            Err(error)
+        }
+        (found, _) => Ok(found.map(StoredFile::from)),
     }
-    Ok(store.head(&url)?.map(StoredFile::from))
 }
 
 /// The unfinished commits of version 1 and 2; `None` if one is gone.

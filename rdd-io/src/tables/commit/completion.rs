@@ -35,8 +35,14 @@ pub(super) fn complete(
 ) -> Result<()> {
     let Err(error) = (Completion { store, folder, manifest }).run() else { return Ok(()) };
     // Another writer may have finished it, and a later commit may have removed a part.
-    let is_finished = Log::list(store, folder)?.version.number >= manifest.result.number;
-    if is_finished { Ok(()) } else { Err(error) }
+    let log = Log::list(store, folder)?;
+    if log.version.number < manifest.result.number {
+        return Err(error);
+    } else if log.pending().is_none() {
+        // This run may have deleted the one that the other wrote.
+        store.put(&url::join(folder, SUCCESS), b"", Durability::Machine)?;
+    }
+    Ok(())
 }
 
 struct Completion<'a> {
