@@ -27,6 +27,9 @@ const LEAST_PAGE_BYTES: u64 = 32 << 20;
 /// A batch of all bands has about this size, so that the piece of each is worth its header.
 pub(super) const BATCH_BYTES: u64 = 4 << 20;
 
+/// A row is held as pages and as a piece, and the sort copies it on its way in and out.
+const COPIES_OF_A_ROW: u64 = 4;
+
 /// Cuts `leaves` into bands, if the task has no room for all their pages. The leaves of a nested
 /// column stay together.
 pub(super) fn plan(
@@ -58,6 +61,18 @@ pub(super) fn plan(
     Some(bands)
 }
 
+/// Refuses a group before any of it is read, if the footer shows that its rows are too large.
+pub(super) fn check_mean_row(
+    file: &ParquetFile,
+    group: &RowGroupMetaData,
+    leaves: &[usize],
+) -> Result<()> {
+    let bytes: f64 = leaves.iter().map(|&leaf| group.column(leaf).uncompressed_size() as f64).sum();
+    let mean = (bytes / group.num_rows().max(1) as f64) as u64;
+    let checked = file.limit.check("a row", mean.saturating_mul(COPIES_OF_A_ROW));
+    checked.map_err(|error| error.context(file.url()))
+}
+
 /// About what a reader holds: the dictionary and a page, each as it was stored and as it is used.
 fn held_bytes(chunk: &ColumnChunkMetaData) -> u64 {
     let stored_dictionary =
@@ -87,8 +102,9 @@ pub(super) fn join(
         Ok(Some(Batches::from_records(pieces.map(move |piece| {
             let piece = compact(piece?)?;
             together.set(together.get().max(earlier + piece.get_array_memory_size() as u64));
-            // It is held as pages and as a piece, and the sort copies it on its way in and out.
-            limit.check("a row", 4 * together.get()).map_err(|error| error.context(&url))?;
+            limit
+                .check("a row", COPIES_OF_A_ROW * together.get())
+                .map_err(|error| error.context(&url))?;
             end += piece.num_rows();
             Ok(((end - piece.num_rows(), band), piece))
         }))))

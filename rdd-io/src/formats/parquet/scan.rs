@@ -80,7 +80,10 @@ impl ParquetFile {
             let (task, group) = (self.source.reader.task(), part.metadata(&self));
             let bands = self.may_use_bands.then(|| bands::plan(task, group, &projection.leaves));
             let bands = match bands.flatten() {
-                Some(bands) => bands.into_iter().map(project).collect::<Result<_>>()?,
+                Some(bands) => {
+                    bands::check_mean_row(&self, group, &projection.leaves)?;
+                    bands.into_iter().map(project).collect::<Result<_>>()?
+                }
                 None => vec![Arc::clone(&projection)],
             };
             steps.extend(bands.iter().map(|band| band.byte_ranges(&self, &part)));
