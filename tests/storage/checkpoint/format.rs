@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::records::{Point, Tree, point};
-use super::{context_in, files, fresh, load};
+use super::{context_in, copy_folder, fresh, load};
 
 fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/storage/fixtures/checkpoints-v1")
@@ -29,11 +29,7 @@ fn store(ctx: &Context) {
 /// Loading writes a lease, so it gets a copy.
 fn copy_of_fixtures() -> (tempfile::TempDir, Context) {
     let (folder, ctx) = fresh();
-    for file in files(fixtures()) {
-        let copy = folder.path().join(file.strip_prefix(fixtures()).unwrap());
-        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
-        std::fs::copy(file, copy).unwrap();
-    }
+    copy_folder(fixtures(), folder.path());
     (folder, ctx)
 }
 

@@ -37,6 +37,14 @@ fn files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     files
 }
 
+fn copy_folder(from: impl AsRef<Path>, to: impl AsRef<Path>) {
+    for file in files(&from) {
+        let copy = to.as_ref().join(file.strip_prefix(&from).unwrap());
+        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        std::fs::copy(file, copy).unwrap();
+    }
+}
+
 fn data_files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     let mut files = files(folder);
     files.retain(|path| path.extension().is_some_and(|extension| extension == "parquet"));

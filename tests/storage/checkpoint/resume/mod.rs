@@ -1,6 +1,7 @@
 //! `resumable`.
 
 mod differences;
+mod format;
 mod kills;
 mod rivals;
 mod upstream;
