@@ -38,10 +38,9 @@ fn in_a_shared_folder() {
 
 #[test]
 #[cfg(feature = "storage-s3")]
+#[ignore = "needs MinIO"]
 fn on_s3() {
-    let Some(bucket) = crate::minio::Bucket::new() else {
-        return;
-    };
+    let bucket = crate::minio::Bucket::new();
     let shuffle = StorageShuffle::new(bucket.url("shuffles"));
     let cluster =
         Cluster::with(2, |builder| builder.storage("s3://", bucket.storage()).shuffle(shuffle));

@@ -1,4 +1,6 @@
 //! Buckets on the MinIO server that `scripts/test` starts.
+//!
+//! Mark a test that uses one with `#[ignore = "needs MinIO"]`. The script finds it by those words.
 
 use std::env;
 use std::process::Command;
@@ -15,17 +17,14 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// `None` if there is no server, in which case the test has nothing to do.
-    pub fn new() -> Option<Self> {
+    pub fn new() -> Self {
         Self::ending("")
     }
 
     /// As [`new`](Self::new), with this at the end of its name.
-    pub fn ending(suffix: &str) -> Option<Self> {
-        let Ok(endpoint) = env::var("RDD_TEST_S3_ENDPOINT") else {
-            eprintln!("left out: this test needs the MinIO server that scripts/test starts");
-            return None;
-        };
+    pub fn ending(suffix: &str) -> Self {
+        let endpoint = env::var("RDD_TEST_S3_ENDPOINT")
+            .expect("this test needs the MinIO server that `scripts/test` starts");
         let unique = tempfile::Builder::new().prefix("test-").rand_bytes(12).tempfile().unwrap();
         let bucket = Self {
             name: unique.path().file_name().unwrap().to_str().unwrap().to_lowercase() + suffix,
@@ -34,7 +33,7 @@ impl Bucket {
             secret_key: env::var("RDD_TEST_S3_SECRET_KEY").unwrap(),
         };
         bucket.request("PUT", "");
-        Some(bucket)
+        bucket
     }
 
     pub fn url(&self, key: &str) -> String {

@@ -132,8 +132,9 @@ fn changes_work_across_processes() {
 
 #[test]
 #[cfg(feature = "storage-s3")]
+#[ignore = "needs MinIO"]
 fn changes_work_on_s3() {
-    let Some(bucket) = crate::minio::Bucket::new() else { return };
+    let bucket = crate::minio::Bucket::new();
     let ctx = threads().storage("s3://", bucket.storage()).build().unwrap();
     let path = bucket.url("a table, 100%");
     assert_changes_follow_a_model(&ctx, path.as_ref(), 5000).unwrap();

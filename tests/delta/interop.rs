@@ -93,7 +93,7 @@ fn take_turns(ctx: &Context, folder: &str, python: &dyn Fn(&str, &str, &[i64])) 
 #[test]
 #[ignore = "needs delta-rs and Polars"]
 fn other_tools_take_turns_with_us() {
-    let (folder, bucket) = (tempfile::tempdir().unwrap(), Bucket::new().expect("this needs MinIO"));
+    let (folder, bucket) = (tempfile::tempdir().unwrap(), Bucket::new());
     let ctx = threads().storage("s3://", bucket.storage()).build().unwrap();
     let python = |step: &str, table: &str, ids: &[i64]| {
         let status = Command::new(std::env::var("INTEROP_PYTHON").unwrap())

@@ -6,6 +6,7 @@ mod common;
 mod compiler_errors;
 #[cfg(feature = "storage-local")]
 mod computed_once;
+mod exact_records;
 mod examples;
 mod extreme_sizes;
 mod faults;
@@ -21,8 +22,7 @@ mod misuse;
 mod operators;
 mod random_pipelines;
 mod recomputation;
-mod records;
 mod scheduling;
+mod shuffle_managers;
 mod shuffled_records;
-mod shuffles;
 mod support;

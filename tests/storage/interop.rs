@@ -114,7 +114,7 @@ fn write_every_type(files: &Files) {
 #[test]
 #[ignore = "needs Spark, DuckDB, Polars and pyarrow"]
 fn other_tools_read_our_tables() {
-    let (files, bucket) = (Files::new(), Bucket::new().expect("this needs MinIO"));
+    let (files, bucket) = (Files::new(), Bucket::new());
     let ctx = threads().storage("s3://", bucket.storage()).build().unwrap();
     let odd = Some("a/b: é 100%=");
     let first = [sale(1, 1, odd), sale(2, 1, None), sale(0, 2, Some("x"))];

@@ -2,11 +2,11 @@
 #![cfg(feature = "storage-local")]
 
 #[cfg(feature = "async")]
-mod async_backends;
+mod async_shuffle;
 mod binary;
 #[cfg(feature = "parquet")]
 mod checkpoint;
-mod choosing;
+mod choosing_files;
 #[cfg(all(
     feature = "storage-azure",
     feature = "storage-gcs",
@@ -14,14 +14,12 @@ mod choosing;
     feature = "cluster"
 ))]
 mod clouds;
-mod commit;
 #[path = "../common/mod.rs"]
 mod common;
 mod csv_input;
 mod csv_output;
 #[cfg(feature = "parquet")]
-mod embedding;
-mod encoded;
+mod embed_documents;
 #[cfg(feature = "parquet")]
 mod equal_or_refused;
 mod files;
@@ -53,9 +51,11 @@ mod s3_as_aws;
 mod s3_commits;
 #[cfg(all(feature = "storage-s3", feature = "cluster"))]
 mod s3_credentials;
-mod shuffle;
+mod save_commits;
 mod sinks;
-mod sorting;
+mod sorting_files;
+mod storage_shuffle;
+mod stored_values;
 mod table_commits;
 mod table_fit;
 mod tables;

@@ -84,16 +84,18 @@ fn a_marker_without_a_slash_is_no_file_and_goes_with_its_folder() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_store_on_the_network_conforms() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let folder = format!("lake://{}/suite", bucket.name);
     conformance::check(&lake(&bucket, &bucket.endpoint, 10_000), &folder).unwrap();
 }
 
 #[test]
 #[cfg(feature = "cluster")]
+#[ignore = "needs MinIO"]
 fn a_store_serves_every_format_across_processes() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let store = lake(&bucket, &bucket.endpoint, 10_000);
     let ctx = crate::common::processes().storage("lake://", store).build().unwrap();
     assert_every_format_round_trips(&ctx, &format!("lake://{}/all", bucket.name));
@@ -107,8 +109,9 @@ fn a_store_serves_every_format_across_processes() {
 
 /// With 5 parts for S3's 10,000.
 #[test]
+#[ignore = "needs MinIO"]
 fn an_upload_holds_24_mib_and_its_parts_are_of_one_size() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let (written, held) = (Arc::new(AtomicUsize::new(0)), Arc::new(Mutex::new(Vec::new())));
     let (progress, log) = (written.clone(), held.clone());
     let slow = proxy::start_reading_headers(&bucket.endpoint, move |_, head| {

@@ -47,10 +47,9 @@ fn a_users_store_works_across_processes() {
 
 #[test]
 #[cfg(feature = "storage-s3")]
+#[ignore = "needs MinIO"]
 fn s3_works_across_processes() {
-    let Some(bucket) = crate::minio::Bucket::new() else {
-        return;
-    };
+    let bucket = crate::minio::Bucket::new();
     let ctx = processes().storage("s3://", bucket.storage()).build().unwrap();
     assert_every_format_round_trips(&ctx, &bucket.url("all"));
 }

@@ -29,23 +29,26 @@ pub fn unfinished_uploads(bucket: &Bucket, folder: &str) -> usize {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn the_s3_store_conforms() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     conformance::check(&bucket.storage(), &bucket.url("suite")).unwrap();
     assert_eq!(unfinished_uploads(&bucket, "suite"), 0);
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn every_format_round_trips_even_within_an_async_runtime() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
         assert_every_format_round_trips(&context(bucket.storage()), &bucket.url("a b/100%25 é+"));
     });
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn refusals_and_cut_answers_change_no_result() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     // No request is hit twice, so that no order of requests can use up the retries of one.
     let already_hit = Mutex::new(HashSet::new());
     let unreliable = proxy::start(&bucket.endpoint, move |number, line| {
@@ -65,8 +68,9 @@ fn refusals_and_cut_answers_change_no_result() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn an_upload_whose_last_answer_is_lost_still_succeeds() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let cut_once = Once::new();
     let unreliable = proxy::start(&bucket.endpoint, move |_, line| {
         let mut fault = Fault::None;
@@ -81,8 +85,9 @@ fn an_upload_whose_last_answer_is_lost_still_succeeds() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_failed_overwrite_aborts_its_upload_and_leaves_the_old_data() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let second_part_fails = proxy::start(&bucket.endpoint, |_, line| {
         if line.contains("partNumber=2") { Fault::Unavailable } else { Fault::None }
     });
@@ -103,8 +108,9 @@ fn a_failed_overwrite_aborts_its_upload_and_leaves_the_old_data() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_bucket_and_folders_made_by_consoles_read_as_folders() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let builder = threads().storage("s3://", S3Storage::new());
     let ctx = builder.storage(bucket.url(""), bucket.storage()).build().unwrap();
     assert_eq!(ctx.text_file(bucket.url("")).unwrap().count().unwrap(), 0);
@@ -119,8 +125,9 @@ fn a_bucket_and_folders_made_by_consoles_read_as_folders() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn markers_of_folders_are_no_files_and_go_with_their_folders() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let (store, table) = (bucket.storage(), bucket.url("t"));
     for marker in ["/t/", "/t/y%3D1/", "/t/y%3D2/", "/t/y%3D2/m%3D1/"] {
         bucket.request("PUT", marker);
@@ -144,8 +151,9 @@ fn markers_of_folders_are_no_files_and_go_with_their_folders() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn an_odd_key_fails_only_those_who_need_it() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let store = bucket.storage();
     bucket.request("PUT", "/d/odd%09name");
     store.put(&bucket.url("d/good"), b"1", Durability::Process).unwrap();
@@ -157,8 +165,9 @@ fn an_odd_key_fails_only_those_who_need_it() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_missing_bucket_or_a_wrong_key_is_named_without_secrets() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let ctx = context(bucket.storage());
     assert_fails(
         ctx.text_file("s3://no-such-bucket/f"),
@@ -207,18 +216,19 @@ fn stray_characters_in_the_settings_are_named_as_the_cause() {
 /// Runs the calling test again, in a process that has only these variables.
 pub fn run_with(variables: &[(&str, &str)]) {
     let mut child = Command::new(std::env::current_exe().unwrap());
-    child.args(["--exact", std::thread::current().name().unwrap()]);
+    child.args(["--include-ignored", "--exact", std::thread::current().name().unwrap()]);
     child.env_clear().envs(variables.iter().copied());
     let output = child.output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn the_usual_variables_configure_the_store() {
     if let Ok(url) = std::env::var("CHILD_WRITES_TO") {
         return Context::local(1).unwrap().range(5..6, 1).save_as_text_file(url).unwrap();
     }
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let url = bucket.url("out");
     let variables = [&bucket.variables()[..], &[("CHILD_WRITES_TO", &url)]].concat();
     run_with(&variables);
@@ -255,8 +265,9 @@ fn without_credentials_nothing_is_asked() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn tables_work_and_leave_only_empty_markers() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     crate::tables::assert_tables_work(&context(bucket.storage()), &bucket.url("all"));
     let mut left = bucket.storage().list(&bucket.url("all/csv"), &|_| true).unwrap().unwrap();
     left.retain(|object| !object.url.ends_with(".csv.gz"));
@@ -267,8 +278,9 @@ fn tables_work_and_leave_only_empty_markers() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn one_day_of_a_thousand_is_listed_and_opened_alone() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let store = bucket.storage();
     let put = |key: &str| store.put(&bucket.url(key), b"{\"id\":1}", Durability::Process).unwrap();
     (0..1_000).for_each(|day| put(&format!("t/day={day}/f.json")));

@@ -28,8 +28,9 @@ fn under_a_prefix_policy(bucket: &Bucket) -> S3Storage {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_policy_for_a_prefix_is_enough_to_read_and_save_there() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let (ctx, data) = (context(under_a_prefix_policy(&bucket)), bucket.url("data"));
     ctx.range(0..1, 1).save_as_text_file(&data).unwrap();
     ctx.range(1..3, 2).save_as_text_file_with(&data, overwrite()).unwrap();
@@ -47,14 +48,16 @@ fn a_policy_for_a_prefix_is_enough_to_read_and_save_there() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn the_store_conforms_under_a_policy_for_a_prefix() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     conformance::check(&under_a_prefix_policy(&bucket), &bucket.url("data")).unwrap();
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn throttling_is_waited_out_for_longer_than_other_failures() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let first_request = OnceLock::new();
     let throttling = proxy::start(&bucket.endpoint, move |_, _| {
         let is_early = first_request.get_or_init(Instant::now).elapsed() < Duration::from_secs(16);
@@ -67,8 +70,9 @@ fn throttling_is_waited_out_for_longer_than_other_failures() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn an_endpoint_that_never_worked_gets_few_tries() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let requests = Arc::new(AtomicUsize::new(0));
     let count = requests.clone();
     let gateway = proxy::start(&bucket.endpoint, move |_, _| {
@@ -82,8 +86,9 @@ fn an_endpoint_that_never_worked_gets_few_tries() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_download_that_stalls_is_tried_again() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let (url, bytes) = (bucket.url("f"), (0..=250).collect::<Vec<u8>>().repeat(1_000));
     bucket.storage().put(&url, &bytes, Durability::Process).unwrap();
     let object = bucket.storage().head(&url).unwrap().unwrap();
@@ -96,8 +101,9 @@ fn a_download_that_stalls_is_tried_again() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn an_upload_that_is_throttled_after_its_200_is_completed_again() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let completions = AtomicUsize::new(0);
     let endpoint = proxy::start(&bucket.endpoint, move |_, line| {
         let completes = line.starts_with("POST") && line.contains("uploadId");
@@ -112,8 +118,9 @@ fn an_upload_that_is_throttled_after_its_200_is_completed_again() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_token_that_has_expired_gets_advice() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let endpoint = proxy::start(&bucket.endpoint, |_, _| error(400, "ExpiredToken"));
     let store = bucket.storage().endpoint(&endpoint).session_token("stale");
     assert_fails(store.head(&bucket.url("f")), &["AWS_SESSION_TOKEN", "profile"]);
@@ -121,8 +128,9 @@ fn a_token_that_has_expired_gets_advice() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_listing_ends_at_an_empty_token() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let endpoint = proxy::start(&bucket.endpoint, |number, _| {
         let page = "<ListBucketResult><NextContinuationToken/></ListBucketResult>";
         if number == 0 { Fault::Answer(200, page.to_owned()) } else { error(400, "AskedAgain") }
@@ -133,8 +141,9 @@ fn a_listing_ends_at_an_empty_token() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_directory_bucket_is_asked_only_for_prefixes_that_end_in_a_slash() {
-    let Some(bucket) = Bucket::ending("--use1-az4--x-s3") else { return };
+    let bucket = Bucket::ending("--use1-az4--x-s3");
     let endpoint = proxy::start(&bucket.endpoint, |_, line| {
         let prefix = line.split(['?', '&', ' ']).find_map(|part| part.strip_prefix("prefix="));
         match prefix.is_some_and(|prefix| !prefix.is_empty() && !prefix.ends_with("%2F")) {

@@ -28,8 +28,9 @@ fn denied() -> Fault {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn other_tools_see_nothing_before_the_commit_and_success_only_beside_a_whole_table() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let (store, life) = (bucket.storage(), Arc::new(AtomicUsize::new(0)));
     let left = life.clone();
     let dying = proxy::start(&bucket.endpoint, move |_, line| {
@@ -69,8 +70,9 @@ fn other_tools_see_nothing_before_the_commit_and_success_only_beside_a_whole_tab
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_failed_job_aborts_the_uploads_of_its_finished_tasks() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let ctx =
         Context::builder().master("local[1]").storage("s3://", bucket.storage()).build().unwrap();
     let failing = ctx.range(0..3, 3).try_map(|n| if n == 2 { Err("no twos") } else { Ok(n) });
@@ -80,8 +82,9 @@ fn a_failed_job_aborts_the_uploads_of_its_finished_tasks() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_commit_whose_answer_is_lost_counts_once() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let commits = Arc::new(AtomicUsize::new(0));
     let count = commits.clone();
     let losing = proxy::start(&bucket.endpoint, move |_, line| {
@@ -95,8 +98,9 @@ fn a_commit_whose_answer_is_lost_counts_once() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_server_that_ignores_or_lacks_the_condition_is_refused_unless_there_is_a_single_writer() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     for (name, status) in [("ignores", 200), ("lacks", 501)] {
         let clone = proxy::start_reading_headers(&bucket.endpoint, move |_, head| {
             match head.iter().any(|line| line.starts_with("if-none-match")) {
@@ -120,8 +124,9 @@ fn a_server_that_ignores_or_lacks_the_condition_is_refused_unless_there_is_a_sin
 
 #[test]
 #[cfg(feature = "cluster")]
+#[ignore = "needs MinIO"]
 fn small_files_are_gathered_across_processes() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let ctx = crate::common::processes().storage("s3://", bucket.storage()).build().unwrap();
     crate::tables::assert_small_files_are_gathered(&ctx, &bucket.url("all"));
 }

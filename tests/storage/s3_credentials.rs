@@ -110,7 +110,7 @@ fn assert_renewed(configure: impl FnOnce(&str, &str) -> Vec<(&'static str, Strin
     if let Ok(output) = env::var(OUTPUT) {
         return run_long_job(&output);
     }
-    let Some(bucket) = Bucket::new().map(Arc::new) else { return };
+    let bucket = Arc::new(Bucket::new());
     let signers = Arc::new(Mutex::new(Vec::new()));
     let (served, seen) = (bucket.clone(), signers.clone());
     let url = proxy::start_reading_headers(&bucket.endpoint, move |_, head| {
@@ -145,6 +145,7 @@ fn assert_renewed(configure: impl FnOnce(&str, &str) -> Vec<(&'static str, Strin
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_profile_gives_keys_and_an_endpoint() {
     assert_renewed(|url, home| {
         let process = format!("credential_process = curl --silent {url}/process");
@@ -158,6 +159,7 @@ fn a_profile_gives_keys_and_an_endpoint() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_web_identity_is_exchanged_on_the_driver() {
     assert_renewed(|url, home| {
         fs::write(format!("{home}/token"), "a token").unwrap();
@@ -171,6 +173,7 @@ fn a_web_identity_is_exchanged_on_the_driver() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_containers_service_is_asked_by_the_driver() {
     assert_renewed(|url, _| {
         vec![
@@ -182,6 +185,7 @@ fn a_containers_service_is_asked_by_the_driver() {
 }
 
 #[test]
+#[ignore = "needs MinIO"]
 fn a_machines_service_is_asked_by_the_driver() {
     assert_renewed(|url, _| {
         vec![("AWS_ENDPOINT_URL", url.to_owned()), ("RDD_S3_INSTANCE_ROLE", "true".to_owned())]

@@ -136,12 +136,11 @@ fn on_executors() {
 
 #[test]
 #[cfg(feature = "storage-s3")]
+#[ignore = "needs MinIO"]
 fn on_s3() {
     use rdd::storage::CheckpointStorage;
 
-    let Some(bucket) = crate::minio::Bucket::new() else {
-        return;
-    };
+    let bucket = crate::minio::Bucket::new();
     let folder = bucket.url("checkpoints");
     let context = || {
         let builder = Context::builder().master("local[2]").storage("s3://", bucket.storage());

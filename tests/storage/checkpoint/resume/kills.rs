@@ -126,10 +126,11 @@ fn a_job_with_a_shuffle_survives_random_kills() {
 
 #[test]
 #[cfg(all(unix, feature = "storage-s3"))]
+#[ignore = "needs MinIO"]
 fn a_job_on_s3_survives_random_kills() {
     use rdd::storage::CheckpointStorage;
 
-    let Some(bucket) = crate::minio::Bucket::new() else { return };
+    let bucket = crate::minio::Bucket::new();
     let (folder, store) = (bucket.url("stored"), bucket.storage());
     let prepare =
         |child: &mut Command| _ = child.envs(bucket.variables()).env("RDD_CHECKPOINT_DIR", &folder);

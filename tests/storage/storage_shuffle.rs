@@ -18,10 +18,9 @@ fn conforms_in_a_folder() {
 
 #[test]
 #[cfg(feature = "storage-s3")]
+#[ignore = "needs MinIO"]
 fn conforms_on_s3() {
-    let Some(bucket) = crate::minio::Bucket::new() else {
-        return;
-    };
+    let bucket = crate::minio::Bucket::new();
     let mut stores = Stores::default();
     stores.add("s3://", bucket.storage());
     conformance::check_with(&StorageShuffle::new(bucket.url("shuffles")), stores).unwrap();
