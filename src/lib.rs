@@ -126,6 +126,4 @@ mod manual {
     struct Storage;
     #[doc = include_str!("../docs/tables.md")]
     struct Tables;
-    #[doc = include_str!("../docs/types.md")]
-    struct Types;
 }

@@ -1,4 +1,4 @@
-//! How data lies in a folder, and how a save changes it. `docs/commits.md` tells the protocol.
+//! How data lies in a folder, and how a save changes it. `docs/formats.md` tells the protocol.
 //!
 //! A folder's [`log`] is read off the names of a few markers. [`contents`] gives a reader the files
 //! that are data at one point of that log, and [`commit`] adds to it.
