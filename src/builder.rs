@@ -35,6 +35,7 @@ pub struct ContextBuilder {
     speculation: Option<bool>,
     locality_wait: Option<Duration>,
     check_captures: Option<bool>,
+    divides_all: bool,
     max_result_size: Option<u64>,
     shuffle: Option<BackendsWith>,
     stores: Stores,
@@ -49,6 +50,13 @@ impl ContextBuilder {
     /// The name under which logs and pages show the application. By default the executable's.
     pub fn app_name(mut self, name: &str) -> Self {
         self.app_name = Some(name.to_owned());
+        self
+    }
+
+    /// For the engine's own tests: divides every partition that can be divided, however small.
+    #[doc(hidden)]
+    pub fn divide_all(mut self) -> Self {
+        self.divides_all = true;
         self
     }
 
@@ -158,6 +166,9 @@ impl ContextBuilder {
         let attempts = positive(self.max_task_attempts, "max_task_attempts")?;
         policy.max_task_attempts = or_env(attempts, "RDD_MAX_TASK_ATTEMPTS", settings::positive)?
             .unwrap_or(policy.max_task_attempts);
+        if self.divides_all {
+            policy.dividing = rdd_scheduler::Dividing::ALL;
+        }
         policy.speculation = or_env(self.speculation, "RDD_SPECULATION", settings::flag)?
             .unwrap_or(policy.speculation);
         policy.locality_wait = or_env(self.locality_wait, "RDD_LOCALITY_WAIT", settings::seconds)?

@@ -8,7 +8,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rdd_core::engine::{Bequest, MapLocation, Receipt, Resource, TaskReport};
+use rdd_core::engine::{
+    Bequest, CacheId, Division, MapLocation, Receipt, Resource, StageInputs, TaskReport,
+};
 use rdd_core::events::TaskInfo;
 use rdd_core::{Error, ExecutorId, Result, ShuffleId, StageId, TaskId};
 use serde::{Deserialize, Serialize};
@@ -52,6 +54,34 @@ impl StageAttempt {
     }
 }
 
+/// [`StageInputs`], with nothing shared.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Inputs {
+    shuffles: Vec<(ShuffleId, Vec<MapLocation>)>,
+    division: Division,
+    caches: Vec<(CacheId, Division)>,
+}
+
+impl From<&StageInputs> for Inputs {
+    fn from(StageInputs { shuffles, division, caches }: &StageInputs) -> Self {
+        Self {
+            shuffles: shuffles.iter().map(|(&id, maps)| (id, maps.to_vec())).collect(),
+            division: Division::clone(division),
+            caches: caches.iter().map(|(&id, division)| (id, Division::clone(division))).collect(),
+        }
+    }
+}
+
+impl From<Inputs> for StageInputs {
+    fn from(Inputs { shuffles, division, caches }: Inputs) -> Self {
+        Self {
+            shuffles: shuffles.into_iter().map(|(id, maps)| (id, maps.into())).collect(),
+            division: division.into(),
+            caches: caches.into_iter().map(|(id, division)| (id, division.into())).collect(),
+        }
+    }
+}
+
 /// From the driver to an executor, which obeys them in order.
 #[derive(Serialize, Deserialize)]
 pub enum Command {
@@ -59,11 +89,13 @@ pub enum Command {
     AddStage {
         attempt: StageAttempt,
         plan: Bytes,
-        inputs: Vec<(ShuffleId, Vec<MapLocation>)>,
+        inputs: Inputs,
     },
     RemoveStage(StageAttempt),
     Run(TaskInfo),
     Cancel(TaskId),
+    /// If the task has not begun, it reports that it was recalled.
+    Recall(TaskId),
     Release(Resource),
     AddPeer(ExecutorId, Address),
     RemovePeer(ExecutorId),
@@ -130,11 +162,12 @@ mod tests {
     fn damaged_messages_cause_no_panic() {
         let (executor, task) = (ExecutorId(1), TaskId(2));
         let (bytes, address) = (Bytes::from_static(b"bytes"), Address::parse("host:1").unwrap());
-        let inputs = vec![(ShuffleId(3), vec![MapLocation { task, executor: Some(executor) }; 5])];
+        let shuffles =
+            vec![(ShuffleId(3), vec![MapLocation { task, executor: Some(executor) }; 5])];
         damage(&Command::AddStage {
             attempt: StageAttempt(StageId(4), 5),
             plan: bytes.clone(),
-            inputs,
+            inputs: Inputs { shuffles, ..Inputs::default() },
         });
         damage(&Command::Run(TaskInfo::default()));
         damage(&Report::Task(

@@ -24,7 +24,8 @@ use crate::records::{Decoded, Read, Slice};
 use crate::{Error, Result, compress, packed, tagged};
 
 const CHECKSUM_BYTES: usize = 4;
-pub(crate) const HEADER_BYTES: usize = CHECKSUM_BYTES + 1 + 8 + 8;
+/// What a block has before its records.
+pub const HEADER_BYTES: usize = CHECKSUM_BYTES + 1 + 8 + 8;
 pub(crate) const TAGGED: u8 = 1;
 const COMPRESSED: u8 = 2;
 /// A block that is compressed has been narrowed, and not passed through LZ4.

@@ -40,6 +40,8 @@ mod tagged;
 mod text;
 mod unordered;
 
+#[doc(hidden)]
+pub use block::HEADER_BYTES;
 pub use block::{
     Compression, Fingerprint, block_checksum, compress_block, decode_block, encode_block,
     verify_block,

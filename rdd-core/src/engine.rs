@@ -8,8 +8,9 @@ pub use crate::backend::Backends;
 pub use crate::base::CacheId;
 pub use crate::driver::{DriverConfig, Round, RoundEnd, Runner, Services, Stage, shut_down, start};
 pub use crate::protocol::{
-    Bequest, BucketSizes, CacheRead, CancelFlag, Location, MapLocation, Message, Messages, Move,
-    Payload, Peer, Receipt, Remote, Resource, StageInputs, StageOutline, TaskFailure, TaskOutput,
+    Bequest, BucketSizes, CacheRead, CancelFlag, Cut, Divisibility, Divisible, DivisibleCache,
+    DivisibleShuffle, Division, Location, MapLocation, Maps, Message, Messages, Move, Payload,
+    Peer, Portion, Receipt, Remote, Resource, StageInputs, StageOutline, TaskFailure, TaskOutput,
     TaskReport,
 };
 pub use crate::ship::executable_id;

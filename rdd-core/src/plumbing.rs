@@ -7,6 +7,6 @@ pub use crate::driver::on_stop;
 pub use crate::lineage::{Ingredient, Recipe, SourceFiles};
 pub use crate::ops::{
     Call, Caller, as_checkpoint, map_overlapped, partitioned_as_stored, partitioner_token,
-    reading_files, recipe_of, run_on_some, settle_basis, with_provenance_of,
+    reading_files, recipe_of, run_in_portions, run_on_some, settle_basis, with_provenance_of,
 };
 pub use crate::ship::executable_id;

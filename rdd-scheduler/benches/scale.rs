@@ -81,7 +81,10 @@ impl Scenario {
         let interval = 2 * self.tasks_per_stage as u64 / (self.losses + 1);
         let (mut ended, mut lost) = (0, 0);
         while let Some(task) = cluster.running.pop_front() {
-            cluster.send(Event::TaskEnded(task, Ok(Output::default())));
+            cluster.send(Event::TaskEnded(
+                task,
+                Ok(Output { duration: Duration::from_secs(1), ..Output::default() }),
+            ));
             ended += 1;
             if ended % interval == 0 && lost < self.losses {
                 cluster.send(Event::ExecutorLost(ExecutorId(lost), "it was killed".into()));
@@ -102,6 +105,7 @@ impl Scenario {
             stamp: 0,
             barrier: false,
             site: CallSite::here("benchmark"),
+            divisibility: Default::default(),
         };
         let stages = vec![stage(Some(ShuffleId(0)), vec![]), stage(None, vec![ShuffleId(0)])];
         RoundOutline {
@@ -134,7 +138,7 @@ impl Cluster<'_> {
         let handled = self.machine.handle(Duration::ZERO, event);
         for command in handled.into_iter().chain(self.machine.place(Duration::ZERO, &preferences)) {
             match command {
-                Command::Launch(info) => self.running.push_back(info.task),
+                Command::Send(info) => self.running.push_back(info.task),
                 Command::Finish(_, end) => self.done = matches!(end, RoundEnd::Done),
                 _ => {}
             }

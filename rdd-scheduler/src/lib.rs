@@ -16,7 +16,7 @@ mod threads;
 mod workers;
 
 #[doc(hidden)]
-pub use policy::{Elasticity, Policy};
+pub use policy::{Dividing, Elasticity, Policy};
 #[doc(hidden)]
 pub use runner::{Dispatcher, Scheduler};
 #[doc(hidden)]

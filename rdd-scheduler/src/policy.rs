@@ -20,6 +20,27 @@ pub struct Policy {
     pub exclusion: Duration,
     /// Set if the number of executors follows the work.
     pub elasticity: Option<Elasticity>,
+    /// Which partitions get several tasks.
+    pub dividing: Dividing,
+    /// Whether executors get tiny tasks before they have a core for them.
+    pub sends_ahead: bool,
+}
+
+/// The sizes from which a partition is divided.
+#[derive(Clone, Copy, Debug)]
+pub struct Dividing {
+    /// In records. Dividing one with fewer would cost more than computing it.
+    pub(crate) least_partition: f64,
+    pub(crate) least_portion: f64,
+    /// Scales the sizes that follow from a core's share of the stage.
+    pub(crate) excess: f64,
+}
+
+impl Dividing {
+    /// Those that would keep other cores waiting.
+    pub const LARGE: Self = Self { least_partition: 1000.0, least_portion: 128.0, excess: 1.0 };
+    /// For tests: all that can be, however small.
+    pub const ALL: Self = Self { least_partition: 0.0, least_portion: 0.0, excess: 0.5 };
 }
 
 /// How the number of executors follows the work.
@@ -43,12 +64,14 @@ impl Policy {
             speculation: false,
             exclusion: Duration::from_secs(60),
             elasticity: None,
+            dividing: Dividing::LARGE,
+            sends_ahead: true,
         }
     }
 
     /// The defaults for threads, where a failure is nearly always the program's own.
     pub fn threads() -> Self {
-        Self { max_task_attempts: 1, ..Self::cluster() }
+        Self { max_task_attempts: 1, sends_ahead: false, ..Self::cluster() }
     }
 
     /// Applies the variables of the settings that a context's builder has no method for.

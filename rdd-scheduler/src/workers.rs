@@ -11,12 +11,16 @@ use rdd_core::{ExecutorId, StageId, TaskId};
 /// Calls come from any thread, but one at a time and in the order in which they were decided. The
 /// scheduler stands still during a call, so none may block for long. A call may use the dispatcher.
 pub trait Workers: Send + Sync + 'static {
-    /// Starts a task on an executor that has a free core. This must lead to a report on the task,
-    /// or on the loss of its executor.
+    /// Starts a task on an executor, or has it wait there in line for a core. This must lead to a
+    /// report on the task, or on the loss of its executor.
     fn launch(&self, launch: Launch);
 
     /// Asks a task to stop. It may have ended already, and its core is busy until it reports.
     fn cancel(&self, executor: ExecutorId, task: TaskId);
+
+    /// Has a task that still waits for a core report that it was recalled. It is called only if the
+    /// policy sends tasks ahead.
+    fn recall(&self, _executor: ExecutorId, _task: TaskId) {}
 
     /// Says that no more tasks of this attempt will be launched with the inputs that it had so far,
     /// so that executors can drop them and its plan. Some of its tasks may still be running.

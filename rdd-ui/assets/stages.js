@@ -32,6 +32,14 @@ function stageTable(app, stages, ...extraColumns) {
 
 const attemptNote = ({ attempt }) => attempt > 0 && html('span', 'bad', ` retry ${attempt}`);
 
+const portionNote = ({ portion }) => portion && muted(` portion ${portion.index + 1} of ${portion.count}`);
+
+function dividedNote({ divided, partitions_divided: all }) {
+  const names = divided.map(([partition, portions]) => `partition ${partition} into ${count(portions)} portions`);
+  const more = all > divided.length ? `, and ${count(all - divided.length)} more` : '';
+  return all > 0 && html('p', 'note', `Divided among several tasks: ${names.join(', ')}${more}.`);
+}
+
 function stagePage(app, stage) {
   return [
     html('div', 'title', html('h1', '', `Stage ${stage.stage}`), badge(statusOf(app, stage)),
@@ -41,6 +49,7 @@ function stagePage(app, stage) {
     stage.status !== 'skipped' &&
       tiles(['Duration', duration(stage.duration_us)], ['Waited', duration(stage.waited_us)],
         ['Tasks', taskMeter(app, stage)], ...totalTiles(stage.totals)),
+    dividedNote(stage),
     findingList(stage),
     html('div', 'beside',
       section('Operators', dag(app, [stage])),
@@ -75,7 +84,7 @@ function boxPlot({ min, p25, median, p75, max }) {
 
 const taskTable = (name, tasks, measures) => table(name, [
   { title: 'Partition', value: (task) => task.partition,
-    cell: (task) => [String(task.partition), task.speculative ? muted(' speculative') : attemptNote(task)] },
+    cell: (task) => [String(task.partition), portionNote(task), task.speculative ? muted(' speculative') : attemptNote(task)] },
   { title: 'Executor', value: (task) => task.executor, cell: (task) => String(task.executor) },
   ...measures.map(([title, key, format]) => numbers(title, (task) => task[key], format)),
 ], tasks);

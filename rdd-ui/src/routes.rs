@@ -10,6 +10,7 @@ use crate::history::{History, Job, Stage, Status};
 
 const MAX_FINDINGS: usize = 8;
 const MAX_STAGE_FAILURES: usize = 20;
+const MAX_DIVIDED: usize = 8;
 const MAX_RUNNING_TASKS: usize = 20;
 
 /// One JSON object with the answer to every route, by its path after `/api/`.
@@ -163,6 +164,8 @@ fn stage(history: &History, stage: &Stage) -> Value {
         row
     });
     view["running"] = running.collect();
+    view["divided"] = stage.divided.iter().take(MAX_DIVIDED).map(|it| json!(it)).collect();
+    view["partitions_divided"] = json!(stage.divided.len());
     view["spread"] = json!(stage.successes.spread());
     view["slowest"] = json!(stage.successes.slowest);
     view["failures"] = failures.take(MAX_STAGE_FAILURES).map(|failure| json!(failure)).collect();

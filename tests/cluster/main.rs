@@ -6,6 +6,7 @@
 mod chaos;
 #[path = "../common/mod.rs"]
 mod common;
+mod divided;
 mod draining;
 #[cfg(any(feature = "ray", feature = "slurm"))]
 mod engine_driver;

@@ -4,6 +4,7 @@
 pub mod example;
 
 use std::fmt::Debug;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rdd::prelude::*;
 use rdd::{ContextBuilder, Result};
@@ -46,6 +47,25 @@ pub fn with_each_shuffle(builder: fn() -> ContextBuilder, test: impl Fn(&Context
         test(&choose(builder()).build().unwrap()).unwrap_or_else(|error| panic!("{name}: {error}"));
         let spilling = choose(builder()).memory(TINY_BUDGET).build().unwrap();
         test(&spilling).unwrap_or_else(|error| panic!("{name}, spilling: {error}"));
+    }
+}
+
+/// Counts the tasks that compute a portion of a divided partition.
+#[derive(Default)]
+pub struct Portions(AtomicUsize);
+
+impl Portions {
+    /// Those since it was last asked.
+    pub fn count(&self) -> usize {
+        self.0.swap(0, Ordering::Relaxed)
+    }
+}
+
+impl rdd::Listener for Portions {
+    fn on_event(&self, event: &rdd::events::Event) {
+        if let rdd::events::Event::TaskStarted(task) = event {
+            self.0.fetch_add(task.portion.is_some().into(), Ordering::Relaxed);
+        }
     }
 }
 

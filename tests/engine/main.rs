@@ -6,6 +6,7 @@ mod common;
 mod compiler_errors;
 #[cfg(feature = "storage-local")]
 mod computed_once;
+mod divided;
 mod exact_records;
 mod examples;
 mod extreme_sizes;

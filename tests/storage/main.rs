@@ -19,6 +19,8 @@ mod common;
 mod csv_input;
 mod csv_output;
 #[cfg(feature = "parquet")]
+mod divided;
+#[cfg(feature = "parquet")]
 mod embed_documents;
 #[cfg(feature = "parquet")]
 mod equal_or_refused;

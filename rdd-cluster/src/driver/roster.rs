@@ -118,7 +118,7 @@ impl RosterWorkers {
         if !self.stages.lock().contains_key(&attempt) {
             // Packing runs users' code, so no lock is held. Calls come one at a time.
             let plan = stage.pack(&self.services)?;
-            let inputs = inputs.iter().map(|(&shuffle, maps)| (shuffle, maps.to_vec())).collect();
+            let inputs = (&**inputs).into();
             let command = encode_plain(&Command::AddStage { attempt, plan, inputs });
             self.stages.lock().insert(attempt, PackedStage { command, holders: HashSet::new() });
         }
@@ -145,6 +145,10 @@ impl Workers for RosterWorkers {
 
     fn cancel(&self, executor: ExecutorId, task: TaskId) {
         self.roster.send(executor, encode_plain(&Command::Cancel(task)));
+    }
+
+    fn recall(&self, executor: ExecutorId, task: TaskId) {
+        self.roster.send(executor, encode_plain(&Command::Recall(task)));
     }
 
     fn inputs_ended(&self, stage: StageId, attempt: u32) {

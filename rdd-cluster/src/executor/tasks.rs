@@ -59,14 +59,18 @@ impl Tasks {
         };
         match rdd_codec::from_slice(command)? {
             Command::AddStage { attempt, plan, inputs } => {
-                let inputs = inputs.into_iter().map(|(shuffle, maps)| (shuffle, maps.into()));
-                let inputs = Arc::new(inputs.collect());
+                let inputs = Arc::new(inputs.into());
                 let stage = ReceivedStage { plan, inputs, unpacked: OnceLock::new() };
                 self.stages.insert(attempt, Arc::new(stage));
             }
             Command::RemoveStage(attempt) => drop(self.stages.remove(&attempt)),
             Command::Run(info) => self.run(pool, info)?,
             Command::Cancel(task) => pool.cancel(task),
+            Command::Recall(task) if pool.withdraw(task) => {
+                let report = TaskReport::failed(TaskFailure::Recalled);
+                send(&self.outbox, &Report::Task(task, Box::new(report)));
+            }
+            Command::Recall(_) => {}
             Command::Release(resource) => pool.release(resource),
             Command::AddPeer(executor, address) => self.fetcher.add_peer(executor, address),
             Command::RemovePeer(executor) => self.fetcher.remove_peer(executor),

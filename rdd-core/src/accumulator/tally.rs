@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use crate::protocol::{Owner, Tally};
+use crate::protocol::{Computation, Tally};
 use crate::ship::{Handle, downcast};
 use crate::{Data, Result};
 
@@ -65,7 +65,8 @@ impl TallyScope {
     }
 
     /// Takes what has been added in this scope.
-    pub fn close(self, owner: Owner, partition: usize, complete: bool) -> Result<Vec<Tally>> {
+    pub fn close(self, of: &Computation, complete: bool) -> Result<Vec<Tally>> {
+        let &Computation { owner, partition, portion, .. } = of;
         let closed: Vec<OpenTally> = TALLIES.with_borrow(|tallies| {
             tallies.open.borrow_mut().extract_if(.., |tally| tally.scope == self).collect()
         });
@@ -73,6 +74,7 @@ impl TallyScope {
             Ok(Tally {
                 owner,
                 partition,
+                portion,
                 accumulator: tally.accumulator.id(),
                 amount: (tally.encode)(&*tally.amount)?.into(),
                 handle: Some(tally.accumulator),

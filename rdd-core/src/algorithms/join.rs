@@ -16,6 +16,7 @@ use super::probe::{BuildSide, Wanted};
 use super::spill::{Spill, Splitter};
 use super::table::MAX_KEYS;
 use crate::batches::Metered;
+use crate::protocol::{Cut, Maps};
 use crate::task::Reservation;
 use crate::{Batches, Data, Key, Partition, Result, TaskContext};
 
@@ -29,10 +30,46 @@ pub(crate) trait JoinKind<K, V, W>: 'static {
     fn emit(key: K, left: Option<V>, right: Option<W>) -> Option<(K, Self::Out)>;
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Keeps {
     pub matches: bool,
     pub unmatched_left: bool,
     pub unmatched_right: bool,
+}
+
+impl Keeps {
+    /// How far a portion can do with only some records of the left input, and of the right.
+    pub fn cuts(self) -> [Cut; 2] {
+        let cut = |is_in_output, keeps_other| match (is_in_output, keeps_other) {
+            (false, _) => Cut::Never,
+            (true, false) => Cut::Freely,
+            (true, true) => Cut::WithUnmatched,
+        };
+        [cut(true, self.unmatched_right), cut(self.matches, self.unmatched_left)]
+    }
+
+    /// With some of one input, a join cannot tell which records of the other have no match. One
+    /// portion reads all of it, and gives just those.
+    pub fn in_portion_of(self, partition: &Partition) -> Self {
+        let maps =
+            |side: usize| partition.portion()?.maps(partition.step().inputs[side].shuffle()?);
+        let none = Self { matches: false, unmatched_left: false, unmatched_right: false };
+        match (maps(0), maps(1)) {
+            (Some(Maps::Only(_)), _) => Self { unmatched_right: false, ..self },
+            (_, Some(Maps::Only(_))) => Self { unmatched_left: false, ..self },
+            (Some(Maps::Unmatched), _) => Self { unmatched_right: true, ..none },
+            (_, Some(Maps::Unmatched)) => Self { unmatched_left: true, ..none },
+            (None, None) => self,
+        }
+    }
+
+    fn building_left(self, is_last_piece: bool) -> Wanted {
+        Wanted {
+            matches: self.matches,
+            unmatched_build: self.unmatched_left,
+            unmatched_probe: self.unmatched_right && is_last_piece,
+        }
+    }
 }
 
 /// The records of one side that have been read into memory, and the rest.
@@ -72,14 +109,16 @@ fn fits(reservation: &mut Reservation, records: u64, bytes: u64) -> bool {
 
 pub(crate) fn join<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
     partition: &Partition,
+    keeps: Keeps,
     left: Batches<(K, V)>,
     right: Batches<(K, W)>,
 ) -> Result<Batches<(K, J::Out)>> {
-    in_wanted_order(partition, join_part::<K, V, W, J>(partition.task(), left, right, 0)?)
+    in_wanted_order(partition, join_part::<K, V, W, J>(partition.task(), keeps, left, right, 0)?)
 }
 
 fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
     task: &TaskContext,
+    keeps: Keeps,
     left: Batches<(K, V)>,
     right: Batches<(K, W)>,
     depth: u64,
@@ -90,9 +129,9 @@ fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
         if right.cost() <= left.cost() {
             if !right.read_batch()? {
                 let wanted = Wanted {
-                    matches: J::KEEPS.matches,
-                    unmatched_build: J::KEEPS.unmatched_right,
-                    unmatched_probe: J::KEEPS.unmatched_left,
+                    matches: keeps.matches,
+                    unmatched_build: keeps.unmatched_right,
+                    unmatched_probe: keeps.unmatched_left,
                 };
                 let emit = |key, right, left| J::emit(key, left, right);
                 let joined =
@@ -100,7 +139,7 @@ fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
                 return Ok(joined.holding(reservation));
             }
         } else if !left.read_batch()? {
-            let wanted = building_left::<K, V, W, J>(true);
+            let wanted = keeps.building_left(true);
             let joined =
                 BuildSide::new(left.read).probe(right.into_batches(), wanted, None, J::emit);
             return Ok(joined.holding(reservation));
@@ -125,19 +164,11 @@ fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
             return Ok(None);
         };
         if size(&left, &right) < total {
-            join_part::<K, V, W, J>(&task, left.read(), right.read(), depth + 1).map(Some)
+            join_part::<K, V, W, J>(&task, keeps, left.read(), right.read(), depth + 1).map(Some)
         } else {
-            Ok(Some(join_in_pieces::<K, V, W, J>(&task, &left, right)))
+            Ok(Some(join_in_pieces::<K, V, W, J>(&task, keeps, &left, right)))
         }
     }))
-}
-
-fn building_left<K, V, W, J: JoinKind<K, V, W>>(is_last_piece: bool) -> Wanted {
-    Wanted {
-        matches: J::KEEPS.matches,
-        unmatched_build: J::KEEPS.unmatched_left,
-        unmatched_probe: J::KEEPS.unmatched_right && is_last_piece,
-    }
 }
 
 /// Drops the records whose key has just been seen, for a side of which only the keys count. A hot
@@ -170,13 +201,13 @@ fn split<K: Key, V: Data>(
 
 fn join_in_pieces<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
     task: &TaskContext,
+    keeps: Keeps,
     left: &Spill<(K, V)>,
     right: Spill<(K, W)>,
 ) -> Batches<(K, J::Out)> {
     let task = task.clone();
-    let matched = J::KEEPS
-        .unmatched_right
-        .then(|| Rc::new(RefCell::new(vec![false; right.records() as usize])));
+    let matched =
+        keeps.unmatched_right.then(|| Rc::new(RefCell::new(vec![false; right.records() as usize])));
     let mut unread = Some(left.read());
     Batches::concat(move || {
         let Some(mut piece) = unread.take().map(|rest| JoinInput::new(rest, &task)) else {
@@ -188,7 +219,7 @@ fn join_in_pieces<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
             is_last = !piece.read_batch()?;
         }
         unread = (!is_last).then(|| piece.rest.rest());
-        let wanted = building_left::<K, V, W, J>(is_last);
+        let wanted = keeps.building_left(is_last);
         let joined =
             BuildSide::new(piece.read).probe(right.read(), wanted, matched.clone(), J::emit);
         Ok(Some(joined.holding(reservation)))

@@ -242,8 +242,11 @@ pub struct StageInfo {
     pub site: CallSite,
     /// The shuffle that it writes; `None` if its results go to the driver.
     pub shuffle: Option<ShuffleId>,
-    /// The number of tasks in this attempt.
+    /// The number of tasks in this attempt. A divided partition has several.
     pub tasks: usize,
+    /// The operator or action that keeps its partitions from being divided, if one does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_whole_by: Option<CallSite>,
     /// The RDDs that its tasks compute, parents before children.
     pub rdds: Vec<RddInfo>,
 }
@@ -355,12 +358,25 @@ pub struct TaskInfo {
     pub stage_attempt: u32,
     /// The partition that it computes.
     pub partition: usize,
-    /// The attempt at this partition, from 0.
+    /// Set if it computes only a part of that partition.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub portion: Option<PortionInfo>,
+    /// The attempt at this partition or portion, from 0.
     pub attempt: u32,
     /// Where it runs.
     pub executor: ExecutorId,
     /// Whether it is a second copy of a slow task.
     pub speculative: bool,
+}
+
+/// Which part of a divided partition a task computes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PortionInfo {
+    /// Its place in the partition, from 0.
+    pub index: usize,
+    /// How many portions the partition has.
+    pub count: usize,
 }
 
 /// The end of a task.

@@ -101,7 +101,7 @@ impl LogMark {
                 let computations = log.notes.profile.computations[self.first_computation..].iter();
                 let echoes = computations.filter(|it| it.computes).map(Computation::echo).collect();
                 let made_in = (task.setup().info.job, task.stage_id());
-                let is_transient = cache.is_transient;
+                let is_transient = cache.is_transient || key.portion.is_some();
                 Pedigree {
                     version,
                     is_transient,

@@ -1,6 +1,7 @@
 //! Reads a persisted partition in a task, and computes and keeps it if nobody has it.
 
 mod fill;
+mod portions;
 mod read;
 mod transient;
 

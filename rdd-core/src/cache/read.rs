@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::fill::{Blocks, Compute, Filled, fill};
-use super::transient;
+use super::{portions, transient};
 use crate::batches::{Block, Decoder, Metered, Stream};
-use crate::protocol::{CacheKey, CacheRead, CacheStep, Peer, Request};
+use crate::protocol::{CacheKey, CacheRead, CacheStep, Peer, PortionId, Request};
 use crate::worker::{Claim, Content, Entry, Lookup, Pedigree};
 use crate::{Batches, Data, Error, ExecutorId, Partition, Result, TaskContext};
 
@@ -28,23 +28,51 @@ fn read(
     decoder: Decoder,
 ) -> Result<Stream> {
     let cache = partition.step().cache.as_ref().ok_or_else(|| Error::other("it has no cache"))?;
-    let key = CacheKey { cache: cache.id, partition: partition.index() };
-    let start = || Ok(in_blocks(partition.compute()?.0, partition.task().memory_share()));
-    let (mut blocks, is_input) = if !cache.is_transient {
-        open(partition.task(), key, cache, &start)?
+    let (task, key) = (partition.task(), CacheKey::whole(cache.id, partition.index()));
+    if let Some(portion) = partition.portion() {
+        let start = || Ok(in_blocks(partition.compute()?.0, task.memory_share()));
+        portions::help(task, CacheKey { portion: Some(portion.id()), ..key }, cache, &start)?;
+        return Ok(Stream::empty());
+    }
+    let start = || Ok(in_blocks(compute(partition, key, decoder)?, task.memory_share()));
+    let (blocks, is_input) = if !cache.is_transient {
+        open(task, key, cache, &start)?
     } else if partition.is_first_pass() {
         (transient::keep(partition, key, &start)?, false)
-    } else if let Some(blocks) = take(partition.task(), key, cache)? {
+    } else if let Some(blocks) = take(task, key, cache)? {
         (blocks, true)
     } else {
-        return Ok(partition.compute()?.0);
+        return compute(partition, key, decoder);
     };
-    let task = partition.task().clone();
-    Ok(Stream::concat(Box::new(move || {
+    Ok(records_of(blocks, decoder, is_input.then(|| task.clone())))
+}
+
+/// They count as the input of `reader`, if there is one.
+fn records_of(mut blocks: Blocks, decoder: Decoder, reader: Option<TaskContext>) -> Stream {
+    Stream::concat(Box::new(move || {
         let Some(block) = blocks()? else { return Ok(None) };
         let (count, records) = decoder.read(block)?;
-        task.journal().count_read(if is_input { count as u64 } else { 0 });
+        reader.iter().for_each(|task| task.journal().count_read(count as u64));
         Ok(Some(records))
+    }))
+}
+
+/// A divided partition always comes portion by portion, so that its order is always the same.
+fn compute(partition: &Partition, key: CacheKey, decoder: Decoder) -> Result<Stream> {
+    let division = partition.task().setup().inputs.caches.get(&key.cache).cloned();
+    let Some(division) = division.filter(|it| !it.portions(key.partition).is_empty()) else {
+        return Ok(partition.compute()?.0);
+    };
+    let (whole, mut indexes) = (partition.clone(), 0..division.portions(key.partition).len());
+    Ok(Stream::concat(Box::new(move || {
+        let Some((index, cache)) = indexes.next().zip(whole.step().cache.as_ref()) else {
+            return Ok(None);
+        };
+        let key = CacheKey { portion: Some(PortionId { division: division.id, index }), ..key };
+        Ok(Some(match take(whole.task(), key, cache)? {
+            Some(blocks) => records_of(blocks, decoder, None),
+            None => whole.in_portion(&division, index)?.compute()?.0,
+        }))
     })))
 }
 
@@ -73,11 +101,11 @@ fn open(
     }
 }
 
-/// What a first pass has kept, here or on another executor.
+/// What a first pass or a helper has kept, here or on another executor.
 fn take(task: &TaskContext, key: CacheKey, cache: &CacheStep) -> Result<Option<Blocks>> {
     Ok(match transient::take(task, key, cache)? {
         Some(entry) => Some(read_entry(task, key, entry)),
-        None if cache.level.uses_disk() => fetch_from_any(task, key, cache),
+        None if !cache.is_lossless() => fetch_from_any(task, key, cache),
         None => None,
     })
 }
@@ -177,6 +205,10 @@ fn fetch(
     holders.into_iter().filter(|&holder| holder != worker.id()).find_map(|holder| {
         let mut messages = remote.fetch(Peer::Executor(holder), request.clone(), 1, cancel.clone());
         report(task, key, rdd_codec::from_slice(&messages.next()?.ok()?.bytes).ok()?);
+        if key.portion.is_some() {
+            // Its holder has given it away, and runs no task that could say so.
+            worker.cache().forget(key, task.journal(), None);
+        }
         let task = task.clone();
         Some(Box::new(move || {
             let message =

@@ -32,11 +32,8 @@ pub(super) fn keep(
         }
         compute = None;
         if let Some(content) = kept.take() {
-            if let Content::Disk(file) = &content {
-                task.journal().spilled(file.bytes());
-            }
             let pedigree = mark.pedigree(task, cache, key, 0)?;
-            let entry = Entry { stamp: cache.stamp, pedigree, fingerprint: Some(0), content };
+            let entry = Entry::transient(task.journal(), cache.stamp, pedigree, content);
             if let Lookup::Missing(claim) =
                 task.worker().cache().look_up(key, cache, task.journal())?
             {
@@ -47,8 +44,9 @@ pub(super) fn keep(
     }))
 }
 
-/// It takes only memory that is free. Beyond that it moves to disk if it may, or is given up.
-fn with_block(
+/// An operator's own cache takes only memory that is free. What has no room moves to disk if it
+/// may, or is given up.
+pub(super) fn with_block(
     content: Content,
     block: Block,
     bytes: u64,
@@ -60,7 +58,9 @@ fn with_block(
         Content::Memory(mut blocks, mut held) => {
             blocks.push(block);
             held.resize(held.bytes() + bytes);
-            if !task.worker().budget().is_exceeded() {
+            if !task.worker().budget().is_exceeded()
+                || !cache.is_transient && task.worker().make_room(task.journal(), Some(cache.id))
+            {
                 return Ok(Some(Content::Memory(blocks, held)));
             }
             if !cache.level.uses_disk() {
@@ -86,6 +86,6 @@ pub(super) fn take(
     };
     task.worker().cache().forget(key, task.journal(), None);
     // An executor that left may have handed on, encoded, what was meant to stay as it is.
-    let may_be_read = cache.level.uses_disk() || matches!(entry.content, Content::Memory(..));
+    let may_be_read = !cache.is_lossless() || matches!(entry.content, Content::Memory(..));
     Ok(may_be_read.then_some(entry))
 }

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Services, Stage};
-use crate::lineage::{Lineage, Shuffle};
-use crate::protocol::{CacheStep, Input, InputOrder, Owner, Step};
+use super::divisibility::{Survey, works_in_lanes};
+use super::{Action, Services, Stage};
+use crate::lineage::{Checkpoint, Lineage, Persist, Shuffle};
+use crate::protocol::{CacheStep, Divisibility, Grain, Input, InputOrder, Owner, Step};
 use crate::task::{Pipeline, Routine};
 use crate::{CallSite, Dependency, DependencyKind, Error, Result};
 
@@ -13,25 +14,39 @@ use crate::{CallSite, Dependency, DependencyKind, Error, Result};
 struct Sink<'a> {
     site: &'a CallSite,
     routine: &'a Routine,
+    grain: Grain,
     shuffle: Option<&'a Arc<Shuffle>>,
 }
 
 impl Lineage {
-    /// One stage for each shuffle, parents first, and then the one that runs `action`.
+    /// One stage for each shuffle, parents first, and then the one that runs `action`. The
+    /// former are divided only if they `may_divide`.
     pub fn stages(
         &self,
         site: &CallSite,
-        action: &Routine,
+        action: &Action,
+        may_divide: bool,
         max_result_size: u64,
         services: &Services,
     ) -> Result<Vec<Arc<Stage>>> {
         let map_stages = self.shuffles().filter_map(|dependency| {
             let shuffle = dependency.shuffle()?;
-            let sink =
-                Sink { site: &shuffle.site, routine: &shuffle.write, shuffle: Some(shuffle) };
+            let grain = if may_divide && shuffle.takes_portions() {
+                Grain::Record
+            } else {
+                Grain::Partition
+            };
+            let sink = Sink {
+                site: &shuffle.site,
+                routine: &shuffle.write,
+                grain,
+                shuffle: Some(shuffle),
+            };
             Some((self.position(dependency), sink))
         });
-        let result_stage = (self.rdds.len() - 1, Sink { site, routine: action, shuffle: None });
+        let Action { routine, grain, .. } = action;
+        let result_stage =
+            (self.rdds.len() - 1, Sink { site, routine, grain: *grain, shuffle: None });
         let stages = map_stages.chain([result_stage]);
         stages
             .map(|(last, sink)| self.stage(last, &sink, max_result_size, services).map(Arc::new))
@@ -66,6 +81,11 @@ impl Lineage {
             inputs: rdd.state.dependencies.iter().map(input).collect(),
             starts: rdd.state.dependencies.iter().filter_map(Dependency::start).collect(),
             input_order: rdd.node.input_order,
+            grain: match rdd.state.checkpoint {
+                Checkpoint::Stored => Grain::Partition,
+                Checkpoint::No | Checkpoint::Marked => rdd.node.grain,
+            },
+            in_lanes: false,
             compute: add(&rdd.state.compute),
             cache: rdd.state.persist.as_ref().map(|persist| CacheStep {
                 read: add(&persist.read),
@@ -88,13 +108,47 @@ impl Lineage {
                 Some(true) => InputOrder::Needed,
                 Some(false) | None => InputOrder::Ignored,
             },
+            grain: sink.grain,
+            in_lanes: false,
             compute: add(sink.routine),
             cache: None,
         });
         let output = sink.shuffle.map(|shuffle| shuffle.layout);
         let first_barrier = self.first_barrier(&members)?;
-        let pipeline = Pipeline { steps, routines, output, max_result_size, first_barrier };
-        Ok(Stage::new(pipeline, rdds, sink.shuffle.cloned()))
+        let (mut divisibility, mut kept_whole_by) = (Divisibility::default(), None);
+        let mut inputs = steps.iter().flat_map(|step| &step.inputs);
+        if first_barrier.is_none() && inputs.any(|input| input.shuffle().is_some()) {
+            for at in 0..steps.len() {
+                steps[at].in_lanes = works_in_lanes(&steps[at], &steps[..at]);
+            }
+            let unfilled = self.unfilled_caches(&members, services);
+            (divisibility, kept_whole_by) = Survey::new(&steps).finish(&unfilled);
+        }
+        divisibility.has_stub = rdds.iter().any(|rdd| rdd.state.is_stub);
+        let is_helped =
+            |step: &Step| step.cache.as_ref().is_some_and(|it| Some(it.id) == divisibility.helped);
+        let helped = steps.iter().position(is_helped);
+        let pipeline = Pipeline { steps, routines, output, max_result_size, first_barrier, helped };
+        Ok(Stage::new(pipeline, rdds, sink.shuffle.cloned(), divisibility, kept_whole_by))
+    }
+
+    /// The positions among a stage's members of the cached RDDs that each task is about to compute
+    /// its own partition of.
+    fn unfilled_caches(&self, members: &[usize], services: &Services) -> Vec<usize> {
+        let (mut reached, mut unfilled) =
+            (HashSet::<usize>::from_iter(members.last().copied()), Vec::new());
+        for (at, member) in members.iter().enumerate().rev() {
+            let rdd = &self.rdds[*member];
+            let is_whole = |it: &Arc<Persist>| services.cached.is_whole(it.id, rdd.node.partitions);
+            if !reached.contains(member) || rdd.state.persist.as_ref().is_some_and(is_whole) {
+                continue;
+            }
+            unfilled.extend(rdd.state.persist.as_ref().map(|_| at));
+            let parents = rdd.state.dependencies.iter();
+            let parents = parents.filter(|it| it.kind() == DependencyKind::OneToOne);
+            reached.extend(parents.map(|it| self.position(it)));
+        }
+        unfilled
     }
 
     /// The position among a stage's members of the first that needs a barrier. Each task must

@@ -19,6 +19,8 @@ struct Cached {
     site: CallSite,
     stamp: Arc<AtomicU64>,
     holders: HashMap<usize, Vec<Holder>>,
+    /// Who has computed each portion that its partition has not taken yet.
+    portions: HashMap<CacheKey, ExecutorId>,
     /// The stamp and version of each partition that was last computed, and who computed it.
     offers: HashMap<usize, ((u64, u64), Vec<ExecutorId>)>,
     /// Partitions and versions that were replaced while their holder could not be reached.
@@ -43,8 +45,8 @@ impl CacheDirectory {
     pub fn register(&self, persist: &Persist, rdd: RddId, site: &CallSite) {
         self.0.lock().entry(persist.id).or_insert_with(|| {
             let (site, stamp) = (site.clone(), persist.stamp.clone());
-            let (holders, offers, retired) = Default::default();
-            Cached { rdd, site, stamp, holders, offers, retired }
+            let (holders, portions, offers, retired) = Default::default();
+            Cached { rdd, site, stamp, holders, portions, offers, retired }
         });
     }
 
@@ -92,13 +94,19 @@ impl CacheDirectory {
         Vec::new()
     }
 
-    /// Returns the RDD, unless it has been unpersisted.
+    /// Returns the RDD, unless it has been unpersisted or the note is on a portion.
     pub fn update(&self, executor: ExecutorId, note: &CacheNote) -> Option<RddId> {
         let mut caches = self.0.lock();
         let cached = caches.get_mut(&note.key.cache)?;
+        let is_held = note.memory_bytes + note.disk_bytes > 0;
+        if note.key.portion.is_some() {
+            cached.portions.remove(&note.key);
+            cached.portions.extend(is_held.then_some((note.key, executor)));
+            return None;
+        }
         let holders = cached.holders.entry(note.key.partition).or_default();
         holders.retain(|holder| holder.executor != executor);
-        if note.memory_bytes + note.disk_bytes > 0 {
+        if is_held {
             holders.push(Holder {
                 executor,
                 memory_bytes: note.memory_bytes,
@@ -110,7 +118,11 @@ impl CacheDirectory {
 
     pub fn holders(&self, key: CacheKey) -> Vec<ExecutorId> {
         let caches = self.0.lock();
-        let holders = caches.get(&key.cache).and_then(|cached| cached.holders.get(&key.partition));
+        let Some(cached) = caches.get(&key.cache) else { return Vec::new() };
+        if key.portion.is_some() {
+            return Vec::from_iter(cached.portions.get(&key).copied());
+        }
+        let holders = cached.holders.get(&key.partition);
         holders.into_iter().flatten().map(|holder| holder.executor).collect()
     }
 
@@ -121,7 +133,7 @@ impl CacheDirectory {
                 .holders
                 .iter()
                 .filter(|(_, all)| all.iter().any(|it| it.executor == executor));
-            keys.extend(held.map(|(&partition, _)| CacheKey { cache, partition }));
+            keys.extend(held.map(|(&partition, _)| CacheKey::whole(cache, partition)));
         }
         keys
     }
@@ -151,7 +163,8 @@ impl CacheDirectory {
 
     pub fn forget_executor(&self, executor: ExecutorId) {
         let mut caches = self.0.lock();
-        for Cached { holders, offers, .. } in caches.values_mut() {
+        for Cached { holders, portions, offers, .. } in caches.values_mut() {
+            portions.retain(|_, &mut holder| holder != executor);
             holders.values_mut().for_each(|all| all.retain(|holder| holder.executor != executor));
             offers.values_mut().for_each(|(_, makers)| makers.retain(|&maker| maker != executor));
         }

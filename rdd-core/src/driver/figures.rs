@@ -33,6 +33,8 @@ struct Operator {
     info: RddInfo,
     time: Duration,
     partitions: Vec<Count>,
+    /// The records of each portion, by partition and division.
+    portions: HashMap<(usize, u64), BTreeMap<usize, u64>>,
     total: Count,
 }
 
@@ -129,13 +131,21 @@ fn is_source(rdd: &RddInfo) -> bool {
 
 impl Operator {
     fn new(info: RddInfo) -> Self {
-        Self { info, time: Duration::ZERO, partitions: Vec::new(), total: Count::default() }
+        let (time, partitions, portions, total) = Default::default();
+        Self { info, time, partitions, portions, total }
     }
 
     /// Gives the count of this computation, and what stood for its partition before.
     fn add(&mut self, computation: &Computation) -> (Count, Count) {
-        let &Computation { partition, records, rows_read, bytes_read, .. } = computation;
+        let &Computation { partition, portion, mut records, rows_read, bytes_read, .. } =
+            computation;
         self.time += computation.own_time;
+        if let Some(portion) = portion {
+            let all = self.portions.entry((partition, portion.division)).or_default();
+            let own = all.entry(portion.index).or_default();
+            *own = records.max(*own);
+            records = all.values().sum();
+        }
         let mut now = Count { records, ..Count::default() };
         if computation.computes && is_source(&self.info) {
             now.records_read = if rows_read > 0 { rows_read } else { records };
@@ -146,7 +156,7 @@ impl Operator {
         }
         let before = self.partitions[partition];
         // The latest of two whole computations stands, as recovery may have changed its input.
-        let is_whole = computation.computes && computation.is_whole;
+        let is_whole = computation.computes && computation.is_whole && portion.is_none();
         let after = if is_whole { now } else { now.merge(before, u64::max) };
         self.partitions[partition] = after;
         self.total = self.total.merge(after, |a, b| a + b).merge(before, |a, b| a - b);

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use super::outcome::TaskResult;
 use super::{Driver, JobLog, JobState, Reach, Round, RoundEnd, Runtime, Services};
 use crate::base::catch;
 use crate::events::{Event, JobSummary};
 use crate::lineage::Node;
-use crate::protocol::Payload;
+use crate::protocol::{Grain, Payload};
 use crate::task::Routine;
 use crate::{CallSite, Error, ErrorKind, Result, TaskContext};
 
@@ -30,15 +31,31 @@ pub struct Job {
     must_restart: Cell<bool>,
     /// The most preparations, one inside the other, that it was in when it found an RDD lost.
     deepest_loss: Cell<usize>,
+    /// Whether a shuffle may have an output for each portion of a partition.
+    may_divide: Cell<bool>,
 }
 
-type Ending = (Option<RoundEnd>, Vec<(usize, Payload)>);
+type Ending = (Option<RoundEnd>, Vec<TaskResult>);
 
 /// Whether what a round's tasks do can be taken back by dropping their results.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effects {
     None,
     Lasting,
+}
+
+/// The last step of a result stage.
+pub(crate) struct Action {
+    pub routine: Routine,
+    pub effects: Effects,
+    pub grain: Grain,
+}
+
+impl Action {
+    /// One that has no effects, and sees whole partitions.
+    pub fn whole(routine: Routine) -> Self {
+        Self { routine, effects: Effects::None, grain: Grain::Partition }
+    }
 }
 
 impl Driver {
@@ -110,6 +127,7 @@ impl Driver {
             stamp: Cell::new(0),
             must_restart: Cell::new(false),
             deepest_loss: Cell::new(0),
+            may_divide: Cell::new(true),
         };
         self.0.listeners.emit(|| Event::JobStarted(job.state.info.clone()));
         Ok(job)
@@ -184,16 +202,25 @@ impl Job {
     }
 
     /// Runs `action` on the given partitions, which ascend, and gives the results in their order.
+    /// A divided partition has one for each portion.
     pub(crate) fn results(
         &self,
         node: &Arc<Node>,
         partitions: Vec<usize>,
-        effects: Effects,
-        action: Routine,
+        action: Action,
     ) -> Result<Vec<Payload>> {
-        let wanted = partitions.len();
-        let results = self.round(node, partitions, effects, &action)?;
-        if results.len() < wanted { Err(overdue()) } else { Ok(results) }
+        match self.round(node, partitions, &action)? {
+            (results, true) => Ok(results),
+            (_, false) => Err(overdue()),
+        }
+    }
+
+    /// Calls `f`, and has the shuffles that it writes come out the same with any number of cores.
+    pub(crate) fn undivided<R>(&self, f: impl FnOnce() -> R) -> R {
+        let before = self.may_divide.replace(false);
+        let result = f();
+        self.may_divide.set(before);
+        result
     }
 
     /// The results of all partitions or, at the deadline, those so far. The rest is cancelled.
@@ -204,12 +231,12 @@ impl Job {
         action: Routine,
     ) -> Result<Vec<Payload>> {
         self.deadline.set(deadline);
-        match self.round(node, (0..node.partitions).collect(), Effects::None, &action) {
+        match self.round(node, (0..node.partitions).collect(), &Action::whole(action)) {
             // The time ran out while the lineage was being prepared.
             Err(error) if error.kind() == ErrorKind::Cancelled && self.is_overdue() => {
                 self.state.check_cancelled().map(|()| Vec::new())
             }
-            results => results,
+            results => results.map(|(results, _)| results),
         }
     }
 
@@ -223,35 +250,36 @@ impl Job {
         if self.is_overdue() { Err(overdue()) } else { Ok(()) }
     }
 
-    /// The results in partition order. Only a deadline can leave some out.
+    /// The results in partition order, and whether they are all. Only a deadline leaves some out.
     fn round(
         &self,
         node: &Arc<Node>,
         partitions: Vec<usize>,
-        effects: Effects,
-        action: &Routine,
-    ) -> Result<Vec<Payload>> {
+        action: &Action,
+    ) -> Result<(Vec<Payload>, bool)> {
         let (mut results, mut missing, mut reach) = (Vec::new(), partitions, Reach::Near);
+        let (effects, mut finished) = (action.effects, 0);
         let end = loop {
-            let (end, mut found) = self.attempt(node, &missing, effects, action, reach)?;
-            found.retain(|(partition, _)| missing.binary_search(partition).is_ok());
-            results.append(&mut found);
-            results.sort_unstable_by_key(|(partition, _)| *partition);
+            let (end, mut found) = self.attempt(node, &missing, action, reach)?;
+            found.retain(|it| missing.binary_search(&it.partition).is_ok());
+            finished += found.len();
+            results.append(&mut whole_partitions(found));
+            results.sort_by_key(|it| it.partition);
+            missing.retain(|partition| {
+                results.binary_search_by_key(partition, |it| it.partition).is_err()
+            });
             if !matches!(end, Some(RoundEnd::BeyondPlan)) {
                 break end;
             }
-            missing.retain(|partition| {
-                results.binary_search_by_key(partition, |(at, _)| *at).is_err()
-            });
             reach = Reach::Whole;
         };
         match end {
             Some(RoundEnd::Done | RoundEnd::BeyondPlan) | None => {
-                Ok(results.into_iter().map(|(_, payload)| payload).collect())
+                Ok((results.into_iter().map(|it| it.payload).collect(), missing.is_empty()))
             }
             Some(RoundEnd::Failed(error)) => {
                 let is_restorable = error.kind() == ErrorKind::Lost && self.mark_lost(node);
-                if is_restorable && (effects == Effects::None || results.is_empty()) {
+                if is_restorable && (effects == Effects::None || finished == 0) {
                     self.must_restart.set(true);
                     let depth = self.state.update(|log| log.preparations);
                     self.deepest_loss.set(self.deepest_loss.get().max(depth));
@@ -264,7 +292,7 @@ impl Job {
                     .advice("give the context a checkpoint folder"))
             }
             Some(RoundEnd::InputChanged) => {
-                let finished = if effects == Effects::Lasting { results.len() } else { 0 };
+                let finished = if effects == Effects::Lasting { finished } else { 0 };
                 self.must_restart.set(finished == 0);
                 Err(Self::input_changed(match finished {
                     0 => format!("{MAX_RESTARTS} times over"),
@@ -281,18 +309,21 @@ impl Job {
         &self,
         node: &Arc<Node>,
         partitions: &[usize],
-        effects: Effects,
-        action: &Routine,
+        action: &Action,
         reach: Reach,
     ) -> Result<Ending> {
         let (config, services) = (&self.driver.0.config, self.services());
-        let lineage = self.prepare(node, Some(action), reach)?;
+        let (effects, may_divide) = (action.effects, self.may_divide.get());
+        let lineage = self.prepare(node, Some(&action.routine), reach)?;
         services.drop_spare_outputs();
         if partitions.is_empty() {
             return Ok((Some(RoundEnd::Done), Vec::new()));
         }
-        let stages = lineage.stages(self.site(), action, config.max_result_size, services)?;
-        if effects == Effects::Lasting && stages.last().is_some_and(|stage| stage.has_stub()) {
+        let stages =
+            lineage.stages(self.site(), action, may_divide, config.max_result_size, services)?;
+        if effects == Effects::Lasting
+            && stages.last().is_some_and(|it| it.outline.divisibility.has_stub)
+        {
             // Planning again would stop its tasks midway, and repeat their effects.
             return Ok((Some(RoundEnd::BeyondPlan), Vec::new()));
         }
@@ -352,6 +383,17 @@ fn keep<R>(place: &mut Option<R>, result: Result<R>) -> Result<()> {
 fn kept<R>(result: Option<R>, ended: Result<()>) -> Result<R> {
     ended?;
     Ok(result.expect("a job that succeeds has run its body"))
+}
+
+/// Sorts results, and drops those of a partition that lacks some of its portions. The next round
+/// may divide it in another way.
+fn whole_partitions(mut results: Vec<TaskResult>) -> Vec<TaskResult> {
+    results.sort_unstable_by_key(|it| (it.partition, it.portion));
+    let partitions = results.chunk_by(|a, b| a.partition == b.partition);
+    let partial = partitions.filter(|all| all[0].portion.is_some_and(|it| it.count > all.len()));
+    let partial = Vec::from_iter(partial.map(|all| all[0].partition));
+    results.retain(|it| partial.binary_search(&it.partition).is_err());
+    results
 }
 
 /// All partitions of a barrier stage, whose tasks cannot run without each other.

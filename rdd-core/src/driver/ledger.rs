@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use crate::protocol::{Owner, Tally};
+use crate::protocol::{Owner, PortionId, Tally};
 use crate::ship::{DriverValues, Handle};
 use crate::{Result, ValueId};
 
@@ -12,16 +12,25 @@ use crate::{Result, ValueId};
 #[derive(Default)]
 pub(crate) struct Ledger {
     /// Ordered, so that additions that do not commute come out the same in every run.
-    tallies: BTreeMap<(Owner, usize, ValueId), Tally>,
+    tallies: BTreeMap<(Owner, usize, ValueId), Versions>,
     strays: Vec<(ValueId, Bytes)>,
+}
+
+/// A job may compute one partition whole and divided, or divided in two ways. The latest counts.
+#[derive(Default)]
+struct Versions {
+    tallies: BTreeMap<Option<PortionId>, Tally>,
+    latest: Option<u64>,
 }
 
 impl Ledger {
     /// A later tally replaces an earlier one, which may stem from input that recovery has changed.
     pub fn enter(&mut self, tally: Tally) {
-        let key = (tally.owner, tally.partition, tally.accumulator);
-        if tally.complete || !self.tallies.get(&key).is_some_and(|known| known.complete) {
-            self.tallies.insert(key, tally);
+        let known =
+            self.tallies.entry((tally.owner, tally.partition, tally.accumulator)).or_default();
+        if tally.complete || !known.tallies.values().any(|known| known.complete) {
+            known.latest = tally.portion.map(|it| it.division);
+            known.tallies.insert(tally.portion, tally);
         }
     }
 
@@ -34,8 +43,11 @@ impl Ledger {
             // An accumulator that nobody holds any more cannot be read.
             handle.or_else(|| values.get(id)).map_or(Ok(()), |handle| handle.absorb(amount))
         };
-        for tally in self.tallies.into_values() {
-            add(tally.accumulator, tally.handle, &tally.amount)?;
+        for Versions { tallies, latest } in self.tallies.into_values() {
+            let counts = |tally: &Tally| tally.portion.map(|it| it.division) == latest;
+            for tally in tallies.into_values().filter(counts) {
+                add(tally.accumulator, tally.handle, &tally.amount)?;
+            }
         }
         self.strays.iter().try_for_each(|(id, amount)| add(*id, None, amount))
     }

@@ -5,6 +5,7 @@ use std::time::Instant;
 use rdd_sync::{Condvar, Mutex};
 
 use crate::Error;
+use crate::events::PortionInfo;
 use crate::protocol::{Payload, check_result_size};
 
 /// How a round ended.
@@ -20,6 +21,12 @@ pub enum RoundEnd {
     BeyondPlan,
 }
 
+pub(crate) struct TaskResult {
+    pub partition: usize,
+    pub portion: Option<PortionInfo>,
+    pub payload: Payload,
+}
+
 #[derive(Default)]
 pub(super) struct Outcome {
     progress: Mutex<Progress>,
@@ -28,20 +35,20 @@ pub(super) struct Outcome {
 
 #[derive(Default)]
 struct Progress {
-    results: Vec<(usize, Payload)>,
+    results: Vec<TaskResult>,
     result_bytes: u64,
     end: Option<RoundEnd>,
 }
 
 impl Outcome {
     /// Adds a result, or ends the round if that makes more than `limit` bytes.
-    pub fn deliver(&self, partition: usize, payload: Payload, limit: u64) {
+    pub fn deliver(&self, result: TaskResult, limit: u64) {
         let mut progress = self.progress.lock();
-        if let Payload::Encoded(bytes) = &payload {
+        if let Payload::Encoded(bytes) = &result.payload {
             progress.result_bytes += bytes.len() as u64;
         }
         match check_result_size(progress.result_bytes, limit) {
-            Ok(()) => progress.results.push((partition, payload)),
+            Ok(()) => progress.results.push(result),
             Err(error) => {
                 drop(progress);
                 self.end(RoundEnd::Failed(error));
@@ -55,7 +62,7 @@ impl Outcome {
         self.ended.notify_all();
     }
 
-    pub fn wait(&self, deadline: Option<Instant>) -> (Option<RoundEnd>, Vec<(usize, Payload)>) {
+    pub fn wait(&self, deadline: Option<Instant>) -> (Option<RoundEnd>, Vec<TaskResult>) {
         let limit = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let running = |progress: &mut Progress| progress.end.is_none();
         let mut progress = self.ended.wait_while(self.progress.lock(), limit, running);

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use super::outcome::Outcome;
+use super::outcome::{Outcome, TaskResult};
 use super::{JobLog, JobState, RoundEnd, Services, Stage};
 use crate::events::{
     Event, JobPlan, RddFigures, StageEnd, StageInfo, TaskEnd, TaskInfo, WaitingStage,
 };
-use crate::protocol::{CacheRead, Payload, Pledge, TaskFailure, TaskOutput, TaskReport};
+use crate::protocol::{
+    CacheRead, Pledge, PortionId, StageInputs, TaskFailure, TaskOutput, TaskReport,
+};
 use crate::{Error, ErrorKind, JobId, StageId};
 
 /// The stages that compute some partitions of an RDD. Most jobs are one round; `take`, a sort and
@@ -143,11 +145,25 @@ impl Round {
     }
 
     /// Reports the end of a task. `accepted` says that it is the success that counts.
-    pub fn task_ended(&self, stage: &Stage, info: TaskInfo, report: TaskReport, accepted: bool) {
+    pub fn task_ended(
+        &self,
+        (stage, inputs): (&Stage, &StageInputs),
+        info: TaskInfo,
+        report: TaskReport,
+        accepted: bool,
+    ) {
         let TaskReport { outcome, reads, metrics, mut notes } = report;
+        if let Ok(TaskOutput::Help) = outcome {
+            // The task that takes its portion reports them.
+            notes.tallies.clear();
+        }
         let flows = accepted.then(|| {
             if let Ok(TaskOutput::Map { fingerprint, .. }) = outcome {
-                stage.note_output(info.partition, fingerprint, metrics.shuffle_bytes_written);
+                stage.note_output(
+                    inputs.output_of(&info),
+                    fingerprint,
+                    metrics.shuffle_bytes_written,
+                );
             }
             let flows = self.state.update(|log| log.figures.add(stage, &notes.profile));
             stage.profile.lock().add(std::mem::take(&mut notes.profile));
@@ -155,7 +171,8 @@ impl Round {
         });
         self.services.observe(info.executor, &mut notes);
         let error = match &outcome {
-            Ok(_) | Err(TaskFailure::Cancelled | TaskFailure::BeyondPlan) => None,
+            Ok(_)
+            | Err(TaskFailure::Cancelled | TaskFailure::BeyondPlan | TaskFailure::Recalled) => None,
             Err(TaskFailure::Failed(cause) | TaskFailure::InputLost { cause, .. }) => Some(cause),
         };
         self.state.update(|log| {
@@ -170,7 +187,9 @@ impl Round {
                     let pledges = stage.rdds.get(step).and_then(|rdd| rdd.state.pledges.clone());
                     log.pledges.extend(pledges.map(|pledges| (pledges, partition, digest)));
                 }
-                let counts = |tally: &_| stage.counts(self.job, info.partition, tally);
+                let division = inputs.division.id;
+                let portion = info.portion.map(|it| PortionId { division, index: it.index });
+                let counts = |tally: &_| stage.counts(self.job, info.partition, portion, tally);
                 notes.tallies.into_iter().filter(counts).for_each(|tally| log.ledger.enter(tally));
             }
         });
@@ -187,7 +206,8 @@ impl Round {
             })
         });
         if accepted && let Ok(TaskOutput::Value(payload)) = outcome {
-            self.outcome.deliver(info.partition, payload, stage.pipeline.max_result_size);
+            let result = TaskResult { partition: info.partition, portion: info.portion, payload };
+            self.outcome.deliver(result, stage.pipeline.max_result_size);
         }
     }
 
@@ -203,10 +223,7 @@ impl Round {
     }
 
     /// Waits for the end, or until the deadline, and takes the results so far, in no order.
-    pub(crate) fn wait(
-        &self,
-        deadline: Option<Instant>,
-    ) -> (Option<RoundEnd>, Vec<(usize, Payload)>) {
+    pub(crate) fn wait(&self, deadline: Option<Instant>) -> (Option<RoundEnd>, Vec<TaskResult>) {
         self.outcome.wait(deadline)
     }
 
@@ -217,6 +234,7 @@ impl Round {
     fn stage_info(&self, stage: &Stage, id: StageId, attempt: u32, tasks: usize) -> StageInfo {
         let (site, shuffle, rdds) =
             (stage.outline.site.clone(), stage.outline.shuffle, stage.describe());
-        StageInfo { job: self.job, stage: id, attempt, site, shuffle, tasks, rdds }
+        let kept_whole_by = stage.kept_whole_by.clone();
+        StageInfo { job: self.job, stage: id, attempt, site, shuffle, tasks, kept_whole_by, rdds }
     }
 }

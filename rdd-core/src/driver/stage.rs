@@ -12,9 +12,9 @@ use super::stage_profile::StageProfile;
 use crate::RddId;
 use crate::events::RddInfo;
 use crate::lineage::{Node, Shuffle, Snapshot};
-use crate::protocol::{Input, Location, StageOutline, Tally};
+use crate::protocol::{Divisibility, Input, Location, PortionId, StageOutline, Tally};
 use crate::task::Pipeline;
-use crate::{JobId, Result};
+use crate::{CallSite, JobId, Result};
 
 /// One task for each partition of an RDD, with all that it reads without a shuffle.
 pub struct Stage {
@@ -26,6 +26,7 @@ pub struct Stage {
     pub(super) rdds: Vec<Arc<Snapshot>>,
     /// Of the tasks that have succeeded in its open attempt.
     pub(super) profile: Mutex<StageProfile>,
+    pub(super) kept_whole_by: Option<CallSite>,
     writes: Option<Arc<Shuffle>>,
     /// The position of each RDD, if any of them can be in one place rather than another.
     located: HashMap<RddId, usize>,
@@ -36,6 +37,8 @@ impl Stage {
         pipeline: Pipeline,
         rdds: Vec<Arc<Snapshot>>,
         writes: Option<Arc<Shuffle>>,
+        divisibility: Divisibility,
+        kept_whole_by: Option<CallSite>,
     ) -> Self {
         let inputs = pipeline.steps.iter().flat_map(|step| &step.inputs);
         let mut parents = Vec::from_iter(inputs.filter_map(Input::shuffle));
@@ -48,6 +51,7 @@ impl Stage {
             stamp: rdds.last().map_or(0, |rdd| rdd.readers_stamp()),
             barrier: pipeline.first_barrier.is_some(),
             site: pipeline.last_step().site.clone(),
+            divisibility: Arc::new(divisibility),
         };
         let is_located = rdds.iter().any(|rdd| rdd.state.is_located());
         let located = rdds.iter().filter(|_| is_located).map(|rdd| rdd.node.id).zip(0..).collect();
@@ -56,6 +60,7 @@ impl Stage {
             pipeline: Arc::new(pipeline),
             rdds,
             profile: Mutex::default(),
+            kept_whole_by,
             writes,
             located,
         }
@@ -68,11 +73,6 @@ impl Stage {
         };
         let state_of = |node: &Node| self.rdds[self.located[&node.id]].state.clone();
         rdd.node.locations(partition, &|key| services.cached.holders(key), &state_of)
-    }
-
-    /// Whether its tasks could come to an RDD whose ancestry the round has left out.
-    pub(super) fn has_stub(&self) -> bool {
-        self.rdds.iter().any(|rdd| rdd.state.is_stub)
     }
 
     pub(super) fn note_output(&self, map: usize, fingerprint: u64, bytes: u64) {
@@ -115,13 +115,19 @@ impl Stage {
 
     /// Whether a tally from the task for `partition` is new, and not a repeat from recovery or
     /// from the cache of what an earlier job counted.
-    pub(crate) fn counts(&self, job: JobId, partition: usize, tally: &Tally) -> bool {
+    pub(crate) fn counts(
+        &self,
+        job: JobId,
+        partition: usize,
+        portion: Option<PortionId>,
+        tally: &Tally,
+    ) -> bool {
         let mut first =
-            self.writes.iter().all(|shuffle| shuffle.counted_by.counts_in(job, partition));
+            self.writes.iter().all(|shuffle| shuffle.counted_by.counts_in(job, partition, portion));
         for &(cache, partition) in &tally.cached_in {
             let mut persists = self.rdds.iter().filter_map(|rdd| rdd.state.persist.as_ref());
             if let Some(persist) = persists.find(|persist| persist.id == cache) {
-                first &= persist.counted_by.counts_in(job, partition);
+                first &= persist.counted_by.counts_in(job, partition, None);
             }
         }
         first
@@ -132,10 +138,6 @@ impl Stage {
     }
 
     pub(super) fn describe_step(&self, step: usize) -> RddInfo {
-        let parent = |input: &Input| match input {
-            Input::Narrow(step) => Some(self.rdds[*step].node.id),
-            Input::Shuffle(_) => None,
-        };
         let (rdd, step) = (&self.rdds[step], &self.pipeline.steps[step]);
         RddInfo {
             rdd: rdd.node.id,
@@ -148,7 +150,7 @@ impl Stage {
                 .as_ref()
                 .filter(|it| !it.is_transient)
                 .map(|it| it.level),
-            parents: step.inputs.iter().filter_map(parent).collect(),
+            parents: step.parents().map(|parent| self.rdds[parent].node.id).collect(),
             shuffles: step.inputs.iter().filter_map(Input::shuffle).collect(),
         }
     }

@@ -29,8 +29,9 @@ impl StageProfile {
             };
             *self.own_times.entry(rdd).or_default() += part.own_time;
             if part.computes && part.is_whole {
+                let partitions = part.portion.is_none_or(|portion| portion.index == 0).into();
                 *self.costs.entry(rdd).or_default() +=
-                    Cost { partitions: 1, records: part.records, duration: part.time };
+                    Cost { partitions, records: part.records, duration: part.time };
             }
         }
         for (key, records) in task.keys {

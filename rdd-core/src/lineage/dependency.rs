@@ -95,6 +95,7 @@ pub(crate) struct Shuffle {
     pub site: CallSite,
     /// Reads a partition of the parent and writes its map output.
     pub write: Routine,
+    pub writing: Writing,
     /// Samples for the partitioner, if that needs it.
     pub preparation: Option<Arc<Ticket>>,
     pub retainer: Retainer,
@@ -113,11 +114,30 @@ pub(crate) struct Shuffle {
     pub fixed_order: OnceLock<bool>,
 }
 
+/// What the map side of a shuffle does with the records of a partition.
+#[derive(Clone, Copy)]
+pub(crate) enum Writing {
+    Records,
+    /// It deals them out in turn.
+    InTurn,
+    /// It folds them, in a way that shows where the partition starts.
+    Folded,
+}
+
 impl Shuffle {
+    /// Whether no reader could tell if each portion of a partition had an output of its own.
+    pub fn takes_portions(&self) -> bool {
+        match self.writing {
+            Writing::Records => true,
+            Writing::InTurn => self.fixed_order.get() != Some(&true),
+            Writing::Folded => false,
+        }
+    }
+
     pub fn new(
         layout: ShuffleLayout,
         site: CallSite,
-        write: Routine,
+        (write, writing): (Routine, Writing),
         preparation: Option<Arc<Ticket>>,
     ) -> Arc<Self> {
         let retainer = Retainer::new(Resource::Shuffle(layout.id));
@@ -126,6 +146,7 @@ impl Shuffle {
             layout,
             site,
             write,
+            writing,
             preparation,
             retainer,
             counted_by,

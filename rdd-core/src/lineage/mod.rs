@@ -15,7 +15,7 @@ mod snapshot;
 mod uses;
 
 pub use dependency::{Dependency, DependencyKind};
-pub(crate) use dependency::{Link, Shuffle};
+pub(crate) use dependency::{Link, Shuffle, Writing};
 pub use describe::Plan;
 pub(crate) use describe::debug_string;
 pub(crate) use horizon::Horizon;

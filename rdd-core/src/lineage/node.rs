@@ -10,7 +10,7 @@ use rdd_sync::Mutex;
 use super::{Contents, Dependency, Described, Persist, Pledges};
 use crate::base::catch;
 use crate::partitioner::Partitioning;
-use crate::protocol::{CacheKey, InputOrder, Location, Ticket};
+use crate::protocol::{CacheKey, Grain, InputOrder, Location, Ticket};
 use crate::task::Routine;
 use crate::{CallSite, Error, ExecutorId, RddId};
 
@@ -25,6 +25,7 @@ pub(crate) struct Node {
     /// Whether the tasks that compute it must all run at once.
     pub barrier: bool,
     pub input_order: InputOrder,
+    pub grain: Grain,
     pub union: Option<Union>,
     /// Whether each partition has as many records as the same one of its only parent.
     pub keeps_counts: bool,
@@ -147,7 +148,7 @@ impl Node {
         while let Some((node, partition)) = pending.pop() {
             let state = state_of(&node);
             let cached =
-                state.persist.as_ref().map(|it| holders(CacheKey { cache: it.id, partition }));
+                state.persist.as_ref().map(|it| holders(CacheKey::whole(it.id, partition)));
             if let Some(holders) = cached.filter(|holders| !holders.is_empty()) {
                 return holders.into_iter().map(Location::Executor).collect();
             }

@@ -15,7 +15,7 @@ impl Lineage {
             if let Some(persist) = &rdd.state.persist {
                 if is_fixed {
                     let is_cached = |&partition: &usize| {
-                        let key = CacheKey { cache: persist.id, partition };
+                        let key = CacheKey::whole(persist.id, partition);
                         !holders(key).is_empty()
                     };
                     persist.fix_order(|| (0..rdd.node.partitions).filter(is_cached).collect());

@@ -7,7 +7,7 @@ use rdd_sync::Mutex;
 
 use super::Shuffle;
 use crate::JobId;
-use crate::protocol::Resource;
+use crate::protocol::{PortionId, Resource};
 
 /// Frees resources on the workers of one context.
 pub(crate) trait Release: Send + Sync {
@@ -49,12 +49,25 @@ impl Drop for Retainer {
 
 /// For each partition whose computation added to accumulators, the job that counted it.
 #[derive(Default)]
-pub(crate) struct CountedBy(Mutex<HashMap<usize, JobId>>);
+pub(crate) struct CountedBy(Mutex<HashMap<usize, Counted>>);
+
+struct Counted {
+    /// The first job, and the division that the partition had then.
+    first: (JobId, Option<u64>),
+    /// A job that fails may leave some of those portions to the next.
+    portions: HashMap<usize, JobId>,
+}
 
 impl CountedBy {
-    /// Whether `job` is the first to compute the partition. A later one only restores it, and
-    /// must not count it again.
-    pub fn counts_in(&self, job: JobId, partition: usize) -> bool {
-        *self.0.lock().entry(partition).or_insert(job) == job
+    /// Whether `job` is the first to compute the partition or portion. A later one only restores
+    /// it, and must not count it again.
+    pub fn counts_in(&self, job: JobId, partition: usize, portion: Option<PortionId>) -> bool {
+        let (mut all, division) = (self.0.lock(), portion.map(|it| it.division));
+        let new = || Counted { first: (job, division), portions: HashMap::new() };
+        let Counted { first, portions } = all.entry(partition).or_insert_with(new);
+        match portion.filter(|_| division == first.1) {
+            Some(portion) => *portions.entry(portion.index).or_insert(job) == job,
+            None => first.0 == job,
+        }
     }
 }

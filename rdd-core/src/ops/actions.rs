@@ -3,14 +3,15 @@
 use crate::{Batches, CallSite, Data, Rdd, Result, TaskContext};
 
 impl<T: Send + 'static> Rdd<T> {
-    /// Runs `task` on every partition, and `merge` on the driver.
+    /// Runs `task` on every partition, or on the portions of a divided one, and `merge` on the
+    /// driver.
     pub(super) fn run_at<U: Data, R>(
         &self,
         site: CallSite,
         task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
         merge: impl Fn(std::vec::IntoIter<U>) -> R,
     ) -> Result<R> {
-        self.driver.job(site, |job| Ok(merge(job.run(self, task.clone())?.into_iter())))
+        self.driver.job(site, |job| Ok(merge(job.run_in_portions(self, task.clone())?.into_iter())))
     }
 
     /// The number of records.

@@ -1,7 +1,8 @@
 //! Actions that return at once, with a future.
 
 use super::actions::concatenated;
-use crate::{CallSite, Data, JobFuture, Rdd, Records};
+use crate::protocol::Grain;
+use crate::{Batches, CallSite, Data, JobFuture, Rdd, Records, TaskContext};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Starts [`count`](Self::count) in the background.
@@ -19,7 +20,7 @@ impl<T: Send + 'static> Rdd<T> {
     pub fn count_async(&self) -> JobFuture<u64> {
         let rdd = self.clone();
         self.driver.spawn_job(CallSite::here("count_async"), move |job| {
-            Ok(job.run(&rdd, |_, records| records.count_records())?.iter().sum())
+            Ok(job.run_in_portions(&rdd, |_, records| records.count_records())?.iter().sum())
         })
     }
 
@@ -37,7 +38,9 @@ impl<T: Send + 'static> Rdd<T> {
     {
         let rdd = self.clone();
         self.driver.spawn_job(CallSite::here("collect_async"), move |job| {
-            Ok(concatenated(job.run(&rdd, |_, records| records.into_vec())?.into_iter()))
+            Ok(concatenated(
+                job.run_in_portions(&rdd, |_, records| records.into_vec())?.into_iter(),
+            ))
         })
     }
 
@@ -69,7 +72,9 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn for_each_async(&self, f: impl Fn(T) + Clone + Send + Sync + 'static) -> JobFuture<()> {
-        self.spawn_for_each(CallSite::here("for_each_async"), move |records| records.for_each(&f))
+        self.spawn_for_each(CallSite::here("for_each_async"), Grain::Effect, move |records| {
+            records.for_each(&f)
+        })
     }
 
     /// Starts [`for_each_partition`](Self::for_each_partition) in the background.
@@ -87,15 +92,20 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(Records<T>) + Clone + Send + Sync + 'static,
     ) -> JobFuture<()> {
-        self.spawn_for_each(CallSite::here("for_each_partition_async"), f)
+        self.spawn_for_each(CallSite::here("for_each_partition_async"), Grain::Partition, f)
     }
 
     fn spawn_for_each(
         &self,
         site: CallSite,
+        grain: Grain,
         f: impl Fn(Records<T>) + Clone + Send + Sync + 'static,
     ) -> JobFuture<()> {
-        let (rdd, all) = (self.clone(), Vec::from_iter(0..self.num_partitions()));
-        self.driver.spawn_job(site, move |job| rdd.run_in(job, &all, f.clone()).map(drop))
+        let task = move |_: &TaskContext, records: Batches<T>| {
+            f(records.records());
+            Ok(())
+        };
+        let rdd = self.clone();
+        self.driver.spawn_job(site, move |job| job.run_for_effects(&rdd, grain, task.clone()))
     }
 }

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use super::narrow::{Keys, flatten};
 use crate::driver::Preparation;
 use crate::partitioner::hash_key;
+use crate::protocol::Grain;
 use crate::ship::Deferred;
 use crate::{Batches, CallSite, Data, Dependency, Key, Rdd};
 
@@ -94,12 +95,13 @@ impl<K, V> Rdd<(K, V)> {
         let small_node = small.node.clone();
         let collect = Preparation::once(&self.driver, move |job, node| {
             let small = job.rdd::<(K, W)>(&small_node);
-            table.set(index(job.run(&small, |_, pairs| pairs.into_vec())?));
+            table.set(index(job.run_in_portions(&small, |_, pairs| pairs.into_vec())?));
             node.update(|state| state.dependencies = Arc::from(&state.dependencies[..1]));
             Ok(())
         });
         // No task reads the small side, but until it is collected it is part of the lineage.
         spec.reading(&[Dependency::one_to_one(self), Dependency::narrow(small, |_| Vec::new())])
+            .grain(Grain::Record)
             .prepared_by(collect)
             .build(&self.driver)
     }

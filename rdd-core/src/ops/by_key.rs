@@ -6,6 +6,7 @@
 use super::default_partitioner;
 use super::keyed::Keyed;
 use crate::algorithms::{Reducer, aggregate, reduce, reduce_for_shuffle};
+use crate::lineage::Writing;
 use crate::partitioner::Partitioning;
 use crate::ship::State;
 use crate::shuffle::Lanes;
@@ -185,6 +186,7 @@ impl<K, V> Rdd<(K, V)> {
         self.combine_by_key_at(
             site,
             partitioning,
+            Writing::Folded,
             move |value| first(U::clone(&zero), value),
             add,
             merge,
@@ -241,13 +243,21 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let partitioning = partitioner.into_partitioner().partitioning;
-        self.combine_by_key_at(CallSite::here("combine_by_key"), partitioning, create, add, merge)
+        self.combine_by_key_at(
+            CallSite::here("combine_by_key"),
+            partitioning,
+            Writing::Records,
+            create,
+            add,
+            merge,
+        )
     }
 
     pub(super) fn combine_by_key_at<C: Data>(
         &self,
         site: CallSite,
         partitioning: Partitioning,
+        writing: Writing,
         create: impl Fn(V) -> C + Clone + Send + Sync + 'static,
         add: impl Fn(C, V) -> C + Clone + Send + Sync + 'static,
         merge: impl Fn(C, C) -> C + Clone + Send + Sync + 'static,
@@ -260,10 +270,11 @@ impl<K, V> Rdd<(K, V)> {
         if keyed.is_placed(&self.node) {
             return keyed.input(self).build(routine((create, add), combine_lanes::<K, V, C, _, _>));
         }
-        let keyed =
-            keyed.merging().shuffled(self, (create, add), |functions, partition, records| {
-                Ok(combine(functions, partition, Lanes::one(records)))
-            });
+        let keyed = keyed.merging().writing(writing).shuffled(
+            self,
+            (create, add),
+            |functions, partition, records| Ok(combine(functions, partition, Lanes::one(records))),
+        );
         keyed.build(routine(merge, merge_lanes::<K, C, _>))
     }
 }
@@ -273,7 +284,7 @@ fn merge_lanes<K: Key, C: Data, F: Fn(C, C) -> C + 'static>(
     merge: &State<F>,
     partition: &Partition,
 ) -> Result<Batches<(K, C)>> {
-    Ok(reduce(partition, Lanes::open(partition, 0)?, Reducer::new(merge.clone())))
+    Ok(reduce(partition, Lanes::by_key(partition, 0)?, Reducer::new(merge.clone())))
 }
 
 /// Reads values and combines those of each key.
@@ -287,7 +298,7 @@ pub(super) fn combine_lanes<
     functions: &State<(F, G)>,
     partition: &Partition,
 ) -> Result<Batches<(K, C)>> {
-    Ok(combine(functions, partition, Lanes::open(partition, 0)?))
+    Ok(combine(functions, partition, Lanes::by_key(partition, 0)?))
 }
 
 fn combine<K: Key, V: Data, C: Data>(

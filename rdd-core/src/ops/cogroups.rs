@@ -229,7 +229,7 @@ pub(super) fn both_sides<K: Key, V: Data, W: Data>(
     partition: &Partition,
 ) -> Result<Lanes<(K, Side<V, W>)>> {
     Ok(Lanes::of_both(
-        (Lanes::open(partition, 0)?, |(key, v)| (key, Side::Left(v))),
-        (Lanes::open(partition, 1)?, |(key, w)| (key, Side::Right(w))),
+        (Lanes::by_key(partition, 0)?, |(key, v)| (key, Side::Left(v))),
+        (Lanes::by_key(partition, 1)?, |(key, w)| (key, Side::Right(w))),
     ))
 }

@@ -4,7 +4,9 @@ use std::hash::Hash;
 
 use super::default_partitioner;
 use super::narrow::Keys;
+use crate::lineage::Writing;
 use crate::partitioner::hash_key;
+use crate::protocol::Grain;
 use crate::stats::{Precision, Sketch};
 use crate::{Broadcast, CallSite, Error, IntoPartitioner, Key, Rdd, Result};
 
@@ -27,7 +29,7 @@ impl<T: Send + 'static> Rdd<T> {
         self.driver.job(CallSite::here("count_approx_distinct"), |job| {
             let precision =
                 Broadcast::new(Precision::for_accuracy(relative_sd).map_err(Error::invalid_input)?);
-            let sketches = job.run(self, move |_, mut records| {
+            let sketches = job.run_in_portions(self, move |_, mut records| {
                 let mut sketch = Sketch::new(*precision);
                 while let Some(batch) = records.paced(usize::MAX)? {
                     sketch = batch.iter().map(hash_key).fold(sketch, Sketch::with);
@@ -82,6 +84,7 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
             Ok(pairs.map_records(|(key, value)| (key, hash_key(&value))))
         });
         let hashes: Rdd<(K, u64)> = hashes
+            .grain(Grain::Record)
             .require(precision.is_ok(), || precision.clone().err().unwrap_or_default())
             .build(&self.driver);
         let precision = Broadcast::new(precision.unwrap_or_default());
@@ -90,6 +93,7 @@ impl<K, V: Send + 'static> Rdd<(K, V)> {
         let sketches = hashes.combine_by_key_at(
             site.clone(),
             partitioning,
+            Writing::Records,
             create,
             Sketch::with,
             Sketch::merge,

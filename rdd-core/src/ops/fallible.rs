@@ -20,13 +20,13 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(T) -> Result<U, E> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(CallSite::here("try_map"), Keys::Changed, f, |f, _, input| {
-            Ok(input.map_drained(move |records, mapped| {
+        self.by_record(CallSite::here("try_map"), Keys::Changed, f, |f, input| {
+            input.map_drained(move |records, mapped| {
                 for record in records {
                     mapped.push(f(record).map_err(Error::from_closure)?);
                 }
                 Ok(())
-            }))
+            })
         })
     }
 
@@ -45,8 +45,8 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         keep: impl Fn(&T) -> Result<bool, E> + Clone + Send + Sync + 'static,
     ) -> Self {
-        self.narrow(CallSite::here("try_filter"), Keys::Kept, keep, |keep, _, input| {
-            Ok(input.map_chunks(move |chunk| {
+        self.by_record(CallSite::here("try_filter"), Keys::Kept, keep, |keep, input| {
+            input.map_chunks(move |chunk| {
                 let mut failure = None;
                 let kept = chunk.filtered(|record| {
                     failure.is_none()
@@ -56,7 +56,7 @@ impl<T: Send + 'static> Rdd<T> {
                         })
                 });
                 failure.map_or(Ok(kept), Err)
-            }))
+            })
         })
     }
 
@@ -77,10 +77,8 @@ impl<T: Send + 'static> Rdd<T> {
     where
         I: IntoIterator<Item: Send> + 'static,
     {
-        self.narrow(CallSite::here("try_flat_map"), Keys::Changed, f, |f, _, input| {
-            Ok(flatten(input, move |record| {
-                Ok(f(record).map_err(Error::from_closure)?.into_iter())
-            }))
+        self.by_record(CallSite::here("try_flat_map"), Keys::Changed, f, |f, input| {
+            flatten(input, move |record| Ok(f(record).map_err(Error::from_closure)?.into_iter()))
         })
     }
 

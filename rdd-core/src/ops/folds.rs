@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::iter::Sum;
 
 use crate::stats::{Summer, Total};
-use crate::{Broadcast, CallSite, Data, Error, Rdd, Result};
+use crate::{Batches, Broadcast, CallSite, Data, Error, Rdd, Result, TaskContext};
 
 impl<T: Send + 'static> Rdd<T> {
     /// Folds each partition from `zero` with `add`, and then their results from `zero` with `merge`.
@@ -33,11 +33,22 @@ impl<T: Send + 'static> Rdd<T> {
         merge: impl Fn(U, U) -> U,
     ) -> Result<U> {
         let start = Broadcast::new(zero.clone());
-        self.run_at(
-            site,
-            move |_, records| Ok(records.records().fold(U::clone(&start), &add)),
-            |totals| totals.fold(zero.clone(), &merge),
-        )
+        self.fold_partitions(site, zero, merge, move |_, records| {
+            Ok(records.records().fold(U::clone(&start), &add))
+        })
+    }
+
+    /// No partition is divided, since `zero` would enter more often than the docs say.
+    fn fold_partitions<U: Data>(
+        &self,
+        site: CallSite,
+        zero: U,
+        merge: impl Fn(U, U) -> U,
+        task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
+    ) -> Result<U> {
+        self.driver.job(site, |job| {
+            Ok(job.run(self, task.clone())?.into_iter().fold(zero.clone(), &merge))
+        })
     }
 
     /// As [`aggregate`](Self::aggregate), but reads cached records in place, with no clone.
@@ -56,17 +67,13 @@ impl<T: Send + 'static> Rdd<T> {
         merge: impl Fn(U, U) -> U,
     ) -> Result<U> {
         let start = Broadcast::new(zero.clone());
-        self.run_at(
-            CallSite::here("aggregate_ref"),
-            move |_, mut records| {
-                let mut total = U::clone(&start);
-                while let Some(chunk) = records.paced(usize::MAX)? {
-                    total = chunk.iter().fold(total, &add);
-                }
-                Ok(total)
-            },
-            |totals| totals.fold(zero.clone(), &merge),
-        )
+        self.fold_partitions(CallSite::here("aggregate_ref"), zero, merge, move |_, mut records| {
+            let mut total = U::clone(&start);
+            while let Some(chunk) = records.paced(usize::MAX)? {
+                total = chunk.iter().fold(total, &add);
+            }
+            Ok(total)
+        })
     }
 }
 
@@ -127,7 +134,7 @@ impl<T> Rdd<T> {
             return self.run_at(site, |_, records| Ok(records.records().sum::<T>()), Iterator::sum);
         };
         self.driver.job(site, |job| {
-            let totals = job.run(self, |_, batches| {
+            let totals = job.run_in_portions(self, |_, batches| {
                 let (summer, mut total) = (Summer::for_type(TypeId::of::<T>()), Total::default());
                 for batch in batches {
                     let batch = batch?;

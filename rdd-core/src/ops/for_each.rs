@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::driver::Effects;
+use crate::protocol::Grain;
 use crate::{Batches, CallSite, Error, Rdd, Records, Result, TaskContext};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -18,7 +18,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn for_each(&self, f: impl Fn(T) + Clone + Send + Sync + 'static) -> Result<()> {
-        self.for_each_at(CallSite::here("for_each"), move |records| {
+        self.for_each_at(CallSite::here("for_each"), Grain::Effect, move |records| {
             records.for_each(&f);
             Ok(())
         })
@@ -39,7 +39,7 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(Records<T>) + Clone + Send + Sync + 'static,
     ) -> Result<()> {
-        self.for_each_at(CallSite::here("for_each_partition"), move |records| {
+        self.for_each_at(CallSite::here("for_each_partition"), Grain::Partition, move |records| {
             f(records);
             Ok(())
         })
@@ -58,20 +58,20 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(Records<T>) -> Result<(), E> + Clone + Send + Sync + 'static,
     ) -> Result<()> {
-        self.for_each_at(CallSite::here("try_for_each_partition"), move |records| {
-            f(records).map_err(Error::from_closure)
-        })
+        self.for_each_at(
+            CallSite::here("try_for_each_partition"),
+            Grain::Partition,
+            move |records| f(records).map_err(Error::from_closure),
+        )
     }
 
     fn for_each_at(
         &self,
         site: CallSite,
+        grain: Grain,
         task: impl Fn(Records<T>) -> Result<()> + Clone + Send + Sync + 'static,
     ) -> Result<()> {
         let task = move |_: &TaskContext, records: Batches<T>| task(records.records());
-        self.driver.job(site, |job| {
-            let all = (0..self.num_partitions()).collect();
-            job.run_on(self, all, Effects::Lasting, task.clone()).map(drop)
-        })
+        self.driver.job(site, |job| job.run_for_effects(self, grain, task.clone()))
     }
 }

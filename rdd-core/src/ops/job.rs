@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::batches::Block;
-use crate::driver::Effects;
+use crate::driver::{Action, Effects};
 use crate::lineage::Node;
-use crate::protocol::{Payload, TaskOutput, check_result_size};
+use crate::protocol::{Grain, Payload, TaskOutput, check_result_size};
 use crate::task::{Routine, routine};
 use crate::{Batches, Data, Job, Rdd, Result, TaskContext};
 
@@ -31,7 +31,30 @@ impl Job {
         effects: Effects,
         task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
     ) -> Result<Vec<U>> {
-        open_all(self.results(&rdd.node, partitions, effects, action(task)))
+        let action = Action { effects, ..Action::whole(action(task)) };
+        open_all(self.results(&rdd.node, partitions, action))
+    }
+
+    /// As [`run`](Self::run), for a task that need not see whole partitions. A divided one has a
+    /// result for each portion, in order.
+    pub(crate) fn run_in_portions<T: 'static, U: Data>(
+        &self,
+        rdd: &Rdd<T>,
+        task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
+    ) -> Result<Vec<U>> {
+        let action = Action { grain: Grain::Record, ..Action::whole(action(task)) };
+        open_all(self.results(&rdd.node, rdd.all_partitions(), action))
+    }
+
+    /// Has `task` take all records for its effects. `grain` says how many it must see at once.
+    pub(super) fn run_for_effects<T: 'static>(
+        &self,
+        rdd: &Rdd<T>,
+        grain: Grain,
+        task: impl Fn(&TaskContext, Batches<T>) -> Result<()> + Clone + Send + Sync + 'static,
+    ) -> Result<()> {
+        let action = Action { routine: action(task), effects: Effects::Lasting, grain };
+        self.results(&rdd.node, rdd.all_partitions(), action).map(drop)
     }
 
     /// As [`run`](Self::run), but at the deadline it cancels what is left and returns the results
@@ -49,6 +72,16 @@ impl Job {
     pub(super) fn rdd<T>(&self, node: &Arc<Node>) -> Rdd<T> {
         Rdd::from_node(node.clone(), self.context().clone())
     }
+}
+
+/// As [`Job::run`], for a sink whose tasks can each take a portion of a partition. A divided
+/// partition has a result for each, in order.
+pub fn run_in_portions<T: 'static, U: Data>(
+    job: &Job,
+    rdd: &Rdd<T>,
+    task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
+) -> Result<Vec<U>> {
+    job.run_in_portions(rdd, task)
 }
 
 /// The last step of a result stage.

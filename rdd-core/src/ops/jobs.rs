@@ -79,7 +79,7 @@ impl Driver {
 
 impl<T: Send + 'static> Rdd<T> {
     /// Runs a user's function, which may have effects, on partitions in any order and with repeats.
-    pub(super) fn run_in<U: Data>(
+    fn run_in<U: Data>(
         &self,
         job: &Job,
         partitions: &[usize],

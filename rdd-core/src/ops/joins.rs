@@ -243,15 +243,19 @@ impl<K, V> Rdd<(K, V)> {
         V: Data,
     {
         let keyed = Keyed::in_lanes(&self.driver, site, partitioning)
+            .cutting(J::KEEPS.cuts())
             .ignoring_order()
             .input(self)
             .input(other);
         keyed.build(routine((), |_, partition| {
-            let (mut left, mut right) = (Lanes::open(partition, 0)?, Lanes::open(partition, 1)?);
-            let partition = partition.clone();
+            let (mut left, mut right) =
+                (Lanes::by_key(partition, 0)?, Lanes::by_key(partition, 1)?);
+            let (keeps, partition) = (J::KEEPS.in_portion_of(partition), partition.clone());
             Ok(Batches::concat(move || {
                 let lanes = left.next().zip(right.next());
-                lanes.map(|(left, right)| join::<K, V, W, J>(&partition, left, right)).transpose()
+                lanes
+                    .map(|(left, right)| join::<K, V, W, J>(&partition, keeps, left, right))
+                    .transpose()
             }))
         }))
     }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::NodeSpec;
-use crate::lineage::{Link, Node, Shuffle};
+use crate::lineage::{Link, Node, Shuffle, Writing};
 use crate::partitioner::{Partitioning, RouterSource};
-use crate::protocol::{InputOrder, ShuffleLayout, TaskOutput};
+use crate::protocol::{Cut, Grain, InputOrder, ShuffleLayout, TaskOutput};
 use crate::ship::State;
 use crate::shuffle::{KeySampler, write_shuffle};
 use crate::task::{Routine, routine};
@@ -20,6 +20,8 @@ pub(crate) struct Keyed {
     dependencies: Vec<Dependency>,
     input_order: InputOrder,
     is_ordered: bool,
+    grain: Grain,
+    writing: Writing,
 }
 
 impl Keyed {
@@ -28,13 +30,40 @@ impl Keyed {
     pub fn whole(driver: &Driver, site: CallSite, partitioning: Partitioning) -> Self {
         let (driver, dependencies) = (driver.clone(), Vec::new());
         let input_order = InputOrder::PassedOn;
-        Self { driver, site, partitioning, lanes: 1, dependencies, input_order, is_ordered: true }
+        let (grain, writing) = (Grain::Partition, Writing::Records);
+        Self {
+            driver,
+            site,
+            partitioning,
+            lanes: 1,
+            dependencies,
+            input_order,
+            is_ordered: true,
+            grain,
+            writing,
+        }
     }
 
     /// For an operator that works lane by lane.
     pub fn in_lanes(driver: &Driver, site: CallSite, partitioning: Partitioning) -> Self {
         let lanes = driver.lanes(partitioning.partitions());
-        Self { lanes, ..Self::whole(driver, site, partitioning) }
+        Self { lanes, ..Self::whole(driver, site, partitioning) }.cutting([Cut::Never; 2])
+    }
+
+    /// For an operator in lanes that can do with some of a key's records from an input.
+    pub fn cutting(self, cuts: [Cut; 2]) -> Self {
+        let is_hashed = matches!(self.partitioning, Partitioning::Hash(_));
+        Self { grain: Grain::Key { lanes: self.lanes, is_hashed, cuts }, ..self }
+    }
+
+    /// For an operator that passes the records of its shuffle on as they come.
+    pub fn passing_on(self) -> Self {
+        Self { grain: Grain::Record, ..self }
+    }
+
+    /// Says what the map side does. It must come before the parents are added.
+    pub fn writing(self, writing: Writing) -> Self {
+        Self { writing, ..self }
     }
 
     /// For an operator that gives the same records whatever order its input has. Like
@@ -82,8 +111,12 @@ impl Keyed {
     fn add_shuffle(mut self, parent: &Arc<Node>, write: Routine, records: u64) -> Self {
         let layout = self.driver.new_shuffle(self.partitioning.partitions(), self.lanes, records);
         let layout = ShuffleLayout { is_ordered: self.is_ordered, ..layout };
-        let shuffle =
-            Shuffle::new(layout, self.site.clone(), write, self.partitioning.preparation());
+        let shuffle = Shuffle::new(
+            layout,
+            self.site.clone(),
+            (write, self.writing),
+            self.partitioning.preparation(),
+        );
         self.dependencies.push(Dependency { parent: parent.clone(), link: Link::Shuffle(shuffle) });
         self
     }
@@ -114,6 +147,7 @@ impl Keyed {
         let spec = NodeSpec::new(kind, self.site, self.partitioning.partitions(), compute)
             .reading(&self.dependencies)
             .placed(Some(self.partitioning))
+            .grain(self.grain)
             .input_order(self.input_order);
         (spec.require_partitions(), self.driver)
     }

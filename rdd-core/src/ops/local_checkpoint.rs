@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::NodeSpec;
 use super::narrow::Keys;
 use crate::lineage::Checkpoint;
-use crate::protocol::CacheKey;
+use crate::protocol::{CacheKey, Grain};
 use crate::task::routine;
 use crate::{Batches, CallSite, Data, Dependency, Error, Partition, Rdd, StorageLevel};
 
@@ -33,6 +33,7 @@ impl<T> Rdd<T> {
             let copy =
                 NodeSpec::new("LocalCheckpointRDD", site.clone(), rdd.num_partitions(), compute)
                     .reading(&[Dependency::one_to_one(rdd)])
+                    .grain(Grain::Record)
                     .build::<T>(&rdd.driver);
             copy.persist_unlisted(StorageLevel::MemoryAndDisk);
             job.run(&copy, |_, records| records.count_records())?;
@@ -49,7 +50,7 @@ impl<T> Rdd<T> {
 
 fn lost(partition: &Partition) -> Error {
     let damage = partition.step().cache.as_ref().and_then(|cache| {
-        let key = CacheKey { cache: cache.id, partition: partition.index() };
+        let key = CacheKey::whole(cache.id, partition.index());
         partition.task().worker().cache().damage(key)
     });
     let how =

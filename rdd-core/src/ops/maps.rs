@@ -34,8 +34,8 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(&T) -> U + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(CallSite::here("map_ref"), Keys::Changed, f, |f, _, input| {
-            Ok(input.map_chunks(move |chunk| Ok(chunk.iter().map(|record| f(record)).collect())))
+        self.by_record(CallSite::here("map_ref"), Keys::Changed, f, |f, input| {
+            input.map_chunks(move |chunk| Ok(chunk.iter().map(|record| f(record)).collect()))
         })
     }
 
@@ -48,8 +48,8 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn filter(&self, keep: impl Fn(&T) -> bool + Clone + Send + Sync + 'static) -> Self {
-        self.narrow(CallSite::here("filter"), Keys::Kept, keep, |keep, _, input| {
-            Ok(input.map_chunks(move |chunk| Ok(chunk.filtered(|record| keep(record)))))
+        self.by_record(CallSite::here("filter"), Keys::Kept, keep, |keep, input| {
+            input.map_chunks(move |chunk| Ok(chunk.filtered(|record| keep(record))))
         })
     }
 
@@ -66,11 +66,11 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(T) -> Option<U> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(CallSite::here("filter_map"), Keys::Changed, f, |f, _, input| {
-            Ok(input.map_drained(move |records, mapped| {
+        self.by_record(CallSite::here("filter_map"), Keys::Changed, f, |f, input| {
+            input.map_drained(move |records, mapped| {
                 mapped.extend(records.filter_map(|record| f(record)));
                 Ok(())
-            }))
+            })
         })
     }
 
@@ -107,8 +107,8 @@ impl<T: Send + 'static> Rdd<T> {
         &self,
         f: impl Fn(&T, &mut Emitter<U>) + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.narrow(CallSite::here("flat_map_into"), Keys::Changed, f, |f, _, input| {
-            Ok(input.flat_map_into(move |record, out| (*f)(record, out)))
+        self.by_record(CallSite::here("flat_map_into"), Keys::Changed, f, |f, input| {
+            input.flat_map_into(move |record, out| (*f)(record, out))
         })
     }
 

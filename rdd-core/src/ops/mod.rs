@@ -74,6 +74,7 @@ pub use builder::RddBuilder;
 pub use checkpoint::{as_checkpoint, partitioned_as_stored, partitioner_token};
 pub use coalesce::{CoalesceInput, PartitionCoalescer};
 pub use custom::RddImpl;
+pub use job::run_in_portions;
 pub use local_iterator::LocalIterator;
 pub use overlap::{Call, Caller, map_overlapped};
 pub use per_executor::PerExecutor;

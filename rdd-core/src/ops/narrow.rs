@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::NodeSpec;
 use crate::batches::{Chunk, new_batch, recycle};
 use crate::lineage::{Link, Node};
+use crate::protocol::Grain;
 use crate::ship::State;
 use crate::task::{Routine, routine};
 use crate::{Batches, CallSite, Dependency, Partition, Rdd, Records, Result};
@@ -54,6 +55,20 @@ impl<T: Send + 'static> Rdd<T> {
         self.narrow_spec(site, keys, state, body).build(&self.driver)
     }
 
+    /// As [`narrow`](Self::narrow), where `body` takes each record by itself.
+    #[inline(always)]
+    pub(super) fn by_record<S: Clone + Send + Sync + 'static, U: 'static>(
+        &self,
+        site: CallSite,
+        keys: Keys,
+        state: S,
+        body: impl Fn(State<S>, Batches<T>) -> Batches<U> + Clone + Send + Sync + 'static,
+    ) -> Rdd<U> {
+        let spec =
+            self.narrow_spec(site, keys, state, move |state, _, input| Ok(body(state, input)));
+        spec.grain(Grain::Record).build(&self.driver)
+    }
+
     pub(super) fn map_at<U: 'static>(
         &self,
         site: CallSite,
@@ -63,6 +78,7 @@ impl<T: Send + 'static> Rdd<T> {
         self.narrow_spec(site, keys, f, |f, _, input| {
             Ok(input.map_records(move |record| (*f)(record)))
         })
+        .grain(Grain::Record)
         .keeping_counts()
         .build(&self.driver)
     }
@@ -73,8 +89,8 @@ impl<T: Send + 'static> Rdd<T> {
         keys: Keys,
         f: impl Fn(T) -> I + Clone + Send + Sync + 'static,
     ) -> Rdd<I::Item> {
-        self.narrow(site, keys, f, |f, _, input| {
-            Ok(flatten(input, move |record| Ok(f(record).into_iter())))
+        self.by_record(site, keys, f, |f, input| {
+            flatten(input, move |record| Ok(f(record).into_iter()))
         })
     }
 

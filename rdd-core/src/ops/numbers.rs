@@ -174,7 +174,10 @@ impl<T: Number> Rdd<T> {
     }
 
     fn stats_in(&self, job: &Job) -> Result<StatCounter> {
-        Ok(job.run(self, stats_of)?.into_iter().fold(StatCounter::default(), StatCounter::merge))
+        Ok(job
+            .run_in_portions(self, stats_of)?
+            .into_iter()
+            .fold(StatCounter::default(), StatCounter::merge))
     }
 
     fn count_buckets(&self, job: &Job, bounds: &[f64]) -> Result<Vec<u64>> {
@@ -184,7 +187,7 @@ impl<T: Number> Rdd<T> {
             return Err(Error::invalid_input("the bounds must ascend, and none may be NaN"));
         }
         let bounds = Broadcast::new(bounds.to_vec());
-        let parts = job.run(self, move |_, numbers| {
+        let parts = job.run_in_portions(self, move |_, numbers| {
             let (bounds, mut counts) = (&bounds[..], vec![0_u64; bounds.len() - 1]);
             let (all, inner) = (bounds[0]..=bounds[counts.len()], &bounds[1..counts.len()]);
             numbers.try_for_each_slice(|numbers| {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::narrow::Keys;
 use crate::accumulator::Additions;
 use crate::base::catch;
-use crate::protocol::CancelFlag;
+use crate::protocol::{CancelFlag, Grain};
 use crate::ship::Role;
 use crate::worker::Worker;
 use crate::{Batches, Broadcast, CallSite, Rdd, Result, TaskContext};
@@ -53,6 +53,7 @@ pub fn map_overlapped<T: Send + 'static, U: Send + 'static, F: Clone + Send + Sy
         Ok(Batches::from_fn(move |wanted| window.next(wanted)))
     })
     .require(limit > 0, || "the number of calls at once is 0, but it must be at least 1".into())
+    .grain(Grain::Record)
     .keeping_counts()
     .build(&rdd.driver)
 }

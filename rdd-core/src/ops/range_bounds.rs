@@ -7,7 +7,7 @@ use rand_pcg::Pcg64Mcg;
 
 use super::job::{open_all, result_of};
 use crate::batches::footprint;
-use crate::driver::{Effects, Preparation};
+use crate::driver::{Action, Preparation};
 use crate::partitioner::{Order, Partitioning, RangeBounds};
 use crate::ship::Deferred;
 use crate::task::routine;
@@ -41,7 +41,7 @@ pub(super) fn range_partitioning<K: Data + Ord, V: 'static>(
         let sample = routine(limit, |limit, partition| {
             result_of(partition.task(), sample_keys::<K, V>(partition, ***limit)?)
         });
-        let samples = job.results(&node, (0..node.partitions).collect(), Effects::None, sample);
+        let samples = job.results(&node, (0..node.partitions).collect(), Action::whole(sample));
         let (mut keys, mut sizes) = (Vec::new(), Vec::new());
         for (stride, mut sample) in open_all::<(u64, Vec<K>)>(samples)? {
             sizes.push((stride, sample.len()));

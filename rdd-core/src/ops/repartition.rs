@@ -2,9 +2,9 @@
 
 use super::NodeSpec;
 use super::keyed::Keyed;
-use crate::lineage::{Link, Shuffle};
+use crate::lineage::{Link, Shuffle, Writing};
 use crate::partitioner::{hash_key, spread};
-use crate::protocol::ShuffleLayout;
+use crate::protocol::{Grain, ShuffleLayout};
 use crate::shuffle::{Lanes, write_shuffle};
 use crate::task::routine;
 use crate::{CallSite, Data, Dependency, IntoPartitioner, Key, Partition, Rdd};
@@ -35,12 +35,13 @@ impl<T> Rdd<T> {
         let shuffle = Shuffle::new(
             self.driver.new_shuffle(partitions, 1, ShuffleLayout::type_of::<T>()),
             site.clone(),
-            write,
+            (write, Writing::InTurn),
             None,
         );
         let compute = routine((), |_, partition| Ok(Lanes::<T>::open(partition, 0)?.joined()));
         NodeSpec::new("ShuffledRDD", site, partitions, compute)
             .reading(&[Dependency { parent: self.node.clone(), link: Link::Shuffle(shuffle) }])
+            .grain(Grain::Record)
             .require_partitions()
             .build(&self.driver)
     }
@@ -68,6 +69,7 @@ impl<K, V> Rdd<(K, V)> {
             return self.clone();
         }
         keyed
+            .passing_on()
             .input(self)
             .build(routine((), |_, partition| Ok(Lanes::<(K, V)>::open(partition, 0)?.joined())))
     }
@@ -75,5 +77,7 @@ impl<K, V> Rdd<(K, V)> {
 
 /// Each task starts elsewhere, or the first partitions would get all the remainders.
 fn turns_of(partition: &Partition, count: usize) -> impl Iterator<Item = usize> + use<> {
-    (0..count).cycle().skip(spread(hash_key(&partition.index()), count))
+    let portion = partition.task().portion().map_or(0, |portion| portion.index);
+    let start = hash_key(&(partition.index() as u64 ^ (portion as u64) << 32));
+    (0..count).cycle().skip(spread(start, count))
 }

@@ -6,7 +6,7 @@ use rdd_codec::Digester;
 
 use super::job::{open_all, result_of};
 use crate::base::catch;
-use crate::driver::Effects;
+use crate::driver::{Action, Effects};
 use crate::lineage::{Contents, Lineage, Recipe, SourceFiles};
 use crate::partitioner::hash_key;
 use crate::protocol::TaskOutput;
@@ -36,12 +36,13 @@ pub fn recipe_of<T>(rdd: &Rdd<T>) -> Result<Recipe> {
 pub fn settle_basis<T>(job: &Job, rdd: &Rdd<T>) -> Result<Option<String>> {
     // Once a task could have read a shuffle, any change to it makes the job start over.
     let idle = routine((), |_, partition| result_of(partition.task(), ()));
-    job.results(&rdd.node, Vec::from_iter(0..rdd.node.partitions.min(1)), Effects::None, idle)?;
+    let first = Vec::from_iter(0..rdd.node.partitions.min(1));
+    job.undivided(|| job.results(&rdd.node, first, Action::whole(idle)))?;
     let (lineage, mut caches) = (Lineage::of(&rdd.node), Vec::new());
     for rdd in lineage.shared_in_last_stage() {
         if let Some(digest) = rdd.state.persist.as_ref().and_then(|it| it.digest.clone()) {
             let all = (0..rdd.node.partitions).collect();
-            caches.extend(open_all::<u64>(job.results(&rdd.node, all, Effects::None, digest))?);
+            caches.extend(open_all::<u64>(job.results(&rdd.node, all, Action::whole(digest)))?);
         }
     }
     lineage.basis(&caches)

@@ -8,9 +8,9 @@ use super::keyed::Keyed;
 use super::narrow::Keys;
 use super::range_bounds::range_partitioning;
 use crate::algorithms::sort;
-use crate::lineage::{Link, Shuffle};
+use crate::lineage::{Link, Shuffle, Writing};
 use crate::partitioner::Order;
-use crate::protocol::ShuffleLayout;
+use crate::protocol::{Grain, ShuffleLayout};
 use crate::shuffle::{Lanes, write_shuffle};
 use crate::task::{Routine, routine};
 use crate::{
@@ -104,10 +104,16 @@ impl<K, V> Rdd<(K, V)> {
             })
         });
         let layout = self.driver.new_shuffle(partitions, lanes, ShuffleLayout::type_of::<(K, V)>());
-        let shuffle = Shuffle::new(layout, site.clone(), write, partitioning.preparation());
+        let shuffle = Shuffle::new(
+            layout,
+            site.clone(),
+            (write, Writing::Records),
+            partitioning.preparation(),
+        );
         NodeSpec::new("ShuffledRDD", site, partitions, sort_lanes::<K, V>(order))
             .reading(&[Dependency { parent: input.node.clone(), link: Link::Shuffle(shuffle) }])
             .placed(Some(partitioning))
+            .grain(Grain::KeyRange)
             .require_partitions()
             .build(&self.driver)
     }

@@ -9,7 +9,7 @@ use crate::lineage::{
     Checkpoint, Contents, Hosts, Node, NodeState, Pledges, Shuffle, Union, start_using,
 };
 use crate::partitioner::Partitioning;
-use crate::protocol::{InputOrder, Ticket};
+use crate::protocol::{Grain, InputOrder, Ticket};
 use crate::task::Routine;
 use crate::{CallSite, Dependency, Driver, Error, Rdd};
 
@@ -23,6 +23,7 @@ pub(crate) struct NodeSpec {
     pub partitions: usize,
     barrier: bool,
     input_order: InputOrder,
+    grain: Grain,
     union: Option<Union>,
     keeps_counts: bool,
     state: NodeState,
@@ -58,6 +59,7 @@ impl NodeSpec {
             partitions,
             barrier: false,
             input_order: InputOrder::PassedOn,
+            grain: Grain::Partition,
             union: None,
             keeps_counts: false,
             state,
@@ -89,6 +91,12 @@ impl NodeSpec {
         self
     }
 
+    /// For an operator that need not see whole partitions.
+    pub fn grain(mut self, grain: Grain) -> Self {
+        self.grain = grain;
+        self
+    }
+
     /// For an operator whose records depend on the positions of those that it reads.
     pub fn by_position(self) -> Self {
         self.input_order(InputOrder::Needed)
@@ -109,6 +117,7 @@ impl NodeSpec {
 
     pub fn union(mut self, union: Union) -> Self {
         self.union = Some(union);
+        self.grain = if union == Union::EndToEnd { Grain::Union } else { Grain::Partition };
         self
     }
 
@@ -192,6 +201,7 @@ impl NodeSpec {
             partitions: spec.partitions,
             barrier: spec.barrier,
             input_order: spec.input_order,
+            grain: spec.grain,
             union: spec.union,
             keeps_counts: spec.keeps_counts,
             stamp: AtomicU64::new(0),

@@ -89,7 +89,7 @@ pub(super) fn groups<K: Key, V: Data>(
     partition: &Partition,
     shelf: &Rc<Shelf>,
 ) -> Result<Batches<(K, Group<V>)>> {
-    let lanes = Lanes::<(K, V)>::open(partition, 0)?;
+    let lanes = Lanes::<(K, V)>::by_key(partition, 0)?;
     let shelf = shelf.clone();
     let add = move |group, value| shelf.add(group, value);
     Ok(aggregate(partition, lanes, Group::of, add))

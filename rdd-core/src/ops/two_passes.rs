@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::NodeSpec;
 use crate::cache::read_through;
 use crate::lineage::{Node, Persist};
+use crate::protocol::Grain;
 use crate::task::{Routine, routine};
 use crate::{CallSite, Data, Dependency, Rdd, StorageLevel};
 
@@ -31,7 +32,7 @@ fn is_at_hand(node: &Node) -> bool {
 
 fn copy_of(input: Dependency, site: &CallSite, compute: Routine) -> NodeSpec {
     let spec = NodeSpec::new("KeptRDD", site.clone(), input.parent.partitions, compute);
-    spec.reading(&[input]).keeping_counts()
+    spec.reading(&[input]).grain(Grain::Record).keeping_counts()
 }
 
 fn mark(node: &Node, mut persist: Persist) {

@@ -9,7 +9,7 @@ use super::two_passes::lossless_level;
 use super::zip_partitions::zip_spec;
 use super::{NodeSpec, count_changed};
 use crate::batches::Chunk;
-use crate::driver::{Effects, Preparation};
+use crate::driver::{Action, Preparation};
 use crate::lineage::{Checkpoint, Node};
 use crate::ship::Role;
 use crate::task::{Routine, routine};
@@ -133,7 +133,7 @@ fn count_starts<T: 'static>(job: &Job, node: &Arc<Node>) -> Result<Arc<[u64]>> {
     let count = routine((), |_, partition| {
         result_of(partition.task(), partition.first_pass::<T>()?.count_records()?)
     });
-    open_all(job.results(node, all_but_last, Effects::None, count)).map(starts_of)
+    open_all(job.results(node, all_but_last, Action::whole(count))).map(starts_of)
 }
 
 fn starts_of(counts: Vec<u64>) -> Arc<[u64]> {

@@ -36,33 +36,44 @@ impl ShuffleLayout {
         self.partitions * self.lanes
     }
 
-    pub fn buckets_of(&self, partition: usize) -> Range<usize> {
-        partition * self.lanes..(partition + 1) * self.lanes
+    /// All of one partition.
+    pub fn whole(&self, partition: usize) -> Selection {
+        Selection { partition, lanes: 0..self.lanes, maps: 0..usize::MAX }
     }
+}
+
+/// What one reader wants of a shuffle.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Selection {
+    pub partition: usize,
+    pub lanes: Range<usize>,
+    pub maps: Range<usize>,
 }
 
 fn hash_type(id: TypeId) -> u64 {
     foldhash::fast::FixedState::default().hash_one(id)
 }
 
-/// The encoded bytes that one map task wrote to each bucket. Only the buckets that are well above
-/// the mean are listed, and the others count as equal, so even data takes a few words.
+/// The bytes of the records that one map task wrote to each bucket. Only the buckets that are well
+/// above the mean are listed, and the others count as equal, so even data takes a few words.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BucketSizes {
     /// Ascending by bucket.
     large: Vec<(u32, f32)>,
     usual: f32,
+    total: f32,
+    records: u64,
 }
 
 impl BucketSizes {
     /// No bytes in any bucket.
-    pub const EMPTY: Self = Self { large: Vec::new(), usual: 0.0 };
+    pub const EMPTY: Self = Self { large: Vec::new(), usual: 0.0, total: 0.0, records: 0 };
 
     /// In a shuffle too wide for lanes, a bucket is a partition, and only the largest matter.
     const MOST_LISTED_IF_WIDE: usize = 32;
 
     /// `sizes` has each bucket that got records once.
-    pub(crate) fn new(buckets: usize, sizes: &[(usize, u64)]) -> Self {
+    pub fn new(buckets: usize, sizes: &[(usize, u64)], records: u64) -> Self {
         let total: u64 = sizes.iter().map(|(_, bytes)| bytes).sum();
         let least = (total + total / 4) / buckets.max(1) as u64;
         let mut large = Vec::from_iter(sizes.iter().copied().filter(|&(_, bytes)| bytes > least));
@@ -75,7 +86,26 @@ impl BucketSizes {
         Self {
             usual: rest as f32 / (buckets - large.len()).max(1) as f32,
             large: large.iter().map(|&(bucket, bytes)| (bucket as u32, bytes as f32)).collect(),
+            total: total as f32,
+            records,
         }
+    }
+
+    /// The records in all buckets.
+    pub fn records(&self) -> u64 {
+        self.records
+    }
+
+    /// The bytes in all buckets.
+    pub fn total_bytes(&self) -> f64 {
+        self.total.into()
+    }
+
+    /// The bytes that most buckets have, and the others with what they have beyond that.
+    pub fn profile(&self) -> (f64, impl Iterator<Item = (usize, f64)>) {
+        let beyond =
+            |&(bucket, bytes): &(u32, f32)| (bucket as usize, f64::from(bytes - self.usual));
+        (self.usual.into(), self.large.iter().map(beyond))
     }
 
     /// About how many bytes these buckets have together.
@@ -135,7 +165,7 @@ mod tests {
         {
             let size = |bucket| if bucket < large { 90_000 - bucket } else { 1000 + bucket % 50 };
             let exact = Vec::from_iter((0..buckets).map(|bucket| (bucket, size(bucket) as u64)));
-            let sizes = BucketSizes::new(buckets, &exact);
+            let sizes = BucketSizes::new(buckets, &exact, 0);
             let listed = if large == 900 { 32 } else { large };
             assert_eq!(sizes.large.len(), listed);
             assert!((0..listed).all(|at| sizes.bytes(at..at + 1) == size(at) as f64));

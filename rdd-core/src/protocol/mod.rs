@@ -2,6 +2,7 @@
 
 mod bequest;
 mod buckets;
+mod division;
 mod notes;
 mod places;
 mod profile;
@@ -13,7 +14,11 @@ mod ticket;
 
 pub use bequest::{Bequest, Move, Receipt};
 pub use buckets::BucketSizes;
-pub(crate) use buckets::{BlockTag, MOST_LANES, ShuffleLayout};
+pub(crate) use buckets::{BlockTag, MOST_LANES, Selection, ShuffleLayout};
+pub use division::{
+    Cut, Divisibility, Divisible, DivisibleCache, DivisibleShuffle, Division, Maps, Portion,
+};
+pub(crate) use division::{Grain, PortionId};
 pub(crate) use notes::{CacheNote, Owner, Pledge, Tally, TaskNotes};
 pub(crate) use places::CacheKey;
 pub use places::{Location, Resource};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{CacheKey, Profile};
+use super::{CacheKey, PortionId, Profile};
 use crate::ship::Handle;
 use crate::{CacheId, RddId, ShuffleId, ValueId};
 
@@ -48,11 +48,12 @@ pub(crate) enum Owner {
     Action,
 }
 
-/// All that one computation of one partition added to one accumulator.
+/// All that one computation of one partition, or of a portion of it, added to one accumulator.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub owner: Owner,
     pub partition: usize,
+    pub portion: Option<PortionId>,
     pub accumulator: ValueId,
     /// The accumulator itself, while the tally has not left its process.
     #[serde(skip)]

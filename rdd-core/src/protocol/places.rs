@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::PortionId;
 use crate::{CacheId, ExecutorId, ShuffleId, ValueId};
 
 /// Something that workers keep between tasks.
@@ -21,6 +22,14 @@ pub enum Resource {
 pub(crate) struct CacheKey {
     pub cache: CacheId,
     pub partition: usize,
+    /// Set for a portion, which is kept only until the whole partition is put together.
+    pub portion: Option<PortionId>,
+}
+
+impl CacheKey {
+    pub fn whole(cache: CacheId, partition: usize) -> Self {
+        Self { cache, partition, portion: None }
+    }
 }
 
 /// A place where a task would find its input.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Owner;
+use super::{Owner, PortionId};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Profile {
@@ -22,9 +22,10 @@ pub(crate) struct Computation {
     pub owner: Owner,
     pub step: usize,
     pub partition: usize,
+    pub portion: Option<PortionId>,
     /// Whether it computed the RDD, and was no cache or sink.
     pub computes: bool,
-    /// Whether it came to the end, and passed over no record.
+    /// Whether it came to the end, and no other portion gives the same records.
     pub is_whole: bool,
     /// Whether another task of the stage did it for the cache, and may not have counted.
     pub is_echo: bool,
@@ -45,6 +46,7 @@ impl Computation {
             owner,
             step,
             partition,
+            portion: None,
             computes,
             is_whole,
             is_echo,

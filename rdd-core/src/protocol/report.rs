@@ -4,13 +4,14 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{BucketSizes, TaskNotes};
+use super::{BucketSizes, Division, TaskNotes};
 use crate::backend::shuffle::MapOutputId;
-use crate::events::TaskMetrics;
+use crate::events::{TaskInfo, TaskMetrics};
 use crate::{CacheId, Error, ExecutorId, Result, ShuffleId, TaskId};
 
 /// Where one map output is. Its size does not depend on the number of reducers.
@@ -22,8 +23,23 @@ pub struct MapLocation {
     pub executor: Option<ExecutorId>,
 }
 
-/// For each shuffle that an attempt at a stage reads, where each map output is.
-pub type StageInputs = BTreeMap<ShuffleId, Arc<[MapLocation]>>;
+/// What the scheduler tells all tasks of one attempt at a stage.
+#[derive(Clone, Debug, Default)]
+pub struct StageInputs {
+    /// For each shuffle that they read, where each map output is.
+    pub shuffles: BTreeMap<ShuffleId, Arc<[MapLocation]>>,
+    /// How the stage's own partitions are divided.
+    pub division: Arc<Division>,
+    /// How those of its caches are, if any are.
+    pub caches: BTreeMap<CacheId, Arc<Division>>,
+}
+
+impl StageInputs {
+    /// The number of a task's output among all of its stage.
+    pub fn output_of(&self, task: &TaskInfo) -> usize {
+        self.division.first_output(task.partition) + task.portion.map_or(0, |it| it.index)
+    }
+}
 
 /// Asks a task to stop at its next batch.
 #[derive(Clone, Debug, Default)]
@@ -69,6 +85,11 @@ impl TaskReport {
         let (reads, metrics, notes) = Default::default();
         Self { outcome: Err(failure), reads, metrics, notes }
     }
+
+    /// How long the task ran on its executor.
+    pub fn duration(&self) -> Duration {
+        self.metrics.duration
+    }
 }
 
 /// What a task made.
@@ -85,6 +106,8 @@ pub enum TaskOutput {
     },
     /// A result for the driver.
     Value(Payload),
+    /// Nothing but a portion in a cache, for the task of its partition.
+    Help,
 }
 
 /// A result, which is encoded only if it has to leave its process.
@@ -115,6 +138,8 @@ pub enum TaskFailure {
     BeyondPlan,
     /// It stopped because it was asked to.
     Cancelled,
+    /// It was sent ahead, and taken back before it began.
+    Recalled,
 }
 
 pub(crate) fn check_result_size(bytes: u64, limit: u64) -> Result<()> {

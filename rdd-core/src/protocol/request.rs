@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{CacheKey, CancelFlag, Message, Messages, Peer, Remote, ShuffleLayout};
+use super::{CacheKey, CancelFlag, Message, Messages, Peer, Remote, Selection, ShuffleLayout};
 use crate::backend::shuffle::MapOutputId;
 use crate::base::catch;
 use crate::{Error, ExecutorId, Result, StageId, ValueId};
@@ -29,9 +29,9 @@ pub(crate) enum Request {
     Credentials(String),
     /// Of an executor: a cached partition.
     Cached { key: CacheKey, stamp: u64 },
-    /// Of an executor: all that it has for one partition of a shuffle, of which it should have at
-    /// least so many map outputs.
-    Shuffle { layout: ShuffleLayout, partition: usize, outputs: usize },
+    /// Of an executor: all that it has of some part of a shuffle, of which it should have at least
+    /// so many map outputs.
+    Shuffle { layout: ShuffleLayout, wanted: Selection, outputs: usize },
     /// Of an executor that leaves: a whole map output.
     InheritOutput(MapOutputId),
     /// Of an executor that leaves: a cached partition, whatever its stamp.

@@ -1,8 +1,10 @@
 //! What a stage computes, as plain data.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Owner, ShuffleLayout};
+use super::{Divisibility, Grain, Owner, ShuffleLayout};
 use crate::{CacheId, CallSite, ShuffleId, StorageLevel};
 
 /// One operator of a stage. Its code is named by its position among the stage's routines.
@@ -16,8 +18,21 @@ pub(crate) struct Step {
     /// For each range dependency, the first partition that reads it.
     pub starts: Vec<usize>,
     pub input_order: InputOrder,
+    pub grain: Grain,
+    /// Whether it can compute some of its lanes for about their share of the work.
+    pub in_lanes: bool,
     pub compute: usize,
     pub cache: Option<CacheStep>,
+}
+
+impl Step {
+    /// The steps that it reads.
+    pub fn parents(&self) -> impl DoubleEndedIterator<Item = usize> {
+        self.inputs.iter().filter_map(|input| match *input {
+            Input::Narrow(step) => Some(step),
+            Input::Shuffle(_) => None,
+        })
+    }
 }
 
 /// What the order of an operator's input means to it.
@@ -61,6 +76,17 @@ pub(crate) struct CacheStep {
     pub retired: Vec<(usize, u64)>,
 }
 
+impl CacheStep {
+    pub fn fixes_order_of(&self, partition: usize) -> bool {
+        self.fixed_order.as_ref().is_some_and(|all_but| all_but.binary_search(&partition).is_err())
+    }
+
+    /// Whether it is an operator's own, whose records must never be encoded.
+    pub fn is_lossless(&self) -> bool {
+        self.is_transient && !self.level.uses_disk()
+    }
+}
+
 impl Input {
     pub fn shuffle(&self) -> Option<ShuffleId> {
         match self {
@@ -85,4 +111,6 @@ pub struct StageOutline {
     pub barrier: bool,
     /// The operator or action that needs its output.
     pub site: CallSite,
+    /// Which of its partitions several tasks could compute.
+    pub divisibility: Arc<Divisibility>,
 }

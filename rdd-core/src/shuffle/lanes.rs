@@ -7,8 +7,9 @@ use std::rc::Rc;
 
 use super::reader::ShuffleReader;
 use crate::batches::{Decoder, Stream};
-use crate::protocol::{Input, ShuffleLayout};
-use crate::{Batches, Data, Error, Partition, Result};
+use crate::partitioner::hash_key;
+use crate::protocol::{Input, Maps, ShuffleLayout};
+use crate::{Batches, Data, Error, Key, Partition, Result};
 
 /// Streams that share no key. They must be read in order.
 pub(crate) struct Lanes<R>(Streams, PhantomData<R>);
@@ -27,6 +28,17 @@ impl<R: Data> Lanes<R> {
                 Ok(Self(shuffled(partition, *layout, Decoder::of::<R>())?, PhantomData))
             }
         }
+    }
+}
+
+impl<K: Key, V: Data> Lanes<(K, V)> {
+    /// As [`open`](Self::open), for an operator that may compute only some lanes.
+    pub fn by_key(partition: &Partition, dependency: usize) -> Result<Self> {
+        let Some(is_own) = partition.own_keys(dependency) else {
+            return Self::open(partition, dependency);
+        };
+        let all = partition.parent::<(K, V)>(dependency, partition.index())?;
+        Ok(Self::one(all.map_chunks(move |all| Ok(all.filtered(|(key, _)| is_own(hash_key(key)))))))
     }
 }
 
@@ -72,9 +84,15 @@ fn joined(mut lanes: Streams) -> Stream {
 }
 
 fn shuffled(partition: &Partition, layout: ShuffleLayout, decoder: Decoder) -> Result<Streams> {
-    let reader = ShuffleReader::open(partition.task(), layout, partition.index())?;
-    let reader = Rc::new(RefCell::new(reader));
-    let lanes = Box::new((0..layout.lanes).map(move |lane| {
+    let mut wanted = layout.whole(partition.index());
+    if let Some(portion) = partition.portion() {
+        wanted.lanes = portion.lanes().unwrap_or(wanted.lanes);
+        if let Some(Maps::Only(maps)) = portion.maps(layout.id) {
+            wanted.maps = maps.clone();
+        }
+    }
+    let reader = Rc::new(RefCell::new(ShuffleReader::open(partition.task(), layout, &wanted)?));
+    let lanes = Box::new(wanted.lanes.map(move |lane| {
         let reader = reader.clone();
         Stream::concat(Box::new(move || reader.borrow_mut().next_records(lane, decoder)))
     }));

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use crate::backend::shuffle::MapOutputId;
 use crate::batches::{Decoder, Stream};
 use crate::protocol::{
-    BlockTag, MapLocation, Message, Messages, Peer, Request, ShuffleLayout, TaskFailure,
+    BlockTag, MapLocation, Message, Messages, Peer, Request, Selection, ShuffleLayout, TaskFailure,
 };
 use crate::worker::{Failure, OutputCursor};
 use crate::{Error, ExecutorId, Result, TaskContext};
@@ -42,9 +42,9 @@ struct Fetch {
 }
 
 impl ShuffleReader {
-    pub fn open(task: &TaskContext, layout: ShuffleLayout, partition: usize) -> Result<Self> {
+    pub fn open(task: &TaskContext, layout: ShuffleLayout, wanted: &Selection) -> Result<Self> {
         let unknown = || Error::other(format!("the outputs of shuffle {} are unknown", layout.id));
-        let locations = task.setup().inputs.get(&layout.id).ok_or_else(unknown)?.clone();
+        let locations = task.setup().inputs.shuffles.get(&layout.id).ok_or_else(unknown)?.clone();
         let (worker, (fetches, waiting, behind, records, bytes)) =
             (task.worker(), Default::default());
         let mut reader = Self {
@@ -58,22 +58,28 @@ impl ShuffleReader {
             bytes,
         };
         let holders = worker.outputs().holders(layout.id, &reader.locations);
-        let others = holders.keys().flatten().filter(|&&holder| holder != worker.id()).count();
-        for (&holder, maps) in &*holders {
+        let holders = holders.iter().map(|(&holder, maps)| {
+            let before = |end| maps.partition_point(|&map| map < end);
+            (holder, &maps[before(wanted.maps.start)..before(wanted.maps.end)])
+        });
+        let holders = holders.filter(|(_, maps)| !maps.is_empty());
+        let others = holders.clone().filter(|it| it.0.is_some_and(|id| id != worker.id())).count();
+        for (holder, maps) in holders {
             let messages = match holder {
                 None => {
                     let ahead = task.memory_share() / AHEAD_PER_SHARE / maps.len() as u64;
                     let cursor = |&map| {
                         OutputCursor::shared(reader.output(map), ahead, worker.budget().hold())
                     };
-                    worker.outputs().read(layout, partition, maps.iter().map(cursor).collect())
+                    worker.outputs().read(layout, wanted, maps.iter().map(cursor).collect())
                 }
                 Some(own) if own == worker.id() => {
-                    let messages = worker.outputs().serve(layout, partition, maps.len());
+                    let messages = worker.outputs().serve(layout, wanted, maps.len());
                     messages.map_err(|cause| reader.lost(maps[0], holder, cause))?
                 }
                 Some(other) => {
-                    let request = Request::Shuffle { layout, partition, outputs: maps.len() };
+                    let request =
+                        Request::Shuffle { layout, wanted: wanted.clone(), outputs: maps.len() };
                     let cancel = task.journal().cancel.clone();
                     worker.remote().fetch(Peer::Executor(other), request.encode()?, others, cancel)
                 }

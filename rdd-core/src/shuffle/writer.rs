@@ -2,7 +2,7 @@
 //! in memory while they fit, and otherwise all go to the store.
 
 use bytes::Bytes;
-use rdd_codec::Scatter;
+use rdd_codec::{HEADER_BYTES, Scatter};
 
 use crate::backend::shuffle::{MapOutputId, Residence};
 use crate::batches::Block;
@@ -48,7 +48,7 @@ struct MapWriter {
     /// The closed blocks that are in memory, and what they take.
     closed: Vec<(usize, Bytes)>,
     closed_bytes: usize,
-    /// The bytes of each bucket in the runs so far, ascending. Empty buckets are left out.
+    /// The bytes of the records of each bucket in the runs so far, ascending. Empty buckets are left out.
     sizes: Vec<(usize, u64)>,
     reservation: Reservation,
     store: Option<StoredOutput>,
@@ -57,14 +57,14 @@ struct MapWriter {
 
 impl MapWriter {
     fn new(partition: &Partition) -> Result<Self> {
-        let task = partition.task();
+        let (task, setup) = (partition.task(), partition.task().setup());
         let layout = task.pipeline().output.ok_or_else(|| Error::other("not a map stage"))?;
         let block_bytes = OPEN_BYTES / layout.buckets().next_power_of_two();
         let open =
             Scatter::new(layout.buckets(), block_bytes.clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES));
         Ok(Self {
             task: task.clone(),
-            id: MapOutputId::new(layout.id, partition.index(), task.task_id()),
+            id: MapOutputId::new(layout.id, setup.inputs.output_of(&setup.info), task.task_id()),
             layout,
             records: 0,
             open: if layout.is_ordered { open } else { open.in_any_order() },
@@ -95,7 +95,7 @@ impl MapWriter {
         let mut run = std::mem::take(&mut self.closed);
         run.append(&mut self.open.take_all());
         run.sort_by_key(|(bucket, _)| *bucket);
-        self.sizes.extend(run.iter().map(|(bucket, block)| (*bucket, block.len() as u64)));
+        self.sizes.extend(run.iter().map(|(at, block)| (*at, (block.len() - HEADER_BYTES) as u64)));
         self.sizes.sort_by_key(|(bucket, _)| *bucket);
         self.sizes.dedup_by(|next, kept| {
             kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
@@ -125,10 +125,10 @@ impl MapWriter {
         let (task, run) = (self.task.clone(), self.take_run());
         let (worker, residence) = (task.worker(), task.worker().outputs().residence());
         task.check_cancelled()?;
-        let mut bytes = self.sizes.iter().map(|(_, bytes)| bytes).sum();
+        let mut bytes = run.iter().map(|(_, block)| block.len() as u64).sum();
         self.reservation.resize(0);
         let (mut held, mut resident) = (worker.budget().hold(), None);
-        held.resize(run.iter().map(|(_, block)| block.len() as u64).sum());
+        held.resize(bytes);
         let may_stay = residence == Residence::Overflow && self.store.is_none();
         if may_stay && worker.make_room(task.journal(), None) {
             let output = resident.insert(Resident::new(run, held));
@@ -150,7 +150,7 @@ impl MapWriter {
         Ok(TaskOutput::Map {
             shared: residence == Residence::Shared,
             fingerprint: self.open.fingerprint(),
-            sizes: BucketSizes::new(self.layout.buckets(), &self.sizes),
+            sizes: BucketSizes::new(self.layout.buckets(), &self.sizes, self.records),
         })
     }
 }

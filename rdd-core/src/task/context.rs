@@ -11,7 +11,7 @@ use super::growth::Growth;
 use super::meter::Meter;
 use super::{Pipeline, Reservation};
 use crate::accumulator::{TALLIES, TallyScope, ThreadTallies};
-use crate::events::TaskInfo;
+use crate::events::{PortionInfo, TaskInfo};
 use crate::protocol::{CancelFlag, StageInputs};
 use crate::storage::Stores;
 use crate::worker::{Journal, Worker};
@@ -68,7 +68,22 @@ impl TaskContext {
         self.0.setup.info.partition
     }
 
-    /// Which attempt at that partition this is, from 0.
+    /// Which part of that partition it computes, if the engine has divided a large one among
+    /// several tasks. Operators that see whole partitions, such as `map_partitions`, get `None`.
+    ///
+    /// ```
+    /// # use rdd::prelude::*;
+    /// # let ctx = Context::local(2)?;
+    /// let one_partition = ctx.range(0..10_000, 1).distinct();
+    /// let portions = one_partition.map(|_| TaskContext::get().unwrap().portion().unwrap().index);
+    /// assert!(portions.max()? > Some(0));
+    /// # Ok::<(), rdd::Error>(())
+    /// ```
+    pub fn portion(&self) -> Option<PortionInfo> {
+        self.0.setup.info.portion
+    }
+
+    /// Which attempt at that partition or portion this is, from 0.
     pub fn attempt(&self) -> u32 {
         self.0.setup.info.attempt
     }

@@ -6,6 +6,7 @@ mod growth;
 mod meter;
 mod partition;
 mod pipeline;
+mod portion;
 mod reservation;
 mod scope;
 
@@ -14,4 +15,5 @@ pub(crate) use context::TaskSetup;
 pub use partition::Partition;
 pub use pipeline::Pipeline;
 pub(crate) use pipeline::{Made, Routine, routine};
+pub(crate) use portion::TaskPortion;
 pub(crate) use reservation::Reservation;

@@ -1,11 +1,13 @@
 //! The partition that an RDD is asked to compute, and its way to its parents.
 
 use std::any::{TypeId, type_name};
+use std::sync::Arc;
 
 use super::scope::Scope;
-use super::{Made, TaskContext};
+use super::{Made, TaskContext, TaskPortion};
 use crate::batches::Stream;
-use crate::protocol::{CacheKey, Input, Pledge, Step, TaskFailure, TaskOutput};
+use crate::partitioner::spread;
+use crate::protocol::{CacheKey, Division, Grain, Input, Pledge, Step, TaskFailure, TaskOutput};
 use crate::worker::Failure;
 use crate::{Batches, Error, ErrorKind, Result};
 
@@ -18,6 +20,8 @@ pub struct Partition {
     needs_fixed_order: bool,
     /// Set while its reader is the first pass of an operator that reads it twice.
     is_first_pass: bool,
+    /// Set if only a part of it is wanted.
+    portion: Option<Arc<TaskPortion>>,
 }
 
 impl Partition {
@@ -50,8 +54,10 @@ impl Partition {
         name: &str,
     ) -> Result<Stream> {
         let parent = self.narrow_parent(dependency, index)?;
-        let key = |cache| CacheKey { cache, partition: index };
-        let (records, found) = match &parent.step().cache {
+        let key = |cache| CacheKey::whole(cache, index);
+        // A portion comes to a cache only if that is newer than the division.
+        let cache = parent.step().cache.as_ref().filter(|_| parent.portion.is_none());
+        let (records, found) = match cache {
             Some(cache) if !self.task.must_recompute(parent.step, key(cache.id))? => {
                 parent.open(cache.read, false)?
             }
@@ -101,16 +107,15 @@ impl Partition {
             return Err(Error::invalid_input(format!("dependency {dependency} is a shuffle")));
         };
         // A cached partition has one order for all of its readers.
-        let needs_fixed_order = match &self.task.pipeline().steps[step].cache {
-            Some(cache) => cache
-                .fixed_order
-                .as_ref()
-                .is_some_and(|all_but| all_but.binary_search(&index).is_err()),
+        let steps = &self.task.pipeline().steps;
+        let portion = self.portion.clone().filter(|it| it.passes(steps, self.step, step));
+        let needs_fixed_order = match steps[step].cache.as_ref().filter(|_| portion.is_none()) {
+            Some(cache) => cache.fixes_order_of(index),
             None => self.step().input_order.is_needed(self.needs_fixed_order),
         };
-        let is_first_pass = self.is_first_pass && self.step + 1 == self.task.pipeline().steps.len();
-        let parent =
-            Self { task: self.task.clone(), step, index, needs_fixed_order, is_first_pass };
+        let is_first_pass = self.is_first_pass && self.step + 1 == steps.len();
+        let task = self.task.clone();
+        let parent = Self { task, step, index, needs_fixed_order, is_first_pass, portion };
         if index >= parent.count() {
             let count = parent.count();
             let message = format!("partition {index} of a parent was read, but it has {count}");
@@ -123,6 +128,33 @@ impl Partition {
     /// depend on the memory budget.
     pub(crate) fn needs_fixed_order(&self) -> bool {
         self.needs_fixed_order
+    }
+
+    pub(crate) fn portion(&self) -> Option<&TaskPortion> {
+        self.portion.as_deref()
+    }
+
+    /// One portion of this partition.
+    pub(crate) fn in_portion(&self, division: &Division, index: usize) -> Result<Self> {
+        let portion = TaskPortion::new(division, self.index, index, &self.task.pipeline().steps);
+        if !portion.is_within_reach(self.step) {
+            return Err(Error::other("a checkpoint has changed how its partition is computed"));
+        }
+        Ok(Self { portion: Some(portion), ..self.clone() })
+    }
+
+    /// For a keyed operator: tells the hashes of its portion's keys, if a parent gives all keys.
+    pub(crate) fn own_keys(&self, dependency: usize) -> Option<impl Fn(u64) -> bool + use<>> {
+        let (portion, step) = (self.portion()?, self.step());
+        let (Grain::Key { lanes, is_hashed, .. }, Input::Narrow(parent)) =
+            (step.grain, step.inputs[dependency])
+        else {
+            return None;
+        };
+        let is_whole = !portion.passes(&self.task.pipeline().steps, self.step, parent);
+        let own = portion.lanes().filter(|_| is_whole)?;
+        let buckets = if is_hashed { step.partitions * lanes } else { lanes };
+        Some(move |hash| own.contains(&(spread(hash, buckets) % lanes)))
     }
 
     /// Tells the driver a digest of this partition, which must be the same in all jobs.
@@ -160,21 +192,37 @@ impl Partition {
         Ok((made, scope))
     }
 
-    /// Runs the last step of the task's stage, which reads all the others.
+    /// Runs the last step of the task's stage, which reads all the others, or helps to fill a cache.
     pub(super) fn run_task(task: &TaskContext) -> Result<TaskOutput> {
-        let (step, index) = (task.pipeline().steps.len() - 1, task.partition_id());
-        let last = Self {
+        let (steps, inputs) = (&task.pipeline().steps, &task.setup().inputs);
+        let mut last = Self {
             task: task.clone(),
-            step,
-            index,
+            step: steps.len() - 1,
+            index: task.partition_id(),
             needs_fixed_order: false,
             is_first_pass: false,
+            portion: None,
         };
+        if let Some(portion) = task.portion() {
+            if inputs.division.portions(last.index).is_empty() {
+                return last.help(portion.index);
+            }
+            last = last.in_portion(&inputs.division, portion.index)?;
+        }
         let (Made::Output(output), mut scope) = last.call(last.step().compute, false)? else {
             return Err(Error::other("the last step gave no output"));
         };
         scope.finish();
         Ok(output)
+    }
+
+    fn help(mut self, portion: usize) -> Result<TaskOutput> {
+        let (task, unplanned) = (self.task.clone(), || Error::other("no cache needs its help"));
+        self.step = task.pipeline().helped.ok_or_else(unplanned)?;
+        let cache = task.pipeline().steps[self.step].cache.as_ref().ok_or_else(unplanned)?;
+        let division = task.setup().inputs.caches.get(&cache.id).ok_or_else(unplanned)?;
+        self.needs_fixed_order = cache.fixes_order_of(self.index);
+        self.in_portion(division, portion)?.open(cache.read, false).map(|_| TaskOutput::Help)
     }
 
     /// Fails the task in this operator's name, unless one further upstream has failed it already.

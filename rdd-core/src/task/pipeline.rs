@@ -79,6 +79,8 @@ pub struct Pipeline {
     pub(crate) max_result_size: u64,
     /// The first step that makes this a barrier stage.
     pub(crate) first_barrier: Option<usize>,
+    /// The cached step that helping tasks compute portions of.
+    pub(crate) helped: Option<usize>,
 }
 
 impl Pipeline {

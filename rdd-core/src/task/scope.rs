@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use super::Partition;
+use super::{Partition, TaskPortion};
 use crate::Result;
 use crate::accumulator::TallyScope;
 use crate::base::catch;
@@ -24,7 +24,9 @@ impl Scope {
         let tallies = partition.task().new_tally_scope();
         let is_source = computes && partition.step().inputs.is_empty();
         let (owner, step) = (partition.step().owner, partition.position());
-        let done = Computation::new(owner, step, partition.index(), computes);
+        let portion = partition.portion().map(|portion| portion.id_at(step));
+        let done =
+            Computation { portion, ..Computation::new(owner, step, partition.index(), computes) };
         Self { partition, tallies, is_source, done, complete: false }
     }
 
@@ -78,12 +80,12 @@ impl Source for Scoped {
 
 impl Drop for Scope {
     fn drop(&mut self) {
-        let (owner, index) = (self.partition.step().owner, self.partition.index());
-        let tallies = self.tallies.close(owner, index, self.complete).unwrap_or_else(|error| {
+        let tallies = self.tallies.close(&self.done, self.complete).unwrap_or_else(|error| {
             self.partition.blame(error.context("sending an accumulator"));
             Vec::new()
         });
-        self.done.is_whole = self.complete;
+        self.done.is_whole =
+            self.complete && self.done.portion == self.partition.portion().map(TaskPortion::id);
         self.partition.task().journal().update(|log| {
             let computations = &mut log.notes.profile.computations;
             computations.reserve(

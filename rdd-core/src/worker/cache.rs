@@ -222,6 +222,13 @@ impl CacheStore {
         self.state.lock().entries.get(&key).map(|(entry, _)| entry.clone())
     }
 
+    /// Whether the partition is here, or a task is about to provide it.
+    pub fn has_or_fills(&self, key: CacheKey, stamp: u64) -> bool {
+        let state = self.state.lock();
+        state.claimed.contains(&key)
+            || state.entries.get(&key).is_some_and(|it| it.0.stamp == stamp)
+    }
+
     /// Keeps a copy of another executor's partition, unless the one here is the same or newer.
     pub fn inherit(&self, key: CacheKey, copy: Entry) -> CacheNote {
         let is_claimed = |state: &mut Entries| state.claimed.contains(&key);

@@ -119,20 +119,21 @@ fn refill(store: &dyn ShuffleStore, buckets: Range<usize>, cursors: &mut [Output
     });
 }
 
-/// The blocks in the lanes of one partition, in the order in which a reducer reads them.
+/// The blocks in some lanes of one partition, in the order in which a reducer reads them.
 pub(super) fn lane_by_lane(
     store: Arc<dyn ShuffleStore>,
-    buckets: Range<usize>,
+    first_bucket: usize,
+    lanes: Range<usize>,
     mut cursors: Vec<OutputCursor>,
 ) -> Messages {
-    let outputs = cursors.len();
-    let places = (0..buckets.len()).flat_map(move |lane| (0..outputs).map(move |at| (lane, at)));
+    let (outputs, end) = (cursors.len(), first_bucket + lanes.end);
+    let places = lanes.flat_map(move |lane| (0..outputs).map(move |at| (lane, at)));
     Box::new(places.flat_map(move |(lane, at)| {
         if at == 0 {
-            refill(&*store, buckets.start + lane..buckets.end, &mut cursors);
+            refill(&*store, first_bucket + lane..end, &mut cursors);
         }
         let tag = BlockTag::of(lane, cursors[at].id);
-        cursors[at].read(&*store, buckets.start + lane..buckets.end).map(move |block| {
+        cursors[at].read(&*store, first_bucket + lane..end).map(move |block| {
             Ok(match block {
                 Ok(bytes) => Message { tag: tag.0, bytes },
                 Err(error) => Message { tag: tag.lost().0, bytes: error.to_string().into() },

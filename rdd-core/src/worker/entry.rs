@@ -40,6 +40,14 @@ pub(crate) enum Content {
 }
 
 impl Entry {
+    /// An entry for one reader. It is never compared with another.
+    pub fn transient(task: &Journal, stamp: u64, pedigree: Pedigree, content: Content) -> Self {
+        if let Content::Disk(file) = &content {
+            task.spilled(file.bytes());
+        }
+        Self { stamp, pedigree, fingerprint: Some(0), content }
+    }
+
     pub fn blocks(&self) -> usize {
         match &self.content {
             Content::Memory(blocks, _) => blocks.len(),

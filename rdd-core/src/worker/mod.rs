@@ -117,8 +117,8 @@ impl Worker {
     /// Answers another executor. Reading the answer may wait for the disk.
     pub fn serve(&self, request: &[u8]) -> Messages {
         Request::serve(request, |request| match request {
-            Request::Shuffle { layout, partition, outputs } => {
-                self.0.outputs.serve(layout, partition, outputs)
+            Request::Shuffle { layout, wanted, outputs } => {
+                self.0.outputs.serve(layout, &wanted, outputs)
             }
             Request::Value { id, .. } => self.0.parcels.pass_on(id).map(single),
             Request::Cached { key, stamp } => self.0.cache.serve(key, stamp),

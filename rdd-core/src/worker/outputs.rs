@@ -11,7 +11,7 @@ use rdd_sync::Mutex;
 use super::cursor::lane_by_lane;
 use super::{Journal, OutputCursor, Resident, StoredOutput};
 use crate::backend::shuffle::{MapOutputId, Residence, ShuffleStore};
-use crate::protocol::{MapLocation, Message, Messages, ShuffleLayout};
+use crate::protocol::{MapLocation, Message, Messages, Selection, ShuffleLayout};
 use crate::{Error, ExecutorId, Result, ShuffleId};
 
 pub(crate) struct MapOutputs {
@@ -100,19 +100,19 @@ impl MapOutputs {
         known.get_or_insert_with(find).1.clone()
     }
 
-    /// All blocks that this process has for a partition, in the order in which a reducer reads.
+    /// All blocks that this process has of what is wanted, in the order in which a reducer reads.
     /// Fails if the shuffle has fewer than `expected` outputs here.
     pub fn serve(
         &self,
         layout: ShuffleLayout,
-        partition: usize,
+        wanted: &Selection,
         expected: usize,
     ) -> Result<Messages> {
         let state = self.state.lock();
         let shuffle = state.shuffles.get(&layout.id).filter(|it| it.outputs.len() >= expected);
         let shuffle = shuffle.ok_or_else(|| Error::other("map outputs are gone"))?;
         let dense = shuffle.dense.iter().map(|&output| (output, None));
-        let sparse = shuffle.sparse.get(partition).into_iter().flatten();
+        let sparse = shuffle.sparse.get(wanted.partition).into_iter().flatten();
         // Each has a record or two, far from the others. In a loop of their own, the misses overlap.
         for &(output, first) in sparse.clone() {
             if let (_, Some(resident)) = &shuffle.outputs[output as usize] {
@@ -120,23 +120,29 @@ impl MapOutputs {
             }
         }
         let outputs = dense.chain(sparse.map(|&(output, first)| (output, Some(first as usize))));
-        let mut cursors = Vec::from_iter(outputs.map(|(output, first)| {
+        let mut cursors = Vec::from_iter(outputs.filter_map(|(output, first)| {
             let (id, resident) = &shuffle.outputs[output as usize];
-            OutputCursor::new(*id, resident.as_ref(), first)
+            let first = first.filter(|_| wanted.lanes.start == 0);
+            wanted.maps.contains(&id.map).then(|| OutputCursor::new(*id, resident.as_ref(), first))
         }));
         drop(state);
         cursors.sort_by_key(|cursor| cursor.id.map);
-        Ok(self.read(layout, partition, cursors))
+        Ok(self.read(layout, wanted, cursors))
     }
 
     /// As [`serve`](Self::serve), from these outputs, which are in the order of their map tasks.
     pub fn read(
         &self,
         layout: ShuffleLayout,
-        partition: usize,
+        wanted: &Selection,
         cursors: Vec<OutputCursor>,
     ) -> Messages {
-        lane_by_lane(self.store.clone(), layout.buckets_of(partition), cursors)
+        lane_by_lane(
+            self.store.clone(),
+            wanted.partition * layout.lanes,
+            wanted.lanes.clone(),
+            cursors,
+        )
     }
 
     /// The layout of an output's shuffle, and each of its blocks with its bucket as the tag.

@@ -203,7 +203,8 @@ impl Files {
     fn create(&self, partition: usize) -> Result<OpenFile> {
         let (Target { layout, id, options, .. }, task) = (&*self.target, &self.task);
         let (number, attempt, count) = (task.partition_id(), task.task_id().0, self.written.len());
-        let name = format!("part-{number:05}-{id}-{attempt}-c{count:04}{EXTENSION}");
+        let portion = task.portion().map(|it| format!("_{:05}", it.index)).unwrap_or_default();
+        let name = format!("part-{number:05}{portion}-{id}-{attempt}-c{count:04}{EXTENSION}");
         let context = &self.partitions[partition].1;
         let folder = context.resolve_file_path(&context.write_dir()).map_err(ours)?;
         let path = plain_folders(&folder) + &name;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use delta_kernel::table_features::ColumnMappingMode;
+use rdd_core::plumbing::run_in_portions;
 use rdd_core::storage::Stores;
 use rdd_core::{Batches, Broadcast, CallSite, Data, Error, ErrorKind, Rdd, Result, TaskContext};
 use rdd_io::SaveOptions;
@@ -32,7 +33,7 @@ pub(crate) fn save<T: Data>(
     let Some((write, mut scope)) = prepared? else { return Ok(()) };
     let added = write.run(|target| {
         let task = move |task: &TaskContext, records| write_records(task, &target, records);
-        driver.job(site, |job| job.run(rdd, task.clone()))
+        driver.job(site, |job| run_in_portions(job, rdd, task.clone()))
     })?;
     if let Scope::Partitions(partitions) = &mut scope {
         partitions.extend(added.iter().map(|file| file.partition.clone()));

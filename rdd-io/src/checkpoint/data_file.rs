@@ -15,6 +15,7 @@ use super::checksum::{BLOCK_BYTES, Summing, checked};
 use super::manifest::{DataFile, Encoding};
 use crate::base::{unique_id, url};
 use crate::formats::parquet::buffer_bytes;
+use crate::formats::parquet::concatenation::concatenate;
 use crate::formats::parquet::encode::{Encoder, pieces};
 use crate::formats::parquet::file::ParquetFile;
 use crate::formats::parquet::rows::Rows;
@@ -74,16 +75,14 @@ struct Writer {
     name: String,
     encoding: Encoding,
     encoder: Encoder,
-    file: FileWriter<BufWriter<Summing<Box<dyn ObjectWriter>>>>,
+    file: FileWriter<Out>,
     rows: u64,
 }
 
 impl Writer {
     fn new(task: &TaskContext, folder: &str, encoding: Encoding, shape: &Shape) -> Result<Self> {
-        let name = format!("part-{:05}-{}.parquet", task.partition_id(), unique_id::new()?);
         let encoder = Encoder::exact(shape)?;
-        task.check_cancelled()?;
-        let object = task.stores().get(folder)?.create(&url::join(folder, &name))?;
+        let (name, out) = create(task, folder, task.partition_id())?;
         // With no page index, a full read passes through every block, and so finds any damage.
         let properties = WriterProperties::builder()
             .set_statistics_enabled(EnabledStatistics::None)
@@ -91,8 +90,7 @@ impl Writer {
             .set_dictionary_enabled(false)
             .set_compression(Compression::SNAPPY)
             .set_max_row_group_bytes(Some(buffer_bytes(task, ROW_GROUP_BYTES) as usize));
-        let buffered = BufWriter::with_capacity(WRITE_BYTES, Summing::new(object));
-        let file = FileWriter::new(buffered, encoder.schema(), properties)?;
+        let file = FileWriter::new(out, encoder.schema(), properties)?;
         Ok(Self { name, encoding, encoder, file, rows: 0 })
     }
 
@@ -102,13 +100,45 @@ impl Writer {
     }
 
     fn commit(self, task: &TaskContext, durability: Durability) -> Result<DataFile> {
-        let summing = self.file.finish()?.into_inner().map_err(|error| error.into_error())?;
-        let (object, bytes, crc32) = summing.finish();
-        task.check_cancelled()?;
-        object.commit(durability)?;
+        let (bytes, crc32) = commit(task, self.file.finish()?, durability)?;
         task.count_records_written(self.rows);
         Ok(DataFile { name: self.name, encoding: self.encoding, rows: self.rows, bytes, crc32 })
     }
+}
+
+type Out = BufWriter<Summing<Box<dyn ObjectWriter>>>;
+
+fn create(task: &TaskContext, folder: &str, partition: usize) -> Result<(String, Out)> {
+    let name = format!("part-{partition:05}-{}.parquet", unique_id::new()?);
+    task.check_cancelled()?;
+    let object = task.stores().get(folder)?.create(&url::join(folder, &name))?;
+    Ok((name, BufWriter::with_capacity(WRITE_BYTES, Summing::new(object))))
+}
+
+/// Gives the file's size and checksums.
+fn commit(task: &TaskContext, out: Out, durability: Durability) -> Result<(u64, Vec<u32>)> {
+    let (object, bytes, crc32) = out.into_inner().map_err(|error| error.into_error())?.finish();
+    task.check_cancelled()?;
+    object.commit(durability).map(|()| (bytes, crc32))
+}
+
+/// Writes one file with the records of several, which have one encoding.
+pub(super) fn join(
+    task: &TaskContext,
+    folder: &str,
+    partition: usize,
+    files: &[DataFile],
+    durability: Durability,
+) -> Result<DataFile> {
+    let (name, out) = create(task, folder, partition)?;
+    let mut rest = files[1..].iter().map(|file| open_checked(task, folder, file)).peekable();
+    let out = concatenate(open_checked(task, folder, &files[0])?, &mut rest, out)?;
+    if rest.peek().is_some() {
+        return Err(Error::invalid_data("the files of one partition have different columns"));
+    }
+    let (bytes, crc32) = commit(task, out, durability)?;
+    let (encoding, rows) = (files[0].encoding, files.iter().map(|file| file.rows).sum());
+    Ok(DataFile { name, encoding, rows, bytes, crc32 })
 }
 
 pub(super) fn read<T: Data>(

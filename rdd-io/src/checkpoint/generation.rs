@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use rdd_core::plumbing::{SourceFiles, as_checkpoint, on_stop, reading_files};
+use rdd_core::plumbing::{SourceFiles, as_checkpoint, on_stop, reading_files, run_in_portions};
 use rdd_core::storage::Durability;
 use rdd_core::{
     Batches, Broadcast, CallSite, Data, Driver, Job, Partition, Rdd, RddBuilder, Result,
@@ -59,7 +59,7 @@ impl Generation {
     pub fn write<T: Data>(job: &Job, rdd: &Rdd<T>, home: &Home, site: &CallSite) -> Result<Self> {
         let mut generation = Self::begin(home, unique_id::new()?)?;
         let partitions =
-            generation.store(job, rdd, data_file::best_encoding(&Shape::plain::<T>()))?;
+            generation.store(job, (rdd, site), data_file::best_encoding(&Shape::plain::<T>()))?;
         let strays = generation.take_files::<T>(job, site, partitions)?;
         strays.iter().try_for_each(|url| home.store().delete(url))?;
         Ok(generation)
@@ -68,17 +68,52 @@ impl Generation {
     fn store<T: Data>(
         &self,
         job: &Job,
-        rdd: &Rdd<T>,
+        (rdd, site): (&Rdd<T>, &CallSite),
         encoding: Encoding,
     ) -> Result<Vec<Vec<DataFile>>> {
         // Nobody looks for an unnamed checkpoint after a power cut.
         let durability =
             if self.hold.home.is_named() { Durability::Machine } else { Durability::Process };
         let target = Broadcast::new((self.folder(), encoding, durability));
-        job.run(rdd, move |task: &TaskContext, records: Batches<T>| {
+        let tasks = run_in_portions(job, rdd, move |task: &TaskContext, records: Batches<T>| {
             let (folder, encoding, durability) = &*target;
-            data_file::write(task, folder, *encoding, *durability, records)
-        })
+            let durability = task.portion().map_or(*durability, |_| Durability::Process);
+            Ok((
+                task.partition_id(),
+                data_file::write(task, folder, *encoding, durability, records)?,
+            ))
+        })?;
+        let mut partitions = vec![Vec::new(); rdd.num_partitions()];
+        tasks.into_iter().for_each(|(partition, files)| partitions[partition].extend(files));
+        self.join_portions(job, site, partitions, durability)
+    }
+
+    /// Makes one file of the files of each divided partition, if they have one encoding.
+    fn join_portions(
+        &self,
+        job: &Job,
+        site: &CallSite,
+        mut partitions: Vec<Vec<DataFile>>,
+        durability: Durability,
+    ) -> Result<Vec<Vec<DataFile>>> {
+        let is_divided = |(_, files): &(usize, Vec<DataFile>)| {
+            files.len() > 1 && files.iter().all(|file| file.encoding == files[0].encoding)
+        };
+        let divided = Vec::from_iter(partitions.iter().cloned().enumerate().filter(is_divided));
+        if divided.is_empty() {
+            return Ok(partitions);
+        }
+        let tasks = job.context().define_fn(site.clone(), divided.len(), |_| Ok(Batches::empty()));
+        let work = Broadcast::new((self.folder(), divided, durability));
+        let join = move |task: &TaskContext, _: Batches<()>| {
+            let (folder, divided, durability) = &*work;
+            let (partition, files) = &divided[task.partition_id()];
+            Ok((*partition, data_file::join(task, folder, *partition, files, *durability)?))
+        };
+        for (partition, file) in job.run(&tasks.build().set_name("gather small files"), join)? {
+            partitions[partition] = vec![file];
+        }
+        Ok(partitions)
     }
 
     /// Makes what the tasks have written its files. Returns the URLs of the folder's others.
@@ -91,7 +126,7 @@ impl Generation {
         if partitions.iter().any(|files| files.len() > 1) {
             // All files are to have one schema, and the lineage is not to be computed again.
             let written = source::<T>(job.context(), site.clone(), &self.folder(), partitions);
-            partitions = self.store(job, &written.build(), Encoding::Binary)?;
+            partitions = self.store(job, (&written.build(), site), Encoding::Binary)?;
         }
         self.files = partitions.into_iter().flatten().collect();
         self.check_files().map_err(|error| error.advice(SHARE_THE_FOLDER))

@@ -19,6 +19,9 @@ const VERSION: u32 = 1;
 const TRUSTED_BYTES: u64 = 128 << 20;
 const FRAME_RECORDS: usize = 1024;
 
+/// The bytes before a file's first frame, and those of its last.
+pub(crate) const ENDS: (u64, u64) = (12, 12);
+
 pub(crate) fn write<T: Data>(records: Batches<T>, file: &mut dyn Write) -> Result<()> {
     file.write_all(&MAGIC)?;
     file.write_all(&VERSION.to_le_bytes())?;

@@ -62,7 +62,7 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
         T: Display,
     {
         self.as_rdd().context().reporting(CallSite::here("save_as_text_file"), |site| {
-            save_stream(site, self.as_rdd(), path.as_ref(), &options, &TEXT, text::write)
+            save_stream(site, self.as_rdd(), path.as_ref(), &options, &TEXT, || (0, 0), text::write)
         })
     }
 
@@ -153,7 +153,15 @@ pub trait FileSinks<T: Send + 'static>: IsRdd<T> {
         T: Data,
     {
         self.as_rdd().context().reporting(CallSite::here("save_as_object_file"), |site| {
-            save_stream(site, self.as_rdd(), path.as_ref(), &options, &OBJECTS, object::write)
+            save_stream(
+                site,
+                self.as_rdd(),
+                path.as_ref(),
+                &options,
+                &OBJECTS,
+                || object::ENDS,
+                object::write,
+            )
         })
     }
 }

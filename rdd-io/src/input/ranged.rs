@@ -50,7 +50,6 @@ struct Expected {
 
 impl RangedReader {
     /// Reads a file on its own.
-    #[cfg(feature = "parquet")]
     pub(crate) fn new(task: &TaskContext, file: StoredFile) -> Result<Self> {
         let size = file.object.size;
         Self::among(task, file, 0, || Arc::new(Ahead::new(task, size)))

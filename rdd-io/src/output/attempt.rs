@@ -5,13 +5,14 @@ use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rdd_core::storage::{CheckpointStorage, Durability};
+use rdd_core::storage::{CheckpointStorage, Durability, ObjectWriter};
 use rdd_core::{Data, Error, Result, TaskContext};
 use serde::{Deserialize, Serialize};
 
 use super::WRITE_BYTES;
 use super::closing::Closing;
-use super::gather::{Aside, Leftover, Run};
+use super::fragments::{self, Fragment};
+use super::gather::{self, Aside, Leftover, Run};
 use super::plan::WritePlan;
 use crate::SaveOptions;
 use crate::base::key_value::KeyKind;
@@ -34,9 +35,38 @@ pub(super) struct Written {
     /// Each set of columns that a file has.
     pub columns: BTreeSet<Columns>,
     pub leftovers: Vec<Leftover>,
+    pub fragments: Vec<Fragment>,
+    /// For a portion whose first record has decided its columns: its partition, and their names.
+    /// It has no names if a later record did not fit them.
+    pub first_columns: Option<(usize, Option<Vec<String>>)>,
+}
+
+/// What a task of the second round writes.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Later {
+    pub runs: Vec<Run>,
+    pub fragments: Vec<Fragment>,
+}
+
+impl Later {
+    pub const NOTHING: Self = Self { runs: Vec::new(), fragments: Vec::new() };
+
+    pub fn plan(reports: &[Written], cores: usize) -> Vec<Self> {
+        let gathering = gather::plan(reports, cores).into_iter();
+        let joining = fragments::plan(reports).into_iter();
+        let gathering = gathering.map(|runs| Self { runs, fragments: Vec::new() });
+        gathering.chain(joining.map(|fragments| Self { runs: Vec::new(), fragments })).collect()
+    }
 }
 
 impl Written {
+    /// Whether each portion has the columns that its whole partition would have had.
+    pub(super) fn fit_together(reports: &[Self]) -> bool {
+        let columns = Vec::from_iter(reports.iter().filter_map(|it| it.first_columns.as_ref()));
+        let mut partitions = columns.chunk_by(|a, b| a.0 == b.0);
+        partitions.all(|portions| portions.iter().all(|it| it.1.is_some() && it.1 == portions[0].1))
+    }
+
     pub(super) fn add(mut self, other: Self) -> Self {
         self.kinds.resize(self.kinds.len().max(other.kinds.len()), KeyKind::Unknown);
         self.kinds.iter_mut().zip(other.kinds).for_each(|(ours, theirs)| *ours = theirs.max(*ours));
@@ -53,10 +83,9 @@ pub(crate) struct Attempt<'a> {
     /// The size of the current file so far.
     pub(super) size: Arc<AtomicU64>,
     pub(super) store: Arc<dyn CheckpointStorage>,
-    /// The partition that the current file is named for.
-    pub(super) partition: usize,
-    /// What it is to write in the second round.
-    pub(super) runs: &'a [Run],
+    /// The partition that the current file is named for, and its portion.
+    pub(super) place: (usize, Option<usize>),
+    pub(super) later: &'a Later,
     aside: Option<Aside>,
     closing: Closing,
     /// `ID-TASK`.
@@ -67,15 +96,15 @@ impl<'a> Attempt<'a> {
     pub(super) fn run(
         task: &'a TaskContext,
         plan: &'a WritePlan,
-        runs: &'a [Run],
+        later: &'a Later,
         write: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<Written> {
-        let mut attempt = Self::new(task, plan, runs)?;
+        let mut attempt = Self::new(task, plan, later)?;
         let result = write(&mut attempt);
         attempt.finish(result)
     }
 
-    fn new(task: &'a TaskContext, plan: &'a WritePlan, runs: &'a [Run]) -> Result<Self> {
+    fn new(task: &'a TaskContext, plan: &'a WritePlan, later: &'a Later) -> Result<Self> {
         let store = task.stores().get(&plan.folder)?;
         let (key, closing) =
             (format!("{}-{}", plan.id, task.task_id().0), Closing::new(&*store, task));
@@ -85,8 +114,11 @@ impl<'a> Attempt<'a> {
             written: Written::default(),
             size: Arc::default(),
             store,
-            partition: task.partition_id(),
-            runs,
+            place: match later.fragments.first() {
+                Some(fragment) => (fragment.partition, None),
+                None => (task.partition_id(), task.portion().map(|portion| portion.index)),
+            },
+            later,
             aside: None,
             closing,
             key,
@@ -95,6 +127,19 @@ impl<'a> Attempt<'a> {
 
     pub(crate) fn options(&self) -> &'a SaveOptions {
         &self.plan.options
+    }
+
+    /// Whether it has a portion of a partition that is to have one file.
+    fn writes_fragments(&self) -> bool {
+        let options = self.options();
+        self.task.portion().is_some() && options.partition_by.is_empty() && !options.limits_files()
+    }
+
+    /// The options for a format whose files are compressed as a whole, which a fragment is not.
+    pub(super) fn stream_options(&self) -> SaveOptions {
+        let mut options = self.options().clone();
+        options.compression = options.compression.filter(|_| !self.writes_fragments());
+        options
     }
 
     /// Notes the columns of a file, which have to fit the table's.
@@ -110,21 +155,16 @@ impl<'a> Attempt<'a> {
         folder: &str,
         fill: &mut dyn FnMut(File) -> Result<bool>,
     ) -> Result<()> {
+        if self.writes_fragments() {
+            return self.add_fragment(fill);
+        }
         if self.written.parts.is_empty() && !self.holds() {
             self.check_open()?;
         }
         let part = self.next_part(folder);
         let mut writer = self.store.create(&url::join(&self.plan.folder, &part.written))?;
         writer.bypass_cache();
-        self.size.store(0, Ordering::Relaxed);
-        let mut file = Counted(BufWriter::with_capacity(WRITE_BYTES, writer), &self.size);
-        let is_wanted =
-            fill(&mut file).and_then(|is_wanted| Ok(file.flush().map(|()| is_wanted)?));
-        let (writer, _) = file.0.into_parts();
-        if !is_wanted? {
-            return Ok(());
-        }
-        self.task.check_cancelled()?;
+        let Some(writer) = self.fill(writer, fill)? else { return Ok(()) };
         if self.written.parts.is_empty() && !self.holds() && !self.store.can_rename() {
             // The files get their final names. This voids them even after the write has ended,
             // unless its commit takes them.
@@ -135,9 +175,35 @@ impl<'a> Attempt<'a> {
         self.closing.close(writer, self.size.load(Ordering::Relaxed), self.holds())
     }
 
+    fn add_fragment(&mut self, fill: &mut dyn FnMut(File) -> Result<bool>) -> Result<()> {
+        self.check_open()?;
+        let name = format!("{}-{}.fragment", self.key, self.written.fragments.len());
+        let url = url::join(&self.plan.folder, &names::staged(&self.plan.id, &name));
+        let Some(writer) = self.fill(self.store.create(&url)?, fill)? else { return Ok(()) };
+        writer.commit(Durability::Process)?;
+        let (partition, size) = (self.place.0, self.size.load(Ordering::Relaxed));
+        self.written.fragments.push(Fragment { partition, url, size, body: 0..size });
+        Ok(())
+    }
+
+    /// Gives the writer back, unless there is to be no file.
+    fn fill(
+        &self,
+        writer: Box<dyn ObjectWriter>,
+        fill: &mut dyn FnMut(File) -> Result<bool>,
+    ) -> Result<Option<Box<dyn ObjectWriter>>> {
+        self.size.store(0, Ordering::Relaxed);
+        let mut file = Counted(BufWriter::with_capacity(WRITE_BYTES, writer), &self.size);
+        let is_wanted =
+            fill(&mut file).and_then(|is_wanted| Ok(file.flush().map(|()| is_wanted)?));
+        let (writer, _) = file.0.into_parts();
+        let writer = is_wanted?.then_some(writer);
+        self.task.check_cancelled().map(|()| writer)
+    }
+
     /// Whether it gets no records, and writes what others have set aside.
     pub(super) fn gathers(&self) -> bool {
-        !self.runs.is_empty()
+        !self.later.runs.is_empty()
     }
 
     pub(super) fn set_aside<P: Data>(
@@ -156,7 +222,7 @@ impl<'a> Attempt<'a> {
                 none.insert(Aside::create(&*self.store, url::join(&self.plan.folder, &path))?)
             }
         };
-        self.written.leftovers.push(aside.add(folder, layout, self.partition, pieces)?);
+        self.written.leftovers.push(aside.add(folder, layout, self.place, pieces)?);
         Ok(())
     }
 
@@ -193,7 +259,10 @@ impl<'a> Attempt<'a> {
 
     fn next_part(&self, folder: &str) -> Part {
         let WritePlan { id, base, mode, options, extension, digits, .. } = self.plan;
-        let number = format!("{:0digits$}", self.partition);
+        let number = match self.place {
+            (partition, None) => format!("{partition:0digits$}"),
+            (partition, Some(portion)) => format!("{partition:0digits$}_{portion:05}"),
+        };
         // Counted across folders, since some file systems take `k=A` and `k=a` for one.
         let end = match folder.is_empty() && !options.limits_files() {
             true if self.written.parts.is_empty() => extension.clone(),

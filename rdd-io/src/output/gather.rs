@@ -30,8 +30,8 @@ pub(super) struct Leftover {
     pub folder: String,
     /// Equal for pieces that may share a file.
     layout: u64,
-    /// The task's partition.
-    pub partition: usize,
+    /// The task's partition, and its portion of that.
+    pub place: (usize, Option<usize>),
     object: String,
     range: Range<u64>,
 }
@@ -67,7 +67,7 @@ impl Aside {
         &mut self,
         folder: &str,
         layout: u64,
-        partition: usize,
+        place: (usize, Option<usize>),
         pieces: &[P],
     ) -> Result<Leftover> {
         let start = self.size;
@@ -76,7 +76,7 @@ impl Aside {
         self.writer.write_all(&block)?;
         self.size += (size_of::<u32>() + block.len()) as u64;
         let (folder, object) = (folder.to_owned(), self.url.clone());
-        Ok(Leftover { folder, layout, partition, object, range: start..self.size })
+        Ok(Leftover { folder, layout, place, object, range: start..self.size })
     }
 
     pub(super) fn finish(self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 
 use bytes::Bytes;
-use rdd_core::{Batches, CallSite, Rdd, Result};
+use rdd_core::{Batches, CallSite, ErrorKind, Rdd, Result};
 use serde::{Deserialize, Serialize};
 
 use super::folders::{FolderId, Folders};
@@ -18,16 +18,19 @@ use crate::tables::layout::Format;
 /// Small, since a batch of sorted pieces may hold many.
 const PIECE_BYTES: usize = 64 << 10;
 
-/// `columns` and `new_format` may capture nothing. The function that the latter makes appends a
-/// record, without its partition fields, to a buffer. It may start with a header, and returns the
-/// header's length.
+/// The functions may capture nothing. `first_columns` names the columns that a first record gives
+/// its file, if it decides them. The function that `new_format` makes appends a record, without its
+/// partition fields, to a buffer. It may start with a header, and returns the header's length.
 pub(crate) fn save_lines<T, B, F>(
     site: CallSite,
     rdd: &Rdd<T>,
     path: &Path,
     options: &SaveOptions,
     format: &'static Format,
-    columns: impl Fn(&T, &SaveOptions) -> Columns + Copy + Send + Sync + 'static,
+    (columns, first_columns): (
+        impl Fn(&T, &SaveOptions) -> Columns + Copy + Send + Sync + 'static,
+        impl Fn(&T) -> Option<Vec<String>> + Copy + Send + Sync + 'static,
+    ),
     new_format: impl Fn(&SaveOptions) -> F + Clone + Send + Sync + 'static,
 ) -> Result<()>
 where
@@ -37,6 +40,9 @@ where
 {
     save(site, rdd, path, options, format, move |attempt, mut rest| {
         let options = attempt.options();
+        if attempt.joins_fragments() {
+            return attempt.join_bytes();
+        }
         if attempt.gathers() {
             return write_partitions(attempt, Box::new(|_, _| Ok(false)));
         }
@@ -47,17 +53,34 @@ where
             return Ok(());
         };
         attempt.note_columns(columns(&first[0], options));
+        let names = first_columns(&first[0]).filter(|_| attempt.task.portion().is_some());
         let mut batches = [Batches::from_vec(first), rest].into_iter();
         let records = Batches::concat(move || Ok(batches.next()));
-        if options.partition_by.is_empty() {
-            return attempt.write_records(records, &mut |records, file| {
-                let mut format = new_format(options);
-                let format = |record: &T, buffer: &mut B| format(record, buffer).map(drop);
-                compress(options, file, |file| write_records(records, file, format)).map(|()| true)
-            });
-        }
-        write_partitions(attempt, add_to_window(records, new_format(options)))
+        let written = match options.partition_by.is_empty() {
+            true => write_flat(attempt, records, &|| new_format(options)),
+            false => write_partitions(attempt, add_to_window(records, new_format(options))),
+        };
+        let Some(names) = names else { return written };
+        // The columns of the whole partition may fit where the portion's have not.
+        let fits = !written.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidData);
+        attempt.written.first_columns = Some((attempt.place.0, fits.then_some(names)));
+        if fits { written } else { Ok(()) }
     })
+}
+
+fn write_flat<T: Send + 'static, B: Buffer, F: FnMut(&T, &mut B) -> Result<usize>>(
+    attempt: &mut Attempt,
+    records: Batches<T>,
+    new_format: &dyn Fn() -> F,
+) -> Result<()> {
+    let (options, mut header) = (attempt.stream_options(), 0);
+    attempt.write_records(records, &mut |records, file| {
+        let mut format = new_format();
+        let format = |record: &T, buffer: &mut B| format(record, buffer).map(|it| header += it);
+        compress(&options, file, |file| write_records(records, file, format)).map(|()| true)
+    })?;
+    attempt.note_ends((header as u64, 0));
+    Ok(())
 }
 
 /// Adds a batch to the window; `false` at the end.

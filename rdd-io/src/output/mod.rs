@@ -4,6 +4,7 @@ mod attempt;
 mod closing;
 mod fields;
 mod folders;
+mod fragments;
 mod gather;
 mod lines;
 mod picker;
@@ -16,6 +17,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use rdd_core::plumbing::run_in_portions;
 use rdd_core::{Batches, Broadcast, CallSite, Driver, Error, Rdd, Result, TaskContext};
 
 use crate::tables::Readings;
@@ -23,12 +25,11 @@ use crate::tables::commit::{self, Change};
 use crate::tables::layout::{Format, Layout};
 use crate::{Compression, SaveOptions};
 pub(crate) use attempt::Attempt;
-use attempt::Written;
+use attempt::{Later, Written};
 pub(crate) use fields::fields_of;
 pub(crate) use folders::no_field_left;
 #[cfg(feature = "parquet")]
 pub(crate) use folders::{FolderId, Folders, no_such_field};
-use gather::Run;
 pub(crate) use lines::save_lines;
 #[cfg(feature = "parquet")]
 pub(crate) use pieces::{Piece, Pieces, PlacedPiece, WriteFile, flatten};
@@ -66,18 +67,22 @@ pub(crate) fn save_rows<T: Send + 'static>(
     let plan = WritePlan::new(driver.stores(), path, options, format, rdd.num_partitions())?;
     commit_job(driver, &site, plan, format, readings, &|plan| {
         driver.job(site.clone(), |job| {
-            let round = |rdd: &Rdd<T>, runs: Vec<Vec<Run>>| {
-                let (write, plan, runs) = (write.clone(), plan.clone(), Broadcast::new(runs));
-                job.run(rdd, move |task: &TaskContext, batches: Batches<T>| {
-                    let runs = runs.get(task.partition_id()).map_or(&[][..], Vec::as_slice);
-                    Attempt::run(task, &plan, runs, |attempt| write(attempt, batches))
-                })
+            let task = |later: Vec<Later>| {
+                let (write, plan, later) = (write.clone(), plan.clone(), Broadcast::new(later));
+                move |task: &TaskContext, batches: Batches<T>| {
+                    let later = later.get(task.partition_id()).unwrap_or(const { &Later::NOTHING });
+                    Attempt::run(task, &plan, later, |attempt| write(attempt, batches))
+                }
             };
-            let mut reports = round(rdd, Vec::new())?;
-            let runs = gather::plan(&reports, driver.default_parallelism());
-            if !runs.is_empty() {
-                let nothing = driver.define_fn(site.clone(), runs.len(), |_| Ok(Batches::empty()));
-                reports.extend(round(&nothing.build().set_name("gather small files"), runs)?);
+            let mut reports = run_in_portions(job, rdd, task(Vec::new()))?;
+            if !Written::fit_together(&reports) {
+                reports = job.run(rdd, task(Vec::new()))?;
+            }
+            let later = Later::plan(&reports, driver.default_parallelism());
+            if !later.is_empty() {
+                let nothing = driver.define_fn(site.clone(), later.len(), |_| Ok(Batches::empty()));
+                reports
+                    .extend(job.run(&nothing.build().set_name("gather small files"), task(later))?);
             }
             Ok(reports)
         })
@@ -126,12 +131,14 @@ fn commit_job(
 }
 
 /// As [`save`], for a format without fields, whose files are compressed as a whole on request.
+/// `ends` has the bytes that start and end each.
 pub(crate) fn save_stream<T: Send + 'static>(
     site: CallSite,
     rdd: &Rdd<T>,
     path: &Path,
     options: &SaveOptions,
     format: &'static Format,
+    ends: impl Fn() -> (u64, u64) + Copy + Send + Sync + 'static,
     write: impl Fn(Batches<T>, &mut dyn Write) -> Result<()> + Clone + Send + Sync + 'static,
 ) -> Result<()> {
     if !options.partition_by.is_empty() {
@@ -139,10 +146,15 @@ pub(crate) fn save_stream<T: Send + 'static>(
             .advice("save as Parquet, CSV or JSON"));
     }
     save(site, rdd, path, options, format, move |attempt, records| {
-        let options = attempt.options();
+        if attempt.joins_fragments() {
+            return attempt.join_bytes();
+        }
+        let options = attempt.stream_options();
         attempt.write_records(records, &mut |records, file| {
-            compress(options, file, |file| write(records, file)).map(|()| true)
-        })
+            compress(&options, file, |file| write(records, file)).map(|()| true)
+        })?;
+        attempt.note_ends(ends());
+        Ok(())
     })
 }
 

@@ -69,7 +69,7 @@ impl Attempt<'_> {
 
     /// Whether it is to write that file, and has not.
     pub(crate) fn lacks_its_file(&self) -> bool {
-        self.has_one_file() && self.written.parts.is_empty()
+        self.has_one_file() && self.written.parts.is_empty() && self.written.fragments.is_empty()
     }
 
     /// Writes records to the write's own folder.
@@ -126,11 +126,12 @@ impl Attempt<'_> {
         self.written.kinds = folders.kinds().to_vec();
 
         let cursor = Cursor::new(Box::new(sorted));
+        let sets_aside = self.plan.sets_aside || self.task.portion().is_some();
         let small_bytes = SMALL_BYTES.min(super::window_bytes(self.task));
         loop {
             let Some(place @ (folder, _)) = cursor.borrow_mut().place()? else { return Ok(()) };
             match sizes[&folder] {
-                (bytes, Some(layout)) if self.plan.sets_aside && bytes < small_bytes => {
+                (bytes, Some(layout)) if sets_aside && bytes < small_bytes => {
                     let pieces =
                         iter::from_fn(|| cursor.borrow_mut().take(place, usize::MAX).transpose());
                     let pieces = pieces.collect::<Result<Vec<_>>>()?;
@@ -142,9 +143,9 @@ impl Attempt<'_> {
     }
 
     fn write_gathered<P: PlacedPiece>(&mut self, write: WriteFile<Pieces<P>>) -> Result<()> {
-        let runs = self.runs;
+        let runs = &self.later.runs;
         for (run, pieces) in runs.iter().zip(gather::fetch(&*self.store, runs)?) {
-            self.partition = run[0].partition;
+            self.place = run[0].place;
             self.write_all(pieces, &run[0].folder, write)?;
         }
         Ok(())

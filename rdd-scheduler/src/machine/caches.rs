@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use rdd_core::engine::{CacheId, CacheRead, RoundEnd};
 use rdd_core::{JobId, StageId};
 
+use super::portions::CacheDivision;
 use super::{Command, Machine};
 
 #[derive(Default)]
@@ -18,6 +19,7 @@ pub struct Caches {
     versions: HashMap<CacheId, Versions>,
     /// The partitions that have had more than one version.
     disputed: BTreeSet<(CacheId, usize)>,
+    pub divisions: HashMap<CacheId, CacheDivision>,
 }
 
 #[derive(Default)]
@@ -31,6 +33,7 @@ struct Versions {
 impl Caches {
     pub fn release(&mut self, cache: CacheId) {
         self.versions.remove(&cache);
+        self.divisions.remove(&cache);
         self.disputed.retain(|&(other, _)| other != cache);
     }
 

@@ -224,6 +224,12 @@ impl Executors {
         Some(&executor.host)
     }
 
+    /// The host and the cores of an executor that is usable, and has no core free.
+    pub fn if_busy(&self, id: ExecutorId) -> Option<(&str, usize)> {
+        let executor = self.all.get(&id).filter(|it| it.is_usable() && !it.has_free_core())?;
+        Some((&executor.host, executor.cores))
+    }
+
     /// The least busy executor with a free core that is not one to `avoid`. If that list rules out
     /// every executor, its earliest entries are waived.
     pub fn least_busy(&self, avoid: &[ExecutorId]) -> Option<ExecutorId> {
@@ -240,9 +246,12 @@ impl Executors {
         });
     }
 
-    pub fn vacate(&mut self, id: ExecutorId, task: TaskId) {
+    /// Returns whether the task had a core.
+    pub fn vacate(&mut self, id: ExecutorId, task: TaskId) -> bool {
+        let had_core = self.all.get(&id).is_some_and(|it| it.running.contains(&task));
         self.update(id, |executor| executor.running.retain(|&other| other != task));
         self.freed.insert(id);
+        had_core
     }
 
     pub fn freed(&self) -> impl Iterator<Item = ExecutorId> {

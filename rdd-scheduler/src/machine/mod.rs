@@ -10,14 +10,20 @@
 //!
 //! An executor that is given notice hands its outputs on instead: see `departures`. With
 //! `elasticity` the machine itself asks for executors, and sends idle ones away.
+//!
+//! A partition that is too large for one task has several `portions`, and tasks that are too small
+//! for a round trip are sent `ahead`.
 
+mod ahead;
 mod barrier;
 mod caches;
 mod departures;
+mod division;
 mod elasticity;
 mod executors;
 mod outputs;
 mod placement;
+mod portions;
 mod protocol;
 mod queue;
 mod recovery;
@@ -36,6 +42,7 @@ use foldhash::HashMap;
 use rdd_core::engine::RoundEnd;
 use rdd_core::{Error, ErrorKind, ExecutorId, JobId, ShuffleId, StageId, TaskId};
 
+use self::ahead::Ahead;
 use self::caches::Caches;
 use self::departures::Departure;
 use self::elasticity::Demand;
@@ -65,6 +72,7 @@ pub struct Machine {
     shuffles: HashMap<ShuffleId, StageId>,
     tasks: HashMap<TaskId, Task>,
     executors: Executors,
+    ahead: Ahead,
     departures: BTreeMap<ExecutorId, Departure>,
     demand: Demand,
     caches: Caches,
@@ -77,6 +85,7 @@ pub struct Machine {
     next_straggler_check: Time,
     next_stage: u64,
     next_task: u64,
+    next_division: u64,
     commands: Vec<Command>,
 }
 
@@ -138,6 +147,7 @@ impl Machine {
             }
             self.settle_stages();
         }
+        self.send_ahead();
         self.plan_straggler_check();
         self.follow_demand();
         if let Some(time) = self.executors.next_readmission() {
@@ -163,6 +173,7 @@ impl Machine {
             && self.shuffles.is_empty()
             && self.tasks.is_empty()
             && self.caches.is_empty()
+            && self.caches.divisions.is_empty()
             && self.ready.is_empty()
             && self.departures.is_empty()
             && self.executors.are_idle()

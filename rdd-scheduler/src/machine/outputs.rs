@@ -1,11 +1,14 @@
 //! Tracks where the map outputs of one shuffle are, and notices when one comes out differently.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use rdd_core::engine::{MapLocation, Move};
+use rdd_core::engine::{BucketSizes, MapLocation, Move};
 use rdd_core::{ExecutorId, TaskId};
+
+use super::Output;
 
 /// The map outputs of one shuffle. Its size does not depend on the number of reducers.
 #[derive(Default)]
@@ -13,6 +16,7 @@ pub struct MapLocations {
     locations: Vec<Option<MapLocation>>,
     /// Kept when an output is lost, to be compared with the one that replaces it.
     fingerprints: Vec<Option<u64>>,
+    sizes: Vec<BucketSizes>,
     missing: usize,
     /// The maps that each executor wrote. Some may have moved since.
     written_by: HashMap<ExecutorId, Vec<usize>>,
@@ -27,6 +31,7 @@ impl MapLocations {
         Self {
             locations: vec![None; maps],
             fingerprints: vec![None; maps],
+            sizes: vec![BucketSizes::EMPTY; maps],
             missing: maps,
             ..Self::default()
         }
@@ -47,8 +52,10 @@ impl MapLocations {
     /// Adds a missing output. Returns whether it may differ from one that was read, in which case
     /// the caller must void the work of all readers.
     #[must_use]
-    pub fn register(&mut self, map: usize, at: MapLocation, fingerprint: u64) -> bool {
+    pub fn register(&mut self, map: usize, at: MapLocation, output: Output) -> bool {
         debug_assert!(self.locations[map].is_none());
+        let Output { fingerprint, sizes, .. } = output;
+        self.sizes[map] = sizes;
         let same = self.fingerprints[map].replace(fingerprint) == Some(fingerprint);
         let changed = self.has_readers && !same;
         self.has_readers &= !changed;
@@ -58,6 +65,25 @@ impl MapLocations {
             self.written_by.entry(executor).or_default().push(map);
         }
         changed
+    }
+
+    /// The records of all outputs, and their bytes.
+    pub fn totals(&self) -> (f64, f64) {
+        let records = self.sizes.iter().map(|sizes| sizes.records() as f64).sum();
+        (records, self.sizes.iter().map(BucketSizes::total_bytes).sum())
+    }
+
+    /// The bytes of each bucket, in all outputs.
+    pub fn bucket_bytes(&self, buckets: usize) -> Vec<f64> {
+        let mut bytes = vec![self.sizes.iter().map(|sizes| sizes.profile().0).sum(); buckets];
+        let large = self.sizes.iter().flat_map(|sizes| sizes.profile().1);
+        large.for_each(|(bucket, beyond)| bytes[bucket] += beyond);
+        bytes
+    }
+
+    /// The bytes of these buckets, in each output.
+    pub fn map_bytes(&self, buckets: Range<usize>) -> Vec<f64> {
+        self.sizes.iter().map(|sizes| sizes.bytes(buckets.clone())).collect()
     }
 
     /// Drops an output, and returns where it was.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rdd_core::engine::{
     BucketSizes, CacheId, CacheRead, Location, Move, RoundEnd, StageInputs, StageOutline,
@@ -77,6 +78,8 @@ pub struct Output {
     pub sizes: BucketSizes,
     /// The cached partitions that went into it.
     pub reads: Vec<CacheRead>,
+    /// How long it worked on its executor.
+    pub duration: Duration,
 }
 
 /// One of the stages in a running round's [`RoundOutline`].
@@ -102,7 +105,7 @@ pub enum Command {
         stage: StageId,
         /// The attempt, from 0.
         attempt: u32,
-        /// How many partitions it has to compute.
+        /// How many tasks it has to run.
         tasks: usize,
         /// Where its tasks find their input.
         inputs: Arc<StageInputs>,
@@ -135,11 +138,15 @@ pub enum Command {
     Resize(usize),
     /// A round does not have to run a stage.
     SkipStage(RoundStage, StageId),
-    /// Start a task of an attempt that is open.
-    Launch(TaskInfo),
+    /// Send a task of an attempt that is open to its executor.
+    Send(TaskInfo),
+    /// A task that has been sent has a core. Unless it was sent ahead, that is at once.
+    Started(TaskInfo),
+    /// Ask for a task back, if it has not started.
+    Recall(TaskInfo),
     /// Ask a task to stop.
     Cancel(TaskInfo),
-    /// Comes exactly once for each launch.
+    /// Comes exactly once for each task that was sent.
     EndTask(TaskId, Verdict),
     /// A stage's output differs from what its readers saw, so all that was made from it is void.
     MarkChanged(RoundStage),

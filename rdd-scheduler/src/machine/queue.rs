@@ -68,7 +68,7 @@ impl Queue {
     pub fn of_idle_slots(work: &Work) -> Self {
         let mut queue = Self::default();
         queue.states.of_slot = vec![Standing::Absent; work.slots().len()];
-        for (slot, _) in work.slots().iter().enumerate().filter(|(_, slot)| slot.is_idle()) {
+        for (slot, _) in work.slots().iter().enumerate().filter(|(_, slot)| slot.is_due()) {
             match work.setbacks(slot) {
                 Some(setbacks) if setbacks.failures > 0 => queue.push_retry(slot, Some(setbacks)),
                 _ => {
@@ -77,6 +77,8 @@ impl Queue {
                 }
             }
         }
+        // Helpers first, since a task has yet to follow them.
+        queue.anywhere.make_contiguous().sort_by_key(|&slot| work.slots()[slot].helps.is_none());
         queue
     }
 
@@ -86,6 +88,12 @@ impl Queue {
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Puts a slot that has had no setback at the front.
+    pub fn push_first(&mut self, slot: usize) {
+        self.states.set(slot, Standing::Fresh);
+        self.anywhere.push_front(slot);
     }
 
     pub fn push_retry(&mut self, slot: usize, setbacks: Option<&Setbacks>) {

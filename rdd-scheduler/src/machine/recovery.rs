@@ -1,6 +1,7 @@
 //! What to do about a failed task, an unreadable map output and a lost executor.
 
 use rdd_core::engine::RoundEnd;
+use rdd_core::events::TaskInfo;
 use rdd_core::shuffle::MapOutputId;
 use rdd_core::{Error, ErrorKind, ExecutorId, ShuffleId, StageId};
 
@@ -101,6 +102,12 @@ impl Machine {
         self.stop_waiting_for(executor);
         self.forget_outputs_on(executor, &cause);
         let had_notice = self.end_departure(executor);
+        for id in self.ahead.take_all(executor) {
+            match self.tasks[&id].state {
+                TaskState::Running => self.take_back(id),
+                _ => drop(self.end_task(id, Verdict::Unwanted)),
+            }
+        }
         for id in tasks {
             if let TaskState::Cancelled = self.tasks[&id].state {
                 self.end_task(id, Verdict::Unwanted);
@@ -147,9 +154,11 @@ impl Machine {
         let stage = &self.stages[&task.info.stage];
         // A copy that is still running may yet succeed.
         if stage.work().slots()[task.slot].is_idle() {
-            let partition = task.info.partition;
-            let error =
-                cause.within(format!("the task for partition {partition} of {stage}, which {how}"));
+            let TaskInfo { partition, portion, .. } = task.info;
+            let part = if portion.is_some() { "a portion of " } else { "" };
+            let error = cause.within(format!(
+                "the task for {part}partition {partition} of {stage}, which {how}"
+            ));
             self.fail_stage(task.info.stage, &error);
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rdd_core::engine::{CacheRead, RoundEnd};
+use rdd_core::engine::{CacheRead, Divisibility, RoundEnd};
 use rdd_core::{Error, JobId, ShuffleId, StageId};
 
 use super::stages::StageState;
@@ -25,6 +25,7 @@ pub struct Node {
     /// Positions in the round.
     pub children: Vec<usize>,
     pub incomplete_parents: usize,
+    pub divisibility: Arc<Divisibility>,
     /// Whether the round has been told that this stage ran or was skipped.
     pub announced: bool,
 }
@@ -47,8 +48,15 @@ impl Machine {
                 nodes[parent.users[&job]].children.push(position);
                 incomplete_parents += usize::from(!parent.is_complete());
             }
-            let children = Vec::new();
-            nodes.push(Node { stage, parents, children, incomplete_parents, announced: false });
+            let (children, divisibility) = (Vec::new(), stage_outline.divisibility.clone());
+            nodes.push(Node {
+                stage,
+                parents,
+                children,
+                incomplete_parents,
+                divisibility,
+                announced: false,
+            });
         }
         let needed = self.needed_stages(&nodes);
         for (position, (node, needed)) in nodes.iter_mut().zip(needed).enumerate() {

@@ -41,7 +41,7 @@ impl Machine {
         }
         let stage = &self.stages[&task.info.stage];
         let can_launch = stage.attempt.as_ref().is_some_and(|attempt| attempt.stale.is_none());
-        let elapsed = self.now.saturating_sub(task.launched_at);
+        let elapsed = self.now.saturating_sub(task.started_at.unwrap_or(self.now));
         let is_slow = |usual: Duration| elapsed >= MIN_DURATION.max(usual * SLOWNESS);
         can_launch
             && !stage.barrier

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::{fmt, mem};
 
-use rdd_core::engine::{CacheRead, RoundEnd, StageInputs};
+use rdd_core::engine::{CacheRead, Division, RoundEnd, StageInputs};
 use rdd_core::{CallSite, Error, JobId, ShuffleId, StageId};
 
 use super::outputs::MapLocations;
@@ -18,6 +18,10 @@ pub struct StageState {
     pub shuffle: Option<ShuffleId>,
     pub barrier: bool,
     pub stamp: u64,
+    /// Those of a map stage.
+    partitions: usize,
+    /// Decided for its first attempt, and again only after its outputs have become void.
+    pub division: Option<Arc<Division>>,
     /// Empty in a result stage.
     pub outputs: MapLocations,
     /// The cached partitions that went into its output.
@@ -51,14 +55,18 @@ pub struct Attempt {
 impl StageState {
     pub fn new(id: StageId, outline: &StageOutline, result_partitions: &[usize]) -> Self {
         let is_map = outline.shuffle.is_some();
-        let result_work = || Work::new(result_partitions.iter().map(|&index| (index, false)));
+        let result_work =
+            || Work::new(result_partitions.iter().copied(), &Division::default(), |_| false);
+        let partitions = if is_map { outline.partitions } else { 0 };
         Self {
             id,
             site: outline.site.clone(),
             shuffle: outline.shuffle,
             barrier: outline.barrier,
             stamp: outline.stamp,
-            outputs: MapLocations::new(if is_map { outline.partitions } else { 0 }),
+            partitions,
+            division: None,
+            outputs: MapLocations::new(partitions),
             reads: BTreeSet::new(),
             retained: is_map,
             users: BTreeMap::new(),
@@ -95,13 +103,34 @@ impl StageState {
     pub fn void_outputs(&mut self, stamp: u64) {
         self.stamp = stamp;
         self.reads.clear();
-        self.outputs = MapLocations::new(self.outputs.maps());
+        (self.outputs, self.division) = (MapLocations::new(self.partitions), None);
+    }
+
+    /// Gives each portion a slot and an output, in a stage that has had no task yet.
+    pub fn divide(&mut self, division: Arc<Division>) {
+        if !division.is_empty() {
+            let partitions = self.work().slots().iter().map(|slot| slot.partition);
+            self.work = Some(Work::new(partitions, &division, |_| false));
+            if self.shuffle.is_some() {
+                self.outputs = MapLocations::new(division.first_output(self.partitions));
+            }
+        }
+        self.division = Some(division);
+    }
+
+    /// Puts a slot first in the queue, if it is due.
+    pub fn queue_first(&mut self, slot: usize) {
+        if let (Some(attempt), Some(work)) = (&mut self.attempt, &self.work)
+            && work.slots()[slot].is_due()
+        {
+            attempt.queue.push_first(slot);
+        }
     }
 
     /// Puts a slot back in the queue, unless it is done or still has a task.
     pub fn requeue(&mut self, slot: usize) {
         if let (Some(attempt), Some(work)) = (&mut self.attempt, &self.work)
-            && work.slots()[slot].is_idle()
+            && work.slots()[slot].is_due()
         {
             attempt.queue.push_retry(slot, work.setbacks(slot));
         }
@@ -120,10 +149,12 @@ impl fmt::Display for StageState {
 impl Machine {
     /// Makes a job wait for an incomplete stage.
     pub(super) fn need_stage(&mut self, id: StageId, job: JobId) {
-        let StageState { needed_by, work, outputs, .. } = self.stage_mut(id);
+        let StageState { needed_by, work, outputs, partitions, division, .. } = self.stage_mut(id);
         if needed_by.insert(job) {
-            let maps = (0..outputs.maps()).map(|map| (map, outputs.location(map).is_some()));
-            work.get_or_insert_with(|| Work::new(maps));
+            let (division, is_done) = (division.clone(), |map| outputs.location(map).is_some());
+            work.get_or_insert_with(|| {
+                Work::new(0..*partitions, &division.unwrap_or_default(), is_done)
+            });
             self.unsettled.push_back(id);
         }
     }
@@ -174,16 +205,24 @@ impl Machine {
 
     /// Where the outputs of a stage's parents are, all of which must be complete.
     pub(super) fn inputs_of(&mut self, member: RoundStage) -> Arc<StageInputs> {
-        let mut inputs = StageInputs::new();
+        let node = &self.rounds[&member.job].nodes[member.position];
+        let mut inputs = StageInputs {
+            shuffles: BTreeMap::new(),
+            division: self.stages[&node.stage].division.clone().unwrap_or_default(),
+            caches: self.divided_caches(&node.divisibility),
+        };
         for parent in self.node_mut(member).parents.clone() {
             let parent = self.stage_mut(parent);
             let locations = parent.outputs.share_with_reader();
-            inputs.extend(parent.shuffle.map(|shuffle| (shuffle, locations)));
+            inputs.shuffles.extend(parent.shuffle.map(|shuffle| (shuffle, locations)));
         }
         Arc::new(inputs)
     }
 
     fn start_attempt(&mut self, id: StageId, member: RoundStage) {
+        if !self.settle_division(id, member) {
+            return;
+        }
         self.node_mut(member).announced = true;
         let inputs = self.inputs_of(member);
         let stage = self.stage_mut(id);

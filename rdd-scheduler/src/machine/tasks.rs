@@ -6,13 +6,16 @@ use rdd_core::engine::{MapLocation, TaskFailure};
 use rdd_core::events::TaskInfo;
 use rdd_core::{Error, ErrorKind, ExecutorId, StageId, TaskId};
 
+use super::ahead::Pace;
 use super::work::Slot;
 use super::{Command, Machine, Output, Time, Verdict};
 
 pub struct Task {
     pub info: TaskInfo,
     pub slot: usize,
-    pub launched_at: Time,
+    /// `None` while it waits on its executor for a core.
+    pub started_at: Option<Time>,
+    pub was_sent_ahead: bool,
     pub state: TaskState,
     /// Whether it has been found slow. It gets one copy at most.
     pub copied: bool,
@@ -28,6 +31,14 @@ pub enum TaskState {
 
 impl Machine {
     pub(super) fn launch(&mut self, id: StageId, slot: usize, executor: ExecutorId) {
+        let info = self.add_task(id, slot, executor);
+        self.executors.occupy(executor, info.task);
+        self.task_mut(info.task).was_sent_ahead = false;
+        self.note_start(info.task);
+        self.commands.push(Command::Send(info));
+    }
+
+    pub(super) fn add_task(&mut self, id: StageId, slot: usize, executor: ExecutorId) -> TaskInfo {
         let task = TaskId(self.next_task);
         self.next_task += 1;
         let stage = self.stage_mut(id);
@@ -39,26 +50,35 @@ impl Machine {
         info.executor = executor;
         let progress = &stage.work().slots()[slot];
         info.partition = progress.partition;
+        info.portion = progress.portion;
         info.attempt = progress.launches;
         info.speculative = !progress.is_idle();
         stage.work_mut().add_task(slot, task);
 
-        self.executors.occupy(executor, task);
         let (state, copied) = (TaskState::Running, info.speculative);
-        self.tasks.insert(task, Task { info, slot, launched_at: self.now, state, copied });
-        self.commands.push(Command::Launch(info));
+        self.tasks.insert(
+            task,
+            Task { info, slot, started_at: None, was_sent_ahead: true, state, copied },
+        );
+        info
     }
 
     pub(super) fn task_reported(&mut self, id: TaskId, outcome: Result<Output, TaskFailure>) {
-        let Some(&Task { info, ref state, .. }) = self.tasks.get(&id) else {
+        let Some(&Task { info, .. }) = self.tasks.get(&id) else {
             return;
         };
-        self.executors.vacate(info.executor, id);
-        match (state, outcome) {
+        let is_recalled = matches!(outcome, Err(TaskFailure::Recalled));
+        if self.executors.vacate(info.executor, id) {
+            self.start_waiting_task(info.executor);
+        } else if self.ahead.remove(info.executor, id) && !is_recalled {
+            self.note_start(id);
+        }
+        match (&self.tasks[&id].state, outcome) {
             (TaskState::AtBarrier(_), _) => {}
             (TaskState::Cancelled, _) => {
                 self.end_task(id, Verdict::Unwanted);
             }
+            (TaskState::Running, Err(TaskFailure::Recalled)) => self.take_back(id),
             (TaskState::Running, Ok(output)) if self.stages[&info.stage].barrier => {
                 self.reach_barrier(id, output);
             }
@@ -71,13 +91,22 @@ impl Machine {
                         self.input_lost(&task, output, unreachable, cause);
                     }
                     TaskFailure::BeyondPlan => self.beyond_plan(&task),
-                    TaskFailure::Cancelled => {
+                    TaskFailure::Cancelled | TaskFailure::Recalled => {
                         let error = Error::new(ErrorKind::Cancelled, "its executor stopped it");
                         self.task_failed(&task, error);
                     }
                 }
             }
         }
+    }
+
+    /// Ends a task that never began, and puts its slot back as it was.
+    pub(super) fn take_back(&mut self, id: TaskId) {
+        let Task { info, slot, .. } = self.end_task(id, Verdict::Unwanted);
+        let stage = self.stage_mut(info.stage);
+        stage.work_mut().uncount_launch(slot);
+        stage.queue_first(slot);
+        self.unsettled.push_back(info.stage);
     }
 
     /// Counts successes of one stage: a single one, or all of a barrier stage.
@@ -90,7 +119,7 @@ impl Machine {
         for (task, mut output) in successes {
             let reads = mem::take(&mut output.reads);
             disputed.extend(self.note_reads(id, self.tasks[&task].info.job, reads));
-            changed |= self.record_success(task, &output);
+            changed |= self.record_success(task, output);
         }
         let stage = &self.stages[&id];
         if let Some(&job) = stage.users.keys().next().filter(|_| changed) {
@@ -109,24 +138,28 @@ impl Machine {
     }
 
     /// Returns whether the output differs from one that was read.
-    fn record_success(&mut self, id: TaskId, output: &Output) -> bool {
-        let Task { info, slot, launched_at, .. } = self.tasks[&id];
+    fn record_success(&mut self, id: TaskId, output: Output) -> bool {
+        let Task { info, slot, started_at, was_sent_ahead, .. } = self.tasks[&id];
         let needed_by = &self.stages[&info.stage].needed_by;
         let heir = needed_by.first().filter(|_| !needed_by.contains(&info.job));
         self.end_task(id, Verdict::Accepted(heir.copied().unwrap_or(info.job)));
         for copy in self.stages[&info.stage].work().slots()[slot].running() {
             self.cancel_task(copy);
         }
-        let duration = self.now.saturating_sub(launched_at);
+        let elapsed = self.now.saturating_sub(started_at.unwrap_or(self.now));
+        self.ahead.note_report(info.executor);
         let stage = self.stage_mut(info.stage);
-        let setbacks = stage.work_mut().succeed(slot, duration);
+        let work = stage.work_mut();
+        work.pace = Pace::after(work.pace, output.duration, (!was_sent_ahead).then_some(elapsed));
+        let (setbacks, helps) = (work.succeed(slot, elapsed), work.slots()[slot].helps);
         if let Some(attempt) = &mut stage.attempt {
             attempt.queue.remove(slot);
         }
         let location =
             MapLocation { task: id, executor: (!output.shared).then_some(info.executor) };
-        let changed =
-            stage.shuffle.is_some() && stage.outputs.register(slot, location, output.fingerprint);
+        helps.into_iter().for_each(|helped| stage.queue_first(helped));
+        let has_output = stage.shuffle.is_some() && helps.is_none();
+        let changed = has_output && stage.outputs.register(slot, location, output);
         self.judge_executors(info.executor, &setbacks.unwrap_or_default().failed_on);
         changed
     }

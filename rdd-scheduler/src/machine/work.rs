@@ -3,10 +3,14 @@
 use std::time::Duration;
 
 use foldhash::HashMap;
+use rdd_core::engine::Division;
+use rdd_core::events::PortionInfo;
 use rdd_core::{Error, ExecutorId, ShuffleId, TaskId};
 
-/// The progress of a stage. Partitions are addressed by slot, since a result stage may compute
-/// only some; in a map stage the two are the same.
+use super::ahead::Pace;
+
+/// The progress of a stage. Each partition that it computes has a slot, or one for each portion. In
+/// a map stage their numbers are those of the outputs. The slots of helpers come after them.
 #[derive(Default)]
 pub struct Work {
     slots: Vec<Slot>,
@@ -18,6 +22,9 @@ pub struct Work {
     at_barrier: usize,
     successes: u32,
     time_of_successes: Duration,
+    pub pace: Option<Pace>,
+    /// Set once it is too late to add helpers.
+    has_begun: bool,
     /// Set once the outputs have been lost too often to try again.
     pub hopeless: Option<Error>,
 }
@@ -25,6 +32,11 @@ pub struct Work {
 #[derive(Default)]
 pub struct Slot {
     pub partition: usize,
+    pub portion: Option<PortionInfo>,
+    /// The slot for whose cache it computes a portion.
+    pub helps: Option<usize>,
+    /// How many helpers it still waits for.
+    helpers: usize,
     /// Tasks launched so far.
     pub launches: u32,
     /// How often its finished output was lost.
@@ -43,6 +55,19 @@ impl Slot {
     pub fn is_idle(&self) -> bool {
         !self.done && self.running == [None, None]
     }
+
+    /// Whether it can have one now.
+    pub fn is_due(&self) -> bool {
+        self.is_idle() && self.helpers == 0
+    }
+
+    fn of(partition: usize, portions: usize) -> impl Iterator<Item = Self> {
+        (0..portions.max(1)).map(move |index| {
+            let mut portion = PortionInfo::default();
+            (portion.index, portion.count) = (index, portions);
+            Self { partition, portion: (portions > 0).then_some(portion), ..Self::default() }
+        })
+    }
 }
 
 /// What has kept one slot from succeeding. Each kind has a limit of its own.
@@ -60,13 +85,32 @@ pub struct Setbacks {
 }
 
 impl Work {
-    /// Takes each partition, and whether it is done already.
-    pub fn new(partitions: impl Iterator<Item = (usize, bool)>) -> Self {
-        let slots: Vec<_> = partitions
-            .map(|(partition, done)| Slot { partition, done, ..Slot::default() })
-            .collect();
+    /// `is_done` is asked about each slot.
+    pub fn new(
+        partitions: impl Iterator<Item = usize>,
+        division: &Division,
+        is_done: impl Fn(usize) -> bool,
+    ) -> Self {
+        let slots = partitions.flat_map(|it| Slot::of(it, division.portions(it).len()));
+        let slots =
+            Vec::from_iter(slots.zip(0..).map(|(slot, at)| Slot { done: is_done(at), ..slot }));
         let undone = slots.iter().filter(|slot| !slot.done).count();
         Self { slots, undone, idle: undone, ..Self::default() }
+    }
+
+    /// Has each portion of a cache computed before the whole partition that reads it.
+    pub fn add_helpers(&mut self, cache: &Division) {
+        for at in (0..self.slots.len()).filter(|_| !self.has_begun) {
+            let slot = &mut self.slots[at];
+            let (partition, count) = (slot.partition, cache.portions(slot.partition).len());
+            if count > 0 && slot.portion.is_none() && !slot.done {
+                slot.helpers = count;
+                self.slots
+                    .extend(Slot::of(partition, count).map(|it| Slot { helps: Some(at), ..it }));
+                (self.undone, self.idle) = (self.undone + count, self.idle + count);
+            }
+        }
+        self.has_begun = true;
     }
 
     pub fn slots(&self) -> &[Slot] {
@@ -100,7 +144,7 @@ impl Work {
     }
 
     pub fn add_task(&mut self, slot: usize, task: TaskId) {
-        self.at_barrier = 0;
+        (self.at_barrier, self.has_begun) = (0, true);
         self.update(slot, |slot| {
             slot.launches += 1;
             slot.running = [Some(task), slot.running().next()];
@@ -109,6 +153,11 @@ impl Work {
 
     pub fn remove_task(&mut self, slot: usize, task: TaskId) {
         self.update(slot, |slot| slot.running = slot.running.map(|t| t.filter(|&t| t != task)));
+    }
+
+    /// Takes back the count of a task that never began.
+    pub fn uncount_launch(&mut self, slot: usize) {
+        self.slots[slot].launches -= 1;
     }
 
     /// Counts a success in a barrier stage, and returns whether it is the last.
@@ -120,6 +169,7 @@ impl Work {
     /// Marks a slot as done, and returns the setbacks that are now behind it.
     pub fn succeed(&mut self, slot: usize, duration: Duration) -> Option<Setbacks> {
         self.update(slot, |slot| slot.done = true);
+        self.slots[slot].helps.into_iter().for_each(|helped| self.slots[helped].helpers -= 1);
         self.successes = self.successes.saturating_add(1);
         self.time_of_successes += duration;
         self.setbacks.remove(&slot)

@@ -55,7 +55,10 @@ struct Attempt {
 
 struct Task {
     assignment: Assignment,
+    inputs: Arc<StageInputs>,
     info: TaskInfo,
+    /// One that was sent ahead and never started is none of the user's business.
+    has_started: bool,
     /// Kept until the machine has given its verdict.
     report: Option<TaskReport>,
 }
@@ -176,12 +179,14 @@ impl Relay {
         let Some(task) = self.tasks.get_mut(&id).filter(|task| task.report.is_none()) else {
             return;
         };
-        let reads = report.reads.clone();
+        let (reads, duration) = (report.reads.clone(), report.duration());
         let outcome = match &report.outcome {
             &Ok(TaskOutput::Map { shared, fingerprint, ref sizes }) => {
-                Ok(Output { shared, fingerprint, sizes: sizes.clone(), reads })
+                Ok(Output { shared, fingerprint, sizes: sizes.clone(), reads, duration })
             }
-            Ok(TaskOutput::Value(_)) => Ok(Output { reads, ..Output::default() }),
+            Ok(TaskOutput::Value(_) | TaskOutput::Help) => {
+                Ok(Output { reads, duration, ..Output::default() })
+            }
             Err(failure) => Err(failure.clone()),
         };
         task.report = Some(report);
@@ -256,14 +261,17 @@ impl Relay {
                 let assignment = self.assignment(member);
                 assignment.round.stage_skipped(assignment.stage(), stage);
             }
-            Command::Launch(info) => {
-                let Attempt { assignment, inputs, .. } = &self.attempts[&info.stage];
-                assignment.round.task_started(info);
-                self.tasks
-                    .insert(info.task, Task { assignment: assignment.clone(), info, report: None });
-                let (stage, inputs) = (Arc::clone(assignment.stage()), Arc::clone(inputs));
+            Command::Started(info) => {
+                let task = self.task(info);
+                task.has_started = true;
+                task.assignment.round.task_started(info);
+            }
+            Command::Send(info) => {
+                let task = self.task(info);
+                let (stage, inputs) = (task.assignment.stage().clone(), task.inputs.clone());
                 self.workers.launch(Launch { info, stage, inputs });
             }
+            Command::Recall(info) => self.workers.recall(info.executor, info.task),
             Command::Cancel(info) => self.workers.cancel(info.executor, info.task),
             Command::EndTask(id, verdict) => self.end_task(id, verdict),
             Command::MarkChanged(member) => {
@@ -283,8 +291,18 @@ impl Relay {
         }
     }
 
+    /// Notes a task when it is first named, which is while its attempt is open.
+    fn task(&mut self, info: TaskInfo) -> &mut Task {
+        self.tasks.entry(info.task).or_insert_with(|| {
+            let Attempt { assignment, inputs, .. } = &self.attempts[&info.stage];
+            let (assignment, inputs) = (assignment.clone(), inputs.clone());
+            Task { assignment, inputs, info, has_started: false, report: None }
+        })
+    }
+
     fn end_task(&mut self, id: TaskId, verdict: Verdict) {
-        let Some(Task { assignment, info, report }) = self.tasks.remove(&id) else {
+        let Some(Task { assignment, inputs, info, has_started, report }) = self.tasks.remove(&id)
+        else {
             return;
         };
         let mut report = report.unwrap_or_else(|| TaskReport::failed(TaskFailure::Cancelled));
@@ -296,7 +314,9 @@ impl Relay {
             Verdict::Unwanted => report.outcome = Err(TaskFailure::Cancelled),
             Verdict::Lost(cause) => report.outcome = Err(TaskFailure::Failed(cause)),
         }
-        round.task_ended(assignment.stage(), info, report, accepted);
+        if has_started {
+            round.task_ended((assignment.stage(), &inputs), info, report, accepted);
+        }
         self.finished.extend(Arc::into_inner(assignment.round));
     }
 

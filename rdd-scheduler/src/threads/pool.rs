@@ -43,8 +43,8 @@ impl TaskPool {
         })
     }
 
-    /// Starts a task on a free thread. `work` must not panic. By the time `report` is called, on
-    /// the same thread, that thread counts as free again.
+    /// Starts a task on a free thread, or else in its turn. Neither function may panic. `report` is
+    /// called on the same thread, which by then can be given another task.
     pub fn run(
         &self,
         task: TaskId,
@@ -60,7 +60,12 @@ impl TaskPool {
             shared.running.lock().remove(&task);
             report
         };
-        self.slots.run(work, report);
+        self.slots.run(task.0, work, report);
+    }
+
+    /// Drops a task that waits for a thread, and says whether it has. It will not report.
+    pub fn withdraw(&self, task: TaskId) -> bool {
+        self.slots.withdraw(task.0) && self.shared.running.lock().remove(&task).is_some()
     }
 
     /// The worker that it runs tasks on.
@@ -82,7 +87,7 @@ impl TaskPool {
         released.push(resource);
         if released.len() == 1 {
             let shared = Arc::clone(&self.shared);
-            self.sweeper.run(move || shared.sweep(), drop);
+            self.sweeper.run(0, move || shared.sweep(), drop);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Threads that each do one thing at a time.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -15,9 +16,17 @@ const STACK_BYTES: usize = 8 << 20;
 pub struct Slots {
     pools: Vec<ThreadPool>,
     threads: Vec<JoinHandle<()>>,
-    /// The last is the one that finished last, and so is the most likely to be awake.
-    free: Arc<Mutex<Vec<usize>>>,
+    line: Arc<Mutex<Line>>,
 }
+
+struct Line {
+    /// The last is the one that finished last, and so is the most likely to be awake.
+    free: Vec<usize>,
+    waiting: VecDeque<(u64, Job)>,
+}
+
+/// Calls its argument when its work is done.
+type Job = Box<dyn FnOnce(&mut dyn FnMut()) + Send>;
 
 impl Slots {
     pub fn new(name: &str, count: usize) -> Result<Self> {
@@ -34,23 +43,46 @@ impl Slots {
             builder.build().map_err(|error| Error::other(error).context(starting()))
         };
         let pools = (0..count).map(&mut start).collect::<Result<_>>()?;
-        Ok(Self { pools, threads, free: Arc::new(Mutex::new((0..count).rev().collect())) })
+        let line = Line { free: (0..count).rev().collect(), waiting: VecDeque::new() };
+        Ok(Self { pools, threads, line: Arc::new(Mutex::new(line)) })
     }
 
-    /// Runs `work` in a free slot, or else behind what the first slot is doing. The slot is free
+    /// Runs `work` in a free slot, or else in its turn. Unless more is waiting, the slot is free
     /// again when `then` gets the result, so work that `then` starts stays on the same thread.
     pub fn run<R>(
         &self,
+        name: u64,
         work: impl FnOnce() -> R + Send + 'static,
         then: impl FnOnce(R) + Send + 'static,
     ) {
-        let free = Arc::clone(&self.free);
-        let slot = free.lock().pop();
-        self.pools[slot.unwrap_or(0)].spawn(move || {
+        let job: Job = Box::new(move |take_next| {
             let result = work();
-            free.lock().extend(slot);
+            take_next();
             then(result);
         });
+        let mut line = self.line.lock();
+        let Some(slot) = line.free.pop() else { return line.waiting.push_back((name, job)) };
+        drop(line);
+        let line = Arc::clone(&self.line);
+        self.pools[slot].spawn(move || {
+            let mut next = Some(job);
+            while let Some(job) = next.take() {
+                job(&mut || {
+                    let mut line = line.lock();
+                    next = line.waiting.pop_front().map(|(_, job)| job);
+                    line.free.extend(next.is_none().then_some(slot));
+                });
+            }
+        });
+    }
+
+    /// Drops the work of that name if it has not begun, and says whether it has done so.
+    pub fn withdraw(&self, name: u64) -> bool {
+        let mut line = self.line.lock();
+        let at = line.waiting.iter().position(|waiting| waiting.0 == name);
+        let withdrawn = at.and_then(|at| line.waiting.remove(at));
+        drop(line);
+        withdrawn.is_some()
     }
 
     pub fn include_this_thread(&self) -> bool {

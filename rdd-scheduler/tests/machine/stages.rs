@@ -171,6 +171,7 @@ fn ladder(levels: u64) -> Vec<NamedStage> {
         stamp: 0,
         barrier: false,
         site: CallSite::here("join"),
+        divisibility: Default::default(),
     };
     let maps = (0..levels * 2).map(|id| ('m', outline(Some(id), id / 2)));
     maps.chain([('R', outline(None, levels))]).collect()

@@ -1,13 +1,16 @@
 //! Lets a test play the jobs and the executors.
 //!
 //! A stage is named by a letter: lower case for a map stage, upper case for a result stage. A task
-//! is named by its stage and partition, as in `a0`.
+//! is named by its stage and partition, as in `a0`, and by its portion if it has one, as in `a0.1`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdd_core::engine::{Location, RoundEnd, StageInputs, TaskFailure};
+use rdd_core::engine::{
+    BucketSizes, Cut, Divisibility, Divisible, DivisibleShuffle, Location, Portion, RoundEnd,
+    StageInputs, TaskFailure,
+};
 use rdd_core::events::TaskInfo;
 use rdd_core::shuffle::MapOutputId;
 use rdd_core::{CallSite, Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
@@ -18,12 +21,24 @@ use rdd_scheduler::machine::{
 
 /// A deterministic task's output.
 const fn output(fingerprint: u64) -> Output {
-    let sizes = rdd_core::engine::BucketSizes::EMPTY;
-    Output { shared: false, fingerprint, sizes, reads: Vec::new() }
+    let sizes = BucketSizes::EMPTY;
+    Output {
+        shared: false,
+        fingerprint,
+        sizes,
+        reads: Vec::new(),
+        duration: Duration::from_secs(1),
+    }
 }
 
 pub const SAME: Output = output(1);
 pub const DIFFERENT: Output = output(2);
+
+/// An output with so many records of a byte in each bucket.
+pub fn sized(records: &[u64]) -> Output {
+    let sizes = Vec::from_iter(records.iter().copied().enumerate());
+    Output { sizes: BucketSizes::new(records.len(), &sizes, records.iter().sum()), ..SAME }
+}
 
 pub fn shuffle(name: char) -> ShuffleId {
     ShuffleId(name.into())
@@ -39,12 +54,22 @@ pub fn stage(name: char, partitions: usize, parents: &str) -> NamedStage {
         stamp: 0,
         barrier: false,
         site: CallSite::here("operator"),
+        divisibility: Arc::default(),
     };
     (name, outline)
 }
 
 pub fn barrier((name, outline): NamedStage) -> NamedStage {
     (name, StageOutline { barrier: true, ..outline })
+}
+
+/// Its shuffles have two lanes in each partition.
+pub fn divisible(cut: Cut, (name, outline): NamedStage) -> NamedStage {
+    let shuffles =
+        outline.parents.iter().map(|&id| DivisibleShuffle { id, lanes: 2, cut }).collect();
+    let own = vec![Divisible { partitions: 0..outline.partitions, shuffles }];
+    let divisibility = Arc::new(Divisibility { own, ..Divisibility::default() });
+    (name, StageOutline { divisibility, ..outline })
 }
 
 pub fn stamped(stamp: u64, (name, outline): NamedStage) -> NamedStage {
@@ -66,6 +91,7 @@ pub struct Story {
     open_attempts: BTreeMap<StageId, (char, Arc<StageInputs>)>,
     tasks: BTreeMap<TaskId, Task>,
     cancelled: BTreeSet<TaskId>,
+    recalled: Vec<TaskId>,
     shuffles: BTreeSet<ShuffleId>,
     pub preferences: BTreeMap<&'static str, Location>,
     /// The stage and the number of tasks of each attempt so far.
@@ -118,8 +144,21 @@ impl Story {
     /// The executor from which a running task reads each map output.
     pub fn sources_of(&self, name: &str) -> Vec<u64> {
         let locations =
-            self.tasks[&self.task(name).task].inputs.values().flat_map(|all| all.iter());
+            self.tasks[&self.task(name).task].inputs.shuffles.values().flat_map(|all| all.iter());
         locations.map(|location| location.executor.unwrap().0).collect()
+    }
+
+    /// All portions of a running task's partition.
+    pub fn portions_of(&self, name: &str) -> Vec<Portion> {
+        let info = self.task(name);
+        self.tasks[&info.task].inputs.division.portions(info.partition).to_vec()
+    }
+
+    /// Every task that has been recalled reports that it had not begun.
+    pub fn return_recalled(&mut self) {
+        for task in std::mem::take(&mut self.recalled).into_iter().rev() {
+            self.send(Event::TaskEnded(task, Err(TaskFailure::Recalled)));
+        }
     }
 
     pub fn submit(&mut self, job: u64, named: &[NamedStage]) {
@@ -195,7 +234,7 @@ impl Story {
     fn fail_to_read(&mut self, reader: &str, map: &str, unreachable: bool) {
         let task = self.task(reader).task;
         let (shuffle, map) = (shuffle(map.chars().next().unwrap()), map[1..].parse().unwrap());
-        let location = self.tasks[&task].inputs[&shuffle][map];
+        let location = self.tasks[&task].inputs.shuffles[&shuffle][map];
         let failure = TaskFailure::InputLost {
             output: MapOutputId::new(shuffle, map, location.task),
             unreachable: location.executor.filter(|_| unreachable),
@@ -295,9 +334,12 @@ impl Story {
             Command::Dismiss(executor) => self.dismissed.push(executor.0),
             Command::Resize(executors) => self.wanted = executors,
             Command::SkipStage(member, _) => self.skipped.push(self.name(member)),
-            Command::Launch(info) => {
+            Command::Started(_) => {}
+            Command::Recall(info) => self.recalled.push(info.task),
+            Command::Send(info) => {
                 let (stage, inputs) = self.open_attempts[&info.stage].clone();
-                let name = format!("{stage}{}", info.partition);
+                let portion = info.portion.map(|it| format!(".{}", it.index)).unwrap_or_default();
+                let name = format!("{stage}{}{portion}", info.partition);
                 self.tasks.insert(info.task, Task { name, info, inputs });
             }
             Command::Cancel(info) => assert!(self.cancelled.insert(info.task)),

@@ -84,14 +84,22 @@ fn recomputed(stage: &Stage) -> Option<Finding<'_>> {
 fn few_partitions(stage: &Stage) -> Option<Finding<'_>> {
     let Stage { partitions, cores, .. } = *stage;
     let slowest = stage.successes.slowest.first()?.measures.duration_us;
-    (partitions < cores && slowest >= NOTICEABLE).then(|| {
+    let tasks = partitions + stage.divided.values().map(|portions| portions - 1).sum::<usize>();
+    (tasks < cores && slowest >= NOTICEABLE).then(|| {
         let problem = format!("The stage has partitions for only {partitions} of {cores} cores.");
+        let problem = problem + &why_whole(stage);
         let wanted = cores.saturating_mul(2);
         let advice = format!(
             "Ask this operator for {wanted} partitions, or call repartition({wanted}) after it."
         );
         Finding::new(Kind::FewPartitions, stage, &stage.origin, problem, &advice)
     })
+}
+
+/// A sentence to add to a finding, or none.
+fn why_whole(stage: &Stage) -> String {
+    let reason = |site| format!(" No partition is divided among tasks, as {site} sees each whole.");
+    stage.kept_whole_by.as_ref().map(reason).unwrap_or_default()
 }
 
 fn seconds(time: Micros) -> String {

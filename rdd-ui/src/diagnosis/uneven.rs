@@ -7,7 +7,7 @@ use indicatif::HumanCount;
 use rdd_core::events::HotKey;
 use rdd_core::{CallSite, ExecutorId, ShuffleId};
 
-use super::{Finding, Kind, seconds};
+use super::{Finding, Kind, seconds, why_whole};
 use crate::clock::{Micros, NOTICEABLE};
 use crate::history::{History, Stage, Status};
 
@@ -63,7 +63,7 @@ impl<'a> Uneven<'a, '_> {
         suspects.into_iter().find_map(|(partition, fate)| {
             let keys = self.hot_keys(partition, least);
             let &(shuffle, _) = keys.first()?;
-            Some(self.skew(format!("Partition {partition} {fate}."), Some(shuffle), &keys))
+            Some(self.skew(format!("{} {fate}.", self.name(partition)), Some(shuffle), &keys))
         })
     }
 
@@ -90,11 +90,10 @@ impl<'a> Uneven<'a, '_> {
         let factor = if took >= per_core / 2 { FACTOR / 2 } else { FACTOR };
         let costs_time = took >= NOTICEABLE && took - took / 5 >= self.time;
         (costs_time && records / factor >= self.records.max(1)).then(|| {
-            let (partition, read, median) =
-                (task.partition, HumanCount(records), HumanCount(self.records));
-            let problem =
-                format!("Partition {partition} read {read} records; the median is {median}.");
-            let keys = self.hot_keys(partition, records / 8);
+            let (name, read, median) =
+                (self.name(task.partition), HumanCount(records), HumanCount(self.records));
+            let problem = format!("{name} read {read} records; the median is {median}.");
+            let keys = self.hot_keys(task.partition, records / 8);
             self.skew(problem, task.main_shuffle, &keys)
         })
     }
@@ -113,8 +112,16 @@ impl<'a> Uneven<'a, '_> {
     }
 
     fn describe_time(&self, partition: usize, verb: &str, took: Micros, on: ExecutorId) -> String {
-        let (took, median) = (seconds(took), seconds(self.time));
-        format!("Partition {partition} {verb} {took} on executor {on}; the median is {median}.")
+        let (name, took, median) = (self.name(partition), seconds(took), seconds(self.time));
+        format!("{name} {verb} {took} on executor {on}; the median is {median}.")
+    }
+
+    /// What a task for this partition computes.
+    fn name(&self, partition: usize) -> String {
+        match self.stage.divided.get(&partition) {
+            Some(portions) => format!("One of the {portions} portions of partition {partition}"),
+            None => format!("Partition {partition}"),
+        }
     }
 
     /// For each shuffle that the stage reads, the stage that wrote it first.
@@ -154,6 +161,7 @@ impl<'a> Uneven<'a, '_> {
             let unit = 10_u64.pow(records.checked_ilog10().unwrap_or(0).saturating_sub(1));
             problem += &format!(" The key {key} has about {}.", HumanCount(records / unit * unit));
         }
+        problem += &why_whole(self.stage);
         let site = self.site(shuffle);
         let advice = match site.operator() {
             "join" | "left_outer_join" => {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rdd_core::events::{Flow, HotKey, StageEnd, StageInfo, TaskEnd, TaskInfo};
+use rdd_core::events::{Flow, HotKey, PortionInfo, StageEnd, StageInfo, TaskEnd, TaskInfo};
 use rdd_core::{CallSite, JobId, ShuffleId, StageId, TaskId};
 
 use super::graph::{self, Graph};
@@ -35,6 +35,9 @@ pub struct Stage {
     /// The latest attempt, from 0.
     pub attempt: u32,
     pub partitions: usize,
+    /// The partitions that several tasks compute, with how many portions each has.
+    pub divided: BTreeMap<usize, usize>,
+    pub kept_whole_by: Option<CallSite>,
     /// The cores of all executors when it started.
     pub cores: usize,
     pub totals: Totals,
@@ -47,7 +50,7 @@ pub struct Stage {
     pub setback: Option<Setback>,
     pub repeat: Option<Repeat>,
     /// The partitions whose reading is in the totals, for as long as they may be computed again.
-    counted: BTreeSet<usize>,
+    counted: BTreeSet<(usize, Option<PortionInfo>)>,
     /// The tasks of its first attempt, and the successes that its latest is to end with.
     first_tasks: u64,
     tasks: u64,
@@ -88,6 +91,8 @@ impl Stage {
             run: Run::new(Status::Skipped, now),
             attempt: info.attempt,
             partitions: info.rdds.last().map_or(info.tasks, |rdd| rdd.partitions),
+            divided: BTreeMap::new(),
+            kept_whole_by: info.kept_whole_by.clone(),
             cores: 0,
             totals: Totals::default(),
             successes: Successes::default(),
@@ -168,6 +173,7 @@ impl Stage {
 
     pub fn start_task(&mut self, info: &TaskInfo, now: Micros) {
         self.count_time(now);
+        self.divided.extend(info.portion.map(|portion| (info.partition, portion.count)));
         self.running.insert(info.task, (*info, now));
         self.totals.start(now);
     }
@@ -176,7 +182,7 @@ impl Stage {
         self.count_time(now);
         let (partition, flow) = (end.info.partition, totals::flow(end));
         let start = self.running.remove(&end.info.task).map_or(now, |(_, start)| start);
-        let is_new = flow != Flow::default() && self.counted.insert(partition);
+        let is_new = flow != Flow::default() && self.counted.insert((partition, end.info.portion));
         self.totals.end(end, if is_new { flow } else { Flow::default() }, now);
         if end.error.is_none() && !end.cancelled {
             self.unfinished.remove(&partition);

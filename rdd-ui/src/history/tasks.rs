@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use rdd_core::events::TaskEnd;
+use rdd_core::events::{PortionInfo, TaskEnd};
 use rdd_core::{ExecutorId, ShuffleId};
 use serde::Serialize;
 
@@ -58,6 +58,7 @@ pub struct Spread {
 #[derive(Clone, Copy, Serialize)]
 pub struct Task {
     pub partition: usize,
+    pub portion: Option<PortionInfo>,
     pub attempt: u32,
     pub executor: ExecutorId,
     pub speculative: bool,
@@ -71,6 +72,7 @@ impl Task {
     fn new(TaskEnd { info, metrics, main_shuffle, .. }: &TaskEnd) -> Self {
         Self {
             partition: info.partition,
+            portion: info.portion,
             attempt: info.attempt,
             executor: info.executor,
             speculative: info.speculative,

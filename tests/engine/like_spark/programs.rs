@@ -1,11 +1,13 @@
 //! Replays random programs that were recorded on real Spark.
 
+use std::sync::Arc;
+
 use rdd::prelude::*;
 use rdd::{AnyPartitioner, IntoPartitioner, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::common::{sorted, threads, with_each_shuffle};
+use crate::common::{Portions, sorted, threads, with_each_shuffle};
 use crate::like_spark::recordings::{assert_shape, rows, shape};
 
 type Pair = (i64, i64);
@@ -22,6 +24,20 @@ fn on_threads() {
 #[cfg(feature = "cluster")]
 fn across_processes() {
     with_each_shuffle(crate::common::processes, replay_all);
+}
+
+#[test]
+fn with_every_partition_divided() -> Result<()> {
+    let portions = Arc::new(Portions::default());
+    replay_all(&threads().divide_all().listener(portions.clone()).build()?)?;
+    assert!(portions.count() > 1000);
+    Ok(())
+}
+
+#[test]
+#[cfg(feature = "cluster")]
+fn across_processes_with_every_partition_divided() -> Result<()> {
+    replay_all(&crate::common::processes().divide_all().build()?)
 }
 
 #[test]

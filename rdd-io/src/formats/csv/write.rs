@@ -19,15 +19,27 @@ pub(crate) fn save<T: Serialize + Send + 'static>(
     options: &SaveOptions,
 ) -> Result<()> {
     ascii("delimiter", options.delimiter, Some('"'))?;
-    output::save_lines(site, rdd, path, options, &table::FORMAT, table::columns, |options| {
-        let mut table = Table { options: options.clone(), columns: None };
+    let first_columns = |record: &T| {
         let mut row = Row::default();
-        move |record: &T, buffer: &mut String| {
-            (row.fill(record).map_err(Error::invalid_data))
-                .and_then(|()| table.write(&mut row, buffer))
-                .map_err(|error| error.context("cannot write a record as CSV"))
-        }
-    })
+        row.fill(record).ok().map(|()| header(&row).into_iter().map(Cow::into_owned).collect())
+    };
+    output::save_lines(
+        site,
+        rdd,
+        path,
+        options,
+        &table::FORMAT,
+        (table::columns, first_columns),
+        |options| {
+            let mut table = Table { options: options.clone(), columns: None };
+            let mut row = Row::default();
+            move |record: &T, buffer: &mut String| {
+                (row.fill(record).map_err(Error::invalid_data))
+                    .and_then(|()| table.write(&mut row, buffer))
+                    .map_err(|error| error.context("cannot write a record as CSV"))
+            }
+        },
+    )
 }
 
 /// One file, or the files of a task's partitions. Its first record decides its columns.

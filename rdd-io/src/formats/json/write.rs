@@ -16,7 +16,7 @@ pub(crate) fn save<T: Serialize + Send + 'static>(
     options: &SaveOptions,
 ) -> Result<()> {
     let columns = |record: &T, _: &SaveOptions| output::fields_of(record);
-    output::save_lines(site, rdd, path, options, &FORMAT, columns, |options| {
+    output::save_lines(site, rdd, path, options, &FORMAT, (columns, |_: &T| None), |options| {
         let keys = options.partition_by.clone();
         move |record: &T, buffer: &mut Vec<u8>| {
             serde_json::to_writer(&mut *buffer, &Exact::without(&keys, record)).map_err(

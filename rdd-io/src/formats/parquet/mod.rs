@@ -13,6 +13,7 @@ mod batch;
 mod batch_reader;
 mod column_order;
 mod columns;
+pub(crate) mod concatenation;
 mod decode;
 pub(crate) mod encode;
 mod fetch;

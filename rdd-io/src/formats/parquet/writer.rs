@@ -155,7 +155,7 @@ impl<W: Write + Send> FileWriter<W> {
 }
 
 /// Gives back a failure of the store as it was.
-fn attempt<T>(step: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
+pub(super) fn attempt<T>(step: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
     let result = guarded(|| match step() {
         Err(ParquetError::External(cause)) => match cause.downcast::<io::Error>() {
             Ok(failure) => Ok(Err(Error::from(*failure))),

@@ -8,16 +8,16 @@ use std::time::Duration;
 use rand::seq::IteratorRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use rdd_core::engine::{CacheId, Location, Move, RoundEnd, StageInputs, TaskFailure};
+use rdd_core::engine::{BucketSizes, CacheId, Location, Move, RoundEnd, StageInputs, TaskFailure};
 use rdd_core::events::TaskInfo;
 use rdd_core::shuffle::MapOutputId;
 use rdd_core::{Error, ExecutorId, JobId, ShuffleId, StageId, TaskId};
 use rdd_scheduler::machine::{Command, Event, Machine, Output, RoundStage, Share, Time};
-use rdd_scheduler::{Elasticity, Policy};
+use rdd_scheduler::{Dividing, Elasticity, Policy};
 
 use super::audit::{Audit, Provenance, merge};
 use super::caches::{self, Copies};
-use super::program::{Program, Repeat};
+use super::program::{LANES, PARTITIONS, Program, Repeat};
 
 /// There are fewer faults of each kind than attempts, so only a poisoned job may fail.
 const MAX_FAULTS: u32 = 6;
@@ -76,6 +76,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         policy.max_task_attempts = ATTEMPTS;
         policy.max_stage_attempts = ATTEMPTS;
         policy.speculation = rng.random();
+        policy.dividing = if rng.random() { Dividing::ALL } else { Dividing::LARGE };
         policy.exclusion = Duration::from_secs(3);
         let (min, idle_time) =
             (rng.random_range(0..=1), Duration::from_millis(rng.random_range(600..2_000)));
@@ -293,7 +294,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
             reads.push(self.copies.read(copy, can_reach, computed));
         }
         provenance.cached.extend(&reads);
-        let start = content_of(stage.repeat) ^ info.partition as u64;
+        let start = content_of(stage.repeat) ^ inputs.output_of(&info) as u64;
         let mix = |hash: u64, input: &u64| {
             (hash ^ input).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
         };
@@ -302,12 +303,19 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
             .values()
             .chain(reads.iter().map(|read| &read.version))
             .fold(start, mix);
-        if let Some(shuffle) = stage.outline.shuffle {
-            provenance.outputs.insert((shuffle, info.partition), content);
+        let is_helper =
+            info.portion.is_some() && inputs.division.portions(info.partition).is_empty();
+        if let Some(shuffle) = stage.outline.shuffle.filter(|_| !is_helper) {
+            provenance.outputs.insert((shuffle, inputs.output_of(&info)), content);
             self.readable_outputs.insert(info.task, shuffle);
         }
         self.audit.provenance.insert(info.task, provenance);
-        Ok(Output { shared: stage.shared, fingerprint: content, reads, ..Output::default() })
+        let size = |bucket| (bucket, 1 << self.rng.random_range(0..12));
+        let sizes = Vec::from_iter((0..PARTITIONS * LANES).map(size));
+        let sizes = BucketSizes::new(sizes.len(), &sizes, sizes.iter().map(|it| it.1).sum());
+        let duration =
+            if stage.is_tiny { Duration::from_millis(1) } else { Duration::from_secs(9) };
+        Ok(Output { shared: stage.shared, fingerprint: content, reads, sizes, duration })
     }
 
     fn read(
@@ -316,7 +324,7 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         inputs: &StageInputs,
     ) -> Result<Provenance, TaskFailure> {
         let mut provenance = Provenance::default();
-        for (&shuffle, locations) in inputs {
+        for (&shuffle, locations) in &inputs.shuffles {
             for (map, location) in locations.iter().enumerate() {
                 let is_cut = |holder| self.cut_links.get(&(reader, holder)) > Some(&self.now);
                 self.audit
@@ -364,7 +372,15 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
                 Command::StartAttempt { member, stage, inputs, .. } => {
                     self.attempts.insert(stage, (member, inputs));
                 }
-                Command::Launch(info) => {
+                Command::Recall(info) => {
+                    let is_own =
+                        |it: &Happening| matches!(it, Happening::Run(own, ..) if *own == info);
+                    if self.agenda.extract_if(.., |_, it| is_own(it)).count() > 0 {
+                        let report = Event::TaskEnded(info.task, Err(TaskFailure::Recalled));
+                        self.within(20, Happening::Deliver(report));
+                    }
+                }
+                Command::Send(info) => {
                     let (member, inputs) = self.attempts[&info.stage].clone();
                     let duration = if self.rng.random_bool(0.05) { 3_000 } else { 200 };
                     self.within(duration, Happening::Run(info, member, inputs));

@@ -1,6 +1,7 @@
 //! Runs random jobs on a simulated cluster whose executors have unequal budgets. It loses
 //! executors, outputs and cached partitions, cuts links one way, and delays, repeats and reorders
-//! reports. Executors are given notice, and some clusters follow the work.
+//! reports. Executors are given notice, and some clusters follow the work. Partitions are
+//! divided, and tiny tasks are sent ahead.
 //! `SIMULATION_RUNS=N` sets the number of runs, and `SIMULATION_SEED=N` replays one run
 //! and prints its trace.
 

@@ -5,9 +5,13 @@ use std::sync::Arc;
 
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
-use rdd_core::engine::CacheId;
+use rdd_core::engine::{CacheId, Cut, Divisibility, Divisible, DivisibleCache, DivisibleShuffle};
 use rdd_core::{CallSite, JobId, ShuffleId};
 use rdd_scheduler::machine::{RoundOutline, StageOutline};
+
+/// Each shuffle has so many partitions of so many lanes. A reader may have fewer partitions.
+pub const PARTITIONS: usize = 5;
+pub const LANES: usize = 2;
 
 pub struct Program {
     /// Indexed by shuffle id.
@@ -21,6 +25,8 @@ pub struct Program {
 pub struct Job {
     pub result: Stage,
     pub partitions: Vec<usize>,
+    /// Whether its plan has no way to compute portions, as after a checkpoint.
+    keeps_whole: bool,
 }
 
 pub struct Stage {
@@ -32,6 +38,7 @@ pub struct Stage {
     all_caches: BTreeSet<CacheId>,
     pub repeat: Repeat,
     pub shared: bool,
+    pub is_tiny: bool,
     /// Whether its tasks always fail.
     pub poisoned: bool,
 }
@@ -64,7 +71,11 @@ impl Program {
             let result = program.random_stage(rng, None, cores);
             let partitions =
                 (0..result.outline.partitions).skip(rng.random_range(0..result.outline.partitions));
-            program.jobs.push(Job { partitions: partitions.collect(), result });
+            program.jobs.push(Job {
+                partitions: partitions.collect(),
+                result,
+                keeps_whole: rng.random_bool(0.2),
+            });
         }
         program
     }
@@ -79,11 +90,22 @@ impl Program {
         let mut all_caches = BTreeSet::from_iter(caches.clone());
         all_caches.extend(parents.iter().flat_map(|&parent| &self.shuffle(parent).all_caches));
         let is_empty = shuffle.is_some() && rng.random_bool(0.05);
-        let partitions = if is_empty { 0 } else { rng.random_range(1..6) };
+        let partitions = if is_empty { 0 } else { rng.random_range(1..=PARTITIONS) };
         let barrier = partitions <= cores && rng.random_bool(0.15);
         let site = CallSite::here("operator");
+        let divisibility = Arc::new(random_divisibility(rng, &parents, &caches));
+        let divisibility = if barrier { Arc::default() } else { divisibility };
         Stage {
-            outline: StageOutline { shuffle, partitions, parents, stamp: 0, barrier, site },
+            outline: StageOutline {
+                shuffle,
+                partitions,
+                parents,
+                stamp: 0,
+                barrier,
+                site,
+                divisibility,
+            },
+            is_tiny: rng.random(),
             ancestors,
             caches,
             all_caches,
@@ -108,7 +130,19 @@ impl Program {
     }
 
     pub fn round(&self, job: JobId) -> RoundOutline {
-        let stages = self.stages_of(job).iter().map(|stage| stage.outline.clone()).collect();
+        let mut stages =
+            Vec::from_iter(self.stages_of(job).iter().map(|stage| stage.outline.clone()));
+        for stage in stages.iter_mut().filter(|_| self.job(job).keeps_whole) {
+            stage.divisibility = Arc::default();
+        }
+        // A cache's version rises with its stamp.
+        for stage in &mut stages {
+            let Divisibility { own, caches, helped, .. } = &*stage.divisibility;
+            let version = (stage.stamp, false);
+            let caches = caches.iter().map(|it| DivisibleCache { version, ..it.clone() }).collect();
+            let (own, helped) = (own.clone(), *helped);
+            stage.divisibility = Arc::new(Divisibility { own, caches, helped, has_stub: false });
+        }
         RoundOutline {
             job,
             stages,
@@ -127,5 +161,23 @@ impl Program {
         for stage in self.shuffles.iter_mut().filter(|stage| stage.ancestors.contains(&shuffle)) {
             stage.outline.stamp += 1;
         }
+    }
+}
+
+fn random_divisibility(
+    rng: &mut Pcg64Mcg,
+    parents: &[ShuffleId],
+    caches: &[CacheId],
+) -> Divisibility {
+    let cut = [Cut::Never, Cut::Freely, Cut::WithUnmatched][rng.random_range(0..3)];
+    let shuffles = parents.iter().map(|&id| DivisibleShuffle { id, lanes: LANES, cut }).collect();
+    let parts = vec![Divisible { partitions: 0..PARTITIONS, shuffles }];
+    match (rng.random_range(0..3), caches.first()) {
+        (0, _) => Divisibility { own: parts, ..Divisibility::default() },
+        (1, Some(&id)) => {
+            let caches = vec![DivisibleCache { id, version: (0, false), parts }];
+            Divisibility { caches, helped: Some(id), ..Divisibility::default() }
+        }
+        _ => Divisibility::default(),
     }
 }

@@ -12,7 +12,10 @@ use arrow_schema::SchemaRef;
 use rdd_core::{Batches, CallSite, Data, Error, Rdd, Result};
 
 use super::Batch;
+use super::concatenation::concatenate;
 use super::encode::Encoder;
+use super::file::ParquetFile;
+use super::footer::TAIL_BYTES;
 use super::partitioned::{kept_columns, place_batches, place_records, write_partitions};
 use super::widen::widened;
 use super::writer::{sink_properties, write_batches, write_records};
@@ -77,6 +80,9 @@ impl<T> ParquetSinks<T> for Rdd<T> {
                 kept_columns(&trial.schema(), &options.partition_by)?;
             }
             output::save(site, self, path.as_ref(), &options, &table::FORMAT, |attempt, records| {
+                if attempt.joins_fragments() {
+                    return join_fragments(attempt);
+                }
                 let options = attempt.options();
                 let properties = sink_properties(attempt.task, attempt.options());
                 let new_encoder = || encoder(&Shape::of::<T>(), options);
@@ -159,7 +165,21 @@ impl BatchSinks for Rdd<Batch> {
     }
 }
 
+fn join_fragments(attempt: &mut Attempt) -> Result<()> {
+    let open = |reader: Result<_>| ParquetFile::open(reader?, TAIL_BYTES);
+    let mut fragments = attempt.open_fragments().map(open).peekable();
+    while let Some(first) = fragments.next().transpose()? {
+        attempt.add_file("", &mut |file| {
+            concatenate(first.clone(), &mut fragments, file).map(|_| true)
+        })?;
+    }
+    Ok(())
+}
+
 fn write_all_batches(attempt: &mut Attempt, batches: Batches<Batch>) -> Result<()> {
+    if attempt.joins_fragments() {
+        return join_fragments(attempt);
+    }
     let properties = sink_properties(attempt.task, attempt.options());
     let write: WriteFile<Pieces<Batch>> =
         &mut |pieces, file| write_batches(pieces, file, properties.clone());
