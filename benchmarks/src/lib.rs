@@ -7,6 +7,7 @@ pub mod process;
 pub mod relational;
 pub mod tasks;
 pub mod text;
+pub mod uneven;
 
 use std::path::Path;
 use std::process::ExitCode;

@@ -19,6 +19,7 @@ from layout import (
     FIRST_TRY,
     GRAPH_WORKLOADS,
     TPCH,
+    UNEVEN,
     VARIED,
     program_and_job,
 )
@@ -109,6 +110,7 @@ def python_script(name: str, _build: Path) -> list[str]:
 PEERS = {
     "spark-first-try": Peer(CLASSICS, partial(build_spark, "SparkFirstTry")),
     "spark-sql": Peer(DAILY, partial(build_spark, "SparkDaily")),
+    "spark-uneven": Peer(UNEVEN, partial(build_spark, "SparkUneven")),
     "spark": Peer((*CLASSICS, "tasks"), partial(build_spark, "SparkPeer")),
     "renoir": Peer(
         ("wordcount", "aggregate", "group", "join", "pagerank", "kmeans"),

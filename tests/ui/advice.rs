@@ -111,19 +111,23 @@ fn nothing_is_told_where_no_cache_could_help() {
 
 #[test]
 fn a_hot_key_in_the_first_of_two_joins() {
-    check("skew", &["The key 7 ", "broadcast_join"], |ctx, follow| {
-        let hot = ctx.range(0..4000, 2).map(|n| (if n % 2 == 0 { 7 } else { n / 2 % 200 }, n));
-        let few = ctx.range(0..200, 2).map(|n| (n, ()));
-        let line = line!() + 1;
-        let first = if follow { hot.broadcast_join(&few) } else { hot.join(&few) };
-        let rest = few.filter(|(n, _)| *n < 10);
-        if follow {
-            first.count().unwrap();
-        } else {
-            first.left_outer_join(&rest).count().unwrap();
-        }
-        line
-    });
+    check(
+        "skew",
+        &["The key 7 ", "divided among tasks, as glom at ", "broadcast_join"],
+        |ctx, follow| {
+            let hot = ctx.range(0..4000, 2).map(|n| (if n % 2 == 0 { 7 } else { n / 2 % 200 }, n));
+            let few = ctx.range(0..200, 2).map(|n| (n, ()));
+            let line = line!() + 1;
+            let first = if follow { hot.broadcast_join(&few) } else { hot.join(&few) };
+            let rest = few.filter(|(n, _)| *n < 10);
+            if follow {
+                first.glom().count().unwrap();
+            } else {
+                first.left_outer_join(&rest).glom().count().unwrap();
+            }
+            line
+        },
+    );
 }
 
 #[test]

@@ -283,6 +283,19 @@ fn a_hot_task_is_named_while_it_runs() {
     });
 }
 
+#[test]
+fn a_divided_partition_is_shown_as_such() {
+    let (ctx, address) = serving();
+    ctx.range(0..10_000, 1).distinct().count().unwrap();
+    let stage = api(address, &format!("stages/{}", latest_job(address)["stages"][1]["stage"]));
+    let portions = &stage["divided"][0][1];
+    assert!(portions.as_u64() > Some(1) && stage["tasks"] == *portions, "{stage}");
+    assert_eq!(
+        [&stage["slowest"][0]["portion"]["count"], &stage["findings"]],
+        [portions, &json!([])]
+    );
+}
+
 #[cfg(feature = "storage-local")]
 #[test]
 fn the_figures_of_a_job_are_on_every_page_and_a_refused_save_is_a_failure() {

@@ -71,7 +71,7 @@ pub fn divide<'a>(
     let target = (fair / PORTIONS_PER_CORE * rule.excess).max(rule.least_portion * record_bytes);
     let large = weighed.into_iter().filter(|&(.., bytes)| bytes > least);
     let divided =
-        large.map(|(partition, inputs, own, _)| (partition, portions(inputs, own, target)));
+        large.map(|(partition, inputs, own, _)| (partition, portions(inputs, own, target, least)));
     divided.filter(|(_, portions)| portions.len() > 1).collect()
 }
 
@@ -83,7 +83,7 @@ fn bytes_of(inputs: &[Input], partition: usize, lane: Option<usize>) -> f64 {
     inputs.iter().map(|input| input.bytes(partition, lane)).sum()
 }
 
-fn portions(inputs: &[Input], partition: usize, target: f64) -> Vec<Portion> {
+fn portions(inputs: &[Input], partition: usize, target: f64, least: f64) -> Vec<Portion> {
     let lanes = inputs.iter().map(|input| input.shuffle.lanes).min().unwrap_or(1);
     if lanes == 1 {
         return cut(inputs, partition, None, target).unwrap_or_default();
@@ -93,7 +93,12 @@ fn portions(inputs: &[Input], partition: usize, target: f64) -> Vec<Portion> {
         let portions = (run.len() == 1).then(|| cut(inputs, partition, Some(run.start), target));
         portions.flatten().unwrap_or(vec![Portion { lanes: Some(run), cut: None }])
     };
-    runs(&sizes, target).into_iter().flat_map(cut_if_hot).collect()
+    let portions = Vec::from_iter(runs(&sizes, target).into_iter().flat_map(cut_if_hot));
+    // Nothing is gained by taking a little away from a key that must stay together.
+    let largest = sizes.iter().copied().fold(0.0, f64::max);
+    let rest = sizes.iter().sum::<f64>() - largest;
+    let is_cut = portions.iter().any(|portion| portion.cut.is_some());
+    if is_cut || rest >= least.min(largest / 4.0) { portions } else { Vec::new() }
 }
 
 /// Cuts one lane, or a partition without lanes. `None` if that would not pay.

@@ -38,7 +38,8 @@ impl<'a> Uneven<'a, '_> {
     fn unfinished(&self) -> Option<Finding<'a>> {
         let Stage { run, running, unfinished, partitions, .. } = self.stage;
         let mut suspects = BTreeMap::new();
-        for (&partition, task) in unfinished.iter().filter(|_| run.status != Status::Succeeded) {
+        for (&(partition, _), task) in unfinished.iter().filter(|_| run.status != Status::Succeeded)
+        {
             let fate = match task.failures {
                 0 if !self.is_slow(task.longest) => continue,
                 0 => format!("was stopped after {}", seconds(task.longest)),

@@ -44,8 +44,8 @@ pub struct Stage {
     pub successes: Successes,
     /// With their starts, oldest first.
     pub running: BTreeMap<TaskId, (TaskInfo, Micros)>,
-    /// The partitions whose tasks have ended, and so far without success.
-    pub unfinished: BTreeMap<usize, Unfinished>,
+    /// The partitions and portions whose tasks have ended, and so far without success.
+    pub unfinished: BTreeMap<(usize, Option<PortionInfo>), Unfinished>,
     /// Why its latest attempt ended early. Unless the job ends too, another will follow.
     pub setback: Option<Setback>,
     pub repeat: Option<Repeat>,
@@ -180,9 +180,9 @@ impl Stage {
 
     pub fn end_task(&mut self, end: &TaskEnd, now: Micros) {
         self.count_time(now);
-        let (partition, flow) = (end.info.partition, totals::flow(end));
+        let (partition, flow) = ((end.info.partition, end.info.portion), totals::flow(end));
         let start = self.running.remove(&end.info.task).map_or(now, |(_, start)| start);
-        let is_new = flow != Flow::default() && self.counted.insert((partition, end.info.portion));
+        let is_new = flow != Flow::default() && self.counted.insert(partition);
         self.totals.end(end, if is_new { flow } else { Flow::default() }, now);
         if end.error.is_none() && !end.cancelled {
             self.unfinished.remove(&partition);
