@@ -1,10 +1,12 @@
 //! Jobs with a hot key or a single partition, beside the same jobs on even partitions.
 //!
 //! With the yardstick's arguments, it runs one job that computes. With none, it runs jobs that wait
-//! instead, so that 16 tasks run at once on any machine, and fails if an uneven one is too slow:
+//! instead, so that 16 tasks run at once on any machine, and fails if an uneven one is too slow.
+//! It then does the same for tiny tasks on executors, beside those on threads:
 //!
 //! `cargo run --release -p rdd-benchmarks --features mimalloc --bin uneven`
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,11 +14,12 @@ use std::time::{Duration, Instant};
 use rdd::prelude::*;
 use rdd::{Error, Result};
 use rdd_benchmarks::uneven::{PARTITIONS, compute, join, reduce};
-use rdd_benchmarks::{median, serve};
+use rdd_benchmarks::{median, serve, tasks};
 
 const COMPUTED_ROWS: i64 = 3_000_000;
 const RUNS: usize = 3;
 const MOST_SLOWDOWN: f64 = 1.5;
+const MOST_TINY_SLOWDOWN: f64 = 3.0;
 
 fn main() -> Result<ExitCode> {
     if std::env::args().len() > 1 {
@@ -44,7 +47,22 @@ fn main() -> Result<ExitCode> {
     if worst > MOST_SLOWDOWN {
         return Err(Error::other(format!("an uneven job took {worst:.2} times as long")));
     }
-    Ok(ExitCode::SUCCESS)
+    compare_tiny_tasks().map(|()| ExitCode::SUCCESS)
+}
+
+fn compare_tiny_tasks() -> Result<()> {
+    let mut times = Vec::new();
+    for master in ["local-cluster[2,1]", "local[2]"] {
+        let ctx = Context::builder().master(master).build()?;
+        let one_job = seconds(|| ctx.range(0..10_000, 10_000).map(|n| n * n).sum())?;
+        let with_jobs = seconds(|| tasks::run(&ctx, Path::new(""), Path::new("")).map(|_| 0))?;
+        println!("{master:18} 10,000 tasks {one_job:.3} s, with 200 small jobs {with_jobs:.3} s");
+        times.push(one_job);
+    }
+    match times[0] / times[1] {
+        slowdown if slowdown <= MOST_TINY_SLOWDOWN => Ok(()),
+        slowdown => Err(Error::other(format!("tiny tasks took {slowdown:.1} times as long"))),
+    }
 }
 
 fn wait(n: i64) -> i64 {
