@@ -170,9 +170,9 @@ any! { s:
     [DateTime<FixedOffset>] => {
         let offset = s.pick(|r| r.random_range(-48..56) * 900, &[19 * 60 + 32, -1, 86_399]);
         let at = DateTime::<Utc>::any(s);
-        // Leap seconds came after the last zone with such an offset.
-        let offset = if at.timestamp_subsec_millis() < 1000 { offset } else { offset / 60 * 60 };
-        at.with_timezone(&FixedOffset::east_opt(offset).unwrap())
+        let in_zone = |at: DateTime<Utc>, east| at.with_timezone(&FixedOffset::east_opt(east).unwrap());
+        let [leap_second] = parsed(["2016-12-31T23:59:60.5Z"]);
+        s.pick(|_| in_zone(at, offset), &[in_zone(leap_second, 19 * 60 + 32)])
     },
     [jiff::Timestamp] => {
         let odd = [jiff::Timestamp::MIN, jiff::Timestamp::MAX];
