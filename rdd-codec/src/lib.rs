@@ -50,6 +50,8 @@ pub use error::{Error, MAX_DEPTH, Result};
 pub use heap::heap_bytes;
 pub use native::{Native, NativeType};
 #[doc(hidden)]
+pub use native::{as_numbers, is_reversed, made_as, visit_numbers};
+#[doc(hidden)]
 pub use prefetch::{prefetch, prefetch_bytes};
 #[doc(hidden)]
 pub use primitives::push_within;

@@ -4,6 +4,7 @@
 //! as the rest of a record, and chrono's text drops the seconds of an offset. So generic code
 //! recognises them by their type, and converts them to and from one plain form.
 
+mod copies;
 mod probes;
 mod types;
 
@@ -15,8 +16,9 @@ use chrono::{
 use rust_decimal::Decimal;
 use serde::de::Visitor;
 
-pub use self::types::NativeType;
+pub use self::copies::{as_numbers, made_as, visit_numbers};
 pub(crate) use self::types::{ListRef, ListSlot, ListType, NativeRef, NativeSlot};
+pub use self::types::{NativeType, is_reversed};
 
 /// The value of a [`NativeType`], whichever crate that is from.
 ///
@@ -128,7 +130,7 @@ impl NativeRef<'_> {
 
 impl NativeSlot<'_> {
     /// Leaves the slot empty if the value does not fit.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn fill(self, value: Native) {
         use Native::{Date, Instant, Time};
         match (self, value) {
@@ -263,6 +265,9 @@ mod to_time {
 
     #[inline]
     pub fn instant(at: DateTime<FixedOffset>) -> Option<time::OffsetDateTime> {
+        if at.offset().local_minus_utc() == 0 {
+            return Some(local(at.naive_utc())?.assume_utc());
+        }
         let offset = time::UtcOffset::from_whole_seconds(at.offset().local_minus_utc()).ok()?;
         Some(local(at.naive_utc().checked_add_offset(*at.offset())?)?.assume_offset(offset))
     }

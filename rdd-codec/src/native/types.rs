@@ -2,10 +2,12 @@
 //!
 //! Safety: `typeid::of` compares types without their lifetimes, and the types here have none. So a
 //! type with the id of one of them is that type, and one with the id of a reference to it is such a
-//! reference, of a lifetime that outlasts the borrow of it.
+//! reference, of a lifetime that outlasts the borrow of it. A `Reverse` is `repr(transparent)`, so it
+//! can be read as what it holds.
 #![allow(unsafe_code)]
 
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
+use std::cmp::Reverse;
 use std::ptr;
 
 use chrono::{DateTime, FixedOffset, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Utc};
@@ -13,6 +15,22 @@ use serde::Serialize;
 use serde::de::Visitor;
 
 use super::probes::{OnDisplay, visitor_of};
+
+/// How a type holds the one that was recognised in it.
+#[derive(Clone, Copy, PartialEq)]
+enum Held {
+    Itself,
+    Reversed,
+    ByReference,
+}
+
+/// Whether `T` is, or refers to, a `Reverse`, which serde does not show. A generic type has no id, so
+/// this goes by its name. Were it renamed, its values would only take a slower way.
+#[inline(always)]
+pub fn is_reversed<T: ?Sized>() -> bool {
+    let name = type_name::<T>();
+    name.starts_with("core::cmp::Reverse<") || name.starts_with("&core::cmp::Reverse<")
+}
 
 /// Makes three enums: of the types, of references to them, and of places to put one.
 macro_rules! types {
@@ -35,7 +53,8 @@ macro_rules! types {
         }
 
         impl $Type {
-            /// The type that `T` is or refers to. Optimised builds reduce this to a constant.
+            /// The type that `T` is or refers to, also within a `Reverse`. Optimised builds reduce
+            /// this to a constant.
             #[inline]
             pub fn of<T: ?Sized>() -> Option<Self> {
                 Self::find::<T>().map(|(found, _)| found)
@@ -55,18 +74,28 @@ macro_rules! types {
                 }
             }
 
-            /// Also says whether `T` is a reference to it.
             #[inline]
-            fn find<T: ?Sized>() -> Option<(Self, bool)> {
-                Self::with_id(typeid::of::<T>())
+            fn find<T: ?Sized>() -> Option<(Self, Held)> {
+                let id = typeid::of::<T>();
+                if is_reversed::<T>() { Self::reversed_with_id(id) } else { Self::with_id(id) }
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn with_id(id: TypeId) -> Option<(Self, bool)> {
-                $(match id {
-                    id if id == const { TypeId::of::<$type>() } => return Some((Self::$name, false)),
-                    id if id == const { TypeId::of::<&$type>() } => return Some((Self::$name, true)),
-                    _ => {}
+            fn with_id(id: TypeId) -> Option<(Self, Held)> {
+                $(if id == const { TypeId::of::<$type>() } {
+                    return Some((Self::$name, Held::Itself));
+                } else if id == const { TypeId::of::<&$type>() } {
+                    return Some((Self::$name, Held::ByReference));
+                })*
+                None
+            }
+
+            #[inline]
+            fn reversed_with_id(id: TypeId) -> Option<(Self, Held)> {
+                $(if id == const { TypeId::of::<Reverse<$type>>() } {
+                    return Some((Self::$name, Held::Reversed));
+                } else if id == const { TypeId::of::<&Reverse<$type>>() } {
+                    return Some((Self::$name, Held::ByReference));
                 })*
                 None
             }
@@ -75,17 +104,17 @@ macro_rules! types {
         impl<'a> $Ref<'a> {
             #[inline]
             pub fn of<T: ?Sized>(value: &'a T) -> Option<Self> {
-                let (found, is_reference) = $Type::find::<T>()?;
+                let (found, held) = $Type::find::<T>()?;
                 // SAFETY: see the module.
-                Some(unsafe { Self::at(found, is_reference, ptr::from_ref(value).cast()) })
+                Some(unsafe { Self::at(found, held, ptr::from_ref(value).cast()) })
             }
 
             /// `value` must point to such a value, or to a reference to one, that lives for `'a`.
             #[inline]
-            unsafe fn at(found: $Type, is_reference: bool, value: *const ()) -> Self {
+            unsafe fn at(found: $Type, held: Held, value: *const ()) -> Self {
                 // SAFETY: as the caller promises.
                 unsafe {
-                    let value = if is_reference { *value.cast() } else { value };
+                    let value = if held == Held::ByReference { *value.cast() } else { value };
                     match found {
                         $($Type::$name => Self::$name(&*value.cast()),)*
                     }
@@ -96,7 +125,7 @@ macro_rules! types {
         impl<'a> $Slot<'a> {
             #[inline]
             pub fn of<T>(slot: &'a mut Option<T>) -> Option<Self> {
-                let (found, false) = $Type::find::<T>()? else { return None };
+                let (found, Held::Itself) = $Type::find::<T>()? else { return None };
                 // SAFETY: see the module.
                 Some(unsafe { Self::at(found, ptr::from_mut(slot).cast()) })
             }

@@ -1,4 +1,4 @@
-//! Native types and vectors of numbers in the packed encoding. None of this is generic, so it is
+//! Native types and vectors of numbers in the packed encoding. Little of this is generic, so it is
 //! compiled once, with the engine.
 
 use bigdecimal::BigDecimal;
@@ -9,7 +9,7 @@ use jiff::{Timestamp, ZonedDateTime};
 
 use super::cursor::{Room, Stop};
 use super::{json, mark};
-use crate::native::{ListRef, ListSlot, Native, NativeRef, NativeSlot};
+use crate::native::{ListRef, ListSlot, Native, NativeRef, NativeSlot, NativeType};
 use crate::primitives::Input;
 use crate::{Error, Result};
 
@@ -53,6 +53,23 @@ pub(super) fn unpack<'a>(bytes: &'a [u8], slot: NativeSlot) -> Result<&'a [u8]> 
         (kind, slot) => slot.fill(unpack_plain(kind, input)?),
     }
     Ok(input.0)
+}
+
+/// A `T` in its most usual form from the start of `bytes`, and the rest of those. Unlike a slot, it
+/// can stay in registers: the CPU stalls when it loads at once what it has just stored in parts.
+#[inline(always)]
+pub(super) fn unpack_usual<T>(bytes: &[u8]) -> Option<(T, &[u8])> {
+    use NativeType::*;
+    let (kind, rest) = mark::split(bytes)?;
+    let usual = match NativeType::of::<T>()? {
+        ChronoUtc | ChronoFixed | JiffTimestamp | TimeOffset | TimeUtc => mark::UTC,
+        ChronoLocal | JiffLocal | TimeLocal => mark::LOCAL,
+        Decimal => mark::DECIMAL,
+        Uuid => mark::UUID,
+        _ => return None,
+    };
+    let mut input = (kind == usual).then_some(Input(rest))?;
+    Some((unpack_plain(usual, &mut input).ok()?.cast()?, input.0))
 }
 
 #[inline(always)]

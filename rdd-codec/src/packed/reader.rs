@@ -65,17 +65,32 @@ impl<'de> Reader<'de> {
             if let Some(value) = value {
                 return Ok(value);
             }
+        } else if let Some(value) = self.usual() {
+            return Ok(value);
         }
         T::deserialize(self)
+    }
+
+    /// Reads a native value that is too large for one register, if it has its usual form.
+    #[inline(always)]
+    fn usual<T>(&mut self) -> Option<T> {
+        if const { matches!(size_of::<T>(), 9..=16) } {
+            let value;
+            (value, self.input.0) = natives::unpack_usual(self.input.0)?;
+            return Some(value);
+        }
+        None
     }
 
     /// Reads the value of a native type, if `V` is its visitor and it was written as one.
     #[inline(always)]
     fn native<V: Visitor<'de>>(&mut self) -> Result<Option<V::Value>> {
         let mut value = None;
-        if NativeType::visited_by::<V>().is_some()
-            && let Some(slot) = NativeSlot::of(&mut value)
-        {
+        if NativeType::visited_by::<V>().is_none() {
+            return Ok(None);
+        } else if let Some(usual) = self.usual() {
+            return Ok(Some(usual));
+        } else if let Some(slot) = NativeSlot::of(&mut value) {
             let before = self.input.0.len();
             self.input.0 = natives::unpack(self.input.0, slot)?;
             if value.is_none() && self.input.0.len() < before {

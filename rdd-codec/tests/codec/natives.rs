@@ -1,5 +1,6 @@
 //! Dates, decimals, UUIDs and vectors of numbers, which the codec converts by itself.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Debug;
 use std::str::FromStr;
@@ -34,6 +35,8 @@ fn takes<T: Record>(bytes: usize, values: impl IntoIterator<Item = T>) {
     let values = Vec::from_iter(values);
     let all = || values.iter().cloned();
     assert_eq!(round_trip(all()), bytes);
+    assert_eq!(round_trip(all().map(Reverse)), bytes);
+    assert_eq!(round_trip(all().map(|value| vec![Reverse(value)])), bytes + 1);
     assert_eq!(round_trip(all().map(|value| (Some(value), 1_u8))), bytes + 2);
     assert_eq!(round_trip(all().map(|value| vec![value])), bytes + 1);
     assert_eq!(round_trip(all().map(|value| BTreeMap::from([(1_u8, value)]))), bytes + 2);

@@ -5,11 +5,10 @@
 //! comparing two integers is far cheaper than comparing two such keys. But it is only a guess, as
 //! `Ord` may be anything: whoever uses it checks the result.
 
-use std::any::type_name;
 use std::fmt;
 
 use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
-use rdd_codec::{Native, NativeType};
+use rdd_codec::{Native, NativeType, is_reversed};
 use serde::ser::{self, Impossible, Serialize};
 
 use crate::Result;
@@ -90,18 +89,13 @@ impl<const TEXTS: usize> Prefix<TEXTS> {
 
     #[inline(always)]
     fn put<T: Serialize + ?Sized>(&mut self, value: &T) -> Taken {
-        if NativeType::of::<T>().is_some() {
-            return if TEXTS > 0 {
-                Ok(())
-            } else {
-                self.put_native(Native::of(value).ok_or(Stop)?)
-            };
-        }
-        // serde does not show a `Reverse`. Were it renamed, its keys would only be sorted slower.
-        let is_reversed = TEXTS == 0 && type_name::<T>().starts_with("core::cmp::Reverse<");
-        let flip = if is_reversed { u128::MAX } else { 0 };
+        let flip = if TEXTS == 0 && is_reversed::<T>() { u128::MAX } else { 0 };
         self.flip ^= flip;
-        value.serialize(&mut *self)?;
+        if NativeType::of::<T>().is_none() {
+            value.serialize(&mut *self)?;
+        } else if TEXTS == 0 {
+            self.put_native(Native::of(value).ok_or(Stop)?)?;
+        }
         self.flip ^= flip;
         Ok(())
     }

@@ -55,6 +55,21 @@ fn nested_records_in_each_compression() {
 }
 
 #[test]
+fn lists_of_numbers_with_gaps_and_in_other_widths() {
+    type Lists = (Option<Vec<f32>>, Vec<Vec<u8>>, Vec<i64>, Vec<f64>);
+    let lists = |n: u8| {
+        let floats = (n % 3 > 0).then(|| vec![f32::from(n); usize::from(n % 4)]);
+        (floats, vec![vec![n; usize::from(n % 5)]; 2], vec![-i64::from(n); 3], vec![f64::from(n)])
+    };
+    let records = Vec::from_iter((0..=255).map(lists));
+    let copies: Vec<Lists> = convert(records.clone()).unwrap();
+    assert_eq!(copies, records);
+    let widths = convert::<_, (Vec<f64>, Vec<i32>)>([(vec![0.5_f32], vec![-7_i64])]);
+    assert_eq!(widths.unwrap(), [(vec![0.5], vec![-7])]);
+    assert_fails(convert::<_, Vec<f32>>([vec![Some(1.0_f32), None]]), &["null"]);
+}
+
+#[test]
 fn empty_partitions_have_the_columns_too() {
     let folder = tempfile::tempdir().unwrap();
     context().parallelize([(1_i64, 2_i64); 0], 4).save_as_parquet(folder.path()).unwrap();

@@ -78,7 +78,7 @@ impl Known {
     }
 
     #[inline(always)]
-    fn native(native: NativeType) -> Option<Self> {
+    pub fn native(native: NativeType) -> Option<Self> {
         use Library::{Chrono, Jiff, Time};
         use NativeType::*;
         let (library, kind) = match native {

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::iter::successors;
 
-use rdd_codec::Native;
+use rdd_codec::{Native, NativeType, made_as};
 use serde::de::value::StrDeserializer;
-use serde::de::{DeserializeOwned, Deserializer, Visitor};
+use serde::de::{Deserialize, DeserializeOwned, Deserializer, Visitor};
 
 use super::Column;
 use super::decimal::without_last_zero;
@@ -61,17 +61,40 @@ impl<'a> Cell<'a> {
         })
     }
 
+    /// The value of a plain column of just this kind.
     #[inline(always)]
-    fn known<'de, V: Visitor<'de>>(self, known: Known, want: Want, visitor: V) -> Result<V::Value> {
-        let native = match (self.column.present(self.row), known.kind) {
-            (Some(Column::Time(times)), kind) => times.native(self.row, kind),
-            (Some(Column::Decimal(decimals)), Kind::Decimal) => decimals.native(self.row),
-            (Some(Column::Uuid(uuids)), Kind::Uuid) => {
-                uuids.value(self.row).try_into().ok().map(u128::from_be_bytes).map(Native::Uuid)
+    fn native<T>(self, kind: Kind) -> Option<T> {
+        match (self.column.present(self.row)?, kind) {
+            (Column::Time(times), kind) => times.native(self.row, kind)?.cast(),
+            (Column::Decimal(decimals), Kind::Decimal) => decimals.native(self.row)?.cast(),
+            (Column::Uuid(uuids), Kind::Uuid) => {
+                Native::Uuid(u128::from_be_bytes(uuids.value(self.row).try_into().ok()?)).cast()
             }
             _ => None,
-        };
-        if let Some(value) = native.and_then(Native::cast) {
+        }
+    }
+
+    /// As `T::deserialize`, but a string, a timestamp, a decimal or a UUID is made inline, so that it
+    /// need not pass through the stack.
+    #[inline(always)]
+    pub(super) fn field<'de, T: Deserialize<'de>>(self) -> Result<T> {
+        if const { size_of::<T>() == size_of::<String>() }
+            && let Column::Text(texts) = self.column
+            && let Some(text) = made_as(|| texts.value(self.row).to_owned())
+        {
+            return Ok(text);
+        } else if const { matches!(size_of::<T>(), 9..=16) }
+            && let Some(known) = NativeType::of::<T>().and_then(Known::native)
+            && let Some(value) = self.native(known.kind)
+        {
+            return Ok(value);
+        }
+        T::deserialize(self)
+    }
+
+    #[inline(always)]
+    fn known<'de, V: Visitor<'de>>(self, known: Known, want: Want, visitor: V) -> Result<V::Value> {
+        if let Some(value) = self.native(known.kind) {
             return Ok(value);
         }
         out_of_line(move || {

@@ -1,11 +1,10 @@
 //! Hands serde the children of groups, lists and maps.
 
-use std::any::type_name;
-use std::marker::PhantomData;
 use std::ops::Range;
 use std::slice;
 
-use serde::de::value::{SeqDeserializer, StrDeserializer};
+use rdd_codec::visit_numbers;
+use serde::de::value::StrDeserializer;
 use serde::de::{Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::column::Member;
@@ -45,7 +44,11 @@ impl<'de> SeqAccess<'de> for Members<'_> {
     /// serde's own would be a call for each field.
     #[inline(always)]
     fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
-        self.next_element_seed(PhantomData)
+        let Some(Member { column, label }) = self.members.next() else { return Ok(None) };
+        match (Cell { column, row: self.row }).field() {
+            Ok(value) => Ok(Some(value)),
+            Err(error) => Err(error.within(&label.column)),
+        }
     }
 }
 
@@ -86,6 +89,7 @@ pub(super) struct Items<'a> {
 }
 
 impl<'a> Items<'a> {
+    #[inline]
     pub fn new(column: &'a Column, rows: Range<usize>) -> Self {
         Self { column, rows }
     }
@@ -94,10 +98,15 @@ impl<'a> Items<'a> {
     #[inline]
     pub fn visit<'de, V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
         // An embedding has hundreds of items, which need not each look at the column's type.
-        if type_name::<V::Value>() == type_name::<Vec<f32>>()
-            && let Column::F32(floats) = self.column
-        {
-            return visitor.visit_seq(SeqDeserializer::new(floats[self.rows].iter().copied()));
+        let rows = self.rows.clone();
+        let numbers = match self.column {
+            Column::F32(values) => visit_numbers::<V, _>(&values[rows]),
+            Column::F64(values) => visit_numbers::<V, _>(&values[rows]),
+            Column::Int(values) => visit_numbers::<V, _>(&values[rows]),
+            _ => None,
+        };
+        if let Some(numbers) = numbers {
+            return Ok(numbers);
         }
         let length = self.rows.len();
         let value = visitor.visit_seq(&mut self)?;
@@ -118,6 +127,13 @@ impl<'de> SeqAccess<'de> for Items<'_> {
         self.rows.next().map(|row| seed.deserialize(Cell { column: self.column, row })).transpose()
     }
 
+    #[inline(always)]
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        let Some(row) = self.rows.next() else { return Ok(None) };
+        Cell { column: self.column, row }.field().map(Some)
+    }
+
+    #[inline]
     fn size_hint(&self) -> Option<usize> {
         Some(self.rows.len())
     }

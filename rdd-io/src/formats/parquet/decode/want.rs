@@ -1,5 +1,6 @@
 //! The values that come in several forms, and which of them a type gets.
 
+use rdd_codec::visit_numbers;
 use serde::de::value::SeqDeserializer;
 use serde::de::{Deserializer, Visitor};
 
@@ -27,6 +28,7 @@ pub(super) fn visit_bytes<'de, V: Visitor<'de>>(
     visitor: V,
 ) -> Result<V::Value> {
     match want {
+        Want::Sequence if let Some(copy) = visit_numbers::<V, _>(bytes) => Ok(copy),
         Want::Sequence => SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor),
         Want::Anything if let Ok(text) = str::from_utf8(bytes) => visitor.visit_str(text),
         _ => visitor.visit_bytes(bytes),

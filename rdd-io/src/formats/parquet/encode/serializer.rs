@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use rdd_codec::Native;
+use rdd_codec::{Native, as_numbers};
 use serde::ser::{Impossible, Serialize, Serializer};
 
 use super::builder::{Builder, Values};
@@ -23,8 +23,29 @@ impl Builder {
     pub fn put<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
         match Native::of(value) {
             Some(native) if self.push_native(native)? => Ok(()),
+            _ if self.push_numbers(value)? => Ok(()),
             _ => value.serialize(self),
         }
+    }
+
+    /// Takes an embedding or a blob in one copy. Returns `false` for any other value.
+    #[inline]
+    fn push_numbers<T: ?Sized>(&mut self, value: &T) -> Result<bool> {
+        macro_rules! copy {
+            ($($variant:ident)*) => {$(
+                if let Some(numbers) = as_numbers(value)
+                    && let Values::List(ends, items) | Values::ByteList(ends, items) = &mut self.values
+                    && let Values::$variant(values) = &mut items.values
+                {
+                    values.extend_from_slice(numbers);
+                    items.nulls.append_n_non_nulls(numbers.len());
+                    self.nulls.append_non_null();
+                    return ends.push(values.len()).map(|()| true);
+                }
+            )*};
+        }
+        copy!(U8 I64 F32 F64);
+        Ok(false)
     }
 
     /// Returns `false` if the column needs the value as serde presents it.
