@@ -24,13 +24,16 @@ const STRIDE: u64 = 7;
 /// With more keys than this, evenly spread, the table costs more than it saves.
 const MOST_KEYS: u64 = 1 << 17;
 
+/// So it does with fewer, if their records take more memory than this.
+const MOST_TABLE_BYTES: u64 = 32 << 20;
+
 /// The trial ends early once so many keys were repeats, if that is one record in so many.
 const CLEAR_REPEATS: u64 = 512;
 const RECORDS_PER_REPEAT: u64 = 2 * MOST_KEYS / MOST_RECORDS;
 
-/// Keys that take more records than this to return are too many for a table. With a million keys,
-/// merging costs a job on threads about a sixth more CPU.
-const WATCHED_RECORDS: u64 = 1 << 19;
+/// Keys are too many for a table if they take more records to return than this for each that it
+/// should hold. With a million keys, merging costs a job on threads about a sixth more CPU.
+const WATCHED_PER_KEY: u64 = 4;
 
 /// One record in so many is looked up among the first keys.
 const WATCH_STRIDE: u64 = 17;
@@ -92,19 +95,23 @@ struct Watch {
     wanted: u64,
     records: u64,
     next: u64,
+    /// The record at which it gives up.
+    end: u64,
 }
 
 impl Watch {
-    fn new(Trial { hashes, records, .. }: Trial) -> Self {
+    fn new(trial: Trial) -> Self {
+        let end = WATCHED_PER_KEY * trial.most_keys();
+        let Trial { hashes, records, .. } = trial;
         let wanted = (hashes.len() as u64 * 3 / 4).div_ceil(WATCH_STRIDE);
-        Self { absent: hashes, wanted, records: 0, next: records }
+        Self { absent: hashes, wanted, records: 0, next: records, end }
     }
 
     /// Gives the position of the last record that is to stay unmerged, once that is known.
     fn look_at(&mut self, length: usize, hash: &dyn Fn(usize) -> u64) -> Option<usize> {
         let first = self.records;
         self.records += length as u64;
-        while self.wanted > 0 && self.next < self.records.min(WATCHED_RECORDS) {
+        while self.wanted > 0 && self.next < self.records.min(self.end) {
             let at = (self.next - first) as usize;
             self.next += WATCH_STRIDE;
             self.wanted -= u64::from(self.absent.remove(&hash(at)));
@@ -124,6 +131,11 @@ struct Trial {
 }
 
 impl Trial {
+    /// How many keys a table of such records should hold.
+    fn most_keys(&self) -> u64 {
+        (MOST_TABLE_BYTES * self.records / self.bytes.max(1)).clamp(1, MOST_KEYS)
+    }
+
     /// Says whether merging pays, once that is known.
     fn look_at(
         &mut self,
@@ -143,7 +155,7 @@ impl Trial {
             }
             if self.records == MOST_RECORDS || self.bytes > MOST_BYTES {
                 // Among n records with k keys, about n * n / 2k are repeats.
-                return Some((repeats + 1) * 2 * MOST_KEYS >= self.records * self.records);
+                return Some((repeats + 1) * 2 * self.most_keys() >= self.records * self.records);
             }
         }
         None

@@ -85,6 +85,7 @@ fn a_sort_seldom_compares_whole_keys() {
     assert!(comparisons(|n| (name(n), time(n))) <= 3);
     assert!(comparisons(|n| (name(n), Reverse(name(n / 5)), Some(n))) <= 3);
     assert!(comparisons(|n| (amount(n), time(n).date_naive())) <= 3);
+    assert!(comparisons(|n| (Reverse(amount(n)), Reverse(time(n)))) <= 3);
     assert!(comparisons(|n| format!("https://example.com/products/{n}")) <= 3);
     assert!(comparisons(|n| Named(name(n), n)) <= 4);
     comparisons(|n| (["a", "a\0", "a\0\u{1}"][n as usize % 3].to_owned(), n));
@@ -117,4 +118,21 @@ fn a_map_task_merges_keys_that_are_slow_to_return() {
         ctx.last_job().unwrap().shuffle_bytes_written
     };
     assert!(shuffled_bytes(KEYS) * 3 < shuffled_bytes(8 * KEYS));
+}
+
+#[test]
+fn a_map_task_builds_no_large_table_of_large_records() {
+    const RECORDS: i64 = 200_000;
+    /// It takes 2 KB in memory.
+    type Large = Option<[[u64; 32]; 8]>;
+    let shuffled_bytes = |keys: i64| {
+        let ctx = threads().memory(1 << 30).build().unwrap();
+        let pairs =
+            ctx.range(0..RECORDS, 1).map(rdd::capture!([keys] | n | (n % keys, Large::None)));
+        assert_eq!(pairs.reduce_by_key(Large::or).count().unwrap(), keys as u64);
+        ctx.last_job().unwrap().shuffle_bytes_written
+    };
+    let unmerged = shuffled_bytes(RECORDS);
+    assert!(shuffled_bytes(5_000) * 10 < unmerged);
+    assert!(shuffled_bytes(70_000) * 10 > unmerged * 9);
 }
