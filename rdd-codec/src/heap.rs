@@ -10,6 +10,7 @@ use std::ops::Range;
 use serde::ser::{self, Serialize};
 
 use crate::nesting::{Depth, with_enough_stack};
+use crate::unordered::is_unordered;
 use crate::{Error, NativeType, Result};
 
 /// About how many elements of a long collection are walked. They stand for the rest.
@@ -17,6 +18,10 @@ const SAMPLE: usize = 32;
 
 /// Hash tables and B-trees are both a little more than half full.
 const TABLE_SLACK: f64 = 1.75;
+
+/// The entries that the smallest hash table has room for, and one node of a B-tree.
+const LEAST_TABLE: usize = 4;
+const TREE_NODE: usize = 11;
 
 /// Estimates the bytes of heap that a value owns: allocator overhead included, `size_of` not.
 ///
@@ -215,7 +220,7 @@ impl ser::Serializer for Walk {
         for (key, value) in entries.take(if len > SAMPLE { SAMPLE } else { usize::MAX }) {
             ser::SerializeMap::serialize_entry(&mut sample, &key, &value)?;
         }
-        ser::SerializeMap::end(sample)
+        sample.end_map(if is_unordered::<I>() { LEAST_TABLE } else { TREE_NODE })
     }
 }
 
@@ -280,6 +285,13 @@ impl Elements {
         let scaled = |bytes: usize, scale: f64| (bytes as f64 * scale) as usize;
         allocation(scaled(self.size.body, scale * slack)) + scaled(self.size.heap, scale)
     }
+
+    /// For a map that has room for at least `least` entries, unless it is of unknown length.
+    fn end_map(self, least: usize) -> Result<Size> {
+        let slack = if self.len > 0 { least as f64 / self.len as f64 } else { 0.0 };
+        let heap = self.heap(TABLE_SLACK.max(slack));
+        self.walk.leaf(size_of::<std::collections::HashMap<u8, u8>>(), heap)
+    }
 }
 
 impl ser::SerializeSeq for Elements {
@@ -310,6 +322,6 @@ impl ser::SerializeMap for Elements {
     }
 
     fn end(self) -> Result<Size> {
-        self.walk.leaf(size_of::<std::collections::HashMap<u8, u8>>(), self.heap(TABLE_SLACK))
+        self.end_map(TREE_NODE)
     }
 }

@@ -91,6 +91,15 @@ fn maps_and_sets() {
 }
 
 #[test]
+fn small_maps_have_room_to_spare() {
+    for len in 1..4 {
+        within(1.5, (0..len).map(|n| (n, n.to_string())).collect::<HashMap<u64, _>>());
+        within(1.5, (0..len).map(|n| (n, n)).collect::<BTreeMap<u64, _>>());
+    }
+    within(1.5, serde_json::json!({"person": 7, "action": {"type": "buy", "amount": "1.50"}}));
+}
+
+#[test]
 fn long_collections_are_sampled() {
     struct Counted<'a>(&'a Cell<usize>);
     impl Serialize for Counted<'_> {
