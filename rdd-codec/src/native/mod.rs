@@ -83,7 +83,7 @@ impl Native {
 }
 
 impl NativeRef<'_> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plain(self) -> Option<Native> {
         Some(match self {
             Self::ChronoDate(date) => Native::Date(*date),
@@ -265,9 +265,6 @@ mod to_time {
 
     #[inline]
     pub fn instant(at: DateTime<FixedOffset>) -> Option<time::OffsetDateTime> {
-        if at.offset().local_minus_utc() == 0 {
-            return Some(local(at.naive_utc())?.assume_utc());
-        }
         let offset = time::UtcOffset::from_whole_seconds(at.offset().local_minus_utc()).ok()?;
         Some(local(at.naive_utc().checked_add_offset(*at.offset())?)?.assume_offset(offset))
     }

@@ -49,8 +49,8 @@ impl<'de> Reader<'de> {
         Self { notes: Some(notes), ..Self::new(bytes) }
     }
 
-    /// Reads a value. A `Vec<u8>` is copied in one piece, where serde would push each byte,
-    /// and a `String` is made inline, so that it need not pass through the stack.
+    /// Reads a value. A `Vec<u8>` is copied in one piece, where serde would push each byte. A
+    /// `String` or a wide native value is made inline, so that it need not pass through the stack.
     #[inline(always)]
     pub fn read<T: Deserialize<'de>>(&mut self) -> Result<T> {
         if const { size_of::<T>() == size_of::<Vec<u8>>() } {
@@ -65,21 +65,20 @@ impl<'de> Reader<'de> {
             if let Some(value) = value {
                 return Ok(value);
             }
-        } else if let Some(value) = self.usual() {
+        } else if const { matches!(size_of::<T>(), 9..=16) }
+            && let Some(value) = self.usual()
+        {
             return Ok(value);
         }
         T::deserialize(self)
     }
 
-    /// Reads a native value that is too large for one register, if it has its usual form.
+    /// Reads a native value, if it has its usual form.
     #[inline(always)]
     fn usual<T>(&mut self) -> Option<T> {
-        if const { matches!(size_of::<T>(), 9..=16) } {
-            let value;
-            (value, self.input.0) = natives::unpack_usual(self.input.0)?;
-            return Some(value);
-        }
-        None
+        let value;
+        (value, self.input.0) = natives::unpack_usual(self.input.0)?;
+        Some(value)
     }
 
     /// Reads the value of a native type, if `V` is its visitor and it was written as one.
@@ -88,7 +87,9 @@ impl<'de> Reader<'de> {
         let mut value = None;
         if NativeType::visited_by::<V>().is_none() {
             return Ok(None);
-        } else if let Some(usual) = self.usual() {
+        } else if const { !needs_drop::<V::Value>() && size_of::<V::Value>() <= 16 }
+            && let Some(usual) = self.usual()
+        {
             return Ok(Some(usual));
         } else if let Some(slot) = NativeSlot::of(&mut value) {
             let before = self.input.0.len();

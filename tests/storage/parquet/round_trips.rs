@@ -58,7 +58,7 @@ fn nested_records_in_each_compression() {
 fn lists_of_numbers_with_gaps_and_in_other_widths() {
     type Lists = (Option<Vec<f32>>, Vec<Vec<u8>>, Vec<i64>, Vec<f64>);
     let lists = |n: u8| {
-        let floats = (n % 3 > 0).then(|| vec![f32::from(n); usize::from(n % 4)]);
+        let floats = (n % 3 != 1).then(|| vec![f32::from(n); usize::from(n % 4)]);
         (floats, vec![vec![n; usize::from(n % 5)]; 2], vec![-i64::from(n); 3], vec![f64::from(n)])
     };
     let records = Vec::from_iter((0..=255).map(lists));

@@ -204,7 +204,7 @@ fn instant(nanoseconds: i128) -> Option<DateTime<chrono::Utc>> {
     DateTime::from_timestamp(seconds, nanoseconds.rem_euclid(SECOND) as u32)
 }
 
-#[inline]
+#[inline(always)]
 fn timestamp_of(ticks: i64, unit: TimeUnit) -> Option<NaiveDateTime> {
     // Dividing by a constant is a multiplication.
     let split = |n: i64| (ticks.div_euclid(n), ticks.rem_euclid(n) * (SECOND as i64 / n));
