@@ -1,11 +1,9 @@
 //! Google Cloud Storage.
 
-use std::sync::{Arc, OnceLock};
-use std::{env, fmt};
+use std::env;
 
 use object_store::gcp::{
-    GcpCredential, GcpCredentialProvider, GoogleCloudStorage, GoogleCloudStorageBuilder,
-    GoogleConfigKey,
+    GcpCredential, GoogleCloudStorage, GoogleCloudStorageBuilder, GoogleConfigKey,
 };
 use rdd_async::storage::{Abilities, Connect, ObjectStorage};
 use rdd_async::{Blocking, async_trait};
@@ -13,8 +11,7 @@ use rdd_core::storage::Lender;
 use rdd_core::{Bytes, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::settings::{Settings, client_options, no_credentials, variables};
-use crate::tokens::Borrowed;
+use crate::account::{Account, client_options, no_credentials, variables};
 
 const INSTANCE_ROLE: &str = "RDD_GCS_INSTANCE_ROLE";
 
@@ -27,14 +24,8 @@ const INSTANCE_ROLE: &str = "RDD_GCS_INSTANCE_ROLE";
 /// let ctx = rdd::Context::builder().master("local[1]").storage("gs://lab/", store).build()?;
 /// # Ok::<(), rdd::Error>(())
 /// ```
-#[derive(Serialize, Deserialize)]
-pub struct Google {
-    settings: Settings,
-    #[serde(skip)]
-    driver: OnceLock<Lender>,
-    #[serde(skip)]
-    own: OnceLock<GcpCredentialProvider>,
-}
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Google(Account<GcpCredential>);
 
 impl Google {
     /// The store that this process's `GOOGLE_*` and `RDD_GCS_*` variables describe.
@@ -46,12 +37,8 @@ impl Google {
     pub fn with(
         variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Blocking<ObjectStorage<Self>> {
-        let settings = Settings::new(&["GOOGLE_", "RDD_GCS_"], variables);
-        Blocking::new(ObjectStorage::new(Self {
-            settings,
-            driver: OnceLock::new(),
-            own: OnceLock::new(),
-        }))
+        let account = Account::new(&["GOOGLE_", "RDD_GCS_"], variables);
+        Blocking::new(ObjectStorage::new(Self(account)))
     }
 }
 
@@ -75,16 +62,15 @@ impl Connect for Google {
     type Store = GoogleCloudStorage;
 
     fn connect(&self, root: &str) -> object_store::Result<GoogleCloudStorage> {
-        let options = client_options(self.settings.get("GOOGLE_BASE_URL"));
+        let options = client_options(self.0.get("GOOGLE_BASE_URL"));
         let mut builder =
             GoogleCloudStorageBuilder::new().with_url(root).with_client_options(options);
-        let mut given = self.settings.for_client::<GoogleConfigKey>();
-        if let Some(driver) = self.driver.get() {
+        let mut given = self.0.for_client::<GoogleConfigKey>();
+        if let Some(tokens) = self.0.borrowed(|bearer| GcpCredential { bearer }) {
             given.retain(|(key, _)| !is_credential(key));
-            builder =
-                builder.with_credentials(Borrowed::new(driver, |bearer| GcpCredential { bearer }));
+            builder = builder.with_credentials(tokens);
         } else if !given.iter().any(|(key, _)| is_credential(key))
-            && !["GOOGLE_SKIP_SIGNATURE", INSTANCE_ROLE].iter().any(|it| self.settings.is_on(it))
+            && !["GOOGLE_SKIP_SIGNATURE", INSTANCE_ROLE].iter().any(|it| self.0.is_on(it))
             && !has_logged_in()
         {
             return Err(no_credentials("Google", "GOOGLE_APPLICATION_CREDENTIALS", INSTANCE_ROLE));
@@ -100,7 +86,7 @@ impl Connect for Google {
     }
 
     fn has_single_writer(&self) -> bool {
-        self.settings.is_on("RDD_GCS_SINGLE_WRITER")
+        self.0.is_on("RDD_GCS_SINGLE_WRITER")
     }
 
     fn single_writer_setting(&self) -> &str {
@@ -108,25 +94,12 @@ impl Connect for Google {
     }
 
     fn borrow_credentials(&self, from: Lender) {
-        self.driver.get_or_init(|| from);
+        self.0.borrow_from(from);
     }
 
     async fn lend_credentials(&self) -> Result<Bytes> {
-        let token = async {
-            let own = match self.own.get() {
-                Some(own) => Arc::clone(own),
-                // A token is for no bucket in particular.
-                None => self.connect("gs://any")?.credentials().clone(),
-            };
-            self.own.get_or_init(|| own).get_credential().await
-        };
-        Ok(token.await.map_err(|error| self.explain(error))?.bearer.clone().into())
-    }
-}
-
-/// Leaves out the settings, which hold secrets.
-impl fmt::Debug for Google {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Google").finish_non_exhaustive()
+        // A token is for no bucket in particular.
+        let token = self.0.own_token(|| Ok(self.connect("gs://any")?.credentials().clone())).await;
+        Ok(token.map_err(|error| self.explain(error))?.bearer.clone().into())
     }
 }

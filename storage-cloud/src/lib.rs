@@ -5,11 +5,11 @@
 
 #![cfg(any(feature = "gcs", feature = "azure"))]
 
+mod account;
 #[cfg(feature = "azure")]
 mod azure;
 #[cfg(feature = "gcs")]
 mod google;
-mod settings;
 mod tokens;
 
 #[cfg(feature = "azure")]

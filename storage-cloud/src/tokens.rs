@@ -10,10 +10,12 @@ use rdd_core::Error;
 use rdd_core::storage::Lender;
 use tokio::sync::Mutex;
 
-use crate::settings::through_client;
+use crate::account::through_client;
 
 /// The driver's client renews a token some minutes before it expires.
 const KEPT_FOR: Duration = Duration::from_secs(60);
+
+pub(crate) type Tokens<C> = Arc<dyn CredentialProvider<Credential = C>>;
 
 pub(crate) struct Borrowed<C> {
     driver: Lender,

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use object_store::ObjectStore;
-use object_store::list::PaginatedListStore;
+use futures_util::future::try_join;
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::multipart::MultipartStore;
+use object_store::path::Path;
+use object_store::{ListResult, ObjectStore, ObjectStoreExt};
 use rdd_core::storage::Lender;
 use rdd_core::{Error, ErrorKind, Result};
 
 use super::S3_MAX_PARTS;
+use super::objects::if_found;
 
 /// The settings from which each process makes its own clients for an [`ObjectStorage`](super::ObjectStorage).
 #[async_trait]
@@ -58,17 +61,12 @@ pub trait Connect: Send + Sync + 'static {
     fn max_parts(&self) -> usize {
         S3_MAX_PARTS
     }
-
-    /// Whether a listing by prefix leaves out the object whose key is just that prefix.
-    fn omits_exact_name(&self) -> bool {
-        false
-    }
 }
 
 /// The further traits of a client. By default it has none.
 pub struct Abilities<S> {
     pub(super) uploads: Option<AsUploads<S>>,
-    pub(super) pages: Option<fn(&S) -> &dyn PaginatedListStore>,
+    pub(super) pages: Option<Pages<S>>,
 }
 
 impl<S> Default for Abilities<S> {
@@ -81,8 +79,57 @@ impl<S: MultipartStore + PaginatedListStore> Abilities<S> {
     /// Those of the clients for Amazon, Google and Azure. A save then shows other tools nothing
     /// before its commit, and finds its markers without listing a whole folder.
     pub fn all() -> Self {
-        Self { uploads: Some(|client| client), pages: Some(|client| client) }
+        let pages = Pages { of: |client: &S| client, omit_exact_name: false };
+        Self { uploads: Some(|client| client), pages: Some(pages) }
     }
+
+    /// For a client whose listing by prefix leaves out the object of just that name, as Azure's
+    /// does. That object is then asked for beside the listing.
+    #[must_use]
+    pub fn omitting_exact_names(self) -> Self {
+        Self { pages: self.pages.map(|pages| Pages { omit_exact_name: true, ..pages }), ..self }
+    }
+}
+
+/// Listings by any prefix.
+pub(super) struct Pages<S> {
+    of: fn(&S) -> &dyn PaginatedListStore,
+    omit_exact_name: bool,
+}
+
+impl<S: ObjectStore> Pages<S> {
+    /// The objects and the folders of one level whose keys begin with `start`.
+    pub(super) async fn list(&self, client: &S, start: &str) -> object_store::Result<ListResult> {
+        let start = start.trim_start_matches('/');
+        let exact = async {
+            match Path::parse(start) {
+                Ok(key) if self.omit_exact_name => if_found(client.head(&key).await),
+                _ => Ok(None),
+            }
+        };
+        let (mut level, exact) = try_join(all_pages((self.of)(client), start), exact).await?;
+        level.objects.extend(exact);
+        Ok(level)
+    }
+}
+
+async fn all_pages(
+    client: &dyn PaginatedListStore,
+    start: &str,
+) -> object_store::Result<ListResult> {
+    let page = |page_token| {
+        let options =
+            PaginatedListOptions { page_token, delimiter: Some("/".into()), ..Default::default() };
+        client.list_paginated(Some(start), options)
+    };
+    let mut all = page(None).await?;
+    while let Some(token) = all.page_token.take().filter(|token| !token.is_empty()) {
+        let next = page(Some(token)).await?;
+        all.result.objects.extend(next.result.objects);
+        all.result.common_prefixes.extend(next.result.common_prefixes);
+        all.page_token = next.page_token;
+    }
+    Ok(all.result)
 }
 
 type AsUploads<S> = fn(Arc<S>) -> Arc<dyn MultipartStore>;

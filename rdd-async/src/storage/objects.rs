@@ -8,11 +8,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::FutureExt;
-use futures_util::future::try_join_all;
-use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use futures_util::future::{join, try_join_all};
 use object_store::multipart::MultipartStore;
 use object_store::path::Path;
-use object_store::{GetOptions, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use rdd_core::storage::{Durability, Lender, Listing, ObjectInfo, not_conditional};
 use rdd_core::{Error, Result};
 use rdd_sync::Mutex;
@@ -132,15 +131,8 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
 
     async fn list_level(&self, folder: &str, prefix: &str) -> Result<Option<Listing>> {
         let (client, key) = self.locate(folder)?;
-        let mut pages = self.settings.abilities().pages.filter(|_| !prefix.is_empty());
-        if pages.is_some()
-            && self.settings.omits_exact_name()
-            && self.head(&format!("{folder}/{prefix}")).await?.is_some()
-        {
-            pages = None;
-        }
-        let level = match pages {
-            Some(pages) => list_starting(pages(&client), &format!("{key}/{prefix}")).await,
+        let level = match self.settings.abilities().pages.filter(|_| !prefix.is_empty()) {
+            Some(pages) => pages.list(&client, &format!("{key}/{prefix}")).await,
             None => client.list_with_delimiter(Some(&key)).await,
         };
         let level = level.map_err(self.failed("list", folder))?;
@@ -250,40 +242,20 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
     }
 }
 
-/// The objects and the folders of one level whose keys start with `start`.
-async fn list_starting(
-    client: &dyn PaginatedListStore,
-    start: &str,
-) -> object_store::Result<ListResult> {
-    let page = |page_token| {
-        let options =
-            PaginatedListOptions { page_token, delimiter: Some("/".into()), ..Default::default() };
-        client.list_paginated(Some(start.trim_start_matches('/')), options)
-    };
-    let mut all = page(None).await?;
-    while let Some(token) = all.page_token.take().filter(|token| !token.is_empty()) {
-        let next = page(Some(token)).await?;
-        all.result.objects.extend(next.result.objects);
-        all.result.common_prefixes.extend(next.result.common_prefixes);
-        all.page_token = next.page_token;
-    }
-    Ok(all.result)
-}
-
 /// Goes by levels, since only those tell a marker such as `a/` from an object `a`.
 async fn delete_tree(client: &dyn ObjectStore, top: Path) -> object_store::Result<()> {
     let mut folders = vec![top.clone()];
     while let Some(folder) = folders.pop() {
-        let level = client.list_with_delimiter(Some(&folder)).await?;
+        let is_marked =
+            async { folder == top && client.head(&top).await.is_ok_and(|meta| meta.size == 0) };
+        let (level, is_marked) = join(client.list_with_delimiter(Some(&folder)), is_marked).await;
+        let level = level?;
         // Parsing drops the slash at the end of a marker, and joining nothing puts it back.
         let restore = |key: Path| if key == folder { key.join("") } else { key };
         let mut keys: Vec<_> =
             level.objects.into_iter().map(|meta| restore(meta.location)).collect();
         // A marker without the slash would show as a file once its folder is gone.
-        if folder == top
-            && !(keys.is_empty() && level.common_prefixes.is_empty())
-            && client.head(&top).await.is_ok_and(|meta| meta.size == 0)
-        {
+        if is_marked && !(keys.is_empty() && level.common_prefixes.is_empty()) {
             keys.insert(0, top.clone());
         }
         for keys in keys.chunks(REQUESTS_AT_ONCE) {
@@ -321,7 +293,7 @@ fn describe(url: String, meta: ObjectMeta) -> ObjectInfo {
     ObjectInfo::new(url, meta.size, meta.last_modified.into()).with_version(meta.e_tag)
 }
 
-fn if_found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {
+pub(super) fn if_found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {
     match result {
         Err(object_store::Error::NotFound { .. }) => Ok(None),
         result => result.map(Some),

@@ -1,21 +1,33 @@
-//! The variables of one cloud, as the driver had them.
+//! What both clouds keep: their variables as the driver had them, and the way to a token.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::str::FromStr;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use std::{env, fmt};
 
 use object_store::ClientOptions;
 use rdd_core::Error;
+use rdd_core::storage::Lender;
 use serde::{Deserialize, Serialize};
+
+use crate::tokens::{Borrowed, Tokens};
 
 /// How long a server may stay silent. It has nothing to say while a part is being sent.
 const SILENCE: Duration = Duration::from_secs(120);
 
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Settings(BTreeMap<String, String>);
+/// `C` is the client's form of a token.
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+pub(crate) struct Account<C> {
+    variables: BTreeMap<String, String>,
+    #[serde(skip)]
+    driver: OnceLock<Lender>,
+    #[serde(skip)]
+    own: OnceLock<Tokens<C>>,
+}
 
-impl Settings {
+impl<C: Send + Sync + 'static> Account<C> {
     /// Keeps those that are set and start with one of `prefixes`.
     pub(crate) fn new(
         prefixes: &[&str],
@@ -25,11 +37,12 @@ impl Settings {
         let is_ours = |(name, value): &(String, String)| {
             !value.trim().is_empty() && prefixes.iter().any(|prefix| name.starts_with(prefix))
         };
-        Self(variables.filter(is_ours).collect())
+        let (driver, own) = Default::default();
+        Self { variables: variables.filter(is_ours).collect(), driver, own }
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim())
+        self.variables.get(name).map(|value| value.trim())
     }
 
     pub(crate) fn is_on(&self, name: &str) -> bool {
@@ -39,7 +52,32 @@ impl Settings {
     /// Those that the client knows, under its keys for them.
     pub(crate) fn for_client<Key: FromStr>(&self) -> Vec<(Key, &str)> {
         let known = |name: &String| Some((name.to_lowercase().parse().ok()?, self.get(name)?));
-        self.0.keys().filter_map(known).collect()
+        self.variables.keys().filter_map(known).collect()
+    }
+
+    pub(crate) fn borrow_from(&self, driver: Lender) {
+        self.driver.get_or_init(|| driver);
+    }
+
+    /// The driver's tokens, on an executor.
+    pub(crate) fn borrowed(&self, wrap: fn(String) -> C) -> Option<Tokens<C>> {
+        Some(Borrowed::new(self.driver.get()?, wrap))
+    }
+
+    /// A token to lend. `connect` is called once, so that its client keeps and renews them.
+    pub(crate) async fn own_token(
+        &self,
+        connect: impl FnOnce() -> object_store::Result<Tokens<C>>,
+    ) -> object_store::Result<Arc<C>> {
+        let own = self.own.get().cloned().map_or_else(connect, Ok)?;
+        self.own.get_or_init(|| own).get_credential().await
+    }
+}
+
+/// Leaves out the variables, which hold secrets.
+impl<C> fmt::Debug for Account<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
     }
 }
 
