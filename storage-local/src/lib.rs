@@ -15,7 +15,7 @@ use rdd_core::storage::{
 use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use writer::FileWriter;
+use writer::{FileWriter, publish};
 
 /// The store behind plain paths and `file://` URLs.
 ///
@@ -79,14 +79,14 @@ impl CheckpointStorage for LocalStorage {
         if bytes.is_empty() && File::create_new(url).is_ok() {
             return writer::sync_folders(url, durability).map_err(failed("write", url));
         }
-        FileWriter::holding(url, bytes)?.commit(durability)
+        publish(url, bytes, |file| file.commit(durability))
     }
 
     fn put_if_absent(&self, url: &str, bytes: &[u8]) -> Result<bool> {
         if self.single_writer {
             return put_as_single_writer(self, url, bytes);
         }
-        Ok(FileWriter::holding(url, bytes)?.commit_if_absent()?
+        Ok(publish(url, bytes, |file| file.commit_if_absent())?
             || self.get(url)?.is_some_and(|found| found == bytes))
     }
 

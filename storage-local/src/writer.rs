@@ -12,6 +12,8 @@ use tempfile::TempPath;
 use crate::drop_behind::DropBehind;
 use crate::failed;
 
+const TRIES_TO_PUBLISH: usize = 8;
+
 pub(crate) struct FileWriter {
     /// Shared with `drop_behind`, since closing a second descriptor could swallow an error.
     file: Arc<File>,
@@ -32,12 +34,24 @@ impl FileWriter {
         let (file, path) = (Arc::new(file), path.to_owned());
         Ok(Self { file, temporary, path, is_empty: true, drop_behind: None })
     }
+}
 
-    pub(crate) fn holding(path: &str, bytes: &[u8]) -> Result<Box<Self>> {
-        let mut writer = Self::create(path)?;
+/// Writes a small file. A job that clears the folder cannot tell its temporary file from one that a
+/// killed job has left, so it is written again if that, or the folder, has gone meanwhile.
+pub(crate) fn publish<T>(
+    path: &str,
+    bytes: &[u8],
+    commit: impl Fn(Box<FileWriter>) -> Result<T>,
+) -> Result<T> {
+    let once = || {
+        let mut writer = FileWriter::create(path)?;
         writer.write_all(bytes)?;
-        Ok(Box::new(writer))
-    }
+        commit(Box::new(writer))
+    };
+    (1..TRIES_TO_PUBLISH).fold(once(), |outcome, _| match outcome {
+        Err(error) if error.kind() == rdd_core::ErrorKind::NotFound => once(),
+        outcome => outcome,
+    })
 }
 
 impl Write for FileWriter {

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::time::SystemTime;
 
 use rdd::prelude::*;
-use rdd::storage::{CheckpointStorage, LocalStorage};
+use rdd::storage::{CheckpointStorage, Durability, LocalStorage};
 
 use crate::files::{Files, assert_fails};
 
@@ -123,6 +123,32 @@ fn a_file_system_that_cannot_sync_is_no_error() {
                     .unwrap();
             }
             assert_eq!(files.lines("out").unwrap(), ["0", "1"]);
+        });
+    }
+}
+
+#[test]
+fn a_small_write_outlives_the_loss_of_its_temporary_file() {
+    let (files, store) = (Files::new(), LocalStorage::new());
+    fs::create_dir(files.path("t")).unwrap();
+    let entries = || fs::read_dir(files.path("t")).unwrap().flatten();
+    let sweep = || {
+        let mut hidden = entries().filter(|it| it.file_name().as_encoded_bytes()[0] == b'.');
+        hidden.any(|it| fs::remove_file(it.path()).is_ok())
+    };
+    for is_conditional in [false, true] {
+        std::thread::scope(|scope| {
+            let sweeper = scope.spawn(|| while !sweep() {});
+            let (url, mut outcome) = (url(&files, "t/marker"), Ok(()));
+            while !sweeper.is_finished() {
+                store.delete(&url).unwrap();
+                outcome = outcome.and(match is_conditional {
+                    true => store.put_if_absent(&url, b"1").map(drop),
+                    false => store.put(&url, b"1", Durability::Machine),
+                });
+            }
+            outcome.unwrap();
+            assert_eq!(store.get(&url).unwrap().unwrap(), "1");
         });
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use rdd_core::storage::{CheckpointStorage, ObjectInfo};
 use rdd_core::{Error, ErrorKind, Result};
@@ -83,7 +82,6 @@ impl Survey {
             tree.objects.retain(|object| !void.cover(&object.url));
         }
         let relative = |url: &str| url::relative(table, url).to_owned();
-        tree.objects.retain(|object| !is_marker_in_the_making(&relative(&object.url), object));
         let folders = tree.folders.iter().map(|url| relative(url)).collect();
         let links = tree.links.iter().map(|link| (relative(link) + "/", None));
         let files = tree.objects.iter().map(|object| (relative(&object.url), Some(object.clone())));
@@ -134,10 +132,4 @@ impl Survey {
         manifest.empties = empties.cloned().collect();
         manifest
     }
-}
-
-/// On a disk, another write's marker is a temporary file for a moment.
-fn is_marker_in_the_making(path: &str, object: &ObjectInfo) -> bool {
-    let age = || object.modified.elapsed().unwrap_or_default();
-    !path.contains('/') && names::is_temporary(path) && age() < Duration::from_secs(3600)
 }

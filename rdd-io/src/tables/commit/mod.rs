@@ -71,7 +71,7 @@ impl<'a> Write<'a> {
         let mut write = Self { store, folder, id, base, made_folder };
         let announce = || {
             // So a store that cannot commit is refused before any work is done.
-            put_anew(|| store.put_if_absent(&Marker::Started.url(folder, &write.id), b""))?;
+            store.put_if_absent(&Marker::Started.url(folder, &write.id), b"")?;
             settle(store, Log::list_surely(store, folder)?)
         };
         let log = announce().inspect_err(|_| write.abort())?;
@@ -116,7 +116,7 @@ impl<'a> Write<'a> {
     fn take_a_number(&self, propose: Proposer) -> Result<Option<Manifest>, Failure> {
         let Self { store, folder, id, .. } = self;
         let watching_since = SystemTime::now();
-        put_anew(|| store.put(&self.watch_marker(), b"", Durability::Process))?;
+        store.put(&self.watch_marker(), b"", Durability::Process)?;
         let (mut log, mut rivals) =
             (settle(*store, Log::list_surely(*store, folder)?)?, Vec::new());
         loop {
@@ -168,11 +168,6 @@ impl<'a> Write<'a> {
     fn watch_marker(&self) -> String {
         Marker::Watch.url(self.folder, format_args!("{}-{}", self.base.number + 1, self.id))
     }
-}
-
-/// Another write may take the store's temporary file for debris, so a put that misses it is repeated.
-fn put_anew<T>(put: impl Fn() -> Result<T>) -> Result<T> {
-    put().or_else(|error| if error.kind() == ErrorKind::NotFound { put() } else { Err(error) })
 }
 
 enum Failure {
