@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt, thread};
 
+use aws_runtime::env_config::EnvConfigValue;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::{ClientOptions, RetryConfig};
 use rdd_async::storage::{Abilities, Connect};
@@ -53,8 +54,12 @@ impl Profile {
             aws_config::profile::load(&fs, &env, &files, None).await.ok()
         };
         let profiles = block_on(load)??;
-        let get = |name| profiles.get(name).map(str::to_owned);
-        Some(Self { region: get("region"), endpoint: get("endpoint_url") })
+        // This looks among the profile's `services` first.
+        let endpoint = EnvConfigValue::new().profile("endpoint_url").service_id("s3");
+        Some(Self {
+            region: profiles.get("region").map(str::to_owned),
+            endpoint: endpoint.load(&Default::default(), Some(&profiles)).map(|it| it.0.into()),
+        })
     }
 }
 

@@ -35,7 +35,8 @@ use config::Config;
 /// ```
 ///
 /// - A profile may assume a role, use single sign-on or run a `credential_process`. Its `region` and
-///   `endpoint_url` count unless a variable says otherwise, wherever the keys come from. It may ask a metadata service only with
+///   `endpoint_url`, also the one for `s3` among its `services`, count unless a variable says
+///   otherwise, wherever the keys come from. It may ask a metadata service only with
 ///   [`instance_role`](Self::instance_role).
 /// - A request that fails is retried for about the [`timeout`](Self::timeout), and at least five
 ///   times if the server has answered before. So a wrong endpoint fails quickly.

@@ -180,9 +180,7 @@ fn a_profile_or_the_machine_gives_the_region_wherever_the_keys_come_from() {
             _ => Fault::Answer(200, "role".to_owned()),
         });
     let files = crate::files::Files::new();
-    let profile =
-        files.write("config", format!("[default]\nregion = eu-north-1\nendpoint_url = {url}\n"));
-    let (profile, none) = (profile.display().to_string(), files.path("none").display().to_string());
+    let none = files.path("none").display().to_string();
     let always = [
         ("CHILD_ASKS", "1"),
         ("AWS_SHARED_CREDENTIALS_FILE", &none),
@@ -191,7 +189,12 @@ fn a_profile_or_the_machine_gives_the_region_wherever_the_keys_come_from() {
     // If the profile's endpoint were dropped, the request would go to this proxy, and not to AWS.
     let keys =
         [("AWS_ACCESS_KEY_ID", "id"), ("AWS_SECRET_ACCESS_KEY", "key"), ("HTTPS_PROXY", &url)];
-    crate::s3::run_with(&[&always[..], &keys, &[("AWS_CONFIG_FILE", &profile)]].concat());
+    let service = format!("endpoint_url = {url}/other\nservices = lab\n[services lab]\ns3 =\n  ");
+    for before in ["", &service] {
+        let profile = format!("[default]\nregion = eu-north-1\n{before}endpoint_url = {url}\n");
+        let profile = files.write("config", profile).display().to_string();
+        crate::s3::run_with(&[&always[..], &keys, &[("AWS_CONFIG_FILE", &profile)]].concat());
+    }
     let role =
         [("RDD_S3_INSTANCE_ROLE", "true"), ("AWS_ENDPOINT_URL", &url), ("AWS_CONFIG_FILE", &none)];
     crate::s3::run_with(&[&always[..], &role].concat());
