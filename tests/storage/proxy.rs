@@ -70,10 +70,12 @@ fn relay(
         _ => {}
     }
     let mut server = TcpStream::connect(server)?;
-    server.write_all(format!("{}\r\nconnection: close\r\n\r\n", head.join("\r\n")).as_bytes())?;
-    server.write_all(&body)?;
+    let head = format!("{}\r\nconnection: close\r\n\r\n", head.join("\r\n"));
     let mut answer = Vec::new();
-    server.read_to_end(&mut answer)?;
+    // A server that refuses a request without reading its body resets the connection after its
+    // answer. That answer has to be passed on all the same, or the client would try again.
+    let _ = server.write_all(&[head.as_bytes(), &body].concat());
+    let _ = server.read_to_end(&mut answer);
     if matches!(fault, Fault::HideMissing) && answer.starts_with(b"HTTP/1.1 404") {
         return reply(client, 403, "");
     }

@@ -93,7 +93,7 @@ fn a_commit_whose_answer_is_lost_counts_once() {
     });
     let (ctx, url) = (context(bucket.storage().endpoint(&losing)), bucket.url("t"));
     ctx.range(0..2, 1).save_as_text_file_with(&url, by(&[]).append(true)).unwrap();
-    assert!(commits.load(Ordering::SeqCst) > 1, "the commit was not sent again");
+    assert_eq!(commits.load(Ordering::SeqCst), 2);
     assert_eq!(ctx.text_file(&url).unwrap().collect().unwrap(), ["0", "1"]);
 }
 
