@@ -53,6 +53,8 @@ mod s3_as_aws;
 mod s3_commits;
 #[cfg(all(feature = "storage-s3", feature = "cluster"))]
 mod s3_credentials;
+#[cfg(feature = "storage-s3")]
+mod s3_slow_readers;
 mod save_commits;
 mod sinks;
 mod sorting_files;
