@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use rdd_core::storage::Listing;
 use rdd_core::{Error, ErrorKind, Result};
 
 use super::{Committed, Write, refuse_foreign};
 use crate::base::url;
 use crate::tables::layout::Layout;
-use crate::tables::log::{Log, Version};
+use crate::tables::log::{Log, Version, outer_folders};
 use crate::tables::manifest::Part;
-use crate::tables::names;
+use crate::tables::names::{self, Marker};
 use crate::tables::survey::Survey;
 use crate::tables::{Readings, Scope, holds_data, lakes};
 
@@ -32,11 +33,11 @@ impl Write<'_> {
         let Self { store, folder, .. } = *self;
         if self.is_done(change)? {
             return Ok(false);
-        } else if change.is_first {
-            self.check_empty()?;
-        }
-        if change.is_whole {
-            let top = store.list_level(folder, "")?.unwrap_or_default();
+        } else if change.is_whole {
+            let top = self.top_level()?;
+            if change.is_first {
+                self.check_empty(&self.base, &top)?;
+            }
             let files = top.objects.iter().map(|object| &*object.url);
             lakes::refuse_to_change(
                 store,
@@ -66,7 +67,7 @@ impl Write<'_> {
             if self.is_done(change)? {
                 return Ok(None);
             } else if change.is_first {
-                self.check_empty()?;
+                self.check_empty(&log.version, &self.top_level()?)?;
             }
             // A table with the same hashes has been found to fit before, so most appends list nothing.
             let table = (log.version.format.clone(), log.version.columns.clone());
@@ -118,8 +119,22 @@ impl Write<'_> {
         Ok(self.store.head(&url::join(self.folder, &names::once(key)))?.is_some())
     }
 
-    fn check_empty(&self) -> Result<()> {
-        if !holds_data(self.store, self.folder)? {
+    fn top_level(&self) -> Result<Listing> {
+        Ok(self.store.list_level(self.folder, "")?.unwrap_or_default())
+    }
+
+    /// `top` was listed after the log had shown `version`.
+    fn check_empty(&self, version: &Version, top: &Listing) -> Result<()> {
+        // This spares a new folder a reader's five listings. A commit that `top` has missed takes
+        // the number that this write tries, which then checks again.
+        let is_of_a_write = |url: &String| {
+            matches!(Marker::of(url), Some((Marker::Started | Marker::Watch | Marker::Staging, _)))
+        };
+        let is_new = version.number == 0
+            && outer_folders(self.folder).next().is_none()
+            && top.unreadable.is_empty()
+            && top.objects.iter().map(|object| &object.url).chain(&top.folders).all(is_of_a_write);
+        if is_new || !holds_data(self.store, self.folder)? {
             return Ok(());
         }
         let message = format!("{} already exists and holds data", self.folder);

@@ -79,7 +79,7 @@ impl Write<'_> {
         // The listing may have missed the marker of a write that started in its midst.
         let is_over = |id: &str| -> Result<bool> {
             Ok(!log.has(Marker::Started, id)
-                && store.head(&Marker::Started.url(folder, id))?.is_none())
+                && (id == self.id || store.head(&Marker::Started.url(folder, id))?.is_none()))
         };
         for staging in &log.entries.folders {
             if let Some((Marker::Staging, id)) = Marker::of(staging)
