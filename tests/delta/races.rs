@@ -115,7 +115,10 @@ fn an_append_fails_if_the_table_has_become_another() {
     assert_fails(save_around(&table, append(), other), &["changed its columns"]);
 
     let table = start();
-    let other = || table.commit(&[protocol(&[], &["checkConstraints"])]);
+    let other = || {
+        table.commit(&[protocol(&[], &["checkConstraints"])]);
+        table.set("delta.constraints.early", "day < 9");
+    };
     assert_fails(save_around(&table, append(), other), &["checkConstraints"]);
 
     let table = start();

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::common::{assert_fails, sorted, threads};
-use crate::foreign::{column, metadata, protocol};
+use crate::foreign::{column, mapped, metadata, protocol};
 use crate::tables::{Sale, Table, append, by_day, overwrite, sale, sales};
 
 #[test]
@@ -188,24 +188,75 @@ fn a_table_whose_rules_we_cannot_keep_is_refused() {
     let positive = json!({ "delta.constraints.positive": "value > 0" });
     let cases = [
         ("checkConstraints", positive, false),
-        ("generatedColumns", json!({}), false),
+        ("generatedColumns", json!({ "delta.generationExpression": "1" }), false),
+        ("identityColumns", json!({ "delta.identity.start": 1 }), false),
         ("timeMachine", json!({}), false),
         ("appendOnly", json!({ "delta.appendOnly": "true" }), true),
         ("changeDataFeed", json!({ "delta.enableChangeDataFeed": "true" }), true),
     ];
     for (feature, properties, takes_appends) in cases {
-        let table = Table::new();
-        let columns = metadata(&[column("value", "long")], &[], properties);
-        table.commit(&[
-            protocol(&[], &[feature]),
-            columns,
-            table.add("a.parquet", &[1_i64], json!({})),
-        ]);
-        assert_fails(table.save(&[2_i64], overwrite()), &[feature]);
-        assert_fails(table.open().delete_where(|_: &i64| true), &[feature]);
-        assert_eq!((table.read::<i64>(), table.files().len()), (vec![1], 1));
-        assert_eq!(table.save(&[2_i64], append()).is_ok(), takes_appends, "{feature}");
+        let older = (feature != "timeMachine").then(|| versions(1, 6));
+        for protocol in [protocol(&[], &[feature])].into_iter().chain(older) {
+            let (table, mut value) = (Table::new(), column("value", "long"));
+            let mut properties = properties.clone();
+            if feature.ends_with("Columns") {
+                value["metadata"] = std::mem::replace(&mut properties, json!({}));
+            }
+            let columns = metadata(&[value], &[], properties);
+            table.commit(&[protocol, columns, table.add("a.parquet", &[1_i64], json!({}))]);
+            assert_fails(table.save(&[2_i64], overwrite()), &[feature]);
+            assert_fails(table.open().delete_where(|_: &i64| true), &[feature]);
+            assert_eq!((table.read::<i64>(), table.files().len()), (vec![1], 1));
+            assert_eq!(table.save(&[2_i64], append()).is_ok(), takes_appends, "{feature}");
+        }
     }
+}
+
+fn versions(reader: i32, writer: i32) -> Value {
+    json!({ "protocol": { "minReaderVersion": reader, "minWriterVersion": writer } })
+}
+
+#[test]
+fn a_table_that_only_could_have_such_rules_is_written_and_keeps_its_protocol() {
+    let unused = protocol(&["columnMapping"], &["checkConstraints", "identityColumns"]);
+    for protocol in [versions(1, 3), versions(1, 4), versions(2, 5), versions(2, 6), unused] {
+        let (table, mut value) = (Table::new(), column("value", "long"));
+        let mut properties = json!({ "delta.checkpointInterval": "4" });
+        if protocol["protocol"]["minReaderVersion"] != 1 {
+            value = mapped("value", "long", 1, "col-1");
+            properties["delta.columnMapping.mode"] = "name".into();
+        }
+        table.commit(&[protocol.clone(), metadata(&[value], &[], properties)]);
+        table.save(&[1_i64, 2], overwrite()).unwrap();
+        table.save(&[3_i64], append()).unwrap();
+        assert_eq!(table.open().delete_where(|value: &i64| *value == 2).unwrap(), 1);
+        table.open().compact().unwrap();
+        assert_eq!(sorted(table.read::<i64>()), [1, 3]);
+
+        assert!((1..=4).all(|version| table.actions(version, "protocol").is_empty()));
+        let checkpoint = table.log().join(format!("{:020}.checkpoint.parquet", 4));
+        let rows = table.ctx.parquet_file::<BTreeMap<String, Value>>(checkpoint).unwrap();
+        let rows = rows.filter(|row| !row["protocol"].is_null()).collect().unwrap();
+        for (key, value) in protocol["protocol"].as_object().unwrap() {
+            assert_eq!(&rows[0]["protocol"][key], value);
+        }
+    }
+}
+
+#[test]
+fn a_job_counts_the_rows_and_bytes_of_a_table() {
+    let (table, rows) = (Table::new(), sales(0..40));
+    let figures = || {
+        let job = table.ctx.last_job().unwrap();
+        (job.records_read, job.records_written, job.bytes_read)
+    };
+    table.save(&rows, by_day()).unwrap();
+    assert_eq!(figures(), (40, 40, 0));
+    let bytes = table.files().iter().map(|file| fs::metadata(file).unwrap().len()).sum();
+    assert_eq!(table.sales(), rows);
+    assert_eq!(figures(), (40, 0, bytes));
+    assert_eq!(table.open().batches().unwrap().count().unwrap(), 4);
+    assert_eq!(figures(), (40, 0, bytes));
 }
 
 #[test]

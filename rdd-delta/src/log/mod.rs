@@ -1,5 +1,6 @@
 //! The log of a table, as the driver reads it: its versions, their columns and their files.
 
+mod features;
 mod file;
 mod layout;
 mod version;

@@ -129,7 +129,7 @@ fn updating(version: &Version, operation: Operation, is_blind: bool) -> KernelRe
             "its feature '{feature}' rules out replacing files"
         )));
     }
-    let mut builder = version.snapshot.clone().update_table(name, WRITER, operation != Compact);
+    let mut builder = version.for_writing()?.update_table(name, WRITER, operation != Compact);
     if is_blind {
         builder = builder.with_blind_append();
     }
