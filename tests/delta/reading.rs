@@ -270,3 +270,30 @@ fn what_cannot_be_read_is_refused_by_name() {
     fs::remove_file(table.commit_file(1)).unwrap();
     assert_fails(table.ctx.delta(&table.path), &["a table, 100% #1", "version 1"]);
 }
+
+#[test]
+fn a_rerun_on_other_cores_resumes_unless_the_table_has_changed() {
+    let (table, stored) = (Table::new(), tempfile::tempdir().unwrap());
+    let uncompressed = SaveOptions::default().compression(rdd::Compression::None);
+    let rows = Vec::from_iter((0..4_000).map(|n| format!("{n:0999}")));
+    // Its notes, which the kernel keeps in a hash map, must not differ between runs either.
+    let mut value = column("value", "string");
+    value["metadata"] = json!({ "a": 1, "b": 2, "c": 3, "d": 4, "e": 5 });
+    table.commit(&[protocol(&[], &[]), metadata(&[value], &[], json!({}))]);
+    let input = table.ctx.parallelize(rows.clone(), 12);
+    input.save_as_delta_with(&table.path, uncompressed.append(true)).unwrap();
+    let records = |cores: usize| {
+        let builder = Context::builder().master(&format!("local[{cores}]"));
+        let ctx = builder.checkpoint_dir(stored.path()).build().unwrap();
+        (ctx.delta(&table.path).unwrap().records::<String>().unwrap(), ctx)
+    };
+    assert_eq!([3, 2].map(|cores| records(cores).0.num_partitions()), [3, 2]);
+    for cores in [3, 2] {
+        let (records, _ctx) = records(cores);
+        assert_eq!(records.num_partitions(), 3);
+        assert!(records.resumable("job").unwrap().collect().unwrap() == rows);
+    }
+    table.save(&["late".to_owned()], append()).unwrap();
+    let (records, _ctx) = records(3);
+    assert_fails(records.resumable("job"), &[".delta.parquet"]);
+}

@@ -19,7 +19,10 @@ impl<T> Deref for Json<T> {
 
 impl<T: Serialize> Serialize for Json<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::to_string(&self.0).map_err(ser::Error::custom)?.serialize(serializer)
+        // `resumable` compares the text between runs, and a hash map's order is random.
+        let mut value = serde_json::to_value(&self.0).map_err(ser::Error::custom)?;
+        value.sort_all_objects();
+        value.to_string().serialize(serializer)
     }
 }
 

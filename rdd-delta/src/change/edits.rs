@@ -47,7 +47,7 @@ impl<E: Data> Edits<'_, E> {
         }
         let touched =
             Vec::from_iter(all.files.iter().map(|&number| (number, &files[number as usize])));
-        let tasks = deal(driver, &touched);
+        let (tasks, _) = deal(driver, &touched);
         let routes = Routes {
             starts: tasks.iter().map(|splits| splits[0].start()).collect(),
             inserters: all.new.div_ceil(NEW_ROWS_OF_A_TASK).min(edits.num_partitions() as u64),

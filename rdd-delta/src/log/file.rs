@@ -24,7 +24,7 @@ pub(crate) struct DataFile {
     pub deleted_rows: Option<Box<DeletionVector>>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct DeletionVector {
     storage: String,
     path_or_bits: String,

@@ -1,5 +1,8 @@
 //! The rows of a table as RDDs.
 
+use std::collections::BTreeMap;
+
+use rdd_core::plumbing::{SourceFiles, reading_files};
 use rdd_core::{Batches, Broadcast, CallSite, Driver, Partition, Rdd, Result};
 use rdd_io::Batch;
 use rdd_io::table_format::{ColumnRange, Decoded, Decoder};
@@ -38,12 +41,13 @@ impl View {
 
     /// The selected rows of some files, which are numbered in this order.
     pub fn source(&self, site: CallSite, files: &[DataFile]) -> Source {
-        let tasks = deal(&self.driver, &Vec::from_iter((0..).zip(files)));
+        let (tasks, cut) = deal(&self.driver, &Vec::from_iter((0..).zip(files)));
         let (layout, ranges) = (self.version.layout.clone(), self.selection.ranges.clone());
         Source {
             driver: self.driver.clone(),
             site,
             plan: Broadcast::new(Plan { layout, ranges, tasks }),
+            cut,
         }
     }
 }
@@ -56,6 +60,15 @@ struct Plan {
 }
 
 impl Plan {
+    /// The name of each file, and a text that changes with its rows.
+    fn versions(&self) -> BTreeMap<String, String> {
+        let version = |Split { file, .. }: &Split| {
+            let name = format!("{}/{}", self.layout.location.folder, file.path);
+            (name, format!("{} {} {:?}", file.size, file.time, file.deleted_rows))
+        };
+        self.tasks.iter().flatten().map(version).collect()
+    }
+
     fn reader(&self, partition: &Partition) -> Result<Reader> {
         Ok(Reader::new(partition.task(), &self.layout)?.within(&self.ranges))
     }
@@ -78,6 +91,7 @@ pub(crate) struct Source {
     driver: Driver,
     site: CallSite,
     plan: Broadcast<Plan>,
+    cut: String,
 }
 
 impl Source {
@@ -150,8 +164,11 @@ impl Source {
         self,
         compute: impl Fn(&Plan, &Partition) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
     ) -> Rdd<T> {
-        let Self { driver, site, plan } = self;
-        driver.define_fn(site, plan.tasks.len(), move |partition| compute(&plan, partition)).build()
+        let Self { driver, site, plan, cut } = self;
+        let listed = plan.clone();
+        let files = SourceFiles { list: Box::new(move || listed.versions()), cut: Some(cut) };
+        let source = driver.define_fn(site, plan.tasks.len(), move |part| compute(&plan, part));
+        reading_files(source, files).build()
     }
 }
 

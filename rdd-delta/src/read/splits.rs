@@ -27,14 +27,14 @@ impl Split {
     }
 }
 
-/// Gives each task about as many bytes, in the order of the files.
-pub(crate) fn deal(driver: &Driver, files: &[(u32, &DataFile)]) -> Vec<Vec<Split>> {
+/// Gives each task about as many bytes, in the order of the files. Also names this cut.
+pub(crate) fn deal(driver: &Driver, files: &[(u32, &DataFile)]) -> (Vec<Vec<Split>>, String) {
     let split = |(at, bytes): (usize, Range<u64>)| {
         let (number, file) = files[at];
         // The log's size may be wrong, and no row group must be left out for that.
         let end = if bytes.end == file.size { u64::MAX } else { bytes.end };
         Split { file: file.clone(), number, bytes: bytes.start..end }
     };
-    let tasks = table_format::deal(driver, files.iter().map(|(_, file)| file.size));
-    tasks.into_iter().map(|splits| splits.into_iter().map(split).collect()).collect()
+    let (tasks, cut) = table_format::deal(driver, files.iter().map(|(_, it)| (&*it.path, it.size)));
+    (tasks.into_iter().map(|splits| splits.into_iter().map(split).collect()).collect(), cut)
 }

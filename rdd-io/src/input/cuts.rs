@@ -24,25 +24,30 @@ pub(crate) struct Cores {
 
 impl Cores {
     pub fn of(driver: &Driver, files: &Listed) -> Self {
-        let listing =
-            digest(files.iter().map(|it| format!("{}:{}", it.object.url, it.object.size)));
+        let sizes = files.iter().map(|it| (&*it.object.url, it.object.size));
+        Self { readings: files.readings.clone(), ..Self::of_named(driver, sizes) }
+    }
+
+    /// For files that no listing has found, by their names and sizes.
+    pub fn of_named<'a>(driver: &Driver, files: impl Iterator<Item = (&'a str, u64)>) -> Self {
+        let listing = digest(files.map(|(name, size)| format!("{name}:{size}")));
         let count = kept_cores(driver, &listing).unwrap_or_else(|| driver.default_parallelism());
-        Self { count, listing, readings: files.readings.clone() }
+        Self { count, listing, readings: Readings::default() }
+    }
+
+    /// What a checkpoint keeps in order to have the files cut like this again.
+    pub fn name(&self) -> String {
+        format!("{}.{}", self.listing, self.count)
     }
 
     pub fn into_cut<Split>(self, partitions: Vec<Vec<Split>>) -> Cut<Split> {
-        Cut {
-            partitions,
-            name: format!("{}.{}", self.listing, self.count),
-            readings: self.readings,
-        }
+        Cut { partitions, name: self.name(), readings: self.readings }
     }
 }
 
 /// The splits of each partition of a source.
 pub(crate) struct Cut<Split> {
     pub(super) partitions: Vec<Vec<Split>>,
-    /// What a checkpoint keeps in order to have the files cut like this again.
     pub(super) name: String,
     pub(super) readings: Readings,
 }

@@ -18,6 +18,7 @@ use crate::formats::parquet::lossy::refuse_changes;
 use crate::formats::parquet::scan::BatchSize;
 use crate::formats::parquet::schema::{FileSchema, LeafKind, map_leaves};
 use crate::formats::parquet::{batch_reader, rows};
+use crate::input::cuts::Cores;
 use crate::input::{self, FileSplit, InputFile, explain_missing};
 
 /// A smaller file seldom has several row groups.
@@ -56,11 +57,18 @@ impl Purpose {
     }
 }
 
-/// Deals files of these sizes out to tasks, in their order. Each task gets the positions of its
-/// files, and a range of the bytes of each.
-pub fn deal(driver: &Driver, sizes: impl Iterator<Item = u64>) -> Vec<Vec<(usize, Range<u64>)>> {
-    let files = sizes.map(|size| input_file(ObjectInfo::new(String::new(), size, UNIX_EPOCH)));
-    let tasks = input::cut_for(driver.default_parallelism(), files.collect(), None, |file| {
+/// Each task's positions among some files, with a range of the bytes of each.
+type Hands = Vec<Vec<(usize, Range<u64>)>>;
+
+/// Deals files of these names and sizes out to tasks, in their order. Also gives the name under
+/// which a resumable checkpoint keeps this cut.
+pub fn deal<'a>(
+    driver: &Driver,
+    files: impl Iterator<Item = (&'a str, u64)> + Clone,
+) -> (Hands, String) {
+    let cores = Cores::of_named(driver, files.clone());
+    let files = files.map(|(_, size)| input_file(ObjectInfo::new(String::new(), size, UNIX_EPOCH)));
+    let tasks = input::cut_for(cores.count, files.collect(), None, |file| {
         file.object.size > LEAST_DIVISIBLE_BYTES
     });
     let mut started = 0;
@@ -68,7 +76,7 @@ pub fn deal(driver: &Driver, sizes: impl Iterator<Item = u64>) -> Vec<Vec<(usize
         started += usize::from(split.range.start == 0);
         (started - 1, split.range.clone())
     };
-    tasks.iter().map(|splits| splits.iter().map(&mut placed).collect()).collect()
+    (tasks.iter().map(|splits| splits.iter().map(&mut placed).collect()).collect(), cores.name())
 }
 
 /// What `open` makes of each file in turn, given its position among the URLs. It is called ahead of
