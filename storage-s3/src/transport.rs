@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use object_store::ClientOptions;
 use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
+    ReqwestConnector,
 };
 use rdd_async::async_trait;
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 
 /// Sending a part, or joining the parts, takes time in which the server has nothing to say.
 const UPLOAD_PATIENCE: u32 = 20;
@@ -38,7 +39,9 @@ pub(crate) struct RawListing(pub Bytes);
 #[derive(Debug)]
 struct Transport {
     quick: HttpClient,
-    patient: HttpClient,
+    /// Made when it is first needed, since a client reads all the system's certificates.
+    patient: OnceCell<HttpClient>,
+    options: ClientOptions,
     patience: Patience,
     has_answered: AtomicBool,
     /// A request keeps its place while it pauses, so a server that throttles gets fewer.
@@ -47,11 +50,10 @@ struct Transport {
 
 impl HttpConnector for Patience {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        let patient =
-            options.clone().with_read_timeout(self.timeout.saturating_mul(UPLOAD_PATIENCE));
         Ok(HttpClient::new(Transport {
             quick: ReqwestConnector::default().connect(options)?,
-            patient: ReqwestConnector::default().connect(&patient)?,
+            patient: OnceCell::new(),
+            options: options.clone(),
             patience: *self,
             has_answered: false.into(),
             places: Semaphore::new(MOST_REQUESTS),
@@ -103,6 +105,15 @@ impl HttpService for Transport {
 }
 
 impl Transport {
+    async fn patient(&self) -> Result<&HttpClient, HttpError> {
+        let connect = || async {
+            let timeout = self.patience.timeout.saturating_mul(UPLOAD_PATIENCE);
+            ReqwestConnector::default().connect(&self.options.clone().with_read_timeout(timeout))
+        };
+        let client = self.patient.get_or_try_init(connect).await;
+        client.map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))
+    }
+
     /// Reads the whole answer, so that one that stalls or breaks off is tried again too. None is
     /// larger than a piece of a download.
     async fn try_once(&self, request: HttpRequest) -> Result<(Outcome, HttpResponse), HttpError> {
@@ -110,7 +121,7 @@ impl Transport {
         let wants_raw = request.extensions().get::<RawListing>().is_some();
         let size = request.body().content_length();
         let is_slow = size >= 1 << 20 || (is_post && size > 0);
-        let client = if is_slow { &self.patient } else { &self.quick };
+        let client = if is_slow { self.patient().await? } else { &self.quick };
 
         let (mut head, body) = client.execute(request).await?.into_parts();
         self.has_answered.fetch_or(!head.status.is_server_error(), Ordering::Relaxed);
