@@ -20,7 +20,7 @@ use delta_kernel::transaction::{BoundWriteContext, WriteState};
 use delta_kernel::{EvaluationHandler, ExpressionEvaluator};
 use rdd_core::{Broadcast, Error, Result, TaskContext};
 use rdd_io::SaveOptions;
-use rdd_io::table_format::{NewParquet, PartitionSink, write_partitioned};
+use rdd_io::table_format::{Closing, NewParquet, PartitionSink, write_partitioned};
 use serde::{Deserialize, Serialize};
 
 use super::statistics::statistics;
@@ -70,6 +70,8 @@ pub(crate) fn write_files(
     pieces: impl Iterator<Item = Result<Piece>> + 'static,
 ) -> Result<Vec<NewFile>> {
     let statistics: Schema = target.statistics.as_ref().try_into_arrow().map_err(ours)?;
+    let location = &target.layout.location;
+    let store = task.stores().get(&location.folder)?;
     let files = Rc::new(RefCell::new(Files {
         target: target.clone(),
         task: task.clone(),
@@ -78,15 +80,17 @@ pub(crate) fn write_files(
         partitions: Vec::new(),
         keys: None,
         open: None,
+        closing: Closing::new(&*store, task),
         written: Vec::new(),
     }));
     let pieces = pieces.map(|piece| piece.map(|piece| (piece.rows, piece.leads)));
     let result = write_partitioned(task, pieces, &files).and_then(|()| files.borrow_mut().close());
-    let (written, location) = (mem::take(&mut files.borrow_mut().written), &target.layout.location);
+    let result = result.and(files.borrow_mut().closing.finish().1);
+    let written = mem::take(&mut files.borrow_mut().written);
     if result.is_err() {
         let urls = Vec::from_iter(written.iter().flat_map(|file| location.resolve(&file.path)));
         // What cannot be deleted now is left to a vacuum.
-        let _ = task.stores().get(&location.folder).and_then(|store| store.delete_all(&urls));
+        let _ = store.delete_all(&urls);
     }
     result.map(|()| written)
 }
@@ -100,6 +104,7 @@ struct Files {
     partitions: Vec<(Partition, BoundWriteContext)>,
     keys: Option<RowConverter>,
     open: Option<OpenFile>,
+    closing: Closing,
     written: Vec<NewFile>,
 }
 
@@ -229,7 +234,7 @@ impl Files {
             return Ok(());
         };
         self.task.check_cancelled()?;
-        let (groups, size) = parquet.finish()?;
+        let (groups, size) = parquet.finish(&mut self.closing)?;
         self.task.count_records_written(rows);
         let (partition, statistics) =
             (self.partitions[partition].0.clone(), statistics(&groups, &self.statistics)?);

@@ -13,7 +13,8 @@ const HELD_BYTES: u64 = 24 << 20;
 /// What releases a file, if it is held back.
 type Ticket = Option<String>;
 
-pub(super) struct Closing {
+/// The files that are being finished.
+pub struct Closing {
     /// The oldest first, with the memory that each may take.
     under_way: VecDeque<(JoinHandle<Result<Ticket>>, u64)>,
     most_files: usize,
@@ -23,13 +24,14 @@ pub(super) struct Closing {
 }
 
 impl Closing {
-    pub(super) fn new(store: &dyn CheckpointStorage, task: &TaskContext) -> Self {
+    /// For files in this store.
+    pub fn new(store: &dyn CheckpointStorage, task: &TaskContext) -> Self {
         let (most_files, most_bytes) = (store.requests_at_once() - 1, task.memory_share() / 8);
         Self { under_way: VecDeque::new(), most_files, most_bytes, tickets: Vec::new() }
     }
 
     /// Fails if this file, or one before it, has.
-    pub(super) fn close(
+    pub(crate) fn close(
         &mut self,
         writer: Box<dyn ObjectWriter>,
         size: u64,
@@ -50,7 +52,7 @@ impl Closing {
     }
 
     /// Waits for all files, whatever has become of the others.
-    pub(super) fn finish(&mut self) -> (Vec<Ticket>, Result<()>) {
+    pub fn finish(&mut self) -> (Vec<Ticket>, Result<()>) {
         let mut result = Ok(());
         while !self.under_way.is_empty() {
             result = result.and(self.wait_for_oldest());

@@ -26,6 +26,8 @@ use crate::tables::layout::{Format, Layout};
 use crate::{Compression, SaveOptions};
 pub(crate) use attempt::Attempt;
 use attempt::{Later, Written};
+#[cfg(feature = "parquet")]
+pub use closing::Closing;
 pub(crate) use fields::fields_of;
 pub(crate) use folders::no_field_left;
 #[cfg(feature = "parquet")]

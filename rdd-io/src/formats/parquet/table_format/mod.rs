@@ -9,6 +9,7 @@ mod writing;
 
 pub use super::guard::guarded;
 pub use crate::base::url::resolve;
+pub use crate::output::Closing;
 pub use choice::{Choice, ColumnRange, Value};
 pub use partitioned::{PartitionSink, write_partitioned};
 pub use reading::{Purpose, StoredParquet, StoredRows, deal, read_files};

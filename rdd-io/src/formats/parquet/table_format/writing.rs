@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use parquet::file::metadata::RowGroupMetaData;
-use rdd_core::storage::{Durability, ObjectWriter};
+use rdd_core::storage::ObjectWriter;
 use rdd_core::{Result, TaskContext};
 
+use super::Closing;
 use crate::formats::parquet::writer::{FileWriter, sink_properties};
 use crate::{SaveOptions, output};
 
@@ -73,11 +74,12 @@ impl NewParquet {
         self.size.load(Ordering::Relaxed)
     }
 
-    /// Stores it durably, and gives its row groups and its size.
-    pub fn finish(mut self) -> Result<(Vec<RowGroupMetaData>, u64)> {
+    /// Has `closing` store it durably, and gives its row groups and its size.
+    pub fn finish(mut self, closing: &mut Closing) -> Result<(Vec<RowGroupMetaData>, u64)> {
         let groups = self.writer.row_groups()?;
         let Counted { file, size } = self.writer.finish()?;
-        file.commit(Durability::Machine).map(|()| (groups, size.load(Ordering::Relaxed)))
+        let size = size.load(Ordering::Relaxed);
+        closing.close(file, size, false).map(|()| (groups, size))
     }
 }
 
