@@ -26,6 +26,8 @@ use crate::rows::shape::{Scalar, Shape};
 
 /// Small enough for a reader to fetch and check a row group in one piece.
 const ROW_GROUP_BYTES: u64 = 8 << 20;
+/// A file of up to this size comes from a distant store whole, with its footer.
+const ONE_REQUEST_BYTES: u64 = 4 << 20;
 const BINARY: Shape = Shape::Scalar(Scalar::Bytes);
 
 /// Typed columns if the type has any.
@@ -145,8 +147,12 @@ pub(super) fn read<T: Data>(
     task: &TaskContext,
     folder: &str,
     file: &DataFile,
+    listed: Option<ObjectInfo>,
 ) -> Result<Batches<T>> {
-    let mut rows = Rows::new(open_checked(task, folder, file)?, None, &shape::<T>(file.encoding))?;
+    // If it is no longer as it was listed, a new look tells what has become of it.
+    let opened = listed.and_then(|object| open_object(task, file, object).ok());
+    let opened = opened.map_or_else(|| open_checked(task, folder, file), Ok)?;
+    let mut rows = Rows::new(opened, None, &shape::<T>(file.encoding))?;
     let decoded =
         |records: Vec<Encoded<T>>| records.into_iter().map(|Encoded(record)| record).collect();
     Ok(match file.encoding {
@@ -160,9 +166,15 @@ fn open_checked(task: &TaskContext, folder: &str, file: &DataFile) -> Result<Par
     let found = task.stores().get(&url)?.head(&url)?;
     let object =
         check_size(&url, file, found).map_err(|error| explain_missing(error, &url, task))?;
-    // The whole of the last block, since it has to be fetched to be checked.
-    let tail_bytes =
-        object.size.saturating_sub(FOOTER_SIZE as u64) % BLOCK_BYTES + FOOTER_SIZE as u64;
+    open_object(task, file, object)
+}
+
+fn open_object(task: &TaskContext, file: &DataFile, object: ObjectInfo) -> Result<ParquetFile> {
+    let tail_bytes = match object.size {
+        size @ ..=ONE_REQUEST_BYTES if !url::is_local(&object.url) => size,
+        // The whole of the last block, since it has to be fetched to be checked.
+        size => size.saturating_sub(FOOTER_SIZE as u64) % BLOCK_BYTES + FOOTER_SIZE as u64,
+    };
     let reader = checked(RangedReader::new(task, object.into())?, file.crc32.clone());
     Ok(ParquetFile::open(reader, tail_bytes)?.trusted())
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rdd_core::plumbing::{SourceFiles, as_checkpoint, on_stop, reading_files, run_in_portions};
-use rdd_core::storage::Durability;
+use rdd_core::storage::{Durability, ObjectInfo};
 use rdd_core::{
     Batches, Broadcast, CallSite, Data, Driver, Job, Partition, Rdd, RddBuilder, Result,
     TaskContext,
@@ -24,6 +24,8 @@ pub(super) const SHARE_THE_FOLDER: &str =
 pub(super) struct Generation {
     pub id: String,
     pub files: Vec<DataFile>,
+    /// As the store has described each, once they are checked.
+    objects: Vec<ObjectInfo>,
     hold: Hold,
 }
 
@@ -52,7 +54,7 @@ impl Generation {
     /// Leases a generation that is still to be filled.
     pub fn begin(home: &Home, id: String) -> Result<Self> {
         let hold = Hold { lease: Some(home.lease(&id)?), home: home.clone() };
-        Ok(Self { id, files: Vec::new(), hold })
+        Ok(Self { id, files: Vec::new(), objects: Vec::new(), hold })
     }
 
     /// Computes `rdd` once, and stores it.
@@ -125,7 +127,9 @@ impl Generation {
     ) -> Result<Vec<String>> {
         if partitions.iter().any(|files| files.len() > 1) {
             // All files are to have one schema, and the lineage is not to be computed again.
-            let written = source::<T>(job.context(), site.clone(), &self.folder(), partitions);
+            let unlisted = |files: Vec<_>| files.into_iter().map(|file| (file, None)).collect();
+            let written = partitions.into_iter().map(unlisted).collect();
+            let written = source::<T>(job.context(), site.clone(), &self.folder(), written);
             partitions = self.store(job, (&written.build(), site), Encoding::Binary)?;
         }
         self.files = partitions.into_iter().flatten().collect();
@@ -141,8 +145,8 @@ impl Generation {
             // The lease protects only a generation that was still the committed one after it.
             found = home.manifest()?;
             if found.as_ref() == Some(&manifest) {
-                let generation =
-                    Self { id: manifest.generation.clone(), files: manifest.files.clone(), hold };
+                let (id, files) = (manifest.generation.clone(), manifest.files.clone());
+                let mut generation = Self { id, files, objects: Vec::new(), hold };
                 generation.check_files()?;
                 return Ok(Some((generation, manifest)));
             }
@@ -152,10 +156,11 @@ impl Generation {
 
     pub fn into_rdd<T: Data>(self, driver: &Driver, site: CallSite) -> RddBuilder<T> {
         let folder = self.folder();
-        let Self { files, hold, .. } = self;
+        let Self { files, objects, hold, .. } = self;
         let release: Arc<dyn Fn() + Send + Sync> = Arc::new(move || hold.release());
         on_stop(driver, Arc::downgrade(&release));
-        let partitions = files.into_iter().map(|file| vec![file]).collect();
+        let mut objects = objects.into_iter();
+        let partitions = files.into_iter().map(|file| vec![(file, objects.next())]).collect();
         as_checkpoint(source(driver, site, &folder, partitions).keeping(release))
     }
 
@@ -165,15 +170,16 @@ impl Generation {
 
     /// Fails if a file is missing or cut. Returns the URLs of the folder's other files, which
     /// attempts that did not count left there.
-    fn check_files(&self) -> Result<Vec<String>> {
+    fn check_files(&mut self) -> Result<Vec<String>> {
         let folder = self.folder();
         let listed = self.hold.home.store().list(&folder, &|_| true)?.unwrap_or_default();
         let mut found: HashMap<_, _> =
             listed.into_iter().map(|object| (object.url.clone(), object)).collect();
-        for file in &self.files {
+        let check = |file: &DataFile| {
             let url = url::join(&folder, &file.name);
-            data_file::check_size(&url, file, found.remove(&url))?;
-        }
+            data_file::check_size(&url, file, found.remove(&url))
+        };
+        self.objects = self.files.iter().map(check).collect::<Result<_>>()?;
         Ok(found.into_keys().collect())
     }
 }
@@ -182,16 +188,16 @@ fn source<T: Data>(
     driver: &Driver,
     site: CallSite,
     folder: &str,
-    partitions: Vec<Vec<DataFile>>,
+    partitions: Vec<Vec<(DataFile, Option<ObjectInfo>)>>,
 ) -> RddBuilder<T> {
     let count = partitions.len();
     let stored = Broadcast::new((folder.to_owned(), partitions));
     // By their contents alone, since storing the same records again gives other names.
     let listed = stored.clone();
     let list = move || {
-        let describe = |(at, files): (_, &Vec<DataFile>)| {
+        let describe = |(at, files): (_, &Vec<(DataFile, _)>)| {
             let sums =
-                Vec::from_iter(files.iter().map(|file| (file.rows, file.bytes, &file.crc32)));
+                Vec::from_iter(files.iter().map(|(file, _)| (file.rows, file.bytes, &file.crc32)));
             let digest = blake3::hash(format!("{sums:?}").as_bytes());
             (format!("of partition {at} of a checkpoint"), digest.to_hex().to_string())
         };
@@ -201,7 +207,8 @@ fn source<T: Data>(
         let (task, folder) = (partition.task().clone(), stored.0.clone());
         let mut files = stored.1[partition.index()].clone().into_iter();
         Ok(Batches::concat(move || {
-            files.next().map(|file| data_file::read(&task, &folder, &file)).transpose()
+            let read = |(file, listed)| data_file::read(&task, &folder, &file, listed);
+            files.next().map(read).transpose()
         }))
     });
     reading_files(source, SourceFiles { list: Box::new(list), cut: None })
