@@ -10,3 +10,8 @@ pub use crate::ops::{
     reading_files, recipe_of, run_in_portions, run_on_some, settle_basis, with_provenance_of,
 };
 pub use crate::ship::executable_id;
+
+/// The scratch folder of a task's executor, which goes with the context.
+pub fn scratch_folder(task: &crate::TaskContext) -> crate::Result<std::path::PathBuf> {
+    task.worker().scratch().path()
+}

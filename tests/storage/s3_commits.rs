@@ -1,11 +1,11 @@
 //! What a save does on S3 when it is cut off, and what other tools see there meanwhile.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rdd::prelude::*;
-use rdd::storage::{CheckpointStorage, S3Storage};
+use rdd::storage::{CheckpointStorage, LocalStorage, S3Storage};
 
 use crate::common::sorted;
 use crate::files::assert_fails;
@@ -129,4 +129,48 @@ fn small_files_are_gathered_across_processes() {
     let bucket = Bucket::new();
     let ctx = crate::common::processes().storage("s3://", bucket.storage()).build().unwrap();
     crate::tables::assert_small_files_are_gathered(&ctx, &bucket.url("all"));
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn threads_send_the_store_one_file_for_each_folder_and_nothing_else() {
+    let (bucket, scratch) = (Bucket::new(), tempfile::tempdir().unwrap());
+    let lines = Arc::new(Mutex::new(Vec::new()));
+    let log = lines.clone();
+    let watching = proxy::start(&bucket.endpoint, move |_, line| {
+        log.lock().unwrap().push(line.to_owned());
+        Fault::None
+    });
+    let builder = crate::common::threads().check_captures(true).scratch_dir(scratch.path());
+    let ctx = builder.storage("s3://", bucket.storage().endpoint(&watching)).build().unwrap();
+    let sales = ctx.range(0..100, 2).map(|id| sale(id as u32 % 10, id, "a"));
+    sales.save_as_json_with(bucket.url("t"), by(&["day"])).unwrap();
+
+    let lines = std::mem::take(&mut *lines.lock().unwrap());
+    let of_files = lines.iter().filter(|line| line.contains("/part-")).count();
+    assert!(of_files == 3 * 10 && lines.len() - of_files <= 30, "{lines:#?}");
+    assert!(lines.iter().all(|line| !line.contains(".aside")), "{lines:#?}");
+    assert!(ids(bucket.storage(), &bucket.url("t")).into_iter().eq(0..100));
+    let left = LocalStorage::new().list(scratch.path().to_str().unwrap(), &|_| true).unwrap();
+    assert!(left.iter().flatten().all(|file| !file.url.ends_with(".aside")), "{left:?}");
+}
+
+#[test]
+#[cfg(feature = "parquet")]
+#[ignore = "needs MinIO"]
+fn a_small_partition_of_a_checkpoint_is_read_with_one_request() {
+    let bucket = Bucket::new();
+    let requests = Arc::new(AtomicUsize::new(0));
+    let count = requests.clone();
+    let counting = proxy::start(&bucket.endpoint, move |_, line| {
+        count.fetch_add(usize::from(line.contains("/part-")), Ordering::SeqCst);
+        Fault::None
+    });
+    let ctx = context(bucket.storage().endpoint(&counting));
+    ctx.set_checkpoint_dir(bucket.url("stored")).unwrap();
+    // Each file has more than one block.
+    let scramble = |n: i64| n.wrapping_mul(0x5851_f42d_4c95_7f2d);
+    let stored = ctx.range(0..400_000, 2).map(scramble).checkpoint().unwrap();
+    assert!(stored.collect().unwrap().into_iter().eq((0..400_000).map(scramble)));
+    assert_eq!(requests.load(Ordering::SeqCst), 2 + 2);
 }

@@ -206,24 +206,37 @@ impl<'a> Attempt<'a> {
         !self.later.runs.is_empty()
     }
 
+    /// Whether it leaves the folders for which it has little to a second round. That pays sooner
+    /// where each file takes three requests.
+    pub(super) fn sets_aside(&self) -> bool {
+        let WritePlan { partitions, shelf, .. } = self.plan;
+        self.task.portion().is_some()
+            || *partitions >= gather::LEAST_TASKS
+            || (*partitions > 1 && self.holds() && shelf.folder(self.task).is_some())
+    }
+
     pub(super) fn set_aside<P: Data>(
         &mut self,
         folder: &str,
         layout: u64,
         pieces: &[P],
     ) -> Result<()> {
-        if self.aside.is_none() {
-            self.check_open()?;
-        }
-        let aside = match &mut self.aside {
-            Some(aside) => aside,
-            none => {
-                let path = names::staged(&self.plan.id, &format!("{}.aside", self.key));
-                none.insert(Aside::create(&*self.store, url::join(&self.plan.folder, &path))?)
+        let aside = self.aside.take().map_or_else(|| self.start_aside(), Ok)?;
+        let leftover = self.aside.insert(aside).add(folder, layout, self.place, pieces)?;
+        self.written.leftovers.push(leftover);
+        Ok(())
+    }
+
+    fn start_aside(&self) -> Result<Aside> {
+        let name = format!("{}.aside", self.key);
+        let url = match self.plan.shelf.folder(self.task) {
+            Some(shelf) => url::join(&shelf, &name),
+            None => {
+                self.check_open()?;
+                url::join(&self.plan.folder, &names::staged(&self.plan.id, &name))
             }
         };
-        self.written.leftovers.push(aside.add(folder, layout, self.place, pieces)?);
-        Ok(())
+        Aside::create(&*self.task.stores().get(&url)?, url)
     }
 
     fn holds(&self) -> bool {

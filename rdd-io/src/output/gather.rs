@@ -1,17 +1,20 @@
 //! Keeps a partitioned save from writing a tiny file for each task in each folder.
 //!
 //! A task writes only the folders for which it has much. It sets the rest aside in one object of
-//! the staging folder. A second round gathers what neighbouring tasks have set aside for a folder
-//! into one file, so the records keep their order.
+//! the staging folder, or on a [`Shelf`]. A second round gathers what neighbouring tasks have set
+//! aside for a folder into one file, so the records keep their order.
 
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use bytes::{Buf, Bytes};
-use rdd_core::storage::{CheckpointStorage, Durability, ObjectWriter};
-use rdd_core::{Data, Error, ErrorKind, Result};
+use rdd_core::plumbing::scratch_folder;
+use rdd_core::storage::{CheckpointStorage, Durability, ObjectWriter, Stores};
+use rdd_core::{Data, Error, ErrorKind, Result, TaskContext};
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use super::attempt::Written;
 use super::pieces::Pieces;
@@ -49,6 +52,24 @@ pub(super) type Run = Vec<Leftover>;
 /// object in one range.
 pub(super) fn rank(folder: &str) -> u32 {
     crc32fast::hash(folder.as_bytes())
+}
+
+/// Spares a distant store what tasks set aside, if they all run in the driver's process. It is a
+/// scratch folder, which goes with the last clone.
+#[derive(Clone, Default)]
+pub(super) struct Shelf(Option<Arc<OnceLock<Option<TempDir>>>>);
+
+impl Shelf {
+    pub(super) fn beside(folder: &str) -> Self {
+        Self((!url::is_local(folder)).then(Arc::default))
+    }
+
+    /// `None` also if there is no local store, or no scratch folder can be made.
+    pub(super) fn folder(&self, task: &TaskContext) -> Option<String> {
+        let make = || tempfile::tempdir_in(scratch_folder(task).ok()?).ok();
+        let folder = url::resolve(self.0.as_ref()?.get_or_init(make).as_ref()?.path()).ok()?;
+        task.stores().get(&folder).is_ok().then_some(folder)
+    }
 }
 
 /// The object that a task sets records aside in.
@@ -127,16 +148,16 @@ fn bytes_of(run: &[Leftover]) -> u64 {
 }
 
 /// Fetches the leftovers of some runs, with one request for each object that has any.
-pub(super) fn fetch<P: Data>(
-    store: &dyn CheckpointStorage,
-    runs: &[Run],
-) -> Result<Vec<Pieces<P>>> {
+pub(super) fn fetch<P: Data>(stores: &Stores, runs: &[Run]) -> Result<Vec<Pieces<P>>> {
     let mut spans = BTreeMap::<&str, Range<u64>>::new();
     for Leftover { object, range, .. } in runs.iter().flatten() {
         let span = spans.entry(object).or_insert(range.clone());
         *span = span.start.min(range.start)..span.end.max(range.end);
     }
-    let fetched = parallel::map(store, &Vec::from_iter(&spans), |&(&url, span)| {
+    let Some(store) = spans.keys().next().map(|url| stores.get(url)).transpose()? else {
+        return Ok(Vec::new());
+    };
+    let fetched = parallel::map(&*store, &Vec::from_iter(&spans), |&(&url, span)| {
         let missing = || Error::new(ErrorKind::NotFound, format!("{url} is missing"));
         Ok((url, store.read(&store.head(url)?.ok_or_else(missing)?, span.clone())?))
     })?;

@@ -126,7 +126,7 @@ impl Attempt<'_> {
         self.written.kinds = folders.kinds().to_vec();
 
         let cursor = Cursor::new(Box::new(sorted));
-        let sets_aside = self.plan.sets_aside || self.task.portion().is_some();
+        let sets_aside = self.sets_aside();
         let small_bytes = SMALL_BYTES.min(super::window_bytes(self.task));
         loop {
             let Some(place @ (folder, _)) = cursor.borrow_mut().place()? else { return Ok(()) };
@@ -144,7 +144,7 @@ impl Attempt<'_> {
 
     fn write_gathered<P: PlacedPiece>(&mut self, write: WriteFile<Pieces<P>>) -> Result<()> {
         let runs = &self.later.runs;
-        for (run, pieces) in runs.iter().zip(gather::fetch(&*self.store, runs)?) {
+        for (run, pieces) in runs.iter().zip(gather::fetch(self.task.stores(), runs)?) {
             self.place = run[0].place;
             self.write_all(pieces, &run[0].folder, write)?;
         }

@@ -7,6 +7,7 @@ use rdd_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Written;
+use super::gather::Shelf;
 use crate::SaveOptions;
 use crate::base::key_value::{KeyKind, KeyValue};
 use crate::base::url;
@@ -77,8 +78,10 @@ pub(super) struct WritePlan {
     pub extension: String,
     /// Of part numbers: enough for name order to be partition order.
     pub digits: usize,
-    /// Whether tasks leave the folders for which they have little to a second round.
-    pub sets_aside: bool,
+    pub partitions: usize,
+    /// An executor gets none.
+    #[serde(skip)]
+    pub shelf: Shelf,
     /// The id and the base of the write, once it has started.
     pub id: String,
     pub base: String,
@@ -103,9 +106,9 @@ impl WritePlan {
             None => super::compression(options).extension().to_owned(),
         };
         let digits = partitions.saturating_sub(1).to_string().len().max(5);
-        let sets_aside = partitions >= super::gather::LEAST_TASKS;
+        let shelf = Shelf::beside(&folder);
         let (options, id, base) = (options.clone(), String::new(), String::new());
-        Ok(Self { folder, mode, options, extension, digits, sets_aside, id, base })
+        Ok(Self { folder, mode, options, extension, digits, partitions, shelf, id, base })
     }
 
     /// Fails once the write has ended.
