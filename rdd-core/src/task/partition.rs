@@ -216,13 +216,20 @@ impl Partition {
         Ok(output)
     }
 
+    /// A later attempt may have another job's plan, by which there is nothing to help with.
     fn help(mut self, portion: usize) -> Result<TaskOutput> {
-        let (task, unplanned) = (self.task.clone(), || Error::other("no cache needs its help"));
-        self.step = task.pipeline().helped.ok_or_else(unplanned)?;
-        let cache = task.pipeline().steps[self.step].cache.as_ref().ok_or_else(unplanned)?;
-        let division = task.setup().inputs.caches.get(&cache.id).ok_or_else(unplanned)?;
-        self.needs_fixed_order = cache.fixes_order_of(self.index);
-        self.in_portion(division, portion)?.open(cache.read, false).map(|_| TaskOutput::Help)
+        let task = self.task.clone();
+        let helped = task.pipeline().helped.and_then(|step| {
+            let cache = task.pipeline().steps[step].cache.as_ref()?;
+            Some((step, cache, task.setup().inputs.caches.get(&cache.id)?))
+        });
+        if let Some((step, cache, division)) = helped
+            && portion < division.portions(self.index).len()
+        {
+            (self.step, self.needs_fixed_order) = (step, cache.fixes_order_of(self.index));
+            self.in_portion(division, portion)?.open(cache.read, false)?;
+        }
+        Ok(TaskOutput::Help)
     }
 
     /// Fails the task in this operator's name, unless one further upstream has failed it already.
