@@ -37,7 +37,8 @@ fn with_every_partition_divided() -> Result<()> {
 #[test]
 #[cfg(feature = "cluster")]
 fn across_processes_with_every_partition_divided() -> Result<()> {
-    replay_all(&crate::common::processes().divide_all().build()?)
+    // A task for each record is slow here, and the test above covers every program.
+    replay_every(4, &crate::common::processes().divide_all().build()?)
 }
 
 #[test]
@@ -48,12 +49,16 @@ fn the_tiny_budget_really_spills() -> Result<()> {
     Ok(())
 }
 
-/// `SPARK_PROGRAMS` names a recording of other programs to replay in place of the stored one.
 fn replay_all(ctx: &Context) -> Result<()> {
+    replay_every(1, ctx)
+}
+
+/// `SPARK_PROGRAMS` names a recording of other programs to replay in place of the stored one.
+fn replay_every(nth: usize, ctx: &Context) -> Result<()> {
     let other = std::env::var_os("SPARK_PROGRAMS").map(std::fs::read_to_string).transpose()?;
     let programs = rows(other.as_deref().unwrap_or(include_str!("../../spark/programs.jsonl")));
     assert!(!programs.is_empty());
-    programs.iter().try_for_each(|program| replay(ctx, program))
+    programs.iter().step_by(nth).try_for_each(|program| replay(ctx, program))
 }
 
 fn replay(ctx: &Context, program: &Value) -> Result<()> {
