@@ -119,6 +119,31 @@ fn a_join_with_itself_is_not_cut() {
 }
 
 #[test]
+fn a_join_with_a_distant_descendant_of_its_input_is_not_cut() {
+    assert_divided(|ctx| {
+        let joined = facts(ctx).join(&names(ctx));
+        let few = joined.filter(|(_, (n, _))| n % 500 == 0).map_values(|_| 0);
+        let far = (0..70).fold(few, |far, _| far.map_values(|n| n + 1)).cache();
+        far.count()?;
+        let top = joined.join(&far).cache();
+        top.first()?;
+        far.unpersist();
+        top.count()
+    });
+}
+
+#[test]
+fn records_in_a_promised_order_are_dealt_out_as_by_one_task() {
+    assert_divided(|ctx| {
+        let ordered = ctx.range(0..10_000, 4).repartition(1);
+        let dealt = ordered.repartition(3);
+        dealt.count()?;
+        Ok((ordered.count()?, dealt.zip(&ordered.map(|n| n).repartition(3)).collect()?))
+    });
+    assert_divided(|ctx| facts(ctx).join(&names(ctx)).repartition(8).collect().map(sorted));
+}
+
+#[test]
 fn whatever_sees_partitions_sees_them_whole() -> Result<()> {
     let (ctx, portions) = watched(many_cores());
     let joined = facts(&ctx).join(&names(&ctx)).map(|(_, (n, _))| u64::from(n));

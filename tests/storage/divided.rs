@@ -5,8 +5,9 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use rdd::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use rdd::prelude::*;
-use rdd::{Compression, Files, Result, SaveOptions};
+use rdd::{Batch, Compression, Files, Result, SaveOptions};
 use serde::{Deserialize, Serialize};
 
 use crate::common::Portions;
@@ -102,6 +103,21 @@ fn parquet_has_one_file_for_each_partition_with_its_statistics() {
             ctx.parquet_file::<Sale>(out)?.collect()?,
             some,
         ))
+    });
+}
+
+#[test]
+fn batches_get_the_columns_that_their_partition_had_before() {
+    assert_same(|ctx, out| {
+        let batch = |id: i64| {
+            let column: ArrayRef = Arc::new(Int64Array::from(vec![id]));
+            let names = if id < 500 { &["id", "day"][..] } else { &["id"] };
+            let columns = names.iter().map(|name| (name, column.clone()));
+            Batch::from(RecordBatch::try_from_iter(columns).unwrap())
+        };
+        ctx.range(0..6000, 12).repartition(1).map(batch).save_batches_as_parquet(out)?;
+        let rows = ctx.parquet_file::<serde_json::Value>(out)?.collect()?;
+        Ok((Vec::from_iter(data_files(out).into_keys()), rows))
     });
 }
 

@@ -31,11 +31,7 @@ impl Lineage {
     ) -> Result<Vec<Arc<Stage>>> {
         let map_stages = self.shuffles().filter_map(|dependency| {
             let shuffle = dependency.shuffle()?;
-            let grain = if may_divide && shuffle.takes_portions() {
-                Grain::Record
-            } else {
-                Grain::Partition
-            };
+            let grain = if may_divide { shuffle.grain() } else { Grain::Partition };
             let sink = Sink {
                 site: &shuffle.site,
                 routine: &shuffle.write,
@@ -116,15 +112,16 @@ impl Lineage {
         let output = sink.shuffle.map(|shuffle| shuffle.layout);
         let first_barrier = self.first_barrier(&members)?;
         let (mut divisibility, mut kept_whole_by) = (Divisibility::default(), None);
+        let has_stub = rdds.iter().any(|rdd| rdd.state.is_stub);
         let mut inputs = steps.iter().flat_map(|step| &step.inputs);
         if first_barrier.is_none() && inputs.any(|input| input.shuffle().is_some()) {
             for at in 0..steps.len() {
                 steps[at].in_lanes = works_in_lanes(&steps[at], &steps[..at]);
             }
             let unfilled = self.unfilled_caches(&members, services);
-            (divisibility, kept_whole_by) = Survey::new(&steps).finish(&unfilled);
+            (divisibility, kept_whole_by) = Survey::new(&steps, has_stub).finish(&unfilled);
         }
-        divisibility.has_stub = rdds.iter().any(|rdd| rdd.state.is_stub);
+        divisibility.has_stub = has_stub;
         let is_helped =
             |step: &Step| step.cache.as_ref().is_some_and(|it| Some(it.id) == divisibility.helped);
         let helped = steps.iter().position(is_helped);

@@ -11,6 +11,8 @@ pub(super) struct Survey<'a> {
     steps: &'a [Step],
     /// How many steps read each.
     readers: Vec<usize>,
+    /// A stub stands for steps that may read any other, and a later plan may have those.
+    has_stub: bool,
     /// The first operator that was found to need whole partitions.
     obstacle: Option<&'a CallSite>,
 }
@@ -40,10 +42,10 @@ pub(super) fn works_in_lanes(step: &Step, earlier: &[Step]) -> bool {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(steps: &'a [Step]) -> Self {
+    pub fn new(steps: &'a [Step], has_stub: bool) -> Self {
         let mut readers = vec![0; steps.len()];
         steps.iter().flat_map(Step::parents).for_each(|parent| readers[parent] += 1);
-        Self { steps, readers, obstacle: None }
+        Self { steps, readers, has_stub, obstacle: None }
     }
 
     /// Also gives the operator that keeps the stage's partitions whole, if one does. Tasks help to
@@ -136,7 +138,8 @@ impl<'a> Survey<'a> {
                     }
                     Input::Narrow(parent) if self.steps[parent].cache.is_some() => {}
                     Input::Narrow(parent) if self.is_cheap_in_part(parent) => {
-                        let is_linear = cut == Cut::Freely && self.readers[parent] == 1;
+                        let has_one_reader = self.readers[parent] == 1 && !self.has_stub;
+                        let is_linear = cut == Cut::Freely && has_one_reader;
                         pending.extend(seen.insert(parent).then_some((parent, is_linear)));
                     }
                     Input::Narrow(_) => return None,

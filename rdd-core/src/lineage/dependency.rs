@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use rdd_sync::Mutex;
 
 use super::{CountedBy, Node, Retainer};
-use crate::protocol::{Resource, ShuffleLayout, Ticket};
+use crate::protocol::{Grain, Resource, ShuffleLayout, Ticket};
 use crate::task::Routine;
 use crate::{CallSite, RddId};
 
@@ -125,12 +125,12 @@ pub(crate) enum Writing {
 }
 
 impl Shuffle {
-    /// Whether no reader could tell if each portion of a partition had an output of its own.
-    pub fn takes_portions(&self) -> bool {
+    /// How little of a partition may have an output of its own, without a reader being able to tell.
+    pub fn grain(&self) -> Grain {
         match self.writing {
-            Writing::Records => true,
-            Writing::InTurn => self.fixed_order.get() != Some(&true),
-            Writing::Folded => false,
+            Writing::Records => Grain::Record,
+            Writing::InTurn if self.fixed_order.get() != Some(&true) => Grain::Effect,
+            Writing::InTurn | Writing::Folded => Grain::Partition,
         }
     }
 

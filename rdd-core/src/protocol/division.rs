@@ -15,7 +15,8 @@ use crate::{CacheId, ShuffleId};
 pub(crate) enum Grain {
     Partition,
     Record,
-    /// For an action that takes records one by one, and cannot put its effects back in order.
+    /// For the end of a stage that takes records one by one, but shows the order that they came in:
+    /// by its effects, or by dealing them out in turn.
     Effect,
     /// All records of a key. A join can do with some of those of one input.
     Key {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rdd_core::storage::{CheckpointStorage, Durability, ObjectWriter};
-use rdd_core::{Data, Error, Result, TaskContext};
+use rdd_core::{Data, Error, ErrorKind, Result, TaskContext};
 use serde::{Deserialize, Serialize};
 
 use super::WRITE_BYTES;
@@ -146,6 +146,18 @@ impl<'a> Attempt<'a> {
     pub(crate) fn note_columns(&mut self, mut columns: Columns) {
         columns.retain(|column| !self.options().partition_by.contains(&column.name));
         self.written.columns.insert(columns);
+    }
+
+    /// Ends a portion whose records have decided its `columns`, which are `None` if they changed on
+    /// the way. Bad data is no failure yet: the whole partition's columns may fit where these have not.
+    pub(crate) fn end_portion(
+        &mut self,
+        columns: Option<Vec<String>>,
+        written: Result<()>,
+    ) -> Result<()> {
+        let fits = !written.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidData);
+        self.written.first_columns = Some((self.place.0, columns.filter(|_| fits)));
+        if fits { written } else { Ok(()) }
     }
 
     /// Adds a file to a partition's folder, or to the write's own for `""`, unless `fill` returns

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 
 use bytes::Bytes;
-use rdd_core::{Batches, CallSite, ErrorKind, Rdd, Result};
+use rdd_core::{Batches, CallSite, Rdd, Result};
 use serde::{Deserialize, Serialize};
 
 use super::folders::{FolderId, Folders};
@@ -60,11 +60,10 @@ where
             true => write_flat(attempt, records, &|| new_format(options)),
             false => write_partitions(attempt, add_to_window(records, new_format(options))),
         };
-        let Some(names) = names else { return written };
-        // The columns of the whole partition may fit where the portion's have not.
-        let fits = !written.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidData);
-        attempt.written.first_columns = Some((attempt.place.0, fits.then_some(names)));
-        if fits { written } else { Ok(()) }
+        match names {
+            Some(names) => attempt.end_portion(Some(names), written),
+            None => written,
+        }
     })
 }
 

@@ -69,7 +69,7 @@ fn nullable(schema: &Schema) -> SchemaRef {
     Schema::new_with_metadata(fields, schema.metadata().clone()).into()
 }
 
-fn describe(schema: &Schema) -> String {
+pub(super) fn describe(schema: &Schema) -> String {
     let column = |field: &FieldRef| format!("{}: {}", field.name(), field.data_type());
     format!("({})", schema.fields().iter().map(column).collect::<Vec<_>>().join(", "))
 }

@@ -17,7 +17,7 @@ use super::encode::Encoder;
 use super::file::ParquetFile;
 use super::footer::TAIL_BYTES;
 use super::partitioned::{kept_columns, place_batches, place_records, write_partitions};
-use super::widen::widened;
+use super::widen::{describe, widened};
 use super::writer::{sink_properties, write_batches, write_records};
 use crate::base::sealed::IsRdd;
 use crate::output::{Attempt, Pieces, WriteFile, flatten};
@@ -193,11 +193,18 @@ fn write_all_batches(attempt: &mut Attempt, batches: Batches<Batch>) -> Result<(
         }
     }));
     let is_flat = attempt.options().partition_by.is_empty();
-    match is_flat {
-        true => attempt.write_pieces(batches, write)?,
-        false => write_partitions(attempt, place_batches(batches), write)?,
-    }
+    let written = match is_flat {
+        true => attempt.write_pieces(batches, write),
+        false => write_partitions(attempt, place_batches(batches), write),
+    };
     let schemas = schemas.take();
+    match attempt.task.portion().and(schemas.first()) {
+        Some(first) => {
+            let columns = (schemas.len() == 1).then(|| vec![describe(first)]);
+            attempt.end_portion(columns, written)?;
+        }
+        None => written?,
+    }
     schemas.iter().for_each(|schema| attempt.note_columns(table::columns(schema.fields())));
     match schemas.first().filter(|_| is_flat && attempt.lacks_its_file()) {
         Some(columns) => attempt.add_file("", &mut |file| {
