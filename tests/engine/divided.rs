@@ -135,7 +135,7 @@ fn a_join_with_a_distant_descendant_of_its_input_is_not_cut() {
 #[test]
 fn records_in_a_promised_order_are_dealt_out_as_by_one_task() {
     assert_divided(|ctx| {
-        let ordered = ctx.range(0..10_000, 4).repartition(1);
+        let ordered = ctx.range(0..10_000, 12).repartition(1);
         let dealt = ordered.repartition(3);
         dealt.count()?;
         Ok((ordered.count()?, dealt.zip(&ordered.map(|n| n).repartition(3)).collect()?))

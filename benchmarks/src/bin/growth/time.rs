@@ -4,6 +4,7 @@ use rdd::Result;
 use rdd::prelude::*;
 use rdd_benchmarks::median;
 use rdd_benchmarks::process::{cpu_seconds, in_child, peak_mib, report};
+use serde::{Deserialize, Serialize};
 
 use crate::{expect, find};
 
@@ -56,9 +57,24 @@ fn unions(ctx: &Context, count: i64) -> Result<()> {
     expect(all.count()?, count)
 }
 
+/// Gives a map task one block for each record. By hash, a narrow shuffle's records share blocks,
+/// and ten times the width makes fifteen times as many.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct InTurn(usize);
+
+impl Partitioner<i64> for InTurn {
+    fn num_partitions(&self) -> usize {
+        self.0
+    }
+
+    fn partition(&self, key: &i64) -> usize {
+        *key as usize % self.0
+    }
+}
+
 fn wide_shuffle(ctx: &Context, width: i64) -> Result<()> {
     let rows = ctx.range(0..1000 * width, width as usize).map(|n| (n, 1_u64));
-    expect(rows.reduce_by_key(|a, b| a + b).count()?, 1000 * width)
+    expect(rows.reduce_by_key_with(InTurn(width as usize), |a, b| a + b).count()?, 1000 * width)
 }
 
 fn sorts(ctx: &Context, count: i64) -> Result<()> {
