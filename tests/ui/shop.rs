@@ -20,11 +20,14 @@ pub fn run(ctx: &Context) -> rdd::Result<Rdd<(i64, i64)>> {
     // Customer 7 places every second order.
     let orders = ctx.range(0..600_000, 24).map(|n| (if n % 2 == 0 { 7 } else { n / 30 }, n % 90));
     let sales = orders.join(&regions);
-    let by_region = sales.map(|(_, (price, region))| {
-        if price == 0 {
-            thread::sleep(Duration::from_micros(200));
-        }
-        (region, price)
+    // After `map`, the hot key would be divided, and no problem.
+    let by_region = sales.map_partitions(|sales| {
+        sales.map(|(_, (price, region))| {
+            if price == 0 {
+                thread::sleep(Duration::from_micros(200));
+            }
+            (region, price)
+        })
     });
     by_region.reduce_by_key(|a, b| a + b).collect()?;
 

@@ -101,14 +101,20 @@ impl<S: ObjectStore> Pages<S> {
     /// The objects and the folders of one level whose keys begin with `start`.
     pub(super) async fn list(&self, client: &S, start: &str) -> object_store::Result<ListResult> {
         let start = start.trim_start_matches('/');
-        let exact = async {
+        let is_omitted = async {
             match Path::parse(start) {
-                Ok(key) if self.omit_exact_name => if_found(client.head(&key).await),
-                _ => Ok(None),
+                Ok(key) if self.omit_exact_name => Ok(if_found(client.head(&key).await)?.is_some()),
+                _ => Ok(false),
             }
         };
-        let (mut level, exact) = try_join(all_pages((self.of)(client), start), exact).await?;
-        level.objects.extend(exact);
+        let pages = (self.of)(client);
+        let (mut level, is_omitted) = try_join(all_pages(pages, start), is_omitted).await?;
+        if is_omitted {
+            // Only a listing spells its version as other listings do.
+            let shorter = &start[..start.floor_char_boundary(start.len().saturating_sub(1))];
+            let wider = all_pages(pages, shorter).await?.objects;
+            level.objects.extend(wider.into_iter().find(|meta| meta.location.as_ref() == start));
+        }
         Ok(level)
     }
 }
