@@ -6,6 +6,10 @@
 //! by the rules in `tables` for which files are data.
 //!
 //! The folders are layers: each uses only those that are listed before it here.
+#![cfg_attr(
+    not(feature = "parquet"),
+    allow(dead_code, unused_imports, reason = "only Parquet uses parts of the lower layers")
+)]
 
 mod base;
 

@@ -8,10 +8,11 @@ use std::rc::Rc;
 use delta_kernel::arrow::array::{BooleanArray, RecordBatch};
 use delta_kernel::arrow::compute::{filter_record_batch, not};
 use rdd_core::{Batches, Broadcast, Error, Result, TaskContext};
+use rdd_io::table_format::{NewRows, flatten};
 
 use crate::base::error::ours;
 use crate::read::{Place, Reader, Rows, Split};
-use crate::write::{NewFile, Piece, Target, write_files};
+use crate::write::{NewFile, Target, write_files};
 
 /// The file of the rows that the table does not have yet.
 pub(super) const NEW: u32 = u32::MAX;
@@ -36,14 +37,7 @@ pub(super) fn rewrite<E: 'static>(
         Some(rows) => Some(rows.and_then(|rows| editor.edit(rows))),
         None => editor.insert().transpose(),
     });
-    let files = write_files(
-        task,
-        target,
-        pieces.flat_map(|pieces| match pieces {
-            Ok(pieces) => pieces.into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error)],
-        }),
-    )?;
+    let files = write_files(task, target, flatten(pieces))?;
     Ok((count.get(), files))
 }
 
@@ -68,10 +62,10 @@ impl<E: 'static> Editor<E> {
         Ok(self.ready.drain(..count).unzip())
     }
 
-    fn edit(&mut self, rows: Rows) -> Result<Vec<Piece>> {
+    fn edit(&mut self, rows: Rows) -> Result<Vec<NewRows>> {
         let (places, edits) = self.take(rows.end(), usize::MAX)?;
         if edits.is_empty() {
-            return Ok(vec![Piece { rows: rows.batch, leads: true }]);
+            return Ok(vec![NewRows { batch: rows.batch, leads: true }]);
         }
         let mut places = places.into_iter().peekable();
         let marks = rows.places().map(|place| places.next_if_eq(&place).is_some());
@@ -81,18 +75,18 @@ impl<E: 'static> Editor<E> {
         }
         let edited = filter_record_batch(&rows.batch, &is_edited).map_err(ours)?;
         let kept = not(&is_edited).and_then(|is_kept| filter_record_batch(&rows.batch, &is_kept));
-        let kept = Piece { rows: kept.map_err(ours)?, leads: true };
+        let kept = NewRows { batch: kept.map_err(ours)?, leads: true };
         let new = (self.replace)(&edits, Some(&edited))?;
-        Ok(iter::once(kept).chain(new.map(|rows| Piece { rows, leads: false })).collect())
+        Ok(iter::once(kept).chain(new.map(|batch| NewRows { batch, leads: false })).collect())
     }
 
-    fn insert(&mut self) -> Result<Option<Vec<Piece>>> {
+    fn insert(&mut self) -> Result<Option<Vec<NewRows>>> {
         let (places, edits) = self.take((NEW, u64::MAX, u64::MAX), NEW_ROWS_AT_ONCE)?;
         match places.first() {
             None => Ok(None),
             Some(&(NEW, ..)) => {
                 let new = (self.replace)(&edits, None)?;
-                Ok(Some(Vec::from_iter(new.map(|rows| Piece { rows, leads: false }))))
+                Ok(Some(Vec::from_iter(new.map(|batch| NewRows { batch, leads: false }))))
             }
             Some(_) => Err(unsteady()),
         }

@@ -17,7 +17,7 @@ const DEFAULT_RETENTION: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 pub(crate) fn vacuum(version: &Version, older_than: Duration) -> Result<u64> {
     let (location, now) = (&version.layout.location, SystemTime::now());
-    let store = version.engine.stores().get(&location.folder)?;
+    let store = version.engine.stores.get(&location.folder)?;
     let (root, log) = (format!("{location}/"), format!("{location}/_delta_log"));
     // Before the log is read, so that it knows of every listed file that has been committed.
     let objects = store.list(&location.folder, &|url| url != log)?;

@@ -15,12 +15,12 @@ use delta_kernel::{
 };
 use url::Url;
 
-use super::{BATCH_ROWS, Storage, read_each};
+use super::{BATCH_ROWS, Engine, read_each};
 use crate::base::error::for_kernel;
 
 const READ_BYTES: usize = 64 << 10;
 
-impl JsonHandler for Storage {
+impl JsonHandler for Engine {
     fn parse_json(
         &self,
         texts: Box<dyn EngineData>,
@@ -35,10 +35,10 @@ impl JsonHandler for Storage {
         schema: SchemaRef,
         _: Option<PredicateRef>,
     ) -> KernelResult<FileDataReadResultIterator> {
-        let (storage, columns) = (self.clone(), Arc::new(json_arrow_schema(&schema)?));
+        let (engine, columns) = (self.clone(), Arc::new(json_arrow_schema(&schema)?));
         let order = Arc::new(build_json_reorder_indices(&schema)?);
         Ok(read_each(files, move |file| {
-            let (store, object) = storage.find(&file.location)?;
+            let (store, object) = engine.find(&file.location)?;
             let text = store.open(&object, 0..object.size).map_err(for_kernel)?;
             // The decoder makes room for a whole batch, and most commits are a few lines.
             let rows = (object.size as usize / 100).clamp(1, BATCH_ROWS);

@@ -13,31 +13,11 @@ use delta_kernel::{
     EngineData, EvaluationHandler, FileDataReadResultIterator, FileMeta, JsonHandler, KernelResult,
     ParquetHandler, StorageHandler,
 };
-use rdd_core::storage::Stores;
 
-pub(crate) use storage::Outcome;
-use storage::Storage;
+pub(crate) use storage::{Engine, Outcome};
 
 /// How many actions of the log are decoded at a time.
 const BATCH_ROWS: usize = 4096;
-
-#[derive(Clone)]
-pub(crate) struct Engine(Storage);
-
-impl Engine {
-    pub fn new(stores: &Stores) -> Self {
-        Self(Storage::new(stores))
-    }
-
-    pub fn stores(&self) -> &Stores {
-        self.0.stores()
-    }
-
-    /// What came of the last commit that was tried.
-    pub fn outcome(&self) -> Outcome {
-        self.0.outcome()
-    }
-}
 
 impl delta_kernel::Engine for Engine {
     fn evaluation_handler(&self) -> Arc<dyn EvaluationHandler> {
@@ -45,15 +25,15 @@ impl delta_kernel::Engine for Engine {
     }
 
     fn storage_handler(&self) -> Arc<dyn StorageHandler> {
-        Arc::new(self.0.clone())
+        Arc::new(self.clone())
     }
 
     fn json_handler(&self) -> Arc<dyn JsonHandler> {
-        Arc::new(self.0.clone())
+        Arc::new(self.clone())
     }
 
     fn parquet_handler(&self) -> Arc<dyn ParquetHandler> {
-        Arc::new(self.0.clone())
+        Arc::new(self.clone())
     }
 }
 

@@ -23,13 +23,13 @@ use rdd_io::table_format::guarded;
 use url::Url;
 
 use super::storage::in_file;
-use super::{BATCH_ROWS, Storage, read_each, to_batch};
+use super::{BATCH_ROWS, Engine, read_each, to_batch};
 use crate::base::error::for_kernel;
 
 /// The driver holds a row group at a time.
 const ROW_GROUP_BYTES: usize = 8 << 20;
 
-impl Storage {
+impl Engine {
     /// One read that covers all the ranges. The columns of an action lie side by side.
     fn span(&self, url: &Url, ranges: &[Range<u64>]) -> KernelResult<(Range<u64>, Bytes)> {
         let start = ranges.iter().map(|range| range.start).min().unwrap_or(0);
@@ -56,17 +56,17 @@ impl Storage {
     }
 }
 
-impl ParquetHandler for Storage {
+impl ParquetHandler for Engine {
     fn read_parquet_files(
         &self,
         files: &[FileMeta],
         schema: SchemaRef,
         _: Option<PredicateRef>,
     ) -> KernelResult<FileDataReadResultIterator> {
-        let storage = self.clone();
+        let engine = self.clone();
         Ok(read_each(files, move |file| {
-            let (storage, schema, url) = (storage.clone(), schema.clone(), file.location.clone());
-            let footer = storage.footer(&url)?;
+            let (engine, schema, url) = (engine.clone(), schema.clone(), file.location.clone());
+            let footer = engine.footer(&url)?;
             let (order, columns) = parquet_read_plan(&schema, &footer)?;
             let mut decoder = ParquetPushDecoderBuilder::new_with_metadata(footer)
                 .with_projection(columns.unwrap_or_else(ProjectionMask::all))
@@ -75,7 +75,7 @@ impl ParquetHandler for Storage {
             let mut next = move || loop {
                 match guarded(|| decoder.try_decode()).map_err(for_kernel)? {
                     DecodeResult::NeedsData(ranges) => {
-                        let (span, bytes) = storage.span(&url, &ranges)?;
+                        let (span, bytes) = engine.span(&url, &ranges)?;
                         decoder.clear_all_ranges();
                         decoder.push_range(span, bytes)?;
                     }

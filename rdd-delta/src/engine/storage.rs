@@ -30,50 +30,45 @@ pub(crate) enum Outcome {
     Unknown,
 }
 
+/// Its clones share what they have listed and committed.
 #[derive(Clone)]
-pub(super) struct Storage(Arc<State>);
-
-struct State {
-    stores: Stores,
+pub(crate) struct Engine {
+    pub stores: Stores,
     /// Saves a request for each file that is read after it was listed.
-    listed: Mutex<HashMap<String, ObjectInfo>>,
-    outcome: Mutex<Outcome>,
+    listed: Arc<Mutex<HashMap<String, ObjectInfo>>>,
+    outcome: Arc<Mutex<Outcome>>,
 }
 
-impl Storage {
+impl Engine {
     pub fn new(stores: &Stores) -> Self {
-        let (listed, outcome) = Default::default();
-        Self(Arc::new(State { stores: stores.clone(), listed, outcome }))
+        Self { stores: stores.clone(), listed: Arc::default(), outcome: Arc::default() }
     }
 
-    pub fn stores(&self) -> &Stores {
-        &self.0.stores
-    }
-
+    /// What came of the last commit that was tried.
     pub fn outcome(&self) -> Outcome {
-        *self.0.outcome.lock()
+        *self.outcome.lock()
     }
 
     fn store(&self, url: &Url) -> KernelResult<(Arc<dyn CheckpointStorage>, String)> {
         let url = unescaped(url);
-        Ok((self.0.stores.get(&url).map_err(for_kernel)?, url))
+        Ok((self.stores.get(&url).map_err(for_kernel)?, url))
     }
 
-    pub fn find(&self, url: &Url) -> KernelResult<(Arc<dyn CheckpointStorage>, ObjectInfo)> {
+    pub(super) fn find(&self, url: &Url) -> KernelResult<(Arc<dyn CheckpointStorage>, ObjectInfo)> {
         let (store, url) = self.store(url)?;
-        let listed = self.0.listed.lock().get(&url).cloned();
+        let listed = self.listed.lock().get(&url).cloned();
         let object = listed.map_or_else(|| store.head(&url), |object| Ok(Some(object)));
         Ok((store, object.map_err(for_kernel)?.ok_or(KernelError::FileNotFound(url))?))
     }
 
     /// Writes an object that may be large, and gives what `fill` does.
-    pub fn write<T>(
+    pub(super) fn write<T>(
         &self,
         url: &Url,
         fill: impl FnOnce(&mut (dyn Write + Send)) -> KernelResult<T>,
     ) -> KernelResult<T> {
         let (store, url) = self.store(url)?;
-        self.0.listed.lock().remove(&url);
+        self.listed.lock().remove(&url);
         let mut writer = store.create(&url).map_err(for_kernel)?;
         let result = fill(&mut writer)?;
         writer.commit(Durability::Machine).map(|()| result).map_err(for_kernel)
@@ -95,7 +90,7 @@ impl Storage {
             Ok(Some(found)) => Ok(found == bytes),
             _ => Err(error),
         });
-        *self.0.outcome.lock() = match result {
+        *self.outcome.lock() = match result {
             Ok(true) => Outcome::Committed,
             Ok(false) => Outcome::NotCommitted,
             Err(_) => Outcome::Unknown,
@@ -104,7 +99,7 @@ impl Storage {
     }
 }
 
-impl StorageHandler for Storage {
+impl StorageHandler for Engine {
     /// Leaves out the subfolders, since the kernel finds what is in them by name.
     fn list_from(&self, after: &Url) -> KernelResult<KernelResultIteratorStatic<FileMeta>> {
         let (store, start) = self.store(after)?;
@@ -134,19 +129,19 @@ impl StorageHandler for Storage {
             Ok(file_meta(after.join(&format!("./{}", &object.url[folder.len() + 1..]))?, object))
         };
         let files = Vec::from_iter(objects.iter().map(describe));
-        self.0.listed.lock().extend(objects.into_iter().map(|object| (object.url.clone(), object)));
+        self.listed.lock().extend(objects.into_iter().map(|object| (object.url.clone(), object)));
         Ok(Box::new(files.into_iter()))
     }
 
     fn read_files(&self, files: Vec<FileSlice>) -> KernelResult<KernelResultIteratorStatic<Bytes>> {
-        let storage = self.clone();
+        let engine = self.clone();
         Ok(Box::new(files.into_iter().map(move |(url, range)| match range {
             Some(range) => {
-                let (store, object) = storage.find(&url)?;
+                let (store, object) = engine.find(&url)?;
                 store.read(&object, range).map_err(for_kernel)
             }
             None => {
-                let (store, url) = storage.store(&url)?;
+                let (store, url) = engine.store(&url)?;
                 store.get(&url).map_err(for_kernel)?.ok_or(KernelError::FileNotFound(url))
             }
         })))

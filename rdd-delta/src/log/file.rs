@@ -6,11 +6,8 @@ use delta_kernel::arrow::datatypes::{Int32Type, Int64Type};
 use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Layout;
+use super::{Layout, Partition};
 use crate::base::error::ours;
-
-/// A value for each partition column, as text.
-pub(crate) type Partition = Vec<Option<String>>;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct DataFile {

@@ -10,10 +10,12 @@ use rdd_core::{Error, Result};
 use rdd_io::table_format::are_alike;
 use serde::{Deserialize, Serialize};
 
-use super::Partition;
 use crate::base::error::ours;
 use crate::base::json::Json;
 use crate::base::location::Location;
+
+/// A value for each partition column, as text.
+pub(crate) type Partition = Vec<Option<String>>;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Layout {

@@ -5,6 +5,6 @@ mod file;
 mod layout;
 mod version;
 
-pub(crate) use file::{Action, DataFile, Partition};
-pub(crate) use layout::{Layout, parse_value, spell_value};
+pub(crate) use file::{Action, DataFile};
+pub(crate) use layout::{Layout, Partition, parse_value, spell_value};
 pub(crate) use version::Version;

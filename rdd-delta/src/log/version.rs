@@ -38,7 +38,7 @@ impl Version {
     /// The latest version of the same table.
     pub fn refreshed(&self) -> Result<Self> {
         let location = &self.layout.location;
-        let latest = Self::latest(self.engine.stores(), location)?;
+        let latest = Self::latest(&self.engine.stores, location)?;
         latest.filter(|latest| latest.id() == self.id()).ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format!("the table {location} has been deleted"))
         })
@@ -53,7 +53,7 @@ impl Version {
         if number > latest {
             return Err(missing(&format!("its latest is {latest}")));
         }
-        Self::load(self.engine.stores(), location, Some(number))?
+        Self::load(&self.engine.stores, location, Some(number))?
             .ok_or_else(|| missing("its log no longer reaches back so far"))
     }
 

@@ -93,7 +93,7 @@ impl Reader {
     }
 
     pub fn within(self, ranges: &[ColumnRange]) -> Self {
-        let is_stored = |range: &&ColumnRange| self.layout.key(range.column()).is_err();
+        let is_stored = |range: &&ColumnRange| self.layout.key(&range.column).is_err();
         Self { ranges: ranges.iter().filter(is_stored).cloned().collect(), ..self }
     }
 
@@ -142,7 +142,7 @@ impl Reader {
         let fields = if self.ranges.is_empty() { Fields::empty() } else { self.layout.fields()? };
         let renamed = |range: &ColumnRange| {
             let (mut wanted, mut stored, mut names) = (fields.clone(), stored.clone(), Vec::new());
-            for field in self.layout.path(range.column()).ok()? {
+            for field in self.layout.path(&range.column).ok()? {
                 let own = wanted.find(field.name())?.1;
                 let found = self.find(own, &stored)?;
                 names.push(found.name().clone());

@@ -42,7 +42,7 @@ impl Selection {
             })?;
         }
         let named = |range: &ColumnRange| {
-            let names = layout.path(range.column())?.into_iter().map(|field| field.name().as_str());
+            let names = layout.path(&range.column)?.into_iter().map(|field| field.name().as_str());
             Ok(range.of_column(Vec::from_iter(names).join(".")))
         };
         Ok(Self { verdicts, ranges: choice.ranges.iter().map(named).collect::<Result<_>>()? })
@@ -74,7 +74,7 @@ impl Selection {
     fn verdict(&self, layout: &Layout, file: &DataFile) -> Result<Option<bool>> {
         let Some(partition) = &file.partition else { return Ok(None) };
         for range in &self.ranges {
-            if let Ok(key) = layout.key(range.column()) {
+            if let Ok(key) = layout.key(&range.column) {
                 let value = parse_value(layout.key_field(key), partition[key].as_deref())?;
                 if place(range, &value, None)? != Some(Ordering::Equal) {
                     return Ok(Some(false));
@@ -95,7 +95,7 @@ impl Selection {
     fn may_lie_in_ranges(&self, layout: &Layout, statistics: Option<&str>) -> Result<bool> {
         let Some(statistics) = statistics else { return Ok(true) };
         for range in &self.ranges {
-            let path = layout.path(range.column())?;
+            let path = layout.path(&range.column)?;
             let lies = |statistic, slack, side| match bound(layout, &path, statistics, statistic) {
                 Some(value) => Ok::<_, Error>(place(range, &value, Some(slack))? == Some(side)),
                 None => Ok(false),

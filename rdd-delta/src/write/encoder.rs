@@ -8,7 +8,7 @@ use delta_kernel::arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use delta_kernel::engine::arrow_conversion::TryIntoKernel;
 use delta_kernel::schema::{self, ColumnMetadataKey, SchemaRef};
 use rdd_core::{Error, Result};
-use rdd_io::table_format::{RecordEncoder, are_alike};
+use rdd_io::table_format::{self, are_alike};
 use rdd_io::{SaveOptions, TimeUnit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -27,7 +27,7 @@ pub(crate) enum Fit {
 }
 
 pub(crate) struct Encoder {
-    records: RecordEncoder,
+    records: table_format::Encoder,
     mapping: Mapping,
 }
 
@@ -56,10 +56,10 @@ impl Encoder {
 
 fn record_encoder<T: DeserializeOwned>(
     decimals: BTreeMap<String, (u8, u8)>,
-) -> Result<RecordEncoder> {
+) -> Result<table_format::Encoder> {
     let mut options = SaveOptions::default().timestamp_unit(TimeUnit::Micros);
     options.decimals = decimals;
-    RecordEncoder::new::<T>(&options)
+    table_format::Encoder::export::<T>(&options)
 }
 
 /// The columns of a new table for these records.

@@ -20,7 +20,7 @@ use delta_kernel::transaction::{BoundWriteContext, WriteState};
 use delta_kernel::{EvaluationHandler, ExpressionEvaluator};
 use rdd_core::{Broadcast, Error, Result, TaskContext};
 use rdd_io::SaveOptions;
-use rdd_io::table_format::{Closing, NewParquet, PartitionSink, write_partitioned};
+use rdd_io::table_format::{Closing, NewParquet, NewRows, PartitionSink, write_partitioned};
 use serde::{Deserialize, Serialize};
 
 use super::statistics::statistics;
@@ -56,18 +56,11 @@ pub(crate) struct NewFile {
     pub statistics: String,
 }
 
-/// Rows with all the table's columns.
-pub(crate) struct Piece {
-    pub rows: RecordBatch,
-    /// Whether they are of one partition, whose rows are about to follow in bulk.
-    pub leads: bool,
-}
-
 /// Writes all the files of a task, or leaves none.
 pub(crate) fn write_files(
     task: &TaskContext,
     target: &Broadcast<Target>,
-    pieces: impl Iterator<Item = Result<Piece>> + 'static,
+    pieces: impl Iterator<Item = Result<NewRows>> + 'static,
 ) -> Result<Vec<NewFile>> {
     let statistics: Schema = target.statistics.as_ref().try_into_arrow().map_err(ours)?;
     let location = &target.layout.location;
@@ -83,7 +76,6 @@ pub(crate) fn write_files(
         closing: Closing::new(&*store, task),
         written: Vec::new(),
     }));
-    let pieces = pieces.map(|piece| piece.map(|piece| (piece.rows, piece.leads)));
     let result = write_partitioned(task, pieces, &files).and_then(|()| files.borrow_mut().close());
     let result = result.and(files.borrow_mut().closing.finish().1);
     let written = mem::take(&mut files.borrow_mut().written);

@@ -10,6 +10,6 @@ mod transaction;
 
 pub(crate) use commit::{Change, GRACE, Write};
 pub(crate) use encoder::{Encoder, Fit};
-pub(crate) use files::{NewFile, Piece, Target, write_files};
+pub(crate) use files::{NewFile, Target, write_files};
 pub(crate) use save::save;
 pub(crate) use transaction::Operation;

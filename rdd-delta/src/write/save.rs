@@ -8,12 +8,12 @@ use rdd_core::plumbing::run_in_portions;
 use rdd_core::storage::Stores;
 use rdd_core::{Batches, Broadcast, CallSite, Data, Error, ErrorKind, Rdd, Result, TaskContext};
 use rdd_io::SaveOptions;
-use rdd_io::table_format::{self, Mode, RecordEncoder};
+use rdd_io::table_format::{self, Mode, NewRows, flatten, pieces};
 
 use super::commit::{conflict, exists};
 use super::encoder::schema_for;
 use super::files::EXTENSION;
-use super::{Change, Encoder, Fit, NewFile, Operation, Piece, Target, Write, write_files};
+use super::{Change, Encoder, Fit, NewFile, Operation, Target, Write, write_files};
 use crate::base::location::Location;
 use crate::log::{Action, DataFile, Layout, Partition, Version, parse_value, spell_value};
 use crate::read::Seen;
@@ -82,7 +82,10 @@ fn prepare<T: Data>(
         Mode::Overwrite => (Operation::Overwrite, Scope::All),
         Mode::OverwritePartitions => (Operation::Overwrite, Scope::Partitions(HashSet::new())),
         Mode::ReplacePartitions(key, values) => {
-            (Operation::Overwrite, Scope::of_values(&layout, key, &values)?)
+            let field = layout.key_field(key);
+            let values =
+                values.iter().map(|it| spell_value(&parse_value(field, it.text.as_deref())?));
+            (Operation::Overwrite, Scope::Values(key, values.collect::<Result<_>>()?))
         }
     };
     let allowed = match &scope {
@@ -98,14 +101,11 @@ fn write_records<T: Data>(
     records: Batches<T>,
 ) -> Result<Vec<NewFile>> {
     let mut encoder = Encoder::new::<T>(&target.layout, Fit::Whole)?;
-    let pieces = records.flat_map(move |records| match records {
-        Ok(records) => {
-            let piece = |records| Ok(Piece { rows: encoder.encode(records, None)?, leads: false });
-            RecordEncoder::pieces(&records).map(piece).collect()
-        }
-        Err(error) => vec![Err(error)],
+    let encoded = records.map(move |records| {
+        let encode = |records| Ok(NewRows { batch: encoder.encode(records, None)?, leads: false });
+        pieces(&records?).map(encode).collect()
     });
-    write_files(task, target, pieces)
+    write_files(task, target, flatten(encoded))
 }
 
 fn with_keys(layout: &Layout, keys: &[String]) -> Result<Layout> {
@@ -167,13 +167,6 @@ enum Scope {
 }
 
 impl Scope {
-    fn of_values(layout: &Layout, key: usize, values: &[Option<String>]) -> Result<Self> {
-        let respelled = |text: &Option<String>| {
-            spell_value(&parse_value(layout.key_field(key), text.as_deref())?)
-        };
-        Ok(Self::Values(key, values.iter().map(respelled).collect::<Result<_>>()?))
-    }
-
     fn covers(&self, layout: &Layout, file: &DataFile) -> Result<bool> {
         Ok(match (self, &file.partition) {
             (Self::Nothing, _) => false,

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The value of one key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct KeyValue {
-    pub kind: KeyKind,
+pub struct KeyValue {
+    pub(crate) kind: KeyKind,
     /// As the name of its folder has it, but not escaped; `None` for a null.
     pub text: Option<String>,
 }

@@ -13,7 +13,6 @@ pub(crate) struct Limit(u64);
 
 impl Limit {
     /// For what the engine wrote itself, and so has held before.
-    #[cfg(feature = "parquet")]
     pub const NONE: Self = Self(u64::MAX);
 
     /// For the driver, which has no share of its own.

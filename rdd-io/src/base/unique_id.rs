@@ -8,7 +8,6 @@ pub(crate) fn new() -> Result<String> {
     Ok(format!("{id:016x}"))
 }
 
-#[cfg(feature = "parquet")]
 pub(crate) fn is_valid(text: &str) -> bool {
     text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -60,16 +60,16 @@ pub(crate) fn records(
             options.max_record_bytes
         )));
     }
-    let mut files = input::list(driver, files.without_ranges()?)?;
-    files.retain(|file| file.object.size > 0);
+    let mut listed = input::list(driver, files.without_ranges()?)?;
+    listed.files.retain(|file| file.object.size > 0);
     let is_cut_short = |file: &InputFile| !file.object.size.is_multiple_of(length as u64);
-    if let Some(file) = files.iter().find(|file| is_cut_short(file) && !file.skip_damaged) {
+    if let Some(file) = listed.files.iter().find(|file| is_cut_short(file) && !file.skip_damaged) {
         let ObjectInfo { url, size, .. } = &file.object;
         return Err(Error::invalid_data(format!(
             "{url} has {size} bytes, which is no multiple of the record length {length}"
         )));
     }
-    let splits = input::cut(driver, files, options.min_partitions, |_| true);
+    let splits = input::cut(driver, listed, options.min_partitions, |_| true);
     let length = Broadcast::new(length);
     Ok(input::source(driver, site, splits, move |split, file| {
         let length = *length;

@@ -143,7 +143,6 @@ impl Ahead {
     }
 
     /// Counts an open file, but leaves room for its pieces however large it is.
-    #[cfg(feature = "parquet")]
     pub fn hold(&self, bytes: u64) -> Opened {
         let (bytes, mut state) = (bytes.min(self.queue.room / 4), self.queue.state.lock());
         (state.held, state.opened) = (state.held + bytes, state.opened + bytes);

@@ -1,5 +1,4 @@
 //! The values of a column that a source keeps, and what they come to in each kind of column.
-#![cfg_attr(not(feature = "parquet"), allow(dead_code, reason = "only Parquet applies a range"))]
 
 use std::cmp::Ordering;
 use std::ops::{Bound, RangeBounds, RangeInclusive};
@@ -12,7 +11,8 @@ use crate::rows::values::{Content, Kind, Known, Moment, Row};
 
 /// What [`Files::column_range`](super::Files::column_range) was given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct ColumnRange {
+pub struct ColumnRange {
+    /// With dots between the names that lead to a part of a struct.
     pub column: String,
     start: Bound<Value>,
     end: Bound<Value>,
@@ -80,18 +80,14 @@ impl ColumnRange {
     /// Whether it holds a value that is kept as text, such as that of a `key=value` folder.
     pub fn contains(&self, text: Option<&str>) -> Result<bool> {
         let Some(text) = text else { return Ok(false) };
-        self.place(text).map(Ordering::is_eq).ok_or_else(|| {
+        let place = place(&self.start, &self.end, |end| end.compare(text));
+        place.map(Ordering::is_eq).ok_or_else(|| {
             let (column, text) = (&self.column, excerpt(text));
             Error::invalid_data(format!(
                 "the value {text} of `{column}` is not of its range's type"
             ))
             .advice("give `column_range` texts to compare it as text")
         })
-    }
-
-    /// Whether the value that `text` spells lies below the range, within it or above it.
-    fn place(&self, text: &str) -> Option<Ordering> {
-        place(&self.start, &self.end, |end| end.compare(text))
     }
 
     /// Its ends for a column of text, unless the text has to be parsed.

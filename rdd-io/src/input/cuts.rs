@@ -5,9 +5,8 @@
 //! has a digest of the listing and that number. The number decides only where partitions end, so it
 //! does no harm to another job that reads the same files.
 
-use std::ops::Deref;
-
-use rdd_core::Driver;
+use rdd_core::storage::{CheckpointStorage, Durability};
+use rdd_core::{Driver, Result};
 
 use super::listing::Listed;
 use crate::base::url;
@@ -23,9 +22,9 @@ pub(crate) struct Cores {
 }
 
 impl Cores {
-    pub fn of(driver: &Driver, files: &Listed) -> Self {
-        let sizes = files.iter().map(|it| (&*it.object.url, it.object.size));
-        Self { readings: files.readings.clone(), ..Self::of_named(driver, sizes) }
+    pub fn of(driver: &Driver, listed: &Listed) -> Self {
+        let sizes = listed.files.iter().map(|it| (&*it.object.url, it.object.size));
+        Self { readings: listed.readings.clone(), ..Self::of_named(driver, sizes) }
     }
 
     /// For files that no listing has found, by their names and sizes.
@@ -47,17 +46,9 @@ impl Cores {
 
 /// The splits of each partition of a source.
 pub(crate) struct Cut<Split> {
-    pub(super) partitions: Vec<Vec<Split>>,
+    pub partitions: Vec<Vec<Split>>,
     pub(super) name: String,
     pub(super) readings: Readings,
-}
-
-impl<Split> Deref for Cut<Split> {
-    type Target = [Vec<Split>];
-
-    fn deref(&self) -> &Self::Target {
-        &self.partitions
-    }
 }
 
 /// A job that stores no checkpoint must not fail over the folder. One that does will say so.
@@ -70,13 +61,12 @@ fn kept_cores(driver: &Driver, listing: &str) -> Option<usize> {
 }
 
 /// Keeps the cuts of these names for the checkpoint `owner`, in the place of any that it had.
-#[cfg(feature = "parquet")]
 pub(crate) fn keep(
-    store: &dyn rdd_core::storage::CheckpointStorage,
+    store: &dyn CheckpointStorage,
     root: &str,
     owner: &str,
     cuts: &[String],
-) -> rdd_core::Result<()> {
+) -> Result<()> {
     let suffix = format!(".{}", digest([owner.to_owned()].into_iter()));
     let wanted =
         Vec::from_iter(cuts.iter().map(|cut| url::join(root, &format!("{PREFIX}{cut}{suffix}"))));
@@ -85,7 +75,7 @@ pub(crate) fn keep(
             store.delete(&object.url)?;
         }
     }
-    wanted.iter().try_for_each(|url| store.put(url, b"", rdd_core::storage::Durability::Machine))
+    wanted.iter().try_for_each(|url| store.put(url, b"", Durability::Machine))
 }
 
 fn digest(texts: impl Iterator<Item = String>) -> String {

@@ -131,7 +131,6 @@ impl<'a> Files<'a> {
     }
 
     /// The folder and the partition filters, for a table whose log chooses its files.
-    #[cfg(feature = "parquet")]
     pub(crate) fn of_one_table(&self) -> Result<(&Path, &[(String, PartitionFilter<'a>)])> {
         match &self.paths[..] {
             [path] if self.filters.is_empty() && !self.include_hidden && !self.skip_damaged => {

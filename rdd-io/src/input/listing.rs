@@ -1,7 +1,6 @@
 //! Finds the files that a path stands for.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ops::{Deref, DerefMut};
 
 use rdd_core::storage::{CheckpointStorage, ObjectInfo};
 use rdd_core::{Driver, Error, ErrorKind, Result};
@@ -12,9 +11,10 @@ use super::partition_filters::PartitionFilters;
 use super::selection::Selection;
 use super::{FileInfo, Files};
 use crate::base::url;
-use crate::rows::matching::Matching;
-use crate::tables::hive::{self, FolderColumn};
-use crate::tables::{self, Contents, Reading, Readings, Route, StoredFile, identity, lakes, names};
+use crate::rows::matching::{FolderColumn, Matching};
+use crate::tables::{
+    self, Contents, Reading, Readings, Route, StoredFile, hive, identity, lakes, names,
+};
 
 /// A file to read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,32 +52,9 @@ impl InputFile {
 
 /// The files to read.
 pub(crate) struct Listed {
-    files: Vec<InputFile>,
+    pub files: Vec<InputFile>,
     /// What was seen on the way, also of the files that were left out.
     pub(super) readings: Readings,
-}
-
-impl Deref for Listed {
-    type Target = Vec<InputFile>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.files
-    }
-}
-
-impl DerefMut for Listed {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.files
-    }
-}
-
-impl IntoIterator for Listed {
-    type Item = InputFile;
-    type IntoIter = std::vec::IntoIter<InputFile>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.files.into_iter()
-    }
 }
 
 /// The data files of each path in turn, in name order.

@@ -6,7 +6,8 @@ use std::collections::{BTreeSet, HashMap};
 use rdd_core::{Error, Result};
 
 use super::Files;
-use crate::tables::hive::{self, FolderColumn};
+use crate::rows::matching::FolderColumn;
+use crate::tables::hive;
 
 pub(super) struct PartitionFilters<'a> {
     files: &'a Files<'a>,

@@ -40,50 +40,57 @@ impl FileSplit for Split {
     }
 }
 
-/// Lays the files end to end, and cuts that line into equal partitions.
-///
-/// A file that is not `divisible` goes whole to the partition in which it starts.
+/// The position of a file among others, and a range of its bytes.
+type Stretch = (usize, Range<u64>);
+
+/// What each partition is dealt.
+pub(crate) type Hands = Vec<Vec<Stretch>>;
+
+/// The splits that [`deal`] makes of the listed files.
 pub(crate) fn cut(
     driver: &Driver,
-    files: Listed,
+    listed: Listed,
     min_partitions: Option<usize>,
     divisible: impl Fn(&InputFile) -> bool,
 ) -> Cut<Split> {
-    let cores = Cores::of(driver, &files);
-    let partitions = cut_for(cores.count, files.into_iter().collect(), min_partitions, divisible);
-    cores.into_cut(partitions)
+    let (cores, files) = (Cores::of(driver, &listed), &listed.files);
+    let sizes = Vec::from_iter(files.iter().map(|file| file.object.size));
+    let hands = deal(cores.count, &sizes, min_partitions, |at| divisible(&files[at]));
+    let split = |(at, range): Stretch| Split { file: files[at].clone(), range };
+    cores.into_cut(hands.into_iter().map(|hand| hand.into_iter().map(split).collect()).collect())
 }
 
-/// As [`cut`], for so many cores.
-pub(crate) fn cut_for(
+/// Lays files of these sizes end to end, and cuts that line into equal partitions.
+///
+/// A file that is not `divisible` goes whole to the partition in which it starts.
+pub(crate) fn deal(
     cores: usize,
-    files: Vec<InputFile>,
+    sizes: &[u64],
     min_partitions: Option<usize>,
-    divisible: impl Fn(&InputFile) -> bool,
-) -> Vec<Vec<Split>> {
-    let weight = |file: &InputFile| u128::from(file.object.size + OPEN_COST);
-    let total: u128 = files.iter().map(weight).sum();
-    let bytes: u64 = files.iter().map(|file| file.object.size.max(1)).sum();
+    divisible: impl Fn(usize) -> bool,
+) -> Hands {
+    let weight = |size: u64| u128::from(size + OPEN_COST);
+    let total: u128 = sizes.iter().copied().map(weight).sum();
+    let bytes: u64 = sizes.iter().map(|&size| size.max(1)).sum();
     let count = u128::from(partition_count(total as u64, min_partitions, cores).min(bytes));
 
     // Positions are scaled by `count`, so that partition `i` starts exactly at `i * total`.
     let mut partitions = vec![Vec::new(); count as usize];
     let mut start = 0;
-    for file in files {
-        let (size, end) = (file.object.size, start + weight(&file) * count);
-        let first = start / total;
-        if size > 0 && divisible(&file) {
+    for (file, &size) in sizes.iter().enumerate() {
+        let (first, end) = (start / total, start + weight(size) * count);
+        if size > 0 && divisible(file) {
             let offset = |position: u128| {
                 ((position.clamp(start, end) - start) * u128::from(size) / (end - start)) as u64
             };
             for index in first..end.div_ceil(total) {
                 let range = offset(index * total)..offset((index + 1) * total);
                 if !range.is_empty() {
-                    partitions[index as usize].push(Split { file: file.clone(), range });
+                    partitions[index as usize].push((file, range));
                 }
             }
         } else {
-            partitions[first as usize].push(Split { file, range: 0..size });
+            partitions[first as usize].push((file, 0..size));
         }
         start = end;
     }
@@ -96,12 +103,8 @@ pub(crate) fn cut_for(
 
 /// Halves the largest partitions until there are `count`, or none can be cut. A large file that is
 /// not `divisible` has taken the place of several.
-fn halve_until(
-    count: usize,
-    partitions: Vec<Vec<Split>>,
-    divisible: impl Fn(&InputFile) -> bool,
-) -> Vec<Vec<Split>> {
-    let weight = |split: &Split| split.range.end - split.range.start + OPEN_COST;
+fn halve_until(count: usize, partitions: Hands, divisible: impl Fn(usize) -> bool) -> Hands {
+    let weight = |(_, range): &Stretch| range.end - range.start + OPEN_COST;
     // Each goes by its first file's number and its start in that file.
     let (mut placed, mut largest, mut number) = (BTreeMap::new(), BinaryHeap::new(), 0);
     for splits in partitions {
@@ -114,10 +117,10 @@ fn halve_until(
         && let Some(splits) = placed.get_mut(&place)
     {
         let (second_place, second) = match &mut splits[..] {
-            [Split { file, range }] if range.end - range.start > 1 && divisible(file) => {
+            [(file, range)] if range.end - range.start > 1 && divisible(*file) => {
                 let second = range.start.midpoint(range.end)..range.end;
                 range.end = second.start;
-                ((place.0, second.start), vec![Split { file: file.clone(), range: second }])
+                ((place.0, second.start), vec![(*file, second)])
             }
             [_] => continue,
             _ => {

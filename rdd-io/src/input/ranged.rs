@@ -43,7 +43,6 @@ struct Expected {
     /// The file's place among those of the task.
     number: usize,
     least_piece_bytes: u64,
-    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     opened: OnceLock<Opened>,
     streams: Mutex<HashMap<Range<u64>, Vec<Stream>>>,
 }
@@ -97,7 +96,6 @@ impl RangedReader {
 
     /// Reads whole blocks of `block_bytes`, and gives each to `check` with its number before any of
     /// it is used.
-    #[cfg(feature = "parquet")]
     pub(crate) fn checking_blocks(
         self,
         block_bytes: u64,
@@ -145,7 +143,6 @@ impl RangedReader {
     }
 
     /// Counts what the file's format holds while it is open among what is fetched ahead.
-    #[cfg(feature = "parquet")]
     pub(crate) fn hold(&self, bytes: impl FnOnce() -> u64) {
         if let Way::Ahead(expected) = &self.way {
             expected.opened.get_or_init(|| expected.ahead.hold(bytes()));
@@ -166,7 +163,6 @@ impl RangedReader {
     }
 
     /// Reads a part of a stream that was claimed.
-    #[cfg(feature = "parquet")]
     pub(crate) fn read_from(&self, stream: &mut Stream, range: Range<u64>) -> Result<Bytes> {
         self.tally.add(range.clone());
         stream.slice(range)

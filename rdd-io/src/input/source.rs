@@ -78,35 +78,12 @@ fn versions<Split: FileSplit>(
     Box::new(move || partitions.iter().flatten().map(version).collect())
 }
 
-/// Opens the splits of a task, some before their turn.
+/// Opens the splits of a task. Their readers start to fetch, and some are opened, before their turn.
 pub(crate) struct InTurn<Split, Opened> {
-    readers: Readers<Split>,
-    opened: VecDeque<(Split, Result<Opened>)>,
-}
-
-impl<Split: FileSplit, Opened> InTurn<Split, Opened> {
-    pub fn new(task: &TaskContext, splits: Vec<Split>) -> Self {
-        Self { readers: Readers::new(task, splits), opened: VecDeque::new() }
-    }
-
-    pub fn next(
-        &mut self,
-        mut open: impl FnMut(&Split, RangedReader) -> Result<Opened>,
-    ) -> Option<(Split, Result<Opened>)> {
-        self.readers.move_on();
-        while let Some((split, reader)) = self.readers.next(self.opened.is_empty()) {
-            let opened = reader.and_then(|reader| open(&split, reader.owning(split.own_bytes())));
-            self.opened.push_back((split, opened));
-        }
-        self.opened.pop_front()
-    }
-}
-
-/// The readers of a partition's splits, which start to fetch before their turn.
-struct Readers<Split> {
     task: TaskContext,
     later: std::vec::IntoIter<Split>,
     near: VecDeque<(Split, Result<RangedReader>)>,
+    opened: VecDeque<(Split, Result<Opened>)>,
     /// How many splits have had their turn, and how many have a reader.
     turns: usize,
     readers: usize,
@@ -115,11 +92,24 @@ struct Readers<Split> {
     ahead: Option<Arc<Ahead>>,
 }
 
-impl<Split: FileSplit> Readers<Split> {
-    fn new(task: &TaskContext, splits: Vec<Split>) -> Self {
+impl<Split: FileSplit, Opened> InTurn<Split, Opened> {
+    pub fn new(task: &TaskContext, splits: Vec<Split>) -> Self {
         let bytes = splits.iter().map(|split| split.file().object.size).sum();
-        let (task, later, near) = (task.clone(), splits.into_iter(), VecDeque::new());
-        Self { task, later, near, turns: 0, readers: 0, bytes, ahead: None }
+        let (task, later) = (task.clone(), splits.into_iter());
+        let (near, opened) = Default::default();
+        Self { task, later, near, opened, turns: 0, readers: 0, bytes, ahead: None }
+    }
+
+    pub fn next(
+        &mut self,
+        mut open: impl FnMut(&Split, RangedReader) -> Result<Opened>,
+    ) -> Option<(Split, Result<Opened>)> {
+        self.move_on();
+        while let Some((split, reader)) = self.next_to_open() {
+            let opened = reader.and_then(|reader| open(&split, reader.owning(split.own_bytes())));
+            self.opened.push_back((split, opened));
+        }
+        self.opened.pop_front()
     }
 
     /// Gives the next split its turn.
@@ -142,10 +132,10 @@ impl<Split: FileSplit> Readers<Split> {
         }
     }
 
-    /// The next split to open, if that `is_due` or pays.
-    fn next(&mut self, is_due: bool) -> Option<(Split, Result<RangedReader>)> {
+    /// The next split to open, if it is due or that pays.
+    fn next_to_open(&mut self) -> Option<(Split, Result<RangedReader>)> {
         self.near.pop_front_if(|(_, reader)| {
-            is_due
+            self.opened.is_empty()
                 || (Split::OPENS_EARLY && reader.as_ref().is_ok_and(RangedReader::may_open_early))
         })
     }

@@ -26,6 +26,8 @@ use crate::tables::names::{self, Marker, Origin};
 /// A file that is being written.
 pub(crate) type File<'a> = &'a mut (dyn Write + Send);
 
+type Fill<'a> = &'a mut dyn FnMut(File) -> Result<()>;
+
 /// What a task reports.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Written {
@@ -36,9 +38,9 @@ pub(super) struct Written {
     pub columns: BTreeSet<Columns>,
     pub leftovers: Vec<Leftover>,
     pub fragments: Vec<Fragment>,
-    /// For a portion whose first record has decided its columns: its partition, and their names.
-    /// It has no names if a later record did not fit them.
-    pub first_columns: Option<(usize, Option<Vec<String>>)>,
+    /// For a portion whose first record has decided its columns: its partition, and a text that
+    /// describes them. It has no text if a later record did not fit them.
+    pub portion_schema: Option<(usize, Option<String>)>,
 }
 
 /// What a task of the second round writes.
@@ -62,8 +64,8 @@ impl Later {
 impl Written {
     /// Whether each portion has the columns that its whole partition would have had.
     pub(super) fn fit_together(reports: &[Self]) -> bool {
-        let columns = Vec::from_iter(reports.iter().filter_map(|it| it.first_columns.as_ref()));
-        let mut partitions = columns.chunk_by(|a, b| a.0 == b.0);
+        let schemas = Vec::from_iter(reports.iter().filter_map(|it| it.portion_schema.as_ref()));
+        let mut partitions = schemas.chunk_by(|a, b| a.0 == b.0);
         partitions.all(|portions| portions.iter().all(|it| it.1.is_some() && it.1 == portions[0].1))
     }
 
@@ -99,16 +101,10 @@ impl<'a> Attempt<'a> {
         later: &'a Later,
         write: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<Written> {
-        let mut attempt = Self::new(task, plan, later)?;
-        let result = write(&mut attempt);
-        attempt.finish(result)
-    }
-
-    fn new(task: &'a TaskContext, plan: &'a WritePlan, later: &'a Later) -> Result<Self> {
         let store = task.stores().get(&plan.folder)?;
         let (key, closing) =
             (format!("{}-{}", plan.id, task.task_id().0), Closing::new(&*store, task));
-        Ok(Self {
+        let mut attempt = Self {
             task,
             plan,
             written: Written::default(),
@@ -122,7 +118,9 @@ impl<'a> Attempt<'a> {
             aside: None,
             closing,
             key,
-        })
+        };
+        let result = write(&mut attempt);
+        attempt.finish(result)
     }
 
     pub(crate) fn options(&self) -> &'a SaveOptions {
@@ -148,25 +146,20 @@ impl<'a> Attempt<'a> {
         self.written.columns.insert(columns);
     }
 
-    /// Ends a portion whose records have decided its `columns`, which are `None` if they changed on
+    /// Ends a portion whose records have decided its `schema`, which is `None` if that changed on
     /// the way. Bad data is no failure yet: the whole partition's columns may fit where these have not.
     pub(crate) fn end_portion(
         &mut self,
-        columns: Option<Vec<String>>,
+        schema: Option<String>,
         written: Result<()>,
     ) -> Result<()> {
         let fits = !written.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidData);
-        self.written.first_columns = Some((self.place.0, columns.filter(|_| fits)));
+        self.written.portion_schema = Some((self.place.0, schema.filter(|_| fits)));
         if fits { written } else { Ok(()) }
     }
 
-    /// Adds a file to a partition's folder, or to the write's own for `""`, unless `fill` returns
-    /// `false`.
-    pub(crate) fn add_file(
-        &mut self,
-        folder: &str,
-        fill: &mut dyn FnMut(File) -> Result<bool>,
-    ) -> Result<()> {
+    /// Adds a file to a partition's folder, or to the write's own for `""`.
+    pub(crate) fn add_file(&mut self, folder: &str, fill: Fill) -> Result<()> {
         if self.writes_fragments() {
             return self.add_fragment(fill);
         }
@@ -176,7 +169,7 @@ impl<'a> Attempt<'a> {
         let part = self.next_part(folder);
         let mut writer = self.store.create(&url::join(&self.plan.folder, &part.written))?;
         writer.bypass_cache();
-        let Some(writer) = self.fill(writer, fill)? else { return Ok(()) };
+        let writer = self.fill(writer, fill)?;
         if self.written.parts.is_empty() && !self.holds() && !self.store.can_rename() {
             // The files get their final names. This voids them even after the write has ended,
             // unless its commit takes them.
@@ -187,29 +180,24 @@ impl<'a> Attempt<'a> {
         self.closing.close(writer, self.size.load(Ordering::Relaxed), self.holds())
     }
 
-    fn add_fragment(&mut self, fill: &mut dyn FnMut(File) -> Result<bool>) -> Result<()> {
+    fn add_fragment(&mut self, fill: Fill) -> Result<()> {
         self.check_open()?;
         let name = format!("{}-{}.fragment", self.key, self.written.fragments.len());
         let url = url::join(&self.plan.folder, &names::staged(&self.plan.id, &name));
-        let Some(writer) = self.fill(self.store.create(&url)?, fill)? else { return Ok(()) };
-        writer.commit(Durability::Process)?;
+        self.fill(self.store.create(&url)?, fill)?.commit(Durability::Process)?;
         let (partition, size) = (self.place.0, self.size.load(Ordering::Relaxed));
         self.written.fragments.push(Fragment { partition, url, size, body: 0..size });
         Ok(())
     }
 
-    /// Gives the writer back, unless there is to be no file.
-    fn fill(
-        &self,
-        writer: Box<dyn ObjectWriter>,
-        fill: &mut dyn FnMut(File) -> Result<bool>,
-    ) -> Result<Option<Box<dyn ObjectWriter>>> {
+    fn fill(&self, writer: Box<dyn ObjectWriter>, fill: Fill) -> Result<Box<dyn ObjectWriter>> {
         self.size.store(0, Ordering::Relaxed);
-        let mut file = Counted(BufWriter::with_capacity(WRITE_BYTES, writer), &self.size);
-        let is_wanted =
-            fill(&mut file).and_then(|is_wanted| Ok(file.flush().map(|()| is_wanted)?));
-        let (writer, _) = file.0.into_parts();
-        let writer = is_wanted?.then_some(writer);
+        let file = BufWriter::with_capacity(WRITE_BYTES, writer);
+        let mut counted = Counted { file, size: Arc::clone(&self.size) };
+        let filled = fill(&mut counted).and_then(|()| Ok(counted.flush()?));
+        // Dropping the buffer would write what it holds, even after an error.
+        let (writer, _) = counted.file.into_parts();
+        filled?;
         self.task.check_cancelled().map(|()| writer)
     }
 
@@ -306,16 +294,20 @@ impl<'a> Attempt<'a> {
     }
 }
 
-struct Counted<'a, W>(W, &'a AtomicU64);
+/// Keeps the size of a file where those who decide when it ends can see it.
+pub(crate) struct Counted<W> {
+    pub file: W,
+    pub size: Arc<AtomicU64>,
+}
 
-impl<W: Write> Write for Counted<'_, W> {
+impl<W: Write> Write for Counted<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = self.0.write(bytes)?;
-        self.1.fetch_add(count as u64, Ordering::Relaxed);
+        let count = self.file.write(bytes)?;
+        self.size.fetch_add(count as u64, Ordering::Relaxed);
         Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.file.flush()
     }
 }

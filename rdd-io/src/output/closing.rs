@@ -26,7 +26,8 @@ pub struct Closing {
 impl Closing {
     /// For files in this store.
     pub fn new(store: &dyn CheckpointStorage, task: &TaskContext) -> Self {
-        let (most_files, most_bytes) = (store.requests_at_once() - 1, task.memory_share() / 8);
+        let most_files = store.requests_at_once().saturating_sub(1);
+        let most_bytes = task.memory_share() / 8;
         Self { under_way: VecDeque::new(), most_files, most_bytes, tickets: Vec::new() }
     }
 

@@ -19,8 +19,8 @@ pub(crate) struct Folders {
     by_values: HashMap<Vec<Value>, FolderId>,
     /// The number 1 and the text `1` share a folder.
     by_path: HashMap<String, FolderId>,
-    paths: Vec<String>,
-    kinds: Vec<KeyKind>,
+    pub(super) paths: Vec<String>,
+    pub(super) kinds: Vec<KeyKind>,
     mode: Mode,
     /// What the values that the mode names mean as each kind.
     named: HashMap<KeyKind, HashSet<Option<String>>>,
@@ -40,7 +40,6 @@ impl Folders {
         }
     }
 
-    #[cfg(feature = "parquet")]
     pub(crate) fn keys(&self) -> &[String] {
         &self.picker.keys
     }
@@ -90,14 +89,6 @@ impl Folders {
             }
             _ => true,
         }
-    }
-
-    pub(super) fn paths(&self) -> &[String] {
-        &self.paths
-    }
-
-    pub(super) fn kinds(&self) -> &[KeyKind] {
-        &self.kinds
     }
 }
 

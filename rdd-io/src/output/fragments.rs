@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attempt::{Attempt, Written};
 use super::compress;
+use crate::base::parallel;
 use crate::input::{RangedReader, explain_missing};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -37,14 +38,19 @@ impl Attempt<'_> {
     }
 
     /// The fragments that it is to put together. It gets no records if there are any.
-    pub(crate) fn open_fragments(&self) -> impl Iterator<Item = Result<RangedReader>> + use<> {
-        let (task, store) = (self.task.clone(), self.store.clone());
-        self.later.fragments.clone().into_iter().map(move |Fragment { url, size, .. }| {
-            let missing = || Error::new(ErrorKind::NotFound, format!("{url} is missing or cut"));
-            let object = store.head(&url)?.filter(|object| object.size == size);
-            let object = object.ok_or_else(|| explain_missing(missing(), &url, &task))?;
-            RangedReader::new(&task, object.into())
-        })
+    pub(crate) fn open_fragments(
+        &self,
+    ) -> Result<impl Iterator<Item = Result<RangedReader>> + use<>> {
+        let (task, store) = (self.task.clone(), &*self.store);
+        // The size is not enough, since a store reads only what it has described itself.
+        let objects =
+            parallel::map(store, &self.later.fragments, |Fragment { url, size, .. }| {
+                let missing =
+                    || Error::new(ErrorKind::NotFound, format!("{url} is missing or cut"));
+                let object = store.head(url)?.filter(|object| object.size == *size);
+                object.ok_or_else(|| explain_missing(missing(), url, &task))
+            })?;
+        Ok(objects.into_iter().map(move |object| RangedReader::new(&task, object.into())))
     }
 
     pub(crate) fn joins_fragments(&self) -> bool {
@@ -54,9 +60,9 @@ impl Attempt<'_> {
     /// For a format whose files are a start, records and an end.
     pub(super) fn join_bytes(&mut self) -> Result<()> {
         let (options, all) = (self.options(), &self.later.fragments);
-        let mut readers = self.open_fragments();
+        let mut readers = self.open_fragments()?;
         self.add_file("", &mut |file| {
-            let joined = compress(options, file, |file| {
+            compress(options, file, |file| {
                 for (at, (fragment, reader)) in all.iter().zip(&mut readers).enumerate() {
                     let start = if at == 0 { 0 } else { fragment.body.start };
                     let end = if at + 1 == all.len() { fragment.size } else { fragment.body.end };
@@ -65,8 +71,7 @@ impl Attempt<'_> {
                     }
                 }
                 Ok(())
-            });
-            joined.map(|()| true)
+            })
         })
     }
 }

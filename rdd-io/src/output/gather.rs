@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::attempt::Written;
-use super::pieces::Pieces;
+use super::pieces::{Pieces, flatten};
 use crate::base::{parallel, url};
 
 /// With fewer, a folder gets few files anyway.
@@ -168,10 +168,7 @@ pub(super) fn fetch<P: Data>(stores: &Stores, runs: &[Run]) -> Result<Vec<Pieces
     };
     let pieces = |run: &Run| -> Pieces<P> {
         let blocks = Vec::from_iter(run.iter().map(block)).into_iter();
-        Box::new(blocks.flat_map(|(url, block)| match decode::<P>(block) {
-            Ok(pieces) => pieces.into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error.context(url))],
-        }))
+        flatten(blocks.map(|(url, block)| decode(block).map_err(|error| error.context(url))))
     };
     Ok(runs.iter().map(pieces).collect())
 }

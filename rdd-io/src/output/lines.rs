@@ -18,7 +18,7 @@ use crate::tables::layout::Format;
 /// Small, since a batch of sorted pieces may hold many.
 const PIECE_BYTES: usize = 64 << 10;
 
-/// The functions may capture nothing. `first_columns` names the columns that a first record gives
+/// The functions may capture nothing. `first_schema` describes the columns that a first record gives
 /// its file, if it decides them. The function that `new_format` makes appends a record, without its
 /// partition fields, to a buffer. It may start with a header, and returns the header's length.
 pub(crate) fn save_lines<T, B, F>(
@@ -27,9 +27,9 @@ pub(crate) fn save_lines<T, B, F>(
     path: &Path,
     options: &SaveOptions,
     format: &'static Format,
-    (columns, first_columns): (
+    (columns, first_schema): (
         impl Fn(&T, &SaveOptions) -> Columns + Copy + Send + Sync + 'static,
-        impl Fn(&T) -> Option<Vec<String>> + Copy + Send + Sync + 'static,
+        impl Fn(&T) -> Option<String> + Copy + Send + Sync + 'static,
     ),
     new_format: impl Fn(&SaveOptions) -> F + Clone + Send + Sync + 'static,
 ) -> Result<()>
@@ -53,15 +53,15 @@ where
             return Ok(());
         };
         attempt.note_columns(columns(&first[0], options));
-        let names = first_columns(&first[0]).filter(|_| attempt.task.portion().is_some());
+        let schema = first_schema(&first[0]).filter(|_| attempt.task.portion().is_some());
         let mut batches = [Batches::from_vec(first), rest].into_iter();
         let records = Batches::concat(move || Ok(batches.next()));
         let written = match options.partition_by.is_empty() {
             true => write_flat(attempt, records, &|| new_format(options)),
             false => write_partitions(attempt, add_to_window(records, new_format(options))),
         };
-        match names {
-            Some(names) => attempt.end_portion(Some(names), written),
+        match schema {
+            Some(_) => attempt.end_portion(schema, written),
             None => written,
         }
     })
@@ -76,7 +76,7 @@ fn write_flat<T: Send + 'static, B: Buffer, F: FnMut(&T, &mut B) -> Result<usize
     attempt.write_records(records, &mut |records, file| {
         let mut format = new_format();
         let format = |record: &T, buffer: &mut B| format(record, buffer).map(|it| header += it);
-        compress(&options, file, |file| write_records(records, file, format)).map(|()| true)
+        compress(&options, file, |file| write_records(records, file, format))
     })?;
     attempt.note_ends((header as u64, 0));
     Ok(())
@@ -112,14 +112,13 @@ fn write_partitions(attempt: &mut Attempt, mut add_batch: AddBatch) -> Result<()
         Ok(window.drain())
     };
     attempt.write_partitions(next, &mut |pieces, file| {
-        let written = compress(options, file, |file| {
+        compress(options, file, |file| {
             pieces.enumerate().try_for_each(|(index, lines): (_, Result<Lines>)| {
                 let Lines { header, text, .. } = lines?;
                 file.write_all(if index == 0 { &header } else { &[] })?;
                 Ok(file.write_all(&text)?)
             })
-        });
-        written.map(|()| true)
+        })
     })
 }
 

@@ -24,18 +24,15 @@ use crate::tables::Readings;
 use crate::tables::commit::{self, Change};
 use crate::tables::layout::{Format, Layout};
 use crate::{Compression, SaveOptions};
-pub(crate) use attempt::Attempt;
+pub(crate) use attempt::{Attempt, Counted};
 use attempt::{Later, Written};
-#[cfg(feature = "parquet")]
 pub use closing::Closing;
 pub(crate) use fields::fields_of;
-pub(crate) use folders::no_field_left;
-#[cfg(feature = "parquet")]
-pub(crate) use folders::{FolderId, Folders, no_such_field};
+pub(crate) use folders::{FolderId, Folders, no_field_left, no_such_field};
 pub(crate) use lines::save_lines;
-#[cfg(feature = "parquet")]
-pub(crate) use pieces::{Piece, Pieces, PlacedPiece, WriteFile, flatten};
-pub(crate) use plan::Mode;
+pub use pieces::flatten;
+pub(crate) use pieces::{Piece, Pieces, PlacedPiece, WriteFile};
+pub use plan::Mode;
 use plan::WritePlan;
 
 /// Sinks hand the store pieces of about this size, which are still in the CPU's cache.
@@ -153,7 +150,7 @@ pub(crate) fn save_stream<T: Send + 'static>(
         }
         let options = attempt.stream_options();
         attempt.write_records(records, &mut |records, file| {
-            compress(&options, file, |file| write(records, file)).map(|()| true)
+            compress(&options, file, |file| write(records, file))
         })?;
         attempt.note_ends(ends());
         Ok(())

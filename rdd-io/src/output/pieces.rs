@@ -50,11 +50,11 @@ impl<T: 'static> Piece for Vec<T> {
 
 pub(crate) type Pieces<P> = Box<dyn Iterator<Item = Result<P>>>;
 
-/// Fills a file, or returns `false` if there is to be none.
-pub(crate) type WriteFile<'a, R> = &'a mut dyn FnMut(R, File) -> Result<bool>;
+/// Fills a file.
+pub(crate) type WriteFile<'a, R> = &'a mut dyn FnMut(R, File) -> Result<()>;
 
 /// The records of batches, one by one.
-pub(crate) fn flatten<P: 'static>(batches: Batches<P>) -> Pieces<P> {
+pub fn flatten<P: 'static>(batches: impl Iterator<Item = Result<Vec<P>>> + 'static) -> Pieces<P> {
     Box::new(batches.flat_map(|batch| match batch {
         Ok(batch) => batch.into_iter().map(Ok).collect(),
         Err(error) => vec![Err(error)],
@@ -62,14 +62,10 @@ pub(crate) fn flatten<P: 'static>(batches: Batches<P>) -> Pieces<P> {
 }
 
 impl Attempt<'_> {
-    /// Whether the task writes one file, even if it has no records.
-    fn has_one_file(&self) -> bool {
-        !self.options().limits_files() && !self.options().append
-    }
-
-    /// Whether it is to write that file, and has not.
+    /// Whether the task is to write one file even if it has no records, and has not.
     pub(crate) fn lacks_its_file(&self) -> bool {
-        self.has_one_file() && self.written.parts.is_empty() && self.written.fragments.is_empty()
+        let has_one_file = !self.options().limits_files() && !self.options().append;
+        has_one_file && self.written.parts.is_empty() && self.written.fragments.is_empty()
     }
 
     /// Writes records to the write's own folder.
@@ -78,22 +74,13 @@ impl Attempt<'_> {
         records: Batches<T>,
         write: WriteFile<Batches<T>>,
     ) -> Result<()> {
-        self.write_pieces(Box::new(records), &mut |mut pieces, file| {
+        self.write_pieces(Box::new(records), "", &mut |mut pieces, file| {
             write(Batches::from_fn(move |_| pieces.next().transpose()), file)
         })?;
         if self.lacks_its_file() {
             self.add_file("", &mut |file| write(Batches::empty(), file))?;
         }
         Ok(())
-    }
-
-    /// Writes pieces to the write's own folder, and no file if they hold no records.
-    pub(crate) fn write_pieces<P: Piece>(
-        &mut self,
-        pieces: Pieces<P>,
-        write: WriteFile<Pieces<P>>,
-    ) -> Result<()> {
-        self.write_all(pieces, "", write)
     }
 
     /// Writes pieces to the folders of their partitions. `next` gives some at a time, and none at
@@ -116,14 +103,14 @@ impl Attempt<'_> {
                 let own = Some(piece.layout());
                 let (bytes, layout) = sizes.entry(folder).or_insert((0, own));
                 (*bytes, *layout) = (*bytes + piece.bytes(), layout.filter(|_| *layout == own));
-                ((gather::rank(&folders.paths()[folder]), folder), piece)
+                ((gather::rank(&folders.paths[folder]), folder), piece)
             });
             Ok(Some(Vec::from_iter(pieces)).filter(|pieces| !pieces.is_empty()))
         });
         let sorted = flatten(pieces.sorted_by_key(self.task)?);
         let sorted = sorted.map(|piece| piece.map(|((_, folder), piece)| (folder, piece)));
         let (folders, sizes) = &*state.borrow();
-        self.written.kinds = folders.kinds().to_vec();
+        self.written.kinds = folders.kinds.clone();
 
         let cursor = Cursor::new(Box::new(sorted));
         let sets_aside = self.sets_aside();
@@ -135,9 +122,9 @@ impl Attempt<'_> {
                     let pieces =
                         iter::from_fn(|| cursor.borrow_mut().take(place, usize::MAX).transpose());
                     let pieces = pieces.collect::<Result<Vec<_>>>()?;
-                    self.set_aside(&folders.paths()[folder], layout, &pieces)?;
+                    self.set_aside(&folders.paths[folder], layout, &pieces)?;
                 }
-                _ => self.write_run(&cursor, place, &folders.paths()[folder], write)?,
+                _ => self.write_run(&cursor, place, &folders.paths[folder], write)?,
             }
         }
     }
@@ -146,12 +133,13 @@ impl Attempt<'_> {
         let runs = &self.later.runs;
         for (run, pieces) in runs.iter().zip(gather::fetch(self.task.stores(), runs)?) {
             self.place = run[0].place;
-            self.write_all(pieces, &run[0].folder, write)?;
+            self.write_pieces(pieces, &run[0].folder, write)?;
         }
         Ok(())
     }
 
-    fn write_all<P: Piece>(
+    /// Writes pieces to one folder, and no file if they hold no records.
+    pub(crate) fn write_pieces<P: Piece>(
         &mut self,
         pieces: Pieces<P>,
         folder: &str,

@@ -18,18 +18,22 @@ use crate::tables::{Scope, commit, hive};
 
 /// What becomes of the data that the folder holds.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Mode {
+pub enum Mode {
+    /// There must be none.
     Create,
+    /// It goes.
     Overwrite,
+    /// The partitions that get records go.
     OverwritePartitions,
-    /// Those in which the partition key at this position has one of the values.
+    /// The partitions go in which the key at this position has one of the values.
     ReplacePartitions(usize, Vec<KeyValue>),
+    /// It stays.
     Append,
 }
 
 impl Mode {
     /// Also checks the other options that all sinks share.
-    pub(crate) fn of(options: &SaveOptions) -> Result<Self> {
+    pub fn of(options: &SaveOptions) -> Result<Self> {
         let keys = &options.partition_by;
         check_keys(keys)?;
         let limits = [

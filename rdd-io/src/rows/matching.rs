@@ -49,7 +49,7 @@ fn find_field<'a>(fields: &[&'a str], column: &str) -> Option<&'a str> {
 }
 
 /// Whether two names differ only in letter case, spaces, hyphens and underscores.
-pub(crate) fn are_alike(a: &str, b: &str) -> bool {
+pub fn are_alike(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 

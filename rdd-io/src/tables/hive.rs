@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use rdd_core::{Error, Result};
 
 use crate::base::bad_record::excerpt;
-pub(crate) use crate::rows::matching::FolderColumn;
+use crate::rows::matching::FolderColumn;
 
 /// How Hive, Spark and pyarrow spell a null in the name of a folder. DuckDB's `NULL` is left as
 /// text, since the others write that word for itself.

@@ -4,8 +4,8 @@ use rdd_core::{Error, Result};
 
 use super::header::Top;
 use crate::CsvOptions;
-use crate::input::{FolderColumn, InputFile};
-use crate::rows::matching::{Matching, with_nulls};
+use crate::input::InputFile;
+use crate::rows::matching::{FolderColumn, Matching, with_nulls};
 use crate::rows::shape::{Field, Scalar, Shape, Struct};
 use crate::rows::values::{Fractions, Style};
 

@@ -1,11 +1,12 @@
 //! CSV as the format of a table: the columns of a file that is there, and of one to come.
 
+use std::borrow::Cow;
+
 use rdd_core::Result;
 use serde::Serialize;
 
 use super::dialect::Dialect;
 use super::fields::Fields;
-use super::write::header;
 use crate::output::fields_of;
 use crate::rows::values::Row;
 use crate::tables::columns::{Column, Columns, Holds};
@@ -37,6 +38,16 @@ pub(super) fn columns<T: Serialize>(record: &T, options: &SaveOptions) -> Column
     let names =
         header(&row).into_iter().filter(|name| !options.partition_by.iter().any(|key| key == name));
     named(names.map(|name| (name.to_string(), is_required(&name))), options)
+}
+
+/// The names of the columns. Those that have none are named as Spark names them.
+pub(super) fn header(row: &Row) -> Vec<Cow<'static, str>> {
+    let unnamed = |index: usize| match row.cells.len() {
+        1 => "value".into(),
+        _ => format!("_{}", index + 1).into(),
+    };
+    let cells = row.cells.iter().enumerate();
+    cells.map(|(index, cell)| cell.name.clone().unwrap_or_else(|| unnamed(index))).collect()
 }
 
 /// Without a header only the positions count.

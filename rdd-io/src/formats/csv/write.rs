@@ -7,7 +7,7 @@ use rdd_core::{CallSite, Error, Rdd, Result};
 use serde::Serialize;
 
 use super::dialect::ascii;
-use super::table;
+use super::table::{self, header};
 use crate::rows::matching::are_same;
 use crate::rows::values::{Content, Row, RowCell};
 use crate::{SaveOptions, output};
@@ -19,27 +19,20 @@ pub(crate) fn save<T: Serialize + Send + 'static>(
     options: &SaveOptions,
 ) -> Result<()> {
     ascii("delimiter", options.delimiter, Some('"'))?;
-    let first_columns = |record: &T| {
+    let first_schema = |record: &T| {
         let mut row = Row::default();
-        row.fill(record).ok().map(|()| header(&row).into_iter().map(Cow::into_owned).collect())
+        row.fill(record).ok().map(|()| format!("{:?}", header(&row)))
     };
-    output::save_lines(
-        site,
-        rdd,
-        path,
-        options,
-        &table::FORMAT,
-        (table::columns, first_columns),
-        |options| {
-            let mut table = Table { options: options.clone(), columns: None };
-            let mut row = Row::default();
-            move |record: &T, buffer: &mut String| {
-                (row.fill(record).map_err(Error::invalid_data))
-                    .and_then(|()| table.write(&mut row, buffer))
-                    .map_err(|error| error.context("cannot write a record as CSV"))
-            }
-        },
-    )
+    let columns = (table::columns, first_schema);
+    output::save_lines(site, rdd, path, options, &table::FORMAT, columns, |options| {
+        let mut table = Table { options: options.clone(), columns: None };
+        let mut row = Row::default();
+        move |record: &T, buffer: &mut String| {
+            (row.fill(record).map_err(Error::invalid_data))
+                .and_then(|()| table.write(&mut row, buffer))
+                .map_err(|error| error.context("cannot write a record as CSV"))
+        }
+    })
 }
 
 /// One file, or the files of a task's partitions. Its first record decides its columns.
@@ -98,16 +91,6 @@ fn are_in_order(cells: &[RowCell], columns: &[Option<Cow<'static, str>>]) -> boo
             (Some(name), Some(column)) => are_same(name, column),
             (name, column) => name == column,
         })
-}
-
-/// The names of the columns. Those that have none are named as Spark names them.
-pub(super) fn header(row: &Row) -> Vec<Cow<'static, str>> {
-    let unnamed = |index: usize| match row.cells.len() {
-        1 => "value".into(),
-        _ => format!("_{}", index + 1).into(),
-    };
-    let cells = row.cells.iter().enumerate();
-    cells.map(|(index, cell)| cell.name.clone().unwrap_or_else(|| unnamed(index))).collect()
 }
 
 fn write_line<'a>(

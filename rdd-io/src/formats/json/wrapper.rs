@@ -7,7 +7,7 @@ use serde::de;
 use serde_json::value::RawValue;
 
 use super::keys::{Keys, Names};
-use crate::input::FolderColumn;
+use crate::rows::matching::FolderColumn;
 
 /// What the lines of a split share.
 #[derive(Default)]

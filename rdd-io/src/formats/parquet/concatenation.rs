@@ -14,6 +14,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use rdd_core::Result;
 
 use super::column_order::UsualOrders;
+use super::fetch::Fetched;
 use super::file::ParquetFile;
 use super::writer::attempt;
 
@@ -78,12 +79,6 @@ fn copy_group<W: Write + Send>(
         })?;
     }
     attempt(|| writer.close().map(drop))
-}
-
-/// A part of a file, addressed as the whole is.
-struct Fetched {
-    start: u64,
-    bytes: bytes::Bytes,
 }
 
 impl Length for Fetched {

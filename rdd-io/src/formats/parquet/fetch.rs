@@ -22,14 +22,14 @@ const HEADER_BYTES: u64 = 4 << 10;
 pub(super) struct Source {
     pub reader: RangedReader,
     /// What was read with the footer, which may be all of a small file.
-    tail: Piece,
+    tail: Fetched,
     /// The Parquet library turns errors into text, which would lose their kind.
     failure: Mutex<Option<Error>>,
 }
 
 impl Source {
     pub fn new(reader: RangedReader, tail: Bytes) -> Self {
-        let tail = Piece { start: reader.object().size - tail.len() as u64, bytes: tail };
+        let tail = Fetched { start: reader.object().size - tail.len() as u64, bytes: tail };
         Self { reader, tail, failure: Mutex::default() }
     }
 
@@ -74,13 +74,14 @@ impl Source {
     }
 }
 
+/// A part of a file, addressed as the whole is.
 #[derive(Clone, Default)]
-struct Piece {
-    start: u64,
-    bytes: Bytes,
+pub(super) struct Fetched {
+    pub start: u64,
+    pub bytes: Bytes,
 }
 
-impl Piece {
+impl Fetched {
     /// All that it has from the start of `range` on, if it has that range.
     fn from(&self, range: &Range<u64>) -> Option<Bytes> {
         let has_it = self.start <= range.start && range.end <= self.start + self.bytes.len() as u64;
@@ -94,13 +95,13 @@ pub(super) struct Window {
     source: Arc<Source>,
     /// The parts that are still to be read, each with its stream if it is fetched ahead.
     ranges: VecDeque<(Range<u64>, Option<Stream>)>,
-    piece: Piece,
+    piece: Fetched,
 }
 
 impl Window {
     pub fn new(source: &Arc<Source>, ranges: Vec<Range<u64>>) -> Self {
         let ranges = ranges.into_iter().map(|range| (range.clone(), source.reader.claim(&range)));
-        Self { source: Arc::clone(source), ranges: ranges.collect(), piece: Piece::default() }
+        Self { source: Arc::clone(source), ranges: ranges.collect(), piece: Fetched::default() }
     }
 
     /// At least `length` bytes, from `start` on.
@@ -110,7 +111,7 @@ impl Window {
             return Ok(bytes);
         }
         // Freed first, so that the next piece can take its place.
-        self.piece = Piece::default();
+        self.piece = Fetched::default();
         while self.ranges.pop_front_if(|(range, _)| range.end <= start).is_some() {}
         let bytes = match self.ranges.front_mut() {
             Some((range, stream)) if range.start <= start && needed.end <= range.end => {
@@ -123,7 +124,7 @@ impl Window {
             }
             _ => self.source.read(needed)?,
         };
-        self.piece = Piece { start, bytes: bytes.clone() };
+        self.piece = Fetched { start, bytes: bytes.clone() };
         Ok(bytes)
     }
 }

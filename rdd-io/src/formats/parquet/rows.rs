@@ -12,8 +12,8 @@ use super::file::ParquetFile;
 use super::guard::guarded;
 use super::scan::{BatchSize, Scan};
 use super::schema::FileSchema;
-use crate::input::{BATCH_BYTES, FolderColumn, InputFile};
-use crate::rows::matching::are_alike;
+use crate::input::{BATCH_BYTES, InputFile};
+use crate::rows::matching::{FolderColumn, are_alike};
 use crate::rows::shape::{Field, Shape};
 use crate::rows::values::{Fault, ValueError};
 

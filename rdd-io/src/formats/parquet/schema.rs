@@ -10,7 +10,7 @@ use parquet::errors::Result;
 use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{ColumnDescriptor, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 
-use crate::input::FolderColumn;
+use crate::rows::matching::FolderColumn;
 
 /// The size of an INT96 and of an INTERVAL.
 const RAW_BYTES: i32 = 12;

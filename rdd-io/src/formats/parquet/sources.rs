@@ -1,10 +1,10 @@
 //! `parquet_file` and `parquet_batches`.
 
-use rdd_core::{Batches, Broadcast, CallSite, Driver, Rdd, Result};
+use rdd_core::{Broadcast, CallSite, Driver, Rdd, Result};
 use serde::de::DeserializeOwned;
 
 use super::Batch;
-use super::batch_reader::{BatchReader, text_keys};
+use super::batch_reader::{self, text_keys};
 use super::rows::Rows;
 use super::splits::{self, Opener, Split};
 use super::units::Units;
@@ -84,34 +84,28 @@ impl ParquetSources for Driver {
         path: impl ToFiles,
     ) -> Result<Rdd<T>> {
         let site = CallSite::here("parquet_file");
-        let (partitions, opener) =
+        let (cut, opener) =
             self.reporting(site.clone(), |_| splits::plan(self, &path.to_files()))?;
-        let units = Broadcast::new(Units::new(&partitions));
+        let units = Broadcast::new(Units::new(&cut.partitions));
         let opener = Broadcast::new(opener);
         let open = move |split: &Split, file: RangedReader| {
             Ok(open_rows(split, file, Shape::of::<T>(), opener.clone(), units.clone())?
                 .into_records())
         };
-        Ok(input::source(self, site, partitions, open))
+        Ok(input::source(self, site, cut, open))
     }
 
     #[track_caller]
     fn parquet_batches(&self, path: impl ToFiles) -> Result<Rdd<Batch>> {
         let site = CallSite::here("parquet_batches");
-        let (partitions, opener) =
+        let (cut, opener) =
             self.reporting(site.clone(), |_| splits::plan(self, &path.to_files()))?;
-        let text_keys = Broadcast::new(text_keys(&partitions));
+        let text_keys = Broadcast::new(text_keys(&cut.partitions));
         let opener = Broadcast::new(opener);
         let open = move |split: &Split, file: RangedReader| {
-            let mut reader =
-                BatchReader::new(opener.open(split, file.clone())?, split, &text_keys)?;
-            Ok(Batches::from_fn(move |_| {
-                let Some(batch) = reader.next()? else { return Ok(None) };
-                file.task().count_rows_read(batch.num_rows() as u64);
-                Ok(Some(vec![batch]))
-            }))
+            batch_reader::read(opener.open(split, file)?, split, &text_keys)
         };
-        Ok(input::source(self, site, partitions, open))
+        Ok(input::source(self, site, cut, open))
     }
 }
 

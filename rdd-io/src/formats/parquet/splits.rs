@@ -170,12 +170,13 @@ pub(super) fn plan(driver: &Driver, files: &Files) -> Result<(Cut<Split>, Opener
         footers: BTreeMap::new(),
         short_tail_bytes: SHORT_TAIL_BYTES,
     };
-    let mut files = input::list(driver, files)?;
+    let mut listed = input::list(driver, files)?;
+    let files = &mut listed.files;
     // Tools leave empty files in a folder as markers.
     files.retain(|file| file.object.size > 0 || file.is_named);
-    ranges.iter().try_for_each(|range| opener.apply_to_folders(driver, range, &mut files))?;
+    ranges.iter().try_for_each(|range| opener.apply_to_folders(driver, range, files))?;
 
-    let cut_for = Cores::of(driver, &files);
+    let (cut_for, files) = (Cores::of(driver, &listed), listed.files);
     let (total, cores) = (files.iter().map(|file| file.object.size).sum(), cut_for.count);
     let share = total / input::whole_waves(total, cores).min(MOST_CUT_FILES.max(4 * cores as u64));
     let is_cut = |file: &InputFile| file.object.size > share && !file.skip_damaged;

@@ -198,17 +198,15 @@ pub(super) fn write_records<T: Serialize + Send + 'static>(
     writer.finish().map(drop)
 }
 
-/// Writes batches that have the same columns, if there are any.
+/// Writes batches that have the same columns. There must be at least one.
 pub(super) fn write_batches(
     mut batches: Pieces<Batch>,
     file: &mut (dyn Write + Send),
     properties: WriterPropertiesBuilder,
-) -> Result<bool> {
-    let Some(first) = batches.next().transpose()? else {
-        return Ok(false);
-    };
+) -> Result<()> {
+    let first = batches.next().ok_or_else(|| Error::other("a file was begun without rows"))??;
     let mut writer = FileWriter::new(file, first.schema(), properties)?;
     writer.write(&first)?;
     batches.try_for_each(|batch| writer.write(&*batch?))?;
-    writer.finish().map(|_| true)
+    writer.finish().map(drop)
 }

@@ -20,11 +20,11 @@ pub(crate) use lines::Lines;
 /// The partitions of a line-based source.
 pub(crate) fn splits(driver: &Driver, files: &Files, options: &TextOptions) -> Result<Cut<Split>> {
     let is_utf8 = decode::encoding(options)? == UTF_8;
-    let mut files = input::list(driver, files.without_ranges()?)?;
-    files.retain(|file| file.object.size > 0);
-    files.iter().try_for_each(|file| Codec::of(&file.object.url).map(drop))?;
+    let mut listed = input::list(driver, files.without_ranges()?)?;
+    listed.files.retain(|file| file.object.size > 0);
+    listed.files.iter().try_for_each(|file| Codec::of(&file.object.url).map(drop))?;
     let divisible = |file: &InputFile| is_utf8 && matches!(Codec::of(&file.object.url), Ok(None));
-    Ok(input::cut(driver, files, options.min_partitions, divisible))
+    Ok(input::cut(driver, listed, options.min_partitions, divisible))
 }
 
 /// A source that reads each split by giving its lines to `reader`.

@@ -2,7 +2,6 @@
 //!
 //! It gives the columns to read, the schema to write (also for no rows), and the identity of a
 //! checkpoint's type. `trace` builds the `tree` by sending a `probe` to each part of the type.
-#![cfg_attr(not(feature = "parquet"), allow(dead_code, unused_imports))]
 
 mod finding;
 mod probe;

@@ -1,14 +1,12 @@
 //! What a user can do about a field of CSV that could not be read.
 
-use super::Style;
-
 /// What tools commonly write for a missing value.
 const USUAL_NULLS: [&str; 9] = ["NA", "N/A", "#N/A", "NULL", "None", "NaN", "NaT", "\\N", "-"];
 
 /// What may stand between thousands, or before the decimals.
 const MARKS: [char; 6] = ['.', ',', '\'', ' ', '\u{a0}', '\u{202f}'];
 
-pub(super) fn advice(word: &str, style: &Style, is_named_null: bool) -> Option<String> {
+pub(super) fn advice(word: &str, decimal_comma: bool, is_named_null: bool) -> Option<String> {
     const DECIMALS: &str = "if the comma marks decimals, set `decimal_comma`";
     const THOUSANDS: &str =
         "save the numbers without thousands separators, or read them as a String";
@@ -19,7 +17,7 @@ pub(super) fn advice(word: &str, style: &Style, is_named_null: bool) -> Option<S
     }
     let is_number = |text: String| text.parse::<f64>().is_ok();
     let has_decimal_comma =
-        !style.decimal_comma && word.contains(',') && is_number(word.replace(',', "."));
+        !decimal_comma && word.contains(',') && is_number(word.replace(',', "."));
     let has_thousands = word.split(MARKS).skip(1).any(|group| group.len() == 3)
         && is_number(word.replace(MARKS, ""));
     match (has_decimal_comma, has_thousands) {

@@ -123,7 +123,6 @@ impl Known {
     }
 
     /// Whether serde may see it as a tuple of numbers: see [`Moment::from_parts`].
-    #[cfg(feature = "parquet")]
     #[inline]
     pub fn has_parts(self) -> bool {
         self.library == Library::Time

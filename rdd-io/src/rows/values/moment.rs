@@ -81,7 +81,6 @@ impl Moment {
     }
 
     /// From the numbers of the tuple that the crate `time` serializes for this kind.
-    #[cfg(feature = "parquet")]
     pub fn from_parts(kind: Kind, parts: &[i32]) -> Option<Self> {
         let mut all = [1970, 1, 0, 0, 0, 0, 0, 0, 0];
         let first = if kind == Kind::TimeOfDay { 2 } else { 0 };

@@ -38,19 +38,14 @@ pub(crate) struct TextCell<'a> {
 }
 
 impl<'a> TextCell<'a> {
+    #[inline]
     pub(crate) fn new(text: Option<&'a str>) -> Self {
         Self { text, style: None, is_literal: false, is_in_option: false, fractions: None }
     }
 
     #[inline]
     pub(crate) fn in_csv(text: &'a str, is_literal: bool, style: &'a Style) -> Self {
-        Self {
-            text: Some(text),
-            style: Some(style),
-            is_literal,
-            is_in_option: false,
-            fractions: None,
-        }
+        Self { style: Some(style), is_literal, ..Self::new(Some(text)) }
     }
 
     pub(crate) fn with(self, fractions: Option<&'a Fractions>) -> Self {
@@ -165,7 +160,7 @@ impl<'a> TextCell<'a> {
         let (Some(word), Some(style)) = (self.text.map(str::trim), self.style) else {
             return error;
         };
-        match advice(word, style, self.is_named_null() == Some(true)) {
+        match advice(word, style.decimal_comma, self.is_named_null() == Some(true)) {
             Some(advice) => ValueError::new(format_args!("{error}; {advice}")),
             None => error,
         }

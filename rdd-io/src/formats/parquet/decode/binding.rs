@@ -7,8 +7,7 @@ use arrow_schema::{DataType, Field as ArrowField, Fields};
 
 use super::time::Clock;
 use crate::formats::parquet::schema::{FileSchema, Leaf};
-use crate::input::FolderColumn;
-use crate::rows::matching::{are_alike, is_null};
+use crate::rows::matching::{FolderColumn, are_alike, is_null};
 use crate::rows::shape::{Field, Scalar, Shape, Struct};
 use crate::rows::values::ValueError;
 

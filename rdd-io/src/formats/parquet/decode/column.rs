@@ -11,7 +11,7 @@ use arrow_schema::DataType;
 
 use super::binding::{Binding, Label};
 use super::decimal::{Decimals, Digits};
-use super::time::Times;
+use super::time::{Times, integers};
 use crate::formats::parquet::schema::{Leaf, LeafKind};
 use crate::rows::values::Fractions;
 
@@ -219,14 +219,4 @@ where
     U: arrow_buffer::ArrowNativeType,
 {
     array.as_primitive::<T>().values().iter().map(|&value| value.into()).collect()
-}
-
-/// The values of any type that Arrow stores as `i32` or `i64`.
-pub(super) fn integers(array: &dyn Array) -> ScalarBuffer<i64> {
-    let data = array.to_data();
-    let (buffer, offset, length) = (data.buffers()[0].clone(), data.offset(), data.len());
-    if data.data_type().primitive_width() == Some(size_of::<i64>()) {
-        return ScalarBuffer::new(buffer, offset, length);
-    }
-    ScalarBuffer::<i32>::new(buffer, offset, length).iter().copied().map(i64::from).collect()
 }

@@ -11,7 +11,6 @@ use arrow_schema::{DataType, TimeUnit};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use rdd_codec::Native;
 
-use super::column::integers;
 use crate::formats::parquet::schema::LeafKind;
 use crate::rows::values::{Kind, Moment, ValueError};
 
@@ -193,6 +192,16 @@ impl Times {
         }
         Ok(nanoseconds)
     }
+}
+
+/// The values of any type that Arrow stores as `i32` or `i64`.
+pub(super) fn integers(array: &dyn Array) -> ScalarBuffer<i64> {
+    let data = array.to_data();
+    let (buffer, offset, length) = (data.buffers()[0].clone(), data.offset(), data.len());
+    if data.data_type().primitive_width() == Some(size_of::<i64>()) {
+        return ScalarBuffer::new(buffer, offset, length);
+    }
+    ScalarBuffer::<i32>::new(buffer, offset, length).iter().copied().map(i64::from).collect()
 }
 
 fn instant(nanoseconds: i128) -> Option<DateTime<chrono::Utc>> {

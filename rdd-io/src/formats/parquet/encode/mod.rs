@@ -14,8 +14,9 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_schema::{DECIMAL128_MAX_PRECISION, Schema, SchemaRef};
-use rdd_core::Error;
+use rdd_core::{Error, Result};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::SaveOptions;
 use crate::input::BATCH_BYTES;
@@ -29,7 +30,7 @@ const MAX_ROWS_AT_ONCE: usize = 1024;
 const SINGLE_COLUMN: &str = "value";
 
 /// Cuts records into the pieces to encode at once, since a cached partition may come as one slice.
-pub(crate) fn pieces<T: Serialize>(records: &[T]) -> std::slice::Chunks<'_, T> {
+pub fn pieces<T: Serialize>(records: &[T]) -> std::slice::Chunks<'_, T> {
     let record_bytes = match records {
         [first, _, ..] => rdd_codec::heap_bytes(first),
         _ => 0,
@@ -37,7 +38,8 @@ pub(crate) fn pieces<T: Serialize>(records: &[T]) -> std::slice::Chunks<'_, T> {
     records.chunks((BATCH_BYTES / record_bytes.max(1)).clamp(1, MAX_ROWS_AT_ONCE))
 }
 
-pub(crate) struct Encoder {
+/// Makes batches of records of one type.
+pub struct Encoder {
     root: Builder,
     /// Whether the root's children are the columns, rather than the root itself.
     is_row: bool,
@@ -46,12 +48,16 @@ pub(crate) struct Encoder {
 
 impl Encoder {
     /// Columns that give serde back exactly what it wrote. Fails if a part of the type has none.
-    pub fn exact(shape: &Shape) -> Result<Self, ValueError> {
+    pub(crate) fn exact(shape: &Shape) -> Result<Self, ValueError> {
         Self::new(shape, &mut Planner::new(None))
     }
 
     /// Columns for other tools to read, in which a skipped field is a null.
-    pub fn export(shape: &Shape, options: &SaveOptions) -> rdd_core::Result<Self> {
+    pub fn export<T: DeserializeOwned>(options: &SaveOptions) -> Result<Self> {
+        Self::export_shape(&Shape::of::<T>(), options)
+    }
+
+    pub(crate) fn export_shape(shape: &Shape, options: &SaveOptions) -> Result<Self> {
         for (column, &(precision, scale)) in &options.decimals {
             if !(1..=DECIMAL128_MAX_PRECISION).contains(&precision) || scale > precision {
                 return Err(Error::invalid_input(format!(
@@ -83,15 +89,16 @@ impl Encoder {
         Ok(Self { root, is_row, schema: Arc::new(Schema::new(fields)) })
     }
 
+    /// The columns of its batches.
     pub fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
     }
 
     /// After an error, the encoder must not be used again.
-    pub fn encode<T: Serialize>(&mut self, records: &[T]) -> Result<RecordBatch, ValueError> {
+    pub fn encode<T: Serialize>(&mut self, records: &[T]) -> Result<RecordBatch> {
         records.iter().try_for_each(|record| self.root.put(record))?;
         let (_, array) = self.root.finish()?;
         let columns = if self.is_row { array.as_struct().columns().to_vec() } else { vec![array] };
-        RecordBatch::try_new(self.schema(), columns).map_err(ValueError::new)
+        RecordBatch::try_new(self.schema(), columns).map_err(Error::invalid_data)
     }
 }

@@ -90,7 +90,6 @@ impl<T> ParquetSinks<T> for Rdd<T> {
                 if options.partition_by.is_empty() {
                     return attempt.write_records(records, &mut |records, file| {
                         write_records(records, new_encoder()?, file, properties.clone())
-                            .map(|()| true)
                     });
                 }
                 write_partitions(
@@ -107,7 +106,7 @@ fn encoder(shape: &Shape, options: &SaveOptions) -> Result<Encoder> {
     if matches!(shape, Shape::Newtype("Batch", inner) if inner.to_string() == "bytes") {
         return Err(Error::invalid_input("use save_batches_as_parquet to save Arrow batches"));
     }
-    Encoder::export(shape, options)
+    Encoder::export_shape(shape, options)
 }
 
 /// Saves Arrow batches as Parquet.
@@ -167,11 +166,10 @@ impl BatchSinks for Rdd<Batch> {
 
 fn join_fragments(attempt: &mut Attempt) -> Result<()> {
     let open = |reader: Result<_>| ParquetFile::open(reader?, TAIL_BYTES);
-    let mut fragments = attempt.open_fragments().map(open).peekable();
+    let mut fragments = attempt.open_fragments()?.map(open).peekable();
     while let Some(first) = fragments.next().transpose()? {
-        attempt.add_file("", &mut |file| {
-            concatenate(first.clone(), &mut fragments, file).map(|_| true)
-        })?;
+        attempt
+            .add_file("", &mut |file| concatenate(first.clone(), &mut fragments, file).map(drop))?;
     }
     Ok(())
 }
@@ -194,14 +192,13 @@ fn write_all_batches(attempt: &mut Attempt, batches: Batches<Batch>) -> Result<(
     }));
     let is_flat = attempt.options().partition_by.is_empty();
     let written = match is_flat {
-        true => attempt.write_pieces(batches, write),
+        true => attempt.write_pieces(batches, "", write),
         false => write_partitions(attempt, place_batches(batches), write),
     };
     let schemas = schemas.take();
     match attempt.task.portion().and(schemas.first()) {
         Some(first) => {
-            let columns = (schemas.len() == 1).then(|| vec![describe(first)]);
-            attempt.end_portion(columns, written)?;
+            attempt.end_portion((schemas.len() == 1).then(|| describe(first)), written)?;
         }
         None => written?,
     }

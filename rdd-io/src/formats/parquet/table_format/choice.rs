@@ -4,10 +4,9 @@ use std::cmp::Ordering;
 use std::ops::{Bound, RangeInclusive};
 
 use rdd_core::Result;
-use serde::{Deserialize, Serialize};
 
 use crate::Files;
-use crate::input::{self, PartitionFilter, place};
+use crate::input::{ColumnRange, PartitionFilter, place};
 
 /// A [`Files`] that names one table.
 pub struct Choice<'a> {
@@ -23,18 +22,10 @@ impl<'a> Choice<'a> {
     /// Fails if it chooses files in any other way.
     pub fn new(files: &Files<'a>) -> Result<Self> {
         let (path, partition_filters) = files.of_one_table()?;
-        let ranges = files.column_ranges()?.into_iter().map(ColumnRange).collect();
-        Ok(Self {
-            folder: super::resolve(path)?,
-            partition_filters: partition_filters.to_vec(),
-            ranges,
-        })
+        let (ranges, partition_filters) = (files.column_ranges()?, partition_filters.to_vec());
+        Ok(Self { folder: super::resolve(path)?, partition_filters, ranges })
     }
 }
-
-/// What [`Files::column_range`] was given.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ColumnRange(pub(super) input::ColumnRange);
 
 /// A value that a table's log has for a column.
 pub enum Value<'a> {
@@ -51,15 +42,10 @@ pub enum Value<'a> {
 }
 
 impl ColumnRange {
-    /// The column, with dots between the names that lead to a part of a struct.
-    pub fn column(&self) -> &str {
-        &self.0.column
-    }
-
     /// The same range for another column.
     pub fn of_column(&self, column: String) -> Self {
         let mut range = self.clone();
-        range.0.column = column;
+        range.column = column;
         range
     }
 
@@ -71,17 +57,16 @@ impl ColumnRange {
             place(&Bound::Included(start), &Bound::Included(end), |end| Some(value.cmp(end)))
         };
         Ok(match value {
-            Value::Number(units, scale) => among(self.0.integers(scale)?, units),
-            Value::Time(nanoseconds) => among(self.0.ticks(1)?, nanoseconds),
+            Value::Number(units, scale) => among(self.integers(scale)?, units),
+            Value::Time(nanoseconds) => among(self.ticks(1)?, nanoseconds),
             Value::Float(value, is_single) => {
-                let (start, end) = self.0.floats(is_single)?;
+                let (start, end) = self.floats(is_single)?;
                 place(&start, &end, |end| value.partial_cmp(end))
             }
-            Value::Text(text) => self.0.contains(Some(text))?.then_some(Ordering::Equal),
-            Value::TextBound(text) => self
-                .0
-                .texts()
-                .and_then(|(start, end)| place(&start, &end, |end| Some(text.cmp(end)))),
+            Value::Text(text) => self.contains(Some(text))?.then_some(Ordering::Equal),
+            Value::TextBound(text) => {
+                self.texts().and_then(|(start, end)| place(&start, &end, |end| Some(text.cmp(end))))
+            }
         })
     }
 }

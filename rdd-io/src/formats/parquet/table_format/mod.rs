@@ -7,21 +7,19 @@ mod reading;
 mod records;
 mod writing;
 
+pub use super::encode::{Encoder, pieces};
 pub use super::guard::guarded;
 pub use crate::base::url::resolve;
-pub use crate::output::Closing;
-pub use choice::{Choice, ColumnRange, Value};
-pub use partitioned::{PartitionSink, write_partitioned};
+pub use crate::input::ColumnRange;
+pub use crate::output::{Closing, Mode, flatten};
+pub use crate::rows::matching::are_alike;
+pub use choice::{Choice, Value};
+pub use partitioned::{NewRows, PartitionSink, write_partitioned};
 pub use reading::{Purpose, StoredParquet, StoredRows, deal, read_files};
-pub use records::{Decoded, Decoder, RecordEncoder};
-pub use writing::{Mode, NewParquet};
+pub use records::{Decoded, Decoder};
+pub use writing::NewParquet;
 
 /// Whether readers pass a file or a folder over for its name.
 pub fn is_hidden(name: &str) -> bool {
     crate::tables::names::is_hidden(name, true)
-}
-
-/// Whether a field takes a column whose name is not exactly its own.
-pub fn are_alike(field: &str, column: &str) -> bool {
-    crate::rows::matching::are_alike(field, column)
 }

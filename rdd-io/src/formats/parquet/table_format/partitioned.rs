@@ -11,6 +11,14 @@ use crate::Batch;
 use crate::formats::parquet::partitioned::gather;
 use crate::output::window_bytes;
 
+/// Rows with all the table's columns.
+pub struct NewRows {
+    /// The rows.
+    pub batch: RecordBatch,
+    /// Whether they are of one partition, whose rows are about to follow in bulk.
+    pub leads: bool,
+}
+
 /// Takes the rows of partitions, which it numbers from 0 as it meets them.
 pub trait PartitionSink {
     /// The partition and the length of each run of rows that are in the same one.
@@ -21,22 +29,20 @@ pub trait PartitionSink {
 }
 
 /// The rows of the leading partition go straight to the sink. The others follow at the end, sorted
-/// by partition, on disk if need be. The first partition leads, until a batch of another has its
-/// flag set.
+/// by partition, on disk if need be. The first partition leads, until the rows of another do.
 pub fn write_partitioned<S: PartitionSink + 'static>(
     task: &TaskContext,
-    mut batches: impl Iterator<Item = Result<(RecordBatch, bool)>> + 'static,
+    batches: impl Iterator<Item = Result<NewRows>> + 'static,
     sink: &Rc<RefCell<S>>,
 ) -> Result<()> {
     let (limit, own, mut leader) = (window_bytes(task), Rc::clone(sink), 0);
+    let mut batches = batches.fuse();
+    // The rows of a window that have to wait; `None` at the end.
     let mut next_window = move || -> Result<_> {
         let (mut window, mut bytes, mut sink) = (Vec::new(), 0, own.borrow_mut());
-        let mut is_last = false;
-        while bytes < limit && !is_last {
-            let Some((batch, leads)) = batches.next().transpose()? else {
-                is_last = true;
-                continue;
-            };
+        while bytes < limit
+            && let Some(NewRows { batch, leads }) = batches.next().transpose()?
+        {
             if batch.num_rows() == 0 {
                 continue;
             }
@@ -53,19 +59,17 @@ pub fn write_partitioned<S: PartitionSink + 'static>(
                 }
             }
         }
-        let mut pieces = Vec::<(usize, Batch)>::new();
-        if !window.is_empty() {
-            gather(&window, &mut pieces)?;
+        if window.is_empty() {
+            return Ok(None);
         }
+        let mut pieces = Vec::<(usize, Batch)>::new();
+        gather(&window, &mut pieces)?;
         let leading = pieces.extract_if(.., |(id, _)| *id == leader);
         { leading }.try_for_each(|(id, rows)| sink.write(id, &rows))?;
-        Ok((pieces, is_last))
+        Ok(Some(pieces))
     };
-    let mut is_done = false;
     let others = Batches::from_fn(move |_| {
-        while !is_done {
-            let pieces;
-            (pieces, is_done) = next_window()?;
+        while let Some(pieces) = next_window()? {
             if !pieces.is_empty() {
                 return Ok(Some(pieces));
             }

@@ -2,7 +2,6 @@
 
 use std::iter;
 use std::ops::Range;
-use std::time::UNIX_EPOCH;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DECIMAL64_MAX_PRECISION, DataType, Field, Fields, TimeUnit};
@@ -10,7 +9,6 @@ use rdd_core::storage::ObjectInfo;
 use rdd_core::{Driver, Error, ErrorKind, Result, TaskContext};
 use serde::{Deserialize, Serialize};
 
-use super::ColumnRange;
 use crate::base::parallel;
 use crate::formats::parquet::file::ParquetFile;
 use crate::formats::parquet::footer::TAIL_BYTES;
@@ -19,7 +17,7 @@ use crate::formats::parquet::scan::BatchSize;
 use crate::formats::parquet::schema::{FileSchema, LeafKind, map_leaves};
 use crate::formats::parquet::{batch_reader, rows};
 use crate::input::cuts::Cores;
-use crate::input::{self, FileSplit, InputFile, explain_missing};
+use crate::input::{self, ColumnRange, FileSplit, Hands, InputFile, explain_missing};
 
 /// A smaller file seldom has several row groups.
 const LEAST_DIVISIBLE_BYTES: u64 = 4 << 20;
@@ -57,26 +55,16 @@ impl Purpose {
     }
 }
 
-/// Each task's positions among some files, with a range of the bytes of each.
-type Hands = Vec<Vec<(usize, Range<u64>)>>;
-
-/// Deals files of these names and sizes out to tasks, in their order. Also gives the name under
-/// which a resumable checkpoint keeps this cut.
+/// Deals files of these names and sizes out to tasks, in their order. Each task gets positions among
+/// the files, with a range of the bytes of each. Also gives the name under which a resumable
+/// checkpoint keeps this cut.
 pub fn deal<'a>(
     driver: &Driver,
     files: impl Iterator<Item = (&'a str, u64)> + Clone,
 ) -> (Hands, String) {
     let cores = Cores::of_named(driver, files.clone());
-    let files = files.map(|(_, size)| input_file(ObjectInfo::new(String::new(), size, UNIX_EPOCH)));
-    let tasks = input::cut_for(cores.count, files.collect(), None, |file| {
-        file.object.size > LEAST_DIVISIBLE_BYTES
-    });
-    let mut started = 0;
-    let mut placed = |split: &input::Split| {
-        started += usize::from(split.range.start == 0);
-        (started - 1, split.range.clone())
-    };
-    (tasks.iter().map(|splits| splits.iter().map(&mut placed).collect()).collect(), cores.name())
+    let sizes = Vec::from_iter(files.map(|(_, size)| size));
+    (input::deal(cores.count, &sizes, None, |at| sizes[at] > LEAST_DIVISIBLE_BYTES), cores.name())
 }
 
 /// What `open` makes of each file in turn, given its position among the URLs. It is called ahead of
@@ -204,7 +192,6 @@ impl StoredParquet {
         groups.retain(|(middle, _)| bytes.contains(middle));
         let rows =
             groups.first().zip(groups.last()).map_or(0..0, |((_, a), (_, z))| a.start..z.end);
-        let ranges = Vec::from_iter(ranges.into_iter().map(|range| range.0));
         let file = ParquetFile { rows, ..self.file }.within(&ranges, None)?;
         refuse_changes(&file, &leaves, self.size)?;
         let mut scan = file.scan(&self.schema, leaves, self.size)?;

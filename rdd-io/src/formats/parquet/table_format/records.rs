@@ -1,18 +1,15 @@
-//! Between records and the batches of a table's columns.
+//! Makes records of the batches of a table's columns.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, StructArray};
-use arrow_schema::{Fields, Schema, SchemaRef};
+use arrow_schema::{Fields, Schema};
 use parquet::file::metadata::FileMetaData;
 use rdd_core::{Batches, Error, Result};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::SaveOptions;
 use crate::formats::parquet::decode::{Binding, Bound, Cell, Column, bind};
-use crate::formats::parquet::encode::{Encoder, pieces};
 use crate::formats::parquet::guard::guarded;
 use crate::formats::parquet::rows::make_records;
 use crate::formats::parquet::schema::{FileSchema, stored_types};
@@ -105,30 +102,5 @@ impl Decoded {
             }
             _ => error.into(),
         }
-    }
-}
-
-/// Gives records the columns that `save_as_parquet` would.
-pub struct RecordEncoder(Encoder);
-
-impl RecordEncoder {
-    /// Fails if a `T` has no such columns.
-    pub fn new<T: DeserializeOwned>(options: &SaveOptions) -> Result<Self> {
-        Encoder::export(&Shape::of::<T>(), options).map(Self)
-    }
-
-    /// The columns of its batches.
-    pub fn schema(&self) -> SchemaRef {
-        self.0.schema()
-    }
-
-    /// Cuts records into the pieces to encode at once.
-    pub fn pieces<T: Serialize>(records: &[T]) -> impl Iterator<Item = &[T]> {
-        pieces(records)
-    }
-
-    /// After an error, it must not be used again.
-    pub fn encode<T: Serialize>(&mut self, records: &[T]) -> Result<RecordBatch> {
-        Ok(self.0.encode(records)?)
     }
 }

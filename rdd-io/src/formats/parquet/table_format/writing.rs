@@ -1,6 +1,5 @@
 //! Writes one file of a table.
 
-use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,43 +9,13 @@ use parquet::file::metadata::RowGroupMetaData;
 use rdd_core::storage::ObjectWriter;
 use rdd_core::{Result, TaskContext};
 
-use super::Closing;
+use crate::SaveOptions;
 use crate::formats::parquet::writer::{FileWriter, sink_properties};
-use crate::{SaveOptions, output};
-
-/// What a save does with the rows that the table has.
-#[derive(PartialEq)]
-pub enum Mode {
-    /// There must be no table.
-    Create,
-    /// They stay.
-    Append,
-    /// They go.
-    Overwrite,
-    /// Those of the partitions that get records go.
-    OverwritePartitions,
-    /// Those go in which the partition key at this position has one of the values.
-    ReplacePartitions(usize, Vec<Option<String>>),
-}
-
-impl Mode {
-    /// Also checks the other options.
-    pub fn of(options: &SaveOptions) -> Result<Self> {
-        Ok(match output::Mode::of(options)? {
-            output::Mode::Create => Self::Create,
-            output::Mode::Append => Self::Append,
-            output::Mode::Overwrite => Self::Overwrite,
-            output::Mode::OverwritePartitions => Self::OverwritePartitions,
-            output::Mode::ReplacePartitions(key, values) => {
-                Self::ReplacePartitions(key, values.into_iter().map(|value| value.text).collect())
-            }
-        })
-    }
-}
+use crate::output::{Closing, Counted};
 
 /// A file that is being written. Dropping it leaves nothing.
 pub struct NewParquet {
-    writer: FileWriter<Counted>,
+    writer: FileWriter<Counted<Box<dyn ObjectWriter>>>,
     size: Arc<AtomicU64>,
 }
 
@@ -80,22 +49,5 @@ impl NewParquet {
         let Counted { file, size } = self.writer.finish()?;
         let size = size.load(Ordering::Relaxed);
         closing.close(file, size, false).map(|()| (groups, size))
-    }
-}
-
-struct Counted {
-    file: Box<dyn ObjectWriter>,
-    size: Arc<AtomicU64>,
-}
-
-impl Write for Counted {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = self.file.write(bytes)?;
-        self.size.fetch_add(count as u64, Ordering::Relaxed);
-        Ok(count)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
     }
 }
