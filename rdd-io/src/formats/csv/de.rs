@@ -8,9 +8,7 @@ use serde::de::{
 
 use super::fields::Fields;
 use super::layout::{Layout, Member, Origin};
-use crate::rows::values::{Fault, Fractions, Known, Style, TextCell, ValueError};
-
-type Result<T> = std::result::Result<T, ValueError>;
+use crate::rows::values::{Fault, Fractions, Known, Result, Style, TextCell, ValueError};
 
 /// As [`record`], but it first settles the [`Fractions`] of the columns.
 pub(super) fn settled_record<T: DeserializeOwned>(

@@ -10,6 +10,8 @@ use crate::base::bad_record::excerpt;
 pub(crate) const SOME_NULL: &str =
     "Some(None) and Some(()) would come back as None; flatten the option, or make it a bool";
 
+pub(crate) type Result<T = ()> = std::result::Result<T, ValueError>;
+
 /// Boxed, so that the `Result` of a number fits in registers.
 #[derive(Debug)]
 pub(crate) struct ValueError(Box<Details>);

@@ -13,7 +13,7 @@ mod spelling;
 mod text_cell;
 
 pub(crate) use digits::{Digits, exact_float, float_word, whole};
-pub(crate) use error::{Fault, SOME_NULL, ValueError};
+pub(crate) use error::{Fault, Result, SOME_NULL, ValueError};
 pub(crate) use fractions::Fractions;
 pub(crate) use iso::Iso;
 pub(crate) use known::{Kind, Known};

@@ -10,9 +10,7 @@ use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
 use super::advice::advice;
-use super::{Fractions, Kind, Known, Moment, ValueError, exact_float};
-
-type Result<T> = std::result::Result<T, ValueError>;
+use super::{Fractions, Kind, Known, Moment, Result, ValueError, exact_float};
 
 /// How the values of a CSV file are spelled.
 #[derive(Clone)]

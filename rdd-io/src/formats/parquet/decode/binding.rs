@@ -9,11 +9,9 @@ use super::time::Clock;
 use crate::formats::parquet::schema::{FileSchema, Leaf};
 use crate::rows::matching::{FolderColumn, are_alike, is_null};
 use crate::rows::shape::{Field, Scalar, Shape, Struct};
-use crate::rows::values::ValueError;
+use crate::rows::values::{Result, ValueError};
 
 static ANYTHING: Shape = Shape::Opaque(String::new());
-
-type Result<T> = std::result::Result<T, ValueError>;
 
 /// Where a part of a record comes from.
 pub(crate) enum Binding {

@@ -9,11 +9,9 @@ use serde::de::{Deserialize, DeserializeOwned, Deserializer, Visitor};
 
 use super::Column;
 use super::decimal::without_last_zero;
-use super::nested::{Entries, Items, Members, NamedMembers};
+use super::nested::{Entries, Items, Members};
 use super::want::{Want, narrow, uuid_text, visit_bytes, visit_decimal};
-use crate::rows::values::{Fractions, Kind, Known, TextCell, ValueError, whole};
-
-type Result<T> = std::result::Result<T, ValueError>;
+use crate::rows::values::{Fractions, Kind, Known, Result, TextCell, ValueError, whole};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cell<'a> {
@@ -165,7 +163,7 @@ impl<'a> Cell<'a> {
             Column::Group { members, .. } if want == Want::Sequence => {
                 visitor.visit_seq(Members::new(members, row))
             }
-            Column::Group { members, .. } => visitor.visit_map(NamedMembers::new(members, row)),
+            Column::Group { members, .. } => visitor.visit_map(Members::new(members, row)),
             Column::Nullable(nulls, column) if nulls.is_valid(row) => {
                 Self { column, row }.visit(want, visitor)
             }

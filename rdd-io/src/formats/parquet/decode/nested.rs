@@ -9,9 +9,7 @@ use serde::de::{Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::column::Member;
 use super::{Cell, Column};
-use crate::rows::values::ValueError;
-
-type Result<T> = std::result::Result<T, ValueError>;
+use crate::rows::values::{Result, ValueError};
 
 #[inline(always)]
 fn read<'de, S: DeserializeSeed<'de>>(member: &Member, row: usize, seed: S) -> Result<S::Value> {
@@ -19,7 +17,7 @@ fn read<'de, S: DeserializeSeed<'de>>(member: &Member, row: usize, seed: S) -> R
     seed.deserialize(cell).map_err(|error| error.within(&member.label.column))
 }
 
-/// The members of a group, in order.
+/// The members of a group, in order, or each after its name.
 pub(super) struct Members<'a> {
     members: slice::Iter<'a, Member>,
     row: usize,
@@ -52,33 +50,21 @@ impl<'de> SeqAccess<'de> for Members<'_> {
     }
 }
 
-/// The members of a group, each after its name.
-pub(super) struct NamedMembers<'a> {
-    members: &'a [Member],
-    row: usize,
-}
-
-impl<'a> NamedMembers<'a> {
-    pub fn new(members: &'a [Member], row: usize) -> Self {
-        Self { members, row }
-    }
-}
-
-impl<'de> MapAccess<'de> for NamedMembers<'_> {
+impl<'de> MapAccess<'de> for Members<'_> {
     type Error = ValueError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        while let [member, rest @ ..] = self.members {
+        while let [member, ..] = self.members.as_slice() {
             if !member.is_absent(self.row) {
                 return seed.deserialize(StrDeserializer::new(&member.label.key)).map(Some);
             }
-            self.members = rest;
+            self.members.next();
         }
         Ok(None)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        read(self.members.split_off_first().ok_or_else(value_without_key)?, self.row, seed)
+        read(self.members.next().ok_or_else(value_without_key)?, self.row, seed)
     }
 }
 

@@ -5,9 +5,7 @@ use serde::de::value::SeqDeserializer;
 use serde::de::{Deserializer, Visitor};
 
 use super::decimal::Decimals;
-use crate::rows::values::ValueError;
-
-type Result<T> = std::result::Result<T, ValueError>;
+use crate::rows::values::{Result, ValueError};
 
 /// What a type asked for, as far as that changes what it gets.
 #[derive(Clone, Copy, PartialEq)]

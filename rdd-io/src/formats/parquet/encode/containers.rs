@@ -4,9 +4,7 @@ use serde::ser::{self, Serialize};
 
 use super::builder::{Builder, Ends, Values};
 use crate::rows::matching::are_same;
-use crate::rows::values::ValueError;
-
-type Result<T = ()> = std::result::Result<T, ValueError>;
+use crate::rows::values::{Result, ValueError};
 
 #[cold]
 pub(super) fn unexpected(what: &str) -> ValueError {

@@ -9,9 +9,7 @@ use serde::ser::{Impossible, Serialize, Serializer};
 use super::builder::{Builder, Values};
 use super::containers::{Group, List, Map, Tuple, unexpected};
 use super::typed::Typed;
-use crate::rows::values::{Iso, Kind, SOME_NULL, ValueError};
-
-type Result<T = ()> = std::result::Result<T, ValueError>;
+use crate::rows::values::{Iso, Kind, Result, SOME_NULL, ValueError};
 
 impl Builder {
     #[inline]

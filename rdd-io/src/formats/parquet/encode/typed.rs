@@ -14,9 +14,7 @@ use chrono::Timelike;
 use rdd_codec::Native;
 
 use crate::TimeUnit;
-use crate::rows::values::{Digits, Kind, Moment, ValueError};
-
-type Result<T = ()> = std::result::Result<T, ValueError>;
+use crate::rows::values::{Digits, Kind, Moment, Result, ValueError};
 
 pub(super) struct Typed {
     pub kind: Kind,
