@@ -25,22 +25,23 @@ pub(crate) trait Rules {
 
 pub(crate) struct Mapping {
     schema: SchemaRef,
-    columns: Vec<Node>,
+    columns: Vec<MappedField>,
 }
 
-struct Node {
+struct MappedField {
     /// The names that lead to it, for errors.
     path: String,
     /// Its name in the source, if it is there.
     source: Option<String>,
     target: FieldRef,
-    children: Vec<Node>,
+    children: Vec<MappedField>,
 }
 
 impl Mapping {
     pub fn new(wanted: &Fields, source: &Fields, rules: &dyn Rules) -> Result<Self> {
-        let column =
-            |field: &FieldRef| Node::new(field.name(), field, rules.find(field, source), rules);
+        let column = |field: &FieldRef| {
+            MappedField::new(field.name(), field, rules.find(field, source), rules)
+        };
         let columns: Vec<_> = wanted.iter().map(column).collect::<Result<_>>()?;
         Ok(Self { schema: Arc::new(Schema::new(targets(&columns))), columns })
     }
@@ -63,7 +64,7 @@ impl Mapping {
         rest: impl Fn(usize) -> Option<ArrayRef>,
     ) -> Result<RecordBatch> {
         let rows = source.num_rows();
-        let column = |(at, node): (usize, &Node)| {
+        let column = |(at, node): (usize, &MappedField)| {
             let own = node.source.as_ref().and_then(|name| source.column_by_name(name));
             let column = node.apply(own, rest(at), rows)?;
             node.check_nulls(&column, None).map(|()| column)
@@ -74,7 +75,7 @@ impl Mapping {
     }
 }
 
-impl Node {
+impl MappedField {
     fn new(
         path: &str,
         wanted: &Field,
@@ -136,7 +137,7 @@ impl Node {
         Ok(match data_type {
             DataType::Struct(fields) => {
                 let rest = rest.map(|rest| rest.as_struct().flatten().1);
-                let child = |(at, node): (usize, &Node)| {
+                let child = |(at, node): (usize, &MappedField)| {
                     let name = node.source.as_ref();
                     let own = name.and_then(|name| source.as_struct().column_by_name(name));
                     let child =
@@ -187,7 +188,7 @@ impl Node {
     }
 }
 
-fn targets(nodes: &[Node]) -> Fields {
+fn targets(nodes: &[MappedField]) -> Fields {
     nodes.iter().map(|node| node.target.clone()).collect()
 }
 
@@ -201,7 +202,7 @@ pub(crate) fn children(data_type: &DataType) -> Fields {
     }
 }
 
-fn add_leaves(nodes: &[Node], source: &Fields, next: &mut usize, leaves: &mut Vec<usize>) {
+fn add_leaves(nodes: &[MappedField], source: &Fields, next: &mut usize, leaves: &mut Vec<usize>) {
     for field in source {
         let node = nodes.iter().find(|node| node.source.as_ref() == Some(field.name()));
         let (first, before) = (*next, leaves.len());

@@ -8,8 +8,8 @@ use rdd_core::{
 use serde::{Deserialize, Serialize};
 
 use super::rewrite::{NEW, Replace, rewrite, unsteady};
-use crate::log::{Action, DataFile, Layout};
-use crate::read::{Place, deal};
+use crate::log::{Action, DataFile, TableLayout};
+use crate::read::{RowPlace, deal};
 use crate::write::{Change, Write};
 
 /// Fewer new rows than this are not worth a task and its files.
@@ -26,7 +26,7 @@ pub(super) struct Edits<'a, E> {
     pub write: Write,
     /// Those that the places refer to.
     pub files: &'a [DataFile],
-    pub edits: Rdd<(Place, E)>,
+    pub edits: Rdd<(RowPlace, E)>,
     /// Whether any of these files, which others have added, has a row that would have been edited.
     pub concerns: &'a dyn Fn(&[DataFile]) -> Result<bool>,
 }
@@ -35,13 +35,15 @@ impl<E: Data> Edits<'_, E> {
     /// Gives the number of edits.
     pub fn commit(
         self,
-        replace: impl Fn(&Layout) -> Result<Replace<E>> + Clone + Send + Sync + 'static,
+        replace: impl Fn(&TableLayout) -> Result<Replace<E>> + Clone + Send + Sync + 'static,
     ) -> Result<u64> {
         let Self { site, write, files, edits, concerns } = self;
         let edits = edits.persist(StorageLevel::MemoryAndDisk);
         let driver: &Driver = edits.context();
-        let mut all = Survey::default();
-        for part in driver.job(site.clone(), |job| job.run(&edits, |_, edits| Survey::of(edits)))? {
+        let mut all = EditCounts::default();
+        for part in
+            driver.job(site.clone(), |job| job.run(&edits, |_, edits| EditCounts::of(edits)))?
+        {
             all.files.extend(part.files);
             (all.edits, all.new) = (all.edits + part.edits, all.new + part.new);
         }
@@ -78,7 +80,7 @@ impl<E: Data> Edits<'_, E> {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Survey {
+struct EditCounts {
     /// The numbers of the files that have edits.
     files: BTreeSet<u32>,
     edits: u64,
@@ -86,8 +88,8 @@ struct Survey {
     new: u64,
 }
 
-impl Survey {
-    fn of<E: Data>(edits: Batches<(Place, E)>) -> Result<Self> {
+impl EditCounts {
+    fn of<E: Data>(edits: Batches<(RowPlace, E)>) -> Result<Self> {
         let mut survey = Self::default();
         edits.try_for_each_slice(|edits| {
             for same_file in edits.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
@@ -106,16 +108,16 @@ impl Survey {
 /// The tasks that rewrite files come first, and then those that write the new rows.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Routes {
-    starts: Vec<Place>,
+    starts: Vec<RowPlace>,
     inserters: u64,
 }
 
-impl Partitioner<Place> for Routes {
+impl Partitioner<RowPlace> for Routes {
     fn num_partitions(&self) -> usize {
         self.starts.len() + self.inserters as usize
     }
 
-    fn partition(&self, place: &Place) -> usize {
+    fn partition(&self, place: &RowPlace) -> usize {
         match *place {
             (NEW, part, _) if self.inserters > 0 => {
                 self.starts.len() + (part % self.inserters) as usize

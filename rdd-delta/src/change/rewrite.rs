@@ -11,7 +11,7 @@ use rdd_core::{Batches, Broadcast, Error, Result, TaskContext};
 use rdd_io::table_format::{NewRows, flatten};
 
 use crate::base::error::ours;
-use crate::read::{Place, Reader, Rows, Split};
+use crate::read::{Reader, RowPlace, Rows, Split};
 use crate::write::{NewFile, Target, write_files};
 
 /// The file of the rows that the table does not have yet.
@@ -27,7 +27,7 @@ pub(super) fn rewrite<E: 'static>(
     task: &TaskContext,
     target: &Broadcast<Target>,
     splits: &[Split],
-    edits: Batches<(Place, E)>,
+    edits: Batches<(RowPlace, E)>,
     replace: Replace<E>,
 ) -> Result<(u64, Vec<NewFile>)> {
     let mut old = Reader::new(task, &target.layout)?.read(splits.to_vec())?.fuse();
@@ -42,15 +42,15 @@ pub(super) fn rewrite<E: 'static>(
 }
 
 struct Editor<E> {
-    ready: VecDeque<(Place, E)>,
-    rest: Batches<(Place, E)>,
+    ready: VecDeque<(RowPlace, E)>,
+    rest: Batches<(RowPlace, E)>,
     replace: Replace<E>,
     count: Rc<Cell<u64>>,
 }
 
 impl<E: 'static> Editor<E> {
     /// Up to `most` edits before a place.
-    fn take(&mut self, end: Place, most: usize) -> Result<(Vec<Place>, Vec<E>)> {
+    fn take(&mut self, end: RowPlace, most: usize) -> Result<(Vec<RowPlace>, Vec<E>)> {
         while self.ready.len() < most
             && self.ready.back().is_none_or(|(place, _)| *place < end)
             && let Some(more) = self.rest.next()

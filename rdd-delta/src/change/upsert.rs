@@ -5,7 +5,7 @@ use rdd_core::{Batches, Broadcast, CallSite, Data, Error, Key, Rdd, Result, Task
 use super::edits::{Edits, by_partition};
 use super::key_filter::{KeyFilter, MOST_KEYS};
 use super::rewrite::{NEW, Replace};
-use crate::log::{DataFile, Layout};
+use crate::log::{DataFile, TableLayout};
 use crate::read::{Selection, View};
 use crate::write::{Encoder, Fit, Operation, Write};
 
@@ -40,7 +40,7 @@ pub(crate) fn upsert<T: Data, K: Key>(
         .map(drop)
 }
 
-fn replacing<T: Data>(layout: &Layout) -> Result<Replace<T>> {
+fn replacing<T: Data>(layout: &TableLayout) -> Result<Replace<T>> {
     let mut encoder = Encoder::new::<T>(layout, Fit::Part)?;
     // New rows get no default values, so the records must name the columns that have any.
     let unfit_for_new = Encoder::new::<T>(layout, Fit::Whole).err();

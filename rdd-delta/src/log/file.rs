@@ -6,7 +6,7 @@ use delta_kernel::arrow::datatypes::{Int32Type, Int64Type};
 use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Layout, Partition};
+use super::{Partition, TableLayout};
 use crate::base::error::ours;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -49,7 +49,7 @@ pub(crate) struct Action {
 
 impl Action {
     /// The actions in the columns `add` and `remove`.
-    pub(super) fn all_in(batch: &RecordBatch, layout: &Layout) -> Result<Vec<Self>> {
+    pub(super) fn all_in(batch: &RecordBatch, layout: &TableLayout) -> Result<Vec<Self>> {
         let (batch, mut actions) = (StructArray::from(batch.clone()), Vec::new());
         for (column, is_removal) in [("add", false), ("remove", true)] {
             for row in (0..batch.len()).filter_map(|at| Row(&batch, at).group(column)) {
@@ -67,7 +67,7 @@ impl Action {
 pub(super) struct Row<'a>(pub &'a StructArray, pub usize);
 
 impl<'a> Row<'a> {
-    pub fn file(self, layout: &Layout) -> Result<DataFile> {
+    pub fn file(self, layout: &TableLayout) -> Result<DataFile> {
         let path = self.text("path").ok_or_else(|| Error::invalid_data("a file has no path"))?;
         let values = self.group("fileConstantValues").unwrap_or(self).value("partitionValues");
         let partition = values.map(|values| {

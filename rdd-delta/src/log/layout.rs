@@ -18,7 +18,7 @@ use crate::base::location::Location;
 pub(crate) type Partition = Vec<Option<String>>;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Layout {
+pub(crate) struct TableLayout {
     pub location: Location,
     pub schema: Json<SchemaRef>,
     pub mapping: ColumnMappingMode,
@@ -26,7 +26,7 @@ pub(crate) struct Layout {
     pub keys: Vec<usize>,
 }
 
-impl Layout {
+impl TableLayout {
     pub fn new(
         location: Location,
         schema: SchemaRef,

@@ -6,5 +6,5 @@ mod layout;
 mod version;
 
 pub(crate) use file::{Action, DataFile};
-pub(crate) use layout::{Layout, Partition, parse_value, spell_value};
+pub(crate) use layout::{Partition, TableLayout, parse_value, spell_value};
 pub(crate) use version::Version;

@@ -13,7 +13,7 @@ use rdd_core::storage::Stores;
 use rdd_core::{Error, ErrorKind, Result};
 
 use super::file::Row;
-use super::{Action, DataFile, Layout};
+use super::{Action, DataFile, TableLayout};
 use crate::base::error::ours;
 use crate::base::location::Location;
 use crate::engine::{Engine, to_batch};
@@ -26,7 +26,7 @@ const UNREADABLE: [TableFeature; 2] =
 pub(crate) struct Version {
     pub engine: Engine,
     pub snapshot: SnapshotRef,
-    pub layout: Layout,
+    pub layout: TableLayout,
 }
 
 impl Version {
@@ -73,7 +73,7 @@ impl Version {
             return Err(in_table(KernelError::Unsupported(message)));
         }
         let (mapping, keys) = (table.column_mapping_mode(), table.logical_partition_columns());
-        let layout = Layout::new(location.clone(), snapshot.schema(), mapping, keys)?;
+        let layout = TableLayout::new(location.clone(), snapshot.schema(), mapping, keys)?;
         Ok(Some(Self { engine, snapshot, layout }))
     }
 

@@ -9,4 +9,4 @@ mod splits;
 pub(crate) use reader::{Reader, Rows};
 pub(crate) use selection::Selection;
 pub(crate) use sources::{Seen, View};
-pub(crate) use splits::{Place, Split, deal};
+pub(crate) use splits::{RowPlace, Split, deal};

@@ -15,11 +15,11 @@ use delta_kernel::table_features::ColumnMappingMode;
 use rdd_core::{Error, ErrorKind, Result, TaskContext};
 use rdd_io::table_format::{self, ColumnRange, Purpose, StoredParquet};
 
-use super::{Place, Split};
+use super::{RowPlace, Split};
 use crate::base::error::ours;
 use crate::base::mapping::{Mapping, Rules, children};
 use crate::engine::Engine;
-use crate::log::{Layout, parse_value};
+use crate::log::{TableLayout, parse_value};
 
 /// Marks a partition column, whose values are the log's even if a file has them too.
 const FROM_THE_LOG: &str = "rdd.partition";
@@ -37,12 +37,12 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
-    pub fn places(&self) -> impl Iterator<Item = Place> {
+    pub fn places(&self) -> impl Iterator<Item = RowPlace> {
         self.numbers.iter().cloned().flatten().map(|row| (self.file, self.group, row))
     }
 
     /// The first place after these.
-    pub fn end(&self) -> Place {
+    pub fn end(&self) -> RowPlace {
         (self.file, self.group, self.numbers.last().map_or(0, |rows| rows.end))
     }
 
@@ -64,7 +64,7 @@ impl Rows {
 
 pub(crate) struct Reader {
     task: TaskContext,
-    layout: Layout,
+    layout: TableLayout,
     purpose: Purpose,
     wanted: Fields,
     /// For the columns that the files hold.
@@ -73,7 +73,7 @@ pub(crate) struct Reader {
 
 impl Reader {
     /// Reads all columns, in the types that the kernel has for them.
-    pub fn new(task: &TaskContext, layout: &Layout) -> Result<Self> {
+    pub fn new(task: &TaskContext, layout: &TableLayout) -> Result<Self> {
         let marked = |(at, field): (usize, &FieldRef)| {
             let mut field = field.as_ref().clone();
             if layout.keys.contains(&at) {

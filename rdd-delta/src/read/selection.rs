@@ -10,7 +10,7 @@ use rdd_core::{Error, Result};
 use rdd_io::table_format::{Choice, ColumnRange, Value};
 use serde_json::value::RawValue;
 
-use crate::log::{DataFile, Layout, Version, parse_value, spell_value};
+use crate::log::{DataFile, TableLayout, Version, parse_value, spell_value};
 
 /// Some writers pass the statistics of decimals through an `f64`.
 const DIGITS_OF_F64: u8 = 15;
@@ -66,12 +66,12 @@ impl Selection {
     }
 
     /// Whether a file of another version may hold selected rows, as far as its partition tells.
-    pub fn may_admit(&self, layout: &Layout, file: &DataFile) -> Result<bool> {
+    pub fn may_admit(&self, layout: &TableLayout, file: &DataFile) -> Result<bool> {
         Ok(self.verdict(layout, file)? != Some(false))
     }
 
     /// Whether the file's partition is selected; `None` if a filter has not seen its value.
-    fn verdict(&self, layout: &Layout, file: &DataFile) -> Result<Option<bool>> {
+    fn verdict(&self, layout: &TableLayout, file: &DataFile) -> Result<Option<bool>> {
         let Some(partition) = &file.partition else { return Ok(None) };
         for range in &self.ranges {
             if let Ok(key) = layout.key(&range.column) {
@@ -92,7 +92,7 @@ impl Selection {
         Ok(verdict)
     }
 
-    fn may_lie_in_ranges(&self, layout: &Layout, statistics: Option<&str>) -> Result<bool> {
+    fn may_lie_in_ranges(&self, layout: &TableLayout, statistics: Option<&str>) -> Result<bool> {
         let Some(statistics) = statistics else { return Ok(true) };
         for range in &self.ranges {
             let path = layout.path(&range.column)?;
@@ -112,7 +112,7 @@ impl Selection {
 
 /// The least or the greatest value of a column, if the statistics have one that can be trusted.
 fn bound(
-    layout: &Layout,
+    layout: &TableLayout,
     path: &[&StructField],
     statistics: &str,
     statistic: &str,

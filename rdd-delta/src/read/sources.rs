@@ -9,8 +9,8 @@ use rdd_io::table_format::{ColumnRange, Decoded, Decoder};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Place, Reader, Rows, Selection, Split, deal};
-use crate::log::{DataFile, Layout, Version};
+use super::{Reader, RowPlace, Rows, Selection, Split, deal};
+use crate::log::{DataFile, TableLayout, Version};
 
 /// What an RDD of a table has seen, so that a save can tell whether it would replace anything else.
 pub(crate) struct Seen {
@@ -40,10 +40,10 @@ impl View {
     }
 
     /// The selected rows of some files, which are numbered in this order.
-    pub fn source(&self, site: CallSite, files: &[DataFile]) -> Source {
+    pub fn source(&self, site: CallSite, files: &[DataFile]) -> TableScan {
         let (tasks, cut) = deal(&self.driver, &Vec::from_iter((0..).zip(files)));
         let (layout, ranges) = (self.version.layout.clone(), self.selection.ranges.clone());
-        Source {
+        TableScan {
             driver: self.driver.clone(),
             site,
             plan: Broadcast::new(Plan { layout, ranges, tasks }),
@@ -54,7 +54,7 @@ impl View {
 
 #[derive(Serialize, Deserialize)]
 struct Plan {
-    layout: Layout,
+    layout: TableLayout,
     ranges: Vec<ColumnRange>,
     tasks: Vec<Vec<Split>>,
 }
@@ -87,14 +87,14 @@ impl Plan {
     }
 }
 
-pub(crate) struct Source {
+pub(crate) struct TableScan {
     driver: Driver,
     site: CallSite,
     plan: Broadcast<Plan>,
     cut: String,
 }
 
-impl Source {
+impl TableScan {
     pub fn batches(self) -> Rdd<Batch> {
         self.define(|plan, partition| {
             let rows = plan.reader(partition)?.read(plan.tasks[partition.index()].clone())?;
@@ -119,7 +119,7 @@ impl Source {
     pub fn picked<T: DeserializeOwned + 'static, U: Send + 'static>(
         self,
         pick: impl Fn(&T) -> Option<U> + Clone + Send + Sync + 'static,
-    ) -> Result<Rdd<(U, Place)>> {
+    ) -> Result<Rdd<(U, RowPlace)>> {
         self.decoding::<T, _>(move |rows, decoded, _| {
             let (mut picked, mut places) = (Vec::new(), rows.places());
             let visit = |record: &T| {

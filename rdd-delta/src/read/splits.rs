@@ -19,10 +19,10 @@ pub(crate) struct Split {
 
 /// Where a row is: its file's number, the middle of its row group, and its own number in the file.
 /// Rows are read in the order of their places.
-pub(crate) type Place = (u32, u64, u64);
+pub(crate) type RowPlace = (u32, u64, u64);
 
 impl Split {
-    pub fn start(&self) -> Place {
+    pub fn start(&self) -> RowPlace {
         (self.number, self.bytes.start, 0)
     }
 }

@@ -14,7 +14,7 @@ use crate::base::error::ours;
 use crate::base::json::Json;
 use crate::base::location::Location;
 use crate::engine::{Engine, Outcome};
-use crate::log::{Action, DataFile, Layout, Version};
+use crate::log::{Action, DataFile, TableLayout, Version};
 
 const DEFAULT_FILE_BYTES: u64 = 128 << 20;
 
@@ -46,7 +46,7 @@ impl Write {
         driver: &Driver,
         operation: Operation,
         base: Option<&Version>,
-        layout: Layout,
+        layout: TableLayout,
         mut options: SaveOptions,
         allowed: Option<(usize, HashSet<Option<String>>)>,
     ) -> Result<Self> {
@@ -72,7 +72,7 @@ impl Write {
         Self::new(driver, operation, Some(base), base.layout.clone(), SaveOptions::default(), None)
     }
 
-    pub fn layout(&self) -> &Layout {
+    pub fn layout(&self) -> &TableLayout {
         &self.target.layout
     }
 
@@ -219,7 +219,7 @@ impl Write {
 
     /// Finds them by name, since a job that fails reports none. The rest is left to a vacuum.
     pub fn delete_files(&self) {
-        let Target { layout: Layout { location: Location { folder, .. }, .. }, id, .. } =
+        let Target { layout: TableLayout { location: Location { folder, .. }, .. }, id, .. } =
             &*self.target;
         let _ = self.driver.stores().get(folder).and_then(|store| {
             let objects = store.list(folder, &|url| !url.ends_with("/_delta_log"))?;

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 
 use crate::base::error::ours;
 use crate::base::mapping::{Mapping, Rules, children};
-use crate::log::Layout;
+use crate::log::TableLayout;
 
 /// How much of a row the records have to give.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +32,7 @@ pub(crate) struct Encoder {
 }
 
 impl Encoder {
-    pub fn new<T: DeserializeOwned>(layout: &Layout, fit: Fit) -> Result<Self> {
+    pub fn new<T: DeserializeOwned>(layout: &TableLayout, fit: Fit) -> Result<Self> {
         let (columns, mut check) = (layout.fields()?, Check { fit, decimals: BTreeMap::new() });
         let trial = record_encoder::<T>(BTreeMap::new())?;
         check.group("", trial.schema().fields(), &columns).map_err(|problem| {

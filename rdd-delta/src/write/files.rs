@@ -28,7 +28,7 @@ use crate::base::error::ours;
 use crate::base::json::Json;
 use crate::base::location::plain_folders;
 use crate::engine::to_batch;
-use crate::log::{Layout, Partition, spell_value};
+use crate::log::{Partition, TableLayout, spell_value};
 
 /// Tells the files that a killed job has left from a user's own.
 pub(super) const EXTENSION: &str = ".delta.parquet";
@@ -36,7 +36,7 @@ pub(super) const EXTENSION: &str = ".delta.parquet";
 /// All that the tasks of one write know of it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Target {
-    pub layout: Layout,
+    pub layout: TableLayout,
     /// Is in the name of each of its files.
     pub(super) id: String,
     pub(super) state: Json<Arc<WriteState>>,

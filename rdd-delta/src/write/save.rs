@@ -15,7 +15,7 @@ use super::encoder::schema_for;
 use super::files::EXTENSION;
 use super::{Change, Encoder, Fit, NewFile, Operation, Target, Write, write_files};
 use crate::base::location::Location;
-use crate::log::{Action, DataFile, Layout, Partition, Version, parse_value, spell_value};
+use crate::log::{Action, DataFile, Partition, TableLayout, Version, parse_value, spell_value};
 use crate::read::Seen;
 
 pub(crate) fn save<T: Data>(
@@ -72,7 +72,7 @@ fn prepare<T: Data>(
         None => {
             check_empty(driver.stores(), location)?;
             let (schema, keys) = (schema_for::<T>(&options)?, &options.partition_by);
-            Layout::new(location.clone(), schema, ColumnMappingMode::None, keys)?
+            TableLayout::new(location.clone(), schema, ColumnMappingMode::None, keys)?
         }
     };
     Encoder::new::<T>(&layout, Fit::Whole)?;
@@ -108,7 +108,7 @@ fn write_records<T: Data>(
     write_files(task, target, flatten(encoded))
 }
 
-fn with_keys(layout: &Layout, keys: &[String]) -> Result<Layout> {
+fn with_keys(layout: &TableLayout, keys: &[String]) -> Result<TableLayout> {
     let positions = keys.iter().map(|key| layout.key(key).ok());
     if positions.eq((0..layout.keys.len()).map(Some)) {
         return Ok(layout.clone());
@@ -167,7 +167,7 @@ enum Scope {
 }
 
 impl Scope {
-    fn covers(&self, layout: &Layout, file: &DataFile) -> Result<bool> {
+    fn covers(&self, layout: &TableLayout, file: &DataFile) -> Result<bool> {
         Ok(match (self, &file.partition) {
             (Self::Nothing, _) => false,
             (Self::All, _) | (_, None) => true,

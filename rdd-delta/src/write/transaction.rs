@@ -20,7 +20,7 @@ use delta_kernel::{EngineData, FilteredEngineData, KernelError, KernelResult, Sn
 
 use super::{NewFile, Target};
 use crate::engine::{Engine, to_batch, to_data};
-use crate::log::{Layout, Version};
+use crate::log::{TableLayout, Version};
 
 const WRITER: &str = concat!("rdd/", env!("CARGO_PKG_VERSION"));
 const DEFAULT_CHECKPOINT_INTERVAL: u64 = 10;
@@ -41,7 +41,7 @@ pub(crate) enum Operation {
 pub(super) fn describe(
     engine: &Engine,
     base: Option<&Version>,
-    layout: &Layout,
+    layout: &TableLayout,
     operation: Operation,
 ) -> KernelResult<(Arc<WriteState>, SchemaRef)> {
     fn parts<S>(transaction: Transaction<S>) -> KernelResult<(Arc<WriteState>, SchemaRef)> {
@@ -107,7 +107,7 @@ impl Actions<'_> {
     }
 }
 
-fn creating(engine: &Engine, layout: &Layout) -> KernelResult<Transaction<CreateTable>> {
+fn creating(engine: &Engine, layout: &TableLayout) -> KernelResult<Transaction<CreateTable>> {
     let mut table = create_table(&layout.location.root, layout.schema.0.clone(), WRITER, true);
     if !layout.keys.is_empty() {
         table = table.with_data_layout(DataLayout::partitioned(layout.key_names()));

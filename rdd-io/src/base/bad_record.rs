@@ -28,7 +28,7 @@ pub struct BadRecord {
 
 impl fmt::Display for BadRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Place { file: &self.file, line: self.line, offset: self.offset }.fmt(f)?;
+        RecordStart { file: &self.file, line: self.line, offset: self.offset }.fmt(f)?;
         if let Some(column) = &self.column {
             write!(f, ", column `{column}`")?;
         }
@@ -45,13 +45,13 @@ impl From<BadRecord> for Error {
 }
 
 /// Where a record starts.
-pub(crate) struct Place<'a> {
+pub(crate) struct RecordStart<'a> {
     pub file: &'a str,
     pub line: Option<u64>,
     pub offset: u64,
 }
 
-impl fmt::Display for Place<'_> {
+impl fmt::Display for RecordStart<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {
             Some(line) => write!(f, "{}, line {line}", self.file),

@@ -41,7 +41,7 @@ struct Request {
     range: Range<u64>,
 }
 
-enum Progress {
+enum RequestState {
     Running,
     Done(Result<Bytes>),
     /// There was no thread for it, or the store panicked. The task makes the request itself.
@@ -49,9 +49,9 @@ enum Progress {
 }
 
 #[derive(Default)]
-struct State {
+struct QueueState {
     waiting: BTreeMap<Turn, Request>,
-    started: HashMap<Turn, Progress>,
+    started: HashMap<Turn, RequestState>,
     /// The bytes of started pieces and open files, and of all pieces that the task has taken.
     held: u64,
     used: u64,
@@ -64,7 +64,7 @@ struct State {
 
 /// All that the threads share. It leaves the task out, which they may outlive by one request.
 struct Queue {
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     changed: Condvar,
     room: u64,
     most_threads: usize,
@@ -72,7 +72,7 @@ struct Queue {
 
 impl Queue {
     /// The next request, if there is room for it. Later files leave half to the current one.
-    fn take(&self, state: &mut State) -> Option<(Turn, Request)> {
+    fn take(&self, state: &mut QueueState) -> Option<(Turn, Request)> {
         let next = state.waiting.first_entry()?;
         let room = self.room.min(FIRST_ROOM + state.used);
         let room = if next.key().file > state.current_file { room / 2 } else { room };
@@ -81,11 +81,11 @@ impl Queue {
             return None;
         }
         state.held += bytes;
-        state.started.insert(*next.key(), Progress::Running);
+        state.started.insert(*next.key(), RequestState::Running);
         Some(next.remove_entry())
     }
 
-    fn start_requests(self: &Arc<Self>, state: &mut State) {
+    fn start_requests(self: &Arc<Self>, state: &mut QueueState) {
         while state.threads < self.most_threads
             && let Some((turn, request)) = self.take(state)
         {
@@ -93,7 +93,7 @@ impl Queue {
             let thread = thread::Builder::new().name("rdd-read-ahead".into());
             match thread.spawn(move || queue.work(turn, request)) {
                 Ok(_) => state.threads += 1,
-                Err(_) => _ = state.started.insert(turn, Progress::GivenUp),
+                Err(_) => _ = state.started.insert(turn, RequestState::GivenUp),
             }
         }
     }
@@ -104,7 +104,7 @@ impl Queue {
             let outcome = catch_unwind(AssertUnwindSafe(|| read(range)));
             let mut state = self.state.lock();
             if let Some(progress) = state.started.get_mut(&turn) {
-                *progress = outcome.map_or(Progress::GivenUp, Progress::Done);
+                *progress = outcome.map_or(RequestState::GivenUp, RequestState::Done);
             }
             next = self.take(&mut state);
             state.threads -= usize::from(next.is_none());
@@ -161,14 +161,14 @@ impl Ahead {
         file: usize,
         read: &Arc<ReadRange>,
         ranges: impl Iterator<Item = Range<u64>>,
-    ) -> Vec<Piece> {
+    ) -> Vec<Prefetch> {
         let mut state = self.queue.state.lock();
         state.calls += 1;
         let pieces = Vec::from_iter(ranges.enumerate().map(|(piece, range)| {
             let turn = Turn { file, call: Reverse(state.calls), piece };
             state.waiting.insert(turn, Request { read: Arc::clone(read), range: range.clone() });
             let (queue, read) = (Arc::clone(&self.queue), Arc::clone(read));
-            Piece { range, turn, queue, read, taken: OnceLock::new() }
+            Prefetch { range, turn, queue, read, taken: OnceLock::new() }
         }));
         self.queue.start_requests(&mut state);
         pieces
@@ -189,7 +189,7 @@ impl Drop for Opened {
 }
 
 /// The bytes of one request.
-pub(super) struct Piece {
+pub(super) struct Prefetch {
     pub range: Range<u64>,
     turn: Turn,
     queue: Arc<Queue>,
@@ -197,9 +197,9 @@ pub(super) struct Piece {
     taken: OnceLock<Result<Bytes>>,
 }
 
-impl Piece {
+impl Prefetch {
     pub fn has_arrived(&self) -> bool {
-        matches!(self.queue.state.lock().started.get(&self.turn), Some(Progress::Done(_)))
+        matches!(self.queue.state.lock().started.get(&self.turn), Some(RequestState::Done(_)))
     }
 
     pub fn bytes(&self, task: &TaskContext) -> Result<&Bytes> {
@@ -207,8 +207,9 @@ impl Piece {
     }
 
     fn wait(&self, task: &TaskContext) -> Result<Bytes> {
-        let is_running =
-            |state: &mut State| matches!(state.started.get(&self.turn), Some(Progress::Running));
+        let is_running = |state: &mut QueueState| {
+            matches!(state.started.get(&self.turn), Some(RequestState::Running))
+        };
         task.check_cancelled()?;
         let mut state = self.queue.state.lock();
         state.used += self.range.end - self.range.start;
@@ -217,7 +218,7 @@ impl Piece {
             task.check_cancelled()?;
             state = self.queue.changed.wait_while(state, Some(CANCEL_CHECK_INTERVAL), is_running);
         }
-        if let Some(Progress::Done(outcome)) = state.started.get(&self.turn) {
+        if let Some(RequestState::Done(outcome)) = state.started.get(&self.turn) {
             return outcome.clone();
         }
         state.waiting.remove(&self.turn);
@@ -226,7 +227,7 @@ impl Piece {
     }
 }
 
-impl Drop for Piece {
+impl Drop for Prefetch {
     /// Starts no request in its place, since the task may be dropping them all.
     fn drop(&mut self) {
         let mut state = self.queue.state.lock();

@@ -7,7 +7,7 @@ use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::base::bad_record::excerpt;
-use crate::rows::values::{Content, Kind, Known, Moment, Row};
+use crate::rows::values::{Content, Known, KnownKind, Moment, Row};
 
 /// What [`Files::column_range`](super::Files::column_range) was given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,8 +39,10 @@ impl Value {
         row.fill(&Some(value)).ok()?;
         let domain = match (row.cells.first()?.content, Known::of::<V>().map(|known| known.kind)) {
             (Content::Null, _) => return None,
-            (Content::Number, _) | (_, Some(Kind::Decimal)) => Domain::Numbers,
-            (_, Some(Kind::Date | Kind::Local | Kind::Instant | Kind::Utc)) => Domain::Times,
+            (Content::Number, _) | (_, Some(KnownKind::Decimal)) => Domain::Numbers,
+            (_, Some(KnownKind::Date | KnownKind::Local | KnownKind::Instant | KnownKind::Utc)) => {
+                Domain::Times
+            }
             _ => Domain::Texts,
         };
         Some(Self { domain, text: row.text }).filter(|value| value.compare(&value.text).is_some())
@@ -198,6 +200,6 @@ fn units(text: &str, scale: i32) -> Option<Floor> {
 
 /// Since 1970. A date is its midnight, and a time without a zone counts as UTC.
 fn nanoseconds(text: &str) -> Option<i128> {
-    let at = Moment::parse(text, Kind::Instant).ok()?.utc()?.and_utc();
+    let at = Moment::parse(text, KnownKind::Instant).ok()?.utc()?.and_utc();
     Some(i128::from(at.timestamp()) * 1_000_000_000 + i128::from(at.timestamp_subsec_nanos()))
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rdd_core::{Result, TaskContext};
 
-use super::ahead::Piece;
+use super::ahead::Prefetch;
 
 const MOST_PIECE_BYTES: u64 = 4 << 20;
 /// Fetching a gap of this size is cheaper than another request.
@@ -62,13 +62,13 @@ pub(super) fn requests(steps: &[Vec<Range<u64>>], room: u64, least_bytes: u64) -
 pub(crate) struct Stream {
     /// What has not been passed.
     rest: Range<u64>,
-    pieces: VecDeque<Arc<Piece>>,
+    pieces: VecDeque<Arc<Prefetch>>,
     task: TaskContext,
 }
 
 impl Stream {
     /// `pieces` are in the order of the file, and cover the range.
-    pub(super) fn new(range: Range<u64>, pieces: &[Arc<Piece>], task: &TaskContext) -> Self {
+    pub(super) fn new(range: Range<u64>, pieces: &[Arc<Prefetch>], task: &TaskContext) -> Self {
         let first = pieces.partition_point(|piece| piece.range.end <= range.start);
         let own = pieces[first..].iter().take_while(|piece| piece.range.start < range.end);
         Self { pieces: own.cloned().collect(), rest: range, task: task.clone() }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::WRITE_BYTES;
 use super::closing::Closing;
 use super::fragments::{self, Fragment};
-use super::gather::{self, Aside, Leftover, Run};
+use super::gather::{self, Aside, Leftover, LeftoverRun};
 use super::plan::WritePlan;
 use crate::SaveOptions;
 use crate::base::key_value::KeyKind;
@@ -46,7 +46,7 @@ pub(super) struct Written {
 /// What a task of the second round writes.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Later {
-    pub runs: Vec<Run>,
+    pub runs: Vec<LeftoverRun>,
     pub fragments: Vec<Fragment>,
 }
 

@@ -37,7 +37,7 @@ macro_rules! find {
     )*)*};
 }
 
-type Name = &'static str;
+type Ident = &'static str;
 type Never = Impossible<(), Error>;
 
 impl Serializer for &mut Probe {
@@ -61,13 +61,13 @@ impl Serializer for &mut Probe {
         "lists": serialize_bytes(&[u8]) -> (), serialize_seq(Option<usize>) -> Never;
         "objects": serialize_map(Option<usize>) -> Never;
         // The variants of an enum are written in different ways, and so are some dates.
-        "": serialize_unit_variant(Name, u32, Name) -> (), serialize_unit_struct(Name) -> (),
-            serialize_tuple(usize) -> Never, serialize_tuple_struct(Name, usize) -> Never,
-            serialize_tuple_variant(Name, u32, Name, usize) -> Never,
-            serialize_struct_variant(Name, u32, Name, usize) -> Never;
+        "": serialize_unit_variant(Ident, u32, Ident) -> (), serialize_unit_struct(Ident) -> (),
+            serialize_tuple(usize) -> Never, serialize_tuple_struct(Ident, usize) -> Never,
+            serialize_tuple_variant(Ident, u32, Ident, usize) -> Never,
+            serialize_struct_variant(Ident, u32, Ident, usize) -> Never;
     }
 
-    fn serialize_struct(self, _: Name, _: usize) -> Result<Self, Error> {
+    fn serialize_struct(self, _: Ident, _: usize) -> Result<Self, Error> {
         if self.is_field { self.finds("objects") } else { Ok(self) }
     }
 
@@ -87,7 +87,7 @@ impl Serializer for &mut Probe {
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(
         self,
-        _: Name,
+        _: Ident,
         value: &T,
     ) -> Result<(), Error> {
         value.serialize(self)
@@ -95,9 +95,9 @@ impl Serializer for &mut Probe {
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
         self,
-        _: Name,
+        _: Ident,
         _: u32,
-        _: Name,
+        _: Ident,
         _: &T,
     ) -> Result<(), Error> {
         Ok(())
@@ -110,7 +110,7 @@ impl ser::SerializeStruct for &mut Probe {
 
     fn serialize_field<T: Serialize + ?Sized>(
         &mut self,
-        name: Name,
+        name: Ident,
         value: &T,
     ) -> Result<(), Error> {
         let mut field = Probe { is_field: true, ..Probe::default() };
@@ -120,7 +120,7 @@ impl ser::SerializeStruct for &mut Probe {
         Ok(())
     }
 
-    fn skip_field(&mut self, name: Name) -> Result<(), Error> {
+    fn skip_field(&mut self, name: Ident) -> Result<(), Error> {
         self.serialize_field(name, &())
     }
 

@@ -46,7 +46,7 @@ impl Leftover {
 }
 
 /// The leftovers that make one file, in order.
-pub(super) type Run = Vec<Leftover>;
+pub(super) type LeftoverRun = Vec<Leftover>;
 
 /// All tasks go through their folders in this order, so that a later one finds its part of an
 /// object in one range.
@@ -106,12 +106,12 @@ impl Aside {
 }
 
 /// The runs of each task of the second round, given what each of the first has reported.
-pub(super) fn plan(reports: &[Written], cores: usize) -> Vec<Vec<Run>> {
-    let mut folders = BTreeMap::<_, Vec<Run>>::new();
+pub(super) fn plan(reports: &[Written], cores: usize) -> Vec<Vec<LeftoverRun>> {
+    let mut folders = BTreeMap::<_, Vec<LeftoverRun>>::new();
     for report in reports {
         for leftover in &report.leftovers {
             let runs = folders.entry((rank(&leftover.folder), &*leftover.folder)).or_default();
-            let has_room = |run: &&mut Run| {
+            let has_room = |run: &&mut LeftoverRun| {
                 run.first().is_none_or(|first| first.layout == leftover.layout)
                     && bytes_of(run) + leftover.bytes() <= GATHERED_BYTES
             };
@@ -122,13 +122,13 @@ pub(super) fn plan(reports: &[Written], cores: usize) -> Vec<Vec<Run>> {
         }
         // A file of the first round stands between what comes before it and after.
         for folder in report.parts.iter().map(|part| url::split(&part.name).0) {
-            folders.entry((rank(folder), folder)).or_default().push(Run::new());
+            folders.entry((rank(folder), folder)).or_default().push(LeftoverRun::new());
         }
     }
     let runs = Vec::from_iter(folders.into_values().flatten().filter(|run| !run.is_empty()));
     let total: u64 = runs.iter().map(|run| bytes_of(run)).sum();
     let share = total.div_ceil(cores.max(1) as u64).min(GATHERED_BYTES);
-    let (mut tasks, mut taken) = (Vec::<Vec<Run>>::new(), 0);
+    let (mut tasks, mut taken) = (Vec::<Vec<LeftoverRun>>::new(), 0);
     for run in runs {
         let bytes = bytes_of(&run);
         match tasks.last_mut().filter(|_| taken < share && taken + bytes <= GATHERED_BYTES) {
@@ -148,7 +148,7 @@ fn bytes_of(run: &[Leftover]) -> u64 {
 }
 
 /// Fetches the leftovers of some runs, with one request for each object that has any.
-pub(super) fn fetch<P: Data>(stores: &Stores, runs: &[Run]) -> Result<Vec<Pieces<P>>> {
+pub(super) fn fetch<P: Data>(stores: &Stores, runs: &[LeftoverRun]) -> Result<Vec<Pieces<P>>> {
     let mut spans = BTreeMap::<&str, Range<u64>>::new();
     for Leftover { object, range, .. } in runs.iter().flatten() {
         let span = spans.entry(object).or_insert(range.clone());
@@ -166,7 +166,7 @@ pub(super) fn fetch<P: Data>(stores: &Stores, runs: &[Run]) -> Result<Vec<Pieces
         let offset = |position: u64| (position - spans[&**object].start) as usize;
         (object.clone(), fetched[&**object].slice(offset(range.start)..offset(range.end)))
     };
-    let pieces = |run: &Run| -> Pieces<P> {
+    let pieces = |run: &LeftoverRun| -> Pieces<P> {
         let blocks = Vec::from_iter(run.iter().map(block)).into_iter();
         flatten(blocks.map(|(url, block)| decode(block).map_err(|error| error.context(url))))
     };

@@ -22,7 +22,7 @@ use rdd_core::{Batches, Broadcast, CallSite, Driver, Error, Rdd, Result, TaskCon
 
 use crate::tables::Readings;
 use crate::tables::commit::{self, Change};
-use crate::tables::layout::{Format, Layout};
+use crate::tables::layout::{FileLayout, Format};
 use crate::{Compression, SaveOptions};
 pub(crate) use attempt::{Attempt, Counted};
 use attempt::{Later, Written};
@@ -101,7 +101,7 @@ fn commit_job(
     let mut change = Change {
         is_first: plan.mode == Mode::Create,
         is_whole: plan.mode.is_whole(),
-        layout: Layout { format, options, columns: BTreeSet::new() },
+        layout: FileLayout { format, options, columns: BTreeSet::new() },
         once: options.once.as_deref(),
         readings,
     };

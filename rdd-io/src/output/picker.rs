@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::SaveOptions;
 use crate::base::key_value::{KeyKind, KeyValue};
-use crate::rows::values::{Content, Kind, Row};
+use crate::rows::values::{Content, KnownKind, Row};
 use crate::tables::partitions::spelling;
 
 /// A field as the record has it.
@@ -15,7 +15,7 @@ use crate::tables::partitions::spelling;
 pub(super) struct Value {
     /// `None` if the record has no such field.
     content: Option<Content>,
-    kind: Option<Kind>,
+    kind: Option<KnownKind>,
     text: String,
 }
 
@@ -24,9 +24,11 @@ impl Value {
     pub(super) fn as_key(&self) -> Option<KeyValue> {
         let kind = match (self.content?, self.kind) {
             (Content::Null, _) => return Some(KeyValue::default()),
-            (_, Some(Kind::Decimal)) => KeyKind::Decimal,
-            (_, Some(Kind::Uuid)) => KeyKind::Uuid,
-            (_, Some(Kind::Date | Kind::Local | Kind::Instant | Kind::Utc)) => KeyKind::Moment,
+            (_, Some(KnownKind::Decimal)) => KeyKind::Decimal,
+            (_, Some(KnownKind::Uuid)) => KeyKind::Uuid,
+            (_, Some(KnownKind::Date | KnownKind::Local | KnownKind::Instant | KnownKind::Utc)) => {
+                KeyKind::Moment
+            }
             (Content::Number, _) if self.text == "true" || self.text == "false" => KeyKind::Truth,
             (Content::Number, _) => KeyKind::Number,
             _ => KeyKind::Text,

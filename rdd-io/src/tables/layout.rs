@@ -61,14 +61,14 @@ impl Sample<'_> {
 }
 
 /// What the files of a write are like.
-pub(crate) struct Layout<'a> {
+pub(crate) struct FileLayout<'a> {
     pub format: &'static Format,
     pub options: &'a SaveOptions,
     /// Each set of columns that a file has, without the partition keys, as far as they are known.
     pub columns: BTreeSet<Columns>,
 }
 
-impl Layout<'_> {
+impl FileLayout<'_> {
     /// Of the format with the partition keys, and of the columns.
     pub(super) fn hashes(&self) -> (String, String) {
         let SaveOptions { partition_by, delimiter, header, .. } = self.options;

@@ -11,13 +11,13 @@ use super::names::{self, Origin};
 use super::walk::Tree;
 use crate::base::key_value::KeyKind;
 use crate::base::url;
-use crate::rows::values::{Digits, Doubt, Kind, Moment};
+use crate::rows::values::{Digits, Doubt, KnownKind, Moment};
 
 /// How older versions of DuckDB spell a null.
 const NULL_WORD: &str = "NULL";
 
 /// The values of some neighbouring keys, as names of folders have them.
-type Values = Vec<Option<String>>;
+type FolderValues = Vec<Option<String>>;
 
 pub(crate) struct Partitions {
     keys: Vec<String>,
@@ -26,8 +26,8 @@ pub(crate) struct Partitions {
     /// Of the keys that decide.
     kinds: Vec<KeyKind>,
     /// As this write spells them, with every start of each.
-    spelled: HashSet<Values>,
-    meant: HashSet<Values>,
+    spelled: HashSet<FolderValues>,
+    meant: HashSet<FolderValues>,
 }
 
 impl Partitions {
@@ -35,7 +35,7 @@ impl Partitions {
         keys: &[String],
         first: usize,
         kinds: Vec<KeyKind>,
-        values: impl IntoIterator<Item = Values>,
+        values: impl IntoIterator<Item = FolderValues>,
     ) -> Self {
         let mut spelled = HashSet::new();
         for values in values {
@@ -51,7 +51,7 @@ impl Partitions {
         self.meant = self.spelled.iter().filter_map(|values| self.meanings(values)).collect();
     }
 
-    fn meanings(&self, values: &[Option<String>]) -> Option<Values> {
+    fn meanings(&self, values: &[Option<String>]) -> Option<FolderValues> {
         let meaning = |(value, &kind): (&Option<String>, _)| match value.as_deref() {
             None => Some(None),
             Some(NULL_WORD) if !matches!(kind, KeyKind::Text | KeyKind::Unknown) => Some(None),
@@ -61,13 +61,13 @@ impl Partitions {
     }
 
     /// The values that a folder has for the keys that decide; `None` if it is not of the table.
-    fn values(&self, folder: &str) -> Option<Values> {
+    fn values(&self, folder: &str) -> Option<FolderValues> {
         let names = folder.split('/').filter(|name| !name.is_empty());
         let value = |(name, key): (_, &String)| {
             hive::column(name).filter(|(found, _)| found == key).map(|(_, value)| value)
         };
         let values = names.zip(&self.keys).take(self.first + self.kinds.len()).map(value);
-        Some(values.collect::<Option<Values>>()?.into_iter().skip(self.first).collect())
+        Some(values.collect::<Option<FolderValues>>()?.into_iter().skip(self.first).collect())
     }
 
     /// Whether a folder is one of the partitions, lies in one, or may hold one.
@@ -122,7 +122,7 @@ impl Partitions {
         &self,
         store: &dyn CheckpointStorage,
         table: &str,
-        siblings: &[(&str, Values)],
+        siblings: &[(&str, FolderValues)],
         all_fit: bool,
     ) -> Result<()> {
         let level = siblings[0].1.len() - 1;
@@ -157,7 +157,7 @@ impl Partitions {
                     )));
                 }
                 let doubt =
-                    Moment::parse(text, Kind::Local).err().filter(|_| kind == KeyKind::Moment);
+                    Moment::parse(text, KnownKind::Local).err().filter(|_| kind == KeyKind::Moment);
                 if doubt.is_some_and(|doubt| doubt != Doubt::Unknown) {
                     return unclear(folder, "its date can be read in more than one way");
                 }
@@ -197,17 +197,17 @@ pub(crate) fn meaning(kind: KeyKind, text: &str) -> Option<String> {
                 false => float.to_string(),
             }),
         },
-        KeyKind::Moment => Some(Moment::parse(text, Kind::Local).ok()?.utc()?.to_string()),
+        KeyKind::Moment => Some(Moment::parse(text, KnownKind::Local).ok()?.utc()?.to_string()),
         KeyKind::Uuid => Some(text.replace('-', "").to_lowercase()).filter(|it| it.len() == 32),
     }
 }
 
 /// How a value names its folder: one way for each value, and one from which Spark learns the type.
 /// An instant is given in UTC, since Spark takes a name with an offset for text.
-pub(crate) fn spelling(kind: Kind, text: &str) -> Option<String> {
+pub(crate) fn spelling(kind: KnownKind, text: &str) -> Option<String> {
     match kind {
-        Kind::Decimal => Some(plain_decimal(text).to_owned()),
-        Kind::Local | Kind::Instant | Kind::Utc => {
+        KnownKind::Decimal => Some(plain_decimal(text).to_owned()),
+        KnownKind::Local | KnownKind::Instant | KnownKind::Utc => {
             Some(plain_decimal(&Moment::parse(text, kind).ok()?.utc()?.to_string()).to_owned())
         }
         _ => None,

@@ -54,14 +54,14 @@ impl Route for Scope {
 }
 
 /// What lies in a scope. Paths are relative to the table's folder.
-pub(super) struct Survey {
+pub(super) struct ScopeSurvey {
     scope: Scope,
     /// Links end with `/`. They, and the files of commits that came later, have no description.
     files: HashMap<String, Option<ObjectInfo>>,
     folders: BTreeSet<String>,
 }
 
-impl Survey {
+impl ScopeSurvey {
     pub(super) fn make(
         store: &dyn CheckpointStorage,
         table: &str,

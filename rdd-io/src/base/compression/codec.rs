@@ -7,7 +7,7 @@ use rdd_core::storage::ObjectInfo;
 use rdd_core::{Error, Result};
 
 use super::beside::Beside;
-use super::framing::{HadoopBlocks, Input, Members, NoEnd};
+use super::framing::{Compressed, HadoopBlocks, Members, NoEnd};
 use super::zstandard::Zstandard;
 use crate::base::limit::Limit;
 
@@ -82,7 +82,7 @@ impl Codec {
     /// Hadoop's LZ4 and Snappy files have the usual extensions, but no signature.
     fn decoder(
         self,
-        input: Input,
+        input: Compressed,
         has_signature: bool,
         limit: Limit,
     ) -> io::Result<Box<dyn Read + Send>> {

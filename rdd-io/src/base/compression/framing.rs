@@ -7,20 +7,20 @@ use crate::base::limit::Limit;
 /// Hadoop's blocks are 256 KiB unless it is told otherwise.
 const MAX_BLOCK_BYTES: usize = 256 << 20;
 
-pub(super) type Input = Box<dyn BufRead + Send>;
+pub(super) type Compressed = Box<dyn BufRead + Send>;
 
 /// Streams that were joined end to end, and perhaps padded with zeros, as `tar` and tapes do.
 pub(super) struct Members<D> {
     decoder: Option<D>,
-    start: fn(Input) -> D,
-    finish: fn(D) -> Input,
+    start: fn(Compressed) -> D,
+    finish: fn(D) -> Compressed,
 }
 
 impl<D: Read + Send + 'static> Members<D> {
     pub fn boxed(
-        input: Input,
-        start: fn(Input) -> D,
-        finish: fn(D) -> Input,
+        input: Compressed,
+        start: fn(Compressed) -> D,
+        finish: fn(D) -> Compressed,
     ) -> Box<dyn Read + Send> {
         Box::new(Self { decoder: Some(start(input)), start, finish })
     }
@@ -44,7 +44,7 @@ impl<D: Read> Read for Members<D> {
 }
 
 /// Returns whether anything follows them.
-fn skip_zeros(input: &mut Input) -> io::Result<bool> {
+fn skip_zeros(input: &mut Compressed) -> io::Result<bool> {
     loop {
         let ready = input.fill_buf()?;
         match ready.iter().take_while(|&&byte| byte == 0).count() {
@@ -56,7 +56,7 @@ fn skip_zeros(input: &mut Input) -> io::Result<bool> {
 
 /// Makes the end of the input an error, since the LZ4 library takes a frame that is cut between
 /// two blocks for a whole one.
-pub(super) struct NoEnd(pub Input);
+pub(super) struct NoEnd(pub Compressed);
 
 impl Read for NoEnd {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -72,14 +72,14 @@ type Unpack = fn(&[u8], &mut [u8]) -> io::Result<usize>;
 
 /// Hadoop's format: the length of a block, and then its compressed chunks, each after its length.
 pub(super) struct HadoopBlocks {
-    input: Input,
+    input: Compressed,
     limit: Limit,
     unpack: Unpack,
     block: Cursor<Vec<u8>>,
 }
 
 impl HadoopBlocks {
-    pub fn boxed(input: Input, limit: Limit, unpack: Unpack) -> Box<dyn Read + Send> {
+    pub fn boxed(input: Compressed, limit: Limit, unpack: Unpack) -> Box<dyn Read + Send> {
         Box::new(Self { input, limit, unpack, block: Cursor::default() })
     }
 

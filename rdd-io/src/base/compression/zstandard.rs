@@ -7,7 +7,7 @@ use std::io::{self, BufRead, Read};
 
 use zstd::zstd_safe::{self, DCtx, DParameter, InBuffer, OutBuffer};
 
-use super::framing::Input;
+use super::framing::Compressed;
 use crate::base::limit::Limit;
 
 const MOST_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
@@ -15,7 +15,7 @@ const MOST_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
 const TABLE_BYTES: u64 = 1 << 20;
 
 pub(super) struct Zstandard {
-    input: Input,
+    input: Compressed,
     decoder: DCtx<'static>,
     is_within_frame: bool,
     given_bytes: u64,
@@ -23,7 +23,7 @@ pub(super) struct Zstandard {
 }
 
 impl Zstandard {
-    pub fn new(input: Input, limit: Limit) -> io::Result<Self> {
+    pub fn new(input: Compressed, limit: Limit) -> io::Result<Self> {
         let mut decoder = DCtx::create();
         decoder.set_parameter(DParameter::WindowLogMax(MOST_WINDOW_LOG)).map_err(failure)?;
         Ok(Self { input, decoder, is_within_frame: true, given_bytes: 0, limit })

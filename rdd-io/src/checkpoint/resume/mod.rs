@@ -19,7 +19,7 @@ use super::plan::Plan;
 use crate::base::unique_id;
 use crate::rows::shape::Shape;
 use presence::Presence;
-use progress::{Progress, lost_name};
+use progress::{RunProgress, lost_name};
 
 /// How [`resumable_with`](crate::Checkpointing::resumable_with) treats the work of earlier runs.
 ///
@@ -51,7 +51,7 @@ pub(super) fn resume<T: Data>(
 ) -> Result<Rdd<T>> {
     let driver = rdd.context();
     let (home, recipe) = (Home::named(driver, name)?, recipe_of(rdd)?);
-    let mut run = Run::new(home, recipe, Shape::plain::<T>().to_string(), options)?;
+    let mut run = Resumption::new(home, recipe, Shape::plain::<T>().to_string(), options)?;
     // An RDD of one's own gets its input in a fixed order. Without that, the shuffles upstream
     // would depend on the memory of the run.
     let ordered =
@@ -63,7 +63,7 @@ pub(super) fn resume<T: Data>(
             Start::Claimed(generation) => generation,
         };
         driver.job(site.clone(), |job| {
-            let progress = Progress { home: &run.home, plan: &run.plan };
+            let progress = RunProgress { home: &run.home, plan: &run.plan };
             generation.take_files::<T>(job, &site, progress.complete(job, &ordered)?).map(drop)
         })?;
         if let Some(manifest) = run.commit(&generation, partitioner_token(rdd))? {
@@ -81,7 +81,7 @@ pub(super) fn resume<T: Data>(
 }
 
 /// One call of `resumable`.
-struct Run {
+struct Resumption {
     home: Home,
     recipe: Recipe,
     plan: Plan,
@@ -95,7 +95,7 @@ enum Start {
     Claimed(Generation),
 }
 
-impl Run {
+impl Resumption {
     fn new(
         home: Home,
         recipe: Recipe,

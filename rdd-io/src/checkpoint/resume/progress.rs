@@ -23,12 +23,12 @@ const RECEIPT_PREFIX: &str = "_finished-";
 /// The files of one partition.
 type Receipt = Vec<DataFile>;
 
-pub(super) struct Progress<'a> {
+pub(super) struct RunProgress<'a> {
     pub home: &'a Home,
     pub plan: &'a Plan,
 }
 
-impl Progress<'_> {
+impl RunProgress<'_> {
     /// The files of each partition.
     pub fn complete<T: Data>(&self, job: &Job, rdd: &Rdd<T>) -> Result<Vec<Receipt>> {
         let basis = settle_basis(job, rdd)?.unwrap_or_else(|| self.plan.run.clone());

@@ -7,13 +7,13 @@ use serde::de::{
 };
 
 use super::fields::Fields;
-use super::layout::{Layout, Member, Origin};
+use super::layout::{NamedValue, Origin, RowLayout};
 use crate::rows::values::{Fault, Fractions, Known, Result, Style, TextCell, ValueError};
 
 /// As [`record`], but it first settles the [`Fractions`] of the columns.
 pub(super) fn settled_record<T: DeserializeOwned>(
     fields: &Fields,
-    layout: &Layout,
+    layout: &RowLayout,
     style: &Style,
 ) -> Result<T> {
     let members = layout.members.iter().flatten();
@@ -24,7 +24,7 @@ pub(super) fn settled_record<T: DeserializeOwned>(
 #[inline]
 pub(super) fn record<T: DeserializeOwned>(
     fields: &Fields,
-    layout: &Layout,
+    layout: &RowLayout,
     style: &Style,
 ) -> Result<T> {
     if layout.width.is_some_and(|width| width != fields.len()) {
@@ -47,7 +47,7 @@ fn wrong_width() -> ValueError {
 /// nested tuples and structs lie side by side.
 struct Row<'a> {
     fields: &'a Fields,
-    layout: &'a Layout,
+    layout: &'a RowLayout,
     style: &'a Style,
     next: usize,
 }
@@ -84,14 +84,14 @@ impl<'a> Row<'a> {
     }
 
     #[inline]
-    fn member(&self) -> Option<&'a Member> {
+    fn member(&self) -> Option<&'a NamedValue> {
         self.layout.members.as_ref()?.get(self.next)
     }
 
     #[inline(always)]
     fn read<'de, S: DeserializeSeed<'de>>(
         &mut self,
-        member: &'a Member,
+        member: &'a NamedValue,
         seed: S,
     ) -> Result<S::Value> {
         self.next += 1;
@@ -104,7 +104,7 @@ impl<'a> Row<'a> {
     }
 
     #[cold]
-    fn in_member(&self, member: &Member, error: ValueError) -> ValueError {
+    fn in_member(&self, member: &NamedValue, error: ValueError) -> ValueError {
         match member.origin {
             Origin::Column(index) => self.in_column(index, error),
             Origin::Folder(_) => error.within(&member.name),

@@ -10,7 +10,7 @@ use crate::rows::shape::{Field, Scalar, Shape, Struct};
 use crate::rows::values::{Fractions, Style};
 
 /// A value that the record takes by name.
-pub(super) struct Member {
+pub(super) struct NamedValue {
     pub name: String,
     pub origin: Origin,
     /// Only if the record hides the types of its fields.
@@ -23,10 +23,10 @@ pub(super) enum Origin {
 }
 
 /// How the rows of one file become records.
-pub(super) struct Layout {
+pub(super) struct RowLayout {
     pub top: Top,
     /// `None` if the record takes the columns by position.
-    pub members: Option<Vec<Member>>,
+    pub members: Option<Vec<NamedValue>>,
     /// Whether `members` are the fields of a struct in their order, so that it needs no names.
     pub is_in_order: bool,
     /// How many fields each row must have, if that is known.
@@ -55,7 +55,7 @@ impl Use {
     }
 }
 
-impl Layout {
+impl RowLayout {
     pub(super) fn new(
         shape: &Shape,
         top: Top,
@@ -157,13 +157,17 @@ fn uses_by_position(shape: &Shape) -> Vec<Use> {
     }
 }
 
-fn members(names: Vec<String>, mut folders: Vec<FolderColumn>, hides_types: bool) -> Vec<Member> {
+fn members(
+    names: Vec<String>,
+    mut folders: Vec<FolderColumn>,
+    hides_types: bool,
+) -> Vec<NamedValue> {
     folders.retain(|(key, _)| !names.contains(key));
     let columns = names.into_iter().zip((0..).map(Origin::Column));
     let folders = folders.into_iter().map(|(key, value)| (key, Origin::Folder(value)));
     let named = columns.filter(|(name, _)| !name.is_empty()).chain(folders);
     named
-        .map(|(name, origin)| Member {
+        .map(|(name, origin)| NamedValue {
             name,
             origin,
             fractions: hides_types.then(Fractions::default),
@@ -173,8 +177,8 @@ fn members(names: Vec<String>, mut folders: Vec<FolderColumn>, hides_types: bool
 
 /// Keeps only the members that the struct takes, in the order of its fields. Returns whether there
 /// is then one for each.
-fn put_in_order(record: &Struct, members: &mut Vec<Member>) -> bool {
-    let place = |member: &Member| record.fields.iter().position(|f| f.answers_to(&member.name));
+fn put_in_order(record: &Struct, members: &mut Vec<NamedValue>) -> bool {
+    let place = |member: &NamedValue| record.fields.iter().position(|f| f.answers_to(&member.name));
     if !record.positional {
         return false;
     }

@@ -20,7 +20,7 @@ use crate::{BadRecord, CsvOptions};
 use dialect::Dialect;
 use fields::{Fields, Flaw};
 use header::Top;
-use layout::Layout;
+use layout::RowLayout;
 pub(crate) use write::save;
 
 /// `judge` decides what becomes of a bad record. It may capture nothing.
@@ -47,7 +47,7 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
 struct Rows {
     lines: Lines,
     fields: Fields,
-    layout: Layout,
+    layout: RowLayout,
     other_styles: Vec<Style>,
     is_flattened: bool,
     allow_short_rows: bool,
@@ -69,7 +69,7 @@ impl Rows {
             Lines::open(file, 0..if is_first { split.range.end } else { 1 }, &text_options)?;
         let top = Top::read(&mut lines, shape, options)?;
         let dialect = top.dialect;
-        let layout = Layout::new(shape, top, &split.file, options)
+        let layout = RowLayout::new(shape, top, &split.file, options)
             .map_err(|error| error.context(lines.place()))?;
         if !is_first && lines.owns_whole_file() {
             lines.set_end(0);

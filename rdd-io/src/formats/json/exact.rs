@@ -44,7 +44,7 @@ impl<T: Serialize + ?Sized> Serialize for Exact<'_, &T> {
     }
 }
 
-type Name = &'static str;
+type Ident = &'static str;
 
 /// Defines methods that pass their arguments on.
 macro_rules! values {
@@ -89,7 +89,7 @@ impl<'a, S: Serializer> Serializer for Exact<'a, S> {
         serialize_u8(n: u8) serialize_u16(n: u16) serialize_u32(n: u32) serialize_u64(n: u64)
         serialize_i128(n: i128) serialize_u128(n: u128) serialize_bool(truth: bool)
         serialize_char(text: char) serialize_str(text: &str) serialize_bytes(bytes: &[u8])
-        serialize_unit_variant(name: Name, index: u32, variant: Name)
+        serialize_unit_variant(name: Ident, index: u32, variant: Ident)
     }
 
     floats! { serialize_f32(f32) serialize_f64(f64) }
@@ -97,11 +97,11 @@ impl<'a, S: Serializer> Serializer for Exact<'a, S> {
     containers! {
         serialize_seq(length: Option<usize>) -> SerializeSeq
         serialize_tuple(length: usize) -> SerializeTuple
-        serialize_tuple_struct(name: Name, length: usize) -> SerializeTupleStruct
-        serialize_struct(name: Name, length: usize) -> SerializeStruct
-        serialize_tuple_variant(name: Name, index: u32, variant: Name, length: usize)
+        serialize_tuple_struct(name: Ident, length: usize) -> SerializeTupleStruct
+        serialize_struct(name: Ident, length: usize) -> SerializeStruct
+        serialize_tuple_variant(name: Ident, index: u32, variant: Ident, length: usize)
             -> SerializeTupleVariant
-        serialize_struct_variant(name: Name, index: u32, variant: Name, length: usize)
+        serialize_struct_variant(name: Ident, index: u32, variant: Ident, length: usize)
             -> SerializeStructVariant
     }
 
@@ -126,7 +126,7 @@ impl<'a, S: Serializer> Serializer for Exact<'a, S> {
         self.serialize_none()
     }
 
-    fn serialize_unit_struct(self, _: Name) -> Result<S::Ok, S::Error> {
+    fn serialize_unit_struct(self, _: Ident) -> Result<S::Ok, S::Error> {
         self.serialize_none()
     }
 
@@ -138,7 +138,7 @@ impl<'a, S: Serializer> Serializer for Exact<'a, S> {
     #[inline]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(
         self,
-        _: Name,
+        _: Ident,
         value: &T,
     ) -> Result<S::Ok, S::Error> {
         self.pass(value).serialize(self.inner)
@@ -146,9 +146,9 @@ impl<'a, S: Serializer> Serializer for Exact<'a, S> {
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
         self,
-        name: Name,
+        name: Ident,
         index: u32,
-        variant: Name,
+        variant: Ident,
         value: &T,
     ) -> Result<S::Ok, S::Error> {
         self.inner.serialize_newtype_variant(name, index, variant, &Exact::new(value))
@@ -164,7 +164,7 @@ macro_rules! members {
             #[inline]
             fn $method<T: Serialize + ?Sized>(
                 &mut self,
-                $($key: Name,)?
+                $($key: Ident,)?
                 value: &T,
             ) -> Result<(), S::Error> {
                 $(if self.left_out.iter().any(|name| name == $key) {

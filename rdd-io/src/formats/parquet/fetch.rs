@@ -19,7 +19,7 @@ use crate::input::{RangedReader, Stream};
 const HEADER_BYTES: u64 = 4 << 10;
 
 /// The bytes of one file.
-pub(super) struct Source {
+pub(super) struct FileBytes {
     pub reader: RangedReader,
     /// What was read with the footer, which may be all of a small file.
     tail: Fetched,
@@ -27,7 +27,7 @@ pub(super) struct Source {
     failure: Mutex<Option<Error>>,
 }
 
-impl Source {
+impl FileBytes {
     pub fn new(reader: RangedReader, tail: Bytes) -> Self {
         let tail = Fetched { start: reader.object().size - tail.len() as u64, bytes: tail };
         Self { reader, tail, failure: Mutex::default() }
@@ -92,14 +92,14 @@ impl Fetched {
 /// Moves forward through one column chunk.
 #[derive(Clone)]
 pub(super) struct Window {
-    source: Arc<Source>,
+    source: Arc<FileBytes>,
     /// The parts that are still to be read, each with its stream if it is fetched ahead.
     ranges: VecDeque<(Range<u64>, Option<Stream>)>,
     piece: Fetched,
 }
 
 impl Window {
-    pub fn new(source: &Arc<Source>, ranges: Vec<Range<u64>>) -> Self {
+    pub fn new(source: &Arc<FileBytes>, ranges: Vec<Range<u64>>) -> Self {
         let ranges = ranges.into_iter().map(|range| (range.clone(), source.reader.claim(&range)));
         Self { source: Arc::clone(source), ranges: ranges.collect(), piece: Fetched::default() }
     }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use parquet::file::metadata::{FileMetaData, RowGroupMetaData};
 use rdd_core::Result;
 
-use super::fetch::Source;
+use super::fetch::FileBytes;
 use super::footer::Footer;
 use super::range_filter::RangeFilter;
 use super::schema::FileSchema;
@@ -17,7 +17,7 @@ use crate::rows::matching::are_alike;
 
 #[derive(Clone)]
 pub(crate) struct ParquetFile {
-    pub(super) source: Arc<Source>,
+    pub(super) source: Arc<FileBytes>,
     pub(super) footer: Footer,
     /// By their numbers in the file.
     pub(super) rows: Range<u64>,
@@ -40,7 +40,7 @@ impl ParquetFile {
         let footer = Footer::new(reader.object(), tail, |range| reader.read(range))?;
         let limit = Limit::of(reader.task());
         reader.hold(|| footer.bytes());
-        let source = Arc::new(Source::new(reader, footer.tail.clone()));
+        let source = Arc::new(FileBytes::new(reader, footer.tail.clone()));
         let (rows, filters) = (0..u64::MAX, Arc::default());
         Ok(Self { source, footer, rows, filters, limit, may_use_bands: true })
     }

@@ -14,7 +14,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 use rdd_sync::Mutex;
 
-use super::fetch::{Source, Window};
+use super::fetch::{FileBytes, Window};
 use super::file::ParquetFile;
 use super::guard::unsupported;
 use super::part::{Part, dictionary};
@@ -195,7 +195,7 @@ impl Iterator for Pages {
 }
 
 struct Chunk {
-    source: Arc<Source>,
+    source: Arc<FileBytes>,
     window: Mutex<Window>,
     name: String,
     end: u64,

@@ -34,7 +34,7 @@ pub(super) struct RangeFilter {
 
 #[derive(Clone)]
 enum Test {
-    Integers(Layout, RangeInclusive<i128>),
+    Integers(IntegerForm, RangeInclusive<i128>),
     Floats((Bound<f64>, Bound<f64>)),
     Texts((Bound<String>, Bound<String>)),
     /// Text that spells numbers or times. Its statistics are in the wrong order.
@@ -42,7 +42,7 @@ enum Test {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Layout {
+enum IntegerForm {
     Signed,
     Unsigned,
     BigEndian,
@@ -103,15 +103,15 @@ impl RangeFilter {
         let (Some(min), Some(max)) = (min, max) else { return Verdict::Unknown };
         // Old writers compared all values as signed numbers, or as strings of signed bytes.
         let are_sound = match &self.test {
-            Test::Integers(Layout::Signed, _) => true,
+            Test::Integers(IntegerForm::Signed, _) => true,
             // Statistics leave out NaN, which only the range without ends holds.
             Test::Floats(ends) => *ends != (Bound::Unbounded, Bound::Unbounded),
-            Test::Integers(Layout::Unsigned, _) | Test::Texts(_) => is_ordered,
-            Test::Integers(Layout::BigEndian, _) => {
+            Test::Integers(IntegerForm::Unsigned, _) | Test::Texts(_) => is_ordered,
+            Test::Integers(IntegerForm::BigEndian, _) => {
                 let is_whole = |end: &[u8]| end.len() == self.column.type_length() as usize;
                 is_ordered && is_whole(min) && is_whole(max)
             }
-            Test::Integers(Layout::Int96, _) | Test::Spelled(_) => false,
+            Test::Integers(IntegerForm::Int96, _) | Test::Spelled(_) => false,
         };
         // A text may have been cut, and then stands for all that start with it.
         let may_be_cut = matches!(
@@ -129,8 +129,8 @@ impl RangeFilter {
     }
 
     /// Tests the values in the `pages` of its column.
-    pub fn values(&self, pages: Box<dyn PageReader>) -> Values {
-        Values {
+    pub fn values(&self, pages: Box<dyn PageReader>) -> ValueTester {
+        ValueTester {
             filter: self.clone(),
             reader: get_column_reader(self.column.clone(), pages),
             row: 0,
@@ -163,7 +163,7 @@ impl Test {
         use ConvertedType as Is;
         use Physical::{BYTE_ARRAY, DOUBLE, FIXED_LEN_BYTE_ARRAY, FLOAT, INT32, INT64, INT96};
 
-        let ticks = |unit| Ok(Self::Integers(Layout::Signed, range.ticks(unit)?));
+        let ticks = |unit| Ok(Self::Integers(IntegerForm::Signed, range.ticks(unit)?));
         let integers = |layout, scale| Ok(Self::Integers(layout, range.integers(scale)?));
         match (column.physical_type(), column.converted_type(), column.logical_type_ref()) {
             (INT64, _, Some(LogicalType::Timestamp(time))) if time.unit == TimeUnit::NANOS => {
@@ -172,18 +172,18 @@ impl Test {
             (INT64, Is::TIMESTAMP_MICROS, _) => ticks(1_000),
             (INT64, Is::TIMESTAMP_MILLIS, _) => ticks(1_000_000),
             (INT32, Is::DATE, _) => ticks(DAY_NANOSECONDS),
-            (INT96, ..) => Ok(Self::Integers(Layout::Int96, range.ticks(1)?)),
-            (INT32 | INT64, Is::DECIMAL, _) => integers(Layout::Signed, column.type_scale()),
+            (INT96, ..) => Ok(Self::Integers(IntegerForm::Int96, range.ticks(1)?)),
+            (INT32 | INT64, Is::DECIMAL, _) => integers(IntegerForm::Signed, column.type_scale()),
             (BYTE_ARRAY | FIXED_LEN_BYTE_ARRAY, Is::DECIMAL, _)
                 if column.type_precision() <= 38 =>
             {
-                integers(Layout::BigEndian, column.type_scale())
+                integers(IntegerForm::BigEndian, column.type_scale())
             }
             (INT32 | INT64, Is::UINT_8 | Is::UINT_16 | Is::UINT_32 | Is::UINT_64, _) => {
-                integers(Layout::Unsigned, 0)
+                integers(IntegerForm::Unsigned, 0)
             }
             (INT32 | INT64, Is::INT_8 | Is::INT_16 | Is::INT_32 | Is::INT_64, _)
-            | (INT32 | INT64, Is::NONE, None) => integers(Layout::Signed, 0),
+            | (INT32 | INT64, Is::NONE, None) => integers(IntegerForm::Signed, 0),
             (physical @ (FLOAT | DOUBLE), ..) => range.floats(physical == FLOAT).map(Self::Floats),
             (BYTE_ARRAY, Is::NONE | Is::UTF8 | Is::ENUM, _) => {
                 Ok(range.texts().map_or_else(|| Self::Spelled(range.clone()), Self::Texts))
@@ -228,7 +228,7 @@ impl Test {
     }
 }
 
-impl Layout {
+impl IntegerForm {
     #[inline]
     fn integer(self, bytes: &[u8]) -> Option<i128> {
         Some(match (self, bytes.len()) {
@@ -249,13 +249,13 @@ impl Layout {
 }
 
 /// Moves forward through the values of one column chunk.
-pub(super) struct Values {
+pub(super) struct ValueTester {
     filter: RangeFilter,
     reader: ColumnReader,
     row: usize,
 }
 
-impl Values {
+impl ValueTester {
     /// Clears the flag of each of the group's `rows` that is null or outside the range. The outer
     /// error is the library's.
     pub fn test(

@@ -15,7 +15,7 @@ use super::fetch::Window;
 use super::file::ParquetFile;
 use super::pages::{Meter, Pages};
 use super::part::{self, Part};
-use super::range_filter::Values;
+use super::range_filter::ValueTester;
 use super::schema::FileSchema;
 use super::weight::slot_bytes;
 
@@ -59,7 +59,7 @@ struct Current {
     batches: Box<dyn Iterator<Item = Result<RecordBatch>>>,
     first_row: u64,
     unread: VecDeque<Range<usize>>,
-    filters: Vec<Values>,
+    filters: Vec<ValueTester>,
 }
 
 impl ParquetFile {

@@ -73,7 +73,7 @@ pub(super) fn decode(
         decoder: encoding.new_decoder_without_bom_handling(),
         lossy: options.lossy,
         output: Cursor::default(),
-        state: State::Decoding,
+        state: DecoderState::Decoding,
     };
     Ok(Text { bytes: Box::new(bytes), skipped: 0, is_converted: true })
 }
@@ -84,10 +84,10 @@ struct Transcoder<R> {
     decoder: Decoder,
     lossy: bool,
     output: Cursor<Vec<u8>>,
-    state: State,
+    state: DecoderState,
 }
 
-enum State {
+enum DecoderState {
     Decoding,
     Malformed,
     Ended,
@@ -103,8 +103,8 @@ impl<R: Read> Transcoder<R> {
         self.source.consume(read);
         match result {
             DecoderResult::Malformed(..) if self.lossy => text.push(char::REPLACEMENT_CHARACTER),
-            DecoderResult::Malformed(..) => self.state = State::Malformed,
-            DecoderResult::InputEmpty if last => self.state = State::Ended,
+            DecoderResult::Malformed(..) => self.state = DecoderState::Malformed,
+            DecoderResult::InputEmpty if last => self.state = DecoderState::Ended,
             DecoderResult::InputEmpty | DecoderResult::OutputFull => {}
         }
         self.output = Cursor::new(text.into_bytes());
@@ -116,9 +116,9 @@ impl<R: Read> Read for Transcoder<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.output.fill_buf()?.is_empty() {
             match self.state {
-                State::Decoding => self.decode_more()?,
-                State::Malformed => return Err(undecodable(self.decoder.encoding()).into()),
-                State::Ended => break,
+                DecoderState::Decoding => self.decode_more()?,
+                DecoderState::Malformed => return Err(undecodable(self.decoder.encoding()).into()),
+                DecoderState::Ended => break,
             }
         }
         self.output.read(buffer)

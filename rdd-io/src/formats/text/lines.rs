@@ -8,7 +8,7 @@ use memchr::{memchr2, memrchr2};
 use rdd_core::{Error, Result};
 
 use super::decode::{by_start, decode, undecodable};
-use crate::base::bad_record::Place;
+use crate::base::bad_record::RecordStart;
 use crate::base::compression::SIGNATURE_BYTES;
 use crate::input::RangedReader;
 use crate::{BadRecord, TextOptions};
@@ -296,15 +296,15 @@ impl Lines {
         self.end = end;
     }
 
-    pub(crate) fn place(&self) -> Place<'_> {
+    pub(crate) fn place(&self) -> RecordStart<'_> {
         let line = self.starts_at_top.then_some(self.lines_before + 1);
-        Place { file: &self.url, line, offset: self.base + self.line.start as u64 }
+        RecordStart { file: &self.url, line, offset: self.base + self.line.start as u64 }
     }
 
     /// Describes the current line as one that cannot be read.
     #[cold]
     pub(crate) fn bad_record(&self, column: Option<String>, message: impl ToString) -> BadRecord {
-        let Place { file, line, offset } = self.place();
+        let RecordStart { file, line, offset } = self.place();
         let text = String::from_utf8_lossy(self.bytes()).into_owned();
         BadRecord {
             file: file.to_owned(),

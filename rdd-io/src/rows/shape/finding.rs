@@ -12,7 +12,7 @@ pub(super) type Names = &'static [&'static str];
 #[derive(Debug)]
 pub(super) enum Finding {
     /// What the part asked for, and its Rust name.
-    Kind(Kind, &'static str),
+    Kind(ShapeKind, &'static str),
     /// It takes any value.
     Any,
     /// It is the name of a field.
@@ -28,7 +28,7 @@ pub(super) enum Finding {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Kind {
+pub(super) enum ShapeKind {
     Unit,
     Scalar(Scalar),
     Known(Known),
@@ -42,7 +42,7 @@ pub(super) enum Kind {
     Enum(&'static str, Names),
 }
 
-impl Kind {
+impl ShapeKind {
     pub fn is_named(self) -> bool {
         matches!(self, Self::Newtype(name) | Self::Struct(name, _) | Self::Enum(name, _) if !name.is_empty())
     }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
-use super::finding::{Finding, Kind, Names};
+use super::finding::{Finding, Names, ShapeKind};
 use super::sample::{Sample, Samples};
 use super::tree::Scalar;
 use super::variant::{Content, Variant};
@@ -63,7 +63,7 @@ impl<'de> Content<'de> for Probe<'_> {
 
 impl<'a> Probe<'a> {
     /// The next step inside a `T`, or at the end of the path its kind.
-    fn step<T>(self, kind: Kind) -> Result<Step<'a>, Finding> {
+    fn step<T>(self, kind: ShapeKind) -> Result<Step<'a>, Finding> {
         let (&index, path) =
             self.path.split_first().ok_or(Finding::Kind(kind, type_name::<T>()))?;
         Ok(Step { index, name: None, probe: Self { path, ..self } })
@@ -75,14 +75,14 @@ impl<'a> Probe<'a> {
 
     fn known<'de, V: Visitor<'de>>(self) -> Result<(), Finding> {
         let known = self.trip.samples.known::<V>();
-        known.map_or(Ok(()), |known| Err(Finding::Kind(Kind::Known(known), "")))
+        known.map_or(Ok(()), |known| Err(Finding::Kind(ShapeKind::Known(known), "")))
     }
 }
 
 macro_rules! scalars {
     ($($method:ident => $scalar:ident,)*) => {$(
         fn $method<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Finding> {
-            Err(Finding::Kind(Kind::Scalar(Scalar::$scalar), ""))
+            Err(Finding::Kind(ShapeKind::Scalar(Scalar::$scalar), ""))
         }
     )*};
 }
@@ -116,7 +116,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     }
 
     fn deserialize_unit<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Finding> {
-        Err(Finding::Kind(Kind::Unit, ""))
+        Err(Finding::Kind(ShapeKind::Unit, ""))
     }
 
     fn deserialize_unit_struct<V: Visitor<'de>>(
@@ -128,7 +128,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
-        visitor.visit_some(self.step::<V::Value>(Kind::Option)?.probe)
+        visitor.visit_some(self.step::<V::Value>(ShapeKind::Option)?.probe)
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
@@ -136,11 +136,11 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Finding> {
-        visitor.visit_newtype_struct(self.step::<V::Value>(Kind::Newtype(name))?.probe)
+        visitor.visit_newtype_struct(self.step::<V::Value>(ShapeKind::Newtype(name))?.probe)
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
-        visitor.visit_seq(self.step::<V::Value>(Kind::Sequence)?)
+        visitor.visit_seq(self.step::<V::Value>(ShapeKind::Sequence)?)
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(
@@ -149,7 +149,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         visitor: V,
     ) -> Result<V::Value, Finding> {
         self.known::<V>()?;
-        visitor.visit_seq(self.step::<V::Value>(Kind::Tuple(length))?)
+        visitor.visit_seq(self.step::<V::Value>(ShapeKind::Tuple(length))?)
     }
 
     fn deserialize_tuple_struct<V: Visitor<'de>>(
@@ -162,7 +162,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
-        visitor.visit_map(self.step::<V::Value>(Kind::Map)?)
+        visitor.visit_map(self.step::<V::Value>(ShapeKind::Map)?)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -180,7 +180,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
             }
             _ => {
                 return visitor
-                    .visit_map(self.step::<V::Value>(Kind::Struct(name, keys))?.among(keys));
+                    .visit_map(self.step::<V::Value>(ShapeKind::Struct(name, keys))?.among(keys));
             }
         };
         Err(Finding::Built(taken?))
@@ -192,7 +192,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         variants: Names,
         visitor: V,
     ) -> Result<V::Value, Finding> {
-        let Step { index, probe, .. } = self.step::<V::Value>(Kind::Enum(name, variants))?;
+        let Step { index, probe, .. } = self.step::<V::Value>(ShapeKind::Enum(name, variants))?;
         visitor.visit_enum(Variant::new(variants, index, probe)?)
     }
 }

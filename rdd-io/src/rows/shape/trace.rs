@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::de::DeserializeOwned;
 
-use super::finding::{Finding, Kind};
+use super::finding::{Finding, ShapeKind};
 use super::probe::{Probe, Question, Trip};
 use super::tree::{Field, Shape, Struct};
 use super::variant::Content;
@@ -69,24 +69,24 @@ impl Tracer {
         shape
     }
 
-    fn unfold(&mut self, kind: Kind, rust_name: &str) -> Shape {
+    fn unfold(&mut self, kind: ShapeKind, rust_name: &str) -> Shape {
         match kind {
-            Kind::Unit => Shape::Unit,
-            Kind::Scalar(scalar) => Shape::Scalar(scalar),
-            Kind::Known(known) => Shape::Known(known),
-            Kind::Option => Shape::Option(self.child(0).into()),
+            ShapeKind::Unit => Shape::Unit,
+            ShapeKind::Scalar(scalar) => Shape::Scalar(scalar),
+            ShapeKind::Known(known) => Shape::Known(known),
+            ShapeKind::Option => Shape::Option(self.child(0).into()),
             // Serde does not tell sets from lists, but a set would drop a list's duplicates.
-            Kind::Sequence if is_set(rust_name) => Shape::Set(self.child(0).into()),
-            Kind::Sequence => Shape::List(self.child(0).into()),
-            Kind::Map if self.has_flattened_fields() => opaque(rust_name),
-            Kind::Map => Shape::Map([self.child(0), self.child(1)].into()),
-            Kind::Tuple(length) if self.knows_types && rust_name.starts_with('[') => {
+            ShapeKind::Sequence if is_set(rust_name) => Shape::Set(self.child(0).into()),
+            ShapeKind::Sequence => Shape::List(self.child(0).into()),
+            ShapeKind::Map if self.has_flattened_fields() => opaque(rust_name),
+            ShapeKind::Map => Shape::Map([self.child(0), self.child(1)].into()),
+            ShapeKind::Tuple(length) if self.knows_types && rust_name.starts_with('[') => {
                 Shape::Array(Shape::Tuple(vec![self.child(0); length]).into())
             }
-            Kind::Tuple(length) => Shape::Tuple((0..length).map(|i| self.child(i)).collect()),
-            Kind::Newtype(name) => Shape::Newtype(name, self.child(0).into()),
-            Kind::Struct(name, keys) => Shape::Struct(self.unfold_struct(name, keys)),
-            Kind::Enum(name, variants) => {
+            ShapeKind::Tuple(length) => Shape::Tuple((0..length).map(|i| self.child(i)).collect()),
+            ShapeKind::Newtype(name) => Shape::Newtype(name, self.child(0).into()),
+            ShapeKind::Struct(name, keys) => Shape::Struct(self.unfold_struct(name, keys)),
+            ShapeKind::Enum(name, variants) => {
                 let variants = variants.iter().enumerate();
                 Shape::Enum(name, variants.map(|(i, name)| (*name, self.child(i))).collect())
             }

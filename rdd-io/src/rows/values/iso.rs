@@ -3,12 +3,12 @@
 use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 use rdd_codec::Native;
 
-use super::{Kind, Moment};
+use super::{KnownKind, Moment};
 
 const LONGEST: usize = "+262142-12-31T23:59:59.999999999+23:59:59".len();
 
 pub(crate) struct Iso {
-    pub kind: Kind,
+    pub kind: KnownKind,
     bytes: [u8; LONGEST],
     length: usize,
 }
@@ -20,11 +20,11 @@ impl Iso {
         Moment::of(native).map(|(moment, kind)| Self::new(moment, kind))
     }
 
-    pub fn new(moment: Moment, kind: Kind) -> Self {
+    pub fn new(moment: Moment, kind: KnownKind) -> Self {
         let mut iso = Self { kind, bytes: [0; LONGEST], length: 0 };
         match kind {
-            Kind::Date => iso.date(moment.local.date()),
-            Kind::TimeOfDay => iso.time(moment.local.time()),
+            KnownKind::Date => iso.date(moment.local.date()),
+            KnownKind::TimeOfDay => iso.time(moment.local.time()),
             _ => {
                 iso.date(moment.local.date());
                 iso.mark(b'T');

@@ -16,12 +16,12 @@ use crate::base::bad_record::excerpt;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Known {
-    pub kind: Kind,
+    pub kind: KnownKind,
     library: Library,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
+pub(crate) enum KnownKind {
     Date,
     TimeOfDay,
     /// A date and a time, in no zone.
@@ -82,22 +82,22 @@ impl Known {
         use Library::{Chrono, Jiff, Time};
         use NativeType::*;
         let (library, kind) = match native {
-            ChronoDate => (Chrono, Kind::Date),
-            ChronoTime => (Chrono, Kind::TimeOfDay),
-            ChronoLocal => (Chrono, Kind::Local),
-            ChronoUtc | ChronoFixed | ChronoSystem => (Chrono, Kind::Instant),
-            JiffDate => (Jiff, Kind::Date),
-            JiffTime => (Jiff, Kind::TimeOfDay),
-            JiffLocal => (Jiff, Kind::Local),
-            JiffTimestamp => (Jiff, Kind::Instant),
-            TimeDate => (Time, Kind::Date),
-            TimeTime => (Time, Kind::TimeOfDay),
-            TimeLocal => (Time, Kind::Local),
-            TimeOffset => (Time, Kind::Instant),
-            TimeUtc => (Time, Kind::Utc),
-            Decimal => (Library::RustDecimal, Kind::Decimal),
-            BigDecimal => (Library::BigDecimal, Kind::Decimal),
-            Uuid => (Library::Uuid, Kind::Uuid),
+            ChronoDate => (Chrono, KnownKind::Date),
+            ChronoTime => (Chrono, KnownKind::TimeOfDay),
+            ChronoLocal => (Chrono, KnownKind::Local),
+            ChronoUtc | ChronoFixed | ChronoSystem => (Chrono, KnownKind::Instant),
+            JiffDate => (Jiff, KnownKind::Date),
+            JiffTime => (Jiff, KnownKind::TimeOfDay),
+            JiffLocal => (Jiff, KnownKind::Local),
+            JiffTimestamp => (Jiff, KnownKind::Instant),
+            TimeDate => (Time, KnownKind::Date),
+            TimeTime => (Time, KnownKind::TimeOfDay),
+            TimeLocal => (Time, KnownKind::Local),
+            TimeOffset => (Time, KnownKind::Instant),
+            TimeUtc => (Time, KnownKind::Utc),
+            Decimal => (Library::RustDecimal, KnownKind::Decimal),
+            BigDecimal => (Library::BigDecimal, KnownKind::Decimal),
+            Uuid => (Library::Uuid, KnownKind::Uuid),
             JiffZoned | Json => return None,
         };
         Some(Self { kind, library })
@@ -107,16 +107,16 @@ impl Known {
     fn named(name: &str) -> Option<Self> {
         let library = Library::of(name)?;
         let kind = match library {
-            Library::Chrono if name.ends_with("::NaiveDate") => Kind::Date,
-            Library::Chrono if name.ends_with("::NaiveDateTime") => Kind::Local,
+            Library::Chrono if name.ends_with("::NaiveDate") => KnownKind::Date,
+            Library::Chrono if name.ends_with("::NaiveDateTime") => KnownKind::Local,
             // chrono deserializes every `DateTime` as this one first.
-            Library::Chrono if name.ends_with("::FixedOffset>") => Kind::Instant,
-            Library::Jiff if name.ends_with("::Date") => Kind::Date,
-            Library::Jiff if name.ends_with("::DateTime") => Kind::Local,
-            Library::Jiff if name.ends_with("::Timestamp") => Kind::Instant,
-            Library::RustDecimal if name.ends_with("::Decimal") => Kind::Decimal,
-            Library::BigDecimal if name.ends_with("::BigDecimal") => Kind::Decimal,
-            Library::Uuid if name.ends_with("::Uuid") => Kind::Uuid,
+            Library::Chrono if name.ends_with("::FixedOffset>") => KnownKind::Instant,
+            Library::Jiff if name.ends_with("::Date") => KnownKind::Date,
+            Library::Jiff if name.ends_with("::DateTime") => KnownKind::Local,
+            Library::Jiff if name.ends_with("::Timestamp") => KnownKind::Instant,
+            Library::RustDecimal if name.ends_with("::Decimal") => KnownKind::Decimal,
+            Library::BigDecimal if name.ends_with("::BigDecimal") => KnownKind::Decimal,
+            Library::Uuid if name.ends_with("::Uuid") => KnownKind::Uuid,
             _ => return None,
         };
         Some(Self { kind, library })
@@ -131,12 +131,12 @@ impl Known {
     /// A text that the type takes.
     pub fn example(self) -> &'static str {
         match self.kind {
-            Kind::Date => "2024-03-01",
-            Kind::TimeOfDay => "10:30:00",
-            Kind::Local => "2024-03-01T10:30:00",
-            Kind::Instant | Kind::Utc => "2024-03-01T10:30:00Z",
-            Kind::Decimal => "1234.50",
-            Kind::Uuid => "123e4567-e89b-12d3-a456-426614174000",
+            KnownKind::Date => "2024-03-01",
+            KnownKind::TimeOfDay => "10:30:00",
+            KnownKind::Local => "2024-03-01T10:30:00",
+            KnownKind::Instant | KnownKind::Utc => "2024-03-01T10:30:00Z",
+            KnownKind::Decimal => "1234.50",
+            KnownKind::Uuid => "123e4567-e89b-12d3-a456-426614174000",
         }
     }
 
@@ -145,8 +145,8 @@ impl Known {
     #[inline(always)]
     pub fn of_usual_text<T>(self, text: &str) -> Option<T> {
         match self.kind {
-            Kind::Decimal => short_decimal(text)?.cast(),
-            Kind::Uuid | Kind::TimeOfDay => None,
+            KnownKind::Decimal => short_decimal(text)?.cast(),
+            KnownKind::Uuid | KnownKind::TimeOfDay => None,
             kind => iso(text.as_bytes()).filter(|moment| moment.fits(kind))?.native(kind)?.cast(),
         }
     }
@@ -158,8 +158,8 @@ impl Known {
         visitor: V,
     ) -> Result<V::Value, ValueError> {
         match self.kind {
-            Kind::Decimal if self.library == Library::RustDecimal => refuse_rounding(text)?,
-            Kind::Decimal | Kind::Uuid => {}
+            KnownKind::Decimal if self.library == Library::RustDecimal => refuse_rounding(text)?,
+            KnownKind::Decimal | KnownKind::Uuid => {}
             kind => match Moment::parse(text, kind) {
                 Ok(moment) if moment.fits(kind) => return self.visit_moment(moment, visitor),
                 Ok(_) | Err(Doubt::Unknown) => {}
@@ -197,13 +197,13 @@ impl Known {
             _ if text.trim().is_empty() => "it is empty text, not a null; write a null for a \
                                             missing value, or read it as a String and parse it"
                 .into(),
-            (Kind::Decimal | Kind::Uuid | Kind::TimeOfDay, _) => {
+            (KnownKind::Decimal | KnownKind::Uuid | KnownKind::TimeOfDay, _) => {
                 format!("it is not spelled like {}", self.example())
             }
             (_, Ok(Moment { offset: Some(_), .. })) => {
                 format!("it is an instant, with a time zone; read it as `{instant}`")
             }
-            (Kind::Date, Ok(_)) => format!("it has a time of day; read it as `{local}`"),
+            (KnownKind::Date, Ok(_)) => format!("it has a time of day; read it as `{local}`"),
             (_, Ok(_)) => format!("it has no time zone; read it as `{local}`"),
             (_, Err(Doubt::DayOrMonth)) => {
                 format!("it is ambiguous, since day or month may come first; {OWN_FORMAT}")
@@ -228,12 +228,12 @@ impl Known {
 impl std::fmt::Display for Known {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self.kind {
-            Kind::Date => "date",
-            Kind::TimeOfDay => "time of day",
-            Kind::Local => "local timestamp",
-            Kind::Instant | Kind::Utc => "timestamp with a time zone",
-            Kind::Decimal => "decimal",
-            Kind::Uuid => "UUID",
+            KnownKind::Date => "date",
+            KnownKind::TimeOfDay => "time of day",
+            KnownKind::Local => "local timestamp",
+            KnownKind::Instant | KnownKind::Utc => "timestamp with a time zone",
+            KnownKind::Decimal => "decimal",
+            KnownKind::Uuid => "UUID",
         })
     }
 }
@@ -261,8 +261,8 @@ mod tests {
     #[test]
     fn a_type_of_another_major_version_is_known_wherever_it_lies() {
         let kind = |name| Known::named(name).map(|known| known.kind);
-        assert_eq!(kind("jiff::civil::date::Date"), Some(Kind::Date));
-        assert_eq!(kind("&jiff_core::moved::Timestamp"), Some(Kind::Instant));
+        assert_eq!(kind("jiff::civil::date::Date"), Some(KnownKind::Date));
+        assert_eq!(kind("&jiff_core::moved::Timestamp"), Some(KnownKind::Instant));
         assert_eq!(kind("alloc::vec::Vec<uuid::Uuid>"), None);
         assert_eq!(kind("shop::Date"), None);
         assert_eq!(Library::of("<jiff::Date as serde::Deserialize>::Visitor"), Some(Library::Jiff));

@@ -16,7 +16,7 @@ pub(crate) use digits::{Digits, exact_float, float_word, whole};
 pub(crate) use error::{Fault, Result, SOME_NULL, ValueError};
 pub(crate) use fractions::Fractions;
 pub(crate) use iso::Iso;
-pub(crate) use known::{Kind, Known};
+pub(crate) use known::{Known, KnownKind};
 pub(crate) use moment::Moment;
 pub(crate) use row::{Content, Row, RowCell};
 pub(crate) use spelling::Doubt;

@@ -8,7 +8,7 @@ use rdd_codec::Native;
 use serde::de::value::Error;
 use serde::ser::{self, Error as _, Impossible, Serialize, Serializer};
 
-use super::{Iso, Kind, Known, SOME_NULL, float_word};
+use super::{Iso, Known, KnownKind, SOME_NULL, float_word};
 use crate::rows::matching::are_same;
 
 /// The cells of one record. Nested tuples and structs lie side by side, unless a field holds them.
@@ -21,7 +21,7 @@ pub(crate) struct Row {
     /// If set, the record must be a struct or a map, and all but these fields are passed over.
     only: Option<Vec<String>>,
     /// That of the value that comes next, if its type is known.
-    kind: Option<Kind>,
+    kind: Option<KnownKind>,
 }
 
 pub(crate) struct RowCell {
@@ -29,7 +29,7 @@ pub(crate) struct RowCell {
     /// In [`Row::text`].
     pub span: Range<usize>,
     pub content: Content,
-    pub kind: Option<Kind>,
+    pub kind: Option<KnownKind>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -119,7 +119,7 @@ macro_rules! containers {
     )*};
 }
 
-type Name = &'static str;
+type Ident = &'static str;
 
 impl Serializer for &mut Row {
     type Ok = ();
@@ -148,9 +148,9 @@ impl Serializer for &mut Row {
     containers! { nest_unnamed:
         serialize_seq(Option<usize>) "a list"
         serialize_tuple(usize) "a tuple"
-        serialize_tuple_struct(Name, usize) "a tuple"
+        serialize_tuple_struct(Ident, usize) "a tuple"
     }
-    containers! { nest: serialize_map(Option<usize>) "a map" serialize_struct(Name, usize) "a struct" }
+    containers! { nest: serialize_map(Option<usize>) "a map" serialize_struct(Ident, usize) "a struct" }
 
     fn serialize_bool(self, value: bool) -> Result<(), Error> {
         self.push(if value { "true" } else { "false" }, Content::Number)
@@ -197,17 +197,17 @@ impl Serializer for &mut Row {
         self.push("", Content::Null)
     }
 
-    fn serialize_unit_struct(self, _: Name) -> Result<(), Error> {
+    fn serialize_unit_struct(self, _: Ident) -> Result<(), Error> {
         self.serialize_unit()
     }
 
-    fn serialize_unit_variant(self, _: Name, _: u32, variant: Name) -> Result<(), Error> {
+    fn serialize_unit_variant(self, _: Ident, _: u32, variant: Ident) -> Result<(), Error> {
         self.serialize_str(variant)
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(
         self,
-        _: Name,
+        _: Ident,
         value: &T,
     ) -> Result<(), Error> {
         self.put(value)
@@ -215,9 +215,9 @@ impl Serializer for &mut Row {
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
         self,
-        _: Name,
+        _: Ident,
         _: u32,
-        _: Name,
+        _: Ident,
         _: &T,
     ) -> Result<(), Error> {
         Err(self.too_deep("an enum with data"))
@@ -225,9 +225,9 @@ impl Serializer for &mut Row {
 
     fn serialize_tuple_variant(
         self,
-        _: Name,
+        _: Ident,
         _: u32,
-        _: Name,
+        _: Ident,
         _: usize,
     ) -> Result<Impossible<(), Error>, Error> {
         Err(self.too_deep("an enum with data"))
@@ -235,9 +235,9 @@ impl Serializer for &mut Row {
 
     fn serialize_struct_variant(
         self,
-        _: Name,
+        _: Ident,
         _: u32,
-        _: Name,
+        _: Ident,
         _: usize,
     ) -> Result<Impossible<(), Error>, Error> {
         Err(self.too_deep("an enum with data"))
@@ -273,14 +273,14 @@ impl ser::SerializeStruct for &mut Row {
 
     fn serialize_field<T: Serialize + ?Sized>(
         &mut self,
-        name: Name,
+        name: Ident,
         value: &T,
     ) -> Result<(), Error> {
         self.field = Some(name.into());
         self.put_field(value)
     }
 
-    fn skip_field(&mut self, name: Name) -> Result<(), Error> {
+    fn skip_field(&mut self, name: Ident) -> Result<(), Error> {
         self.serialize_field(name, &())
     }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use chrono::{Month, NaiveDate, NaiveDateTime, NaiveTime};
 
-use super::{Kind, Moment};
+use super::{KnownKind, Moment};
 
 /// Why a text is no moment.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,9 +19,9 @@ pub(crate) enum Doubt {
 impl Moment {
     /// Reads a time of day if `kind` is that, and else a date with or without a time and an offset.
     #[inline]
-    pub fn parse(text: &str, kind: Kind) -> Result<Self, Doubt> {
+    pub fn parse(text: &str, kind: KnownKind) -> Result<Self, Doubt> {
         match iso(text.as_bytes()) {
-            Some(moment) if kind != Kind::TimeOfDay => Ok(moment),
+            Some(moment) if kind != KnownKind::TimeOfDay => Ok(moment),
             _ => Rest(text.trim().as_bytes()).moment(kind),
         }
     }
@@ -74,12 +74,12 @@ enum Part {
 struct Rest<'a>(&'a [u8]);
 
 impl<'a> Rest<'a> {
-    fn moment(mut self, kind: Kind) -> Result<Moment, Doubt> {
+    fn moment(mut self, kind: KnownKind) -> Result<Moment, Doubt> {
         let date = match kind {
-            Kind::TimeOfDay => NaiveDateTime::default().date(),
+            KnownKind::TimeOfDay => NaiveDateTime::default().date(),
             _ => self.date()?,
         };
-        if self.0.is_empty() && kind != Kind::TimeOfDay {
+        if self.0.is_empty() && kind != KnownKind::TimeOfDay {
             return Ok(Moment::of_date(date));
         }
         self.take(|byte| b"Tt ,".contains(byte));

@@ -10,7 +10,7 @@ use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
 use super::advice::advice;
-use super::{Fractions, Kind, Known, Moment, Result, ValueError, exact_float};
+use super::{Fractions, Known, KnownKind, Moment, Result, ValueError, exact_float};
 
 /// How the values of a CSV file are spelled.
 #[derive(Clone)]
@@ -128,7 +128,7 @@ impl<'a> TextCell<'a> {
 
     #[inline(always)]
     fn known<'de, V: Visitor<'de>>(self, known: Known, visitor: V) -> Result<V::Value> {
-        let text = self.text.filter(|_| known.kind != Kind::Decimal || !self.decimal_comma());
+        let text = self.text.filter(|_| known.kind != KnownKind::Decimal || !self.decimal_comma());
         match text.and_then(|text| known.of_usual_text(text)) {
             Some(value) => Ok(value),
             None => self.unusual_known(known, visitor),
@@ -138,9 +138,9 @@ impl<'a> TextCell<'a> {
     #[inline(never)]
     fn unusual_known<'de, V: Visitor<'de>>(self, known: Known, visitor: V) -> Result<V::Value> {
         let text = match known.kind {
-            Kind::Decimal => self.with_point()?,
+            KnownKind::Decimal => self.with_point()?,
             // Spark names folders by instants without their zone.
-            Kind::Instant | Kind::Utc
+            KnownKind::Instant | KnownKind::Utc
                 if self.style.is_none()
                     && let Ok(Moment { local, offset: None }) =
                         Moment::parse(self.word()?, known.kind) =>

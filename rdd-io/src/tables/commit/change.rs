@@ -7,11 +7,11 @@ use rdd_core::{Error, ErrorKind, Result};
 
 use super::{Committed, Write, refuse_foreign};
 use crate::base::url;
-use crate::tables::layout::Layout;
+use crate::tables::layout::FileLayout;
 use crate::tables::log::{Log, Version, outer_folders};
 use crate::tables::manifest::Part;
 use crate::tables::names::{self, Marker};
-use crate::tables::survey::Survey;
+use crate::tables::survey::ScopeSurvey;
 use crate::tables::{Readings, Scope, holds_data, lakes};
 
 /// A save, apart from its files.
@@ -20,7 +20,7 @@ pub(crate) struct Change<'a> {
     pub is_first: bool,
     /// Whether its files will be the only data, so that they need not fit the others.
     pub is_whole: bool,
-    pub layout: Layout<'a>,
+    pub layout: FileLayout<'a>,
     /// The key under which it is to take effect only once.
     pub once: Option<&'a str>,
     /// What its job has listed.
@@ -77,7 +77,7 @@ impl Write<'_> {
                 fitting.extend(Some(table).filter(|(format, _)| !format.is_empty()));
             }
             if let Some(scope) = scope.take() {
-                survey = Some(Survey::make(store, folder, scope)?);
+                survey = Some(ScopeSurvey::make(store, folder, scope)?);
             }
             let Some(survey) = &mut survey else { return Ok(None) };
             rivals.iter().for_each(|rival| survey.follow(rival));
@@ -96,7 +96,7 @@ impl Write<'_> {
         &self,
         old: &Version,
         removes: bool,
-        layout: Option<&Layout>,
+        layout: Option<&FileLayout>,
     ) -> Version {
         if old.number == 0 {
             return Version::first();

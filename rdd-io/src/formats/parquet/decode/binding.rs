@@ -25,17 +25,17 @@ pub(crate) enum Binding {
     /// A list, or a map as a list of pairs.
     List(Box<Binding>),
     Group {
-        members: Vec<Member>,
+        members: Vec<BoundChild>,
         /// Whether `members` are exactly the fields of a struct that takes them in order.
         positional: bool,
     },
     /// The only column of the file is the record.
-    Single(Box<Member>),
+    Single(Box<BoundChild>),
     /// The value of a `key=value` folder.
     Folder(Option<Arc<str>>),
 }
 
-pub(crate) struct Member {
+pub(crate) struct BoundChild {
     pub label: Arc<Label>,
     /// Its place among the children that are read from the file.
     pub slot: usize,
@@ -116,7 +116,7 @@ impl Binder<'_> {
         };
         let binding = self.column(shape, only)?;
         let label = label(only.name(), None);
-        Ok(Binding::Single(Box::new(Member { label, slot: 0, binding })))
+        Ok(Binding::Single(Box::new(BoundChild { label, slot: 0, binding })))
     }
 
     fn column(&mut self, shape: &Shape, column: &ArrowField) -> Result<Binding> {
@@ -189,7 +189,7 @@ impl Binder<'_> {
                 }
             };
             self.path.pop();
-            members.push((wanted.order, Member { label, slot: members.len(), binding }));
+            members.push((wanted.order, BoundChild { label, slot: members.len(), binding }));
         }
         members.sort_by_key(|(order, _)| *order);
         let positional = matches!(shape, Shape::Struct(record) if record.positional && record.fields.len() == members.len());

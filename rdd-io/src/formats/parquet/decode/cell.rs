@@ -9,9 +9,9 @@ use serde::de::{Deserialize, DeserializeOwned, Deserializer, Visitor};
 
 use super::Column;
 use super::decimal::without_last_zero;
-use super::nested::{Entries, Items, Members};
+use super::nested::{Children, Entries, Items};
 use super::want::{Want, narrow, uuid_text, visit_bytes, visit_decimal};
-use crate::rows::values::{Fractions, Kind, Known, Result, TextCell, ValueError, whole};
+use crate::rows::values::{Fractions, Known, KnownKind, Result, TextCell, ValueError, whole};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cell<'a> {
@@ -48,7 +48,7 @@ impl<'a> Cell<'a> {
         Ok(match self.column {
             Column::Text(values) => Some(values.value(row).into()),
             Column::Folder(text) => Some(Cow::Borrowed(text)),
-            Column::Bytes(values) if kind != Some(Kind::Uuid) => {
+            Column::Bytes(values) if kind != Some(KnownKind::Uuid) => {
                 str::from_utf8(values.value(row)).ok().map(Cow::from)
             }
             Column::Decimal(decimals) if kind.is_some() => Some(decimals.text(row).into()),
@@ -61,11 +61,11 @@ impl<'a> Cell<'a> {
 
     /// The value of a plain column of just this kind.
     #[inline(always)]
-    fn native<T>(self, kind: Kind) -> Option<T> {
+    fn native<T>(self, kind: KnownKind) -> Option<T> {
         match (self.column.present(self.row)?, kind) {
             (Column::Time(times), kind) => times.native(self.row, kind)?.cast(),
-            (Column::Decimal(decimals), Kind::Decimal) => decimals.native(self.row)?.cast(),
-            (Column::Uuid(uuids), Kind::Uuid) => {
+            (Column::Decimal(decimals), KnownKind::Decimal) => decimals.native(self.row)?.cast(),
+            (Column::Uuid(uuids), KnownKind::Uuid) => {
                 Native::Uuid(u128::from_be_bytes(uuids.value(self.row).try_into().ok()?)).cast()
             }
             _ => None,
@@ -161,9 +161,9 @@ impl<'a> Cell<'a> {
                 }
             }
             Column::Group { members, .. } if want == Want::Sequence => {
-                visitor.visit_seq(Members::new(members, row))
+                visitor.visit_seq(Children::new(members, row))
             }
-            Column::Group { members, .. } => visitor.visit_map(Members::new(members, row)),
+            Column::Group { members, .. } => visitor.visit_map(Children::new(members, row)),
             Column::Nullable(nulls, column) if nulls.is_valid(row) => {
                 Self { column, row }.visit(want, visitor)
             }
@@ -289,7 +289,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         if let Column::Group { members, .. } = self.column
             && members.len() == length
         {
-            return visitor.visit_seq(Members::new(members, self.row));
+            return visitor.visit_seq(Children::new(members, self.row));
         } else if let Some(known) = Known::visited_by::<V>() {
             return self.known(known, Want::Sequence, visitor);
         }
@@ -324,7 +324,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     ) -> Result<V::Value> {
         match self.column.present(self.row) {
             Some(Column::Group { members, positional: true }) => {
-                visitor.visit_seq(Members::new(members, self.row))
+                visitor.visit_seq(Children::new(members, self.row))
             }
             _ => out_of_line(move || self.deserialize_map(visitor)),
         }

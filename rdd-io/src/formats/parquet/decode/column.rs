@@ -36,7 +36,7 @@ pub(crate) enum Column {
         is_map: bool,
     },
     Group {
-        members: Vec<Member>,
+        members: Vec<ChildColumn>,
         positional: bool,
     },
     /// Wraps a column only if this batch has a null in it.
@@ -46,7 +46,7 @@ pub(crate) enum Column {
     Unsupported(String),
 }
 
-pub(crate) struct Member {
+pub(crate) struct ChildColumn {
     pub label: Arc<Label>,
     pub column: Column,
 }
@@ -82,10 +82,10 @@ impl Column {
                             Binding::Folder(_) => Self::new(&member.binding, array),
                             binding => Self::new(binding, array.as_struct().column(member.slot)),
                         };
-                        Member { label: Arc::clone(&member.label), column }
+                        ChildColumn { label: Arc::clone(&member.label), column }
                     })
                     .collect();
-                let positional = *positional && !members.iter().any(Member::may_be_absent);
+                let positional = *positional && !members.iter().any(ChildColumn::may_be_absent);
                 Self::Group { members, positional }
             }
             Binding::Single(only) => Self::new(&only.binding, array.as_struct().column(0)),
@@ -198,7 +198,7 @@ impl Column {
     }
 }
 
-impl Member {
+impl ChildColumn {
     /// A null leaves out a field that has a default.
     fn may_be_absent(&self) -> bool {
         self.label.has_default && matches!(self.column, Column::Nullable(..) | Column::Null)

@@ -7,30 +7,34 @@ use rdd_codec::visit_numbers;
 use serde::de::value::StrDeserializer;
 use serde::de::{Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
-use super::column::Member;
+use super::column::ChildColumn;
 use super::{Cell, Column};
 use crate::rows::values::{Result, ValueError};
 
 #[inline(always)]
-fn read<'de, S: DeserializeSeed<'de>>(member: &Member, row: usize, seed: S) -> Result<S::Value> {
+fn read<'de, S: DeserializeSeed<'de>>(
+    member: &ChildColumn,
+    row: usize,
+    seed: S,
+) -> Result<S::Value> {
     let cell = Cell { column: &member.column, row };
     seed.deserialize(cell).map_err(|error| error.within(&member.label.column))
 }
 
 /// The members of a group, in order, or each after its name.
-pub(super) struct Members<'a> {
-    members: slice::Iter<'a, Member>,
+pub(super) struct Children<'a> {
+    members: slice::Iter<'a, ChildColumn>,
     row: usize,
 }
 
-impl<'a> Members<'a> {
+impl<'a> Children<'a> {
     #[inline]
-    pub fn new(members: &'a [Member], row: usize) -> Self {
+    pub fn new(members: &'a [ChildColumn], row: usize) -> Self {
         Self { members: members.iter(), row }
     }
 }
 
-impl<'de> SeqAccess<'de> for Members<'_> {
+impl<'de> SeqAccess<'de> for Children<'_> {
     type Error = ValueError;
 
     #[inline(always)]
@@ -42,7 +46,7 @@ impl<'de> SeqAccess<'de> for Members<'_> {
     /// serde's own would be a call for each field.
     #[inline(always)]
     fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
-        let Some(Member { column, label }) = self.members.next() else { return Ok(None) };
+        let Some(ChildColumn { column, label }) = self.members.next() else { return Ok(None) };
         match (Cell { column, row: self.row }).field() {
             Ok(value) => Ok(Some(value)),
             Err(error) => Err(error.within(&label.column)),
@@ -50,7 +54,7 @@ impl<'de> SeqAccess<'de> for Members<'_> {
     }
 }
 
-impl<'de> MapAccess<'de> for Members<'_> {
+impl<'de> MapAccess<'de> for Children<'_> {
     type Error = ValueError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
@@ -127,8 +131,8 @@ impl<'de> SeqAccess<'de> for Items<'_> {
 
 /// The entries of one map.
 pub(super) struct Entries<'a> {
-    key: &'a Member,
-    value: &'a Member,
+    key: &'a ChildColumn,
+    value: &'a ChildColumn,
     rows: Range<usize>,
 }
 

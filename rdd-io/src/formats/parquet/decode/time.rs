@@ -12,7 +12,7 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use rdd_codec::Native;
 
 use crate::formats::parquet::schema::LeafKind;
-use crate::rows::values::{Kind, Moment, ValueError};
+use crate::rows::values::{KnownKind, Moment, ValueError};
 
 const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;
@@ -81,12 +81,12 @@ impl Clock {
 
 pub(crate) struct Times {
     clock: Clock,
-    values: Values,
+    values: RawTimes,
     julian_calendar: bool,
     is_counted: Arc<AtomicBool>,
 }
 
-enum Values {
+enum RawTimes {
     Ticks(ScalarBuffer<i64>),
     Int96(FixedSizeBinaryArray),
 }
@@ -99,8 +99,8 @@ impl Times {
         is_counted: Arc<AtomicBool>,
     ) -> Self {
         let values = match array.as_fixed_size_binary_opt() {
-            Some(int96) => Values::Int96(int96.clone()),
-            None => Values::Ticks(integers(array)),
+            Some(int96) => RawTimes::Int96(int96.clone()),
+            None => RawTimes::Ticks(integers(array)),
         };
         Self { clock, values, julian_calendar, is_counted }
     }
@@ -115,28 +115,28 @@ impl Times {
         self.is_counted.store(true, Ordering::Relaxed);
         let nanoseconds = self.nanoseconds(row)?;
         match &self.values {
-            Values::Ticks(ticks) => Ok(ticks[row]),
-            Values::Int96(_) if nanoseconds % self.clock.tick() != 0 => Err(ValueError::new(
+            RawTimes::Ticks(ticks) => Ok(ticks[row]),
+            RawTimes::Int96(_) if nanoseconds % self.clock.tick() != 0 => Err(ValueError::new(
                 "the INT96 timestamp is finer than a microsecond; read it with `parquet_file`, as \
                  a timestamp or a String",
             )),
-            Values::Int96(_) => i64::try_from(nanoseconds / self.clock.tick())
+            RawTimes::Int96(_) => i64::try_from(nanoseconds / self.clock.tick())
                 .map_err(|_| ValueError::new("the timestamp is beyond 64 bits of microseconds")),
         }
     }
 
     /// The value of a plain column of just this kind.
     #[inline(always)]
-    pub fn native(&self, row: usize, kind: Kind) -> Option<Native> {
-        let (Values::Ticks(ticks), false) = (&self.values, self.julian_calendar) else {
+    pub fn native(&self, row: usize, kind: KnownKind) -> Option<Native> {
+        let (RawTimes::Ticks(ticks), false) = (&self.values, self.julian_calendar) else {
             return None;
         };
         Some(match (kind, self.clock) {
-            (Kind::Date, Clock::Date(None)) => Native::Date(date_of(ticks[row] as i32)?),
-            (Kind::Local, Clock::Timestamp { unit, utc: false }) => {
+            (KnownKind::Date, Clock::Date(None)) => Native::Date(date_of(ticks[row] as i32)?),
+            (KnownKind::Local, Clock::Timestamp { unit, utc: false }) => {
                 Native::Local(timestamp_of(ticks[row], unit)?)
             }
-            (Kind::Instant | Kind::Utc, Clock::Timestamp { unit, utc: true }) => {
+            (KnownKind::Instant | KnownKind::Utc, Clock::Timestamp { unit, utc: true }) => {
                 Native::Instant(timestamp_of(ticks[row], unit)?.and_utc().fixed_offset())
             }
             _ => return None,
@@ -169,8 +169,8 @@ impl Times {
 
     fn nanoseconds(&self, row: usize) -> Result<i128, ValueError> {
         let nanoseconds = match &self.values {
-            Values::Ticks(ticks) => i128::from(ticks[row]) * self.clock.tick(),
-            Values::Int96(values) => {
+            RawTimes::Ticks(ticks) => i128::from(ticks[row]) * self.clock.tick(),
+            RawTimes::Int96(values) => {
                 let mut bytes = [0; 16];
                 bytes[..12].copy_from_slice(values.value(row));
                 let bits = u128::from_le_bytes(bytes);

@@ -15,18 +15,18 @@ use arrow_schema::{ArrowError, Field, FieldRef};
 
 use super::typed::Typed;
 use crate::rows::shape::Scalar;
-use crate::rows::values::{Kind, ValueError};
+use crate::rows::values::{KnownKind, ValueError};
 
 pub(super) struct Builder {
     pub name: String,
-    pub values: Values,
+    pub values: Gathered,
     pub nulls: NullBufferBuilder,
     pub is_option: bool,
     /// Whether a null may stand for a field that was skipped.
     pub skippable: bool,
 }
 
-pub(super) enum Values {
+pub(super) enum Gathered {
     Bool(Vec<bool>),
     I8(Vec<i8>),
     I16(Vec<i16>),
@@ -59,14 +59,14 @@ impl Builder {
         let array = self.values.finish(self.nulls.finish())?;
         let mut field =
             Field::new(&self.name, array.data_type().clone(), self.is_option || self.skippable);
-        if matches!(&self.values, Values::Typed(typed) if typed.kind == Kind::Uuid) {
+        if matches!(&self.values, Gathered::Typed(typed) if typed.kind == KnownKind::Uuid) {
             field = field.with_extension_type(Uuid);
         }
         Ok((Arc::new(field), array))
     }
 }
 
-impl Values {
+impl Gathered {
     /// `None` for 128-bit integers, for which Parquet has no exact type.
     pub fn scalar(scalar: Scalar) -> Option<Self> {
         Some(match scalar {

@@ -2,7 +2,7 @@
 
 use serde::ser::{self, Serialize};
 
-use super::builder::{Builder, Ends, Values};
+use super::builder::{Builder, Ends, Gathered};
 use crate::rows::matching::are_same;
 use crate::rows::values::{Result, ValueError};
 
@@ -127,7 +127,7 @@ impl ser::SerializeTuple for Tuple<'_> {
         match self {
             Self::Group(group) => group.skip_rest(),
             Self::Array(list) => ser::SerializeSeq::end(list),
-            Self::Parts(Builder { values: Values::Typed(typed), .. }) => typed.end_parts(),
+            Self::Parts(Builder { values: Gathered::Typed(typed), .. }) => typed.end_parts(),
             Self::Parts(_) => Err(unexpected("a tuple")),
         }
     }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use arrow_buffer::NullBufferBuilder;
 use arrow_schema::DECIMAL128_MAX_PRECISION;
 
-use super::builder::{Builder, Ends, Values};
+use super::builder::{Builder, Ends, Gathered};
 use super::typed::Typed;
 use crate::rows::shape::{Scalar, Shape};
-use crate::rows::values::{Kind, ValueError};
+use crate::rows::values::{KnownKind, ValueError};
 use crate::{SaveOptions, TimeUnit};
 
 /// As in Spark.
@@ -55,29 +55,29 @@ impl<'a> Planner<'a> {
         builder
     }
 
-    fn values(&mut self, shape: &Shape) -> Result<Values, ValueError> {
+    fn values(&mut self, shape: &Shape) -> Result<Gathered, ValueError> {
         let exporting = self.export.is_some();
         Ok(match shape {
             Shape::Scalar(Scalar::I128 | Scalar::U128) if exporting => {
-                self.typed(Kind::Decimal, (DECIMAL128_MAX_PRECISION, 0))
+                self.typed(KnownKind::Decimal, (DECIMAL128_MAX_PRECISION, 0))
             }
-            Shape::Scalar(scalar) if let Some(values) = Values::scalar(*scalar) => values,
+            Shape::Scalar(scalar) if let Some(values) = Gathered::scalar(*scalar) => values,
             Shape::Known(known) => self.typed(known.kind, DEFAULT_DECIMAL),
             Shape::Enum(_, variants)
                 if variants.iter().all(|(_, data)| matches!(data, Shape::Unit)) =>
             {
-                Values::text()
+                Gathered::text()
             }
             Shape::List(item) => self.list(item)?,
-            Shape::Set(item) => Values::List(Ends::new(), self.item("element", item)?.into()),
-            Shape::Map(entry) if !entry[0].is_option() => Values::Map(
+            Shape::Set(item) => Gathered::List(Ends::new(), self.item("element", item)?.into()),
+            Shape::Map(entry) if !entry[0].is_option() => Gathered::Map(
                 Ends::new(),
                 [self.item("key", &entry[0])?, self.item("value", &entry[1])?].into(),
             ),
             Shape::Tuple(items) if !items.is_empty() => {
                 let items = items.iter().zip(1..);
                 let items = items.map(|(item, place)| self.member(&format!("_{place}"), item));
-                Values::Group(items.collect::<Result<_, _>>()?)
+                Gathered::Group(items.collect::<Result<_, _>>()?)
             }
             Shape::Struct(record) if !record.fields.is_empty() => {
                 let fields = record.fields.iter().map(|field| {
@@ -85,7 +85,7 @@ impl<'a> Planner<'a> {
                     let builder = self.member(field.name, &field.shape);
                     builder.map(|builder| Builder { skippable, ..builder })
                 });
-                Values::Group(fields.collect::<Result<_, _>>()?)
+                Gathered::Group(fields.collect::<Result<_, _>>()?)
             }
             _ => {
                 return Err(ValueError::new(format_args!("the type {shape} has no Parquet type")));
@@ -93,21 +93,21 @@ impl<'a> Planner<'a> {
         })
     }
 
-    fn list(&mut self, item: &Shape) -> Result<Values, ValueError> {
+    fn list(&mut self, item: &Shape) -> Result<Gathered, ValueError> {
         let items = self.item("element", item)?.into();
         Ok(match item {
-            Shape::Scalar(Scalar::U8) => Values::ByteList(Ends::new(), items),
-            _ => Values::List(Ends::new(), items),
+            Shape::Scalar(Scalar::U8) => Gathered::ByteList(Ends::new(), items),
+            _ => Gathered::List(Ends::new(), items),
         })
     }
 
-    fn typed(&mut self, kind: Kind, default: (u8, u8)) -> Values {
+    fn typed(&mut self, kind: KnownKind, default: (u8, u8)) -> Gathered {
         let (path, unit) = (self.path.join("."), self.export.and_then(|o| o.timestamp_unit));
-        if kind == Kind::Decimal {
+        if kind == KnownKind::Decimal {
             self.unused_decimals.remove(&path);
         }
         let chosen = self.export.and_then(|options| options.decimals.get(&path));
-        Values::Typed(Typed::new(
+        Gathered::Typed(Typed::new(
             kind,
             unit.unwrap_or(TimeUnit::Micros),
             chosen.copied().unwrap_or(default),

@@ -6,10 +6,10 @@ use std::io::Write;
 use rdd_codec::{Native, as_numbers};
 use serde::ser::{Impossible, Serialize, Serializer};
 
-use super::builder::{Builder, Values};
+use super::builder::{Builder, Gathered};
 use super::containers::{Group, List, Map, Tuple, unexpected};
 use super::typed::Typed;
-use crate::rows::values::{Iso, Kind, Result, SOME_NULL, ValueError};
+use crate::rows::values::{Iso, KnownKind, Result, SOME_NULL, ValueError};
 
 impl Builder {
     #[inline]
@@ -32,8 +32,8 @@ impl Builder {
         macro_rules! copy {
             ($($variant:ident)*) => {$(
                 if let Some(numbers) = as_numbers(value)
-                    && let Values::List(ends, items) | Values::ByteList(ends, items) = &mut self.values
-                    && let Values::$variant(values) = &mut items.values
+                    && let Gathered::List(ends, items) | Gathered::ByteList(ends, items) = &mut self.values
+                    && let Gathered::$variant(values) = &mut items.values
                 {
                     values.extend_from_slice(numbers);
                     items.nulls.append_n_non_nulls(numbers.len());
@@ -50,8 +50,8 @@ impl Builder {
     #[inline]
     fn push_native(&mut self, native: Native) -> Result<bool> {
         let is_taken = match &mut self.values {
-            Values::Typed(typed) => typed.push_native(native)?,
-            Values::Text(ends, bytes) if let Some(iso) = Iso::of(native) => {
+            Gathered::Typed(typed) => typed.push_native(native)?,
+            Gathered::Text(ends, bytes) if let Some(iso) = Iso::of(native) => {
                 bytes.extend_from_slice(iso.as_str().as_bytes());
                 ends.push(bytes.len()).map(|()| true)?
             }
@@ -66,10 +66,10 @@ impl Builder {
     /// Takes a number that is a decimal, or a part of a date or time.
     fn other_number(&mut self, number: &dyn Display, what: &str) -> Result {
         match &mut self.values {
-            Values::Typed(typed) if typed.kind == Kind::Decimal => {
+            Gathered::Typed(typed) if typed.kind == KnownKind::Decimal => {
                 self.serialize_str(&number.to_string())
             }
-            Values::Typed(Typed { parts: Some(parts), .. }) => {
+            Gathered::Typed(Typed { parts: Some(parts), .. }) => {
                 parts.push(number.to_string().parse().map_err(|_| unexpected(what))?);
                 Ok(())
             }
@@ -82,7 +82,7 @@ macro_rules! numbers {
     ($($method:ident($type:ty) => $variant:ident,)*) => {$(
         #[inline]
         fn $method(self, value: $type) -> Result {
-            let Values::$variant(values) = &mut self.values else {
+            let Gathered::$variant(values) = &mut self.values else {
                 return self.other_number(&{ value }, stringify!($type));
             };
             values.push(value);
@@ -128,11 +128,11 @@ impl<'a> Serializer for &'a mut Builder {
     fn serialize_str(self, value: &str) -> Result {
         self.nulls.append_non_null();
         match &mut self.values {
-            Values::Text(ends, bytes) => {
+            Gathered::Text(ends, bytes) => {
                 bytes.extend_from_slice(value.as_bytes());
                 ends.push(bytes.len())
             }
-            Values::Typed(typed) => typed.push_text(value),
+            Gathered::Typed(typed) => typed.push_text(value),
             _ => Err(unexpected("a string")),
         }
     }
@@ -143,7 +143,7 @@ impl<'a> Serializer for &'a mut Builder {
         {
             return Ok(());
         }
-        let Values::Text(ends, bytes) = &mut self.values else {
+        let Gathered::Text(ends, bytes) = &mut self.values else {
             return self.serialize_str(&value.to_string());
         };
         write!(bytes, "{value}").map_err(ValueError::new)?;
@@ -152,7 +152,7 @@ impl<'a> Serializer for &'a mut Builder {
     }
 
     fn serialize_bytes(self, value: &[u8]) -> Result {
-        let Values::Bytes(ends, bytes) = &mut self.values else {
+        let Gathered::Bytes(ends, bytes) = &mut self.values else {
             return Err(unexpected("bytes"));
         };
         bytes.extend_from_slice(value);
@@ -227,7 +227,8 @@ impl<'a> Serializer for &'a mut Builder {
 
     #[inline]
     fn serialize_seq(self, _: Option<usize>) -> Result<List<'a>> {
-        let (Values::List(ends, items) | Values::ByteList(ends, items)) = &mut self.values else {
+        let (Gathered::List(ends, items) | Gathered::ByteList(ends, items)) = &mut self.values
+        else {
             return Err(unexpected("a sequence"));
         };
         self.nulls.append_non_null();
@@ -235,7 +236,7 @@ impl<'a> Serializer for &'a mut Builder {
     }
 
     fn serialize_map(self, _: Option<usize>) -> Result<Map<'a>> {
-        let Values::Map(ends, entry) = &mut self.values else {
+        let Gathered::Map(ends, entry) = &mut self.values else {
             return Err(unexpected("a map"));
         };
         self.nulls.append_non_null();
@@ -245,8 +246,8 @@ impl<'a> Serializer for &'a mut Builder {
     #[inline]
     fn serialize_tuple(self, length: usize) -> Result<Tuple<'a>> {
         match &mut self.values {
-            Values::Typed(typed) => typed.parts = Some(Vec::with_capacity(length)),
-            Values::List(..) | Values::ByteList(..) => {
+            Gathered::Typed(typed) => typed.parts = Some(Vec::with_capacity(length)),
+            Gathered::List(..) | Gathered::ByteList(..) => {
                 return self.serialize_seq(None).map(Tuple::Array);
             }
             _ => return self.serialize_struct("", length).map(Tuple::Group),
@@ -257,7 +258,7 @@ impl<'a> Serializer for &'a mut Builder {
 
     #[inline]
     fn serialize_struct(self, _: &'static str, _: usize) -> Result<Group<'a>> {
-        let Values::Group(children) = &mut self.values else {
+        let Gathered::Group(children) = &mut self.values else {
             return Err(unexpected("a struct or tuple"));
         };
         self.nulls.append_non_null();

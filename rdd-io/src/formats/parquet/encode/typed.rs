@@ -14,16 +14,16 @@ use chrono::Timelike;
 use rdd_codec::Native;
 
 use crate::TimeUnit;
-use crate::rows::values::{Digits, Kind, Moment, Result, ValueError};
+use crate::rows::values::{Digits, KnownKind, Moment, Result, ValueError};
 
 pub(super) struct Typed {
-    pub kind: Kind,
-    values: Values,
+    pub kind: KnownKind,
+    values: TypedValues,
     /// The numbers so far of a value that comes as a tuple.
     pub parts: Option<Vec<i32>>,
 }
 
-enum Values {
+enum TypedValues {
     Days(Vec<i32>),
     Ticks(Vec<i64>, TimeUnit),
     /// ISO 8601.
@@ -37,13 +37,15 @@ enum Values {
 }
 
 impl Typed {
-    pub fn new(kind: Kind, unit: TimeUnit, (precision, scale): (u8, u8)) -> Self {
+    pub fn new(kind: KnownKind, unit: TimeUnit, (precision, scale): (u8, u8)) -> Self {
         let values = match kind {
-            Kind::Date => Values::Days(Vec::new()),
-            Kind::Decimal => Values::Decimals { units: Vec::new(), precision, scale },
-            Kind::Uuid => Values::Uuids(Vec::new()),
-            Kind::TimeOfDay => Values::Texts(Vec::new()),
-            Kind::Local | Kind::Instant | Kind::Utc => Values::Ticks(Vec::new(), unit),
+            KnownKind::Date => TypedValues::Days(Vec::new()),
+            KnownKind::Decimal => TypedValues::Decimals { units: Vec::new(), precision, scale },
+            KnownKind::Uuid => TypedValues::Uuids(Vec::new()),
+            KnownKind::TimeOfDay => TypedValues::Texts(Vec::new()),
+            KnownKind::Local | KnownKind::Instant | KnownKind::Utc => {
+                TypedValues::Ticks(Vec::new(), unit)
+            }
         };
         Self { kind, values, parts: None }
     }
@@ -52,9 +54,9 @@ impl Typed {
     #[inline]
     pub fn push_native(&mut self, native: Native) -> Result<bool> {
         match (&mut self.values, native) {
-            (Values::Uuids(uuids), Native::Uuid(uuid)) => uuids.push(uuid.to_be()),
+            (TypedValues::Uuids(uuids), Native::Uuid(uuid)) => uuids.push(uuid.to_be()),
             (
-                Values::Decimals { units, precision, scale },
+                TypedValues::Decimals { units, precision, scale },
                 Native::Decimal { negative, digits, scale: own },
             ) if let Some(size) = rescaled(digits, i64::from(*scale) - i64::from(own))
                 && size < POWERS_OF_TEN[usize::from(*precision)] =>
@@ -69,7 +71,7 @@ impl Typed {
 
     pub fn push_text(&mut self, text: &str) -> Result {
         match &mut self.values {
-            Values::Decimals { units, precision, scale } => {
+            TypedValues::Decimals { units, precision, scale } => {
                 let value = Digits::parse(text).and_then(|digits| digits.scaled(*scale));
                 let fits =
                     |value: &i128| Decimal128Type::is_valid_decimal_precision(*value, *precision);
@@ -81,7 +83,7 @@ impl Typed {
                     ))
                 })?);
             }
-            Values::Uuids(uuids) => {
+            TypedValues::Uuids(uuids) => {
                 let digits = text.chars().filter(|&character| character != '-');
                 let mut digits = digits.map(|digit| digit.to_digit(16).map(u128::from));
                 let uuid = digits.try_fold(0, |uuid: u128, digit| Some(uuid << 4 | digit?));
@@ -90,7 +92,7 @@ impl Typed {
             _ => {
                 let mut moment =
                     Moment::parse(text, self.kind).map_err(|_| unfit(text, NOT_ISO))?;
-                if self.kind == Kind::Utc {
+                if self.kind == KnownKind::Utc {
                     moment.offset.get_or_insert(0);
                 }
                 self.push_moment(moment)?;
@@ -109,25 +111,25 @@ impl Typed {
     fn push_moment(&mut self, moment: Moment) -> Result {
         let kind = self.kind;
         match &mut self.values {
-            Values::Days(days) if moment.fits(kind) => {
+            TypedValues::Days(days) if moment.fits(kind) => {
                 days.push(moment.local.date().to_epoch_days())
             }
-            Values::Ticks(ticks, unit) if moment.fits(kind) => {
+            TypedValues::Ticks(ticks, unit) if moment.fits(kind) => {
                 ticks.push(count(moment, *unit).map_err(|cause| unfit(&moment.text(kind), cause))?);
             }
-            Values::Texts(texts) => texts.push(moment.text(kind)),
-            _ => return Err(unfit(&moment.text(Kind::Local), "it is of another kind")),
+            TypedValues::Texts(texts) => texts.push(moment.text(kind)),
+            _ => return Err(unfit(&moment.text(KnownKind::Local), "it is of another kind")),
         }
         Ok(())
     }
 
     pub fn push_filler(&mut self) {
         match &mut self.values {
-            Values::Days(days) => days.push(0),
-            Values::Ticks(ticks, _) => ticks.push(0),
-            Values::Texts(texts) => texts.push(String::new()),
-            Values::Decimals { units, .. } => units.push(0),
-            Values::Uuids(uuids) => uuids.push(0),
+            TypedValues::Days(days) => days.push(0),
+            TypedValues::Ticks(ticks, _) => ticks.push(0),
+            TypedValues::Texts(texts) => texts.push(String::new()),
+            TypedValues::Decimals { units, .. } => units.push(0),
+            TypedValues::Uuids(uuids) => uuids.push(0),
         }
     }
 
@@ -135,19 +137,19 @@ impl Typed {
         &mut self,
         nulls: Option<NullBuffer>,
     ) -> std::result::Result<ArrayRef, ArrowError> {
-        let zone = (self.kind != Kind::Local).then_some("UTC");
+        let zone = (self.kind != KnownKind::Local).then_some("UTC");
         Ok(match &mut self.values {
-            Values::Days(days) => Arc::new(Date32Array::new(take(days).into(), nulls)),
-            Values::Ticks(ticks, TimeUnit::Millis) => Arc::new(
+            TypedValues::Days(days) => Arc::new(Date32Array::new(take(days).into(), nulls)),
+            TypedValues::Ticks(ticks, TimeUnit::Millis) => Arc::new(
                 TimestampMillisecondArray::new(take(ticks).into(), nulls).with_timezone_opt(zone),
             ),
-            Values::Ticks(ticks, TimeUnit::Micros) => Arc::new(
+            TypedValues::Ticks(ticks, TimeUnit::Micros) => Arc::new(
                 TimestampMicrosecondArray::new(take(ticks).into(), nulls).with_timezone_opt(zone),
             ),
-            Values::Ticks(ticks, TimeUnit::Nanos) => Arc::new(
+            TypedValues::Ticks(ticks, TimeUnit::Nanos) => Arc::new(
                 TimestampNanosecondArray::new(take(ticks).into(), nulls).with_timezone_opt(zone),
             ),
-            Values::Texts(texts) => {
+            TypedValues::Texts(texts) => {
                 let ends = OffsetBuffer::from_lengths(texts.iter().map(String::len));
                 Arc::new(StringArray::try_new(
                     ends,
@@ -155,11 +157,11 @@ impl Typed {
                     nulls,
                 )?)
             }
-            Values::Decimals { units, precision, scale } => Arc::new(
+            TypedValues::Decimals { units, precision, scale } => Arc::new(
                 Decimal128Array::new(take(units).into(), nulls)
                     .with_precision_and_scale(*precision, *scale as i8)?,
             ),
-            Values::Uuids(uuids) => {
+            TypedValues::Uuids(uuids) => {
                 Arc::new(FixedSizeBinaryArray::try_new(16, take(uuids).into(), nulls)?)
             }
         })
