@@ -42,7 +42,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdd_cluster::{Count, Options, Source};
+use rdd_cluster::{Count, ExecutorSource, Options};
 pub use rdd_cluster::{Deployment, ExecutorSpec, Launcher, Secret};
 use rdd_core::engine::{Runner, Services};
 use rdd_scheduler::Policy;
@@ -148,15 +148,16 @@ impl Choices {
     /// In an executor process this serves tasks instead, and never returns.
     pub fn into_cluster(self, master: &str) -> Result<Cluster> {
         rdd_cluster::serve_if_executor()?;
-        let source =
-            self.launcher.map_or_else(|| source(master), |own| Ok(Source::Launcher(own)))?;
+        let source = self
+            .launcher
+            .map_or_else(|| source(master), |own| Ok(ExecutorSource::Launcher(own)))?;
         Ok(Cluster { source, options: self.options })
     }
 }
 
 /// Executors that are ready to be started.
 pub(crate) struct Cluster {
-    source: Source,
+    source: ExecutorSource,
     options: Options,
 }
 
@@ -178,7 +179,7 @@ impl Cluster {
     }
 }
 
-fn source(master: &str) -> Result<Source> {
+fn source(master: &str) -> Result<ExecutorSource> {
     let must_be = |form: &str| {
         Error::invalid_input(format!(
             "the master (RDD_MASTER) is {master:?}, but it must be {form}"
@@ -191,17 +192,19 @@ fn source(master: &str) -> Result<Source> {
     }
     let (scheme, address) = lowercase.split_once("://").unwrap_or((&lowercase, ""));
     match scheme {
-        "listen" => Ok(Source::Listen(address.to_owned())),
+        "listen" => Ok(ExecutorSource::Listen(address.to_owned())),
         #[cfg(all(unix, feature = "ray"))]
         "ray" if !address.is_empty() => {
             let launcher = rdd_cluster::RayLauncher::new(address)?;
-            Ok(Source::Launcher(Arc::new(launcher)))
+            Ok(ExecutorSource::Launcher(Arc::new(launcher)))
         }
         #[cfg(all(unix, feature = "slurm"))]
-        "slurm" if address.is_empty() => Ok(Source::Launcher(Arc::new(rdd_cluster::SlurmLauncher))),
+        "slurm" if address.is_empty() => {
+            Ok(ExecutorSource::Launcher(Arc::new(rdd_cluster::SlurmLauncher)))
+        }
         #[cfg(all(unix, feature = "kubernetes"))]
         "k8s" | "kubernetes" if address.is_empty() => {
-            Ok(Source::Launcher(Arc::new(rdd_cluster::KubernetesLauncher::from_env()?)))
+            Ok(ExecutorSource::Launcher(Arc::new(rdd_cluster::KubernetesLauncher::from_env()?)))
         }
         #[cfg(not(all(unix, feature = "kubernetes")))]
         "k8s" | "kubernetes" => Err(not_compiled_in("kubernetes")),
@@ -225,8 +228,8 @@ fn not_compiled_in(engine: &str) -> Error {
 }
 
 /// Reads `[EXECUTORS,CORES]`.
-fn children(size: &str) -> Option<Source> {
+fn children(size: &str) -> Option<ExecutorSource> {
     let (executors, cores) = size.trim().strip_prefix('[')?.strip_suffix(']')?.split_once(',')?;
     let number = |text: &str| text.trim().parse().ok().filter(|&number| number > 0);
-    Some(Source::Children { executors: number(executors)?, cores: number(cores)? })
+    Some(ExecutorSource::Children { executors: number(executors)?, cores: number(cores)? })
 }

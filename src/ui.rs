@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rdd_core::settings::{self, or_env};
-use rdd_ui::{EventLog, Logs, Progress};
+use rdd_ui::{EventLog, Logs, ProgressBars};
 
 use crate::{Context, ContextBuilder, Driver, Listener, Result};
 
@@ -96,7 +96,7 @@ impl Settings {
         }
         // The bars come before the logs, so that they are erased before a warning is printed.
         if or_env(self.progress, "RDD_PROGRESS", settings::flag)?.unwrap_or(true)
-            && let Some(bars) = Progress::start()?
+            && let Some(bars) = ProgressBars::start()?
         {
             listeners.push(Box::new(bars));
         }

@@ -52,7 +52,7 @@ impl<T: Send + 'static> AsyncMap<T> for Rdd<T> {
                 runtime: worker.service(Background::new)?,
                 running: JoinSet::new(),
                 queue,
-                shared: Arc::new(Shared { calls: Mutex::new(calls), f }),
+                calls: Arc::new(CallQueue { waiting: Mutex::new(calls), f }),
                 limit,
             }))
         })
@@ -64,16 +64,16 @@ struct Servers<T, U, C> {
     runtime: Background,
     running: JoinSet<()>,
     queue: mpsc::UnboundedSender<(T, Call<U>)>,
-    shared: Arc<Shared<T, U, C>>,
+    calls: Arc<CallQueue<T, U, C>>,
     limit: usize,
 }
 
-struct Shared<T, U, C> {
-    calls: Mutex<mpsc::UnboundedReceiver<(T, Call<U>)>>,
+struct CallQueue<T, U, C> {
+    waiting: Mutex<mpsc::UnboundedReceiver<(T, Call<U>)>>,
     f: C,
 }
 
-impl<T, F: Future, C: Fn(T) -> F> Shared<T, F::Output, C> {
+impl<T, F: Future, C: Fn(T) -> F> CallQueue<T, F::Output, C> {
     async fn serve(self: Arc<Self>) {
         while let Some((record, mut call)) = self.next().await {
             let result = {
@@ -89,7 +89,7 @@ impl<T, F: Future, C: Fn(T) -> F> Shared<T, F::Output, C> {
     }
 
     async fn next(&self) -> Option<(T, Call<F::Output>)> {
-        self.calls.lock().await.recv().await
+        self.waiting.lock().await.recv().await
     }
 }
 
@@ -101,9 +101,9 @@ where
 {
     fn call(&mut self, record: T, call: Call<F::Output>, unfinished: usize) -> Result<()> {
         if self.running.len() < unfinished.min(self.limit) {
-            self.running.spawn_on(self.shared.clone().serve(), self.runtime.handle());
+            self.running.spawn_on(self.calls.clone().serve(), self.runtime.handle());
         }
-        // It cannot fail, as `shared` holds the other end.
+        // It cannot fail, as `calls` holds the other end.
         let _ = self.queue.send((record, call));
         Ok(())
     }

@@ -27,7 +27,7 @@ const MAX_TIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 /// Where the executors come from.
 #[derive(Clone)]
-pub enum Source {
+pub enum ExecutorSource {
     /// Child processes of the driver.
     Children {
         /// How many.
@@ -92,7 +92,7 @@ pub struct Options {
     pub wait: Option<Duration>,
     /// How long a process may be silent before it counts as lost.
     pub timeout: Option<Duration>,
-    /// The secret for [`Source::Listen`].
+    /// The secret for [`ExecutorSource::Listen`].
     pub secret: Option<String>,
 }
 
@@ -121,8 +121,8 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn new(mut options: Options, source: &Source) -> Result<Self> {
-        if let Source::Children { executors, cores } = *source {
+    pub fn new(mut options: Options, source: &ExecutorSource) -> Result<Self> {
+        if let ExecutorSource::Children { executors, cores } = *source {
             // It has its own number, so only a range counts.
             let chosen = options.executors.or_else(|| Count::from_env(EXECUTORS).ok()?);
             let range = chosen.filter(|count| matches!(count, Count::Between(..)));
@@ -133,8 +133,8 @@ impl Config {
             options.memory = Some(options.memory.unwrap_or_else(share));
         }
         let secret = match (source, &options.secret) {
-            (Source::Listen(_), Some(text)) => Secret::new(text)?,
-            (Source::Listen(_), None) => Secret::from_env()?,
+            (ExecutorSource::Listen(_), Some(text)) => Secret::new(text)?,
+            (ExecutorSource::Listen(_), None) => Secret::from_env()?,
             _ => Secret::random()?,
         };
         let wait = or_env(options.wait, EXECUTOR_WAIT, settings::seconds)?;

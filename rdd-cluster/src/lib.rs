@@ -23,7 +23,7 @@ mod secret;
 mod variables;
 
 #[doc(hidden)]
-pub use config::{Count, Options, Source};
+pub use config::{Count, ExecutorSource, Options};
 pub use launcher::{Deployment, ExecutorSpec, Launcher};
 pub use secret::Secret;
 

@@ -7,14 +7,19 @@ use rdd_core::engine::{Runner, Services};
 use rdd_core::{Error, Result};
 use rdd_scheduler::Policy;
 
-use crate::{Options, Source};
+use crate::{ExecutorSource, Options};
 
 fn needs_unix() -> Error {
     Error::invalid_input("executors in other processes need Linux, macOS or another Unix")
         .advice("set the master (RDD_MASTER) to local[*], or run the program under WSL")
 }
 
-pub fn start(_: Arc<Services>, _: Policy, _: Source, _: Options) -> Result<Box<dyn Runner>> {
+pub fn start(
+    _: Arc<Services>,
+    _: Policy,
+    _: ExecutorSource,
+    _: Options,
+) -> Result<Box<dyn Runner>> {
     Err(needs_unix())
 }
 

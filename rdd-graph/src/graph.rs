@@ -7,7 +7,7 @@ use rdd_core::{Broadcast, CallSite, Data, Job, Key, Rdd, Result};
 
 use crate::exchange::{SOURCE, Side, opposite};
 use crate::index::Index;
-use crate::parts::Layout;
+use crate::parts::GraphLayout;
 
 /// A directed graph. Each vertex has a key `K` and a value `V`, and each edge a value `E`.
 ///
@@ -267,7 +267,7 @@ impl<K: Key + Ord, V: Data, E: Data> Graph<K, V, E> {
     }
 
     /// The value of each vertex, in the order of the index.
-    pub(crate) fn values(&self, index: &Index<K, E>, layout: &Layout) -> Rdd<V> {
+    pub(crate) fn values(&self, index: &Index<K, E>, layout: &GraphLayout) -> Rdd<V> {
         index.align(layout, self.listed.as_ref(), &self.default)
     }
 }

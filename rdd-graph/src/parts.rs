@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub(crate) struct Part<T>(Arc<T>);
 
 /// An RDD with one record in each partition.
-pub(crate) type Parts<T> = Rdd<Part<T>>;
+pub(crate) type PartRdd<T> = Rdd<Part<T>>;
 
 impl<T: 'static> Part<T> {
     pub fn new(value: T) -> Self {
@@ -62,7 +62,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Part<T> {
 
 /// Makes the RDDs of one operator on one graph. All have the same number of partitions.
 #[derive(Clone)]
-pub(crate) struct Layout {
+pub(crate) struct GraphLayout {
     pub ctx: Driver,
     pub site: CallSite,
     pub partitions: usize,
@@ -70,7 +70,7 @@ pub(crate) struct Layout {
     pub task_bytes: Broadcast<u64>,
 }
 
-impl Layout {
+impl GraphLayout {
     /// An RDD whose partitions `compute` makes whole, once the cache has made room for it.
     pub fn define<T: Send + 'static>(
         &self,
@@ -98,7 +98,7 @@ impl Layout {
         &self,
         reading: Vec<Dependency>,
         compute: impl Fn(&Partition) -> Result<Part<T>> + Clone + Send + Sync + 'static,
-    ) -> Parts<T> {
+    ) -> PartRdd<T> {
         let parts = self.define(reading, move |partition| Ok(vec![compute(partition)?]));
         parts.build().persist(StorageLevel::MemoryAndDisk)
     }

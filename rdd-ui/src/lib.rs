@@ -32,5 +32,5 @@ mod web;
 pub use web::{WebOptions, WebUi};
 #[doc(hidden)]
 pub use {
-    event_log::EventLog, event_log::latest_log, logs::Logs, progress::Progress, report::report,
+    event_log::EventLog, event_log::latest_log, logs::Logs, progress::ProgressBars, report::report,
 };

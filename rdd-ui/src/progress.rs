@@ -21,50 +21,50 @@ const MAX_BARS: usize = 6;
 const TEMPLATE: &str = "{prefix:>10.bold} {bar:24.cyan/dim} {wide_msg}";
 
 /// Draws the stages of slow jobs on stderr, and erases them before the action returns.
-pub struct Progress {
-    shared: Arc<Shared>,
+pub struct ProgressBars {
+    board: Arc<Scoreboard>,
     _ticker: Ticker,
 }
 
 /// The counts have a lock of their own, so that tasks never wait for the terminal.
 #[derive(Default)]
-struct Shared {
+struct Scoreboard {
     counts: Mutex<Counts>,
     screen: Mutex<Screen>,
 }
 
-impl Progress {
+impl ProgressBars {
     /// Returns `None` unless stderr is a terminal that can redraw lines, or a notebook.
     pub fn start() -> Result<Option<Self>> {
-        let shared = Arc::new(Shared::default());
+        let board = Arc::new(Scoreboard::default());
         if in_notebook() {
-            let (counted, printed) = (shared.clone(), Mutex::new(Printed::default()));
+            let (counted, printed) = (board.clone(), Mutex::new(Printed::default()));
             let ticker = Ticker::start("rdd-progress", REPRINT_EVERY, move || {
                 let stages = counted.counts.lock().visible();
                 printed.lock().update(&stages);
             })?;
-            return Ok(Some(Self { shared, _ticker: ticker }));
+            return Ok(Some(Self { board, _ticker: ticker }));
         }
-        if shared.screen.lock().lines.is_hidden() {
+        if board.screen.lock().lines.is_hidden() {
             return Ok(None);
         }
-        let drawn = shared.clone();
+        let drawn = board.clone();
         let ticker = Ticker::start("rdd-progress", REDRAW_EVERY, move || {
             // Taken first, or a job could end and erase its bars just before they are drawn.
             let mut screen = drawn.screen.lock();
             let stages = drawn.counts.lock().visible();
             screen.draw(&stages);
         })?;
-        Ok(Some(Self { shared, _ticker: ticker }))
+        Ok(Some(Self { board, _ticker: ticker }))
     }
 }
 
-impl Listener for Progress {
+impl Listener for ProgressBars {
     fn on_event(&self, event: &Event) {
-        self.shared.counts.lock().apply(event);
+        self.board.counts.lock().apply(event);
         // The program, or the warning, is about to print. Bars of other jobs return with the next tick.
         if matches!(event, Event::JobEnded(_) | Event::Warning(_)) {
-            self.shared.screen.lock().draw(&[]);
+            self.board.screen.lock().draw(&[]);
         }
     }
 }

@@ -13,7 +13,7 @@ use rdd_core::{Error, ErrorKind, Result, settings};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Builder;
 
-use crate::credentials::{Keyring, Source, in_container};
+use crate::credentials::{KeySource, Keyring, in_container};
 use crate::transport::{Patience, element};
 
 pub(crate) const KEY_ID: &str = "AWS_ACCESS_KEY_ID";
@@ -27,7 +27,7 @@ pub(crate) struct Config {
     /// By the names of the variables. They hold secrets, but no path or address of this machine.
     variables: BTreeMap<String, String>,
     /// What the environment asks for by name.
-    named_source: Option<Source>,
+    named_source: Option<KeySource>,
     /// `None` unless AWS's files may be read.
     profile: Option<Profile>,
     pub instance_role: bool,
@@ -88,8 +88,8 @@ impl Config {
         }
         let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
         config.named_source = (is_set("AWS_WEB_IDENTITY_TOKEN_FILE") && is_set("AWS_ROLE_ARN"))
-            .then_some(Source::WebIdentity)
-            .or(is_set("AWS_PROFILE").then_some(Source::Profile));
+            .then_some(KeySource::WebIdentity)
+            .or(is_set("AWS_PROFILE").then_some(KeySource::Profile));
         config.profile = Some(Profile::load().unwrap_or_default());
         config.instance_role = settings::flag("RDD_S3_INSTANCE_ROLE")?.unwrap_or(false);
         config.single_writer = settings::flag("RDD_S3_SINGLE_WRITER")?.unwrap_or(false);
@@ -121,10 +121,10 @@ impl Config {
         !self.is_on("AWS_SKIP_SIGNATURE") && self.get(KEY_ID).and(self.get(SECRET_KEY)).is_none()
     }
 
-    pub(crate) fn source(&self) -> Option<Source> {
-        let machine = self.instance_role.then_some(Source::Machine);
+    pub(crate) fn source(&self) -> Option<KeySource> {
+        let machine = self.instance_role.then_some(KeySource::Machine);
         let source =
-            self.named_source.or(machine).or(self.profile.as_ref().map(|_| Source::Profile));
+            self.named_source.or(machine).or(self.profile.as_ref().map(|_| KeySource::Profile));
         source.filter(|_| self.needs_keys())
     }
 
@@ -147,7 +147,7 @@ impl Config {
     /// Asks now, so that the answer travels to the executors. Containers are told by a variable.
     pub(crate) fn find_machine_region(&mut self) {
         if self.known_region().is_none()
-            && self.source() == Some(Source::Machine)
+            && self.source() == Some(KeySource::Machine)
             && !in_container()
         {
             let ask = async {
@@ -219,7 +219,7 @@ impl Connect for Config {
         }
         // AWS's library does not speak the old metadata protocol, but the client does. Left to
         // itself in any other case, the client would turn to that service unasked.
-        let is_old_machine = self.source() == Some(Source::Machine) && !in_container();
+        let is_old_machine = self.source() == Some(KeySource::Machine) && !in_container();
         if self.needs_keys() && !(is_old_machine && self.is_on("AWS_IMDSV1_FALLBACK")) {
             builder = builder.with_credentials(Arc::new(self.clone()));
         }

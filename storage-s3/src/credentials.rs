@@ -29,7 +29,7 @@ const NEEDS_ROLE: &str = "the profile needs the instance role";
 
 /// Where keys come from if none were given.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Source {
+pub(crate) enum KeySource {
     WebIdentity,
     Profile,
     /// The metadata service of the container, or else of the machine.
@@ -100,10 +100,10 @@ impl Config {
     async fn load_keys(&self) -> Result<Keys> {
         let aws = self.for_aws();
         let provider: Box<dyn ProvideCredentials> = match self.source().ok_or_else(|| none(""))? {
-            Source::WebIdentity => {
+            KeySource::WebIdentity => {
                 Box::new(WebIdentityTokenCredentialsProvider::builder().configure(&aws).build())
             }
-            Source::Profile => {
+            KeySource::Profile => {
                 let mut profile = ProfileFileCredentialsProvider::builder().configure(&aws);
                 if !self.instance_role {
                     let refuse = || async { Err(CredentialsError::not_loaded(NEEDS_ROLE)) };
@@ -113,10 +113,10 @@ impl Config {
                 }
                 Box::new(profile.build())
             }
-            Source::Machine if in_container() => {
+            KeySource::Machine if in_container() => {
                 Box::new(EcsCredentialsProvider::builder().configure(&aws).build())
             }
-            Source::Machine => {
+            KeySource::Machine => {
                 let provider = ImdsCredentialsProvider::builder().configure(&aws);
                 Box::new(provider.imds_client(self.metadata_client()?).build())
             }

@@ -10,7 +10,7 @@ use crate::{child, wait_until};
 
 #[test]
 fn nothing_draws_into_a_pipe() {
-    let mut program = child::running(|| assert!(rdd_ui::Progress::start().unwrap().is_none()));
+    let mut program = child::running(|| assert!(rdd_ui::ProgressBars::start().unwrap().is_none()));
     assert_eq!(child::stderr(program.env("TERM", "xterm")), "");
 }
 

@@ -18,7 +18,7 @@ use rdd_sync::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::connect::Connect;
-use super::parts::{Parts, Ticket, Upload};
+use super::parts::{Multipart, Ticket, Upload};
 use super::{AsyncStorage, AsyncUpload, REQUESTS_AT_ONCE};
 
 /// Serves `SCHEME://BUCKET/KEY` URLs with an [`ObjectStore`] for each bucket.
@@ -191,8 +191,8 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
     async fn start_upload(&self, url: &str) -> Result<Box<dyn AsyncUpload>> {
         let ((client, key), failed) = (self.locate(url)?, self.failed("write", url));
         let parts = match self.uploads(&client) {
-            Some(uploads) => Parts::open(uploads, &key).await,
-            None => client.put_multipart(&key).await.map(Parts::Private),
+            Some(uploads) => Multipart::open(uploads, &key).await,
+            None => client.put_multipart(&key).await.map(Multipart::Private),
         };
         Ok(Box::new(Upload::new(parts.map_err(&failed)?, client, key, failed)))
     }

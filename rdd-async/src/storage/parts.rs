@@ -17,7 +17,7 @@ use rdd_sync::Mutex;
 use super::AsyncUpload;
 use super::objects::Explain;
 
-pub(super) enum Parts {
+pub(super) enum Multipart {
     /// Only this value can complete the upload.
     Private(Box<dyn MultipartUpload>),
     /// Any process can, given its id and those of the parts that have arrived.
@@ -26,7 +26,7 @@ pub(super) enum Parts {
 
 type Arrived = BTreeMap<usize, String>;
 
-impl Parts {
+impl Multipart {
     pub(super) async fn open(
         uploads: Arc<dyn MultipartStore>,
         key: &Path,
@@ -67,7 +67,7 @@ impl Ticket {
 }
 
 pub(super) struct Upload {
-    parts: Parts,
+    parts: Multipart,
     client: Arc<dyn ObjectStore>,
     key: Path,
     count: usize,
@@ -77,7 +77,7 @@ pub(super) struct Upload {
 
 impl Upload {
     pub(super) fn new(
-        parts: Parts,
+        parts: Multipart,
         client: Arc<dyn ObjectStore>,
         key: Path,
         failed: Explain,
@@ -93,8 +93,8 @@ impl AsyncUpload for Upload {
         self.count += 1;
         self.size += bytes.len() as u64;
         let sent = match &mut self.parts {
-            Parts::Private(upload) => upload.put_part(bytes.into()),
-            Parts::Open { uploads, id, arrived } => {
+            Multipart::Private(upload) => upload.put_part(bytes.into()),
+            Multipart::Open { uploads, id, arrived } => {
                 let (uploads, id, arrived) = (uploads.clone(), id.clone(), arrived.clone());
                 Box::pin(async move {
                     let part = uploads.put_part(&key, &id, index, bytes.into()).await?;
@@ -108,8 +108,8 @@ impl AsyncUpload for Upload {
 
     async fn complete(&mut self, _: Durability) -> Result<()> {
         let completed = match &mut self.parts {
-            Parts::Private(upload) => upload.complete().await.map(drop),
-            Parts::Open { uploads, id, arrived } => {
+            Multipart::Private(upload) => upload.complete().await.map(drop),
+            Multipart::Open { uploads, id, arrived } => {
                 Ticket::new(id, arrived).complete(&**uploads, &self.key).await
             }
         };
@@ -122,15 +122,17 @@ impl AsyncUpload for Upload {
 
     async fn hold(&mut self) -> Result<String> {
         match &self.parts {
-            Parts::Private(_) => Err(Error::invalid_input("this store cannot hold an object back")),
-            Parts::Open { id, arrived, .. } => Ok(Ticket::new(id, arrived).text()),
+            Multipart::Private(_) => {
+                Err(Error::invalid_input("this store cannot hold an object back"))
+            }
+            Multipart::Open { id, arrived, .. } => Ok(Ticket::new(id, arrived).text()),
         }
     }
 
     async fn abort(&mut self) -> Result<()> {
         match &mut self.parts {
-            Parts::Private(upload) => upload.abort().await,
-            Parts::Open { uploads, id, .. } => uploads.abort_multipart(&self.key, id).await,
+            Multipart::Private(upload) => upload.abort().await,
+            Multipart::Open { uploads, id, .. } => uploads.abort_multipart(&self.key, id).await,
         }
         .map_err(&*self.failed)
     }

@@ -28,8 +28,8 @@ use self::listen::NoLauncher;
 use self::notice::Notice;
 use self::roster::{Roster, RosterWorkers};
 use self::session::Sessions;
-use self::supervisor::{Expectation, Parts, Supervisor};
-use crate::config::{Config, Options, Source};
+use self::supervisor::{Expectation, LiveCluster, Supervisor};
+use crate::config::{Config, ExecutorSource, Options};
 use crate::net::handshake::Gate;
 use crate::net::{self, Address, grpc};
 use crate::variables::{DRIVER_ADDRESS, EXECUTORS};
@@ -39,13 +39,13 @@ use crate::{Launcher, secret};
 pub fn start(
     services: Arc<Services>,
     policy: Policy,
-    source: Source,
+    source: ExecutorSource,
     options: Options,
 ) -> Result<Box<dyn Runner>> {
     let config = Config::new(options, &source)?;
     // Only this thread knows which test it belongs to.
     let arguments = match source {
-        Source::Listen(_) => Vec::new(),
+        ExecutorSource::Listen(_) => Vec::new(),
         _ => arguments::for_executors(),
     };
     let (notices, inbox) = mpsc::channel();
@@ -73,7 +73,7 @@ pub fn start(
 struct Startup {
     services: Arc<Services>,
     policy: Policy,
-    source: Source,
+    source: ExecutorSource,
     config: Config,
     arguments: Vec<OsString>,
     notices: mpsc::Sender<Notice>,
@@ -98,12 +98,15 @@ impl Startup {
         runtime
             .block_on(async { grpc::serve(listener, gate, config.timeout, sessions.clone()) })?;
 
-        let awaited =
-            if matches!(source, Source::Children { .. }) { config.first_executors() } else { None };
+        let awaited = if matches!(source, ExecutorSource::Children { .. }) {
+            config.first_executors()
+        } else {
+            None
+        };
         let launcher: Arc<dyn Launcher> = match source {
-            Source::Children { .. } => Arc::new(ChildLauncher::new(&address, &config)),
-            Source::Listen(_) => Arc::new(NoLauncher::new(&address)),
-            Source::Launcher(launcher) => launcher,
+            ExecutorSource::Children { .. } => Arc::new(ChildLauncher::new(&address, &config)),
+            ExecutorSource::Listen(_) => Arc::new(NoLauncher::new(&address)),
+            ExecutorSource::Launcher(launcher) => launcher,
         };
         if config.elasticity.is_some() && !launcher.can_resize() {
             let problem = "this master cannot change the number of executors while it runs";
@@ -116,8 +119,8 @@ impl Startup {
         let asked_for = config.executors.unwrap_or(0).saturating_mul(config.cores.unwrap_or(1));
         let expected_cores = deployment.total_cores().unwrap_or(asked_for);
         let expected = Expectation { address, wait: config.wait, executors: awaited.unwrap_or(1) };
-        let parts = Parts { deployment, sessions, runtime };
-        let supervisor = Supervisor::new(parts, expected, inbox, services.clone(), events);
+        let cluster = LiveCluster { deployment, sessions, runtime };
+        let supervisor = Supervisor::new(cluster, expected, inbox, services.clone(), events);
 
         // Last, as it needs the launcher's number of cores. The events of early executors wait.
         let scheduler = Scheduler::new(services.clone(), policy, expected_cores, |dispatcher| {
@@ -130,10 +133,10 @@ impl Startup {
 }
 
 /// The driver's socket, and the address that executors are told to dial.
-fn listen(source: &Source, config: &Config) -> Result<(TcpListener, Address)> {
+fn listen(source: &ExecutorSource, config: &Config) -> Result<(TcpListener, Address)> {
     let engine = match (source, &config.driver_address) {
-        (Source::Children { .. }, _) => None,
-        (Source::Listen(address), _) => {
+        (ExecutorSource::Children { .. }, _) => None,
+        (ExecutorSource::Listen(address), _) => {
             let address = Address::parse(address)?;
             if address.port == 0 {
                 return Err(Error::invalid_input("executors need to know the driver's port")
@@ -141,11 +144,11 @@ fn listen(source: &Source, config: &Config) -> Result<(TcpListener, Address)> {
             }
             return address.listen();
         }
-        (Source::Launcher(_), Some(chosen)) => {
+        (ExecutorSource::Launcher(_), Some(chosen)) => {
             let chosen = Address::parse(chosen).map_err(|error| error.context(DRIVER_ADDRESS))?;
             return chosen.listen_as_advertised();
         }
-        (Source::Launcher(launcher), None) => launcher.engine_host()?,
+        (ExecutorSource::Launcher(launcher), None) => launcher.engine_host()?,
     };
     let address = match engine {
         Some(host) => Address::parse(&host)?.local_end().map_err(|error| {

@@ -15,9 +15,9 @@ use crate::net::link::Outbox;
 use crate::protocol::{Command, StageAttempt, encode};
 
 #[derive(Default)]
-pub struct Roster(Mutex<BTreeMap<ExecutorId, Member>>);
+pub struct Roster(Mutex<BTreeMap<ExecutorId, RosterEntry>>);
 
-struct Member {
+struct RosterEntry {
     outbox: Outbox,
     address: Address,
     /// What its launcher calls it.
@@ -39,7 +39,7 @@ impl Roster {
         for (&peer, member) in members.iter() {
             outbox.send(encode_plain(&Command::AddPeer(peer, member.address.clone())));
         }
-        members.insert(executor, Member { outbox, address, name, is_leaving: false });
+        members.insert(executor, RosterEntry { outbox, address, name, is_leaving: false });
     }
 
     /// Returns its name, and whether it was known to be leaving.

@@ -21,7 +21,7 @@ const GATHERING_TIME: Duration = Duration::from_secs(10);
 const EXIT_TIME: Duration = Duration::from_secs(5);
 
 /// What is stopped when the supervisor is dropped.
-pub struct Parts {
+pub struct LiveCluster {
     pub deployment: Box<dyn Deployment>,
     pub sessions: Arc<Sessions>,
     pub runtime: Runtime,
@@ -38,7 +38,7 @@ pub struct Expectation {
 
 pub struct Supervisor {
     /// `None` only during the drop.
-    parts: Option<Parts>,
+    cluster: Option<LiveCluster>,
     expected: Expectation,
     notices: mpsc::Receiver<Notice>,
     services: Arc<Services>,
@@ -57,14 +57,14 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn new(
-        parts: Parts,
+        cluster: LiveCluster,
         expected: Expectation,
         notices: mpsc::Receiver<Notice>,
         services: Arc<Services>,
         events: mpsc::Sender<Event>,
     ) -> Self {
         Self {
-            parts: Some(parts),
+            cluster: Some(cluster),
             expected,
             notices,
             services,
@@ -109,7 +109,7 @@ impl Supervisor {
 
     /// Waits for a notice or for the time to maintain the deployment. `false` means stop.
     fn step(&mut self) -> bool {
-        let Some(Parts { deployment, .. }) = &mut self.parts else {
+        let Some(LiveCluster { deployment, .. }) = &mut self.cluster else {
             return false;
         };
         let until_maintenance = self.next_maintenance.saturating_duration_since(Instant::now());
@@ -169,14 +169,14 @@ impl Supervisor {
             None => format!("{what} at {address} within {wait:?} ({EXECUTOR_WAIT})"),
         }];
         lines.extend(self.last_problem.iter().map(|problem| format!("Most recently, {problem}.")));
-        lines.extend(self.parts.as_mut().map(|parts| parts.deployment.report()));
+        lines.extend(self.cluster.as_mut().map(|cluster| cluster.deployment.report()));
         Error::other(lines.join("\n").trim_end())
     }
 }
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        let Some(Parts { deployment, sessions, runtime }) = self.parts.take() else {
+        let Some(LiveCluster { deployment, sessions, runtime }) = self.cluster.take() else {
             return;
         };
         // Whoever does not make it in time is ended by the launcher.

@@ -34,7 +34,7 @@ const IN_FLIGHT_SHARE: u64 = 8;
 const MAX_IN_FLIGHT_PER_TASK: u64 = 48 << 20;
 
 /// An executor that the driver has taken on.
-pub struct Member {
+pub struct JoinedExecutor {
     pub link: Link,
     pub tasks: Tasks,
     pub scratch: Scratch,
@@ -43,7 +43,7 @@ pub struct Member {
 }
 
 /// `None` if the driver is gone.
-pub async fn join(ticket: &Ticket, gate: &Arc<Gate>) -> Result<Option<Member>> {
+pub async fn join(ticket: &Ticket, gate: &Arc<Gate>) -> Result<Option<JoinedExecutor>> {
     let build = executable_id()?;
     let has_started = ticket.origin != Origin::Independent;
     let connection = match dial(ticket, gate, has_started).await {
@@ -71,7 +71,13 @@ pub async fn join(ticket: &Ticket, gate: &Arc<Gate>) -> Result<Option<Member>> {
                 File::from(io::stdout().as_fd().try_clone_to_owned()?).write_all(JOINED)?;
             }
             link.outbox.send(encode(&Ok::<_, Error>(profile))?);
-            Ok(Some(Member { link, tasks, scratch, timeout: setup.timeout, grace: setup.grace }))
+            Ok(Some(JoinedExecutor {
+                link,
+                tasks,
+                scratch,
+                timeout: setup.timeout,
+                grace: setup.grace,
+            }))
         }
         Err(error) => {
             scratch.close();

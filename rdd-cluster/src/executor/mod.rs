@@ -15,7 +15,7 @@ use std::{env, process, thread};
 use rdd_core::{Error, Result, TaskContext};
 use rdd_sync::Mutex;
 
-use self::joining::Member;
+use self::joining::JoinedExecutor;
 use self::signals::StopSignal;
 pub use self::ticket::{ChildTicket, is_executor, is_told_to_join};
 use self::ticket::{Origin, Ticket};
@@ -87,8 +87,8 @@ enum End {
 }
 
 /// Obeys the driver for as long as there is one, and then removes the executor's files.
-async fn work(member: Member, origin: Origin, stop: StopSignal) -> Result<End> {
-    let Member { mut link, mut tasks, scratch, timeout, grace } = member;
+async fn work(member: JoinedExecutor, origin: Origin, stop: StopSignal) -> Result<End> {
+    let JoinedExecutor { mut link, mut tasks, scratch, timeout, grace } = member;
     // On a network thread, where the bytes arrive.
     let obeying = tokio::spawn(async move {
         // A child's connection cannot be cut, so a silent driver is one that sits in a debugger.

@@ -17,11 +17,11 @@ const HEADER_BYTES: usize = 8 + 8 + 4;
 /// Pieces that wait to be written.
 #[derive(Default)]
 pub struct Chunk {
-    pieces: Vec<Piece>,
+    pieces: Vec<MessagePiece>,
     size: usize,
 }
 
-struct Piece {
+struct MessagePiece {
     tag: u64,
     total: u64,
     bytes: Bytes,
@@ -34,7 +34,7 @@ impl Chunk {
     }
 
     pub fn write(self, out: &mut impl BufMut) {
-        for Piece { tag, total, bytes } in self.pieces {
+        for MessagePiece { tag, total, bytes } in self.pieces {
             out.put_u64_le(tag);
             out.put_u64_le(total);
             out.put_u32_le(bytes.len() as u32);
@@ -47,7 +47,7 @@ impl Chunk {
 pub struct Chunker {
     chunk_bytes: usize,
     /// What is left of a message that was cut.
-    rest: Option<Piece>,
+    rest: Option<MessagePiece>,
 }
 
 impl Chunker {
@@ -57,13 +57,14 @@ impl Chunker {
 
     /// Takes messages until the chunk is full or `next` has none. `None` if there is nothing.
     pub fn chunk(&mut self, mut next: impl FnMut() -> Option<Message>) -> Option<Chunk> {
-        let whole = |Message { tag, bytes }| Piece { tag, total: bytes.len() as u64, bytes };
+        let whole = |Message { tag, bytes }| MessagePiece { tag, total: bytes.len() as u64, bytes };
         let mut chunk = Chunk::default();
         while chunk.size < self.chunk_bytes
             && let Some(mut piece) = self.rest.take().or_else(|| next().map(whole))
         {
             if piece.bytes.len() > self.chunk_bytes {
-                self.rest = Some(Piece { bytes: piece.bytes.split_off(self.chunk_bytes), ..piece });
+                self.rest =
+                    Some(MessagePiece { bytes: piece.bytes.split_off(self.chunk_bytes), ..piece });
             }
             chunk.size += HEADER_BYTES + piece.bytes.len();
             chunk.pieces.push(piece);
@@ -89,7 +90,7 @@ impl Assembler {
     /// The next message, or `None` if that takes another chunk.
     pub fn message(&mut self) -> Result<Option<Message>> {
         while !self.unread.is_empty() {
-            let Piece { tag, total, bytes } = self.piece().ok_or_else(malformed)?;
+            let MessagePiece { tag, total, bytes } = self.piece().ok_or_else(malformed)?;
             let total = usize::try_from(total).map_err(|_| malformed())?;
             let received = self.partial.len() + bytes.len();
             if received > total {
@@ -115,11 +116,15 @@ impl Assembler {
         if self.partial.is_empty() { Ok(()) } else { Err(malformed()) }
     }
 
-    fn piece(&mut self) -> Option<Piece> {
+    fn piece(&mut self) -> Option<MessagePiece> {
         let tag = self.unread.try_get_u64_le().ok()?;
         let total = self.unread.try_get_u64_le().ok()?;
         let size = self.unread.try_get_u32_le().ok()? as usize;
-        (size <= self.unread.len()).then(|| Piece { tag, total, bytes: self.unread.split_to(size) })
+        (size <= self.unread.len()).then(|| MessagePiece {
+            tag,
+            total,
+            bytes: self.unread.split_to(size),
+        })
     }
 }
 

@@ -13,7 +13,7 @@ mod roster;
 use rdd_core::{Batches, Broadcast, CallSite, Data, Dependency, Job, Key, Partition, Rdd, Result};
 
 use crate::exchange::{Mail, SOURCE, TARGET, receive};
-use crate::parts::{Layout, Part, Parts, fill};
+use crate::parts::{GraphLayout, Part, PartRdd, fill};
 pub(crate) use adjacency::{Adjacency, counts};
 use block::Mention;
 pub(crate) use block::{Block, Packer};
@@ -22,13 +22,13 @@ pub(crate) use placement::{indexed_bytes, task_room};
 pub(crate) use roster::{Mirrors, Roster};
 
 pub(crate) struct Index<K, E> {
-    layout: Layout,
+    layout: GraphLayout,
     pub vertices: u64,
-    pub blocks: Parts<Block<E>>,
-    pub rosters: Parts<Roster<K>>,
+    pub blocks: PartRdd<Block<E>>,
+    pub rosters: PartRdd<Roster<K>>,
     /// The target slots of each source slot. Like `mirrors`, it is made if a round asks for it.
-    pub by_source: Parts<Adjacency<E>>,
-    pub mirrors: [Parts<Mirrors>; 2],
+    pub by_source: PartRdd<Adjacency<E>>,
+    pub mirrors: [PartRdd<Mirrors>; 2],
 }
 
 /// A block that has yet to send its mail.
@@ -86,8 +86,8 @@ impl<K: Key, E: Data> Index<K, E> {
     }
 
     /// The layout for the operator at `site`.
-    pub fn layout(&self, site: &CallSite) -> Layout {
-        Layout { site: site.clone(), ..self.layout.clone() }
+    pub fn layout(&self, site: &CallSite) -> GraphLayout {
+        GraphLayout { site: site.clone(), ..self.layout.clone() }
     }
 
     /// The two ends of each edge, and each vertex without edges as both.
@@ -115,7 +115,7 @@ impl<K: Key, E: Data> Index<K, E> {
     /// The value of each vertex, in the order of the rosters.
     pub fn align<V: Data>(
         &self,
-        layout: &Layout,
+        layout: &GraphLayout,
         listed: Option<&Rdd<(K, V)>>,
         default: &Broadcast<Option<V>>,
     ) -> Rdd<V> {

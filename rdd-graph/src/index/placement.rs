@@ -6,7 +6,7 @@ use rdd_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::parts::{Layout, narrow};
+use crate::parts::{GraphLayout, narrow};
 
 /// While a record is indexed, it takes at most about this many times its size, and this much more.
 const COPIES: u64 = 3;
@@ -65,19 +65,19 @@ pub(crate) fn task_room(share: u64) -> u64 {
 
 /// One partition for each core, or as many times that as it takes for one to fit in half of a
 /// task's memory. Each further partition adds to the values that a round moves.
-pub(super) fn layout(job: &Job, site: &CallSite, sizes: &[Size]) -> Layout {
+pub(super) fn layout(job: &Job, site: &CallSite, sizes: &[Size]) -> GraphLayout {
     let bytes = sizes.iter().map(|size| size.bytes).sum::<u64>();
     let share = sizes.iter().map(|size| size.memory_share).min().unwrap_or(0);
     let needed = bytes.div_ceil(task_room(share)) as usize;
     let ctx = job.context().clone();
     let partitions = needed.max(1).next_multiple_of(ctx.default_parallelism());
     let task_bytes = Broadcast::new((bytes / partitions as u64).min(share / 2));
-    Layout { ctx, site: site.clone(), partitions, task_bytes }
+    GraphLayout { ctx, site: site.clone(), partitions, task_bytes }
 }
 
 /// The shuffle that brings each partition its edges, as `Vec`s.
 pub(super) fn place<K: Key, E: Data>(
-    layout: &Layout,
+    layout: &GraphLayout,
     edges: &Rdd<(K, K, E)>,
     sizes: &[Size],
 ) -> Dependency {

@@ -6,15 +6,15 @@ use super::Pregel;
 use super::steps::Step;
 use crate::exchange::{Inbox, Mail, SOURCE, Side, Sparse, TARGET, opposite, post, receive};
 use crate::index::{Adjacency, Block, Index, Mirrors, Packer, Roster};
-use crate::parts::{Layout, Part, Parts};
+use crate::parts::{GraphLayout, Part, PartRdd};
 
 /// The shuffle that brings each roster the messages that follow from `step`, which its vertices
 /// send from these `sides` of their edges.
 pub(super) fn deliver<K: Key, V, E: Data, P: Pregel<K, V, E>>(
-    (index, layout): (&Index<K, E>, &Layout),
+    (index, layout): (&Index<K, E>, &GraphLayout),
     program: &Broadcast<P>,
     sides: &Broadcast<Vec<Side>>,
-    step: &Parts<Step<P::State, P::Message>>,
+    step: &PartRdd<Step<P::State, P::Message>>,
 ) -> Dependency {
     let mut reading = vec![Dependency::one_to_one(&index.rosters), Dependency::one_to_one(step)];
     reading.extend(index.mirrors.iter().map(Dependency::one_to_one));

@@ -14,7 +14,7 @@ use crate::Graph;
 use crate::cuts::detach;
 use crate::index::Index;
 pub use program::{Direction, Pregel, Vertex};
-use run::Run;
+use run::PregelRun;
 
 impl<K: Key + Ord, V: Data, E: Data> Graph<K, V, E> {
     /// Runs a [`Pregel`] program now, as one job, and gives the last state of every vertex.
@@ -81,6 +81,6 @@ impl<K: Key + Ord, V: Data, E: Data> Graph<K, V, E> {
         let index = self.index(job, site)?;
         let layout = index.layout(site);
         let values = self.values(index, &layout);
-        Run { job, index, layout, source: self.source, values, program }.complete()
+        PregelRun { job, index, layout, source: self.source, values, program }.complete()
     }
 }

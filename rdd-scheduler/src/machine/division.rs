@@ -19,13 +19,13 @@ const MOST_REPEATED: f64 = 4.0;
 const RECORD_BYTES: f64 = 1024.0;
 
 /// The map outputs of one shuffle, in bytes.
-struct Input<'a> {
+struct InputSizes<'a> {
     shuffle: DivisibleShuffle,
     outputs: &'a MapLocations,
     buckets: Vec<f64>,
 }
 
-impl Input<'_> {
+impl InputSizes<'_> {
     /// Its buckets for one lane of a partition, or for all.
     fn buckets_of(&self, partition: usize, lane: Option<usize>) -> Range<usize> {
         let first = partition * self.shuffle.lanes;
@@ -54,7 +54,7 @@ pub fn divide<'a>(
         let input = |&shuffle: &DivisibleShuffle| {
             let outputs = outputs_of(&shuffle);
             let buckets = outputs.bucket_bytes(part.partitions.len() * shuffle.lanes);
-            Input { shuffle, outputs, buckets }
+            InputSizes { shuffle, outputs, buckets }
         };
         Vec::from_iter(part.shuffles.iter().map(input))
     }));
@@ -79,11 +79,11 @@ fn add(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
     (a.0 + b.0, a.1 + b.1)
 }
 
-fn bytes_of(inputs: &[Input], partition: usize, lane: Option<usize>) -> f64 {
+fn bytes_of(inputs: &[InputSizes], partition: usize, lane: Option<usize>) -> f64 {
     inputs.iter().map(|input| input.bytes(partition, lane)).sum()
 }
 
-fn portions(inputs: &[Input], partition: usize, target: f64, least: f64) -> Vec<Portion> {
+fn portions(inputs: &[InputSizes], partition: usize, target: f64, least: f64) -> Vec<Portion> {
     let lanes = inputs.iter().map(|input| input.shuffle.lanes).min().unwrap_or(1);
     if lanes == 1 {
         return cut(inputs, partition, None, target).unwrap_or_default();
@@ -103,12 +103,12 @@ fn portions(inputs: &[Input], partition: usize, target: f64, least: f64) -> Vec<
 
 /// Cuts one lane, or a partition without lanes. `None` if that would not pay.
 fn cut(
-    inputs: &[Input],
+    inputs: &[InputSizes],
     partition: usize,
     lane: Option<usize>,
     target: f64,
 ) -> Option<Vec<Portion>> {
-    let bytes = |input: &Input| input.bytes(partition, lane);
+    let bytes = |input: &InputSizes| input.bytes(partition, lane);
     let cuttable = inputs.iter().filter(|input| input.shuffle.cut != Cut::Never);
     let largest = cuttable.max_by(|a, b| bytes(a).total_cmp(&bytes(b)))?;
     let others = bytes_of(inputs, partition, lane) - bytes(largest);

@@ -14,12 +14,12 @@ use super::{Command, Machine, RoundOutline, RoundStage, StageOutline};
 /// Rounds share stages but not the edges between them: a checkpoint that was stored in the
 /// meantime gives a later round another way to the same shuffle.
 pub struct RoundState {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<StageNode>,
     pub earlier_reads: Arc<BTreeSet<CacheRead>>,
 }
 
 /// A stage as one round sees it.
-pub struct Node {
+pub struct StageNode {
     pub stage: StageId,
     pub parents: Vec<StageId>,
     /// Positions in the round.
@@ -36,7 +36,7 @@ impl Machine {
         if let Some(error) = &self.outage {
             return self.commands.push(Command::Finish(job, RoundEnd::Failed(error.clone())));
         }
-        let mut nodes: Vec<Node> = Vec::with_capacity(outline.stages.len());
+        let mut nodes: Vec<StageNode> = Vec::with_capacity(outline.stages.len());
         for (position, stage_outline) in outline.stages.iter().enumerate() {
             let stage = self.find_or_add_stage(stage_outline, &outline.partitions);
             self.stage_mut(stage).users.insert(job, position);
@@ -49,7 +49,7 @@ impl Machine {
                 incomplete_parents += usize::from(!parent.is_complete());
             }
             let (children, divisibility) = (Vec::new(), stage_outline.divisibility.clone());
-            nodes.push(Node {
+            nodes.push(StageNode {
                 stage,
                 parents,
                 children,
@@ -72,7 +72,7 @@ impl Machine {
     }
 
     /// The result stage is needed, and so is every incomplete parent of a needed stage.
-    fn needed_stages(&self, nodes: &[Node]) -> Vec<bool> {
+    fn needed_stages(&self, nodes: &[StageNode]) -> Vec<bool> {
         let mut needed = vec![false; nodes.len()];
         for (position, node) in nodes.iter().enumerate().rev() {
             let is_result = position + 1 == nodes.len();
@@ -115,7 +115,7 @@ impl Machine {
         let Some(round) = self.rounds.remove(&job) else {
             return;
         };
-        for Node { stage: id, .. } in round.nodes {
+        for StageNode { stage: id, .. } in round.nodes {
             let stage = self.stage_mut(id);
             stage.users.remove(&job);
             stage.needed_by.remove(&job);
@@ -150,7 +150,7 @@ impl Machine {
         }
     }
 
-    pub(super) fn node_mut(&mut self, member: RoundStage) -> &mut Node {
+    pub(super) fn node_mut(&mut self, member: RoundStage) -> &mut StageNode {
         let round = self.rounds.get_mut(&member.job).expect("stages name only running rounds");
         &mut round.nodes[member.position]
     }

@@ -9,17 +9,17 @@ use std::thread::{self, ThreadId};
 
 use rdd_sync::{Condvar, Mutex, MutexGuard};
 
-use super::relay::{Input, Relay};
+use super::relay::{News, Relay};
 
 pub struct Mailbox {
-    state: Mutex<State>,
+    state: Mutex<MailboxState>,
     relay_returned: Condvar,
     parallelism: AtomicUsize,
 }
 
 #[derive(Default)]
-struct State {
-    inputs: VecDeque<Input>,
+struct MailboxState {
+    unread: VecDeque<News>,
     /// Absent while a thread has it, before the mailbox opens and after it closes.
     relay: Option<Box<Relay>>,
     holder: Option<ThreadId>,
@@ -45,10 +45,10 @@ impl Mailbox {
         self.serve(state);
     }
 
-    pub fn send(&self, input: Input) {
+    pub fn send(&self, news: News) {
         let mut state = self.state.lock();
         if !state.closed {
-            state.inputs.push_back(input);
+            state.unread.push_back(news);
             self.serve(state);
         }
     }
@@ -58,11 +58,12 @@ impl Mailbox {
     pub fn close(&self) {
         let mut state = self.state.lock();
         state.closed = true;
-        state.inputs.push_back(Input::Stop);
+        state.unread.push_back(News::Stop);
         self.serve(state);
 
         let this_thread = thread::current().id();
-        let is_elsewhere = |state: &mut State| state.holder.is_some_and(|id| id != this_thread);
+        let is_elsewhere =
+            |state: &mut MailboxState| state.holder.is_some_and(|id| id != this_thread);
         let mut state = self.relay_returned.wait_while(self.state.lock(), None, is_elsewhere);
         let relay = state.relay.take();
         drop(state);
@@ -70,14 +71,14 @@ impl Mailbox {
     }
 
     /// Works off the queue, unless another thread has the relay and so will do it.
-    fn serve<'a>(&'a self, mut state: MutexGuard<'a, State>) {
+    fn serve<'a>(&'a self, mut state: MutexGuard<'a, MailboxState>) {
         let Some(mut relay) = state.relay.take() else {
             return;
         };
         state.holder = Some(thread::current().id());
-        while let Some(input) = state.inputs.pop_front() {
+        while let Some(news) = state.unread.pop_front() {
             drop(state);
-            relay.take_in(input);
+            relay.take_in(news);
             self.parallelism.store(relay.parallelism(), Ordering::Relaxed);
             state = self.state.lock();
         }

@@ -15,7 +15,7 @@ use rdd_core::{Error, ExecutorId, JobId, Result, TaskId};
 
 use self::alarm::Alarm;
 use self::mailbox::Mailbox;
-use self::relay::{Input, Relay};
+use self::relay::{News, Relay};
 use crate::{Policy, Workers};
 
 /// Runs a context's jobs on [`Workers`].
@@ -43,8 +43,8 @@ impl Scheduler {
         let dispatcher = Dispatcher(Arc::downgrade(&mailbox));
         let workers = Arc::new(workers(dispatcher.clone())?);
         let releases = dispatcher.clone();
-        services.on_release(move |resource| releases.send(Input::Release(resource)));
-        let alarm = Alarm::new(Arc::new(move || dispatcher.send(Input::Alarm)));
+        services.on_release(move |resource| releases.send(News::Release(resource)));
+        let alarm = Alarm::new(Arc::new(move || dispatcher.send(News::Alarm)));
         mailbox.open(Relay::new(services, policy, expected_cores, workers.clone(), alarm));
         Ok(Self { mailbox, _workers: workers, _executors: None })
     }
@@ -59,11 +59,11 @@ impl Scheduler {
 
 impl Runner for Scheduler {
     fn start(&self, round: Arc<Round>) {
-        self.mailbox.send(Input::Start(round));
+        self.mailbox.send(News::Start(round));
     }
 
     fn cancel(&self, job: JobId) {
-        self.mailbox.send(Input::Cancel(job));
+        self.mailbox.send(News::Cancel(job));
     }
 
     fn parallelism(&self) -> usize {
@@ -87,37 +87,37 @@ pub struct Dispatcher(Weak<Mailbox>);
 impl Dispatcher {
     /// An executor is ready for tasks. One that was lost and comes back needs a new id.
     pub fn executor_joined(&self, id: ExecutorId, host: &str, cores: usize, memory: u64) {
-        self.send(Input::ExecutorJoined { id, host: host.to_owned(), cores, memory });
+        self.send(News::ExecutorJoined { id, host: host.to_owned(), cores, memory });
     }
 
     /// An executor is gone, with its tasks and all that it held. A repeated call does nothing.
     pub fn executor_lost(&self, id: ExecutorId, reason: &str) {
-        self.send(Input::ExecutorLost(id, reason.to_owned()));
+        self.send(News::ExecutorLost(id, reason.to_owned()));
     }
 
     /// An executor will soon be taken away, and is to be drained.
     pub fn executor_leaving(&self, id: ExecutorId) {
-        self.send(Input::ExecutorLeaving(id));
+        self.send(News::ExecutorLeaving(id));
     }
 
     /// An executor has copied what it was bequeathed.
     pub fn inherited(&self, heir: ExecutorId, receipt: Receipt) {
-        self.send(Input::Inherited(heir, Box::new(receipt)));
+        self.send(News::Inherited(heir, Box::new(receipt)));
     }
 
     /// A task has ended. Late, repeated and unknown reports do nothing.
     pub fn task_ended(&self, task: TaskId, report: TaskReport) {
-        self.send(Input::TaskEnded(task, Box::new(report)));
+        self.send(News::TaskEnded(task, Box::new(report)));
     }
 
     /// No executor is left or coming: fails all running jobs, and later ones until one joins.
     pub fn fail_all(&self, error: Error) {
-        self.send(Input::FailAll(error));
+        self.send(News::FailAll(error));
     }
 
-    fn send(&self, input: Input) {
+    fn send(&self, news: News) {
         if let Some(mailbox) = self.0.upgrade() {
-            mailbox.send(input);
+            mailbox.send(news);
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::machine::{Command, Event, Machine, Output, RoundOutline, RoundStage, 
 use crate::{Launch, Policy, Workers};
 
 /// News for the scheduler.
-pub enum Input {
+pub enum News {
     Start(Arc<Round>),
     Cancel(JobId),
     Release(Resource),
@@ -107,10 +107,10 @@ impl Relay {
     }
 
     /// Acts on some news. A panic fails this and all later jobs, which would otherwise hang.
-    pub fn take_in(&mut self, input: Input) {
+    pub fn take_in(&mut self, news: News) {
         if !self.broken {
-            self.broken = catch_unwind(AssertUnwindSafe(|| self.act_on(input))).is_err();
-        } else if let Input::Start(round) = input {
+            self.broken = catch_unwind(AssertUnwindSafe(|| self.act_on(news))).is_err();
+        } else if let News::Start(round) = news {
             self.rounds.insert(round.job, round);
         }
         if self.broken {
@@ -122,11 +122,11 @@ impl Relay {
         }
     }
 
-    fn act_on(&mut self, input: Input) {
-        match input {
-            Input::Start(round) => self.start(round),
-            Input::Cancel(job) => self.feed(Event::RoundCancelled(job)),
-            Input::Release(resource) => {
+    fn act_on(&mut self, news: News) {
+        match news {
+            News::Start(round) => self.start(round),
+            News::Cancel(job) => self.feed(Event::RoundCancelled(job)),
+            News::Release(resource) => {
                 match resource {
                     Resource::Shuffle(shuffle) => self.feed(Event::ShuffleReleased(shuffle)),
                     Resource::Cache(cache) => self.feed(Event::CacheReleased(cache)),
@@ -136,30 +136,30 @@ impl Relay {
                 }
                 self.workers.release(resource);
             }
-            Input::TaskEnded(id, report) => self.task_ended(id, *report),
-            Input::ExecutorJoined { id, host, cores, memory } => {
+            News::TaskEnded(id, report) => self.task_ended(id, *report),
+            News::ExecutorJoined { id, host, cores, memory } => {
                 if self.executors.insert(id) {
                     self.services.executor_added(id, &host, cores, memory);
                     self.feed(Event::ExecutorJoined { executor: id, host, cores });
                 }
             }
-            Input::ExecutorLost(id, reason) => {
+            News::ExecutorLost(id, reason) => {
                 if self.executors.remove(&id) {
                     self.services.executor_removed(id, &reason, false);
                     self.feed(Event::ExecutorLost(id, reason));
                 }
             }
-            Input::ExecutorLeaving(id) => self.feed(Event::ExecutorLeaving(id)),
-            Input::Inherited(heir, receipt) => {
+            News::ExecutorLeaving(id) => self.feed(Event::ExecutorLeaving(id)),
+            News::Inherited(heir, receipt) => {
                 if self.executors.contains(&heir) {
                     self.services.inherited(heir, &receipt);
                     let Receipt { from, outputs, failure, .. } = *receipt;
                     self.feed(Event::HandedOver { from, heir, outputs, failure });
                 }
             }
-            Input::FailAll(error) => self.feed(Event::Outage(error)),
-            Input::Alarm => self.alarm.has_rung(),
-            Input::Stop => return self.stop(),
+            News::FailAll(error) => self.feed(Event::Outage(error)),
+            News::Alarm => self.alarm.has_rung(),
+            News::Stop => return self.stop(),
         }
         self.place();
     }

@@ -16,12 +16,12 @@ use super::slots::Slots;
 /// Dropping it cancels the running tasks. Unless that happens on one of its own threads, it also
 /// waits for them.
 pub struct TaskPool {
-    shared: Arc<Shared>,
+    shared: Arc<PoolState>,
     slots: Slots,
     sweeper: Slots,
 }
 
-struct Shared {
+struct PoolState {
     worker: Worker,
     running: Mutex<HashMap<TaskId, CancelFlag>>,
     released: Mutex<Vec<Resource>>,
@@ -37,7 +37,7 @@ impl TaskPool {
         }
         let (running, released, sweeping) = Default::default();
         Ok(Self {
-            shared: Arc::new(Shared { worker, running, released, sweeping }),
+            shared: Arc::new(PoolState { worker, running, released, sweeping }),
             slots: Slots::new("rdd-task", threads)?,
             sweeper: Slots::new("rdd-sweeper", 1)?,
         })
@@ -92,7 +92,7 @@ impl TaskPool {
     }
 }
 
-impl Shared {
+impl PoolState {
     fn sweep(&self) {
         let _sweeping = self.sweeping.lock();
         let resources = mem::take(&mut *self.released.lock());

@@ -14,7 +14,7 @@ const ALWAYS_HEAVY_SPILL_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum FindingKind {
     Skew,
     SlowTask,
     Spill,
@@ -24,7 +24,7 @@ pub enum Kind {
 
 #[derive(Serialize)]
 pub struct Finding<'a> {
-    pub kind: Kind,
+    pub kind: FindingKind,
     job: JobId,
     stage: StageId,
     first_attempt: u32,
@@ -35,7 +35,13 @@ pub struct Finding<'a> {
 }
 
 impl<'a> Finding<'a> {
-    fn new(kind: Kind, stage: &Stage, site: &'a CallSite, problem: String, advice: &str) -> Self {
+    fn new(
+        kind: FindingKind,
+        stage: &Stage,
+        site: &'a CallSite,
+        problem: String,
+        advice: &str,
+    ) -> Self {
         let (job, (stage, first_attempt)) = (stage.job, stage.key);
         Self { kind, job, stage, first_attempt, site, problem, advice: advice.into() }
     }
@@ -63,7 +69,7 @@ fn heavy_spill(stage: &Stage) -> Option<Finding<'_>> {
         } else {
             (&stage.site, "Raise RDD_MEMORY.")
         };
-        Finding::new(Kind::Spill, stage, site, problem, advice)
+        Finding::new(FindingKind::Spill, stage, site, problem, advice)
     })
 }
 
@@ -78,7 +84,7 @@ fn recomputed(stage: &Stage) -> Option<Finding<'_>> {
     } else {
         "Call cache() on it, or persist(StorageLevel::MemoryAndDisk) if it does not fit in memory."
     };
-    Some(Finding::new(Kind::Recomputed, stage, site, problem, advice))
+    Some(Finding::new(FindingKind::Recomputed, stage, site, problem, advice))
 }
 
 fn few_partitions(stage: &Stage) -> Option<Finding<'_>> {
@@ -92,7 +98,7 @@ fn few_partitions(stage: &Stage) -> Option<Finding<'_>> {
         let advice = format!(
             "Ask this operator for {wanted} partitions, or call repartition({wanted}) after it."
         );
-        Finding::new(Kind::FewPartitions, stage, &stage.origin, problem, &advice)
+        Finding::new(FindingKind::FewPartitions, stage, &stage.origin, problem, &advice)
     })
 }
 

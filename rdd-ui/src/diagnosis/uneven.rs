@@ -7,7 +7,7 @@ use indicatif::HumanCount;
 use rdd_core::events::HotKey;
 use rdd_core::{CallSite, ExecutorId, ShuffleId};
 
-use super::{Finding, Kind, seconds, why_whole};
+use super::{Finding, FindingKind, seconds, why_whole};
 use crate::clock::{Micros, NOTICEABLE};
 use crate::history::{History, Stage, Status};
 
@@ -182,12 +182,12 @@ impl<'a> Uneven<'a, '_> {
             }
             _ => "Split the largest inputs, or call repartition() after this operator.",
         };
-        Finding::new(Kind::Skew, self.stage, site, problem, advice)
+        Finding::new(FindingKind::Skew, self.stage, site, problem, advice)
     }
 
     fn slow_task(&self, problem: String, shuffle: Option<ShuffleId>) -> Finding<'a> {
         let advice = "If its records cost more than the others, give this operator more partitions. \
             If its machine is slow, set RDD_SPECULATION.";
-        Finding::new(Kind::SlowTask, self.stage, self.site(shuffle), problem, advice)
+        Finding::new(FindingKind::SlowTask, self.stage, self.site(shuffle), problem, advice)
     }
 }

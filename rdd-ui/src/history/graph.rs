@@ -16,11 +16,11 @@ const MAX_LANDMARKS: usize = 4;
 
 /// Parents come before children.
 #[derive(Default, Serialize)]
-pub struct Graph(Vec<Node>);
+pub struct Graph(Vec<GraphNode>);
 
 /// One RDD, or a run of them that is described by its first.
 #[derive(Serialize)]
-struct Node {
+struct GraphNode {
     rdd: RddId,
     rdds: usize,
     name: Option<String>,
@@ -40,12 +40,12 @@ struct Node {
 
 impl Graph {
     pub fn new(rdds: &[RddInfo], computed: &[bool]) -> Self {
-        let mut nodes: Vec<Node> = Vec::new();
+        let mut nodes: Vec<GraphNode> = Vec::new();
         let mut places = HashMap::new();
         let mut in_run = false;
         for ((rdd, &computed), alone) in rdds.iter().zip(computed).zip(stands_alone(rdds)) {
             if alone || !in_run {
-                nodes.push(Node::empty(rdd));
+                nodes.push(GraphNode::empty(rdd));
             }
             in_run = !alone;
             let place = nodes.len() - 1;
@@ -72,7 +72,7 @@ impl Graph {
     }
 }
 
-impl Node {
+impl GraphNode {
     fn empty(rdd: &RddInfo) -> Self {
         Self {
             rdd: rdd.rdd,

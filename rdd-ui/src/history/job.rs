@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::graph::{self, Graph};
 use super::stages::{MAX_STAGES, Stages};
 use super::timeline::Timeline;
-use super::{Run, Stage, StageKey, Status, Totals, shortened};
+use super::{RunRecord, Stage, StageKey, Status, Totals, shortened};
 use crate::clock::{Micros, micros};
 
 /// Each turn of a loop skips all earlier turns. Beyond this many, only those that it reads show.
@@ -19,7 +19,7 @@ const MAX_OPERATORS: usize = 100;
 
 pub struct Job {
     pub info: JobInfo,
-    pub run: Run,
+    pub run: RunRecord,
     pub totals: Totals,
     pub timeline: Timeline,
     pub stages_run: u64,
@@ -62,7 +62,7 @@ impl Job {
         info.description = info.description.as_deref().map(shortened);
         Self {
             info,
-            run: Run::new(Status::Running, now),
+            run: RunRecord::new(Status::Running, now),
             totals: Totals::default(),
             timeline: Timeline::default(),
             stages_run: 0,

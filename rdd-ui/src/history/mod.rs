@@ -31,7 +31,7 @@ use executors::Executors;
 pub use job::Job;
 use operators::Operators;
 use repeats::Repeats;
-pub use run::{Run, Status};
+pub use run::{RunRecord, Status};
 pub use stage::{Stage, StageKey};
 use stages::Stages;
 pub use totals::Totals;

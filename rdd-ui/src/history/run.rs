@@ -15,14 +15,14 @@ pub enum Status {
     Skipped,
 }
 
-pub struct Run {
+pub struct RunRecord {
     pub status: Status,
     pub start: Micros,
     end: Micros,
     pub error: Option<String>,
 }
 
-impl Run {
+impl RunRecord {
     pub fn new(status: Status, now: Micros) -> Self {
         Self { status, start: now, end: now, error: None }
     }

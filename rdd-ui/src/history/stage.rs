@@ -8,7 +8,7 @@ use rdd_core::{CallSite, JobId, ShuffleId, StageId, TaskId};
 use super::graph::{self, Graph};
 use super::repeats::Repeat;
 use super::tasks::{self, Successes};
-use super::{Run, Status, Totals, shortened, totals};
+use super::{RunRecord, Status, Totals, shortened, totals};
 use crate::clock::{Micros, micros};
 
 const MAX_UNFINISHED: usize = 100;
@@ -31,7 +31,7 @@ pub struct Stage {
     pub graph: Graph,
     /// The time in its shuffle or action.
     pub output_time: Micros,
-    pub run: Run,
+    pub run: RunRecord,
     /// The latest attempt, from 0.
     pub attempt: u32,
     pub partitions: usize,
@@ -88,7 +88,7 @@ impl Stage {
             records_sampled: 0,
             graph: Graph::new(&info.rdds, computed),
             output_time: 0,
-            run: Run::new(Status::Skipped, now),
+            run: RunRecord::new(Status::Skipped, now),
             attempt: info.attempt,
             partitions: info.rdds.last().map_or(info.tasks, |rdd| rdd.partitions),
             divided: BTreeMap::new(),
@@ -133,7 +133,7 @@ impl Stage {
 
     pub fn start_attempt(&mut self, info: &StageInfo, cores: usize, now: Micros) {
         self.count_time(now);
-        self.run = Run::new(Status::Running, self.run.start);
+        self.run = RunRecord::new(Status::Running, self.run.start);
         self.attempt = info.attempt;
         self.setback = None;
         // An attempt leaves out the tasks that still run for the one before.

@@ -20,7 +20,7 @@ const ANSWER_TIME: Duration = Duration::from_secs(30);
 const CALLS_AT_ONCE: usize = 16;
 
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum ObjectKind {
     Job,
     Pod,
     Secret,
@@ -28,7 +28,7 @@ pub enum Kind {
     Review,
 }
 
-impl Kind {
+impl ObjectKind {
     /// The path of its group, its name in paths and roles, and the verbs that the driver uses.
     fn describe(self) -> (&'static str, &'static str, &'static str) {
         match self {
@@ -65,37 +65,37 @@ impl Api {
     }
 
     pub fn pods(&self, filter: &ListParams) -> Result<Vec<Value>> {
-        let list = self.call("list", Kind::Pod, |pods| pods.list(filter));
+        let list = self.call("list", ObjectKind::Pod, |pods| pods.list(filter));
         let mut list = self.runtime.block_on(list)?;
         Ok(list["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
     }
 
     /// The name of the pod that the login's token was made for, if any.
     pub fn pod_of_login(&self) -> Result<Option<String>> {
-        let review = self.create(Kind::Review, &json!({}))?;
+        let review = self.create(ObjectKind::Review, &json!({}))?;
         let names = &review["status"]["userInfo"]["extra"]["authentication.kubernetes.io/pod-name"];
         Ok(names[0].as_str().map(str::to_owned))
     }
 
-    pub fn create(&self, kind: Kind, object: &Value) -> Result<Value> {
+    pub fn create(&self, kind: ObjectKind, object: &Value) -> Result<Value> {
         self.runtime.block_on(self.call("create", kind, |all| post(all, object)))
     }
 
     /// Stops at the first that fails.
-    pub fn create_all(&self, kind: Kind, objects: impl Iterator<Item = Value>) -> Result<()> {
+    pub fn create_all(&self, kind: ObjectKind, objects: impl Iterator<Item = Value>) -> Result<()> {
         let create = |object| self.call("create", kind, move |all| post(all, &object));
         let calls = stream::iter(objects).map(create).buffered(CALLS_AT_ONCE);
         self.runtime.block_on(calls.map_ok(drop).try_collect())
     }
 
     /// `false` if there is no such object.
-    pub fn patch(&self, kind: Kind, name: &str, changes: &Value) -> Result<bool> {
+    pub fn patch(&self, kind: ObjectKind, name: &str, changes: &Value) -> Result<bool> {
         let patch = |all: Request| all.patch(name, &PatchParams::default(), &Patch::Merge(changes));
         was_found(self.runtime.block_on(self.call("patch", kind, patch)))
     }
 
     /// Deletes it if it is there, and with it what it owns.
-    pub fn delete(&self, kind: Kind, name: &str) -> Result<()> {
+    pub fn delete(&self, kind: ObjectKind, name: &str) -> Result<()> {
         let delete = |all: Request| all.delete(name, &DeleteParams::background());
         was_found(self.runtime.block_on(self.call("delete", kind, delete))).map(drop)
     }
@@ -103,14 +103,14 @@ impl Api {
     async fn call(
         &self,
         verb: &str,
-        kind: Kind,
+        kind: ObjectKind,
         request: impl FnOnce(Request) -> Result<http::Request<Vec<u8>>, request::Error>,
     ) -> Result<Value> {
         let Config { cluster_url, default_namespace: namespace, .. } = &self.config;
         let (group, resource, verbs) = kind.describe();
         let answer = async {
             let all = Request::new(match kind {
-                Kind::Review => format!("/{group}/{resource}"),
+                ObjectKind::Review => format!("/{group}/{resource}"),
                 _ => format!("/{group}/namespaces/{namespace}/{resource}"),
             });
             self.client()?.request(request(all).map_err(kube::Error::BuildRequest)?).await

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rdd_core::Result;
 use serde_json::{Value, json};
 
-use super::api::{Api, Kind};
+use super::api::{Api, ObjectKind};
 use super::manifests::reference_to;
 
 const MIN_LEASE: Duration = Duration::from_secs(10);
@@ -43,7 +43,7 @@ impl Owner {
         {
             if self.reference.is_some() {
                 // It may not have followed its Job yet.
-                api.delete(Kind::Secret, &self.name)?;
+                api.delete(ObjectKind::Secret, &self.name)?;
                 self.reference = None;
             }
             self.secret["metadata"]["ownerReferences"] = json!([lease.take(api, &self.name)?]);
@@ -51,14 +51,17 @@ impl Owner {
         match &mut self.reference {
             Some(reference) => Ok(reference),
             none => {
-                let secret = api.create(Kind::Secret, &self.secret)?;
+                let secret = api.create(ObjectKind::Secret, &self.secret)?;
                 Ok(none.insert(reference_to(&secret, "v1", "Secret")))
             }
         }
     }
 
     pub fn delete(&self, api: &Api) -> Result<()> {
-        api.delete(if self.lease.is_some() { Kind::Job } else { Kind::Secret }, &self.name)
+        api.delete(
+            if self.lease.is_some() { ObjectKind::Job } else { ObjectKind::Secret },
+            &self.name,
+        )
     }
 }
 
@@ -73,10 +76,10 @@ impl Lease {
     /// Makes the Job, and returns a reference to it.
     fn take(&mut self, api: &Api, name: &str) -> Result<Value> {
         // A driver that may not renew it should fail now, and not when it runs out.
-        api.patch(Kind::Job, name, &json!({}))?;
+        api.patch(ObjectKind::Job, name, &json!({}))?;
         let now = (SystemTime::now(), Instant::now());
         self.job["spec"]["activeDeadlineSeconds"] = self.deadline(now.0);
-        let job = api.create(Kind::Job, &self.job)?;
+        let job = api.create(ObjectKind::Job, &self.job)?;
         self.taken = Some(now);
         Ok(reference_to(&job, "batch/v1", "Job"))
     }
@@ -86,7 +89,8 @@ impl Lease {
         let Some((made, renewed)) = self.taken else { return Ok(false) };
         if renewed.elapsed() >= self.length / RENEWALS_PER_LEASE {
             let changes = json!({ "spec": { "activeDeadlineSeconds": self.deadline(made) } });
-            self.taken = api.patch(Kind::Job, name, &changes)?.then(|| (made, Instant::now()));
+            self.taken =
+                api.patch(ObjectKind::Job, name, &changes)?.then(|| (made, Instant::now()));
         }
         Ok(self.taken.is_some())
     }

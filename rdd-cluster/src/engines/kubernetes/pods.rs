@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use kube::api::ListParams;
 use rdd_core::{Error, Result};
 
-use super::api::{Api, Kind};
+use super::api::{Api, ObjectKind};
 use super::manifests::{Blueprint, LABEL};
 use super::owner::Owner;
 use super::status::Pod;
@@ -91,7 +91,7 @@ impl Pods {
         let numbers = self.made + 1..=self.made + count.min(MAX_PODS_PER_LOOK) as u64;
         self.made = *numbers.end();
         let pod = |number| self.blueprint.pod(&format!("{}-{number}", self.name), owner);
-        self.api.create_all(Kind::Pod, numbers.map(pod))
+        self.api.create_all(ObjectKind::Pod, numbers.map(pod))
     }
 
     /// Deletes the pods that are over, and returns those that count.
@@ -107,7 +107,7 @@ impl Pods {
         }
         self.ends = over.iter().map(|pod| (pod.name.clone(), pod.sentence())).collect();
         // If it fails, the next look tries again.
-        let _ = over.iter().try_for_each(|pod| self.api.delete(Kind::Pod, &pod.name));
+        let _ = over.iter().try_for_each(|pod| self.api.delete(ObjectKind::Pod, &pod.name));
         pods.retain(|pod| !self.leaving.contains(&pod.name));
         pods
     }
@@ -172,7 +172,7 @@ impl Deployment for Pods {
         self.executor_leaving(name);
         // It may be frozen or cut off. The name is the executor's own word, so check it.
         if name.starts_with(&self.name) {
-            let _ = self.api.delete(Kind::Pod, name);
+            let _ = self.api.delete(ObjectKind::Pod, name);
         }
     }
 

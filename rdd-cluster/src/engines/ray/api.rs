@@ -27,7 +27,7 @@ const MAX_ANSWER_BYTES: u64 = 64 << 20;
 const MAX_QUOTED_CHARS: usize = 1000;
 
 #[derive(Deserialize)]
-pub struct Node {
+pub struct RayNode {
     pub node_ip: String,
     #[serde(default)]
     pub is_head_node: bool,
@@ -36,7 +36,7 @@ pub struct Node {
     resources_total: HashMap<String, f64>,
 }
 
-impl Node {
+impl RayNode {
     fn cpus(&self) -> usize {
         self.resources_total.get("CPU").map_or(0, |&cpus| cpus as usize)
     }
@@ -88,18 +88,19 @@ impl JobsApi {
         })
     }
 
-    pub fn living_nodes(&self) -> Result<Vec<Node>> {
+    pub fn living_nodes(&self) -> Result<Vec<RayNode>> {
         let mut answer: Value = self.get("/api/v0/nodes?limit=10000").map_err(|error| {
             let port = "ray:// takes the address of Ray's dashboard, which is usually on port 8265";
             if error.kind() == ErrorKind::InvalidInput { error } else { error.advice(port) }
         })?;
         let nodes = answer.pointer_mut("/data/result/result").map(Value::take).unwrap_or_default();
-        let nodes = Vec::<Node>::deserialize(nodes).map_err(|error| self.misunderstood(error))?;
+        let nodes =
+            Vec::<RayNode>::deserialize(nodes).map_err(|error| self.misunderstood(error))?;
         Ok(nodes.into_iter().filter(|node| node.state == "ALIVE").collect())
     }
 
     pub fn cpus_of_nodes(&self) -> Result<Vec<usize>> {
-        Ok(self.living_nodes()?.iter().map(Node::cpus).collect())
+        Ok(self.living_nodes()?.iter().map(RayNode::cpus).collect())
     }
 
     /// Asking also makes Ray keep the package for another ten minutes.

@@ -10,7 +10,7 @@ use rdd_codec::{Compression, decode_block, encode_block};
 use rdd_core::{Batches, Bytes, Partition, Result, TaskContext};
 use serde::{Deserialize, Serialize};
 
-use super::lists::{Lists, Name, Naming};
+use super::lists::{Lists, Naming, VertexName};
 use crate::index::Dictionary;
 use crate::parts::Part;
 
@@ -102,7 +102,7 @@ struct Counter {
     here: usize,
     naming: Naming,
     lists: Part<Lists>,
-    positions: Dictionary<Name>,
+    positions: Dictionary<VertexName>,
     /// For each name of `lists`, in how many directions it has an edge with the first corner.
     marks: Vec<u8>,
     seconds: Vec<Tally>,
@@ -177,7 +177,7 @@ impl Counter {
         Vec::from_iter(seconds.chain(thirds.map(|(&name, &tally)| self.finding(name, tally))))
     }
 
-    fn finding(&self, name: Name, tally: Tally) -> Finding {
+    fn finding(&self, name: VertexName, tally: Tally) -> Finding {
         (self.naming.owner(name) as u32, (self.naming.id(name), tally))
     }
 }

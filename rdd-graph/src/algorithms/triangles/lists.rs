@@ -9,14 +9,14 @@ use crate::index::{Adjacency, Block, Dictionary, Roster, counts};
 use crate::parts::Part;
 
 /// A vertex in the whole graph: its id in its roster, and below that the roster's partition.
-pub(super) type Name = u64;
+pub(super) type VertexName = u64;
 
 /// A name, and above it the vertex's rough number of edges.
 type Rank = u64;
 const NAME_BITS: u32 = 54;
 
 /// The id of the lesser end, the greater end, and a bit for the direction of the edge.
-type Link = (u32, Name, u8);
+type Link = (u32, VertexName, u8);
 
 /// Links for a partition, with its number.
 pub(super) type Links = (u32, Part<Vec<Link>>);
@@ -32,15 +32,15 @@ impl Naming {
         Self { owner_bits: partition.count().next_power_of_two().ilog2() }
     }
 
-    pub fn name(self, owner: usize, id: u32) -> Name {
+    pub fn name(self, owner: usize, id: u32) -> VertexName {
         u64::from(id) << self.owner_bits | owner as u64
     }
 
-    pub fn owner(self, name: Name) -> usize {
+    pub fn owner(self, name: VertexName) -> usize {
         (name & ((1 << self.owner_bits) - 1)) as usize
     }
 
-    pub fn id(self, name: Name) -> u32 {
+    pub fn id(self, name: VertexName) -> u32 {
         (name >> self.owner_bits) as u32
     }
 }
@@ -81,7 +81,7 @@ pub(super) fn orient<E: Data>(partition: &Partition) -> Result<Vec<Links>> {
 /// The greater neighbours of each vertex of a roster.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Lists {
-    pub names: Vec<Name>,
+    pub names: Vec<VertexName>,
     /// Positions in `names`, each with the number of directions that have an edge: 1 or 2.
     pub rows: Adjacency<u8>,
 }
