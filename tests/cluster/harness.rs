@@ -114,7 +114,12 @@ fn a_bad_variable_does_not_matter_where_code_makes_the_setting() {
 fn children_get_the_drivers_variables_but_not_its_secrets() {
     const PRIVATE: &str = "for the driver alone";
     if env::var_os(ALONE).is_none() {
-        let secrets = ["RDD_SECRET", "AWS_SECRET_ACCESS_KEY", "AZURE_STORAGE_ACCOUNT_KEY"];
+        let secrets = [
+            "RDD_SECRET",
+            "AWS_SECRET_ACCESS_KEY",
+            "AZURE_STORAGE_ACCOUNT_KEY",
+            "GOOGLE_BEARER_TOKEN",
+        ];
         return assert_passes_alone(&secrets.map(|name| (name, PRIVATE)));
     }
     let cluster = Cluster::new(1);
