@@ -37,6 +37,16 @@ impl InputSizes<'_> {
     }
 }
 
+/// One partition of some inputs, in bytes.
+struct PartitionSizes<'a> {
+    inputs: &'a [InputSizes<'a>],
+    /// Its number in their shuffles.
+    index: usize,
+    /// In all inputs together. It counts as one lane unless each of them has several.
+    lanes: Vec<f64>,
+    total: f64,
+}
+
 /// The portions of those `wanted` partitions that are to be divided.
 pub fn divide<'a>(
     parts: &[Divisible],
@@ -60,18 +70,17 @@ pub fn divide<'a>(
     }));
     let weighed = Vec::from_iter(wanted.filter_map(|partition| {
         let at = parts.partition_point(|part| part.partitions.end <= partition);
-        let own = partition.checked_sub(parts.get(at)?.partitions.start)?;
-        Some((partition, &inputs[at][..], own, bytes_of(&inputs[at], own, None)))
+        let index = partition.checked_sub(parts.get(at)?.partitions.start)?;
+        Some((partition, PartitionSizes::new(&inputs[at], index)))
     }));
-    let total: f64 = weighed.iter().map(|&(.., bytes)| bytes).sum();
+    let total: f64 = weighed.iter().map(|(_, sizes)| sizes.total).sum();
     let (fair, mean) = (total / cores as f64, total / weighed.len() as f64);
     // One that is large among many may start last, and then holds the stage up too.
     let large = (1.25 * fair).min((fair / 2.0).max(2.0 * mean)) * rule.excess;
     let least = large.max(rule.least_partition * record_bytes);
     let target = (fair / PORTIONS_PER_CORE * rule.excess).max(rule.least_portion * record_bytes);
-    let large = weighed.into_iter().filter(|&(.., bytes)| bytes > least);
-    let divided =
-        large.map(|(partition, inputs, own, _)| (partition, portions(inputs, own, target, least)));
+    let large = weighed.into_iter().filter(|(_, sizes)| sizes.total > least);
+    let divided = large.map(|(partition, sizes)| (partition, sizes.portions(target, least)));
     divided.filter(|(_, portions)| portions.len() > 1).collect()
 }
 
@@ -79,51 +88,49 @@ fn add(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
     (a.0 + b.0, a.1 + b.1)
 }
 
-fn bytes_of(inputs: &[InputSizes], partition: usize, lane: Option<usize>) -> f64 {
-    inputs.iter().map(|input| input.bytes(partition, lane)).sum()
-}
-
-fn portions(inputs: &[InputSizes], partition: usize, target: f64, least: f64) -> Vec<Portion> {
-    let lanes = inputs.iter().map(|input| input.shuffle.lanes).min().unwrap_or(1);
-    if lanes == 1 {
-        return cut(inputs, partition, None, target).unwrap_or_default();
+impl<'a> PartitionSizes<'a> {
+    fn new(inputs: &'a [InputSizes<'a>], index: usize) -> Self {
+        let count = inputs.iter().map(|input| input.shuffle.lanes).min().unwrap_or(1);
+        let bytes = |lane| inputs.iter().map(|input| input.bytes(index, lane)).sum::<f64>();
+        let lanes = Vec::from_iter((0..count).map(|lane| bytes((count > 1).then_some(lane))));
+        Self { inputs, index, total: lanes.iter().sum(), lanes }
     }
-    let sizes = Vec::from_iter((0..lanes).map(|lane| bytes_of(inputs, partition, Some(lane))));
-    let cut_if_hot = |run: Range<usize>| {
-        let portions = (run.len() == 1).then(|| cut(inputs, partition, Some(run.start), target));
-        portions.flatten().unwrap_or(vec![Portion { lanes: Some(run), cut: None }])
-    };
-    let portions = Vec::from_iter(runs(&sizes, target).into_iter().flat_map(cut_if_hot));
-    // Nothing is gained by taking a little away from a key that must stay together.
-    let largest = sizes.iter().copied().fold(0.0, f64::max);
-    let rest = sizes.iter().sum::<f64>() - largest;
-    let is_cut = portions.iter().any(|portion| portion.cut.is_some());
-    if is_cut || rest >= least.min(largest / 4.0) { portions } else { Vec::new() }
-}
 
-/// Cuts one lane, or a partition without lanes. `None` if that would not pay.
-fn cut(
-    inputs: &[InputSizes],
-    partition: usize,
-    lane: Option<usize>,
-    target: f64,
-) -> Option<Vec<Portion>> {
-    let bytes = |input: &InputSizes| input.bytes(partition, lane);
-    let cuttable = inputs.iter().filter(|input| input.shuffle.cut != Cut::Never);
-    let largest = cuttable.max_by(|a, b| bytes(a).total_cmp(&bytes(b)))?;
-    let others = bytes_of(inputs, partition, lane) - bytes(largest);
-    let sizes = largest.outputs.map_bytes(largest.buckets_of(partition, lane));
-    let runs = runs(&sizes, target.max(others / MOST_REPEATED));
-    if runs.len() < 2 {
-        return None;
+    fn portions(&self, target: f64, least: f64) -> Vec<Portion> {
+        if self.lanes.len() == 1 {
+            return self.cut(None, target).unwrap_or_default();
+        }
+        let cut_if_hot = |run: Range<usize>| {
+            let portions = (run.len() == 1).then(|| self.cut(Some(run.start), target));
+            portions.flatten().unwrap_or(vec![Portion { lanes: Some(run), cut: None }])
+        };
+        let portions = Vec::from_iter(runs(&self.lanes, target).into_iter().flat_map(cut_if_hot));
+        // Nothing is gained by taking a little away from a key that must stay together.
+        let largest = self.lanes.iter().copied().fold(0.0, f64::max);
+        let rest = self.total - largest;
+        let is_cut = portions.iter().any(|portion| portion.cut.is_some());
+        if is_cut || rest >= least.min(largest / 4.0) { portions } else { Vec::new() }
     }
-    let unmatched = (largest.shuffle.cut == Cut::WithUnmatched).then_some(Maps::Unmatched);
-    let portion = |maps| Portion {
-        lanes: lane.map(|lane| lane..lane + 1),
-        cut: Some((largest.shuffle.id, maps)),
-    };
-    // The unmatched records first, as finding them reads the most.
-    Some(unmatched.into_iter().chain(runs.into_iter().map(Maps::Only)).map(portion).collect())
+
+    /// Cuts one lane, or a partition without lanes. `None` if that would not pay.
+    fn cut(&self, lane: Option<usize>, target: f64) -> Option<Vec<Portion>> {
+        let cuttable = self.inputs.iter().filter(|input| input.shuffle.cut != Cut::Never);
+        let weighed = cuttable.map(|input| (input, input.bytes(self.index, lane)));
+        let (largest, bytes) = weighed.max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let others = self.lanes[lane.unwrap_or(0)] - bytes;
+        let sizes = largest.outputs.map_bytes(largest.buckets_of(self.index, lane));
+        let runs = runs(&sizes, target.max(others / MOST_REPEATED));
+        if runs.len() < 2 {
+            return None;
+        }
+        let unmatched = (largest.shuffle.cut == Cut::WithUnmatched).then_some(Maps::Unmatched);
+        let portion = |maps| Portion {
+            lanes: lane.map(|lane| lane..lane + 1),
+            cut: Some((largest.shuffle.id, maps)),
+        };
+        // The unmatched records first, as finding them reads the most.
+        Some(unmatched.into_iter().chain(runs.into_iter().map(Maps::Only)).map(portion).collect())
+    }
 }
 
 /// Covers `sizes` with runs that are as near to `target` as they can be. One of over twice that
