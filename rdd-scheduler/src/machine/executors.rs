@@ -20,6 +20,7 @@ pub struct Executors {
     freed: BTreeSet<ExecutorId>,
 }
 
+#[derive(Default)]
 struct Executor {
     host: String,
     cores: usize,
@@ -90,18 +91,7 @@ impl Executors {
             return;
         }
         self.by_host.entry(host.clone()).or_default().insert(id);
-        let running = Vec::new();
-        let executor = Executor {
-            host,
-            cores,
-            running,
-            last_task: None,
-            strikes: 0,
-            aside_until: None,
-            is_leaving: false,
-            last_active: Some(now),
-            accused: Vec::new(),
-        };
+        let executor = Executor { host, cores, last_active: Some(now), ..Executor::default() };
         self.cores += cores;
         self.usable.add(id, &executor);
         self.freed.insert(id);

@@ -11,6 +11,7 @@ use rdd_sync::{Condvar, Mutex, MutexGuard};
 
 use super::relay::{News, Relay};
 
+#[derive(Default)]
 pub struct Mailbox {
     state: Mutex<MailboxState>,
     relay_returned: Condvar,
@@ -27,19 +28,12 @@ struct MailboxState {
 }
 
 impl Mailbox {
-    pub fn new(parallelism: usize) -> Self {
-        Self {
-            state: Mutex::default(),
-            relay_returned: Condvar::default(),
-            parallelism: AtomicUsize::new(parallelism),
-        }
-    }
-
     pub fn parallelism(&self) -> usize {
         self.parallelism.load(Ordering::Relaxed)
     }
 
     pub fn open(&self, relay: Relay) {
+        self.parallelism.store(relay.parallelism(), Ordering::Relaxed);
         let mut state = self.state.lock();
         state.relay = Some(Box::new(relay));
         self.serve(state);

@@ -16,6 +16,7 @@ use rdd_core::{Error, ExecutorId, JobId, Result, TaskId};
 use self::alarm::Alarm;
 use self::mailbox::Mailbox;
 use self::relay::{News, Relay};
+use crate::machine::Machine;
 use crate::{Policy, Workers};
 
 /// Runs a context's jobs on [`Workers`].
@@ -39,13 +40,14 @@ impl Scheduler {
         expected_cores: usize,
         workers: impl FnOnce(Dispatcher) -> Result<B>,
     ) -> Result<Self> {
-        let mailbox = Arc::new(Mailbox::new(expected_cores));
+        let mailbox = Arc::<Mailbox>::default();
         let dispatcher = Dispatcher(Arc::downgrade(&mailbox));
         let workers = Arc::new(workers(dispatcher.clone())?);
         let releases = dispatcher.clone();
         services.on_release(move |resource| releases.send(News::Release(resource)));
         let alarm = Alarm::new(Arc::new(move || dispatcher.send(News::Alarm)));
-        mailbox.open(Relay::new(services, policy, expected_cores, workers.clone(), alarm));
+        let machine = Machine::new(policy, expected_cores);
+        mailbox.open(Relay::new(machine, services, workers.clone(), alarm));
         Ok(Self { mailbox, _workers: workers, _executors: None })
     }
 

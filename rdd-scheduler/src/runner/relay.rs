@@ -14,9 +14,9 @@ use rdd_core::{Error, ErrorKind, ExecutorId, JobId, StageId, TaskId};
 
 use super::alarm::Alarm;
 use crate::machine::{Command, Event, Machine, Output, RoundOutline, RoundStage, Verdict};
-use crate::{Launch, Policy, Workers};
+use crate::{Launch, Workers};
 
-/// News for the scheduler.
+/// What jobs, workers and the clock tell the scheduler.
 pub enum News {
     Start(Arc<Round>),
     Cancel(JobId),
@@ -47,15 +47,24 @@ pub struct Relay {
     broken: bool,
 }
 
+/// An attempt at a stage of a round, which may have finished.
+#[derive(Clone)]
 struct Attempt {
     number: u32,
-    assignment: Assignment,
+    round: Arc<Round>,
+    position: usize,
     inputs: Arc<StageInputs>,
 }
 
+impl Attempt {
+    fn stage(&self) -> &Arc<Stage> {
+        &self.round.stages[self.position]
+    }
+}
+
 struct Task {
-    assignment: Assignment,
-    inputs: Arc<StageInputs>,
+    /// With the inputs that it had when the task was sent.
+    attempt: Attempt,
     info: TaskInfo,
     /// One that was sent ahead and never started is none of the user's business.
     has_started: bool,
@@ -63,29 +72,15 @@ struct Task {
     report: Option<TaskReport>,
 }
 
-/// A stage of a round, which may have finished.
-#[derive(Clone)]
-struct Assignment {
-    round: Arc<Round>,
-    position: usize,
-}
-
-impl Assignment {
-    fn stage(&self) -> &Arc<Stage> {
-        &self.round.stages[self.position]
-    }
-}
-
 impl Relay {
     pub fn new(
+        machine: Machine,
         services: Arc<Services>,
-        policy: Policy,
-        expected_cores: usize,
         workers: Arc<dyn Workers>,
         alarm: Alarm,
     ) -> Self {
         Self {
-            machine: Machine::new(policy, expected_cores),
+            machine,
             services,
             workers,
             alarm,
@@ -225,19 +220,15 @@ impl Relay {
 
     fn carry_out(&mut self, command: Command) {
         match command {
-            Command::StartAttempt { member, stage, attempt, tasks, inputs } => {
-                let assignment = self.assignment(member);
-                assignment.round.stage_started(assignment.stage(), stage, attempt, tasks);
-                self.attempts.insert(stage, Attempt { number: attempt, assignment, inputs });
+            Command::StartAttempt { member, stage, attempt: number, tasks, inputs } => {
+                let round = Arc::clone(&self.rounds[&member.job]);
+                let attempt = Attempt { number, round, position: member.position, inputs };
+                attempt.round.stage_started(attempt.stage(), stage, number, tasks);
+                self.attempts.insert(stage, attempt);
             }
             Command::EndAttempt { stage, attempt, error } => {
-                if let Some(Attempt { assignment, .. }) = self.attempts.remove(&stage) {
-                    assignment.round.stage_ended(
-                        assignment.stage(),
-                        stage,
-                        attempt,
-                        error.as_ref(),
-                    );
+                if let Some(ended) = self.attempts.remove(&stage) {
+                    ended.round.stage_ended(ended.stage(), stage, attempt, error.as_ref());
                     self.workers.inputs_ended(stage, attempt);
                 }
             }
@@ -258,25 +249,22 @@ impl Relay {
             }
             Command::Resize(executors) => self.workers.resize(executors),
             Command::SkipStage(member, stage) => {
-                let assignment = self.assignment(member);
-                assignment.round.stage_skipped(assignment.stage(), stage);
+                self.rounds[&member.job].stage_skipped(self.stage(member), stage);
             }
             Command::Started(info) => {
                 let task = self.task(info);
                 task.has_started = true;
-                task.assignment.round.task_started(info);
+                task.attempt.round.task_started(info);
             }
             Command::Send(info) => {
-                let task = self.task(info);
-                let (stage, inputs) = (task.assignment.stage().clone(), task.inputs.clone());
+                let attempt = &self.task(info).attempt;
+                let (stage, inputs) = (attempt.stage().clone(), attempt.inputs.clone());
                 self.workers.launch(Launch { info, stage, inputs });
             }
             Command::Recall(info) => self.workers.recall(info.executor, info.task),
             Command::Cancel(info) => self.workers.cancel(info.executor, info.task),
             Command::EndTask(id, verdict) => self.end_task(id, verdict),
-            Command::MarkChanged(member) => {
-                self.assignment(member).stage().mark_changed(&self.services)
-            }
+            Command::MarkChanged(member) => self.stage(member).mark_changed(&self.services),
             Command::MarkCacheChanged(cache) => self.services.mark_cache_changed(cache),
             Command::CacheDiffers(cache, partition) => {
                 self.services.cache_differs(cache, partition)
@@ -294,20 +282,18 @@ impl Relay {
     /// Notes a task when it is first named, which is while its attempt is open.
     fn task(&mut self, info: TaskInfo) -> &mut Task {
         self.tasks.entry(info.task).or_insert_with(|| {
-            let Attempt { assignment, inputs, .. } = &self.attempts[&info.stage];
-            let (assignment, inputs) = (assignment.clone(), inputs.clone());
-            Task { assignment, inputs, info, has_started: false, report: None }
+            let attempt = self.attempts[&info.stage].clone();
+            Task { attempt, info, has_started: false, report: None }
         })
     }
 
     fn end_task(&mut self, id: TaskId, verdict: Verdict) {
-        let Some(Task { assignment, inputs, info, has_started, report }) = self.tasks.remove(&id)
-        else {
+        let Some(Task { attempt, info, has_started, report }) = self.tasks.remove(&id) else {
             return;
         };
         let mut report = report.unwrap_or_else(|| TaskReport::failed(TaskFailure::Cancelled));
         let accepted = matches!(verdict, Verdict::Accepted(_));
-        let mut round = &assignment.round;
+        let mut round = &attempt.round;
         match verdict {
             Verdict::Accepted(job) => round = &self.rounds[&job],
             Verdict::Failed => {}
@@ -315,12 +301,12 @@ impl Relay {
             Verdict::Lost(cause) => report.outcome = Err(TaskFailure::Failed(cause)),
         }
         if has_started {
-            round.task_ended((assignment.stage(), &inputs), info, report, accepted);
+            round.task_ended((attempt.stage(), &attempt.inputs), info, report, accepted);
         }
-        self.finished.extend(Arc::into_inner(assignment.round));
+        self.finished.extend(Arc::into_inner(attempt.round));
     }
 
-    fn assignment(&self, member: RoundStage) -> Assignment {
-        Assignment { round: Arc::clone(&self.rounds[&member.job]), position: member.position }
+    fn stage(&self, member: RoundStage) -> &Arc<Stage> {
+        &self.rounds[&member.job].stages[member.position]
     }
 }
