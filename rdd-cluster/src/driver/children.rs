@@ -23,7 +23,7 @@ use crate::executor::{ChildTicket, JOINED};
 use crate::net::Address;
 use crate::starts::Starts;
 use crate::variables::{PARENT_DRIVER, withhold_secrets};
-use crate::{Deployment, ExecutorSpec, Launcher, executable};
+use crate::{Deployment, ExecutorSpec, executable};
 
 const MAX_EXECUTORS: usize = 1024;
 /// A process closes its connections a moment before it has an exit status.
@@ -31,40 +31,27 @@ const DYING_TIME: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 const KEPT_OUTPUT_BYTES: usize = 2000;
 
-pub struct ChildLauncher {
-    driver: Address,
-    scratch_dir: Option<PathBuf>,
-}
-
-impl ChildLauncher {
-    pub fn new(driver: &Address, config: &Config) -> Self {
-        Self { driver: driver.clone(), scratch_dir: config.scratch_dir.clone() }
+pub fn launch(
+    spec: &ExecutorSpec,
+    driver: &Address,
+    config: &Config,
+) -> Result<Box<dyn Deployment>> {
+    if spec.max_executors() > Some(MAX_EXECUTORS) {
+        let problem = format!("local-cluster runs at most {MAX_EXECUTORS} executors");
+        return Err(Error::invalid_input(problem));
     }
-}
-
-impl Launcher for ChildLauncher {
-    fn can_resize(&self) -> bool {
-        true
-    }
-
-    fn launch(&self, spec: &ExecutorSpec) -> Result<Box<dyn Deployment>> {
-        if spec.max_executors() > Some(MAX_EXECUTORS) {
-            let problem = format!("local-cluster runs at most {MAX_EXECUTORS} executors");
-            return Err(Error::invalid_input(problem));
-        }
-        let wanted = spec.executors().unwrap_or(1);
-        let running = (0..wanted).map(|_| Child::start(spec, &self.driver));
-        Ok(Box::new(Children {
-            spec: spec.clone(),
-            driver: self.driver.clone(),
-            scratch_dir: self.scratch_dir.clone(),
-            running: running.collect::<Result<_>>()?,
-            wanted,
-            leaving: Vec::new(),
-            ends: HashMap::new(),
-            starts: Starts::default(),
-        }))
-    }
+    let wanted = spec.executors().unwrap_or(1);
+    let running = (0..wanted).map(|_| Child::start(spec, driver));
+    Ok(Box::new(Children {
+        spec: spec.clone(),
+        driver: driver.clone(),
+        scratch_dir: config.scratch_dir.clone(),
+        running: running.collect::<Result<_>>()?,
+        wanted,
+        leaving: Vec::new(),
+        ends: HashMap::new(),
+        starts: Starts::default(),
+    }))
 }
 
 struct Children {

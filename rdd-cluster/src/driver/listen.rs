@@ -1,26 +1,13 @@
-//! The launcher of `listen://`, where something else starts the executors.
+//! The deployment of `listen://`, where something else starts the executors.
 
 use rdd_core::Result;
 
-use crate::net::Address;
+use crate::Deployment;
 use crate::variables::{JOIN, SECRET, SECRET_FILE};
-use crate::{Deployment, ExecutorSpec, Launcher};
 
-#[derive(Clone)]
 pub struct NoLauncher {
-    port: u16,
-}
-
-impl NoLauncher {
-    pub fn new(driver: &Address) -> Self {
-        Self { port: driver.port }
-    }
-}
-
-impl Launcher for NoLauncher {
-    fn launch(&self, _: &ExecutorSpec) -> Result<Box<dyn Deployment>> {
-        Ok(Box::new(self.clone()))
-    }
+    /// The one that the driver listens on.
+    pub port: u16,
 }
 
 impl Deployment for NoLauncher {

@@ -23,7 +23,6 @@ use rdd_core::engine::{Runner, Services};
 use rdd_core::{Error, Result};
 use rdd_scheduler::{Policy, Scheduler};
 
-use self::children::ChildLauncher;
 use self::listen::NoLauncher;
 use self::notice::Notice;
 use self::roster::{Roster, RosterWorkers};
@@ -32,8 +31,8 @@ use self::supervisor::{Expectation, LiveCluster, Supervisor};
 use crate::config::{Config, ExecutorSource, Options};
 use crate::net::handshake::Gate;
 use crate::net::{self, Address, grpc};
+use crate::secret;
 use crate::variables::{DRIVER_ADDRESS, EXECUTORS};
-use crate::{Launcher, secret};
 
 /// Starts a cluster, and returns when it can run tasks.
 pub fn start(
@@ -50,9 +49,10 @@ pub fn start(
     };
     let (notices, inbox) = mpsc::channel();
     let (started, outcome) = mpsc::channel();
-    let startup = Startup { services, policy, source, config, arguments, notices: notices.clone() };
+    let to_supervisor = notices.clone();
     let thread = thread::Builder::new().name("rdd-supervisor".into()).spawn(move || {
-        let ready = startup.run(inbox).and_then(|(mut supervisor, scheduler)| {
+        let ready = set_up(services, policy, source, config, arguments, to_supervisor, inbox);
+        let ready = ready.and_then(|(mut supervisor, scheduler)| {
             supervisor.await_executors()?;
             Ok((supervisor, scheduler))
         });
@@ -69,67 +69,56 @@ pub fn start(
     Ok(Box::new(scheduler.owning(supervisor)))
 }
 
-/// What the supervisor's thread needs to set everything up.
-struct Startup {
+/// Starts the network, the executors and the scheduler. It runs on the supervisor's thread.
+fn set_up(
     services: Arc<Services>,
-    policy: Policy,
+    mut policy: Policy,
     source: ExecutorSource,
     config: Config,
     arguments: Vec<OsString>,
     notices: mpsc::Sender<Notice>,
-}
+    inbox: mpsc::Receiver<Notice>,
+) -> Result<(Supervisor, Scheduler)> {
+    policy.elasticity = config.elasticity;
+    let (listener, address) = listen(&source, &config)?;
+    let build = rdd_core::engine::executable_id()?;
+    let (events, reported) = mpsc::channel();
+    let sessions =
+        Arc::new(Sessions::new(services.clone(), &config, build, events.clone(), notices.clone())?);
+    let runtime = net::runtime()?;
+    let gate = Arc::new(Gate::new(&config.secret)?);
+    runtime.block_on(async { grpc::serve(listener, gate, config.timeout, sessions.clone()) })?;
 
-impl Startup {
-    fn run(self, inbox: mpsc::Receiver<Notice>) -> Result<(Supervisor, Scheduler)> {
-        let Self { services, mut policy, source, config, arguments, notices } = self;
-        policy.elasticity = config.elasticity;
-        let (listener, address) = listen(&source, &config)?;
-        let build = rdd_core::engine::executable_id()?;
-        let (events, reported) = mpsc::channel();
-        let sessions = Arc::new(Sessions::new(
-            services.clone(),
-            &config,
-            build,
-            events.clone(),
-            notices.clone(),
-        )?);
-        let runtime = net::runtime()?;
-        let gate = Arc::new(Gate::new(&config.secret)?);
-        runtime
-            .block_on(async { grpc::serve(listener, gate, config.timeout, sessions.clone()) })?;
-
-        let awaited = if matches!(source, ExecutorSource::Children { .. }) {
-            config.first_executors()
-        } else {
-            None
-        };
-        let launcher: Arc<dyn Launcher> = match source {
-            ExecutorSource::Children { .. } => Arc::new(ChildLauncher::new(&address, &config)),
-            ExecutorSource::Listen(_) => Arc::new(NoLauncher::new(&address)),
-            ExecutorSource::Launcher(launcher) => launcher,
-        };
-        if config.elasticity.is_some() && !launcher.can_resize() {
-            let problem = "this master cannot change the number of executors while it runs";
-            let advice = format!("set {EXECUTORS} to one number, not to a range");
-            return Err(Error::invalid_input(problem).advice(advice));
-        }
-        let spec = spec::new(&config, &address, secret::hex(&build), arguments)?;
-        let deployment =
-            launcher.launch(&spec).map_err(|error| error.context("starting executors"))?;
-        let asked_for = config.executors.unwrap_or(0).saturating_mul(config.cores.unwrap_or(1));
-        let expected_cores = deployment.total_cores().unwrap_or(asked_for);
-        let expected = Expectation { address, wait: config.wait, executors: awaited.unwrap_or(1) };
-        let cluster = LiveCluster { deployment, sessions, runtime };
-        let supervisor = Supervisor::new(cluster, expected, inbox, services.clone(), events);
-
-        // Last, as it needs the launcher's number of cores. The events of early executors wait.
-        let scheduler = Scheduler::new(services.clone(), policy, expected_cores, |dispatcher| {
-            let roster = Arc::new(Roster::default());
-            events::start(reported, roster.clone(), dispatcher.clone(), notices.clone())?;
-            Ok(RosterWorkers::new(roster, services, dispatcher, notices))
-        })?;
-        Ok((supervisor, scheduler))
+    let (awaited, can_resize) = match &source {
+        ExecutorSource::Children { .. } => (config.first_executors(), true),
+        ExecutorSource::Listen(_) => (None, false),
+        ExecutorSource::Launcher(launcher) => (None, launcher.can_resize()),
+    };
+    if config.elasticity.is_some() && !can_resize {
+        let problem = "this master cannot change the number of executors while it runs";
+        let advice = format!("set {EXECUTORS} to one number, not to a range");
+        return Err(Error::invalid_input(problem).advice(advice));
     }
+    let spec = spec::new(&config, &address, secret::hex(&build), arguments)?;
+    let deployment = match &source {
+        ExecutorSource::Children { .. } => children::launch(&spec, &address, &config),
+        ExecutorSource::Listen(_) => Ok(Box::new(NoLauncher { port: address.port }) as _),
+        ExecutorSource::Launcher(launcher) => launcher.launch(&spec),
+    };
+    let deployment = deployment.map_err(|error| error.context("starting executors"))?;
+    let asked_for = config.executors.unwrap_or(0).saturating_mul(config.cores.unwrap_or(1));
+    let expected_cores = deployment.total_cores().unwrap_or(asked_for);
+    let expected = Expectation { address, wait: config.wait, executors: awaited.unwrap_or(1) };
+    let cluster = LiveCluster { deployment, sessions, runtime };
+    let supervisor = Supervisor::new(cluster, expected, inbox, services.clone(), events);
+
+    // Last, as it needs the launcher's number of cores. The events of early executors wait.
+    let scheduler = Scheduler::new(services.clone(), policy, expected_cores, |dispatcher| {
+        let roster = Arc::new(Roster::default());
+        events::start(reported, roster.clone(), dispatcher.clone(), notices.clone())?;
+        Ok(RosterWorkers::new(roster, services, dispatcher, notices))
+    })?;
+    Ok((supervisor, scheduler))
 }
 
 /// The driver's socket, and the address that executors are told to dial.

@@ -3,9 +3,9 @@
 use std::iter::Fuse;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
-use rdd_core::Result;
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use rdd_core::engine::Messages;
+use rdd_core::{Error, Result};
 use tonic::Status;
 
 use super::broken;
@@ -24,28 +24,17 @@ pub fn answer(mut inbox: Inbox, serve: impl FnOnce(Bytes) -> Messages + Send + '
         off_the_network_threads(|| Answer { messages: serve(request.bytes).fuse(), chunker }.step())
             .await
     };
-    let chunks = stream::once(first).flat_map(|first| {
-        stream::unfold(Some(Next::Ready(first)), |next| async {
-            let step = match next? {
-                Next::Ready(step) => step,
-                Next::From(answer) => off_the_network_threads(|| answer.step()).await,
-            };
-            match step {
-                Ok((chunk, rest)) => Some((Ok(chunk), rest.map(Next::From))),
-                Err(error) => Some((Err(Status::internal(error.to_string())), None)),
-            }
-        })
+    let chunks = stream::try_unfold(Some(first.boxed()), |step| async {
+        let Some(step) = step else { return Ok(None) };
+        let (chunk, rest) = step.await?;
+        let next = rest.map(|answer| off_the_network_threads(|| answer.step()).boxed());
+        Ok(Some((chunk, next)))
     });
-    chunks.boxed()
+    chunks.map_err(|error: Error| Status::internal(error.to_string())).boxed()
 }
 
 /// A chunk, and the answer unless that was its last.
 type Step = (Chunk, Option<Answer>);
-
-enum Next {
-    Ready(Result<Step>),
-    From(Answer),
-}
 
 struct Answer {
     messages: Fuse<Messages>,

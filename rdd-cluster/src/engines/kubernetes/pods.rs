@@ -100,12 +100,12 @@ impl Pods {
         pods.retain(|pod| !pod.is_being_deleted);
         let over = Vec::from_iter(pods.extract_if(.., |pod| pod.is_over));
         if let Some(pod) = over.iter().find(|pod| !self.leaving.contains(&pod.name)) {
-            self.starts.failed(pod.sentence());
+            self.starts.failed(&pod.sentence);
         }
         if over.iter().any(|pod| pod.needs_user) {
             self.blueprint.run_as_nobody();
         }
-        self.ends = over.iter().map(|pod| (pod.name.clone(), pod.sentence())).collect();
+        self.ends = over.iter().map(|pod| (pod.name.clone(), pod.sentence.clone())).collect();
         // If it fails, the next look tries again.
         let _ = over.iter().try_for_each(|pod| self.api.delete(ObjectKind::Pod, &pod.name));
         pods.retain(|pod| !self.leaving.contains(&pod.name));
@@ -161,7 +161,7 @@ impl Deployment for Pods {
             thread::sleep(POLL_INTERVAL);
             match self.list().ok()?.into_iter().find(|pod| pod.name == name) {
                 None => return Some(format!("pod {name} was deleted")),
-                Some(pod) if pod.is_over => return Some(pod.sentence()),
+                Some(pod) if pod.is_over => return Some(pod.sentence),
                 Some(_) => {}
             }
         }
@@ -182,8 +182,9 @@ impl Deployment for Pods {
             self.wanted, self.size.cores, self.name
         )];
         match self.list() {
-            Ok(pods) => lines
-                .extend(pods.iter().take(LOG_LINES).map(|pod| format!("The {}", pod.sentence()))),
+            Ok(pods) => {
+                lines.extend(pods.iter().take(LOG_LINES).map(|pod| format!("The {}", pod.sentence)))
+            }
             Err(error) => lines.push(error.to_string()),
         }
         lines.extend(self.starts.last_failure());

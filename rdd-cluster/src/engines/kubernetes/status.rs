@@ -21,8 +21,8 @@ pub struct Pod {
     pub is_being_deleted: bool,
     /// Whether it was refused since its image runs as root, or as a user without a number.
     pub needs_user: bool,
-    /// Completes the sentence "pod NAME ...".
-    pub story: String,
+    /// Such as "pod NAME is running".
+    pub sentence: String,
 }
 
 impl Pod {
@@ -30,16 +30,12 @@ impl Pod {
         let (is_over, story) = tell(&pod["status"]);
         let name = pod["metadata"]["name"].as_str().unwrap_or_default().to_owned();
         Self {
-            name,
             is_over,
-            needs_user: story.contains("container has runAsNonRoot and image"),
-            story,
             is_being_deleted: pod["metadata"]["deletionTimestamp"].is_string(),
+            needs_user: story.contains("container has runAsNonRoot and image"),
+            sentence: format!("pod {name} {story}"),
+            name,
         }
-    }
-
-    pub fn sentence(&self) -> String {
-        format!("pod {} {}", self.name, self.story)
     }
 }
 

@@ -111,6 +111,14 @@ impl Executors {
         self.seats.get_mut(index).filter(|seat| seat.starts == start)
     }
 
+    /// Frees the seat of an executor that had joined, and gives its `srun`.
+    fn vacate(&mut self, name: &str) -> Option<Srun> {
+        self.starts.succeeded();
+        let seat = self.seat_of(name)?;
+        seat.unproven_starts = 0;
+        seat.srun.take()
+    }
+
     fn running(&mut self) -> impl Iterator<Item = &mut Srun> {
         self.seats.iter_mut().filter_map(|seat| seat.srun.as_mut())
     }
@@ -159,11 +167,7 @@ impl Deployment for Executors {
     }
 
     fn executor_leaving(&mut self, name: &str) {
-        self.starts.succeeded();
-        let srun = self.seat_of(name).and_then(|seat| {
-            seat.unproven_starts = 0;
-            seat.srun.take()
-        });
+        let srun = self.vacate(name);
         self.leaving.extend(srun);
     }
 
@@ -184,14 +188,10 @@ impl Deployment for Executors {
         let Some((.., node)) = parse_name(name) else {
             return;
         };
-        self.starts.succeeded();
         self.last_lost_node = Some(node.to_owned());
-        if let Some(seat) = self.seat_of(name) {
-            seat.unproven_starts = 0;
-            if let Some(mut srun) = seat.srun.take() {
-                srun.dismiss();
-                self.leaving.push(srun);
-            }
+        if let Some(mut srun) = self.vacate(name) {
+            srun.dismiss();
+            self.leaving.push(srun);
         }
     }
 
