@@ -105,7 +105,7 @@ impl Settings {
             let hosts = or_env(self.allowed_hosts, "RDD_UI_ALLOW_HOSTS", host_names)?;
             let linger = or_env(self.linger, "RDD_UI_LINGER", settings::seconds)?;
             let (hosts, linger) = (hosts.unwrap_or_default(), linger.unwrap_or_default());
-            listeners.push(ui.serve(&address, hosts, linger)?);
+            listeners.push(ui.serve(&address, &hosts, linger)?);
         }
         if let Some(path) = or_env(self.event_log, "RDD_EVENT_LOG", settings::path)? {
             let log = EventLog::create(&path)?;
@@ -134,10 +134,10 @@ impl Ui {
     fn serve(
         &mut self,
         address: &str,
-        allowed_hosts: Vec<String>,
+        hosts: &[String],
         linger: Duration,
     ) -> Result<Box<dyn Listener>> {
-        let server = rdd_ui::WebUi::start(address, rdd_ui::WebOptions { allowed_hosts, linger })?;
+        let server = rdd_ui::WebUi::start(address, hosts, linger)?;
         let listener = server.listener();
         self.address = Some(server.address());
         self.stop_server = Some(Arc::new(move || server.finish()));
@@ -145,7 +145,7 @@ impl Ui {
     }
 
     #[cfg(not(feature = "ui"))]
-    fn serve(&mut self, _: &str, _: Vec<String>, _: Duration) -> Result<Box<dyn Listener>> {
+    fn serve(&mut self, _: &str, _: &[String], _: Duration) -> Result<Box<dyn Listener>> {
         let error = crate::Error::invalid_input("the web page (RDD_UI) was not compiled in");
         Err(error.advice("enable the `ui` feature of `rdd-rs`"))
     }

@@ -29,7 +29,7 @@ mod web;
 
 #[doc(hidden)]
 #[cfg(feature = "web")]
-pub use web::{WebOptions, WebUi};
+pub use web::WebUi;
 #[doc(hidden)]
 pub use {
     event_log::EventLog, event_log::latest_log, logs::Logs, progress::ProgressBars, report::report,

@@ -23,15 +23,6 @@ const CATCH_UP_EVERY: Duration = Duration::from_millis(100);
 /// A page asks every second, so one that has been silent for this long is closed.
 const PAGE_SILENCE: Duration = Duration::from_secs(3);
 
-/// How the page is served.
-#[derive(Default)]
-pub struct WebOptions {
-    /// Names that a server on loopback answers to, beside its own.
-    pub allowed_hosts: Vec<String>,
-    /// How long the page stays up after the context has ended.
-    pub linger: Duration,
-}
-
 /// Serves the page, the JSON routes and the metrics until it is dropped.
 pub struct WebUi {
     address: SocketAddr,
@@ -53,7 +44,10 @@ struct Live {
 
 impl WebUi {
     /// Listens on `host:port`, or on a bare port of the loopback interface, and says so on stderr.
-    pub fn start(address: &str, options: WebOptions) -> Result<Self> {
+    ///
+    /// On loopback it answers to `allowed_hosts` beside its own names. The page stays up for `linger`
+    /// after the context has ended.
+    pub fn start(address: &str, allowed_hosts: &[String], linger: Duration) -> Result<Self> {
         let socket = bind(address)?;
         let address = socket.local_addr()?;
         let clock = Clock::start();
@@ -64,7 +58,7 @@ impl WebUi {
         let reader = live.clone();
         let ticker = Ticker::start("rdd-history", CATCH_UP_EVERY, move || drop(reader.history()))?;
         let (stop, stopped) = oneshot::channel();
-        let router = requests::router(live.clone(), address, &options.allowed_hosts)?;
+        let router = requests::router(live.clone(), address, allowed_hosts)?;
         let thread = thread::Builder::new().name("rdd-ui".into()).spawn(move || {
             if let Err(error) = serve(socket, router, stopped) {
                 terminal::warn(&format!("the web page has stopped: {error}"));
@@ -73,7 +67,7 @@ impl WebUi {
         terminal::tell(format_args!("the web page is at http://{address}"));
         Ok(Self {
             address,
-            linger: options.linger,
+            linger,
             live,
             server: Mutex::new(Some((stop, thread))),
             _ticker: ticker,
