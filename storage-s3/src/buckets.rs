@@ -12,11 +12,12 @@ use rdd_core::storage::{Durability, Lender, Listing, ObjectInfo};
 use rdd_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Config, is_directory_bucket};
+use crate::config::is_directory_bucket;
+use crate::connector::Connector;
 use crate::transport::RawListing;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Buckets(pub ObjectStorage<Config>);
+pub(crate) struct Buckets(pub ObjectStorage<Connector>);
 
 /// One answer to a listing. The client's own form of it drops the slash that tells a folder's
 /// marker, and fails as a whole on one odd key.
@@ -187,7 +188,8 @@ impl AsyncStorage for Buckets {
     }
 
     async fn lend_credentials(&self) -> Result<Bytes> {
-        Ok(rdd_codec::to_vec(&self.0.settings().keys().await?)?.into())
+        let Connector { config, keyring } = self.0.settings();
+        Ok(rdd_codec::to_vec(&keyring.keys(config).await?)?.into())
     }
 
     async fn delete_empty_folder(&self, folder: &str) -> Result<()> {

@@ -1,20 +1,19 @@
-//! The settings of a store, and the clients and messages that follow from them.
+//! The settings of a store.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fmt, thread};
+use std::{env, thread};
 
+use aws_config::imds;
+use aws_config::provider_config::ProviderConfig;
+use aws_config::timeout::TimeoutConfig;
 use aws_runtime::env_config::EnvConfigValue;
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::{ClientOptions, RetryConfig};
-use rdd_async::storage::{Abilities, Connect};
-use rdd_core::{Error, ErrorKind, Result, settings};
+use object_store::aws::AmazonS3ConfigKey;
+use rdd_core::{Error, Result, settings};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Builder;
 
-use crate::credentials::{KeySource, Keyring, in_container};
-use crate::transport::{Patience, element};
+use crate::transport::Patience;
 
 pub(crate) const KEY_ID: &str = "AWS_ACCESS_KEY_ID";
 pub(crate) const SECRET_KEY: &str = "AWS_SECRET_ACCESS_KEY";
@@ -25,7 +24,7 @@ pub(crate) const S3_ENDPOINT: &str = "AWS_ENDPOINT_URL_S3";
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Config {
     /// By the names of the variables. They hold secrets, but no path or address of this machine.
-    variables: BTreeMap<String, String>,
+    pub variables: BTreeMap<String, String>,
     /// What the environment asks for by name.
     named_source: Option<KeySource>,
     /// `None` unless AWS's files may be read.
@@ -35,8 +34,15 @@ pub(crate) struct Config {
     pub single_writer: bool,
     pub timeout: Option<Duration>,
     pub throttle_time: Option<Duration>,
-    #[serde(skip)]
-    pub keyring: Arc<Keyring>,
+}
+
+/// Where keys come from if none were given.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum KeySource {
+    WebIdentity,
+    Profile,
+    /// The metadata service of the container, or else of the machine.
+    Machine,
 }
 
 /// What a profile says besides its keys.
@@ -113,11 +119,11 @@ impl Config {
         self.variables.get(name).map(String::as_str)
     }
 
-    fn is_on(&self, name: &str) -> bool {
+    pub(crate) fn is_on(&self, name: &str) -> bool {
         self.get(name).is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
     }
 
-    fn needs_keys(&self) -> bool {
+    pub(crate) fn needs_keys(&self) -> bool {
         !self.is_on("AWS_SKIP_SIGNATURE") && self.get(KEY_ID).and(self.get(SECRET_KEY)).is_none()
     }
 
@@ -128,7 +134,7 @@ impl Config {
         source.filter(|_| self.needs_keys())
     }
 
-    fn endpoint(&self) -> Option<&str> {
+    pub(crate) fn endpoint(&self) -> Option<&str> {
         let names = [S3_ENDPOINT, "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
         let given = names.into_iter().find_map(|name| self.get(name));
         given.or_else(|| self.profile.as_ref()?.endpoint.as_deref())
@@ -164,7 +170,22 @@ impl Config {
         }
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn for_aws(&self) -> ProviderConfig {
+        let timeouts = TimeoutConfig::builder().operation_attempt_timeout(self.patience().timeout);
+        ProviderConfig::without_region()
+            .with_region(Some(aws_config::Region::new(self.region().to_owned())))
+            .with_timeout_config(timeouts.build())
+    }
+
+    pub(crate) fn metadata_client(&self) -> Result<imds::Client> {
+        let client = imds::Client::builder().configure(&self.for_aws());
+        Ok(match self.get("AWS_METADATA_ENDPOINT") {
+            Some(endpoint) => client.endpoint(endpoint).map_err(Error::other)?.build(),
+            None => client.build(),
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
         let is_http = |url: &&str| url.starts_with("http://") || url.starts_with("https://");
         if let Some(url) = self.endpoint().filter(|url| !is_http(url)) {
             return Err(Error::invalid_input(format!(
@@ -186,114 +207,11 @@ impl Config {
     }
 }
 
-/// Wraps an error of ours so that `explain` finds it again.
-pub(crate) fn through_client(error: Error) -> object_store::Error {
-    object_store::Error::Generic { store: "S3", source: error.into() }
+pub(crate) fn in_container() -> bool {
+    let is_set = |form| env::var_os(format!("AWS_CONTAINER_CREDENTIALS_{form}_URI")).is_some();
+    is_set("RELATIVE") || is_set("FULL")
 }
 
-impl Connect for Config {
-    type Store = AmazonS3;
-
-    fn connect(&self, root: &str) -> object_store::Result<AmazonS3> {
-        self.check().map_err(through_client)?;
-        let (endpoint, patience) = (self.endpoint(), self.patience());
-        let options = ClientOptions::new()
-            .with_allow_http(endpoint.is_some_and(|url| url.starts_with("http://")))
-            .with_connect_timeout(patience.timeout / 2)
-            .with_read_timeout(patience.timeout)
-            .with_timeout_disabled();
-        let mut builder = (self.variables.iter())
-            .filter_map(|(name, value)| Some((key(name)?, value)))
-            .fold(AmazonS3Builder::new().with_client_options(options), |builder, (key, value)| {
-                builder.with_config(key, value)
-            })
-            .with_bucket_name(root.rsplit('/').next().unwrap_or(root))
-            .with_region(self.region())
-            .with_disable_bulk_delete(true)
-            .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() })
-            .with_http_connector(patience);
-        if let Some(endpoint) = endpoint {
-            builder = builder.with_endpoint(endpoint);
-        } else if is_directory_bucket(root) {
-            builder = builder.with_s3_express(true);
-        }
-        // AWS's library does not speak the old metadata protocol, but the client does. Left to
-        // itself in any other case, the client would turn to that service unasked.
-        let is_old_machine = self.source() == Some(KeySource::Machine) && !in_container();
-        if self.needs_keys() && !(is_old_machine && self.is_on("AWS_IMDSV1_FALLBACK")) {
-            builder = builder.with_credentials(Arc::new(self.clone()));
-        }
-        builder.build()
-    }
-
-    fn has_single_writer(&self) -> bool {
-        self.single_writer
-    }
-
-    fn single_writer_setting(&self) -> &str {
-        "set RDD_S3_SINGLE_WRITER=true"
-    }
-
-    fn abilities(&self) -> Abilities<AmazonS3> {
-        Abilities::all()
-    }
-
-    /// Adds advice, and leaves out secrets.
-    fn explain(&self, error: object_store::Error) -> Error {
-        if let object_store::Error::Generic { source, .. } = &error
-            && let Some(own) = source.downcast_ref::<Error>()
-        {
-            return own.clone();
-        }
-        let is_missing = matches!(error, object_store::Error::NotFound { .. });
-        let full = Error::other(error).to_string();
-        // The rest of a server's answer may echo the signed request, with its token.
-        let mut message = match (element(&full, "Code"), element(&full, "Message")) {
-            (Some(code), text) => format!("{code}: {}", text.unwrap_or_default()),
-            (None, _) => full.trim_end_matches([':', ' ']).to_owned(),
-        };
-        for (name, value) in &self.variables {
-            if ["SECRET", "SESSION_TOKEN", "CUSTOMER_KEY"].iter().any(|word| name.contains(word)) {
-                message = message.replace(value, "[secret]");
-            }
-        }
-        // The answer to a HEAD has no body to name the cause.
-        let is_bare_refusal_of_token =
-            message.ends_with("400 Bad Request") && self.get(SESSION_TOKEN).is_some();
-        let endpoint = self.endpoint().unwrap_or("AWS");
-        let error =
-            Error::new(if is_missing { ErrorKind::NotFound } else { ErrorKind::Io }, message);
-        if full.contains("NoSuchBucket") {
-            error.advice(format_args!("check the name, or create the bucket at {endpoint}"))
-        } else if full.contains("ExpiredToken") || is_bare_refusal_of_token {
-            error.advice(format_args!(
-                "if {SESSION_TOKEN} has expired, use a profile or a role, whose keys are renewed"
-            ))
-        } else if full.contains("403 Forbidden") {
-            error.with_access_denied(true).advice(format_args!(
-                "access is denied: check the credentials ({KEY_ID}, {SECRET_KEY}) and their rights"
-            ))
-        } else if ["503 Service", "429 Too", "SlowDown"].iter().any(|sign| full.contains(sign)) {
-            error.advice(format_args!(
-                "{endpoint} kept throttling: run fewer tasks at once, or raise RDD_S3_THROTTLE_TIME"
-            ))
-        } else if is_missing {
-            error
-        } else {
-            error.advice(format_args!(
-                "check that the endpoint ({endpoint}; AWS_ENDPOINT_URL) is up, and {REGION}"
-            ))
-        }
-    }
-}
-
-/// Leaves out the secrets.
-impl fmt::Debug for Config {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("S3Storage").field("endpoint", &self.endpoint()).finish_non_exhaustive()
-    }
-}
-
-fn key(variable: &str) -> Option<AmazonS3ConfigKey> {
+pub(crate) fn key(variable: &str) -> Option<AmazonS3ConfigKey> {
     variable.to_ascii_lowercase().parse().ok()
 }

@@ -1,25 +1,19 @@
 //! Gets keys from AWS's credential library or from the driver, and renews them.
 
-use std::env;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use aws_config::ecs::EcsCredentialsProvider;
-use aws_config::imds::{self, credentials::ImdsCredentialsProvider};
+use aws_config::imds::credentials::ImdsCredentialsProvider;
 use aws_config::profile::ProfileFileCredentialsProvider;
-use aws_config::provider_config::ProviderConfig;
-use aws_config::timeout::TimeoutConfig;
 use aws_config::web_identity_token::WebIdentityTokenCredentialsProvider;
 use aws_credential_types::credential_fn::provide_credentials_fn;
 use aws_credential_types::provider::{ProvideCredentials, error::CredentialsError};
-use object_store::CredentialProvider;
-use object_store::aws::AwsCredential;
-use rdd_async::async_trait;
 use rdd_core::storage::Lender;
 use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Config, KEY_ID, SECRET_KEY, through_client};
+use crate::config::{Config, KEY_ID, KeySource, SECRET_KEY, in_container};
 
 /// A request is retried with its first signature, so keys are renewed well before they expire.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(600);
@@ -27,20 +21,11 @@ const RENEWAL_MARGIN: Duration = Duration::from_secs(600);
 const REREAD_INTERVAL: Duration = Duration::from_secs(60);
 const NEEDS_ROLE: &str = "the profile needs the instance role";
 
-/// Where keys come from if none were given.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum KeySource {
-    WebIdentity,
-    Profile,
-    /// The metadata service of the container, or else of the machine.
-    Machine,
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Keys {
-    id: String,
-    secret: String,
-    token: Option<String>,
+    pub id: String,
+    pub secret: String,
+    pub token: Option<String>,
     expiry: Option<SystemTime>,
 }
 
@@ -52,19 +37,19 @@ pub(crate) struct Keyring {
     current: tokio::sync::Mutex<Option<(Keys, Option<SystemTime>)>>,
 }
 
-impl Config {
-    pub(crate) async fn keys(&self) -> Result<Keys> {
-        let mut current = self.keyring.current.lock().await;
+impl Keyring {
+    pub(crate) async fn keys(&self, config: &Config) -> Result<Keys> {
+        let mut current = self.current.lock().await;
         let is_ahead = |time: Option<SystemTime>| time.is_none_or(|time| time > SystemTime::now());
         if let Some((keys, _)) = current.as_ref().filter(|(_, renewal)| is_ahead(*renewal)) {
             return Ok(keys.clone());
         }
-        let fresh = match self.keyring.driver.get().cloned() {
+        let fresh = match self.driver.get().cloned() {
             Some(driver) => {
                 let answer = tokio::task::spawn_blocking(move || driver()).await;
                 answer.map_err(Error::other)?.and_then(|keys| Ok(rdd_codec::from_slice(&keys)?))
             }
-            None => self.load_keys().await,
+            None => load_keys(config).await,
         };
         // A failed renewal does no harm while the old keys last.
         let old = current.take().map(|(keys, _)| keys).filter(|keys| is_ahead(keys.expiry));
@@ -80,61 +65,41 @@ impl Config {
         *current = Some((keys.clone(), renewal));
         Ok(keys)
     }
-
-    fn for_aws(&self) -> ProviderConfig {
-        let timeouts = TimeoutConfig::builder().operation_attempt_timeout(self.patience().timeout);
-        ProviderConfig::without_region()
-            .with_region(Some(aws_config::Region::new(self.region().to_owned())))
-            .with_timeout_config(timeouts.build())
-    }
-
-    pub(crate) fn metadata_client(&self) -> Result<imds::Client> {
-        let client = imds::Client::builder().configure(&self.for_aws());
-        Ok(match self.get("AWS_METADATA_ENDPOINT") {
-            Some(endpoint) => client.endpoint(endpoint).map_err(Error::other)?.build(),
-            None => client.build(),
-        })
-    }
-
-    /// Each source is named, since the library's default chain ends at the metadata service.
-    async fn load_keys(&self) -> Result<Keys> {
-        let aws = self.for_aws();
-        let provider: Box<dyn ProvideCredentials> = match self.source().ok_or_else(|| none(""))? {
-            KeySource::WebIdentity => {
-                Box::new(WebIdentityTokenCredentialsProvider::builder().configure(&aws).build())
-            }
-            KeySource::Profile => {
-                let mut profile = ProfileFileCredentialsProvider::builder().configure(&aws);
-                if !self.instance_role {
-                    let refuse = || async { Err(CredentialsError::not_loaded(NEEDS_ROLE)) };
-                    profile = profile
-                        .with_custom_provider("Ec2InstanceMetadata", provide_credentials_fn(refuse))
-                        .with_custom_provider("EcsContainer", provide_credentials_fn(refuse));
-                }
-                Box::new(profile.build())
-            }
-            KeySource::Machine if in_container() => {
-                Box::new(EcsCredentialsProvider::builder().configure(&aws).build())
-            }
-            KeySource::Machine => {
-                let provider = ImdsCredentialsProvider::builder().configure(&aws);
-                Box::new(provider.imds_client(self.metadata_client()?).build())
-            }
-        };
-        let keys = provider.provide_credentials().await;
-        let keys = keys.map_err(|error| none(&format!(" ({})", Error::other(error))))?;
-        Ok(Keys {
-            id: keys.access_key_id().to_owned(),
-            secret: keys.secret_access_key().to_owned(),
-            token: keys.session_token().map(str::to_owned),
-            expiry: keys.expiry(),
-        })
-    }
 }
 
-pub(crate) fn in_container() -> bool {
-    let is_set = |form| env::var_os(format!("AWS_CONTAINER_CREDENTIALS_{form}_URI")).is_some();
-    is_set("RELATIVE") || is_set("FULL")
+/// Each source is named, since the library's default chain ends at the metadata service.
+async fn load_keys(config: &Config) -> Result<Keys> {
+    let aws = config.for_aws();
+    let provider: Box<dyn ProvideCredentials> = match config.source().ok_or_else(|| none(""))? {
+        KeySource::WebIdentity => {
+            Box::new(WebIdentityTokenCredentialsProvider::builder().configure(&aws).build())
+        }
+        KeySource::Profile => {
+            let mut profile = ProfileFileCredentialsProvider::builder().configure(&aws);
+            if !config.instance_role {
+                let refuse = || async { Err(CredentialsError::not_loaded(NEEDS_ROLE)) };
+                profile = profile
+                    .with_custom_provider("Ec2InstanceMetadata", provide_credentials_fn(refuse))
+                    .with_custom_provider("EcsContainer", provide_credentials_fn(refuse));
+            }
+            Box::new(profile.build())
+        }
+        KeySource::Machine if in_container() => {
+            Box::new(EcsCredentialsProvider::builder().configure(&aws).build())
+        }
+        KeySource::Machine => {
+            let provider = ImdsCredentialsProvider::builder().configure(&aws);
+            Box::new(provider.imds_client(config.metadata_client()?).build())
+        }
+    };
+    let keys = provider.provide_credentials().await;
+    let keys = keys.map_err(|error| none(&format!(" ({})", Error::other(error))))?;
+    Ok(Keys {
+        id: keys.access_key_id().to_owned(),
+        secret: keys.secret_access_key().to_owned(),
+        token: keys.session_token().map(str::to_owned),
+        expiry: keys.expiry(),
+    })
 }
 
 fn none(cause: &str) -> Error {
@@ -142,14 +107,4 @@ fn none(cause: &str) -> Error {
         "set {KEY_ID} and {SECRET_KEY}, or AWS_PROFILE, or RDD_S3_INSTANCE_ROLE=true to use the \
          instance role of this machine or container, or AWS_SKIP_SIGNATURE=true for a public bucket"
     ))
-}
-
-#[async_trait]
-impl CredentialProvider for Config {
-    type Credential = AwsCredential;
-
-    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
-        let Keys { id, secret, token, .. } = self.keys().await.map_err(through_client)?;
-        Ok(Arc::new(AwsCredential { key_id: id, secret_key: secret, token }))
-    }
 }

@@ -2,6 +2,7 @@
 
 mod buckets;
 mod config;
+mod connector;
 mod credentials;
 mod transport;
 
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use buckets::Buckets;
 use config::Config;
+use connector::Connector;
 
 /// The store behind `s3://BUCKET/KEY` URLs.
 ///
@@ -122,16 +124,16 @@ impl S3Storage {
     }
 
     fn with(config: Config) -> Self {
-        Self(Blocking::new(Buckets(ObjectStorage::new(config))))
+        let connector = Connector { config, keyring: Arc::default() };
+        Self(Blocking::new(Buckets(ObjectStorage::new(connector))))
     }
 
-    fn config(&self) -> &Config {
+    fn connector(&self) -> &Connector {
         self.0.backend().0.settings()
     }
 
     fn configure(self, change: impl FnOnce(&mut Config)) -> Self {
-        let mut config = self.config().clone();
-        config.keyring = Arc::default();
+        let mut config = self.connector().config.clone();
         change(&mut config);
         Self::with(config)
     }
@@ -177,6 +179,6 @@ impl CheckpointStorage for S3Storage {
 
 impl fmt::Debug for S3Storage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.config().fmt(f)
+        self.connector().fmt(f)
     }
 }
