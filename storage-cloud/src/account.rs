@@ -1,25 +1,27 @@
 //! What both clouds keep: their variables as the driver had them, and the way to a token.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use std::{env, fmt};
 
 use object_store::ClientOptions;
+use rdd_async::Blocking;
+use rdd_async::storage::{Connect, ObjectStorage};
 use rdd_core::Error;
 use rdd_core::storage::Lender;
 use serde::{Deserialize, Serialize};
 
-use crate::tokens::{Borrowed, Tokens};
+use crate::tokens::{Borrowed, Token, Tokens, through_client};
 
 /// How long a server may stay silent. It has nothing to say while a part is being sent.
 const SILENCE: Duration = Duration::from_secs(120);
 
-/// `C` is the client's form of a token.
+/// The settings of a cloud's store. `C` is the client's form of a token.
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
-pub(crate) struct Account<C> {
+pub struct Account<C> {
     variables: BTreeMap<String, String>,
     #[serde(skip)]
     driver: OnceLock<Lender>,
@@ -27,18 +29,29 @@ pub(crate) struct Account<C> {
     own: OnceLock<Tokens<C>>,
 }
 
-impl<C: Send + Sync + 'static> Account<C> {
-    /// Keeps those that are set and start with one of `prefixes`.
-    pub(crate) fn new(
-        prefixes: &[&str],
+impl<C: Token> Account<C>
+where
+    Self: Connect,
+{
+    /// The store that this process's variables describe.
+    pub fn from_env() -> Blocking<ObjectStorage<Self>> {
+        Self::with(
+            env::vars_os()
+                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())),
+        )
+    }
+
+    /// The store that these variables describe. Blank ones and those of other clouds do not count.
+    pub fn with(
         variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
-    ) -> Self {
+    ) -> Blocking<ObjectStorage<Self>> {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
         let is_ours = |(name, value): &(String, String)| {
-            !value.trim().is_empty() && prefixes.iter().any(|prefix| name.starts_with(prefix))
+            !value.trim().is_empty() && C::PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         };
         let (driver, own) = Default::default();
-        Self { variables: variables.filter(is_ours).collect(), driver, own }
+        let variables = variables.filter(is_ours).collect();
+        Blocking::new(ObjectStorage::new(Self { variables, driver, own }))
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
@@ -60,8 +73,8 @@ impl<C: Send + Sync + 'static> Account<C> {
     }
 
     /// The driver's tokens, on an executor.
-    pub(crate) fn borrowed(&self, wrap: fn(String) -> C) -> Option<Tokens<C>> {
-        Some(Borrowed::new(self.driver.get()?, wrap))
+    pub(crate) fn borrowed(&self) -> Option<Tokens<C>> {
+        Some(Borrowed::new(self.driver.get()?))
     }
 
     /// A token to lend. `connect` is called once, so that its client keeps and renews them.
@@ -74,18 +87,6 @@ impl<C: Send + Sync + 'static> Account<C> {
     }
 }
 
-/// Leaves out the variables, which hold secrets.
-impl<C> fmt::Debug for Account<C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("..")
-    }
-}
-
-/// The variables of this process, as far as they are text.
-pub(crate) fn variables() -> impl Iterator<Item = (String, String)> {
-    env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
-}
-
 /// The client's own limit covers a whole answer, which a slow link can exceed.
 pub(crate) fn client_options(endpoint: Option<&str>) -> ClientOptions {
     let is_plain = endpoint.is_some_and(|url| url.starts_with("http://"));
@@ -93,11 +94,6 @@ pub(crate) fn client_options(endpoint: Option<&str>) -> ClientOptions {
         .with_timeout_disabled()
         .with_read_timeout(SILENCE)
         .with_allow_http(is_plain)
-}
-
-/// Carries an error of ours through the client.
-pub(crate) fn through_client(error: Error) -> object_store::Error {
-    object_store::Error::Generic { store: "cloud", source: error.into() }
 }
 
 /// Left to itself, a client without credentials would turn to the machine's metadata service.

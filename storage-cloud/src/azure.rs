@@ -3,13 +3,13 @@
 use object_store::azure::{
     AzureConfigKey as Key, AzureCredential, MicrosoftAzure, MicrosoftAzureBuilder,
 };
-use rdd_async::storage::{Abilities, Connect, ObjectStorage};
-use rdd_async::{Blocking, async_trait};
+use rdd_async::async_trait;
+use rdd_async::storage::{Abilities, Connect};
 use rdd_core::storage::Lender;
 use rdd_core::{Bytes, Error, Result};
-use serde::{Deserialize, Serialize};
 
-use crate::account::{Account, client_options, no_credentials, variables};
+use crate::account::{Account, client_options, no_credentials};
+use crate::tokens::Token;
 
 const INSTANCE_ROLE: &str = "RDD_AZURE_INSTANCE_ROLE";
 /// With one of these, every process can sign its own requests.
@@ -20,7 +20,8 @@ const TOKEN_SOURCES: [Key; 4] =
 /// The settings of the store behind `az://CONTAINER/KEY` and
 /// `abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/KEY` URLs.
 ///
-/// A context has one that is made by [`from_env`](Self::from_env). To use another:
+/// A context has one that `Azure::from_env()` makes of the process's `AZURE_*` and `RDD_AZURE_*`
+/// variables. To use another, give `with` such variables:
 ///
 /// ```
 /// let account = [("AZURE_STORAGE_ACCOUNT", "lab"), ("AZURE_STORAGE_SAS_TOKEN", "sv=1&sig=2")];
@@ -28,27 +29,21 @@ const TOKEN_SOURCES: [Key; 4] =
 /// let ctx = rdd::Context::builder().master("local[1]").storage("az://lab/", store).build()?;
 /// # Ok::<(), rdd::Error>(())
 /// ```
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Azure(Account<AzureCredential>);
+pub type Azure = Account<AzureCredential>;
+
+impl Token for AzureCredential {
+    const PREFIXES: &[&str] = &["AZURE_", "RDD_AZURE_", "IDENTITY_ENDPOINT"];
+
+    fn from_bearer(bearer: String) -> Self {
+        Self::BearerToken(bearer)
+    }
+}
 
 impl Azure {
-    /// The store that this process's `AZURE_*` and `RDD_AZURE_*` variables describe.
-    pub fn from_env() -> Blocking<ObjectStorage<Self>> {
-        Self::with(variables())
-    }
-
-    /// The store that these variables describe.
-    pub fn with(
-        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
-    ) -> Blocking<ObjectStorage<Self>> {
-        let account = Account::new(&["AZURE_", "RDD_AZURE_", "IDENTITY_ENDPOINT"], variables);
-        Blocking::new(ObjectStorage::new(Self(account)))
-    }
-
     /// The client knows neither a connection string nor the names that Azure's own tools use. Later
     /// settings override earlier ones.
     fn given(&self) -> Vec<(Key, &str)> {
-        let connection = self.0.get("AZURE_STORAGE_CONNECTION_STRING").unwrap_or_default();
+        let connection = self.get("AZURE_STORAGE_CONNECTION_STRING").unwrap_or_default();
         let connection = connection.split(';').filter_map(|part| {
             let (name, value) = part.trim().split_once('=')?;
             let key = match &*name.to_lowercase() {
@@ -63,8 +58,8 @@ impl Azure {
         });
         let usual =
             [(Key::AccountName, "AZURE_STORAGE_ACCOUNT"), (Key::AccessKey, "AZURE_STORAGE_KEY")];
-        let usual = usual.into_iter().filter_map(|(key, name)| Some((key, self.0.get(name)?)));
-        let mut given = Vec::from_iter(connection.chain(usual).chain(self.0.for_client()));
+        let usual = usual.into_iter().filter_map(|(key, name)| Some((key, self.get(name)?)));
+        let mut given = Vec::from_iter(connection.chain(usual).chain(self.for_client()));
         given.retain(|(_, value)| !["false", "0"].contains(&&*value.to_lowercase()));
         given
     }
@@ -81,10 +76,9 @@ impl Connect for Azure {
         let mut builder = MicrosoftAzureBuilder::new()
             .with_url(root)
             .with_client_options(client_options(endpoint));
-        if let Some(tokens) = self.0.borrowed(AzureCredential::BearerToken).filter(|_| !has(&KEYS))
-        {
+        if let Some(tokens) = self.borrowed().filter(|_| !has(&KEYS)) {
             builder = builder.with_credentials(tokens);
-        } else if !has(&KEYS) && !has(&TOKEN_SOURCES) && !self.0.is_on(INSTANCE_ROLE) {
+        } else if !has(&KEYS) && !has(&TOKEN_SOURCES) && !self.is_on(INSTANCE_ROLE) {
             let variables =
                 "AZURE_STORAGE_CONNECTION_STRING, or AZURE_STORAGE_ACCOUNT and AZURE_STORAGE_KEY";
             return Err(no_credentials("Azure", variables, INSTANCE_ROLE));
@@ -104,14 +98,14 @@ impl Connect for Azure {
     }
 
     fn borrow_credentials(&self, from: Lender) {
-        self.0.borrow_from(from);
+        self.borrow_from(from);
     }
 
     async fn lend_credentials(&self) -> Result<Bytes> {
         // A token is for no account in particular.
         let any =
             || Ok(self.connect("abfss://any@any.dfs.core.windows.net")?.credentials().clone());
-        match &*self.0.own_token(any).await.map_err(|error| self.explain(error))? {
+        match &*self.own_token(any).await.map_err(|error| self.explain(error))? {
             AzureCredential::BearerToken(token) => Ok(token.clone().into()),
             _ => Err(Error::other("the driver has no token for Azure")),
         }

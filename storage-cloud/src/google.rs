@@ -5,40 +5,33 @@ use std::env;
 use object_store::gcp::{
     GcpCredential, GoogleCloudStorage, GoogleCloudStorageBuilder, GoogleConfigKey,
 };
-use rdd_async::storage::{Abilities, Connect, ObjectStorage};
-use rdd_async::{Blocking, async_trait};
+use rdd_async::async_trait;
+use rdd_async::storage::{Abilities, Connect};
 use rdd_core::storage::Lender;
 use rdd_core::{Bytes, Result};
-use serde::{Deserialize, Serialize};
 
-use crate::account::{Account, client_options, no_credentials, variables};
+use crate::account::{Account, client_options, no_credentials};
+use crate::tokens::Token;
 
 const INSTANCE_ROLE: &str = "RDD_GCS_INSTANCE_ROLE";
 
 /// The settings of the store behind `gs://BUCKET/KEY` URLs.
 ///
-/// A context has one that is made by [`from_env`](Self::from_env). To use another:
+/// A context has one that `Google::from_env()` makes of the process's `GOOGLE_*` and `RDD_GCS_*`
+/// variables. To use another, give `with` such variables:
 ///
 /// ```
 /// let store = rdd::storage::Google::with([("GOOGLE_SERVICE_ACCOUNT", "lab-key.json")]);
 /// let ctx = rdd::Context::builder().master("local[1]").storage("gs://lab/", store).build()?;
 /// # Ok::<(), rdd::Error>(())
 /// ```
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Google(Account<GcpCredential>);
+pub type Google = Account<GcpCredential>;
 
-impl Google {
-    /// The store that this process's `GOOGLE_*` and `RDD_GCS_*` variables describe.
-    pub fn from_env() -> Blocking<ObjectStorage<Self>> {
-        Self::with(variables())
-    }
+impl Token for GcpCredential {
+    const PREFIXES: &[&str] = &["GOOGLE_", "RDD_GCS_"];
 
-    /// The store that these variables describe.
-    pub fn with(
-        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
-    ) -> Blocking<ObjectStorage<Self>> {
-        let account = Account::new(&["GOOGLE_", "RDD_GCS_"], variables);
-        Blocking::new(ObjectStorage::new(Self(account)))
+    fn from_bearer(bearer: String) -> Self {
+        Self { bearer }
     }
 }
 
@@ -62,15 +55,15 @@ impl Connect for Google {
     type Store = GoogleCloudStorage;
 
     fn connect(&self, root: &str) -> object_store::Result<GoogleCloudStorage> {
-        let options = client_options(self.0.get("GOOGLE_BASE_URL"));
+        let options = client_options(self.get("GOOGLE_BASE_URL"));
         let mut builder =
             GoogleCloudStorageBuilder::new().with_url(root).with_client_options(options);
-        let mut given = self.0.for_client::<GoogleConfigKey>();
-        if let Some(tokens) = self.0.borrowed(|bearer| GcpCredential { bearer }) {
+        let mut given = self.for_client::<GoogleConfigKey>();
+        if let Some(tokens) = self.borrowed() {
             given.retain(|(key, _)| !is_credential(key));
             builder = builder.with_credentials(tokens);
         } else if !given.iter().any(|(key, _)| is_credential(key))
-            && !["GOOGLE_SKIP_SIGNATURE", INSTANCE_ROLE].iter().any(|it| self.0.is_on(it))
+            && !["GOOGLE_SKIP_SIGNATURE", INSTANCE_ROLE].iter().any(|it| self.is_on(it))
             && !has_logged_in()
         {
             return Err(no_credentials("Google", "GOOGLE_APPLICATION_CREDENTIALS", INSTANCE_ROLE));
@@ -86,7 +79,7 @@ impl Connect for Google {
     }
 
     fn has_single_writer(&self) -> bool {
-        self.0.is_on("RDD_GCS_SINGLE_WRITER")
+        self.is_on("RDD_GCS_SINGLE_WRITER")
     }
 
     fn single_writer_setting(&self) -> &str {
@@ -94,12 +87,12 @@ impl Connect for Google {
     }
 
     fn borrow_credentials(&self, from: Lender) {
-        self.0.borrow_from(from);
+        self.borrow_from(from);
     }
 
     async fn lend_credentials(&self) -> Result<Bytes> {
         // A token is for no bucket in particular.
-        let token = self.0.own_token(|| Ok(self.connect("gs://any")?.credentials().clone())).await;
+        let token = self.own_token(|| Ok(self.connect("gs://any")?.credentials().clone())).await;
         Ok(token.map_err(|error| self.explain(error))?.bearer.clone().into())
     }
 }

@@ -12,6 +12,7 @@ mod azure;
 mod google;
 mod tokens;
 
+pub use account::Account;
 #[cfg(feature = "azure")]
 pub use azure::Azure;
 #[cfg(feature = "gcs")]

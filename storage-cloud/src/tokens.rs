@@ -10,22 +10,28 @@ use rdd_core::Error;
 use rdd_core::storage::Lender;
 use tokio::sync::Mutex;
 
-use crate::account::through_client;
-
 /// The driver's client renews a token some minutes before it expires.
 const KEPT_FOR: Duration = Duration::from_secs(60);
+
+/// A client's form of a token, which tells one cloud's account from another's.
+pub trait Token: Send + Sync + 'static {
+    /// How the names of the cloud's variables start.
+    const PREFIXES: &[&str];
+
+    /// The token for what the driver has lent.
+    fn from_bearer(bearer: String) -> Self;
+}
 
 pub(crate) type Tokens<C> = Arc<dyn CredentialProvider<Credential = C>>;
 
 pub(crate) struct Borrowed<C> {
     driver: Lender,
-    wrap: fn(String) -> C,
     current: Mutex<Option<(Arc<C>, Instant)>>,
 }
 
 impl<C> Borrowed<C> {
-    pub(crate) fn new(driver: &Lender, wrap: fn(String) -> C) -> Arc<Self> {
-        Arc::new(Self { driver: driver.clone(), wrap, current: Mutex::default() })
+    pub(crate) fn new(driver: &Lender) -> Arc<Self> {
+        Arc::new(Self { driver: driver.clone(), current: Mutex::default() })
     }
 }
 
@@ -36,7 +42,7 @@ impl<C> fmt::Debug for Borrowed<C> {
 }
 
 #[async_trait]
-impl<C: Send + Sync> CredentialProvider for Borrowed<C> {
+impl<C: Token> CredentialProvider for Borrowed<C> {
     type Credential = C;
 
     async fn get_credential(&self) -> object_store::Result<Arc<C>> {
@@ -47,7 +53,12 @@ impl<C: Send + Sync> CredentialProvider for Borrowed<C> {
         let driver = self.driver.clone();
         let answer = tokio::task::spawn_blocking(move || driver()).await.map_err(Error::other);
         let bytes = answer.flatten().map_err(through_client)?;
-        let token = Arc::new((self.wrap)(String::from_utf8_lossy(&bytes).into_owned()));
+        let token = Arc::new(C::from_bearer(String::from_utf8_lossy(&bytes).into_owned()));
         Ok(current.insert((token, Instant::now())).0.clone())
     }
+}
+
+/// Carries an error of ours through the client.
+pub(crate) fn through_client(error: Error) -> object_store::Error {
+    object_store::Error::Generic { store: "cloud", source: error.into() }
 }
