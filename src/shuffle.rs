@@ -1,7 +1,9 @@
 //! The shuffle managers, and the traits for writing another.
 
 #[cfg(feature = "async")]
-pub use rdd_async::shuffle::*;
+pub use rdd_async::shuffle::{
+    AsyncBlocks, AsyncMapOutputWriter, AsyncShuffleManager, AsyncShuffleStore,
+};
 pub use rdd_core::Scratch;
 use rdd_core::engine::Backends;
 pub use rdd_core::shuffle::{

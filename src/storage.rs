@@ -1,7 +1,9 @@
 //! The stores, and the traits for writing another.
 
+#[cfg(feature = "object-store")]
+pub use rdd_async::storage::{Abilities, Connect, ObjectStorage, object_store};
 #[cfg(feature = "async")]
-pub use rdd_async::storage::*;
+pub use rdd_async::storage::{AsyncStorage, AsyncUpload};
 use rdd_core::Result;
 pub use rdd_core::storage::{
     CheckpointStorage, Durability, Lender, Listing, ObjectInfo, ObjectWriter, Stores, close_file,

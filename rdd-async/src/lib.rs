@@ -33,7 +33,8 @@ impl<B> Blocking<B> {
         Self { backend: Arc::new(backend), runtime: Arc::default() }
     }
 
-    /// The backend.
+    /// For the S3 store: the backend.
+    #[doc(hidden)]
     pub fn backend(&self) -> &B {
         &self.backend
     }

@@ -13,7 +13,6 @@ use rdd_core::storage::Lender;
 use rdd_core::{Error, ErrorKind, Result};
 
 use super::S3_MAX_PARTS;
-use super::objects::if_found;
 
 /// The settings from which each process makes its own clients for an [`ObjectStorage`](super::ObjectStorage).
 #[async_trait]
@@ -139,3 +138,10 @@ async fn all_pages(
 }
 
 type AsUploads<S> = fn(Arc<S>) -> Arc<dyn MultipartStore>;
+
+pub(super) fn if_found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {
+    match result {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        result => result.map(Some),
+    }
+}

@@ -17,8 +17,8 @@ use rdd_core::{Error, Result};
 use rdd_sync::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::connect::Connect;
-use super::parts::{Multipart, Ticket, Upload};
+use super::connect::{Connect, if_found};
+use super::parts::{Explain, Ticket, Upload};
 use super::{AsyncStorage, AsyncUpload, REQUESTS_AT_ONCE};
 
 /// Serves `SCHEME://BUCKET/KEY` URLs with an [`ObjectStore`] for each bucket.
@@ -41,12 +41,14 @@ impl<C: Connect> ObjectStorage<C> {
         }
     }
 
-    /// The settings.
+    /// For the S3 store: the settings.
+    #[doc(hidden)]
     pub fn settings(&self) -> &C {
         &self.settings
     }
 
-    /// The client and the key for a URL.
+    /// For the S3 store: the client and the key for a URL.
+    #[doc(hidden)]
     pub fn locate(&self, url: &str) -> Result<(Arc<C::Store>, Path)> {
         let root = root_of(url)?;
         // `Path::from` would escape the name.
@@ -115,8 +117,6 @@ impl<C: Connect> ObjectStorage<C> {
         Box::new(move |error| settings.explain(error).context(&context))
     }
 }
-
-pub(super) type Explain = Box<dyn Fn(object_store::Error) -> Error + Send + Sync>;
 
 #[async_trait]
 impl<C: Connect> AsyncStorage for ObjectStorage<C> {
@@ -189,12 +189,9 @@ impl<C: Connect> AsyncStorage for ObjectStorage<C> {
     }
 
     async fn start_upload(&self, url: &str) -> Result<Box<dyn AsyncUpload>> {
-        let ((client, key), failed) = (self.locate(url)?, self.failed("write", url));
-        let parts = match self.uploads(&client) {
-            Some(uploads) => Multipart::open(uploads, &key).await,
-            None => client.put_multipart(&key).await.map(Multipart::Private),
-        };
-        Ok(Box::new(Upload::new(parts.map_err(&failed)?, client, key, failed)))
+        let (client, key) = self.locate(url)?;
+        let uploads = self.uploads(&client);
+        Ok(Box::new(Upload::start(client, uploads, key, self.failed("write", url)).await?))
     }
 
     fn can_hold(&self) -> bool {
@@ -291,11 +288,4 @@ fn root_of(url: &str) -> Result<&str> {
 
 fn describe(url: String, meta: ObjectMeta) -> ObjectInfo {
     ObjectInfo::new(url, meta.size, meta.last_modified.into()).with_version(meta.e_tag)
-}
-
-pub(super) fn if_found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {
-    match result {
-        Err(object_store::Error::NotFound { .. }) => Ok(None),
-        result => result.map(Some),
-    }
 }

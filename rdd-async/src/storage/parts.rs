@@ -15,9 +15,11 @@ use rdd_core::{Error, ErrorKind, Result};
 use rdd_sync::Mutex;
 
 use super::AsyncUpload;
-use super::objects::Explain;
 
-pub(super) enum Multipart {
+/// Words a client's error for the user.
+pub(super) type Explain = Box<dyn Fn(object_store::Error) -> Error + Send + Sync>;
+
+enum Multipart {
     /// Only this value can complete the upload.
     Private(Box<dyn MultipartUpload>),
     /// Any process can, given its id and those of the parts that have arrived.
@@ -25,16 +27,6 @@ pub(super) enum Multipart {
 }
 
 type Arrived = BTreeMap<usize, String>;
-
-impl Multipart {
-    pub(super) async fn open(
-        uploads: Arc<dyn MultipartStore>,
-        key: &Path,
-    ) -> object_store::Result<Self> {
-        let id = uploads.create_multipart(key).await?;
-        Ok(Self::Open { uploads, id, arrived: Arc::default() })
-    }
-}
 
 /// What completes an open upload. Its text, which manifests store, has one id on each line.
 pub(super) struct Ticket {
@@ -76,13 +68,21 @@ pub(super) struct Upload {
 }
 
 impl Upload {
-    pub(super) fn new(
-        parts: Multipart,
+    /// With `uploads`, which is the same client, another process can complete it.
+    pub(super) async fn start(
         client: Arc<dyn ObjectStore>,
+        uploads: Option<Arc<dyn MultipartStore>>,
         key: Path,
         failed: Explain,
-    ) -> Self {
-        Self { parts, client, key, count: 0, size: 0, failed: failed.into() }
+    ) -> Result<Self> {
+        let parts = match uploads {
+            Some(uploads) => {
+                let id = uploads.create_multipart(&key).await.map_err(&failed)?;
+                Multipart::Open { uploads, id, arrived: Arc::default() }
+            }
+            None => Multipart::Private(client.put_multipart(&key).await.map_err(&failed)?),
+        };
+        Ok(Self { parts, client, key, count: 0, size: 0, failed: failed.into() })
     }
 }
 
