@@ -1,5 +1,5 @@
-//! The algorithms that come with [`Graph`](crate::Graph). All but those on triangles are
-//! [`Pregel`](crate::Pregel) programs, to read and to copy.
+//! The algorithms that come with [`Graph`](crate::Graph). All but connected components and those
+//! on triangles are [`Pregel`](crate::Pregel) programs, to read and to copy.
 
 mod components;
 mod label_propagation;
