@@ -4,7 +4,7 @@ pub(crate) mod notebook;
 mod picture;
 mod table;
 
-pub(crate) use picture::{Picture, Shape};
+pub(crate) use picture::{Shape, svg};
 pub(crate) use table::Table;
 
 /// The text without the characters that a terminal or XML takes for commands, or that reorder a line.

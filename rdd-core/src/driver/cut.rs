@@ -90,7 +90,7 @@ impl Lineage {
                 level: if rdd.cache_stamp > 0 { persist.level.with_disk() } else { persist.level },
                 is_transient: persist.is_transient,
                 stamp: rdd.stamp,
-                fixed_order: persist.fixed_order(),
+                fixed_order: persist.fixed_order.get().cloned(),
                 retired: services.cached.retired(persist.id),
             }),
         }));

@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering;
 
 use super::Job;
 use crate::lineage::{Horizon, Lineage, Node, Persist};
-use crate::ship::Refusal;
 use crate::task::Routine;
 use crate::{Error, Result};
 
@@ -37,7 +36,10 @@ impl Job {
         let lineage = Lineage::for_round(node, horizon.as_ref());
         lineage.check()?;
         if self.context().0.config.check_captures {
-            self.check_captures(&lineage, action)?;
+            // Code that could not travel is refused before any task has run.
+            let mut refusal = lineage.check_captures()?;
+            action.map_or(Ok(()), |action| refusal.check(self.site(), action))?;
+            refusal.into_result()?;
         }
 
         lineage.settle_order(&|key| self.services().cached.holders(key));
@@ -67,13 +69,5 @@ impl Job {
             }
         }
         found
-    }
-
-    /// Refuses code that could not travel, before any task has run.
-    fn check_captures(&self, lineage: &Lineage, action: Option<&Routine>) -> Result<()> {
-        let mut refusal = Refusal::default();
-        lineage.check_captures(&mut refusal)?;
-        action.map_or(Ok(()), |action| refusal.check(self.site(), action))?;
-        refusal.into_result()
     }
 }

@@ -53,7 +53,8 @@ impl Stage {
             site: pipeline.last_step().site.clone(),
             divisibility: Arc::new(divisibility),
         };
-        let is_located = rdds.iter().any(|rdd| rdd.state.is_located());
+        let is_located =
+            rdds.iter().any(|rdd| rdd.state.persist.is_some() || rdd.state.hosts.is_some());
         let located = rdds.iter().filter(|_| is_located).map(|rdd| rdd.node.id).zip(0..).collect();
         Self {
             outline,
@@ -144,12 +145,7 @@ impl Stage {
             name: rdd.state.name.as_deref().map(str::to_owned),
             site: step.site.clone(),
             partitions: step.partitions,
-            storage_level: rdd
-                .state
-                .persist
-                .as_ref()
-                .filter(|it| !it.is_transient)
-                .map(|it| it.level),
+            storage_level: rdd.state.shown_level(),
             parents: step.parents().map(|parent| self.rdds[parent].node.id).collect(),
             shuffles: step.inputs.iter().filter_map(Input::shuffle).collect(),
         }

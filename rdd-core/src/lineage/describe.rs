@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt::{self, Write};
 
 use super::{Checkpoint, Lineage, Snapshot};
-use crate::display::{Picture, Shape, notebook};
+use crate::display::{Shape, notebook, svg};
 
 /// Deeper shuffles are not indented further, which keeps the text linear in the lineage.
 const MAX_INDENT: usize = 16;
@@ -13,8 +13,8 @@ fn label(rdd: &Snapshot) -> String {
     let (node, state) = (&rdd.node, &rdd.state);
     let name = state.name.as_deref().map(|name| format!("{name} ")).unwrap_or_default();
     let mut label = format!("{name}{}[{}] from {}", node.kind, node.id, node.site);
-    if let Some(persist) = state.persist.as_ref().filter(|it| !it.is_transient) {
-        label += &format!(" [{:?}]", persist.level);
+    if let Some(level) = state.shown_level() {
+        label += &format!(" [{level:?}]");
     }
     if state.checkpoint == Checkpoint::Stored {
         label += " [checkpointed]";
@@ -106,43 +106,44 @@ impl Plan {
 
     /// The plan in Graphviz's DOT language.
     pub fn to_dot(&self) -> String {
-        self.diagram(&Syntax {
-            start: "digraph plan {\n  node [shape=box];\n",
-            stage: |index, title| {
-                format!("  subgraph cluster_{index} {{\n    label=\"{title}\";\n")
-            },
-            rdd: |index, label| {
+        let mut text = String::from("digraph plan {\n  node [shape=box];\n");
+        for (index, stage) in self.stages.iter().enumerate() {
+            text +=
+                &format!("  subgraph cluster_{index} {{\n    label=\"{}\";\n", self.title(index));
+            for &rdd in &stage.rdds {
+                let label = &self.rdds[rdd].label;
                 let label = label.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-                format!("    rdd{index} [label=\"{label}\"];\n")
-            },
-            stage_end: "  }\n",
-            narrow: |from, to| format!("  rdd{from} -> rdd{to};\n"),
-            shuffle: |from, to| {
-                format!("  rdd{from} -> rdd{to} [style=dashed, label=\"shuffle\"];\n")
-            },
-            end: "}\n",
-        })
+                text += &format!("    rdd{rdd} [label=\"{label}\"];\n");
+            }
+            text += "  }\n";
+        }
+        for (from, to, is_shuffle) in self.edges() {
+            let style = if is_shuffle { " [style=dashed, label=\"shuffle\"]" } else { "" };
+            text += &format!("  rdd{from} -> rdd{to}{style};\n");
+        }
+        text + "}\n"
     }
 
     /// The plan as a Mermaid flowchart.
     pub fn to_mermaid(&self) -> String {
-        self.diagram(&Syntax {
-            start: "flowchart TD\n",
-            stage: |index, title| format!("  subgraph stage{index} [\"{title}\"]\n"),
-            rdd: |index, label| {
-                let escape = |c: char| match c {
-                    '"' | '#' | '&' | '<' | '>' | '`' | '%' | '\n' | '\r' => {
-                        format!("#{};", u32::from(c))
-                    }
-                    c => c.to_string(),
-                };
-                format!("    rdd{index}[\"{}\"]\n", String::from_iter(label.chars().map(escape)))
-            },
-            stage_end: "  end\n",
-            narrow: |from, to| format!("  rdd{from} --> rdd{to}\n"),
-            shuffle: |from, to| format!("  rdd{from} -. shuffle .-> rdd{to}\n"),
-            end: "",
-        })
+        let escape = |c: char| match c {
+            '"' | '#' | '&' | '<' | '>' | '`' | '%' | '\n' | '\r' => format!("#{};", u32::from(c)),
+            c => c.to_string(),
+        };
+        let mut text = String::from("flowchart TD\n");
+        for (index, stage) in self.stages.iter().enumerate() {
+            text += &format!("  subgraph stage{index} [\"{}\"]\n", self.title(index));
+            for &rdd in &stage.rdds {
+                let label = String::from_iter(self.rdds[rdd].label.chars().map(escape));
+                text += &format!("    rdd{rdd}[\"{label}\"]\n");
+            }
+            text += "  end\n";
+        }
+        for (from, to, is_shuffle) in self.edges() {
+            let arrow = if is_shuffle { "-. shuffle .->" } else { "-->" };
+            text += &format!("  rdd{from} {arrow} rdd{to}\n");
+        }
+        text
     }
 
     /// The plan as an SVG picture, in which a shuffle is a dashed arrow.
@@ -162,7 +163,7 @@ impl Plan {
         let stages = self.stages.iter().enumerate();
         let groups =
             stages.map(|(i, stage)| (self.title(i), stage.rdds.iter().map(shape).collect()));
-        Picture { groups: groups.collect() }.svg()
+        svg(&Vec::from_iter(groups))
     }
 
     /// Draws the plan in a notebook. evcxr calls this on the last expression of a cell.
@@ -176,32 +177,12 @@ impl Plan {
         format!("Stage {stage}, {} partitions", self.stages[stage].partitions)
     }
 
-    fn diagram(&self, syntax: &Syntax) -> String {
-        let mut text = syntax.start.to_owned();
-        for (index, stage) in self.stages.iter().enumerate() {
-            text += &(syntax.stage)(index, &self.title(index));
-            text.extend(stage.rdds.iter().map(|&rdd| (syntax.rdd)(rdd, &self.rdds[rdd].label)));
-            text += syntax.stage_end;
-        }
-        for (index, rdd) in self.rdds.iter().enumerate() {
-            for &(parent, stage) in &rdd.parents {
-                text +=
-                    &if stage.is_some() { syntax.shuffle } else { syntax.narrow }(parent, index);
-            }
-        }
-        text + syntax.end
+    /// Each parent with its child, and whether a shuffle lies between them.
+    fn edges(&self) -> impl Iterator<Item = (usize, usize, bool)> {
+        self.rdds.iter().enumerate().flat_map(|(child, rdd)| {
+            rdd.parents.iter().map(move |&(parent, stage)| (parent, child, stage.is_some()))
+        })
     }
-}
-
-/// How one diagram language spells the parts of a plan.
-struct Syntax {
-    start: &'static str,
-    stage: fn(usize, &str) -> String,
-    rdd: fn(usize, &str) -> String,
-    stage_end: &'static str,
-    narrow: fn(usize, usize) -> String,
-    shuffle: fn(usize, usize) -> String,
-    end: &'static str,
 }
 
 impl fmt::Display for Plan {

@@ -19,7 +19,7 @@ pub(crate) use dependency::{Link, Shuffle, Writing};
 pub use describe::Plan;
 pub(crate) use describe::debug_string;
 pub(crate) use horizon::Horizon;
-pub(crate) use node::{Checkpoint, Holders, Hosts, Node, NodeState, Union};
+pub(crate) use node::{Checkpoint, Holders, Node, NodeState, Union};
 pub(crate) use persist::Persist;
 pub(crate) use pledges::Pledges;
 pub(crate) use recipe::{Contents, Described};

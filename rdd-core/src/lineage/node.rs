@@ -12,7 +12,7 @@ use crate::base::catch;
 use crate::partitioner::Partitioning;
 use crate::protocol::{CacheKey, Grain, InputOrder, Location, Ticket};
 use crate::task::Routine;
-use crate::{CallSite, Error, ExecutorId, RddId};
+use crate::{CallSite, Error, ExecutorId, RddId, StorageLevel};
 
 pub(crate) struct Node {
     pub id: RddId,
@@ -65,6 +65,8 @@ pub(crate) struct NodeState {
     pub is_stub: bool,
     /// A stamp, and the index of the first record of each partition under it.
     pub starts: Option<(u64, Arc<[u64]>)>,
+    /// Makes a job fail if a partition gives [`Partition::pledge`](crate::Partition::pledge) another
+    /// number than it did in an earlier job.
     pub pledges: Option<Arc<Pledges>>,
     /// Kept alive for as long as the RDD can be computed, such as the files of a checkpoint.
     pub guards: Vec<Arc<dyn Send + Sync>>,
@@ -85,15 +87,15 @@ pub(crate) enum Checkpoint {
     Stored,
 }
 
-pub(crate) type Hosts = Arc<dyn Fn(usize) -> Vec<String> + Send + Sync>;
+type Hosts = Arc<dyn Fn(usize) -> Vec<String> + Send + Sync>;
 
 /// Tells which executors have a cached partition.
 pub(crate) type Holders<'a> = &'a dyn Fn(CacheKey) -> Vec<ExecutorId>;
 
 impl NodeState {
-    /// Whether its partitions can be in one place rather than another.
-    pub fn is_located(&self) -> bool {
-        self.persist.is_some() || self.hosts.is_some()
+    /// How it is cached, as users are told. An operator's own cache is left out.
+    pub fn shown_level(&self) -> Option<StorageLevel> {
+        self.persist.as_ref().filter(|it| !it.is_transient).map(|it| it.level)
     }
 }
 

@@ -18,9 +18,10 @@ impl Lineage {
                         let key = CacheKey::whole(persist.id, partition);
                         !holders(key).is_empty()
                     };
-                    persist.fix_order(|| (0..rdd.node.partitions).filter(is_cached).collect());
+                    let cached = || (0..rdd.node.partitions).filter(is_cached).collect();
+                    persist.fixed_order.get_or_init(cached);
                 }
-                is_fixed = persist.fixed_order().is_some();
+                is_fixed = persist.fixed_order.get().is_some();
             }
             let wanted = rdd.node.input_order.is_needed(is_fixed);
             for dependency in &*rdd.state.dependencies {

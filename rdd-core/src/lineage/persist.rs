@@ -24,7 +24,7 @@ pub(crate) struct Persist {
     pub stamp: Arc<AtomicU64>,
     /// Set once a reader needs a fixed order: the partitions that were cached by then, in whatever
     /// order, and that must come back so.
-    fixed_order: OnceLock<Vec<usize>>,
+    pub fixed_order: OnceLock<Vec<usize>>,
 }
 
 impl Persist {
@@ -42,13 +42,5 @@ impl Persist {
             stamp,
             fixed_order,
         }
-    }
-
-    pub fn fix_order(&self, cached: impl FnOnce() -> Vec<usize>) {
-        self.fixed_order.get_or_init(cached);
-    }
-
-    pub fn fixed_order(&self) -> Option<Vec<usize>> {
-        self.fixed_order.get().cloned()
     }
 }

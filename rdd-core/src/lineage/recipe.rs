@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Dependency, Lineage, Link, Snapshot};
 use crate::batches::with_stack;
-use crate::ship::{Digests, Refusal, Survey};
+use crate::ship::{Digests, Survey};
 use crate::{Error, Result};
 
 /// The files that a source reads.
@@ -76,9 +76,7 @@ impl Lineage {
     /// Fails if a part of it cannot be compared.
     pub fn recipe(&self) -> Result<Recipe> {
         self.check()?;
-        let mut refusal = Refusal::default();
-        self.check_captures(&mut refusal)?;
-        refusal.into_result().map_err(|error| {
+        self.check_captures()?.into_result().map_err(|error| {
             error.context("only closures that could run on a cluster can be compared between runs")
         })?;
 

@@ -118,15 +118,16 @@ impl Lineage {
         self.rdds.iter().find_map(|rdd| rdd.state.defect.clone()).map_or(Ok(()), Err)
     }
 
-    /// Adds the closures that could not travel.
-    pub fn check_captures(&self, refusal: &mut Refusal) -> Result<()> {
+    /// Finds the closures that could not travel.
+    pub fn check_captures(&self) -> Result<Refusal> {
+        let mut refusal = Refusal::default();
         for rdd in &self.rdds {
             for shuffle in rdd.state.dependencies.iter().filter_map(Dependency::shuffle) {
                 refusal.check(&shuffle.site, &shuffle.write)?;
             }
             refusal.check(&rdd.node.site, &rdd.state.compute)?;
         }
-        Ok(())
+        Ok(refusal)
     }
 
     /// The positions of the RDD at `last` and of all that it reads without a shuffle, ascending.

@@ -56,7 +56,7 @@ impl<T: Send + 'static> RddBarrier<T> {
     where
         I: IntoIterator<Item: Send> + 'static,
     {
-        let spec = self.0.narrow_spec(
+        let mut spec = self.0.narrow_spec(
             CallSite::here("barrier"),
             Keys::Changed,
             f,
@@ -64,7 +64,8 @@ impl<T: Send + 'static> RddBarrier<T> {
                 Ok(Batches::lazily(f(partition.index(), input.records()).into_iter()))
             },
         );
-        spec.in_barrier_stage().build(&self.0.driver)
+        spec.node.barrier = true;
+        spec.build(&self.0.driver)
     }
 }
 

@@ -69,9 +69,10 @@ impl Driver {
     /// Starts to describe an RDD that `rdd` computes. Errors and plans name it by `site`.
     pub fn define<R: RddImpl>(&self, site: CallSite, rdd: R) -> RddBuilder<R::Item> {
         let rdd = Broadcast::new(rdd);
-        let spec =
+        let mut spec =
             NodeSpec::new(kind_of(type_name::<R>()), site, rdd.num_partitions(), computing(&rdd));
-        self.builder(spec.hosted(Arc::new(move |partition| rdd.preferred_hosts(partition))))
+        spec.state().hosts = Some(Arc::new(move |partition| rdd.preferred_hosts(partition)));
+        self.builder(spec)
     }
 
     /// As [`define`](Self::define), for an operator that takes a closure from its user. `compute`
@@ -124,7 +125,7 @@ impl<T: Send + 'static> RddBuilder<T> {
     /// Has the first job that needs the RDD call `pass`, and compute it with what that returns.
     /// It is called again if recovery changes the RDD's parents.
     pub fn first_pass<R: RddImpl<Item = T>>(
-        self,
+        mut self,
         pass: impl Fn(&Job) -> Result<R> + Send + Sync + 'static,
     ) -> Self {
         let preparation = Preparation::per_input(&self.driver, move |job, node| {
@@ -137,7 +138,8 @@ impl<T: Send + 'static> RddBuilder<T> {
             node.update(|state| state.compute = compute);
             Ok(())
         });
-        Self { spec: self.spec.prepared_by(preparation).decided_by(Contents::Unknown), ..self }
+        self.spec.state().contents = Contents::Unknown;
+        Self { spec: self.spec.prepared_by(preparation), ..self }
     }
 
     /// Says that each partition has the keys of the same partition of `other`, so that the RDD has
@@ -147,15 +149,16 @@ impl<T: Send + 'static> RddBuilder<T> {
     }
 
     pub(super) fn partitioned(self, partitioning: Option<Partitioning>) -> Self {
-        let own = self.spec.partitions;
+        let own = self.spec.node.partitions;
         let other = partitioning.as_ref().map_or(own, Partitioning::partitions);
         let mismatch = || format!("it has {own} partitions, but its partitioner has {other}");
         Self { spec: self.spec.placed(partitioning).require(own == other, mismatch), ..self }
     }
 
     /// Keeps `guard` on the driver for as long as the RDD can be computed, and then drops it.
-    pub fn keeping(self, guard: impl Send + Sync + 'static) -> Self {
-        Self { spec: self.spec.keeping(Arc::new(guard)), ..self }
+    pub fn keeping(mut self, guard: impl Send + Sync + 'static) -> Self {
+        self.spec.state().guards.push(Arc::new(guard));
+        self
     }
 
     /// The RDD. Any misuse of this builder is an error from its first action.
@@ -174,6 +177,6 @@ impl<K: Send + 'static, V: Send + 'static> RddBuilder<(K, V)> {
 
 impl<T> fmt::Debug for RddBuilder<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RddBuilder").field(&self.spec.site).finish()
+        f.debug_tuple("RddBuilder").field(&self.spec.node.site).finish()
     }
 }

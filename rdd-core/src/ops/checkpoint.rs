@@ -66,7 +66,7 @@ impl<T: Send + 'static> Rdd<T> {
 
 /// Says that an RDD reads a checkpoint, for [`Rdd::is_checkpointed`] and for plans.
 pub fn as_checkpoint<T>(mut rdd: RddBuilder<T>) -> RddBuilder<T> {
-    rdd.spec = rdd.spec.stored();
+    rdd.spec.state().checkpoint = Checkpoint::Stored;
     rdd
 }
 
@@ -79,7 +79,7 @@ pub fn partitioner_token<T: 'static>(rdd: &Rdd<T>) -> Option<String> {
 /// Says that the records were stored, partition by partition, from an RDD that had this
 /// [`partitioner_token`]. They get that partitioner if it is sure to place keys as it did then.
 pub fn partitioned_as_stored<T: Send + 'static>(rdd: RddBuilder<T>, token: &str) -> RddBuilder<T> {
-    let hash = Partitioning::hash(rdd.spec.partitions);
+    let hash = Partitioning::hash(rdd.spec.node.partitions);
     rdd.partitioned((hash_token::<T>().as_deref() == Some(token)).then_some(hash))
 }
 

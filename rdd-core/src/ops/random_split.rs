@@ -47,7 +47,7 @@ impl<T> Rdd<T> {
             let start = passed / total;
             passed += weight;
             let settings = Broadcast::new((start..passed / total, seed));
-            let spec = input.narrow_spec(
+            let mut spec = input.narrow_spec(
                 site.clone(),
                 Keys::Kept,
                 settings,
@@ -65,12 +65,12 @@ impl<T> Rdd<T> {
                     }))
                 },
             );
+            spec.state().pledges = Some(pledges.clone());
             spec.require(is_valid, || {
                 format!(
                     "the weights are {weights:?}, but they must be finite, 0 or more, and not all 0"
                 )
             })
-            .bound_by(pledges.clone())
             .build(&self.driver)
         };
         weights.iter().map(split).collect()

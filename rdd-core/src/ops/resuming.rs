@@ -15,7 +15,7 @@ use crate::{Batches, Data, Job, Partition, Rdd, RddBuilder, Result, TaskContext}
 
 /// Says which files a source reads, for its [`Recipe`].
 pub fn reading_files<T>(mut source: RddBuilder<T>, files: SourceFiles) -> RddBuilder<T> {
-    source.spec = source.spec.decided_by(Contents::Files(Arc::new(files)));
+    source.spec.state().contents = Contents::Files(Arc::new(files));
     source
 }
 

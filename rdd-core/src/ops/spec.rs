@@ -5,28 +5,20 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use rdd_sync::Mutex;
 
-use crate::lineage::{
-    Checkpoint, Contents, Hosts, Node, NodeState, Pledges, Shuffle, Union, start_using,
-};
+use crate::lineage::{Checkpoint, Contents, Node, NodeState, Shuffle, Union, start_using};
 use crate::partitioner::Partitioning;
 use crate::protocol::{Grain, InputOrder, Ticket};
 use crate::task::Routine;
-use crate::{CallSite, Dependency, Driver, Error, Rdd};
+use crate::{CallSite, Dependency, Driver, Error, Rdd, RddId};
 
 /// A job keeps something for each partition, so a count far past this would abort the driver.
 const MAX_PARTITIONS: usize = 1 << 26;
 
+/// A node in the making. It gets its id and its context, and starts to use its parents, when it is
+/// built.
 #[must_use]
 pub(crate) struct NodeSpec {
-    kind: &'static str,
-    pub site: CallSite,
-    pub partitions: usize,
-    barrier: bool,
-    input_order: InputOrder,
-    grain: Grain,
-    union: Option<Union>,
-    keeps_counts: bool,
-    state: NodeState,
+    pub node: Node,
 }
 
 impl NodeSpec {
@@ -53,7 +45,9 @@ impl NodeSpec {
             described: None,
             revision: 0,
         };
-        Self {
+        let node = Node {
+            id: RddId::default(),
+            context: 0,
             kind,
             site,
             partitions,
@@ -62,38 +56,42 @@ impl NodeSpec {
             grain: Grain::Partition,
             union: None,
             keeps_counts: false,
-            state,
-        }
+            stamp: AtomicU64::new(0),
+            planned_under: AtomicU64::new(u64::MAX),
+            uses: AtomicUsize::new(0),
+            used_parents: Mutex::default(),
+            state: Mutex::new(state),
+        };
+        Self { node }
+    }
+
+    pub fn state(&mut self) -> &mut NodeState {
+        self.node.state.get_mut()
     }
 
     pub fn reading(mut self, dependencies: &[Dependency]) -> Self {
-        self.state.dependencies = dependencies.into();
+        self.state().dependencies = dependencies.into();
         self
     }
 
     pub fn placed(mut self, partitioning: Option<Partitioning>) -> Self {
-        self.state.partitioning = partitioning;
-        self
-    }
-
-    pub fn hosted(mut self, hosts: Hosts) -> Self {
-        self.state.hosts = Some(hosts);
+        self.state().partitioning = partitioning;
         self
     }
 
     pub fn prepared_by(mut self, preparation: Arc<Ticket>) -> Self {
-        self.state.preparations.push(preparation);
+        self.state().preparations.push(preparation);
         self
     }
 
     pub fn input_order(mut self, order: InputOrder) -> Self {
-        self.input_order = order;
+        self.node.input_order = order;
         self
     }
 
     /// For an operator that need not see whole partitions.
     pub fn grain(mut self, grain: Grain) -> Self {
-        self.grain = grain;
+        self.node.grain = grain;
         self
     }
 
@@ -102,43 +100,15 @@ impl NodeSpec {
         self.input_order(InputOrder::Needed)
     }
 
-    /// Makes a job fail if a partition gives [`Partition::pledge`](crate::Partition::pledge) another
-    /// number than it did in an earlier job.
-    pub fn bound_by(mut self, pledges: Arc<Pledges>) -> Self {
-        self.state.pledges = Some(pledges);
-        self
-    }
-
-    /// Keeps `guard` on the driver for as long as the RDD can be computed.
-    pub fn keeping(mut self, guard: Arc<dyn Send + Sync>) -> Self {
-        self.state.guards.push(guard);
-        self
-    }
-
     pub fn union(mut self, union: Union) -> Self {
-        self.union = Some(union);
-        self.grain = if union == Union::EndToEnd { Grain::Union } else { Grain::Partition };
+        self.node.union = Some(union);
+        self.node.grain = if union == Union::EndToEnd { Grain::Union } else { Grain::Partition };
         self
     }
 
     /// For an operator that makes one record of each that it reads.
     pub fn keeping_counts(mut self) -> Self {
-        self.keeps_counts = true;
-        self
-    }
-
-    pub fn decided_by(mut self, contents: Contents) -> Self {
-        self.state.contents = contents;
-        self
-    }
-
-    pub fn stored(mut self) -> Self {
-        self.state.checkpoint = Checkpoint::Stored;
-        self
-    }
-
-    pub fn in_barrier_stage(mut self) -> Self {
-        self.barrier = true;
+        self.node.keeps_counts = true;
         self
     }
 
@@ -148,18 +118,18 @@ impl NodeSpec {
     }
 
     fn require_with(mut self, holds: bool, problem: &dyn Fn() -> String) -> Self {
-        if !holds && self.state.defect.is_none() {
-            self.state.defect = Some(Error::invalid_input(problem()).context(&self.site));
+        if !holds && self.state().defect.is_none() {
+            self.state().defect = Some(Error::invalid_input(problem()).context(&self.node.site));
         }
         self
     }
 
     /// Refuses a partition count of 0 where there are records to place.
-    pub fn require_partitions(self) -> Self {
-        let parents = &self.state.dependencies;
+    pub fn require_partitions(mut self) -> Self {
+        let parents = &self.state().dependencies;
         let nothing_to_place =
             !parents.is_empty() && parents.iter().all(|d| d.parent.partitions == 0);
-        let holds = self.partitions > 0 || nothing_to_place;
+        let holds = self.node.partitions > 0 || nothing_to_place;
         self.require(holds, || "the number of partitions is 0, but it must be at least 1".into())
     }
 
@@ -170,45 +140,31 @@ impl NodeSpec {
     /// An RDD with too many partitions gets none, so that nothing is allocated for them before
     /// an action reports the misuse.
     fn limit_partitions(mut self) -> Self {
-        let asked = self.partitions;
+        let asked = self.node.partitions;
         if asked > MAX_PARTITIONS {
-            self.partitions = 0;
+            self.node.partitions = 0;
         }
         self.require(asked <= MAX_PARTITIONS, || {
             format!("the number of partitions is {asked}, but it must be at most {MAX_PARTITIONS}")
         })
     }
 
-    fn into_node(self, driver: &Driver) -> Arc<Node> {
-        let context = driver.token();
-        let same_context = self.state.dependencies.iter().all(|d| d.parent.context == context);
-        let shuffles = self.state.dependencies.iter().filter_map(Dependency::shuffle);
+    fn into_node(mut self, driver: &Driver) -> Arc<Node> {
+        let (context, dependencies) = (driver.token(), self.state().dependencies.clone());
+        let same_context = dependencies.iter().all(|d| d.parent.context == context);
+        let shuffles = dependencies.iter().filter_map(Dependency::shuffle);
         let is_own = |shuffle: &Arc<Shuffle>| !shuffle.is_taken.swap(true, Ordering::Relaxed);
         let (own, fitting) = shuffles.fold((true, true), |(own, fitting), shuffle| {
-            (own & is_own(shuffle), fitting && shuffle.layout.partitions == self.partitions)
+            (own & is_own(shuffle), fitting && shuffle.layout.partitions == self.node.partitions)
         });
         let checked = self
             .require(own, || "a shuffle belongs to its own RDD; depend on that RDD".into())
             .require(fitting, || "a shuffle must have as many partitions as its RDD".into());
-        let spec = checked.limit_partitions().require(same_context, || {
+        let Self { mut node } = checked.limit_partitions().require(same_context, || {
             "the RDDs belong to different contexts; make all of them from one".into()
         });
-        Arc::new(Node {
-            id: driver.next_rdd_id(),
-            context,
-            kind: spec.kind,
-            site: spec.site,
-            partitions: spec.partitions,
-            barrier: spec.barrier,
-            input_order: spec.input_order,
-            grain: spec.grain,
-            union: spec.union,
-            keeps_counts: spec.keeps_counts,
-            stamp: AtomicU64::new(0),
-            planned_under: AtomicU64::new(u64::MAX),
-            uses: AtomicUsize::new(0),
-            used_parents: Mutex::new(start_using(&spec.state.dependencies)),
-            state: Mutex::new(spec.state),
-        })
+        (node.id, node.context) = (driver.next_rdd_id(), context);
+        node.used_parents = Mutex::new(start_using(&dependencies));
+        Arc::new(node)
     }
 }
