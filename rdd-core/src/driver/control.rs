@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use rdd_sync::Mutex;
-
 use super::labels::Labels;
 use super::{Driver, JobState};
 use crate::events::JobInfo;
@@ -12,26 +10,17 @@ use crate::{CallSite, JobId, StageId};
 
 /// The jobs of a context that have not returned.
 #[derive(Default)]
-pub(super) struct ActiveJobs(Mutex<Registry>);
-
-#[derive(Default)]
-struct Registry {
+pub(super) struct ActiveJobs {
     next_id: u64,
-    jobs: BTreeMap<JobId, Arc<JobState>>,
+    pub by_id: BTreeMap<JobId, Arc<JobState>>,
     /// The groups whose jobs are cancelled as they start.
     barred_groups: HashSet<String>,
-}
-
-impl ActiveJobs {
-    pub fn remove(&self, job: JobId) {
-        self.0.lock().jobs.remove(&job);
-    }
 }
 
 impl Driver {
     /// The jobs that have started and not ended, the oldest first.
     pub fn active_jobs(&self) -> Vec<JobInfo> {
-        self.0.jobs.0.lock().jobs.values().map(|job| job.info.clone()).collect()
+        self.0.jobs.lock().by_id.values().map(|job| job.info.clone()).collect()
     }
 
     /// Cancels a job, if it is running. Its action returns at once with an error of kind
@@ -81,7 +70,7 @@ impl Driver {
     /// # Ok::<(), rdd::Error>(())
     /// ```
     pub fn cancel_job_group_and_future_jobs(&self, group: impl AsRef<str>) {
-        self.0.jobs.0.lock().barred_groups.insert(group.as_ref().to_owned());
+        self.0.jobs.lock().barred_groups.insert(group.as_ref().to_owned());
         self.cancel_job_group(group);
     }
 
@@ -114,23 +103,23 @@ impl Driver {
     }
 
     fn cancel_where(&self, how: &str, is_meant: &dyn Fn(&JobState) -> bool) {
-        let jobs = Vec::from_iter(self.0.jobs.0.lock().jobs.values().cloned());
+        let jobs = Vec::from_iter(self.0.jobs.lock().by_id.values().cloned());
         jobs.iter().filter(|job| is_meant(job)).for_each(|job| job.cancel(how));
     }
 
     /// Gives a new job its id and this thread's labels.
     pub(super) fn register_job(&self, site: CallSite) -> Arc<JobState> {
         let Labels { description, group, tags } = self.labels();
-        let mut registry = self.0.jobs.0.lock();
-        let job = JobId(registry.next_id);
-        registry.next_id += 1;
+        let mut jobs = self.0.jobs.lock();
+        let job = JobId(jobs.next_id);
+        jobs.next_id += 1;
         let state = JobState::new(JobInfo { job, site, description, group, tags });
         if let Some(group) = &state.info.group
-            && registry.barred_groups.contains(group)
+            && jobs.barred_groups.contains(group)
         {
             state.cancel(&with_group(group));
         }
-        registry.jobs.insert(job, state.clone());
+        jobs.by_id.insert(job, state.clone());
         state
     }
 }

@@ -35,8 +35,6 @@ pub struct Job {
     may_divide: Cell<bool>,
 }
 
-type Ending = (Option<RoundEnd>, Vec<TaskResult>);
-
 /// Whether what a round's tasks do can be taken back by dropping their results.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effects {
@@ -136,7 +134,7 @@ impl Driver {
 
 impl Drop for Job {
     fn drop(&mut self) {
-        self.driver.0.jobs.remove(self.state.info.job);
+        self.driver.0.jobs.lock().by_id.remove(&self.state.info.job);
     }
 }
 
@@ -311,7 +309,7 @@ impl Job {
         partitions: &[usize],
         action: &Action,
         reach: Reach,
-    ) -> Result<Ending> {
+    ) -> Result<(Option<RoundEnd>, Vec<TaskResult>)> {
         let (config, services) = (&self.driver.0.config, self.services());
         let (effects, may_divide) = (action.effects, self.may_divide.get());
         let lineage = self.prepare(node, Some(&action.routine), reach)?;

@@ -13,7 +13,8 @@ use crate::{Result, ValueId};
 pub(crate) struct Ledger {
     /// Ordered, so that additions that do not commute come out the same in every run.
     tallies: BTreeMap<(Owner, usize, ValueId), Versions>,
-    strays: Vec<(ValueId, Bytes)>,
+    /// What was added on executors outside any task.
+    pub strays: Vec<(ValueId, Bytes)>,
 }
 
 /// A job may compute one partition whole and divided, or divided in two ways. The latest counts.
@@ -32,10 +33,6 @@ impl Ledger {
             known.latest = tally.portion.map(|it| it.division);
             known.tallies.insert(tally.portion, tally);
         }
-    }
-
-    pub fn enter_strays(&mut self, strays: Vec<(ValueId, Bytes)>) {
-        self.strays.extend(strays);
     }
 
     pub fn settle(self, values: &DriverValues) -> Result<()> {

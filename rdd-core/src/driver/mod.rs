@@ -88,7 +88,7 @@ struct Inner {
     listeners: Arc<Listeners>,
     stamp: Arc<AtomicU64>,
     runtime: Mutex<Option<Arc<Runtime>>>,
-    jobs: ActiveJobs,
+    jobs: Mutex<ActiveJobs>,
     preparations: Arc<preparation::Preparations>,
     /// Kept here, as each cell of a notebook has thread-locals of its own.
     labels: &'static LocalKey<labels::ThreadLabels>,

@@ -179,7 +179,7 @@ impl Round {
             log.summary.tasks_run += 1;
             log.summary.tasks_failed += u64::from(error.is_some());
             log.summary.spilled_bytes += metrics.spilled_bytes;
-            log.ledger.enter_strays(notes.strays);
+            log.ledger.strays.extend(notes.strays);
             if accepted {
                 log.summary.shuffle_bytes_written += metrics.shuffle_bytes_written;
                 log.reads.extend(reads);

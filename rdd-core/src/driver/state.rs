@@ -16,7 +16,8 @@ use crate::{Error, ErrorKind, Result, ShuffleId, StageId};
 pub(crate) struct JobState {
     pub info: JobInfo,
     log: Mutex<JobLog>,
-    course: Mutex<Course>,
+    /// An error once the job is cancelled.
+    latest_round: Mutex<Result<Weak<Round>>>,
 }
 
 #[derive(Default)]
@@ -49,19 +50,9 @@ impl JobLog {
     }
 }
 
-enum Course {
-    /// With its latest round.
-    Running(Weak<Round>),
-    Cancelled(Error),
-}
-
 impl JobState {
     pub fn new(info: JobInfo) -> Arc<Self> {
-        Arc::new(Self {
-            info,
-            log: Mutex::default(),
-            course: Mutex::new(Course::Running(Weak::new())),
-        })
+        Arc::new(Self { info, log: Mutex::default(), latest_round: Mutex::new(Ok(Weak::new())) })
     }
 
     pub fn update<R>(&self, f: impl FnOnce(&mut JobLog) -> R) -> R {
@@ -71,30 +62,27 @@ impl JobState {
     /// Ends the job's round and refuses it any other. The action's own thread stops the tasks.
     pub fn cancel(&self, how: &str) {
         let error = Error::new(ErrorKind::Cancelled, format!("the job was cancelled {how}"));
-        let mut course = self.course.lock();
-        let Course::Running(round) = &*course else {
+        let mut latest = self.latest_round.lock();
+        let Ok(round) = &*latest else {
             return;
         };
         let round = round.upgrade();
-        *course = Course::Cancelled(error.clone());
-        drop(course);
+        *latest = Err(error.clone());
+        drop(latest);
         if let Some(round) = round {
             round.finish(RoundEnd::Failed(error));
         }
     }
 
     pub fn check_cancelled(&self) -> Result<()> {
-        match &*self.course.lock() {
-            Course::Running(_) => Ok(()),
-            Course::Cancelled(error) => Err(error.clone()),
-        }
+        self.latest_round.lock().clone().map(drop)
     }
 
     /// Makes `round` the one that cancelling ends, unless it is too late for that.
     pub fn enter(&self, round: &Arc<Round>) -> Result<()> {
-        match &mut *self.course.lock() {
-            Course::Running(latest) => *latest = Arc::downgrade(round),
-            Course::Cancelled(error) => return Err(error.clone()),
+        match &mut *self.latest_round.lock() {
+            Ok(latest) => *latest = Arc::downgrade(round),
+            Err(error) => return Err(error.clone()),
         }
         Ok(())
     }

@@ -40,11 +40,12 @@ pub(crate) struct CacheNote {
 }
 
 /// Whose closure made an addition.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Owner {
     Rdd(RddId),
     /// The map side of a shuffle.
     Shuffle(ShuffleId),
+    #[default]
     Action,
 }
 

@@ -17,7 +17,7 @@ pub(crate) struct Profile {
 }
 
 /// One pass over one partition of one step.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Computation {
     pub owner: Owner,
     pub step: usize,
@@ -40,22 +40,7 @@ pub(crate) struct Computation {
 
 impl Computation {
     pub fn new(owner: Owner, step: usize, partition: usize, computes: bool) -> Self {
-        let (is_whole, is_echo, records, bytes_read, rows_read, time, own_time) =
-            Default::default();
-        Self {
-            owner,
-            step,
-            partition,
-            portion: None,
-            computes,
-            is_whole,
-            is_echo,
-            records,
-            bytes_read,
-            rows_read,
-            time,
-            own_time,
-        }
+        Self { owner, step, partition, computes, ..Self::default() }
     }
 
     pub fn echo(&self) -> Self {

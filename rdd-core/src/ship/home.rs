@@ -44,17 +44,11 @@ pub(super) struct Home {
     id: ValueId,
     pub ops: ValueOps,
     pub role: OnceLock<Role>,
-    encoding: Mutex<Encoding>,
+    /// Kept for all executors that ask; `None` if the value cannot be encoded.
+    encoding: OnceLock<Option<Bytes>>,
     offered_by: Mutex<Vec<Weak<dyn Withdraw>>>,
     /// Lives as long as the value.
     pub guard: OnceLock<Box<dyn Any + Send + Sync>>,
-}
-
-enum Encoding {
-    Unknown,
-    Small(Bytes),
-    /// Kept for all executors that ask; `None` if the value cannot be encoded.
-    Large(Option<Bytes>),
 }
 
 impl Home {
@@ -63,7 +57,7 @@ impl Home {
             id,
             ops,
             role: OnceLock::new(),
-            encoding: Mutex::new(Encoding::Unknown),
+            encoding: OnceLock::new(),
             offered_by: Mutex::default(),
             guard: OnceLock::new(),
         }
@@ -73,23 +67,14 @@ impl Home {
         let (ValueOps::Whole(encode) | ValueOps::Updated(encode, _)) = self.ops else {
             return None;
         };
-        let mut encoding = self.encoding.lock();
-        if let Encoding::Unknown = *encoding {
-            // A value that cannot be encoded fails only a task that reads it.
-            *encoding = match encode(value).map(Bytes::from) {
-                Ok(bytes) if bytes.len() <= SMALL => Encoding::Small(bytes),
-                large => Encoding::Large(large.ok()),
-            };
-        }
-        match &*encoding {
-            Encoding::Small(bytes) => Some(bytes.clone()),
-            _ => None,
-        }
+        // A value that cannot be encoded fails only a task that reads it.
+        let encoding = self.encoding.get_or_init(|| encode(value).ok().map(Bytes::from));
+        encoding.clone().filter(|bytes| bytes.len() <= SMALL)
     }
 
     /// Whether it travels whole, and is too large to go along with closures.
     pub fn is_large(&self) -> bool {
-        matches!(*self.encoding.lock(), Encoding::Large(_))
+        self.encoding.get().is_some_and(|bytes| bytes.as_ref().is_none_or(|it| it.len() > SMALL))
     }
 
     pub fn note_offer(&self, by: Weak<dyn Withdraw>) {
@@ -99,7 +84,7 @@ impl Home {
     }
 
     pub fn encode(&self, value: &dyn Any, part: usize) -> Result<Bytes> {
-        if let Encoding::Large(Some(bytes)) = &*self.encoding.lock() {
+        if let Some(Some(bytes)) = self.encoding.get().filter(|_| self.is_large()) {
             return Ok(bytes.clone());
         }
         Ok(Bytes::from(match self.ops {

@@ -1,33 +1,24 @@
 //! The lock on a scratch folder, and all else about one that differs between systems.
 
-pub(super) use system::{Lock, create_private, is_private};
+pub(super) use system::{create_private, guards, is_private, open};
 
 #[cfg(unix)]
 mod system {
-    use std::fs::{self, DirBuilder, File, Metadata, TryLockError};
+    use std::fs::{self, DirBuilder, File, Metadata};
     use std::io;
     use std::os::unix::fs::{DirBuilderExt, MetadataExt};
     use std::path::Path;
 
-    /// The folder itself, opened.
-    #[derive(Debug)]
-    pub struct Lock(File);
+    /// The file to lock: the folder itself.
+    pub fn open(folder: &Path) -> io::Result<File> {
+        File::open(folder)
+    }
 
-    impl Lock {
-        pub fn open(folder: &Path) -> io::Result<Self> {
-            File::open(folder).map(Self)
-        }
-
-        pub fn try_take(&self) -> Result<(), TryLockError> {
-            self.0.try_lock()
-        }
-
-        /// Whether the path still leads to the folder that was opened.
-        pub fn guards(&self, folder: &Path) -> bool {
-            match (self.0.metadata(), fs::symlink_metadata(folder)) {
-                (Ok(held), Ok(named)) => (held.dev(), held.ino()) == (named.dev(), named.ino()),
-                _ => false,
-            }
+    /// Whether the path still leads to the folder that was opened.
+    pub fn guards(lock: &File, folder: &Path) -> bool {
+        match (lock.metadata(), fs::symlink_metadata(folder)) {
+            (Ok(held), Ok(named)) => (held.dev(), held.ino()) == (named.dev(), named.ino()),
+            _ => false,
         }
     }
 
@@ -46,7 +37,7 @@ mod system {
 /// each user has a temporary folder of their own.
 #[cfg(windows)]
 mod system {
-    use std::fs::{self, File, Metadata, TryLockError};
+    use std::fs::{self, File, Metadata};
     use std::io;
     use std::os::windows::fs::OpenOptionsExt;
     use std::path::Path;
@@ -54,34 +45,19 @@ mod system {
     /// The file goes with its last handle, however the process ends.
     const FILE_FLAG_DELETE_ON_CLOSE: u32 = 0x0400_0000;
 
-    #[derive(Debug)]
-    pub struct Lock(File);
-
-    impl Lock {
-        pub fn open(folder: &Path) -> io::Result<Self> {
-            let path = folder.with_extension("lock");
-            let mut options = File::options();
-            options.write(true);
-            match options
-                .clone()
-                .create_new(true)
-                .custom_flags(FILE_FLAG_DELETE_ON_CLOSE)
-                .open(&path)
-            {
-                // With the flag, a mere look would delete the owner's file.
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => options.open(&path),
-                created => created,
-            }
-            .map(Self)
+    pub fn open(folder: &Path) -> io::Result<File> {
+        let path = folder.with_extension("lock");
+        let mut options = File::options();
+        options.write(true);
+        match options.clone().create_new(true).custom_flags(FILE_FLAG_DELETE_ON_CLOSE).open(&path) {
+            // With the flag, a mere look would delete the owner's file.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => options.open(&path),
+            created => created,
         }
+    }
 
-        pub fn try_take(&self) -> Result<(), TryLockError> {
-            self.0.try_lock()
-        }
-
-        pub fn guards(&self, folder: &Path) -> bool {
-            folder.is_dir()
-        }
+    pub fn guards(_lock: &File, folder: &Path) -> bool {
+        folder.is_dir()
     }
 
     pub fn create_private(folder: &Path) -> io::Result<()> {

@@ -7,7 +7,7 @@ mod block_file;
 mod lock;
 mod store;
 
-use std::fs::{self, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,7 +16,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rdd_sync::Mutex;
 
 pub(crate) use self::block_file::BlockFile;
-use self::lock::Lock;
 pub use self::store::ScratchStore;
 use crate::{Error, ErrorKind, Result};
 
@@ -102,7 +101,7 @@ impl Scratch {
 #[derive(Debug)]
 struct Folder {
     path: PathBuf,
-    lock: Lock,
+    lock: File,
 }
 
 impl Folder {
@@ -117,13 +116,13 @@ impl Folder {
                 .make_in(root, lock::create_private)?
                 .path()
                 .to_owned();
-            let folder = match Lock::open(&path) {
+            let folder = match lock::open(&path) {
                 Ok(lock) => Self { path, lock },
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 Err(error) => return fs::remove_dir(path).and(Err(error)),
             };
             // Where the file system has no locks, nobody can reclaim the folder either.
-            let is_taken = matches!(folder.lock.try_take(), Err(TryLockError::WouldBlock));
+            let is_taken = matches!(folder.lock.try_lock(), Err(TryLockError::WouldBlock));
             if !is_taken && folder.is_in_place() {
                 return Ok(folder);
             }
@@ -133,7 +132,7 @@ impl Folder {
 
     /// Whether the path still leads to the folder that was locked.
     fn is_in_place(&self) -> bool {
-        self.lock.guards(&self.path)
+        lock::guards(&self.lock, &self.path)
     }
 }
 
@@ -166,8 +165,8 @@ fn reclaim(root: &Path) {
         });
         if is_scratch
             && entry.metadata().is_ok_and(|found| lock::is_private(&found))
-            && let Ok(lock) = Lock::open(&entry.path())
-            && lock.try_take().is_ok()
+            && let Ok(lock) = lock::open(&entry.path())
+            && lock.try_lock().is_ok()
         {
             drop(Folder { path: entry.path(), lock });
         }
