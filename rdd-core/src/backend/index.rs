@@ -13,12 +13,12 @@ use crate::{Error, Result};
 /// other blocks.
 #[derive(Clone, Debug, Default)]
 pub struct BlockIndex {
-    places: Vec<Place>,
+    places: Vec<BlockPlace>,
     end: u64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Place {
+struct BlockPlace {
     bucket: u32,
     checksum: u32,
     start: u64,
@@ -30,7 +30,7 @@ impl BlockIndex {
     pub fn add(&mut self, bucket: usize, block: &[u8]) {
         let (start, checksum) = (self.end, block_checksum(block));
         self.end += block.len() as u64;
-        self.places.push(Place { bucket: bucket as u32, checksum, start, end: self.end });
+        self.places.push(BlockPlace { bucket: bucket as u32, checksum, start, end: self.end });
     }
 
     /// Must come before any look-up, unless the buckets came in ascending order.
@@ -54,7 +54,7 @@ impl BlockIndex {
 
     /// Reads what [`encode`](Self::encode) or `take_pages` gave, for a file of `end` bytes.
     pub fn decode(block: &[u8], end: u64) -> Result<Self> {
-        let places: Vec<Place> = decode_block(block)?;
+        let places: Vec<BlockPlace> = decode_block(block)?;
         if places.iter().any(|place| place.start > place.end || place.end > end) {
             return Err(Error::invalid_data("an index does not fit its file"));
         }
@@ -63,14 +63,15 @@ impl BlockIndex {
 
     /// Empties the index into numbered pages, each a block for so many `buckets`.
     pub(crate) fn take_pages(&mut self, buckets: usize) -> Result<Vec<(usize, Bytes)>> {
-        let (places, page_of) =
-            (std::mem::take(&mut self.places), |place: &Place| place.bucket as usize / buckets);
+        let (places, page_of) = (std::mem::take(&mut self.places), |place: &BlockPlace| {
+            place.bucket as usize / buckets
+        });
         let encode =
-            |page: &[Place]| Ok((page_of(&page[0]), encode_block(page, Compression::Never)?));
+            |page: &[BlockPlace]| Ok((page_of(&page[0]), encode_block(page, Compression::Never)?));
         places.chunk_by(|a, b| page_of(a) == page_of(b)).map(encode).collect()
     }
 
-    fn places_of(&self, buckets: Range<usize>) -> &[Place] {
+    fn places_of(&self, buckets: Range<usize>) -> &[BlockPlace] {
         let before = |bucket| self.places.partition_point(|place| (place.bucket as usize) < bucket);
         &self.places[before(buckets.start)..before(buckets.end)]
     }
@@ -97,7 +98,7 @@ impl BlockIndex {
         places.sort_unstable_by_key(|place| place.start);
         let (mut places, mut ahead) = (places.into_iter(), Bytes::new());
         let mut next = move || {
-            let Some(Place { bucket, checksum, start, end }) = places.next() else {
+            let Some(BlockPlace { bucket, checksum, start, end }) = places.next() else {
                 return Ok(None);
             };
             if ahead.is_empty() {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::divisibility::{Survey, works_in_lanes};
+use super::divisibility::{DivisionSearch, works_in_lanes};
 use super::{Action, Services, Stage};
 use crate::lineage::{Checkpoint, Lineage, Persist, Shuffle};
 use crate::protocol::{CacheStep, Divisibility, Grain, Input, InputOrder, Owner, Step};
@@ -119,7 +119,7 @@ impl Lineage {
                 steps[at].in_lanes = works_in_lanes(&steps[at], &steps[..at]);
             }
             let unfilled = self.unfilled_caches(&members, services);
-            (divisibility, kept_whole_by) = Survey::new(&steps, has_stub).finish(&unfilled);
+            (divisibility, kept_whole_by) = DivisionSearch::new(&steps, has_stub).finish(&unfilled);
         }
         divisibility.has_stub = has_stub;
         let is_helped =

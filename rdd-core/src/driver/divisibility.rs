@@ -7,7 +7,7 @@ use crate::protocol::{
 };
 
 /// The steps of one stage, parents first.
-pub(super) struct Survey<'a> {
+pub(super) struct DivisionSearch<'a> {
     steps: &'a [Step],
     /// How many steps read each.
     readers: Vec<usize>,
@@ -41,7 +41,7 @@ pub(super) fn works_in_lanes(step: &Step, earlier: &[Step]) -> bool {
         }
 }
 
-impl<'a> Survey<'a> {
+impl<'a> DivisionSearch<'a> {
     pub fn new(steps: &'a [Step], has_stub: bool) -> Self {
         let mut readers = vec![0; steps.len()];
         steps.iter().flat_map(Step::parents).for_each(|parent| readers[parent] += 1);
@@ -72,7 +72,7 @@ impl<'a> Survey<'a> {
 
     /// Follows record-wise operators from `root` to those that read shuffles.
     fn parts_of(&mut self, root: usize, needs_order: bool) -> Vec<Divisible> {
-        let keeps_order = self.steps[root].grain != Grain::Effect;
+        let keeps_order = self.steps[root].grain != Grain::RecordInOrder;
         let mut pending = vec![Way { step: root, first: 0, needs_order, is_through_cache: false }];
         let mut parts = Vec::new();
         while let Some(mut way) = pending.pop() {
@@ -86,7 +86,7 @@ impl<'a> Survey<'a> {
             }
             let needs_order = step.input_order.is_needed(way.needs_order);
             let shuffles = match (step.grain, &step.inputs[..]) {
-                (Grain::Record | Grain::Effect, &[Input::Narrow(step)]) => {
+                (Grain::Record | Grain::RecordInOrder, &[Input::Narrow(step)]) => {
                     pending.push(Way { step, needs_order, ..way });
                     continue;
                 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use rdd_sync::{Condvar, Mutex};
 
-use crate::protocol::{GangId, Member};
+use crate::protocol::{GangId, GangMember};
 use crate::{Error, ErrorKind, Result};
 
 /// A task that has waited this long is told to ask again, so that it notices cancellation.
@@ -40,7 +40,7 @@ impl Gangs {
         self.gangs.lock().remove(&id);
     }
 
-    pub fn leave(&self, member: Member) {
+    pub fn leave(&self, member: GangMember) {
         if let Some(gang) = self.gangs.lock().get_mut(&member.gang) {
             gang.left.get_or_insert(member.partition);
         }
@@ -51,7 +51,7 @@ impl Gangs {
     /// own message then.
     pub fn meet(
         &self,
-        member: Member,
+        member: GangMember,
         meeting: u64,
         message: Option<Bytes>,
     ) -> Result<Option<Vec<Bytes>>> {

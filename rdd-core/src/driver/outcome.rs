@@ -29,12 +29,12 @@ pub(crate) struct TaskResult {
 
 #[derive(Default)]
 pub(super) struct Outcome {
-    progress: Mutex<Progress>,
+    delivered: Mutex<Delivered>,
     ended: Condvar,
 }
 
 #[derive(Default)]
-struct Progress {
+struct Delivered {
     results: Vec<TaskResult>,
     result_bytes: u64,
     end: Option<RoundEnd>,
@@ -43,14 +43,14 @@ struct Progress {
 impl Outcome {
     /// Adds a result, or ends the round if that makes more than `limit` bytes.
     pub fn deliver(&self, result: TaskResult, limit: u64) {
-        let mut progress = self.progress.lock();
+        let mut delivered = self.delivered.lock();
         if let Payload::Encoded(bytes) = &result.payload {
-            progress.result_bytes += bytes.len() as u64;
+            delivered.result_bytes += bytes.len() as u64;
         }
-        match check_result_size(progress.result_bytes, limit) {
-            Ok(()) => progress.results.push(result),
+        match check_result_size(delivered.result_bytes, limit) {
+            Ok(()) => delivered.results.push(result),
             Err(error) => {
-                drop(progress);
+                drop(delivered);
                 self.end(RoundEnd::Failed(error));
             }
         }
@@ -58,14 +58,14 @@ impl Outcome {
 
     /// The first end stands.
     pub fn end(&self, end: RoundEnd) {
-        self.progress.lock().end.get_or_insert(end);
+        self.delivered.lock().end.get_or_insert(end);
         self.ended.notify_all();
     }
 
     pub fn wait(&self, deadline: Option<Instant>) -> (Option<RoundEnd>, Vec<TaskResult>) {
         let limit = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let running = |progress: &mut Progress| progress.end.is_none();
-        let mut progress = self.ended.wait_while(self.progress.lock(), limit, running);
-        (progress.end.clone(), std::mem::take(&mut progress.results))
+        let running = |delivered: &mut Delivered| delivered.end.is_none();
+        let mut delivered = self.ended.wait_while(self.delivered.lock(), limit, running);
+        (delivered.end.clone(), std::mem::take(&mut delivered.results))
     }
 }

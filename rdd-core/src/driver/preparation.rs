@@ -36,12 +36,12 @@ impl Preparations {
 
 /// A second job waits for the result of the first.
 pub(crate) struct Preparation {
-    progress: Mutex<Progress>,
+    status: Mutex<WorkStatus>,
     ended: Condvar,
     repeats: bool,
 }
 
-struct Progress {
+struct WorkStatus {
     /// Taken while it runs, and for good once it is no longer needed.
     work: Option<Work>,
     /// That thread does not wait: the work runs rounds, which may meet this same preparation.
@@ -70,8 +70,8 @@ impl Preparation {
     }
 
     fn register(driver: &Driver, work: Work, repeats: bool) -> Arc<Ticket> {
-        let progress = Mutex::new(Progress { work: Some(work), running_on: None, done_at: None });
-        let preparation = Arc::new(Self { progress, ended: Condvar::default(), repeats });
+        let status = Mutex::new(WorkStatus { work: Some(work), running_on: None, done_at: None });
+        let preparation = Arc::new(Self { status, ended: Condvar::default(), repeats });
         let all = driver.0.preparations.clone();
         let number = driver.token().wrapping_add(all.issued.fetch_add(1, Ordering::Relaxed));
         all.by_number.lock().insert(number, preparation);
@@ -86,18 +86,18 @@ impl Preparation {
     /// Does the work for `node`, unless it is done or this job is in the middle of it.
     pub fn ensure(&self, job: &Job, node: &Arc<Node>, stamp: u64) -> Result<()> {
         let this_thread = thread::current().id();
-        let must_wait = |now: &mut Progress| now.running_on.is_some_and(|id| id != this_thread);
-        let mut progress = self.progress.lock();
-        while must_wait(&mut progress) {
+        let must_wait = |now: &mut WorkStatus| now.running_on.is_some_and(|id| id != this_thread);
+        let mut status = self.status.lock();
+        while must_wait(&mut status) {
             job.check_running()?;
-            progress = self.ended.wait_while(progress, Some(CANCELLATION_CHECK), must_wait);
+            status = self.ended.wait_while(status, Some(CANCELLATION_CHECK), must_wait);
         }
-        let is_done = progress.done_at.is_some_and(|done_at| done_at >= stamp);
-        let Some(work) = progress.work.take_if(|_| !is_done) else {
+        let is_done = status.done_at.is_some_and(|done_at| done_at >= stamp);
+        let Some(work) = status.work.take_if(|_| !is_done) else {
             return Ok(());
         };
-        progress.running_on = Some(this_thread);
-        drop(progress);
+        status.running_on = Some(this_thread);
+        drop(status);
 
         let written = job.state().update(|log| {
             log.preparations += 1;
@@ -105,14 +105,14 @@ impl Preparation {
         });
         let result = catch(|| work(job, node));
         job.state().update(|log| log.preparations -= 1);
-        let mut progress = self.progress.lock();
-        progress.running_on = None;
+        let mut status = self.status.lock();
+        status.running_on = None;
         if result.is_ok() {
             job.state().update(|log| log.figures.keep_written_since(written));
-            progress.done_at = Some(stamp);
+            status.done_at = Some(stamp);
         }
         if result.is_err() || self.repeats {
-            progress.work = Some(work);
+            status.work = Some(work);
         }
         self.ended.notify_all();
         result

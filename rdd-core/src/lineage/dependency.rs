@@ -129,7 +129,7 @@ impl Shuffle {
     pub fn grain(&self) -> Grain {
         match self.writing {
             Writing::Records => Grain::Record,
-            Writing::InTurn if self.fixed_order.get() != Some(&true) => Grain::Effect,
+            Writing::InTurn if self.fixed_order.get() != Some(&true) => Grain::RecordInOrder,
             Writing::InTurn | Writing::Folded => Grain::Partition,
         }
     }

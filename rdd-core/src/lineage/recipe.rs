@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Dependency, Lineage, Link, Snapshot};
 use crate::batches::with_stack;
-use crate::ship::{Digests, Survey};
+use crate::ship::{ClosureDigester, Digests};
 use crate::{Error, Result};
 
 /// The files that a source reads.
@@ -80,14 +80,16 @@ impl Lineage {
             error.context("only closures that could run on a cluster can be compared between runs")
         })?;
 
-        let (mut survey, mut all) = (Survey::default(), Vec::<Arc<Described>>::new());
+        let (mut digester, mut all) = (ClosureDigester::default(), Vec::<Arc<Described>>::new());
         for rdd in &self.rdds {
             let parent = |it: &Dependency| (all[self.position(it)].clone(), it.shuffle().is_some());
             let described = match &rdd.state.described {
                 Some(described) => described.clone(),
-                None => {
-                    describe(&mut survey, rdd, rdd.state.dependencies.iter().map(parent).collect())?
-                }
+                None => describe(
+                    &mut digester,
+                    rdd,
+                    rdd.state.dependencies.iter().map(parent).collect(),
+                )?,
             };
             rdd.node.state.lock().described = Some(described.clone());
             all.push(described);
@@ -101,13 +103,13 @@ impl Lineage {
     /// `caches` stands for the records of the [shared](Self::shared_in_last_stage) RDDs that are
     /// cached. Any other is computed anew for each reader in a single run too.
     pub fn basis(&self, caches: &[u64]) -> Result<Option<String>> {
-        let (mut survey, mut basis) = (Survey::default(), Hasher::new());
+        let (mut digester, mut basis) = (ClosureDigester::default(), Hasher::new());
         basis.update(&rdd_codec::to_vec(caches)?);
         for rdd in self.stage_members(self.rdds.len() - 1).into_iter().map(|at| &self.rdds[at]) {
             if rdd.is_barrier() {
                 return Ok(None);
             }
-            let Digests { given, derived, .. } = digests(&mut survey, rdd)?;
+            let Digests { given, derived, .. } = digests(&mut digester, rdd)?;
             let shuffles = rdd.state.dependencies.iter().filter_map(Dependency::shuffle);
             let outputs = Vec::from_iter(shuffles.map(|it| it.fingerprints.lock().clone()));
             basis.update(&rdd_codec::to_vec(&(hex(&given), hex(&derived), files(rdd), outputs))?);
@@ -140,11 +142,11 @@ impl Lineage {
 }
 
 fn describe(
-    survey: &mut Survey,
+    digester: &mut ClosureDigester,
     rdd: &Snapshot,
     parents: Vec<(Arc<Described>, bool)>,
 ) -> Result<Arc<Described>> {
-    let Digests { code, given, .. } = digests(survey, rdd)?;
+    let Digests { code, given, .. } = digests(digester, rdd)?;
     let (operator, cut) = match &rdd.state.contents {
         // One run stores it, and the next may load it.
         Contents::Files(files) if files.cut.is_none() => ("checkpoint", None),
@@ -163,7 +165,7 @@ fn describe(
     Ok(Arc::new(Described { ingredient, cut, parents }))
 }
 
-fn digests(survey: &mut Survey, rdd: &Snapshot) -> Result<Digests> {
+fn digests(digester: &mut ClosureDigester, rdd: &Snapshot) -> Result<Digests> {
     let (mut digests, site, partitions) = (Digests::default(), &rdd.node.site, rdd.node.partitions);
     match &rdd.state.contents {
         Contents::Files(files) if files.cut.is_none() => return Ok(digests),
@@ -173,7 +175,7 @@ fn digests(survey: &mut Survey, rdd: &Snapshot) -> Result<Digests> {
             return Err(Error::invalid_input(cause).advice("store it with `checkpoint_as` first"));
         }
     }
-    let mut add = |to: &mut _, f| survey.add(to, f, partitions).map_err(|it| it.context(site));
+    let mut add = |to: &mut _, f| digester.add(to, f, partitions).map_err(|it| it.context(site));
     add(&mut digests, &rdd.state.compute)?;
     for dependency in &*rdd.state.dependencies {
         let read: Vec<Vec<usize>> = match dependency.link {

@@ -72,9 +72,11 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn for_each_async(&self, f: impl Fn(T) + Clone + Send + Sync + 'static) -> JobFuture<()> {
-        self.spawn_for_each(CallSite::here("for_each_async"), Grain::Effect, move |records| {
-            records.for_each(&f)
-        })
+        self.spawn_for_each(
+            CallSite::here("for_each_async"),
+            Grain::RecordInOrder,
+            move |records| records.for_each(&f),
+        )
     }
 
     /// Starts [`for_each_partition`](Self::for_each_partition) in the background.

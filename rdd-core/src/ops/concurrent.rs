@@ -41,7 +41,7 @@ impl<T: Send + 'static> Rdd<T> {
     ) -> Rdd<U> {
         map_overlapped(self, CallSite::here("map_concurrent"), n, f, |_, f, limit| {
             let (queue, calls) = mpsc::channel();
-            let shared = Arc::new(Shared { calls: Mutex::new(calls), f: Box::new(f) });
+            let shared = Arc::new(CallQueue { calls: Mutex::new(calls), f: Box::new(f) });
             Ok(Box::new(Threads { queue, shared, started: 0, limit }))
         })
     }
@@ -50,17 +50,17 @@ impl<T: Send + 'static> Rdd<T> {
 /// Threads are started as they are needed, and end when the queue closes.
 struct Threads<T, U> {
     queue: Sender<(T, Call<U>)>,
-    shared: Arc<Shared<T, U>>,
+    shared: Arc<CallQueue<T, U>>,
     started: usize,
     limit: usize,
 }
 
-struct Shared<T, U> {
+struct CallQueue<T, U> {
     calls: Mutex<Receiver<(T, Call<U>)>>,
     f: Box<dyn Fn(T) -> U + Send + Sync>,
 }
 
-impl<T, U> Shared<T, U> {
+impl<T, U> CallQueue<T, U> {
     fn serve(&self) {
         let next = || self.calls.lock().recv();
         while let Ok((record, mut call)) = next() {

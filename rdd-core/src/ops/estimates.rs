@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::narrow::Keys;
 use super::numbers::stats_of;
 use crate::algorithms::{Reducer, reduce_in_memory};
-use crate::stats::{Subtotal, Survey};
+use crate::stats::{Estimator, Subtotal};
 use crate::{Batches, CallSite, Data, Estimate, Key, Number, Rdd, Result, TaskContext};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -23,9 +23,9 @@ impl<T: Send + 'static> Rdd<T> {
     #[track_caller]
     pub fn count_approx(&self, timeout: Duration, confidence: f64) -> Result<Estimate> {
         let count = |_: &TaskContext, records: Batches<T>| records.count_records();
-        let (survey, counts) =
+        let (estimator, counts) =
             self.survey(CallSite::here("count_approx"), timeout, confidence, count)?;
-        Ok(survey.count(&Vec::from_iter(counts.into_iter().map(Subtotal::count))))
+        Ok(estimator.count(&Vec::from_iter(counts.into_iter().map(Subtotal::count))))
     }
 
     /// The sum, by a timeout as in [`count_approx`](Self::count_approx).
@@ -40,9 +40,9 @@ impl<T: Send + 'static> Rdd<T> {
     where
         T: Number,
     {
-        let (survey, parts) =
+        let (estimator, parts) =
             self.survey(CallSite::here("sum_approx"), timeout, confidence, stats_of)?;
-        Ok(survey.sum(&parts))
+        Ok(estimator.sum(&parts))
     }
 
     /// The mean, by a timeout as in [`count_approx`](Self::count_approx).
@@ -57,9 +57,9 @@ impl<T: Send + 'static> Rdd<T> {
     where
         T: Number,
     {
-        let (survey, parts) =
+        let (estimator, parts) =
             self.survey(CallSite::here("mean_approx"), timeout, confidence, stats_of)?;
-        Ok(survey.mean(&parts))
+        Ok(estimator.mean(&parts))
     }
 
     /// How often each record occurs, by a timeout as in [`count_approx`](Self::count_approx). A
@@ -92,7 +92,7 @@ impl<T: Send + 'static> Rdd<T> {
     where
         T: Key,
     {
-        let (survey, partitions) = self.survey(site, timeout, confidence, |task, records| {
+        let (estimator, partitions) = self.survey(site, timeout, confidence, |task, records| {
             let ones = records.map_records(|record| (record, 1_u64));
             reduce_in_memory(task, ones, Reducer::new(&|a, b| a + b))
         })?;
@@ -107,7 +107,7 @@ impl<T: Send + 'static> Rdd<T> {
                 parts.entry(record).or_default().push(Subtotal::count(count));
             }
         }
-        Ok(parts.into_iter().map(|(record, parts)| (record, survey.count(&parts))).collect())
+        Ok(parts.into_iter().map(|(record, parts)| (record, estimator.count(&parts))).collect())
     }
 
     /// The results of the tasks that finish in time.
@@ -117,13 +117,13 @@ impl<T: Send + 'static> Rdd<T> {
         timeout: Duration,
         confidence: f64,
         task: impl Fn(&TaskContext, Batches<T>) -> Result<U> + Clone + Send + Sync + 'static,
-    ) -> Result<(Survey, Vec<U>)> {
+    ) -> Result<(Estimator, Vec<U>)> {
         let deadline = Instant::now().checked_add(timeout);
         self.driver.job(site, |job| {
-            let mut survey = Survey::new(self.num_partitions(), confidence)?;
+            let mut estimator = Estimator::new(self.num_partitions(), confidence)?;
             let results = job.run_until(deadline, self, task.clone())?;
-            survey.finished = results.len();
-            Ok((survey, results))
+            estimator.finished = results.len();
+            Ok((estimator, results))
         })
     }
 }

@@ -18,7 +18,7 @@ impl<T: Send + 'static> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn for_each(&self, f: impl Fn(T) + Clone + Send + Sync + 'static) -> Result<()> {
-        self.for_each_at(CallSite::here("for_each"), Grain::Effect, move |records| {
+        self.for_each_at(CallSite::here("for_each"), Grain::RecordInOrder, move |records| {
             records.for_each(&f);
             Ok(())
         })

@@ -14,10 +14,10 @@ use crate::{Broadcast, CallSite, Data, Driver, Error, Result, TaskContext};
 ///
 /// Closures may capture it, wherever they run. Clones share the object, which is dropped on each
 /// executor when the driver drops its last handle. Make one with [`Driver::per_executor`].
-pub struct PerExecutor<T>(Recipe, PhantomData<fn(T) -> T>);
+pub struct PerExecutor<T>(LazyObject, PhantomData<fn(T) -> T>);
 
 #[derive(Clone)]
-struct Recipe {
+struct LazyObject {
     /// Holds the object, or the [`Failed`] in its place.
     built: Handle,
     build: Closure<(), Result<Value>>,
@@ -55,8 +55,9 @@ impl Driver {
             let seed = &**seed;
             Ok(keep_failure(site, &|| Ok(Box::new(build(seed).map_err(Error::from_closure)?))))
         });
-        let recipe = Recipe { built: Handle::empty(ValueOps::Stays), build: build.made_at(site) };
-        PerExecutor(recipe, PhantomData)
+        let object =
+            LazyObject { built: Handle::empty(ValueOps::Stays), build: build.made_at(site) };
+        PerExecutor(object, PhantomData)
     }
 }
 
@@ -64,7 +65,7 @@ fn keep_failure(site: &CallSite, build: &dyn Fn() -> Result<Value>) -> Value {
     catch(build).unwrap_or_else(|error| Box::new(Failed(error.within(site))))
 }
 
-impl Recipe {
+impl LazyObject {
     #[cold]
     fn built(&self) -> Result<&dyn std::any::Any> {
         let built = self.built.get_or_make(&|| self.build.call(&()))?;

@@ -17,7 +17,7 @@ pub(crate) enum Grain {
     Record,
     /// For the end of a stage that takes records one by one, but shows the order that they came in:
     /// by its effects, or by dealing them out in turn.
-    Effect,
+    RecordInOrder,
     /// All records of a key. A join can do with some of those of one input.
     Key {
         lanes: usize,

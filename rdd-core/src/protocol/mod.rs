@@ -28,7 +28,7 @@ pub(crate) use report::check_result_size;
 pub use report::{
     CacheRead, CancelFlag, MapLocation, Payload, StageInputs, TaskFailure, TaskOutput, TaskReport,
 };
-pub(crate) use request::{GangId, Member, Request, single};
+pub(crate) use request::{GangId, GangMember, Request, single};
 pub use steps::StageOutline;
 pub(crate) use steps::{CacheStep, Input, InputOrder, Step};
 pub(crate) use ticket::Ticket;

@@ -22,9 +22,9 @@ pub(crate) enum Request {
     /// Of the driver: whether this partition is cached while another of its RDD is not.
     OthersUncached { key: CacheKey, partitions: usize },
     /// Of the driver: the messages of all tasks of a barrier stage, once they have come.
-    Meet { member: Member, meeting: u64, message: Option<Bytes> },
+    Meet { member: GangMember, meeting: u64, message: Option<Bytes> },
     /// To the driver: a task of a barrier stage has ended.
-    Leave(Member),
+    Leave(GangMember),
     /// Of the driver: credentials from the store with this prefix.
     Credentials(String),
     /// Of an executor: a cached partition.
@@ -72,7 +72,7 @@ pub(crate) fn single(bytes: impl Into<Bytes>) -> Messages {
 
 /// One task of one attempt at a barrier stage.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Member {
+pub(crate) struct GangMember {
     pub gang: GangId,
     pub partition: usize,
 }

@@ -9,7 +9,7 @@ use rdd_codec::{Compression, decode_block, encode_block};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::handle::{Handle, Kind, Value, downcast};
+use super::handle::{Handle, SlotKind, Value, downcast};
 use super::home::{Role, ValueOps};
 use crate::{Data, Error, Result};
 
@@ -54,7 +54,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Deref for Broadcas
 
 impl<T> Broadcast<T> {
     pub(crate) fn in_role(this: Self, role: Role) -> Self {
-        if let Kind::Home(home) = &this.0.0.kind {
+        if let SlotKind::Home(home) = &this.0.0.kind {
             home.role.get_or_init(|| role);
         }
         this

@@ -81,8 +81,8 @@ macro_rules! capture_closure {
         #[allow(unused_imports)]
         use $crate::capture_support::{CopyKind as _, OtherKind as _, Plain as _, HandleKind as _};
         $(
-            let $name = $crate::capture_support::Name(&$name).owned();
-            let $name = (&&&$crate::capture_support::Name(&$name)).kind().capture($name);
+            let $name = $crate::capture_support::Variable(&$name).owned();
+            let $name = (&&&$crate::capture_support::Variable(&$name)).kind().capture($name);
         )*
         move |$($argument $(: $type)?),*| $(-> $result)? {
             $crate::capture_support::apply(
@@ -113,9 +113,9 @@ impl<T: crate::Data> Travels for T {}
 
 /// A named variable. Method resolution picks what to do by its type: an inherent method comes
 /// before a trait's, and a receiver with more `&` before one with fewer.
-pub struct Name<'a, T>(pub &'a T);
+pub struct Variable<'a, T>(pub &'a T);
 
-impl<T: ToOwned + ?Sized> Name<'_, &T> {
+impl<T: ToOwned + ?Sized> Variable<'_, &T> {
     pub fn owned(self) -> T::Owned {
         T::to_owned(self.0)
     }
@@ -139,7 +139,7 @@ pub trait Cloned: Clone {}
 #[diagnostic::do_not_recommend]
 impl<T: Clone> Cloned for T {}
 
-impl<T> Plain<T> for Name<'_, T> {
+impl<T> Plain<T> for Variable<'_, T> {
     fn owned(self) -> T
     where
         T: Cloned,
@@ -168,9 +168,9 @@ macro_rules! kinds {
 }
 
 kinds! {
-    HandleKind for &&Name<'_, T> where T: IsHandle => AsHandle;
-    CopyKind for &Name<'_, T> where T: Copy => AsCopy;
-    OtherKind for Name<'_, T> => AsReference;
+    HandleKind for &&Variable<'_, T> where T: IsHandle => AsHandle;
+    CopyKind for &Variable<'_, T> where T: Copy => AsCopy;
+    OtherKind for Variable<'_, T> => AsReference;
 }
 
 impl AsHandle {

@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use super::code::{Code, Shape};
 use super::executable::Offset;
-use super::handle::{Handle, Kind, View};
-use super::piece::{self, Piece};
+use super::handle::{Handle, SlotKind, View};
+use super::piece::{self, ClosurePiece};
 use super::{DriverValues, ExecutorValues};
 use crate::{CallSite, Error, Result, ValueId};
 
@@ -74,7 +74,7 @@ impl<A: 'static, R: 'static> Closure<A, R> {
 
     /// Has a refusal name `site`, and not the operators that capture this closure.
     pub fn made_at(self, site: CallSite) -> Self {
-        if let Kind::Code(_, known) = &self.0.0.kind {
+        if let SlotKind::Code(_, known) = &self.0.0.kind {
             known.get_or_init(|| site);
         }
         self
@@ -146,7 +146,7 @@ fn pack(handle: &Handle, values: &Arc<DriverValues>) -> Result<Packed> {
     let (pieces, 0) = piece::find(code) else {
         return Err(Error::invalid_input("its closure captures a value that cannot travel"));
     };
-    let pack_piece = |piece: Piece| {
+    let pack_piece = |piece: ClosurePiece| {
         let view = piece.view().map(|view| Offset::of(std::ptr::from_ref(view).cast()));
         Ok((pack(&piece.handle, values)?, view.transpose()?))
     };
@@ -167,7 +167,7 @@ unsafe fn unpack(packed: &Packed, values: &Arc<ExecutorValues>) -> Result<Handle
         let handle = unsafe { unpack(packed, values) }?;
         // SAFETY: `pack` measured this offset to a constant `View`.
         let view = view.map(|view| unsafe { &*view.place().cast::<View>() });
-        pieces.push(Piece::arrived(handle, view)?);
+        pieces.push(ClosurePiece::arrived(handle, view)?);
     }
     // SAFETY: `pack` measured this offset to a constant `Shape`, and found these pieces, and
     // nothing else, in a value of that shape.

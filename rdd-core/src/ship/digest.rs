@@ -6,7 +6,7 @@ use blake3::{Hash, Hasher};
 
 use super::closure::Closure;
 use super::executable::Offset;
-use super::handle::{Handle, Kind};
+use super::handle::{Handle, SlotKind};
 use super::home::{Role, ValueOps};
 use super::piece;
 use crate::{Error, Result, ValueId};
@@ -23,9 +23,9 @@ pub(crate) struct Digests {
 
 /// Digests closures, and each of the values that they share only once.
 #[derive(Default)]
-pub(crate) struct Survey(HashMap<ValueId, Hash>);
+pub(crate) struct ClosureDigester(HashMap<ValueId, Hash>);
 
-impl Survey {
+impl ClosureDigester {
     /// Adds a closure that can travel. A value of it that comes in parts has so many `parts`.
     pub fn add<A, R>(&mut self, to: &mut Digests, f: &Closure<A, R>, parts: usize) -> Result<()> {
         self.add_handle(to, &f.0, parts)
@@ -33,9 +33,9 @@ impl Survey {
 
     fn add_handle(&mut self, to: &mut Digests, handle: &Handle, parts: usize) -> Result<()> {
         let home = match &handle.0.kind {
-            Kind::Home(home) => home,
-            Kind::Away(..) => return Err(Error::other("a value is another process's")),
-            Kind::Code(code, _) => {
+            SlotKind::Home(home) => home,
+            SlotKind::Away(..) => return Err(Error::other("a value is another process's")),
+            SlotKind::Code(code, _) => {
                 let shape = Offset::of(std::ptr::from_ref(code.shape).cast())?;
                 to.code.update(&rdd_codec::to_vec(&shape)?);
                 let (pieces, _) = piece::find(code);

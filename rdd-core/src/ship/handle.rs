@@ -28,10 +28,10 @@ pub(super) struct Slot {
     value: OnceLock<Value>,
     /// Held while the value is made, so that it is made once. A failure leaves it to be tried again.
     making: Mutex<()>,
-    pub kind: Kind,
+    pub kind: SlotKind,
 }
 
-pub(super) enum Kind {
+pub(super) enum SlotKind {
     /// A value that was made in this process.
     Home(Home),
     /// A value of the driver's, with its encoding if that came along.
@@ -76,14 +76,14 @@ impl Handle {
         // Each cell of a notebook has its own counter, so its address tells them apart.
         let first = ((&raw const NEXT_ID).addr() as u64) << 16;
         let id = ValueId(first.wrapping_add(NEXT_ID.fetch_add(1, Ordering::Relaxed)));
-        Self::of_kind(id, Kind::Home(Home::new(id, ops)))
+        Self::of_kind(id, SlotKind::Home(Home::new(id, ops)))
     }
 
     pub(super) fn of_code(code: Code) -> Self {
-        Self::of_kind(ValueId::default(), Kind::Code(code, OnceLock::new()))
+        Self::of_kind(ValueId::default(), SlotKind::Code(code, OnceLock::new()))
     }
 
-    pub(super) fn of_kind(id: ValueId, kind: Kind) -> Self {
+    pub(super) fn of_kind(id: ValueId, kind: SlotKind) -> Self {
         Self(Arc::new(Slot { id, value: OnceLock::new(), making: Mutex::default(), kind }))
     }
 
@@ -98,14 +98,14 @@ impl Handle {
 
     pub(super) fn code(&self) -> Option<&Code> {
         match &self.0.kind {
-            Kind::Code(code, _) => Some(code),
+            SlotKind::Code(code, _) => Some(code),
             _ => None,
         }
     }
 
     pub(super) fn site(&self) -> Option<&CallSite> {
         match &self.0.kind {
-            Kind::Code(_, site) => site.get(),
+            SlotKind::Code(_, site) => site.get(),
             _ => None,
         }
     }
@@ -153,8 +153,8 @@ impl Handle {
     /// One encoded part of the value, from the driver.
     pub fn fetch(&self, part: usize) -> Result<Bytes> {
         match &self.0.kind {
-            Kind::Away(_, Some(encoding)) => Ok(encoding.clone()),
-            Kind::Away(values, None) => values.fetch(self.id(), part),
+            SlotKind::Away(_, Some(encoding)) => Ok(encoding.clone()),
+            SlotKind::Away(values, None) => values.fetch(self.id(), part),
             _ => Err(Error::other("a value was used before the job that computes it ran")),
         }
     }
@@ -166,14 +166,14 @@ impl Handle {
 
     pub(super) fn home(&self) -> Option<(&Home, &dyn Any)> {
         match &self.0.kind {
-            Kind::Home(home) => Some((home, self.value()?)),
+            SlotKind::Home(home) => Some((home, self.value()?)),
             _ => None,
         }
     }
 
     /// On an executor: has `take` asked for an update, to be sent to the driver's value.
     pub fn note_update(&self, take: TakeUpdate) {
-        if let Kind::Away(values, _) = &self.0.kind {
+        if let SlotKind::Away(values, _) = &self.0.kind {
             values.note_update(self, take);
         }
     }

@@ -24,7 +24,7 @@ mod values;
 pub use broadcast::Broadcast;
 pub(crate) use broadcast::Deferred;
 pub(crate) use closure::{Closure, Packed, State};
-pub(crate) use digest::{Digests, Survey};
+pub(crate) use digest::{ClosureDigester, Digests};
 pub use executable::executable_id;
 pub(crate) use handle::{Handle, Value, downcast};
 pub(crate) use home::{Role, ValueOps};

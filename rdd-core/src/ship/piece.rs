@@ -7,14 +7,14 @@ use super::handle::{CLONED, Cloned, Handle, View};
 use crate::{Error, Result};
 
 /// A handle, and perhaps a view of its value in the words after it.
-pub(super) struct Piece {
+pub(super) struct ClosurePiece {
     pub handle: Handle,
     view: Option<&'static View>,
 }
 
 const WORD: usize = size_of::<Handle>();
 
-impl Piece {
+impl ClosurePiece {
     /// On an executor. The value of a view is loaded now.
     pub fn arrived(handle: Handle, view: Option<&'static View>) -> Result<Self> {
         if let Some(view) = view
@@ -60,8 +60,8 @@ impl Piece {
 /// # Safety
 ///
 /// `pieces` must stand for all that [`find`] found in a value of this shape, with no byte left over.
-pub(super) unsafe fn rebuild(shape: &'static Shape, pieces: Vec<Piece>) -> Code {
-    assert_eq!(pieces.iter().map(Piece::size).sum::<usize>(), shape.layout.size());
+pub(super) unsafe fn rebuild(shape: &'static Shape, pieces: Vec<ClosurePiece>) -> Code {
+    assert_eq!(pieces.iter().map(ClosurePiece::size).sum::<usize>(), shape.layout.size());
     let fill = |mut next: *mut u8| {
         for piece in pieces {
             let size = piece.size();
@@ -75,7 +75,7 @@ pub(super) unsafe fn rebuild(shape: &'static Shape, pieces: Vec<Piece>) -> Code 
 }
 
 /// The pieces of a closure in order, and the number of its bytes that lie in none of them.
-pub(super) fn find(code: &Code) -> (Vec<Piece>, usize) {
+pub(super) fn find(code: &Code) -> (Vec<ClosurePiece>, usize) {
     /// Puts an outer inspection back, also when a user's `Clone` panics.
     struct Restore(Option<Cloned>);
     impl Drop for Restore {
@@ -89,7 +89,8 @@ pub(super) fn find(code: &Code) -> (Vec<Piece>, usize) {
     let addresses = start..start + code.shape.layout.size();
     code.clone_and_drop();
     let cloned = CLONED.take().into_iter().flatten();
-    let mut found = Vec::from_iter(cloned.map(|(at, (handle, view))| (at, Piece { handle, view })));
+    let mut found =
+        Vec::from_iter(cloned.map(|(at, (handle, view))| (at, ClosurePiece { handle, view })));
     found.retain(|(address, _)| addresses.contains(address));
     found.sort_unstable_by_key(|(address, _)| *address);
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use bytes::Bytes;
 use rdd_sync::Mutex;
 
-use super::handle::{Handle, Kind, Slot, TakeUpdate, WayHome};
+use super::handle::{Handle, Slot, SlotKind, TakeUpdate, WayHome};
 use super::home::Withdraw;
 use crate::{Error, Result, ValueId};
 
@@ -23,7 +23,7 @@ impl DriverValues {
     }
 
     pub(super) fn offer(self: &Arc<Self>, handle: &Handle) {
-        if let Kind::Home(home) = &handle.0.kind
+        if let SlotKind::Home(home) = &handle.0.kind
             && self.offered.lock().insert(handle.id(), Arc::downgrade(&handle.0)).is_none()
         {
             home.note_offer(Arc::<Self>::downgrade(self));
@@ -72,7 +72,7 @@ impl ExecutorValues {
     }
 
     pub(super) fn handle(self: &Arc<Self>, id: ValueId, encoding: Option<Bytes>) -> Handle {
-        let new = || Handle::of_kind(id, Kind::Away(self.clone(), encoding));
+        let new = || Handle::of_kind(id, SlotKind::Away(self.clone(), encoding));
         self.handles.lock().entry(id).or_insert_with(new).clone()
     }
 

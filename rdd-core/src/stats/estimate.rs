@@ -63,7 +63,7 @@ impl Subtotal {
 }
 
 /// How much of an RDD was seen, and how sure an estimate from that has to be.
-pub(crate) struct Survey {
+pub(crate) struct Estimator {
     pub finished: usize,
     partitions: usize,
     confidence: f64,
@@ -71,7 +71,7 @@ pub(crate) struct Survey {
     width: f64,
 }
 
-impl Survey {
+impl Estimator {
     pub fn new(partitions: usize, confidence: f64) -> Result<Self> {
         if !(0.0..=1.0).contains(&confidence) {
             return Err(Error::invalid_input(format!(

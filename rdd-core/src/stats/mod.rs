@@ -7,6 +7,6 @@ mod total;
 
 pub use counter::{Number, StatCounter};
 pub use estimate::Estimate;
-pub(crate) use estimate::{Subtotal, Survey};
+pub(crate) use estimate::{Estimator, Subtotal};
 pub(crate) use sketch::{Precision, Sketch};
 pub(crate) use total::{Summer, Total};

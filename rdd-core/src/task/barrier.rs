@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::TaskContext;
 use crate::batches::Block;
-use crate::protocol::{CacheKey, Member, Request};
+use crate::protocol::{CacheKey, GangMember, Request};
 use crate::{Data, Error, Result};
 
 impl TaskContext {
@@ -88,9 +88,9 @@ impl TaskContext {
         self.ask_driver(&Request::OthersUncached { key, partitions })
     }
 
-    fn member(&self) -> Member {
+    fn member(&self) -> GangMember {
         let info = &self.setup().info;
-        Member { gang: (info.stage, info.stage_attempt), partition: info.partition }
+        GangMember { gang: (info.stage, info.stage_attempt), partition: info.partition }
     }
 
     pub(crate) fn ask_driver<A: DeserializeOwned>(&self, request: &Request) -> Result<A> {

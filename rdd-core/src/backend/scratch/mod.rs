@@ -34,10 +34,10 @@ const RANDOM_CHARACTERS: usize = 12;
 /// # Ok::<(), rdd::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Scratch(Arc<Shared>);
+pub struct Scratch(Arc<ScratchSpace>);
 
 #[derive(Debug)]
-struct Shared {
+struct ScratchSpace {
     root: PathBuf,
     state: Mutex<Phase>,
     files_named: AtomicU64,
@@ -59,7 +59,11 @@ impl Scratch {
         // The program may change its working folder later.
         let root = std::path::absolute(&root).unwrap_or(root);
         reclaim(&root);
-        Self(Arc::new(Shared { root, state: Mutex::new(Phase::Unused), files_named: 0.into() }))
+        Self(Arc::new(ScratchSpace {
+            root,
+            state: Mutex::new(Phase::Unused),
+            files_named: 0.into(),
+        }))
     }
 
     /// The folder, which only this user can enter. If it has been deleted, this is a new one.
