@@ -11,6 +11,7 @@ use crate::protocol::{Owner, Profile};
 /// A stage reports this many keys, and remembers enough to find them.
 const KEYS_REPORTED: usize = 8;
 const KEYS_REMEMBERED: usize = 256;
+const _: () = assert!(KEYS_REPORTED <= KEYS_REMEMBERED / 2);
 
 #[derive(Default)]
 pub(super) struct StageProfile {

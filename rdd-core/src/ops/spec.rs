@@ -7,12 +7,9 @@ use rdd_sync::Mutex;
 
 use crate::lineage::{Checkpoint, Contents, Node, NodeState, Shuffle, Union, start_using};
 use crate::partitioner::Partitioning;
-use crate::protocol::{Grain, InputOrder, Ticket};
+use crate::protocol::{Grain, InputOrder, MAX_PARTITIONS, Ticket};
 use crate::task::Routine;
 use crate::{CallSite, Dependency, Driver, Error, Rdd, RddId};
-
-/// A job keeps something for each partition, so a count far past this would abort the driver.
-const MAX_PARTITIONS: usize = 1 << 26;
 
 /// A node in the making. It gets its id and its context, and starts to use its parents, when it is
 /// built.

@@ -14,6 +14,12 @@ use crate::{ShuffleId, TaskId};
 /// cache, and fewer would not fit the reduce side's.
 pub(crate) const MOST_LANES: usize = 256;
 
+/// A job keeps something for each partition, so a count far past this would abort the driver.
+pub(crate) const MAX_PARTITIONS: usize = 1 << 26;
+
+// Buckets are numbered with a `u32`, in their sizes and in the index of a file.
+const _: () = assert!(MAX_PARTITIONS <= u32::MAX as usize && MOST_LANES <= MAX_PARTITIONS);
+
 /// Each partition is cut into `lanes` buckets, and a key's records all lie in one of them. A
 /// reducer finishes one lane before it reads the next, so its table or sort fits the CPU's cache.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -122,6 +128,7 @@ impl BucketSizes {
 pub(crate) struct BlockTag(pub u64);
 
 const _: () = assert!((MOST_LANES as u64 - 1) << BlockTag::LANE_SHIFT < BlockTag::IS_LOST);
+const _: () = assert!(MAX_PARTITIONS <= 1 << (BlockTag::LANE_SHIFT - BlockTag::MAP_SHIFT));
 
 impl BlockTag {
     /// From the top: the flag, a lane, a map task, and the low bits of the attempt that wrote it.

@@ -14,7 +14,7 @@ mod ticket;
 
 pub use bequest::{Bequest, Move, Receipt};
 pub use buckets::BucketSizes;
-pub(crate) use buckets::{BlockTag, MOST_LANES, Selection, ShuffleLayout};
+pub(crate) use buckets::{BlockTag, MAX_PARTITIONS, MOST_LANES, Selection, ShuffleLayout};
 pub use division::{
     Cut, Divisibility, Divisible, DivisibleCache, DivisibleShuffle, Division, Maps, Portion,
 };
