@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rdd_core::Scratch;
 use rdd_core::engine::{Backends, DriverConfig};
-use rdd_core::settings::{self, or_env};
+use rdd_core::plumbing::settings::{self, or_env};
 use rdd_core::shuffle::ShuffleManager;
 use rdd_core::storage::{CheckpointStorage, Stores};
 use serde::Serialize;

@@ -6,12 +6,13 @@ pub use rdd_async::shuffle::{
 };
 pub use rdd_core::Scratch;
 use rdd_core::engine::Backends;
+use rdd_core::plumbing::settings;
 pub use rdd_core::shuffle::{
     Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
     conformance,
 };
 use rdd_core::storage::Stores;
-use rdd_core::{Error, Result, settings};
+use rdd_core::{Error, Result};
 pub use rdd_io::StorageShuffle;
 #[cfg(feature = "shuffle-hash")]
 pub use rdd_shuffle_hash::HashShuffle;

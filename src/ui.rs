@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdd_core::settings::{self, or_env};
+use rdd_core::plumbing::settings::{self, or_env};
 use rdd_ui::{EventLog, Logs, ProgressBars};
 
 use crate::{Context, ContextBuilder, Driver, Listener, Result};

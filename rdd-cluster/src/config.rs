@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdd_core::settings::{self, or_env};
+use rdd_core::plumbing::settings::{self, or_env};
 use rdd_core::{Error, Result};
 use rdd_scheduler::Elasticity;
 

@@ -2,7 +2,8 @@
 
 use std::{fmt, fs};
 
-use rdd_core::{Error, Result, settings};
+use rdd_core::plumbing::settings;
+use rdd_core::{Error, Result};
 
 use crate::variables::{SECRET, SECRET_FILE};
 

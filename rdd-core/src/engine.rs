@@ -4,7 +4,7 @@
 //! The runner decides which task runs where and when, and runs the stage's [`Pipeline`] on a
 //! [`Worker`], in this process or in another.
 
-pub use crate::backend::Backends;
+pub use crate::backend::{Backends, close_scratch};
 pub use crate::base::CacheId;
 pub use crate::driver::{DriverConfig, Round, RoundEnd, Runner, Services, Stage, shut_down, start};
 pub use crate::protocol::{

@@ -49,8 +49,6 @@ pub mod plumbing;
 
 pub use accumulator::Accumulator;
 pub use backend::{Scratch, storage};
-#[doc(hidden)]
-pub use base::settings;
 pub(crate) use base::{CacheId, ValueId};
 pub use base::{
     CallSite, Data, Error, ErrorKind, ExecutorId, JobId, Key, RddId, Result, ShuffleId, SortKey,

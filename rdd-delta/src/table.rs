@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+use rdd_core::plumbing::with_provenance;
 use rdd_core::{CallSite, Data, Driver, Error, ErrorKind, Key, Rdd, Result};
 use rdd_io::table_format::Choice;
 use rdd_io::{Batch, Files, SaveOptions, ToFiles};
@@ -170,7 +171,7 @@ impl DeltaTable {
     #[track_caller]
     pub fn records<T: DeserializeOwned + Send + 'static>(&self) -> Result<Rdd<T>> {
         self.0.driver.reporting(CallSite::here("records"), |site| {
-            Ok(self.0.source(site, &self.0.files()?).records()?.with_provenance(self.0.seen()))
+            Ok(with_provenance(self.0.source(site, &self.0.files()?).records()?, self.0.seen()))
         })
     }
 
@@ -187,7 +188,7 @@ impl DeltaTable {
     #[track_caller]
     pub fn batches(&self) -> Result<Rdd<Batch>> {
         self.0.driver.reporting(CallSite::here("batches"), |site| {
-            Ok(self.0.source(site, &self.0.files()?).batches().with_provenance(self.0.seen()))
+            Ok(with_provenance(self.0.source(site, &self.0.files()?).batches(), self.0.seen()))
         })
     }
 

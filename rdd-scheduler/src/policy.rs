@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use rdd_core::{Result, settings};
+use rdd_core::Result;
+use rdd_core::plumbing::settings;
 
 /// When the scheduler retries, waits and gives up.
 #[derive(Clone, Debug)]

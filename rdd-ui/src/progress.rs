@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use rdd_core::events::{Event, Listener, StageInfo, TaskEnd};
-use rdd_core::settings::in_notebook;
+use rdd_core::plumbing::settings::in_notebook;
 use rdd_core::{CallSite, JobId, Result, StageId};
 use rdd_sync::Mutex;
 

@@ -9,9 +9,8 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 
-use rdd_core::storage::{
-    CheckpointStorage, Durability, Listing, ObjectInfo, ObjectWriter, put_as_single_writer,
-};
+use rdd_core::plumbing::put_as_single_writer;
+use rdd_core::storage::{CheckpointStorage, Durability, Listing, ObjectInfo, ObjectWriter};
 use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 

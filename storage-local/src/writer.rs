@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rdd_core::Result;
-use rdd_core::storage::{Durability, ObjectWriter, close_file, not_conditional};
+use rdd_core::plumbing::not_conditional;
+use rdd_core::storage::{Durability, ObjectWriter, close_file};
 use tempfile::TempPath;
 
 use crate::drop_behind::DropBehind;

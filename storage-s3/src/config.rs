@@ -9,7 +9,8 @@ use aws_config::provider_config::ProviderConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_runtime::env_config::EnvConfigValue;
 use object_store::aws::AmazonS3ConfigKey;
-use rdd_core::{Error, Result, settings};
+use rdd_core::plumbing::settings;
+use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Builder;
 

@@ -6,9 +6,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use futures_util::future::try_join_all;
-use rdd_core::storage::{
-    CheckpointStorage, Lender, Listing, ObjectInfo, ObjectWriter, put_as_single_writer,
-};
+use rdd_core::plumbing::put_as_single_writer;
+use rdd_core::storage::{CheckpointStorage, Lender, Listing, ObjectInfo, ObjectWriter};
 use rdd_core::{Error, ErrorKind, Result};
 
 use super::download::Download;

@@ -16,7 +16,8 @@ use std::ops::Range;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::{BoxFuture, try_join_all};
-use rdd_core::storage::{Durability, Lender, Listing, ObjectInfo, not_conditional};
+use rdd_core::plumbing::not_conditional;
+use rdd_core::storage::{Durability, Lender, Listing, ObjectInfo};
 use rdd_core::{Error, Result};
 
 #[cfg(feature = "object-store")]

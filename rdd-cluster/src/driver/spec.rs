@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use rdd_core::Result;
-use rdd_core::settings;
+use rdd_core::plumbing::settings;
 
 use crate::config::Config;
 use crate::net::Address;

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use rdd_core::engine::{Worker, WorkerConfig, default_memory, executable_id};
-use rdd_core::{Error, Result, Scratch, settings};
+use rdd_core::engine::{Worker, WorkerConfig, close_scratch, default_memory, executable_id};
+use rdd_core::plumbing::settings;
+use rdd_core::{Error, Result, Scratch};
 use rdd_scheduler::TaskPool;
 use tokio::runtime::Handle;
 use tonic::Status;
@@ -80,7 +81,7 @@ pub async fn join(ticket: &Ticket, gate: &Arc<Gate>) -> Result<Option<JoinedExec
             }))
         }
         Err(error) => {
-            scratch.close();
+            close_scratch(&scratch);
             link.outbox.send(encode(&Err::<Profile, _>(&error))?);
             fail_once_heard(link, error).await
         }

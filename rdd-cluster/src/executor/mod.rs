@@ -12,6 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::sync::Arc;
 use std::{env, process, thread};
 
+use rdd_core::engine::close_scratch;
 use rdd_core::{Error, Result, TaskContext};
 use rdd_sync::Mutex;
 
@@ -104,7 +105,7 @@ async fn work(member: JoinedExecutor, origin: Origin, stop: StopSignal) -> Resul
         (end, link)
     });
     let ended = obeying.await;
-    scratch.close();
+    close_scratch(&scratch);
     // A driver that is closing waits for the link to end, and so for the files to be gone.
     let (end, _link) = ended.map_err(Error::other)?;
     Ok(end?.map_or_else(End::Disconnected, |()| End::Dismissed))

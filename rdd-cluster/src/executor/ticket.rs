@@ -9,7 +9,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 use std::{env, process};
 
-use rdd_core::{Error, Result, settings};
+use rdd_core::plumbing::settings;
+use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::environment::withdraw_ticket;

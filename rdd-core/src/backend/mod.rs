@@ -11,4 +11,4 @@ pub use backends::Backends;
 pub use index::BlockIndex;
 pub(crate) use portable::{PackedBackend, Portable};
 pub(crate) use scratch::BlockFile;
-pub use scratch::{Scratch, ScratchStore};
+pub use scratch::{Scratch, ScratchStore, close_scratch};

@@ -142,18 +142,6 @@ impl<T: 'static> Batches<T> {
         }
     }
 
-    /// Tells `count` the number of records in each batch as it is read.
-    ///
-    /// ```
-    /// let (lengths, heard) = std::sync::mpsc::channel();
-    /// let batches = rdd::Batches::from_vec(vec![7, 8, 9]).counting(move |n| _ = lengths.send(n));
-    /// assert_eq!((batches.records().count(), heard.iter().sum::<u64>()), (3, 3));
-    /// ```
-    #[must_use]
-    pub fn counting(self, count: impl FnMut(u64) + 'static) -> Self {
-        Self::of(self.0.counting(Box::new(count)))
-    }
-
     /// `stream` must have records of type `T`.
     pub(crate) fn of(stream: Stream) -> Self {
         Self(stream, PhantomData)

@@ -7,7 +7,8 @@ use rdd_codec::Field;
 use unicode_width::UnicodeWidthStr;
 
 use super::{escaped, notebook, printable};
-use crate::{Result, settings};
+use crate::Result;
+use crate::base::settings;
 
 /// The most characters in a cell.
 const MAX_CELL: usize = 100;

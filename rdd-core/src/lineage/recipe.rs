@@ -85,11 +85,10 @@ impl Lineage {
             let parent = |it: &Dependency| (all[self.position(it)].clone(), it.shuffle().is_some());
             let described = match &rdd.state.described {
                 Some(described) => described.clone(),
-                None => describe(
-                    &mut digester,
-                    rdd,
-                    rdd.state.dependencies.iter().map(parent).collect(),
-                )?,
+                None => {
+                    let parents = rdd.state.dependencies.iter().map(parent).collect();
+                    describe(&mut digester, rdd, parents)?
+                }
             };
             rdd.node.state.lock().described = Some(described.clone());
             all.push(described);

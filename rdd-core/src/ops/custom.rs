@@ -1,6 +1,5 @@
 //! RDDs of the user's own kind.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -129,39 +128,5 @@ impl Partition {
     /// partitions. `K` and `V` must be the parent's types.
     pub fn shuffled<K: Key, V: Data>(&self, dependency: usize) -> Result<Batches<(K, V)>> {
         Ok(Lanes::open(self, dependency)?.joined())
-    }
-}
-
-impl<T> Rdd<T> {
-    /// Notes where the records come from, such as the version of a table that a source has read. A
-    /// sink finds the note with [`provenance`](Self::provenance), and can so tell whether it would
-    /// replace data that the job has not seen.
-    ///
-    /// ```
-    /// struct Version(u64);
-    ///
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let rows = ctx.range(0..10, 2).with_provenance(Version(7));
-    /// let notes = rows.map(|n| n % 3).distinct().provenance::<Version>();
-    /// assert!(matches!(&notes[..], [version] if version.0 == 7));
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    #[must_use]
-    pub fn with_provenance(self, note: impl Any + Send + Sync) -> Self {
-        self.node.update(|state| state.provenance.push(Arc::new(note)));
-        self
-    }
-
-    /// The notes of this type that [`with_provenance`](Self::with_provenance) has put on the RDD
-    /// or on any that it is made from. They outlive a checkpoint that cuts the lineage.
-    ///
-    /// ```
-    /// # let ctx = rdd::Context::local(2)?;
-    /// let rows = ctx.range(0..10, 2).with_provenance("the ledger").map(|n| n + 1).local_checkpoint();
-    /// assert_eq!((rows.count()?, *rows.provenance::<&str>()[0]), (10, "the ledger"));
-    /// # Ok::<(), rdd::Error>(())
-    /// ```
-    pub fn provenance<N: Any + Send + Sync>(&self) -> Vec<Arc<N>> {
-        self.node.provenance().into_iter().filter_map(|note| note.downcast().ok()).collect()
     }
 }

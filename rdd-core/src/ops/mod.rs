@@ -41,6 +41,7 @@ mod per_executor;
 mod persist;
 mod persisted;
 mod pipe;
+mod provenance;
 mod random_split;
 mod range_bounds;
 mod ranking;
@@ -79,8 +80,9 @@ pub use local_iterator::LocalIterator;
 pub use overlap::{Call, Caller, map_overlapped};
 pub use per_executor::PerExecutor;
 pub use persisted::{PersistentRdd, StorageInfo};
+pub use provenance::{provenance_of, with_provenance, with_provenance_of};
 pub use rdd::Rdd;
-pub use resuming::{reading_files, recipe_of, run_on_some, settle_basis, with_provenance_of};
+pub use resuming::{reading_files, recipe_of, run_on_some, settle_basis};
 pub(crate) use spec::NodeSpec;
 pub use zips::ZipWithIndex;
 

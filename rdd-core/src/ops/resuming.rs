@@ -19,13 +19,6 @@ pub fn reading_files<T>(mut source: RddBuilder<T>, files: SourceFiles) -> RddBui
     source
 }
 
-/// Gives `stored` the [provenance](Rdd::provenance) of the RDD that it was stored from.
-pub fn with_provenance_of<T>(stored: Rdd<T>, original: &Rdd<T>) -> Rdd<T> {
-    let notes = original.node.provenance();
-    stored.node.update(|state| state.provenance = notes);
-    stored
-}
-
 /// Fails if a part of the lineage cannot be compared with another run's.
 pub fn recipe_of<T>(rdd: &Rdd<T>) -> Result<Recipe> {
     catch(|| Lineage::of(&rdd.node).recipe())

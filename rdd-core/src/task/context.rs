@@ -155,9 +155,7 @@ impl TaskContext {
         self.0.meter.bytes_read.fetch_add(bytes, Ordering::Relaxed);
     }
 
-    /// For a source whose records each hold many rows: the job's
-    /// [`records_read`](crate::events::JobSummary::records_read) then counts these in their place.
-    pub fn count_rows_read(&self, rows: u64) {
+    pub(crate) fn count_rows_read(&self, rows: u64) {
         self.0.meter.rows_read.fetch_add(rows, Ordering::Relaxed);
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rdd_core::plumbing::{SourceFiles, reading_files};
+use rdd_core::plumbing::{SourceFiles, count_rows_read, reading_files};
 use rdd_core::{Batches, Broadcast, CallSite, Driver, Partition, Rdd, Result};
 use rdd_io::Batch;
 use rdd_io::table_format::{ColumnRange, Decoded, Decoder};
@@ -103,7 +103,7 @@ impl TableScan {
             let task = partition.task().clone();
             Ok(Batches::from_fn(move |_| {
                 let Some(Rows { batch, .. }) = rows.next().transpose()? else { return Ok(None) };
-                task.count_rows_read(batch.num_rows() as u64);
+                count_rows_read(&task, batch.num_rows() as u64);
                 Ok(Some(vec![batch.into()]))
             }))
         })

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use delta_kernel::table_features::ColumnMappingMode;
-use rdd_core::plumbing::run_in_portions;
+use rdd_core::plumbing::{provenance_of, run_in_portions};
 use rdd_core::storage::Stores;
 use rdd_core::{Batches, Broadcast, CallSite, Data, Error, ErrorKind, Rdd, Result, TaskContext};
 use rdd_io::SaveOptions;
@@ -44,7 +44,7 @@ pub(crate) fn save<T: Data>(
         added.iter().try_fold(false, |any, action| Ok(any || removes(&action.file)?))
     };
     if let Some(base) = write.base().filter(|_| !matches!(scope, Scope::Nothing)) {
-        let seen = rdd.provenance::<Seen>();
+        let seen = provenance_of::<Seen, _>(rdd);
         let checked = seen.iter().try_for_each(|seen| check_unchanged(seen, base, &scope));
         checked.inspect_err(|_| write.delete_files())?;
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use rdd_codec::push_within;
-use rdd_core::plumbing::{SourceFiles, reading_files};
+use rdd_core::plumbing::{SourceFiles, reading_files, with_provenance};
 use rdd_core::storage::ObjectInfo;
 use rdd_core::{
     Batches, Broadcast, CallSite, Data, Driver, Error, Partition, Rdd, Result, TaskContext,
@@ -64,7 +64,7 @@ pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
             }
         }))
     };
-    reading_files(driver.define_fn(site, count, compute), files).build().with_provenance(readings)
+    with_provenance(reading_files(driver.define_fn(site, count, compute), files).build(), readings)
 }
 
 fn versions<Split: FileSplit>(

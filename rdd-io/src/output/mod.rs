@@ -17,7 +17,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use rdd_core::plumbing::run_in_portions;
+use rdd_core::plumbing::{counting, provenance_of, run_in_portions};
 use rdd_core::{Batches, Broadcast, CallSite, Driver, Error, Rdd, Result, TaskContext};
 
 use crate::tables::Readings;
@@ -49,7 +49,7 @@ pub(crate) fn save<T: Send + 'static>(
 ) -> Result<()> {
     save_rows(site, rdd, path, options, format, move |attempt, records| {
         let task = attempt.task.clone();
-        write(attempt, records.counting(move |count| task.count_records_written(count)))
+        write(attempt, counting(records, move |count| task.count_records_written(count)))
     })
 }
 
@@ -62,7 +62,7 @@ pub(crate) fn save_rows<T: Send + 'static>(
     format: &'static Format,
     write: impl Fn(&mut Attempt, Batches<T>) -> Result<()> + Clone + Send + Sync + 'static,
 ) -> Result<()> {
-    let (driver, readings) = (rdd.context(), rdd.provenance());
+    let (driver, readings) = (rdd.context(), provenance_of(rdd));
     let plan = WritePlan::new(driver.stores(), path, options, format, rdd.num_partitions())?;
     commit_job(driver, &site, plan, format, readings, &|plan| {
         driver.job(site.clone(), |job| {

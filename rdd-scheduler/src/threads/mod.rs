@@ -5,7 +5,7 @@ mod slots;
 
 use std::sync::Arc;
 
-use rdd_core::engine::{Resource, Runner, Services, Worker, WorkerConfig};
+use rdd_core::engine::{Resource, Runner, Services, Worker, WorkerConfig, close_scratch};
 use rdd_core::{ExecutorId, Result, Scratch, TaskId};
 
 pub use self::pool::TaskPool;
@@ -71,6 +71,6 @@ struct CloseOnDrop(Scratch);
 
 impl Drop for CloseOnDrop {
     fn drop(&mut self) {
-        self.0.close();
+        close_scratch(&self.0);
     }
 }

@@ -11,7 +11,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use kube::api::ListParams;
-use rdd_core::{Error, ErrorKind, Result, settings};
+use rdd_core::plumbing::settings;
+use rdd_core::{Error, ErrorKind, Result};
 use serde_json::Value;
 
 use self::api::Api;

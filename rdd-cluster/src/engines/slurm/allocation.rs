@@ -5,7 +5,7 @@ use std::iter;
 use std::process::Command;
 
 use rdd_core::Result;
-use rdd_core::settings;
+use rdd_core::plumbing::settings;
 
 /// What the allocation says about its own tasks, and `srun` would apply to an executor.
 const TASK_VARIABLES: [&str; 7] = [

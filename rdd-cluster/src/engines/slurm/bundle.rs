@@ -11,7 +11,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{self, Command};
 
-use rdd_core::{Error, Result, settings};
+use rdd_core::plumbing::settings;
+use rdd_core::{Error, Result};
 
 use crate::ExecutorSpec;
 use crate::variables::{EXECUTOR_CORES, SECRET, SLURM_DIR};

@@ -23,7 +23,7 @@ const RANDOM_CHARACTERS: usize = 12;
 
 /// A private folder for temporary files, which is made when it is first needed.
 ///
-/// Clones share the folder. It is removed with the last of them, or by [`close`](Self::close).
+/// Clones share the folder. It is removed with the last of them.
 ///
 /// ```
 /// let scratch = rdd::shuffle::Scratch::new(None);
@@ -83,11 +83,6 @@ impl Scratch {
         }
     }
 
-    /// Removes the folder now. Any later use is an error.
-    pub fn close(&self) {
-        *self.0.state.lock() = Phase::Closed;
-    }
-
     /// Explains a failure to write to the folder, and says how to choose another.
     pub fn error(&self, error: io::Error) -> Error {
         Error::from(error)
@@ -99,6 +94,11 @@ impl Scratch {
         let number = self.0.files_named.fetch_add(1, Ordering::Relaxed);
         Ok(self.path()?.join(format!("{name}-{number}")))
     }
+}
+
+/// Removes the folder now. Any later use is an error.
+pub fn close_scratch(scratch: &Scratch) {
+    *scratch.0.state.lock() = Phase::Closed;
 }
 
 /// A folder that this process has locked, and removes on drop.

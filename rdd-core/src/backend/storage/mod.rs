@@ -3,6 +3,7 @@
 pub mod conformance;
 pub(crate) mod file;
 mod listing;
+pub(crate) mod single_writer;
 mod stores;
 
 use std::io;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result};
 pub use file::close_file;
 pub use listing::Listing;
+use single_writer::{not_conditional, put_as_single_writer};
 pub use stores::Stores;
 
 /// A store of immutable objects: input files, output files and checkpoints.
@@ -182,28 +184,6 @@ pub trait CheckpointStorage: Send + Sync + 'static {
     fn lend_credentials(&self) -> Result<Bytes> {
         Err(Error::invalid_input("this store has no credentials to lend"))
     }
-}
-
-/// [`CheckpointStorage::put_if_absent`] in two steps, for a store that has a single writer.
-pub fn put_as_single_writer<S: CheckpointStorage + ?Sized>(
-    store: &S,
-    url: &str,
-    bytes: &[u8],
-) -> Result<bool> {
-    match store.get(url)? {
-        Some(found) => Ok(found == bytes),
-        None => store.put(url, bytes, Durability::Machine).map(|()| true),
-    }
-}
-
-/// The error of a store that lacks [`CheckpointStorage::put_if_absent`]. `declare` says how its
-/// user declares a single writer.
-pub fn not_conditional(url: &str, declare: &str) -> Error {
-    Error::invalid_input(format!(
-        "the store of {url} cannot create an object only if it is absent (`put_if_absent`), which \
-         keeps jobs that save to one folder from losing each other's rows"
-    ))
-    .advice(format_args!("if only one job at a time saves to each folder, {declare}"))
 }
 
 /// Asks the driver for credentials, and blocks until it has answered.

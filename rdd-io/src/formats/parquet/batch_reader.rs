@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow_schema::{Field, Schema};
+use rdd_core::plumbing::count_rows_read;
 use rdd_core::{Batches, Broadcast, Error, Result};
 
 use super::Batch;
@@ -52,7 +53,7 @@ pub(super) fn read(
         }
         let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), columns);
         let batch = batch.map_err(|error| Error::invalid_data(error).context(scan.url()))?;
-        task.count_rows_read(rows as u64);
+        count_rows_read(&task, rows as u64);
         Ok(Some(vec![batch.into()]))
     }))
 }
