@@ -2,7 +2,7 @@
 //!
 //! | Bytes | Holds |
 //! |---|---|
-//! | 4 | the CRC-32 of all that follows |
+//! | 4 | the CRC-32 of all that follows; 0 until the block is sealed |
 //! | 1 | flags: `TAGGED`, `COMPRESSED`, `NARROWED`, `DESCRIBED` |
 //! | 8 | the number of records |
 //! | 8 | the length of the encoded records, uncompressed |
@@ -13,7 +13,7 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use bytes::{BufMut, Bytes};
+use bytes::{BufMut, Bytes, BytesMut};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -85,11 +85,19 @@ fn encode(
         }
     };
     write_header(&mut buffer[..len], flags, count);
+    seal(&mut buffer[..len]);
     Ok(take_block(buffer, len, compression))
 }
 
 /// Decodes the records of a block, or fails if it is damaged or one of them has changed.
 pub fn decode_block<T: Serialize + DeserializeOwned>(block: &[u8]) -> Result<Vec<T>> {
+    verify_block(block)?;
+    decode_unchecked(block)
+}
+
+/// As [`decode_block`], without a look at the checksum: for a block that has been verified, or has
+/// never left memory.
+pub fn decode_unchecked<T: Serialize + DeserializeOwned>(block: &[u8]) -> Result<Vec<T>> {
     let mut records = Read(Vec::new());
     decode(block, &mut records)?;
     Ok(records.0)
@@ -131,7 +139,26 @@ fn split_paths(mut encoded: &[u8], flags: u8) -> Result<(&[u8], Vec<Path>)> {
 
 /// Checks that a block is whole and undamaged, without decoding it.
 pub fn verify_block(block: &[u8]) -> Result<()> {
-    Header::verified(block).map(drop)
+    Header::whole(block)?;
+    if block[..CHECKSUM_BYTES] == checksum(block) {
+        Ok(())
+    } else {
+        Err(damaged("its checksum is wrong"))
+    }
+}
+
+/// Gives a block its checksum, if it has none yet.
+pub fn seal_block(block: Bytes) -> Bytes {
+    if !block.starts_with(&[0; CHECKSUM_BYTES]) {
+        return block;
+    }
+    let mut block = BytesMut::from(block);
+    seal(&mut block);
+    block.freeze()
+}
+
+fn damaged(how: &str) -> Error {
+    Error::new(format_args!("a block is damaged: {how}"))
 }
 
 /// The checksum in a block's header, which compression does not change. 0 if there is no header.
@@ -198,15 +225,11 @@ impl Header {
         Some((Self { flags, count, plain_len, plain_checksum }, input.0))
     }
 
-    fn verified(block: &[u8]) -> Result<(Self, &[u8])> {
-        let damaged = |how| Error::new(format_args!("a block is damaged: {how}"));
+    fn whole(block: &[u8]) -> Result<(Self, &[u8])> {
         let (header, rest) = Self::parse(block).ok_or_else(|| damaged("it has no header"))?;
         let is_plain = header.flags & COMPRESSED == 0;
         if (is_plain && rest.len() != header.plain_len) || header.count > header.plain_len {
             return Err(damaged("its length is wrong"));
-        }
-        if block[..CHECKSUM_BYTES] != checksum(block) {
-            return Err(damaged("its checksum is wrong"));
         }
         Ok((header, rest))
     }
@@ -216,7 +239,7 @@ fn checksum(block: &[u8]) -> [u8; CHECKSUM_BYTES] {
     crc32fast::hash(&block[CHECKSUM_BYTES..]).to_le_bytes()
 }
 
-fn seal(block: &mut [u8]) {
+pub(crate) fn seal(block: &mut [u8]) {
     let checksum = checksum(block);
     block[..CHECKSUM_BYTES].copy_from_slice(&checksum);
 }
@@ -227,7 +250,6 @@ pub(crate) fn write_header(block: &mut [u8], flags: u8, count: usize) {
     header.put_u8(flags);
     header.put_u64_le(count as u64);
     header.put_u64_le(plain_len as u64);
-    seal(block);
 }
 
 /// Takes the block at the start of the buffer, and keeps the buffer for the next one.
@@ -275,9 +297,9 @@ fn compressed(block: &[u8]) -> Option<Vec<u8>> {
     (smaller.len() < block.len()).then_some(smaller)
 }
 
-/// Verifies a block, and gives its encoded records.
+/// The encoded records of a block.
 fn open(block: &[u8]) -> Result<(Header, Cow<'_, [u8]>)> {
-    let (header, stored) = Header::verified(block)?;
+    let (header, stored) = Header::whole(block)?;
     if header.flags & COMPRESSED == 0 {
         return Ok((header, stored.into()));
     }

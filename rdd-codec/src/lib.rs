@@ -43,8 +43,8 @@ mod unordered;
 #[doc(hidden)]
 pub use block::HEADER_BYTES;
 pub use block::{
-    Compression, Fingerprint, block_checksum, compress_block, decode_block, encode_block,
-    verify_block,
+    Compression, Fingerprint, block_checksum, compress_block, decode_block, decode_unchecked,
+    encode_block, seal_block, verify_block,
 };
 pub use error::{Error, MAX_DEPTH, Result};
 pub use heap::heap_bytes;

@@ -12,7 +12,7 @@ use foldhash::fast::FixedState;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::block::{HEADER_BYTES, TAGGED, append_paths, write_header};
+use crate::block::{HEADER_BYTES, TAGGED, append_paths, seal, write_header};
 use crate::packed::{Branches, Path, Shapes, Verdict, Written, write_checked};
 use crate::prefetch::{prefetch, prefetch_bytes};
 use crate::primitives::Input;
@@ -47,6 +47,7 @@ struct Buckets {
     buffer_bytes: usize,
     form: Form,
     in_order: bool,
+    seals: bool,
 }
 
 /// How the records of all open blocks are encoded.
@@ -78,6 +79,7 @@ impl Scatter {
             buffer_bytes: 0,
             form: Form::Packed(Vec::new()),
             in_order: true,
+            seals: true,
         };
         let (stage, shapes) = Default::default();
         Self { buckets, stage, branches: Branches::describing(&[]), shapes }
@@ -87,6 +89,14 @@ impl Scatter {
     #[must_use]
     pub fn in_any_order(mut self) -> Self {
         self.buckets.in_order = false;
+        self
+    }
+
+    /// Leaves out the checksums, for [`seal_block`](crate::seal_block) to add where they are needed.
+    /// Writing and checking them is about 5% of a job that shuffles numbers.
+    #[must_use]
+    pub fn unsealed(mut self) -> Self {
+        self.buckets.seals = false;
         self
     }
 
@@ -303,6 +313,9 @@ impl Buckets {
             bytes = [bytes, end].concat();
         }
         write_header(&mut bytes, flags, take(&mut block.records));
+        if self.seals {
+            seal(&mut bytes);
+        }
         self.full.push((bucket, bytes.into()));
     }
 

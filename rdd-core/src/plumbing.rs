@@ -5,6 +5,7 @@ pub use crate::backend::storage::file::sync_file;
 pub use crate::backend::storage::single_writer::{not_conditional, put_as_single_writer};
 pub use crate::backend::{BlockIndex, ScratchStore};
 pub use crate::base::settings;
+pub use crate::batches::new_batch;
 pub use crate::driver::on_stop;
 pub use crate::lineage::{Ingredient, Recipe, SourceFiles};
 pub use crate::ops::{

@@ -55,6 +55,11 @@ impl Digester {
         append(&mut self.0, &mut |writer| writer.value(value))?;
         next_digest(&mut Input(&self.0))
     }
+
+    /// The last value, as [`to_vec`] encodes it.
+    pub fn encoded(&self) -> &[u8] {
+        &self.0
+    }
 }
 
 pub(crate) fn next_digest(input: &mut Input) -> Result<u64> {

@@ -6,22 +6,19 @@
 //! values are always added one by one and in order, so a spill changes no combiner, only the
 //! order of the keys.
 
-use std::rc::Rc;
-
 use super::Reducer;
-use super::combiner::{Combine, Combiner};
-use super::fixed_order::in_wanted_order;
+use super::combiner::{Combiner, Combining};
 use super::spill::{Spill, Splitter};
-use crate::batches::Metered;
-use crate::shuffle::Lanes;
+use crate::batches::Stream;
+use crate::shuffle::{Lanes, Streams};
 use crate::task::Reservation;
 use crate::{Batches, Data, Key, Partition, Result};
 
 /// Spilled records that have all there is of their keys. A key's combiner is spilled at most once
 /// in a pass, and its values in `values` came after it.
-struct SpilledKeys<K, V, C> {
-    combiners: Spill<(K, C)>,
-    values: Spill<(K, V)>,
+struct SpilledKeys {
+    combiners: Spill,
+    values: Spill,
     /// How often the keys have been split.
     depth: u64,
 }
@@ -33,7 +30,7 @@ pub(crate) fn aggregate<K: Key, V: Data, C: Data>(
     create: impl Fn(V) -> C + 'static,
     add: impl Fn(C, V) -> C + 'static,
 ) -> Batches<(K, C)> {
-    aggregate_with(partition.clone(), lanes, Rc::new((create, add)))
+    Batches::of(aggregate_lanes(partition, lanes.0, Combining::new::<K, V, C>(create, add)))
 }
 
 /// As [`aggregate`], where the values are combiners already.
@@ -42,20 +39,20 @@ pub(crate) fn reduce<K: Key, V: Data>(
     lanes: Lanes<(K, V)>,
     reducer: Reducer<K, V>,
 ) -> Batches<(K, V)> {
-    aggregate_with(partition.clone(), lanes, reducer.0)
+    Batches::of(aggregate_lanes(partition, lanes.0, reducer.0))
 }
 
-fn aggregate_with<K: Key, V: Data, C: Data>(
-    partition: Partition,
-    mut lanes: Lanes<(K, V)>,
-    combine: Rc<dyn Combine<K, V, C>>,
-) -> Batches<(K, C)> {
-    let mut expected_keys = 0;
-    Batches::concat(move || {
+pub(super) fn aggregate_lanes(
+    partition: &Partition,
+    mut lanes: Streams,
+    combining: Combining,
+) -> Stream {
+    let (partition, mut expected_keys) = (partition.clone(), 0);
+    Stream::concat(Box::new(move || {
         let Some(lane) = lanes.next() else {
             return Ok(None);
         };
-        let mut pass = Pass::new(&partition, &combine, 0);
+        let mut pass = Pass::new(&partition, &combining, 0);
         if expected_keys > 0 {
             pass.combiner.reserve(expected_keys);
         }
@@ -65,59 +62,59 @@ fn aggregate_with<K: Key, V: Data, C: Data>(
         // A stack, not recursion: colliding hashes make as many levels as there are passes.
         let mut parts = Vec::new();
         let first = pass.end(&mut parts)?;
-        let (in_task, combine) = (partition.clone(), combine.clone());
-        let spilled = Batches::concat(move || {
+        let (in_task, again) = (partition.clone(), combining.clone());
+        let spilled = Stream::concat(Box::new(move || {
             let Some(SpilledKeys { combiners, values, depth }) = parts.pop() else {
                 return Ok(None);
             };
-            let mut pass = Pass::new(&in_task, &combine, depth);
+            let mut pass = Pass::new(&in_task, &again, depth);
             pass.resume(combiners.read())?;
             pass.consume(values.read())?;
             Ok(Some(pass.end(&mut parts)?))
-        });
-        Ok(Some(in_wanted_order(&partition, first.chain(spilled))?))
-    })
+        }));
+        combining.order.if_wanted(&partition, first.chain(spilled)).map(Some)
+    }))
 }
 
-struct Pass<K, V, C> {
-    partition: Partition,
+struct Pass<'a> {
+    partition: &'a Partition,
     depth: u64,
-    combine: Rc<dyn Combine<K, V, C>>,
-    combiner: Combiner<K, C>,
+    combining: &'a Combining,
+    combiner: Combiner,
     reservation: Reservation,
-    overflow: Option<(Splitter<K, C>, Splitter<K, V>)>,
+    overflow: Option<(Splitter, Splitter)>,
 }
 
-impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
-    fn new(partition: &Partition, combine: &Rc<dyn Combine<K, V, C>>, depth: u64) -> Self {
+impl<'a> Pass<'a> {
+    fn new(partition: &'a Partition, combining: &'a Combining, depth: u64) -> Self {
         Self {
-            partition: partition.clone(),
+            partition,
             depth,
-            combine: combine.clone(),
-            combiner: Combiner::new(),
+            combining,
+            combiner: Combiner::new(combining),
             reservation: Reservation::new(partition.task()),
             overflow: None,
         }
     }
 
-    fn resume(&mut self, combiners: Batches<(K, C)>) -> Result<()> {
-        let mut combiners = Metered::new(combiners, self.partition.task().memory_share());
+    fn resume(&mut self, combiners: Stream) -> Result<()> {
+        let mut combiners = self.combining.combiners.metered(combiners, self.partition.task());
         while let Some((batch, _)) = combiners.next()? {
             match &mut self.overflow {
                 None => self.combiner.adopt(batch)?,
-                Some((combiners, _)) => combiners.push_all(&batch)?,
+                Some((combiners, _)) => combiners.push(batch)?,
             }
             self.keep_within_budget()?;
         }
         Ok(())
     }
 
-    fn consume(&mut self, records: Batches<(K, V)>) -> Result<()> {
-        let mut records = Metered::new(records, self.partition.task().memory_share());
+    fn consume(&mut self, records: Stream) -> Result<()> {
+        let mut records = self.combining.values.metered(records, self.partition.task());
         while let Some((batch, _)) = records.next()? {
-            let refused = self.combine.absorb(&mut self.combiner, batch, self.overflow.is_none());
+            let refused = self.combiner.absorb(batch, self.overflow.is_none());
             if let Some((_, values)) = &mut self.overflow {
-                values.push_all(&refused)?;
+                values.push(refused)?;
             }
             self.keep_within_budget()?;
         }
@@ -128,21 +125,24 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
         while !self.combiner.fits(&mut self.reservation) {
             if self.combiner.len() <= 1 {
                 self.reservation.resize(self.combiner.bytes());
-                warn_if_oversized(&self.partition, self.combiner.heap_bytes());
+                warn_if_oversized(self.partition, self.combiner.heap_bytes());
                 break;
             }
-            let (task, depth) = (self.partition.task(), self.depth);
+            let splitter = |of| Splitter::new(self.partition.task(), of, self.depth);
             let (combiners, _) = match &mut self.overflow {
                 Some(overflow) => overflow,
-                none => none.insert((Splitter::new(task, depth)?, Splitter::new(task, depth)?)),
+                none => none.insert((
+                    splitter(self.combining.combiners)?,
+                    splitter(self.combining.values)?,
+                )),
             };
-            combiners.push_all(&self.combiner.split_off(self.combiner.len() / 2))?;
+            combiners.push(self.combiner.split_off(self.combiner.len() / 2))?;
         }
         Ok(())
     }
 
     /// Returns the keys that are finished, and adds what was spilled to `parts`.
-    fn end(self, parts: &mut Vec<SpilledKeys<K, V, C>>) -> Result<Batches<(K, C)>> {
+    fn end(self, parts: &mut Vec<SpilledKeys>) -> Result<Stream> {
         if let Some((combiners, values)) = self.overflow {
             let (mut combiners, mut values) = (combiners.finish()?, values.finish()?);
             while let (Some(combiners), Some(values)) = (combiners.pop(), values.pop()) {
@@ -151,7 +151,7 @@ impl<K: Key, V: Data, C: Data> Pass<K, V, C> {
                 }
             }
         }
-        Ok(self.combiner.into_batches().holding(self.reservation))
+        Ok(Stream::of_one(self.combiner.finish()).holding(Box::new(self.reservation)))
     }
 }
 

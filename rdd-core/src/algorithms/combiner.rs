@@ -1,13 +1,17 @@
 //! Folds values into one combiner for each key, in memory, and knows what that takes.
 
+use std::any::Any;
+use std::marker::PhantomData;
 use std::mem::needs_drop;
 use std::ops::Deref;
 use std::rc::Rc;
 
 use replace_with::replace_with;
 
+use super::fixed_order::FixedOrder;
+use super::pair_type::PairType;
 use super::table::{KeyTable, Lookup, MAX_KEYS};
-use crate::batches::{heap_of, recycle};
+use crate::batches::{Batch, MAX_BATCH, Stream, heap_of};
 use crate::task::Reservation;
 use crate::{Batches, Data, Error, Key, Result, TaskContext};
 
@@ -15,14 +19,51 @@ use crate::{Batches, Data, Error, Key, Result, TaskContext};
 const SAMPLED_ENTRIES: usize = 16;
 const WATCHED_ENTRIES: usize = 8;
 
-pub(super) struct Combiner<K, C> {
-    table: KeyTable<K, C>,
-    /// Takes the place of a combiner that owns memory, if a user's function panics with it.
-    stand_in: Option<C>,
-    lookups: Vec<Lookup>,
+/// All that depends on the types of the keys, the values and the functions that combine them.
+#[derive(Clone)]
+pub(super) struct Combining {
+    functions: Rc<dyn Functions>,
+    pub values: PairType,
+    pub combiners: PairType,
+    pub order: FixedOrder,
+}
+
+impl Combining {
+    pub fn new<K: Key, V: Data, C: Data>(
+        create: impl Fn(V) -> C + 'static,
+        add: impl Fn(C, V) -> C + 'static,
+    ) -> Self {
+        Self {
+            functions: Rc::new((create, add, PhantomData::<(K, V)>)),
+            values: PairType::of::<K, V>(),
+            combiners: PairType::of::<K, C>(),
+            order: FixedOrder::of::<K, C>(),
+        }
+    }
+}
+
+/// Merges values of one type. A map task and its reducers that use this share their code.
+pub(crate) struct Reducer<K, V>(pub(super) Combining, PhantomData<(K, V)>);
+
+impl<K: Key, V: Data> Reducer<K, V> {
+    pub fn new(merge: impl Deref<Target: Fn(V, V) -> V> + 'static) -> Self {
+        Self(Combining::new::<K, V, V>(|first| first, move |a, b| (*merge)(a, b)), PhantomData)
+    }
+}
+
+pub(super) struct Combiner {
+    functions: Rc<dyn Functions>,
+    table: Box<dyn Table>,
+    progress: Absorbing,
     records: u64,
-    last_merged: usize,
     heap: HeapEstimate,
+}
+
+/// What the loop over a batch keeps for the next.
+#[derive(Default)]
+struct Absorbing {
+    lookups: Vec<Lookup>,
+    last_merged: usize,
 }
 
 /// Combiners can be very unequal, and a uniform sample would miss the few that matter. So the one
@@ -35,10 +76,10 @@ struct HeapEstimate {
     watched: Vec<(u64, usize)>,
 }
 
-impl<K: Key, C: Data> Combiner<K, C> {
-    pub fn new() -> Self {
-        let (lookups, heap) = Default::default();
-        Self { table: KeyTable::new(), stand_in: None, lookups, records: 0, last_merged: 0, heap }
+impl Combiner {
+    pub fn new(combining: &Combining) -> Self {
+        let (functions, (progress, heap)) = (combining.functions.clone(), Default::default());
+        Self { table: functions.new_table(), functions, progress, records: 0, heap }
     }
 
     pub fn len(&self) -> usize {
@@ -49,17 +90,23 @@ impl<K: Key, C: Data> Combiner<K, C> {
         self.table.reserve(keys);
     }
 
+    /// Merges each record into its key's combiner. A new key starts one if `admits_keys`; if not,
+    /// its record is returned.
+    pub fn absorb(&mut self, batch: Batch, admits_keys: bool) -> Batch {
+        self.records += batch.len() as u64;
+        self.table.reserve(if admits_keys { batch.len() } else { 0 });
+        self.functions.absorb(&mut *self.table, &mut self.progress, batch, admits_keys)
+    }
+
     /// Takes in combiners whose keys it does not have.
-    pub fn adopt(&mut self, batch: Vec<(K, C)>) -> Result<()> {
+    pub fn adopt(&mut self, batch: Batch) -> Result<()> {
         self.records += batch.len() as u64;
         self.table.reserve(batch.len());
-        for (key, combiner) in batch {
-            let Err(vacancy) = self.table.find(Lookup::of(&key), &key) else {
-                return Err(keys_changed());
-            };
-            self.table.insert(vacancy, key, combiner);
+        if self.table.adopt(batch) {
+            return Ok(());
         }
-        Ok(())
+        Err(Error::invalid_data("two keys are equal that were not before they were spilled")
+            .advice("have the key's `Eq` look only at what it serialises"))
     }
 
     /// Whether `reservation` covers the combiners.
@@ -73,10 +120,9 @@ impl<K: Key, C: Data> Combiner<K, C> {
 
     /// What the keys and combiners own, without the table, which may have much room to spare.
     pub fn heap_bytes(&mut self) -> u64 {
-        if needs_drop::<(K, C)>() && self.records >= self.heap.due_at {
+        if self.records >= self.heap.due_at {
             self.heap.due_at = self.records + self.records / 8;
-            let entries = &self.table.entries;
-            self.heap.measure(entries.len(), self.last_merged, &|at| heap_of(&entries[at]));
+            self.heap.measure(self.len(), self.progress.last_merged, &|at| self.table.heap_at(at));
         }
         let watched: u64 = self.heap.watched.iter().map(|(bytes, _)| bytes).sum();
         let others = self.len().saturating_sub(self.heap.watched.len()) as u64;
@@ -84,81 +130,145 @@ impl<K: Key, C: Data> Combiner<K, C> {
     }
 
     /// Removes all but the `keep` keys that came first.
-    pub fn split_off(&mut self, keep: usize) -> Vec<(K, C)> {
+    pub fn split_off(&mut self, keep: usize) -> Batch {
         self.heap.due_at = 0;
         self.table.split_off(keep)
     }
 
     /// The combiners, in the order in which their keys first came.
-    pub fn into_batches(self) -> Batches<(K, C)> {
-        Batches::from_vec(self.table.entries)
+    pub fn finish(mut self) -> Batch {
+        self.table.take_entries()
     }
 }
 
-#[cold]
-fn keys_changed() -> Error {
-    Error::invalid_data("two keys are equal that were not before they were spilled")
-        .advice("have the key's `Eq` look only at what it serialises")
+/// An [`Entries`] with its types erased.
+trait Table: Any {
+    fn len(&self) -> usize;
+    fn reserve(&mut self, keys: usize);
+    fn bytes(&self) -> u64;
+    fn heap_at(&self, at: usize) -> u64;
+    /// Returns `false` if it has one of the keys.
+    fn adopt(&mut self, batch: Batch) -> bool;
+    fn split_off(&mut self, keep: usize) -> Batch;
+    fn take_entries(&mut self) -> Batch;
+}
+
+struct Entries<K, C> {
+    table: KeyTable<K, C>,
+    /// Takes the place of a combiner that owns memory, if a user's function panics with it.
+    stand_in: Option<C>,
+}
+
+impl<K: Key, C: Data> Table for Entries<K, C> {
+    fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    fn reserve(&mut self, keys: usize) {
+        self.table.reserve(keys);
+    }
+
+    fn bytes(&self) -> u64 {
+        self.table.bytes()
+    }
+
+    fn heap_at(&self, at: usize) -> u64 {
+        heap_of(&self.table.entries[at])
+    }
+
+    fn adopt(&mut self, batch: Batch) -> bool {
+        for (key, combiner) in batch.drain::<(K, C)>() {
+            let Err(vacancy) = self.table.find(Lookup::of(&key), &key) else { return false };
+            self.table.insert(vacancy, key, combiner);
+        }
+        true
+    }
+
+    fn split_off(&mut self, keep: usize) -> Batch {
+        Batch::of(self.table.split_off(keep))
+    }
+
+    fn take_entries(&mut self) -> Batch {
+        Batch::of(std::mem::take(&mut self.table.entries))
+    }
 }
 
 /// The functions that create and add to combiners. Only this loop is compiled for them.
-pub(super) trait Combine<K, V, C> {
-    /// Merges each record into its key's combiner. A new key starts one if `admits_keys`; if not,
-    /// its record is returned.
+trait Functions {
+    fn new_table(&self) -> Box<dyn Table>;
+
+    /// `into` must be from [`new_table`](Self::new_table), and have room.
     fn absorb(
         &self,
-        into: &mut Combiner<K, C>,
-        batch: Vec<(K, V)>,
+        into: &mut dyn Any,
+        progress: &mut Absorbing,
+        batch: Batch,
         admits_keys: bool,
-    ) -> Vec<(K, V)>;
+    ) -> Batch;
 }
 
-impl<K: Key, V: 'static, C: Data, F: Fn(V) -> C, G: Fn(C, V) -> C> Combine<K, V, C> for (F, G) {
+impl<K: Key, V: 'static, C: Data, F: Fn(V) -> C, G: Fn(C, V) -> C> Functions
+    for (F, G, PhantomData<(K, V)>)
+{
+    fn new_table(&self) -> Box<dyn Table> {
+        Box::new(Entries::<K, C> { table: KeyTable::new(), stand_in: None })
+    }
+
     fn absorb(
         &self,
-        into: &mut Combiner<K, C>,
-        mut batch: Vec<(K, V)>,
+        into: &mut dyn Any,
+        progress: &mut Absorbing,
+        batch: Batch,
         admits_keys: bool,
-    ) -> Vec<(K, V)> {
-        let ((create, add), mut refused) = (self, Vec::new());
-        let Combiner { table, lookups, stand_in, .. } = into;
-        let (mut last_merged, mut at) = (into.last_merged, 0);
-        into.records += batch.len() as u64;
-        table.reserve(if admits_keys { batch.len() } else { 0 });
-        Lookup::of_batch(&batch, lookups);
-        let lookups = &mut lookups[..batch.len()];
-        for (key, value) in batch.drain(..) {
-            let lookup = table.prepared(lookups, at);
-            at += 1;
-            match table.find(lookup, &key) {
-                Ok(position) => {
-                    let combiner = &mut table.entries[position].1;
-                    update(combiner, stand_in, |combiner| add(combiner, value));
-                    last_merged = position;
-                }
-                Err(vacancy) if admits_keys => table.insert(vacancy, key, create(value)),
-                Err(_) => refused.push((key, value)),
-            }
+    ) -> Batch {
+        match into.downcast_mut() {
+            Some(entries) => Batch::of(absorb::<K, V, C>(
+                entries,
+                &self.0,
+                &self.1,
+                progress,
+                batch,
+                admits_keys,
+            )),
+            None => unreachable!("a combiner keeps its table"),
         }
-        into.last_merged = last_merged;
-        recycle(batch);
-        refused
     }
 }
 
-/// Merges values of one type. A map task and its reducers that use this share their code.
-pub(crate) struct Reducer<K, V>(pub(super) Rc<dyn Combine<K, V, V>>);
-
-impl<K: Key, V: Data> Reducer<K, V> {
-    pub fn new(merge: impl Deref<Target: Fn(V, V) -> V> + 'static) -> Self {
-        Self(Rc::new((|first| first, move |a, b| (*merge)(a, b))))
+/// A function of its own, so that the compiler knows that nothing else points to `entries`.
+#[inline(never)]
+fn absorb<K: Key, V: 'static, C: Data>(
+    Entries { table, stand_in }: &mut Entries<K, C>,
+    create: &impl Fn(V) -> C,
+    add: &impl Fn(C, V) -> C,
+    progress: &mut Absorbing,
+    batch: Batch,
+    admits_keys: bool,
+) -> Vec<(K, V)> {
+    let (mut last_merged, mut at, mut refused) = (progress.last_merged, 0, Vec::new());
+    Lookup::of_batch::<K, V>(batch.records(), &mut progress.lookups);
+    let lookups = &mut progress.lookups[..];
+    for (key, value) in batch.drain::<(K, V)>() {
+        let lookup = table.prepared(lookups, at);
+        at += 1;
+        match table.find(lookup, &key) {
+            Ok(position) => {
+                let combiner = &mut table.entries[position].1;
+                update(combiner, stand_in, |combiner| add(combiner, value));
+                last_merged = position;
+            }
+            Err(vacancy) if admits_keys => table.insert(vacancy, key, create(value)),
+            Err(_) => refused.push((key, value)),
+        }
     }
+    progress.last_merged = last_merged;
+    refused
 }
 
 /// Passes a combiner through `f` by value.
 #[inline(always)]
 fn update<C: Clone>(combiner: &mut C, stand_in: &mut Option<C>, f: impl FnOnce(C) -> C) {
-    if needs_drop::<C>() {
+    if const { needs_drop::<C>() } {
         if stand_in.is_none() {
             *stand_in = Some(combiner.clone());
         }
@@ -192,14 +302,18 @@ pub(crate) fn reduce_in_memory<K: Key, V: Data>(
     records: Batches<(K, V)>,
     reducer: Reducer<K, V>,
 ) -> Result<Vec<(K, V)>> {
-    let (mut combiner, mut reservation) = (Combiner::new(), Reservation::new(task));
-    for batch in records {
-        reducer.0.absorb(&mut combiner, batch?, true);
+    Ok(combine_all(task, records.0, &reducer.0)?.into_vec())
+}
+
+fn combine_all(task: &TaskContext, mut records: Stream, combining: &Combining) -> Result<Batch> {
+    let (mut combiner, mut reservation) = (Combiner::new(combining), Reservation::new(task));
+    while let Some(batch) = records.paced(MAX_BATCH)? {
+        combiner.absorb(batch, true);
         reservation.resize(combiner.bytes());
         if combiner.len() >= MAX_KEYS {
             return Err(Error::invalid_input("a partition has too many keys for a result")
                 .advice("use `reduce_by_key`, and save what it gives"));
         }
     }
-    Ok(combiner.table.entries)
+    Ok(combiner.finish())
 }

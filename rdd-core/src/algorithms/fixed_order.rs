@@ -7,48 +7,90 @@
 use bytes::Bytes;
 use rdd_codec::Digester;
 
+use super::pair_type::{HashAt, hash_at};
 use super::sort;
-use crate::batches::Metered;
-use crate::partitioner::{Order, hash_key};
+use crate::batches::{Batch, Gauge, Metered, Stream, new_batch};
+use crate::partitioner::Order;
 use crate::task::Reservation;
 use crate::{Batches, Data, Key, Partition, Result, TaskContext};
 
 /// A record's hash and digest.
 type Rank = (u64, u64);
 
-/// The records of one lane: in the fixed order if a reader of `partition` depends on it.
-pub(super) fn in_wanted_order<K: Key, V: Data>(
-    partition: &Partition,
-    lane: Batches<(K, V)>,
-) -> Result<Batches<(K, V)>> {
-    if !partition.needs_fixed_order() {
-        return Ok(lane);
-    }
-    let mut reservation = Reservation::new(partition.task());
-    let (mut lane, mut records) = (Metered::new(lane, partition.task().memory_share()), Vec::new());
-    while let Some((mut batch, _)) = lane.next()? {
-        records.append(&mut batch);
-        // Its place in the order, and room for a second copy of each record.
-        let extra = lane.records() * size_of::<(Rank, usize, (K, V))>() as u64;
-        if !reservation.try_resize(lane.bytes() + extra) {
-            let all = Batches::from_vec(records).holding(reservation).chain(lane.rest());
-            return through_disk(partition.task(), all);
+/// All that depends on the type of the records.
+#[derive(Clone, Copy)]
+pub(super) struct FixedOrder {
+    gauge: Gauge,
+    hash_at: HashAt,
+    digest_at: fn(&Batch, usize, &mut Digester) -> rdd_codec::Result<u64>,
+    decode: fn(&[(Rank, Bytes)]) -> rdd_codec::Result<Batch>,
+}
+
+impl FixedOrder {
+    pub fn of<K: Key, V: Data>() -> Self {
+        Self {
+            gauge: Gauge::of::<(K, V)>(),
+            hash_at: hash_at::<K, V>,
+            digest_at: |batch, at, digester| digester.digest(&batch.records::<(K, V)>()[at]),
+            decode: |encoded| {
+                let mut records = new_batch::<(K, V)>(encoded.len());
+                for (_, bytes) in encoded {
+                    records.push(rdd_codec::from_slice_checked(bytes)?);
+                }
+                Ok(Batch::of(records))
+            },
         }
     }
-    let mut digester = Digester::default();
-    let mut hashes = Vec::with_capacity(records.len());
-    for (key, _) in &records {
-        hashes.push(hash_key(key));
-    }
-    let mut places = places(hashes, &mut |at| Ok(digester.digest(&records[at])?))?;
-    for at in 0..places.len() {
-        while places[at] != at {
-            let place = places[at];
-            records.swap(at, place);
-            places.swap(at, place);
+
+    /// The records of one lane: in the fixed order if a reader of `partition` depends on it.
+    pub fn if_wanted(self, partition: &Partition, lane: Stream) -> Result<Stream> {
+        if !partition.needs_fixed_order() {
+            return Ok(lane);
         }
+        let (task, mut digester) = (partition.task(), Digester::default());
+        let (mut lane, mut reservation) =
+            (Metered::new(lane, self.gauge, task.memory_share()), Reservation::new(task));
+        let Some((mut records, _)) = lane.next()? else { return Ok(Stream::empty()) };
+        loop {
+            // Its place in the order, and room for a second copy of each record.
+            let extra = records.len() * (size_of::<(Rank, usize)>() + records.record_bytes());
+            if !reservation.try_resize(lane.bytes() + extra as u64) {
+                let read = Stream::of_one(records).holding(Box::new(reservation));
+                return self.through_disk(task, read.chain(lane.rest()));
+            }
+            let Some((mut batch, _)) = lane.next()? else { break };
+            records.append(&mut batch, usize::MAX);
+        }
+        let hashes = (0..records.len()).map(|at| (self.hash_at)(&records, at)).collect();
+        let mut places =
+            places(hashes, &mut |at| Ok((self.digest_at)(&records, at, &mut digester)?))?;
+        for at in 0..places.len() {
+            while places[at] != at {
+                let place = places[at];
+                records.swap(at, place);
+                places.swap(at, place);
+            }
+        }
+        Ok(Stream::of_one(records).holding(Box::new(reservation)))
     }
-    Ok(Batches::from_vec(records).holding(reservation))
+
+    /// Sorts the records as bytes, so that no program has to compile a sort for each type of them.
+    fn through_disk(self, task: &TaskContext, mut records: Stream) -> Result<Stream> {
+        let mut digester = Digester::default();
+        let encoded = Batches::from_fn(move |wanted| {
+            let Some(batch) = records.pull(wanted)? else { return Ok(None) };
+            let encode = |at| {
+                let rank =
+                    ((self.hash_at)(&batch, at), (self.digest_at)(&batch, at, &mut digester)?);
+                Ok((rank, Bytes::copy_from_slice(digester.encoded())))
+            };
+            (0..batch.len()).map(encode).collect::<Result<_>>().map(Some)
+        });
+        let mut sorted = sort(task, encoded, Order::Ascending)?;
+        Ok(Stream::new(Box::new(move |wanted| {
+            Ok(sorted.pull(wanted)?.map(|encoded| (self.decode)(&encoded)).transpose()?)
+        })))
+    }
 }
 
 /// The place of each record in the order. Only records with equal hashes are digested.
@@ -64,41 +106,4 @@ fn places(hashes: Vec<u64>, digest: &mut dyn FnMut(usize) -> Result<u64>) -> Res
     let mut places = vec![0; ranked.len()];
     ranked.into_iter().enumerate().for_each(|(place, (_, at))| places[at] = place);
     Ok(places)
-}
-
-/// Sorts the records as bytes, so that no program has to compile a sort for each type of them.
-fn through_disk<K: Key, V: Data>(
-    task: &TaskContext,
-    mut records: Batches<(K, V)>,
-) -> Result<Batches<(K, V)>> {
-    let mut digester = Digester::default();
-    let encoded = sort_encoded(
-        task,
-        Box::new(move |wanted, out| {
-            let Some(batch) = records.pull(wanted)? else { return Ok(false) };
-            for record in &*batch {
-                let rank = (hash_key(&record.0), digester.digest(record)?);
-                out.push((rank, rdd_codec::to_vec(record)?.into()));
-            }
-            Ok(true)
-        }),
-    )?;
-    Ok(encoded.map_chunks(|batch| {
-        let mut records = Vec::with_capacity(batch.len());
-        for (_, bytes) in &*batch {
-            records.push(rdd_codec::from_slice_checked(bytes)?);
-        }
-        Ok(records)
-    }))
-}
-
-/// Adds about as many records as are wanted, or returns `false` at the end.
-type Encode = Box<dyn FnMut(usize, &mut Vec<(Rank, Bytes)>) -> Result<bool>>;
-
-fn sort_encoded(task: &TaskContext, mut encode: Encode) -> Result<Batches<(Rank, Bytes)>> {
-    let encoded = Batches::from_fn(move |wanted| {
-        let mut batch = Vec::new();
-        Ok(encode(wanted, &mut batch)?.then_some(batch))
-    });
-    sort(task, encoded, Order::Ascending)
 }

@@ -6,17 +6,18 @@
 //! one memory-sized piece of its left side at a time.
 
 use std::cell::RefCell;
-use std::mem::needs_drop;
 use std::rc::Rc;
 
 use foldhash::HashSet;
 
-use super::fixed_order::in_wanted_order;
-use super::probe::{BuildSide, Wanted};
+use super::fixed_order::FixedOrder;
+use super::pair_type::PairType;
+use super::probe::{BuildSide, Matched, ROW_OVERHEAD, Wanted};
 use super::spill::{Spill, Splitter};
 use super::table::MAX_KEYS;
-use crate::batches::Metered;
+use crate::batches::{Batch, MAX_BATCH, Metered, Stream};
 use crate::protocol::{Cut, Maps};
+use crate::shuffle::{Lanes, Streams};
 use crate::task::Reservation;
 use crate::{Batches, Data, Key, Partition, Result, TaskContext};
 
@@ -50,7 +51,7 @@ impl Keeps {
 
     /// With some of one input, a join cannot tell which records of the other have no match. One
     /// portion reads all of it, and gives just those.
-    pub fn in_portion_of(self, partition: &Partition) -> Self {
+    fn in_portion_of(self, partition: &Partition) -> Self {
         let maps =
             |side: usize| partition.portion()?.maps(partition.step().inputs[side].shuffle()?);
         let none = Self { matches: false, unmatched_left: false, unmatched_right: false };
@@ -72,15 +73,70 @@ impl Keeps {
     }
 }
 
-/// The records of one side that have been read into memory, and the rest.
-struct JoinInput<K, V> {
-    read: Vec<Vec<(K, V)>>,
-    rest: Metered<(K, V)>,
+/// Joins the two inputs of `partition`, lane by lane.
+pub(crate) fn join<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
+    partition: &Partition,
+) -> Result<Batches<(K, J::Out)>> {
+    let left = Side {
+        pairs: PairType::of::<K, V>(),
+        probe: |table, rows, wanted, matched| {
+            BuildSide::<K, V>::new(table).probe(rows, wanted, matched, J::emit)
+        },
+        thin_out: |records| records,
+    };
+    let right = Side {
+        pairs: PairType::of::<K, W>(),
+        probe: |table, rows, wanted, matched| {
+            let emit = |key, right, left| J::emit(key, left, right);
+            BuildSide::<K, W>::new(table).probe(rows, wanted, matched, emit)
+        },
+        thin_out: match const { !J::KEEPS.matches && !J::KEEPS.unmatched_right } {
+            true => with_few_repeats::<K, W>,
+            false => |records| records,
+        },
+    };
+    let lanes =
+        (Lanes::<(K, V)>::by_key(partition, 0)?.0, Lanes::<(K, W)>::by_key(partition, 1)?.0);
+    let order = FixedOrder::of::<K, J::Out>();
+    Ok(Batches::of(join_lanes(partition, J::KEEPS, (left, right), lanes, order)))
 }
 
-impl<K: Key, V: Data> JoinInput<K, V> {
-    fn new(records: Batches<(K, V)>, task: &TaskContext) -> Self {
-        Self { read: Vec::new(), rest: Metered::new(records, task.memory_share()) }
+/// All that depends on the types of one input.
+#[derive(Clone, Copy)]
+struct Side {
+    pairs: PairType,
+    /// Puts these records into a table, and streams the other side past it.
+    probe: fn(Vec<Batch>, Stream, Wanted, Option<Matched>) -> Stream,
+    /// Drops records that make no difference, before they are spilled.
+    thin_out: fn(Stream) -> Stream,
+}
+
+fn join_lanes(
+    partition: &Partition,
+    keeps: Keeps,
+    (left, right): (Side, Side),
+    lanes: (Streams, Streams),
+    order: FixedOrder,
+) -> Stream {
+    let (task, keeps) = (partition.task().clone(), keeps.in_portion_of(partition));
+    let (join, partition) = (Join { task, keeps, left, right }, partition.clone());
+    let mut lanes = lanes.0.zip(lanes.1);
+    Stream::concat(Box::new(move || {
+        let Some((left, right)) = lanes.next() else { return Ok(None) };
+        order.if_wanted(&partition, join.part(left, right, 0)?).map(Some)
+    }))
+}
+
+/// The records of one side that have been read into memory, and the rest.
+struct JoinInput {
+    side: Side,
+    read: Vec<Batch>,
+    rest: Metered,
+}
+
+impl JoinInput {
+    fn new(side: Side, records: Stream, task: &TaskContext) -> Self {
+        Self { side, read: Vec::new(), rest: side.pairs.metered(records, task) }
     }
 
     /// Returns `false` at the end.
@@ -89,17 +145,25 @@ impl<K: Key, V: Data> JoinInput<K, V> {
     }
 
     fn table_bytes(&self) -> u64 {
-        self.rest.bytes() + self.rest.records() * BuildSide::<K, V>::ROW_OVERHEAD
+        self.rest.bytes() + self.rest.records() * ROW_OVERHEAD
     }
 
     /// Rows of the table are cloned for each match, so those that own memory count for more.
     fn cost(&self) -> u64 {
-        self.table_bytes() * if needs_drop::<V>() { 2 } else { 1 }
+        self.table_bytes() * if self.side.pairs.value_owns_memory { 2 } else { 1 }
     }
 
-    fn into_batches(self) -> Batches<(K, V)> {
-        let mut read = self.read.into_iter();
-        Batches::from_fn(move |_| Ok(read.next())).chain(self.rest.rest())
+    fn into_stream(self) -> Stream {
+        Stream::of(self.read).chain(self.rest.rest())
+    }
+
+    fn split(self, task: &TaskContext, depth: u64) -> Result<Vec<Spill>> {
+        let mut splitter = Splitter::new(task, self.side.pairs, depth)?;
+        let mut records = (self.side.thin_out)(self.into_stream());
+        while let Some(batch) = records.paced(MAX_BATCH)? {
+            splitter.push(batch)?;
+        }
+        splitter.finish()
     }
 }
 
@@ -107,121 +171,86 @@ fn fits(reservation: &mut Reservation, records: u64, bytes: u64) -> bool {
     records < MAX_KEYS as u64 && reservation.try_resize(bytes)
 }
 
-pub(crate) fn join<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
-    partition: &Partition,
+#[derive(Clone)]
+struct Join {
+    task: TaskContext,
     keeps: Keeps,
-    left: Batches<(K, V)>,
-    right: Batches<(K, W)>,
-) -> Result<Batches<(K, J::Out)>> {
-    in_wanted_order(partition, join_part::<K, V, W, J>(partition.task(), keeps, left, right, 0)?)
+    left: Side,
+    right: Side,
 }
 
-fn join_part<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
-    task: &TaskContext,
-    keeps: Keeps,
-    left: Batches<(K, V)>,
-    right: Batches<(K, W)>,
-    depth: u64,
-) -> Result<Batches<(K, J::Out)>> {
-    let (mut left, mut right) = (JoinInput::new(left, task), JoinInput::new(right, task));
-    let mut reservation = Reservation::new(task);
-    loop {
-        if right.cost() <= left.cost() {
-            if !right.read_batch()? {
-                let wanted = Wanted {
-                    matches: keeps.matches,
-                    unmatched_build: keeps.unmatched_right,
-                    unmatched_probe: keeps.unmatched_left,
-                };
-                let emit = |key, right, left| J::emit(key, left, right);
-                let joined =
-                    BuildSide::new(right.read).probe(left.into_batches(), wanted, None, emit);
-                return Ok(joined.holding(reservation));
+impl Join {
+    fn part(&self, left: Stream, right: Stream, depth: u64) -> Result<Stream> {
+        let Self { task, keeps, .. } = self;
+        let mut left = JoinInput::new(self.left, left, task);
+        let mut right = JoinInput::new(self.right, right, task);
+        let mut reservation = Reservation::new(task);
+        loop {
+            if right.cost() <= left.cost() {
+                if !right.read_batch()? {
+                    let wanted = Wanted {
+                        matches: keeps.matches,
+                        unmatched_build: keeps.unmatched_right,
+                        unmatched_probe: keeps.unmatched_left,
+                    };
+                    let joined = (self.right.probe)(right.read, left.into_stream(), wanted, None);
+                    return Ok(joined.holding(Box::new(reservation)));
+                }
+            } else if !left.read_batch()? {
+                let wanted = keeps.building_left(true);
+                let joined = (self.left.probe)(left.read, right.into_stream(), wanted, None);
+                return Ok(joined.holding(Box::new(reservation)));
             }
-        } else if !left.read_batch()? {
-            let wanted = keeps.building_left(true);
-            let joined =
-                BuildSide::new(left.read).probe(right.into_batches(), wanted, None, J::emit);
-            return Ok(joined.holding(reservation));
+            let records = left.rest.records() + right.rest.records();
+            if !fits(&mut reservation, records, left.table_bytes() + right.table_bytes()) {
+                break;
+            }
         }
-        let records = left.rest.records() + right.rest.records();
-        if !fits(&mut reservation, records, left.table_bytes() + right.table_bytes()) {
-            break;
-        }
+
+        let (left, right) = (left.split(task, depth)?, right.split(task, depth)?);
+        drop(reservation);
+        let total: u64 = left.iter().chain(&right).map(Spill::records).sum();
+        let (join, mut parts) = (self.clone(), left.into_iter().zip(right));
+        Ok(Stream::concat(Box::new(move || {
+            let Some((left, right)) = parts.next() else { return Ok(None) };
+            if left.records() + right.records() < total {
+                join.part(left.read(), right.read(), depth + 1).map(Some)
+            } else {
+                Ok(Some(join.clone().in_pieces(&left, right)))
+            }
+        })))
     }
 
-    let mut right = right.into_batches();
-    if const { !J::KEEPS.matches && !J::KEEPS.unmatched_right } {
-        right = with_few_repeats(right);
+    fn in_pieces(self, left: &Spill, right: Spill) -> Stream {
+        let flags = || Rc::new(RefCell::new(vec![false; right.records() as usize]));
+        let matched = self.keeps.unmatched_right.then(flags);
+        let mut unread = Some(left.read());
+        Stream::concat(Box::new(move || {
+            let Some(rest) = unread.take() else { return Ok(None) };
+            let mut piece = JoinInput::new(self.left, rest, &self.task);
+            let (mut reservation, mut is_last) = (Reservation::new(&self.task), false);
+            while !is_last && fits(&mut reservation, piece.rest.records(), piece.table_bytes()) {
+                is_last = !piece.read_batch()?;
+            }
+            unread = (!is_last).then(|| piece.rest.rest());
+            let wanted = self.keeps.building_left(is_last);
+            let joined = (self.left.probe)(piece.read, right.read(), wanted, matched.clone());
+            Ok(Some(joined.holding(Box::new(reservation))))
+        }))
     }
-    let (left, right) = (split(task, left.into_batches(), depth)?, split(task, right, depth)?);
-    drop(reservation);
-    let size = |left: &Spill<_>, right: &Spill<_>| left.records() + right.records();
-    let total: u64 = left.iter().zip(&right).map(|(left, right)| size(left, right)).sum();
-    let (task, mut parts) = (task.clone(), left.into_iter().zip(right));
-    Ok(Batches::concat(move || {
-        let Some((left, right)) = parts.next() else {
-            return Ok(None);
-        };
-        if size(&left, &right) < total {
-            join_part::<K, V, W, J>(&task, keeps, left.read(), right.read(), depth + 1).map(Some)
-        } else {
-            Ok(Some(join_in_pieces::<K, V, W, J>(&task, keeps, &left, right)))
-        }
-    }))
 }
 
 /// Drops the records whose key has just been seen, for a side of which only the keys count. A hot
 /// key then soon has a single record, and is never joined in pieces.
-fn with_few_repeats<K: Key, W: Data>(mut records: Batches<(K, W)>) -> Batches<(K, W)> {
+fn with_few_repeats<K: Key, W: Data>(records: Stream) -> Stream {
     const RECENT_KEYS: usize = 64;
 
     let mut recent = HashSet::default();
-    Batches::from_fn(move |_| {
-        let Some(mut batch) = records.next().transpose()? else { return Ok(None) };
-        batch.retain(|(key, _)| {
-            if recent.len() == RECENT_KEYS {
-                recent.clear();
-            }
-            !recent.contains(key) && recent.insert(key.clone())
-        });
-        Ok(Some(batch))
-    })
-}
-
-fn split<K: Key, V: Data>(
-    task: &TaskContext,
-    side: Batches<(K, V)>,
-    depth: u64,
-) -> Result<Vec<Spill<(K, V)>>> {
-    let mut splitter = Splitter::new(task, depth)?;
-    side.try_for_each_slice(|batch| splitter.push_all(batch))?;
-    splitter.finish()
-}
-
-fn join_in_pieces<K: Key, V: Data, W: Data, J: JoinKind<K, V, W>>(
-    task: &TaskContext,
-    keeps: Keeps,
-    left: &Spill<(K, V)>,
-    right: Spill<(K, W)>,
-) -> Batches<(K, J::Out)> {
-    let task = task.clone();
-    let matched =
-        keeps.unmatched_right.then(|| Rc::new(RefCell::new(vec![false; right.records() as usize])));
-    let mut unread = Some(left.read());
-    Batches::concat(move || {
-        let Some(mut piece) = unread.take().map(|rest| JoinInput::new(rest, &task)) else {
-            return Ok(None);
-        };
-        let mut reservation = Reservation::new(&task);
-        let mut is_last = false;
-        while !is_last && fits(&mut reservation, piece.rest.records(), piece.table_bytes()) {
-            is_last = !piece.read_batch()?;
+    let mut is_new = move |(key, _): &(K, W)| {
+        if recent.len() == RECENT_KEYS {
+            recent.clear();
         }
-        unread = (!is_last).then(|| piece.rest.rest());
-        let wanted = keeps.building_left(is_last);
-        let joined =
-            BuildSide::new(piece.read).probe(right.read(), wanted, matched.clone(), J::emit);
-        Ok(Some(joined.holding(reservation)))
-    })
+        !recent.contains(key) && recent.insert(key.clone())
+    };
+    Batches::of(records).map_chunks(move |chunk| Ok(chunk.filtered(&mut is_new))).0
 }

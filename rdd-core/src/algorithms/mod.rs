@@ -5,6 +5,7 @@ mod aggregate;
 mod combiner;
 mod fixed_order;
 mod join;
+mod pair_type;
 mod probe;
 mod run;
 mod sort;

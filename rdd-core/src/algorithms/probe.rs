@@ -1,13 +1,12 @@
 //! The in-memory hash join: one side in a table, the other streamed past it.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::rc::Rc;
 
 use rdd_codec::push_within;
 
 use super::table::{KeyTable, Lookup};
-use crate::batches::{Chunk, new_batch, recycle};
+use crate::batches::{Batch, Drain, Stream, new_batch};
 use crate::{Batches, Data, Key, Result};
 
 /// Ends a chain of rows.
@@ -39,17 +38,19 @@ pub(super) struct Wanted {
 /// had a match in any piece so far.
 pub(super) type Matched = Rc<RefCell<Vec<bool>>>;
 
-impl<K: Key, B: Data> BuildSide<K, B> {
-    /// What a row costs in the table, beyond its own size.
-    pub const ROW_OVERHEAD: u64 = 48;
+/// What a row costs in the table, beyond its own size.
+pub(super) const ROW_OVERHEAD: u64 = 48;
 
-    pub fn new(batches: Vec<Vec<(K, B)>>) -> Self {
+impl<K: Key, B: Data> BuildSide<K, B> {
+    pub fn new(batches: Vec<Batch>) -> Self {
         let (mut table, mut more, mut lookups) =
             (KeyTable::<K, Rows<B>>::new(), Vec::new(), Vec::new());
-        table.reserve(batches.iter().map(Vec::len).sum());
+        table.reserve(batches.iter().map(Batch::len).sum());
         for batch in batches {
-            Lookup::of_batch(&batch, &mut lookups);
-            for (at, (key, row)) in batch.into_iter().enumerate() {
+            Lookup::of_batch::<K, B>(batch.records(), &mut lookups);
+            let mut batch = batch.drain::<(K, B)>();
+            while let Some((key, row)) = batch.next() {
+                let at = lookups.len() - batch.len() - 1;
                 match table.find(table.prepared(&mut lookups, at), &key) {
                     Ok(position) => {
                         let head = &mut table.entries[position].1.more;
@@ -83,32 +84,32 @@ impl<K: Key, B: Data> BuildSide<K, B> {
     /// Joins `rows` with this side. `emit` makes a record of a key and the sides that have it.
     pub fn probe<P: Data, Out: 'static>(
         self,
-        rows: Batches<(K, P)>,
+        rows: Stream,
         wanted: Wanted,
         matched: Option<Matched>,
         emit: impl Fn(K, Option<B>, Option<P>) -> Option<Out> + 'static,
-    ) -> Batches<Out> {
+    ) -> Stream {
         let mut probe = Probe {
             build: self,
             rows,
             wanted,
             matched,
-            batch: VecDeque::new(),
+            batch: Drain::empty(),
             lookups: Vec::new(),
             position: 0,
             pending: None,
             leftovers: 0,
         };
-        Batches::from_chunks(move |limit| Ok(probe.next(limit, &emit)?.map(Chunk::Owned)))
+        Batches::from_fn(move |limit| probe.next(limit, &emit)).0
     }
 }
 
 struct Probe<K, B, P> {
     build: BuildSide<K, B>,
-    rows: Batches<(K, P)>,
+    rows: Stream,
     wanted: Wanted,
     matched: Option<Matched>,
-    batch: VecDeque<(K, P)>,
+    batch: Drain<(K, P)>,
     lookups: Vec<Lookup>,
     /// How many rows have been probed.
     position: usize,
@@ -125,11 +126,10 @@ impl<K: Key, B: Data, P: Data> Probe<K, B, P> {
         emit: &impl Fn(K, Option<B>, Option<P>) -> Option<Out>,
     ) -> Result<Option<Vec<Out>>> {
         if self.batch.is_empty() && self.pending.is_none() {
-            recycle(std::mem::take(&mut self.batch).into());
             match self.rows.pull(limit)? {
-                Some(chunk) => {
-                    Lookup::of_batch(&chunk, &mut self.lookups);
-                    self.batch = chunk.into_vec().into();
+                Some(batch) => {
+                    Lookup::of_batch::<K, P>(batch.records(), &mut self.lookups);
+                    self.batch = batch.drain();
                 }
                 None => return Ok(self.next_leftovers(limit, emit)),
             }
@@ -138,7 +138,7 @@ impl<K: Key, B: Data, P: Data> Probe<K, B, P> {
         self.follow_chain(&mut out, limit, emit);
         while out.len() < limit {
             let at = self.lookups.len() - self.batch.len();
-            let Some((key, row)) = self.batch.pop_front() else {
+            let Some((key, row)) = self.batch.next() else {
                 break;
             };
             let lookup = self.build.table.prepared(&mut self.lookups, at);

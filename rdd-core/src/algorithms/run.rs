@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use std::mem::needs_drop;
 
 use crate::base::prefetch_bytes;
-use crate::batches::{MAX_BATCH, recycle};
+use crate::batches::{Batch, MAX_BATCH};
 use crate::partitioner::{Order, SPARE_BITS, Stretch, leading_texts, prefix};
 use crate::{Batches, Data};
 
@@ -45,7 +45,8 @@ impl<K: Data + Ord, V: Data> RunBuilder<K, V> {
             self.entries.extend(batch.iter().enumerate().map(entry));
         }
         self.records.append(&mut batch);
-        recycle(batch);
+        // So that its memory is used again.
+        drop(Batch::of(batch));
     }
 
     /// Whether another batch could have positions that do not fit into an entry.

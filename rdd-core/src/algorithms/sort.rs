@@ -1,9 +1,10 @@
 //! Sorts records by key: in memory, or as sorted runs on disk that are then merged.
 //! Records with equal keys keep their order either way.
 
+use super::pair_type::SpillType;
 use super::run::RunBuilder;
 use super::spill::Spill;
-use crate::batches::Metered;
+use crate::batches::{Gauge, Metered};
 use crate::partitioner::Order;
 use crate::task::Reservation;
 use crate::{Batches, Data, Result, TaskContext};
@@ -35,16 +36,17 @@ pub(crate) fn sort<K: Data + Ord, V: Data>(
     records: Batches<(K, V)>,
     order: Order,
 ) -> Result<Batches<(K, V)>> {
-    let mut records = Metered::new(records, task.memory_share());
+    let mut records = Metered::new(records.0, Gauge::of::<(K, V)>(), task.memory_share());
+    let spill = |run: Batches<(K, V)>| Spill::of(task, SpillType::of::<(K, V)>(), run.0);
     let mut reservation = Reservation::new(task);
     let (mut run, mut bytes, mut runs) = (RunBuilder::new(order), 0, Vec::new());
     while let Some((batch, batch_bytes)) = records.next()? {
         // Sorting needs room for a second copy of the records, though not of their heap.
-        bytes += batch_bytes + size_of_val(&batch[..]) as u64;
-        run.add(batch);
+        bytes += batch_bytes + (batch.len() * size_of::<(K, V)>()) as u64;
+        run.add(batch.into_vec());
         if run.is_full() || !reservation.try_resize(bytes) {
             let full = std::mem::replace(&mut run, RunBuilder::new(order));
-            runs.push(Spill::of(task, full.sorted())?);
+            runs.push(spill(full.sorted())?);
             bytes = 0;
         }
     }
@@ -53,18 +55,21 @@ pub(crate) fn sort<K: Data + Ord, V: Data>(
         return Ok(last_run);
     }
     while runs.len() > FAN_IN {
-        let merged = runs.chunks(FAN_IN).map(|runs| Spill::of(task, merge(runs, None, order)?));
-        runs = merged.collect::<Result<_>>()?;
+        runs = merge_some(&runs, &|runs| spill(merge(runs, None, order)?))?;
     }
     merge(&runs, Some(last_run), order)
 }
 
-struct Run<T> {
+fn merge_some(runs: &[Spill], merge: &dyn Fn(&[Spill]) -> Result<Spill>) -> Result<Vec<Spill>> {
+    runs.chunks(FAN_IN).map(merge).collect()
+}
+
+struct SortedRun<T> {
     batch: std::vec::IntoIter<T>,
     rest: Batches<T>,
 }
 
-impl<T: 'static> Run<T> {
+impl<T: 'static> SortedRun<T> {
     /// Reads on if the batch is used up, and says whether there is a record left.
     fn refill(&mut self) -> Result<bool> {
         while self.batch.len() == 0 {
@@ -79,18 +84,18 @@ impl<T: 'static> Run<T> {
 
 /// Records stay in their batches until their turn, since they may be large.
 fn merge<K: Data + Ord, V: Data>(
-    spills: &[Spill<(K, V)>],
+    spills: &[Spill],
     last_run: Option<Batches<(K, V)>>,
     order: Order,
 ) -> Result<Batches<(K, V)>> {
     let mut runs = Vec::new();
-    for rest in spills.iter().map(Spill::read).chain(last_run) {
-        let mut run = Run { batch: Vec::new().into_iter(), rest };
+    for rest in spills.iter().map(|spill| Batches::of(spill.read())).chain(last_run) {
+        let mut run = SortedRun { batch: Vec::new().into_iter(), rest };
         if run.refill()? {
             runs.push(run);
         }
     }
-    let precedes = move |runs: &[Run<(K, V)>], a: usize, b: usize| {
+    let precedes = move |runs: &[SortedRun<(K, V)>], a: usize, b: usize| {
         let key = |run: usize| &runs[run].batch.as_slice()[0].0;
         order.compare(key(a), key(b)).then(a.cmp(&b)).is_lt()
     };

@@ -4,13 +4,17 @@
 //! later records, and merges all that come after enough of them have returned. Only the records
 //! have a say in this, so an attempt with another budget writes the same.
 
+use std::iter::once;
+use std::mem::replace;
+
 use foldhash::HashSet;
 
+use super::Reducer;
+use super::aggregate::aggregate_lanes;
+use super::combiner::Combining;
+use super::pair_type::{HashAt, PairType};
 use super::spill::Spill;
-use super::{Reducer, reduce};
-use crate::batches::{Chunk, MAX_BATCH, Stream, footprint};
-use crate::partitioner::hash_key;
-use crate::shuffle::Lanes;
+use crate::batches::{Batch, MAX_BATCH, Stream};
 use crate::task::Reservation;
 use crate::{Batches, Data, Key, Partition, Result};
 
@@ -41,55 +45,64 @@ const WATCH_STRIDE: u64 = 17;
 /// Merges the values of each key, unless too few keys repeat.
 pub(crate) fn reduce_for_shuffle<K: Key, V: Data>(
     partition: &Partition,
-    mut records: Batches<(K, V)>,
+    records: Batches<(K, V)>,
     reducer: Reducer<K, V>,
 ) -> Result<Batches<(K, V)>> {
-    let (mut trial, mut first, mut pays) = (Trial::default(), Vec::new(), None);
-    let (mut reservation, mut streams, mut spilled_bytes) =
-        (Reservation::new(partition.task()), Vec::new(), 0);
+    merge_if_it_pays(partition, records.0, reducer.0).map(Batches::of)
+}
+
+fn merge_if_it_pays(
+    partition: &Partition,
+    mut records: Stream,
+    combining: Combining,
+) -> Result<Stream> {
+    let (task, pairs) = (partition.task(), combining.values);
+    let (mut trial, mut first, mut pays) = (Trial::default(), None::<Batch>, None);
+    let (mut reservation, mut streams, mut spilled_bytes) = (Reservation::new(task), Vec::new(), 0);
     while pays.is_none()
-        && let Some(batch) = records.paced(MAX_BATCH)?
+        && let Some(mut batch) = records.paced(MAX_BATCH)?
     {
-        let mut batch = batch.into_vec();
-        pays =
-            trial.look_at(batch.len(), &|at| hash_key(&batch[at].0), &|at| footprint(&batch[at]));
-        first.append(&mut batch);
+        pays = trial.look_at(&batch, pairs);
+        match &mut first {
+            Some(first) => first.append(&mut batch, usize::MAX),
+            None => first = Some(batch),
+        }
         if !reservation.try_resize(trial.bytes - spilled_bytes) {
-            let first = Batches::from_vec(std::mem::take(&mut first));
-            streams.push(Spill::of(partition.task(), first)?.read().0);
+            let first = Stream::of(Vec::from_iter(first.take()));
+            streams.push(Spill::of(task, pairs.spill, first)?.read());
             spilled_bytes = trial.bytes;
         }
     }
-    streams.extend([Batches::from_vec(first).holding(reservation).0, records.0]);
-    let records = Batches::of(Stream::all_of(streams));
-    let partition = partition.clone();
-    let merge = move |records| reduce(&partition, Lanes::one(records), reducer);
-    Ok(if pays == Some(false) { watch(records, Watch::new(trial), merge) } else { merge(records) })
+    streams.extend([Stream::of(Vec::from_iter(first)).holding(Box::new(reservation)), records]);
+    let (records, partition) = (Stream::all_of(streams), partition.clone());
+    let merge = move |records| aggregate_lanes(&partition, Box::new(once(records)), combining);
+    Ok(match pays {
+        Some(false) => watch(records, Watch::new(trial, pairs.hash_at), merge),
+        _ => merge(records),
+    })
 }
 
 /// Passes records on as they are until the watch has seen enough, and the rest through `merge`.
-fn watch<K: Key, V: Data>(
-    mut records: Batches<(K, V)>,
+fn watch(
+    mut records: Stream,
     mut watch: Watch,
-    merge: impl FnOnce(Batches<(K, V)>) -> Batches<(K, V)> + 'static,
-) -> Batches<(K, V)> {
+    merge: impl FnOnce(Stream) -> Stream + 'static,
+) -> Stream {
     let mut merge = Some(merge);
-    Batches::from_chunks(move |wanted| {
-        let Some(chunk) = records.pull(wanted)? else { return Ok(None) };
-        let Some(last) = watch.look_at(chunk.len(), &|at| hash_key(&chunk[at].0)) else {
-            return Ok(Some(chunk));
-        };
-        let mut batch = chunk.into_vec();
-        let rest = Batches::from_vec(batch.split_off(last + 1));
-        let rest = rest.chain(std::mem::replace(&mut records, Batches::of(Stream::empty())));
+    Stream::new(Box::new(move |wanted| {
+        let Some(mut batch) = records.pull(wanted)? else { return Ok(None) };
+        let Some(last) = watch.look_at(&batch) else { return Ok(Some(batch)) };
+        let unmerged = batch.split_front(last + 1);
+        let rest = Stream::of_one(batch).chain(replace(&mut records, Stream::empty()));
         records = merge.take().expect("a watch ends once")(rest);
-        Ok(Some(Chunk::Owned(batch)))
-    })
+        Ok(Some(unmerged))
+    }))
 }
 
 /// Looks for the keys of a trial in the records after it. When nearly all have returned, there have
 /// been about as many records as there are keys.
 struct Watch {
+    hash_at: HashAt,
     absent: HashSet<u64>,
     /// How many more must be seen.
     wanted: u64,
@@ -100,21 +113,21 @@ struct Watch {
 }
 
 impl Watch {
-    fn new(trial: Trial) -> Self {
+    fn new(trial: Trial, hash_at: HashAt) -> Self {
         let end = WATCHED_PER_KEY * trial.most_keys();
         let Trial { hashes, records, .. } = trial;
         let wanted = (hashes.len() as u64 * 3 / 4).div_ceil(WATCH_STRIDE);
-        Self { absent: hashes, wanted, records: 0, next: records, end }
+        Self { hash_at, absent: hashes, wanted, records: 0, next: records, end }
     }
 
     /// Gives the position of the last record that is to stay unmerged, once that is known.
-    fn look_at(&mut self, length: usize, hash: &dyn Fn(usize) -> u64) -> Option<usize> {
+    fn look_at(&mut self, batch: &Batch) -> Option<usize> {
         let first = self.records;
-        self.records += length as u64;
+        self.records += batch.len() as u64;
         while self.wanted > 0 && self.next < self.records.min(self.end) {
             let at = (self.next - first) as usize;
             self.next += WATCH_STRIDE;
-            self.wanted -= u64::from(self.absent.remove(&hash(at)));
+            self.wanted -= u64::from(self.absent.remove(&(self.hash_at)(batch, at)));
             if self.wanted == 0 {
                 return Some(at);
             }
@@ -137,18 +150,13 @@ impl Trial {
     }
 
     /// Says whether merging pays, once that is known.
-    fn look_at(
-        &mut self,
-        length: usize,
-        hash: &dyn Fn(usize) -> u64,
-        footprint: &dyn Fn(usize) -> u64,
-    ) -> Option<bool> {
-        for at in 0..length {
+    fn look_at(&mut self, batch: &Batch, pairs: PairType) -> Option<bool> {
+        for at in 0..batch.len() {
             if self.records.is_multiple_of(STRIDE) {
-                self.bytes += STRIDE * footprint(at);
+                self.bytes += STRIDE * pairs.gauge.footprint(batch, at);
             }
             self.records += 1;
-            self.hashes.insert(hash(at));
+            self.hashes.insert((pairs.hash_at)(batch, at));
             let repeats = self.records - self.hashes.len() as u64;
             if repeats >= CLEAR_REPEATS && repeats * RECORDS_PER_REPEAT >= self.records {
                 return Some(true);

@@ -4,9 +4,9 @@ use std::any::type_name;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rdd_codec::{Compression, Scatter, decode_block, encode_block};
+use rdd_codec::{Compression, Scatter, decode_block, decode_unchecked, encode_block, verify_block};
 
-use super::{Batches, Stream};
+use super::Batch;
 use crate::{Data, Error, Result};
 
 #[derive(Clone)]
@@ -18,8 +18,7 @@ pub(crate) enum Block {
 
 pub(crate) trait TypedBlock: Send + Sync {
     fn encode(&self) -> Result<Bytes>;
-    /// The number of records, and the records.
-    fn read(self: Arc<Self>) -> (usize, Stream);
+    fn read(self: Arc<Self>) -> Batch;
 }
 
 impl<T: Data> TypedBlock for Vec<T> {
@@ -27,27 +26,20 @@ impl<T: Data> TypedBlock for Vec<T> {
         Block::encode(self)
     }
 
-    fn read(self: Arc<Self>) -> (usize, Stream) {
+    fn read(self: Arc<Self>) -> Batch {
         let count = self.len();
-        let records = match Arc::try_unwrap(self) {
-            Ok(records) => Batches::from_vec(records),
-            Err(records) => Batches::shared(records, 0..count),
-        };
-        (count, records.0)
+        match Arc::try_unwrap(self) {
+            Ok(records) => Batch::of(records),
+            Err(records) => Batch::lent(records, 0..count),
+        }
     }
 }
 
 impl Block {
-    pub fn typed<T: Data>(records: Vec<T>) -> Self {
+    pub fn typed<T: Data>(batch: Batch) -> Self {
+        let mut records = batch.into_vec::<T>();
+        records.shrink_to_fit();
         Self::Typed(Arc::new(records))
-    }
-
-    /// Encodes each record into the open block of its bucket.
-    pub fn scatter<T: Data>(into: &mut Scatter, records: &[T], buckets: &[usize]) -> Result<()> {
-        match into.push(records, buckets) {
-            Ok(()) => Ok(()),
-            Err(error) => Err(failed("encoding", type_name::<T>(), error)),
-        }
     }
 
     pub fn encode<T: Data>(records: &[T]) -> Result<Bytes> {
@@ -77,33 +69,55 @@ fn failed(doing: &str, records: &str, error: rdd_codec::Error) -> Error {
     Error::from(error).context(format!("{doing} records of type {records}"))
 }
 
+/// Encodes records of one type, which it has erased, into the open blocks of their buckets.
+#[derive(Clone, Copy)]
+pub(crate) struct Scatterer(
+    fn(&Batch, &[usize], &mut Scatter) -> rdd_codec::Result<()>,
+    &'static str,
+);
+
+impl Scatterer {
+    pub fn of<T: Data>() -> Self {
+        Self(|batch, buckets, open| open.push(batch.records::<T>(), buckets), type_name::<T>())
+    }
+
+    pub fn push(self, batch: &Batch, buckets: &[usize], open: &mut Scatter) -> Result<()> {
+        self.0(batch, buckets, open).map_err(|error| failed("encoding", self.1, error))
+    }
+}
+
 /// Reads blocks of one type of record, which it has erased.
 #[derive(Clone, Copy)]
-pub(crate) struct Decoder(fn(&[u8]) -> Result<(usize, Stream)>);
+pub(crate) struct Decoder(fn(&[u8]) -> rdd_codec::Result<Batch>, &'static str);
 
 impl Decoder {
     pub fn of<T: Data>() -> Self {
-        Self(|bytes| match Block::decode::<T>(bytes) {
-            Ok(records) => Ok((records.len(), Batches::from_vec(records).0)),
+        let decode = |block: &[u8]| match decode_unchecked::<T>(block) {
+            Ok(records) => Ok(Batch::of(records)),
             Err(error) => Err(error),
-        })
+        };
+        Self(decode, type_name::<T>())
     }
 
-    /// The number of records, and the records.
-    pub fn read(self, block: Block) -> Result<(usize, Stream)> {
+    pub fn type_name(self) -> &'static str {
+        self.1
+    }
+
+    pub fn read(self, block: Block) -> Result<Batch> {
         match block {
-            Block::Encoded(bytes) => self.0(&bytes),
+            Block::Encoded(bytes) => self.read_stored(&bytes, &|error| error),
             Block::Typed(records) => Ok(records.read()),
         }
     }
 
-    /// For a block that has not been verified. If it is damaged, `damaged` gets the error.
-    pub fn read_stored(
-        self,
-        block: &[u8],
-        damaged: &dyn Fn(Error) -> Error,
-    ) -> Result<(usize, Stream)> {
-        let is_damaged = || rdd_codec::verify_block(block).is_err();
-        self.0(block).map_err(|error| if is_damaged() { damaged(error) } else { error })
+    /// For a block that may have been damaged on its way. If so, `damaged` gets the error.
+    pub fn read_stored(self, block: &[u8], damaged: &dyn Fn(Error) -> Error) -> Result<Batch> {
+        verify_block(block).map_err(|error| damaged(failed("decoding", self.1, error)))?;
+        self.read_resident(block)
+    }
+
+    /// For a block that has never left this process's memory.
+    pub fn read_resident(self, block: &[u8]) -> Result<Batch> {
+        self.0(block).map_err(|error| failed("decoding", self.1, error))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Batches, Chunk};
+use super::{Batch, Batches};
 use crate::Result;
 
 /// A batch ends early once its records took this much input.
@@ -76,14 +76,14 @@ impl<T: 'static> Batches<T> {
         mut self,
         f: impl Fn(&T, &mut Emitter<U>) + 'static,
     ) -> Batches<U> {
-        let (mut input, mut taken) = (Chunk::Owned(Vec::new()), 0);
+        let (mut input, mut taken) = (Batch::of(Vec::<T>::new()), 0);
         Batches::from_fn(move |wanted| {
             if taken == input.len() {
-                let Some(next) = self.pull(wanted)? else { return Ok(None) };
+                let Some(next) = self.0.pull(wanted)? else { return Ok(None) };
                 (input, taken) = (next, 0);
             }
             let mut out = Emitter::new(wanted);
-            for record in &input[taken..] {
+            for record in &input.records()[taken..] {
                 taken += 1;
                 f(record, &mut out);
                 if out.records.len() >= wanted {

@@ -4,6 +4,7 @@
 use std::any::Any;
 use std::time::{Duration, Instant};
 
+use super::Batch;
 use crate::Result;
 
 /// The most records in a batch: enough to hide a virtual call, few enough to stay in the cache.
@@ -24,12 +25,6 @@ const QUICK_BATCH: Duration = Duration::from_millis(2);
 /// The stack that any closure can count on, however long the chain that it is part of.
 const STACK_RESERVE: usize = 1 << 20;
 const STACK_SEGMENT: usize = 16 << 20;
-
-/// Some records. Only [`Chunk`](super::Chunk) looks inside.
-pub(crate) struct Batch {
-    pub(super) records: Box<dyn Any>,
-    pub len: usize,
-}
 
 /// Gives at most as many records as are wanted, and `None` at the end.
 pub(crate) trait Source {
@@ -57,6 +52,29 @@ impl Stream {
 
     pub fn empty() -> Self {
         Self { source: None, pace: 1, quick: QUICK_BATCH }
+    }
+
+    /// Records that have been computed already.
+    pub fn of(batches: Vec<Batch>) -> Self {
+        let mut batches = batches.into_iter().filter(|batch| !batch.is_empty());
+        Self::limited(Box::new(move |_| Ok(batches.next())))
+    }
+
+    pub fn of_one(batch: Batch) -> Self {
+        Self::of(vec![batch])
+    }
+
+    /// Cuts the batches of a source that may give more records than are wanted.
+    pub fn limited(mut source: Box<dyn Source>) -> Self {
+        let mut surplus = None;
+        Self::new(Box::new(move |wanted| {
+            let next = surplus.take().map_or_else(|| source.next(wanted), |it| Ok(Some(it)))?;
+            Ok(next.map(|mut batch| {
+                let front = batch.split_front(wanted);
+                surplus = Some(batch).filter(|rest| !rest.is_empty());
+                front
+            }))
+        }))
     }
 
     /// Allows for the time that even an empty batch takes to pass through so many operators.
@@ -98,7 +116,7 @@ impl Stream {
 
     pub fn counting(mut self, mut count: Box<dyn FnMut(u64)>) -> Self {
         Self::new(Box::new(move |wanted| {
-            Ok(self.pull(wanted)?.inspect(|batch| count(batch.len as u64)))
+            Ok(self.pull(wanted)?.inspect(|batch| count(batch.len() as u64)))
         }))
     }
 
@@ -126,10 +144,25 @@ impl Stream {
         batch
     }
 
+    /// The first `limit` records, if there are any, and no more are computed.
+    pub fn first_records(&mut self, limit: usize) -> Result<Option<Batch>> {
+        let (mut all, mut missing) = (None::<Batch>, limit);
+        while missing > 0
+            && let Some(mut batch) = self.paced(missing)?
+        {
+            missing -= batch.len();
+            match &mut all {
+                Some(all) => all.append(&mut batch, usize::MAX),
+                None => all = Some(batch),
+            }
+        }
+        Ok(all)
+    }
+
     pub fn count(mut self) -> Result<u64> {
         let mut count = 0;
         while let Some(batch) = self.paced(MAX_BATCH)? {
-            count += batch.len as u64;
+            count += batch.len() as u64;
         }
         Ok(count)
     }

@@ -5,36 +5,33 @@ use std::sync::Arc;
 
 use super::fill::{Blocks, Compute, Filled, fill};
 use super::{portions, transient};
-use crate::batches::{Block, Decoder, Metered, Stream};
+use crate::batches::{Batch, Block, Decoder, Gauge, Metered, Stream};
 use crate::protocol::{CacheKey, CacheRead, CacheStep, Peer, PortionId, Request};
 use crate::worker::{Claim, Content, Entry, Lookup, Pedigree};
 use crate::{Batches, Data, Error, ExecutorId, Partition, Result, TaskContext};
 
 pub(crate) fn read_through<T: Data>(partition: &Partition) -> Result<Batches<T>> {
-    let in_blocks = |records, share| -> Compute {
-        let mut records = Metered::<T>::new(Batches::of(records), share);
-        Box::new(move || {
-            let Some((mut batch, bytes)) = records.next()? else { return Ok(None) };
-            batch.shrink_to_fit();
-            Ok(Some((Block::typed(batch), bytes)))
-        })
-    };
-    read(partition, in_blocks, Decoder::of::<T>()).map(Batches::of)
+    read(partition, Block::typed::<T>, Gauge::of::<T>(), Decoder::of::<T>()).map(Batches::of)
 }
 
 fn read(
     partition: &Partition,
-    in_blocks: fn(Stream, u64) -> Compute,
+    block_of: fn(Batch) -> Block,
+    gauge: Gauge,
     decoder: Decoder,
 ) -> Result<Stream> {
+    let in_blocks = |records| -> Compute {
+        let mut records = Metered::new(records, gauge, partition.task().memory_share());
+        Box::new(move || Ok(records.next()?.map(|(batch, bytes)| (block_of(batch), bytes))))
+    };
     let cache = partition.step().cache.as_ref().ok_or_else(|| Error::other("it has no cache"))?;
     let (task, key) = (partition.task(), CacheKey::whole(cache.id, partition.index()));
     if let Some(portion) = partition.portion() {
-        let start = || Ok(in_blocks(partition.compute()?.0, task.memory_share()));
+        let start = || Ok(in_blocks(partition.compute()?.0));
         portions::help(task, CacheKey { portion: Some(portion.id()), ..key }, cache, &start)?;
         return Ok(Stream::empty());
     }
-    let start = || Ok(in_blocks(compute(partition, key, decoder)?, task.memory_share()));
+    let start = || Ok(in_blocks(compute(partition, key, decoder)?));
     let (blocks, is_input) = if !cache.is_transient {
         open(task, key, cache, &start)?
     } else if partition.is_first_pass() {
@@ -49,10 +46,10 @@ fn read(
 
 /// They count as the input of `reader`, if there is one.
 fn records_of(mut blocks: Blocks, decoder: Decoder, reader: Option<TaskContext>) -> Stream {
-    Stream::concat(Box::new(move || {
+    Stream::limited(Box::new(move |_| {
         let Some(block) = blocks()? else { return Ok(None) };
-        let (count, records) = decoder.read(block)?;
-        reader.iter().for_each(|task| task.journal().count_read(count as u64));
+        let records = decoder.read(block)?;
+        reader.iter().for_each(|task| task.journal().count_read(records.len() as u64));
         Ok(Some(records))
     }))
 }

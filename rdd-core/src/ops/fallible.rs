@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::narrow::{Keys, flatten};
+use crate::batches::new_batch;
 use crate::{Batches, CallSite, Error, Rdd, Records, Result};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -21,11 +22,12 @@ impl<T: Send + 'static> Rdd<T> {
         f: impl Fn(T) -> Result<U, E> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
         self.by_record(CallSite::here("try_map"), Keys::Changed, f, |f, input| {
-            input.map_drained(move |records, mapped| {
-                for record in records {
+            input.map_chunks(move |chunk| {
+                let mut mapped = new_batch(chunk.len());
+                for record in chunk.drain() {
                     mapped.push(f(record).map_err(Error::from_closure)?);
                 }
-                Ok(())
+                Ok(mapped)
             })
         })
     }

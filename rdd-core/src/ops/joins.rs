@@ -8,9 +8,8 @@ use super::keyed::Keyed;
 use super::narrow::Keys;
 use crate::algorithms::{JoinKind, Keeps, join};
 use crate::partitioner::Partitioning;
-use crate::shuffle::Lanes;
 use crate::task::routine;
-use crate::{Batches, CallSite, Data, IntoPartitioner, Key, Rdd};
+use crate::{CallSite, Data, IntoPartitioner, Key, Rdd};
 
 // The result types are spelled out, as they are what a reader of the docs looks for.
 #[allow(clippy::type_complexity)]
@@ -247,17 +246,7 @@ impl<K, V> Rdd<(K, V)> {
             .ignoring_order()
             .input(self)
             .input(other);
-        keyed.build(routine((), |_, partition| {
-            let (mut left, mut right) =
-                (Lanes::by_key(partition, 0)?, Lanes::by_key(partition, 1)?);
-            let (keeps, partition) = (J::KEEPS.in_portion_of(partition), partition.clone());
-            Ok(Batches::concat(move || {
-                let lanes = left.next().zip(right.next());
-                lanes
-                    .map(|(left, right)| join::<K, V, W, J>(&partition, keeps, left, right))
-                    .transpose()
-            }))
-        }))
+        keyed.build(routine((), |_, partition| join::<K, V, W, J>(partition)))
     }
 }
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::NodeSpec;
 use crate::lineage::{Link, Node, Shuffle, Writing};
-use crate::partitioner::{Partitioning, RouterSource};
-use crate::protocol::{Cut, Grain, InputOrder, ShuffleLayout, TaskOutput};
+use crate::partitioner::Partitioning;
+use crate::protocol::{Cut, Grain, InputOrder, ShuffleLayout};
 use crate::ship::State;
-use crate::shuffle::{KeySampler, write_shuffle};
+use crate::shuffle::write_by_key;
 use crate::task::{Routine, routine};
 use crate::{Batches, CallSite, Data, Dependency, Driver, Key, Partition, Rdd, Result};
 
@@ -151,22 +151,4 @@ impl Keyed {
             .input_order(self.input_order);
         (spec.require_partitions(), self.driver)
     }
-}
-
-fn write_by_key<K: Key, V: Data>(
-    partition: &Partition,
-    records: Batches<(K, V)>,
-    router: &RouterSource<K>,
-) -> Result<TaskOutput> {
-    let router = router.call(&())?;
-    let mut sampler = KeySampler::new(partition.task());
-    let output = write_shuffle(partition, records, &mut |batch, layout, buckets| {
-        router.route(batch, layout, buckets)?;
-        sampler.sample(buckets, layout.lanes, &|at, text| {
-            serde_json::to_writer(text, &batch[at].0).is_ok()
-        });
-        Ok(())
-    });
-    sampler.report(partition.task());
-    output
 }

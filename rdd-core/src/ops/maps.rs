@@ -3,6 +3,7 @@
 #![allow(clippy::redundant_closure)]
 
 use super::narrow::Keys;
+use crate::batches::new_batch;
 use crate::{Batches, CallSite, Emitter, Rdd, Records};
 
 impl<T: Send + 'static> Rdd<T> {
@@ -67,9 +68,10 @@ impl<T: Send + 'static> Rdd<T> {
         f: impl Fn(T) -> Option<U> + Clone + Send + Sync + 'static,
     ) -> Rdd<U> {
         self.by_record(CallSite::here("filter_map"), Keys::Changed, f, |f, input| {
-            input.map_drained(move |records, mapped| {
-                mapped.extend(records.filter_map(|record| f(record)));
-                Ok(())
+            input.map_chunks(move |chunk| {
+                let mut mapped = new_batch(chunk.len());
+                mapped.extend(chunk.drain().filter_map(|record| f(record)));
+                Ok(mapped)
             })
         })
     }

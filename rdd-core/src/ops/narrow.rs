@@ -1,10 +1,9 @@
 //! The primitives of the operators that turn each partition into one new partition.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::NodeSpec;
-use crate::batches::{Chunk, new_batch, recycle};
+use crate::batches::{Drain, new_batch};
 use crate::lineage::{Link, Node};
 use crate::protocol::Grain;
 use crate::ship::State;
@@ -130,20 +129,19 @@ pub(super) fn flatten<T: 'static, I: Iterator + 'static>(
     mut input: Batches<T>,
     mut expand: impl FnMut(T) -> Result<I> + 'static,
 ) -> Batches<I::Item> {
-    let (mut records, mut current) = (VecDeque::new(), None::<I>);
-    Batches::from_chunks(move |wanted| {
+    let (mut records, mut current) = (Drain::empty(), None::<I>);
+    Batches::from_fn(move |wanted| {
         if current.is_none() && records.is_empty() {
-            recycle(std::mem::take(&mut records).into());
             let Some(chunk) = input.pull(wanted)? else {
                 return Ok(None);
             };
-            records = chunk.into_vec().into();
+            records = chunk.drain();
         }
         let mut out = new_batch(wanted);
         loop {
             let mut items = match current.take() {
                 Some(items) => items,
-                None => match records.pop_front() {
+                None => match records.next() {
                     Some(record) => expand(record)?,
                     None => break,
                 },
@@ -159,6 +157,6 @@ pub(super) fn flatten<T: 'static, I: Iterator + 'static>(
                 break;
             }
         }
-        Ok(Some(Chunk::Owned(out)))
+        Ok(Some(out))
     })
 }

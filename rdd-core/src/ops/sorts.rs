@@ -99,7 +99,7 @@ impl<K, V> Rdd<(K, V)> {
         let write = routine(bounds, |bounds, partition| {
             let mut route = bounds.get().router();
             write_shuffle(partition, partition.input::<(K, V)>()?, &mut |batch, _, buckets| {
-                route(batch, buckets);
+                route(batch.records::<(K, V)>(), buckets);
                 Ok(())
             })
         });

@@ -127,14 +127,15 @@ impl BucketSizes {
 #[derive(Clone, Copy)]
 pub(crate) struct BlockTag(pub u64);
 
-const _: () = assert!((MOST_LANES as u64 - 1) << BlockTag::LANE_SHIFT < BlockTag::IS_LOST);
+const _: () = assert!((MOST_LANES as u64 - 1) << BlockTag::LANE_SHIFT < BlockTag::IS_RESIDENT);
 const _: () = assert!(MAX_PARTITIONS <= 1 << (BlockTag::LANE_SHIFT - BlockTag::MAP_SHIFT));
 
 impl BlockTag {
-    /// From the top: the flag, a lane, a map task, and the low bits of the attempt that wrote it.
-    const MAP_SHIFT: u32 = 29;
+    /// From the top: two flags, a lane, a map task, and the low bits of the attempt that wrote it.
+    const MAP_SHIFT: u32 = 28;
     const LANE_SHIFT: u32 = Self::MAP_SHIFT + 26;
     const IS_LOST: u64 = 1 << 63;
+    const IS_RESIDENT: u64 = 1 << 62;
 
     pub fn of(lane: usize, output: MapOutputId) -> Self {
         let place = (lane as u64) << Self::LANE_SHIFT | (output.map as u64) << Self::MAP_SHIFT;
@@ -150,9 +151,18 @@ impl BlockTag {
         self.0 & Self::IS_LOST != 0
     }
 
+    /// For a block that comes from its holder's memory, and not from a store.
+    pub fn resident(self) -> Self {
+        Self(self.0 | Self::IS_RESIDENT)
+    }
+
+    pub fn is_resident(self) -> bool {
+        self.0 & Self::IS_RESIDENT != 0
+    }
+
     /// Its lane and map task. A reducer reads in their order.
     pub fn place(self) -> (usize, usize) {
-        let place = self.0 & !Self::IS_LOST;
+        let place = self.0 & !(Self::IS_LOST | Self::IS_RESIDENT);
         let map = (place % (1 << Self::LANE_SHIFT)) >> Self::MAP_SHIFT;
         ((place >> Self::LANE_SHIFT) as usize, map as usize)
     }

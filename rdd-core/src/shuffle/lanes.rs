@@ -1,6 +1,5 @@
 //! The input of a keyed operator.
 
-use std::any::type_name;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -12,22 +11,15 @@ use crate::protocol::{Input, Maps, ShuffleLayout};
 use crate::{Batches, Data, Error, Key, Partition, Result};
 
 /// Streams that share no key. They must be read in order.
-pub(crate) struct Lanes<R>(Streams, PhantomData<R>);
+pub(crate) struct Lanes<R>(pub Streams, PhantomData<R>);
 
-type Streams = Box<dyn Iterator<Item = Stream>>;
+pub(crate) type Streams = Box<dyn Iterator<Item = Stream>>;
 
 impl<R: Data> Lanes<R> {
     pub fn open(partition: &Partition, dependency: usize) -> Result<Self> {
-        match partition.dependency(dependency)? {
-            // A parent that has the right partitioner already.
-            Input::Narrow(_) => Ok(Self::one(partition.parent(dependency, partition.index())?)),
-            Input::Shuffle(layout) if layout.records != ShuffleLayout::type_of::<R>() => {
-                Err(wrong_type(type_name::<R>()))
-            }
-            Input::Shuffle(layout) => {
-                Ok(Self(shuffled(partition, *layout, Decoder::of::<R>())?, PhantomData))
-            }
-        }
+        let narrow = || Ok(partition.parent::<R>(dependency, partition.index())?.0);
+        let shuffle = (ShuffleLayout::type_of::<R>(), Decoder::of::<R>());
+        Ok(Self(open(partition, dependency, &narrow, shuffle)?, PhantomData))
     }
 }
 
@@ -68,11 +60,23 @@ impl<R: 'static> Lanes<R> {
     }
 }
 
-#[cold]
-fn wrong_type(name: &str) -> Error {
-    Error::invalid_input(format!(
-        "the records of a shuffle were read as {name}, which they are not"
-    ))
+fn open(
+    partition: &Partition,
+    dependency: usize,
+    narrow: &dyn Fn() -> Result<Stream>,
+    (records, decoder): (u64, Decoder),
+) -> Result<Streams> {
+    match partition.dependency(dependency)? {
+        // A parent that has the right partitioner already.
+        Input::Narrow(_) => narrow().map(single_lane),
+        Input::Shuffle(layout) if layout.records == records => {
+            shuffled(partition, *layout, decoder)
+        }
+        Input::Shuffle(_) => Err(Error::invalid_input(format!(
+            "the records of a shuffle were read as {}, which they are not",
+            decoder.type_name()
+        ))),
+    }
 }
 
 fn single_lane(records: Stream) -> Streams {
@@ -94,7 +98,7 @@ fn shuffled(partition: &Partition, layout: ShuffleLayout, decoder: Decoder) -> R
     let reader = Rc::new(RefCell::new(ShuffleReader::open(partition.task(), layout, &wanted)?));
     let lanes = Box::new(wanted.lanes.map(move |lane| {
         let reader = reader.clone();
-        Stream::concat(Box::new(move || reader.borrow_mut().next_records(lane, decoder)))
+        Stream::limited(Box::new(move |_| reader.borrow_mut().next_records(lane, decoder)))
     }));
     // A parent that needed no shuffle comes as one stream, so the others have to as well.
     let has_narrow_parent = partition.step().inputs.iter().any(|input| input.shuffle().is_none());

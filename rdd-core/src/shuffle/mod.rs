@@ -9,6 +9,6 @@ pub use crate::backend::shuffle::{
     Blocks, MapOutputId, MapOutputWriter, Residence, ShuffleEnv, ShuffleManager, ShuffleStore,
     conformance,
 };
-pub(crate) use hot_keys::KeySampler;
-pub(crate) use lanes::Lanes;
+pub(crate) use hot_keys::write_by_key;
+pub(crate) use lanes::{Lanes, Streams};
 pub(crate) use writer::write_shuffle;

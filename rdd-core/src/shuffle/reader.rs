@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use crate::backend::shuffle::MapOutputId;
-use crate::batches::{Decoder, Stream};
+use crate::batches::{Batch, Decoder};
 use crate::protocol::{
     BlockTag, MapLocation, Message, Messages, Peer, Request, Selection, ShuffleLayout, TaskFailure,
 };
@@ -95,19 +95,24 @@ impl ShuffleReader {
     }
 
     /// The records of a lane's next block. Lanes must be read in order.
-    pub fn next_records(&mut self, lane: usize, decoder: Decoder) -> Result<Option<Stream>> {
-        let Some(Message { tag, bytes }) = self.next_message(lane)? else { return Ok(None) };
-        let lost = |cause| self.lost(BlockTag(tag).place().1, None, cause);
-        if BlockTag(tag).is_lost() {
-            return Err(lost(Error::other(String::from_utf8_lossy(&bytes))));
-        }
-        let (count, records) = decoder.read_stored(&bytes, &lost)?;
-        self.records += count as u64;
+    pub fn next_records(&mut self, lane: usize, decoder: Decoder) -> Result<Option<Batch>> {
+        let Some(fetch) = self.next_fetch(lane)? else { return Ok(None) };
+        let Fetch { holder, next, .. } = &mut self.fetches[fetch];
+        let Some(Message { tag, bytes }) = next.take() else { return Ok(None) };
+        let (tag, is_own) = (BlockTag(tag), *holder == Some(self.task.worker().id()));
+        let lost = |cause| self.lost(tag.place().1, None, cause);
+        let records = match tag {
+            _ if tag.is_lost() => return Err(lost(Error::other(String::from_utf8_lossy(&bytes)))),
+            _ if tag.is_resident() && is_own => decoder.read_resident(&bytes)?,
+            _ => decoder.read_stored(&bytes, &lost)?,
+        };
+        self.records += records.len() as u64;
         self.bytes += bytes.len() as u64;
         Ok(Some(records))
     }
 
-    fn next_message(&mut self, wanted: usize) -> Result<Option<Message>> {
+    /// The fetch that has the next message of a lane.
+    fn next_fetch(&mut self, wanted: usize) -> Result<Option<usize>> {
         loop {
             self.task.check_cancelled()?;
             self.receive()?;
@@ -117,7 +122,7 @@ impl ShuffleReader {
             self.behind.push(fetch);
             // An earlier lane's reader may have stopped early.
             if lane == wanted {
-                return Ok(self.fetches[fetch].next.take());
+                return Ok(Some(fetch));
             }
         }
     }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use rdd_codec::{HEADER_BYTES, Scatter};
 
 use crate::backend::shuffle::{MapOutputId, Residence};
-use crate::batches::Block;
+use crate::batches::{Batch, MAX_BATCH, Scatterer, Stream};
 use crate::protocol::{BucketSizes, ShuffleLayout, TaskOutput};
 use crate::task::Reservation;
 use crate::worker::{Resident, StoredOutput};
@@ -21,21 +21,30 @@ const OPEN_BYTES: usize = 1 << 20;
 const BLOCK_OVERHEAD: usize = 64;
 
 /// Appends the bucket of each record of a batch.
-type Route<'a, R> = dyn FnMut(&[R], ShuffleLayout, &mut Vec<usize>) -> Result<()> + 'a;
+pub(super) type Route<'a> = &'a mut dyn FnMut(&Batch, ShuffleLayout, &mut Vec<usize>) -> Result<()>;
 
 /// Writes the map output of `partition`, with each record in the bucket that `route` gives it.
 pub(crate) fn write_shuffle<R: Data>(
     partition: &Partition,
     records: Batches<R>,
-    route: &mut Route<R>,
+    route: Route,
+) -> Result<TaskOutput> {
+    write(partition, records.0, Scatterer::of::<R>(), route)
+}
+
+pub(super) fn write(
+    partition: &Partition,
+    mut records: Stream,
+    scatterer: Scatterer,
+    route: Route,
 ) -> Result<TaskOutput> {
     let (mut writer, mut buckets) = (MapWriter::new(partition)?, Vec::new());
-    records.try_for_each_slice(|batch| {
+    while let Some(batch) = records.paced(MAX_BATCH)? {
         buckets.clear();
-        route(batch, writer.layout, &mut buckets)?;
-        Block::scatter(&mut writer.open, batch, &buckets)?;
-        writer.after_batch(batch.len())
-    })?;
+        route(&batch, writer.layout, &mut buckets)?;
+        scatterer.push(&batch, &buckets, &mut writer.open)?;
+        writer.after_batch(batch.len())?;
+    }
     writer.finish()
 }
 
@@ -62,6 +71,8 @@ impl MapWriter {
         let block_bytes = OPEN_BYTES / layout.buckets().next_power_of_two();
         let open =
             Scatter::new(layout.buckets(), block_bytes.clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES));
+        // On threads, only a block that goes to the store needs a checksum, and gets it there.
+        let open = if task.is_remote() { open } else { open.unsealed() };
         Ok(Self {
             task: task.clone(),
             id: MapOutputId::new(layout.id, setup.inputs.output_of(&setup.info), task.task_id()),

@@ -71,7 +71,7 @@ impl Source for Scoped {
     fn next(&mut self, wanted: usize) -> Result<Option<Batch>> {
         let batch = self.scope.run(|| self.records.pull(wanted.min(self.longest)))?;
         match &batch {
-            Some(batch) => self.scope.done.records += batch.len as u64,
+            Some(batch) => self.scope.done.records += batch.len() as u64,
             None => self.scope.finish(),
         }
         Ok(batch)

@@ -132,8 +132,10 @@ pub(super) fn lane_by_lane(
         if at == 0 {
             refill(&*store, first_bucket + lane..end, &mut cursors);
         }
+        let blocks = cursors[at].read(&*store, first_bucket + lane..end);
         let tag = BlockTag::of(lane, cursors[at].id);
-        cursors[at].read(&*store, first_bucket + lane..end).map(move |block| {
+        let tag = if matches!(blocks, BucketBlocks::Resident(..)) { tag.resident() } else { tag };
+        blocks.map(move |block| {
             Ok(match block {
                 Ok(bytes) => Message { tag: tag.0, bytes },
                 Err(error) => Message { tag: tag.lost().0, bytes: error.to_string().into() },

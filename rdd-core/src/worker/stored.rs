@@ -18,10 +18,11 @@ impl StoredOutput {
         Self { writer, blocks_since_compressed: 0 }
     }
 
-    /// Writes a block, compressed if that pays, and returns the bytes that it takes.
+    /// Writes a block, sealed and compressed if that pays, and returns the bytes that it takes.
     pub fn append(&mut self, bucket: usize, plain: Bytes) -> Result<u64> {
         let (misses, plain_len) = (self.blocks_since_compressed, plain.len());
         let is_due = misses < PATIENCE || misses.is_multiple_of(PATIENCE);
+        let plain = rdd_codec::seal_block(plain);
         let block = if is_due { rdd_codec::compress_block(plain) } else { plain };
         let len = block.len();
         self.blocks_since_compressed = if len < plain_len { 0 } else { misses + 1 };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use rdd_codec::push_within;
-use rdd_core::plumbing::{SourceFiles, reading_files, with_provenance};
+use rdd_core::plumbing::{SourceFiles, new_batch, reading_files, with_provenance};
 use rdd_core::storage::ObjectInfo;
 use rdd_core::{
     Batches, Broadcast, CallSite, Data, Driver, Error, Partition, Rdd, Result, TaskContext,
@@ -170,7 +170,7 @@ pub(crate) fn batches<T: 'static>(
     // The records before a damaged place count, wherever the batch began.
     let mut damage = None;
     Batches::from_fn(move |wanted| {
-        let mut batch = Batches::new_batch(wanted);
+        let mut batch = new_batch(wanted);
         let mut bytes = 0;
         while batch.len() < wanted && bytes < BATCH_BYTES && damage.is_none() {
             match next() {

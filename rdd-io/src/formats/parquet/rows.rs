@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use arrow_array::StructArray;
+use rdd_core::plumbing::new_batch;
 use rdd_core::{Batches, Error, Result};
 use serde::de::DeserializeOwned;
 
@@ -75,7 +76,7 @@ impl Rows {
         let Some(rows) = self.take_rows(wanted)? else {
             return Ok(None);
         };
-        let mut records = Batches::new_batch(wanted.min(self.rows_at_once));
+        let mut records = new_batch(wanted.min(self.rows_at_once));
         make_records(&self.column, rows, &mut records)
             .map_err(|(row, error)| self.locate(error, row))?;
         self.check_units()?;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use arrow_array::{RecordBatch, StructArray};
 use arrow_schema::{Fields, Schema};
 use parquet::file::metadata::FileMetaData;
-use rdd_core::{Batches, Error, Result};
+use rdd_core::plumbing::new_batch;
+use rdd_core::{Error, Result};
 use serde::de::DeserializeOwned;
 
 use crate::formats::parquet::decode::{Binding, Bound, Cell, Column, bind};
@@ -73,7 +74,7 @@ impl Decoded {
     ) -> Result<Vec<T>, (usize, Error)> {
         let count = wanted.min(self.rows_at_once).min(self.unread.len());
         let rows = self.unread.start..self.unread.start + count;
-        let mut records = Batches::new_batch(count);
+        let mut records = new_batch(count);
         self.unread.start = rows.end;
         make_records(&self.column, rows, &mut records)
             .map_err(|(row, error)| (row, self.explain(error)))?;
