@@ -5,7 +5,7 @@ pub use crate::backend::storage::file::sync_file;
 pub use crate::backend::storage::single_writer::{not_conditional, put_as_single_writer};
 pub use crate::backend::{BlockIndex, ScratchStore};
 pub use crate::base::settings;
-pub use crate::batches::new_batch;
+pub use crate::batches::{Stream as AnyBatches, new_batch};
 pub use crate::driver::on_stop;
 pub use crate::lineage::{Ingredient, Recipe, SourceFiles};
 pub use crate::ops::{
@@ -21,16 +21,14 @@ pub fn scratch_folder(task: &TaskContext) -> Result<std::path::PathBuf> {
     task.worker().scratch().path()
 }
 
-/// Tells `count` the number of records in each batch as it is read.
-///
-/// ```
-/// let (lengths, heard) = std::sync::mpsc::channel();
-/// let batches = rdd::Batches::from_vec(vec![7, 8, 9]);
-/// let batches = rdd_core::plumbing::counting(batches, move |n| _ = lengths.send(n));
-/// assert_eq!((batches.records().count(), heard.iter().sum::<u64>()), (3, 3));
-/// ```
-pub fn counting<T: 'static>(records: Batches<T>, count: impl FnMut(u64) + 'static) -> Batches<T> {
-    Batches::of(records.0.counting(Box::new(count)))
+/// For code that need not know the type of the records, and so is not compiled in users' programs.
+pub fn erased<T>(records: Batches<T>) -> AnyBatches {
+    records.0
+}
+
+/// The reverse of [`erased`]. Reading panics unless the records are `T`s.
+pub fn typed<T: 'static>(records: AnyBatches) -> Batches<T> {
+    Batches::of(records)
 }
 
 /// For a source whose records each hold many rows: the job's

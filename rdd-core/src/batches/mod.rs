@@ -15,5 +15,6 @@ pub use emitter::Emitter;
 pub(crate) use metered::{Gauge, Metered, footprint, heap_of};
 pub use records::Records;
 pub use spare::new_batch;
-pub(crate) use stream::{MAX_BATCH, Source, Stream, longest_batch, with_stack};
+pub use stream::Stream;
+pub(crate) use stream::{MAX_BATCH, Source, longest_batch, with_stack};
 pub use typed::Batches;

@@ -5,7 +5,7 @@ use std::any::Any;
 use std::time::{Duration, Instant};
 
 use super::Batch;
-use crate::Result;
+use crate::{Error, Result};
 
 /// The most records in a batch: enough to hide a virtual call, few enough to stay in the cache.
 pub(crate) const MAX_BATCH: usize = 1024;
@@ -37,7 +37,8 @@ impl<F: FnMut(usize) -> Result<Option<Batch>>> Source for F {
     }
 }
 
-pub(crate) struct Stream {
+/// [`Batches`](crate::Batches) with the type of their records erased.
+pub struct Stream {
     /// `None` after the end.
     source: Option<Box<dyn Source>>,
     pace: usize,
@@ -46,26 +47,27 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    pub fn new(source: Box<dyn Source>) -> Self {
+    pub(crate) fn new(source: Box<dyn Source>) -> Self {
         Self { source: Some(source), pace: 1, quick: QUICK_BATCH }
     }
 
+    /// No records.
     pub fn empty() -> Self {
         Self { source: None, pace: 1, quick: QUICK_BATCH }
     }
 
     /// Records that have been computed already.
-    pub fn of(batches: Vec<Batch>) -> Self {
+    pub(crate) fn of(batches: Vec<Batch>) -> Self {
         let mut batches = batches.into_iter().filter(|batch| !batch.is_empty());
         Self::limited(Box::new(move |_| Ok(batches.next())))
     }
 
-    pub fn of_one(batch: Batch) -> Self {
+    pub(crate) fn of_one(batch: Batch) -> Self {
         Self::of(vec![batch])
     }
 
     /// Cuts the batches of a source that may give more records than are wanted.
-    pub fn limited(mut source: Box<dyn Source>) -> Self {
+    pub(crate) fn limited(mut source: Box<dyn Source>) -> Self {
         let mut surplus = None;
         Self::new(Box::new(move |wanted| {
             let next = surplus.take().map_or_else(|| source.next(wanted), |it| Ok(Some(it)))?;
@@ -78,7 +80,7 @@ impl Stream {
     }
 
     /// Allows for the time that even an empty batch takes to pass through so many operators.
-    pub fn after_operators(mut self, count: usize) -> Self {
+    pub(crate) fn after_operators(mut self, count: usize) -> Self {
         self.quick += Duration::from_micros(2 * count as u64);
         self
     }
@@ -97,23 +99,31 @@ impl Stream {
         }))
     }
 
-    pub fn chain(self, rest: Self) -> Self {
+    pub(crate) fn chain(self, rest: Self) -> Self {
         Self::all_of(vec![self, rest])
     }
 
-    pub fn all_of(streams: Vec<Self>) -> Self {
+    pub(crate) fn all_of(streams: Vec<Self>) -> Self {
         let mut streams = streams.into_iter();
         Self::concat(Box::new(move || Ok(streams.next())))
     }
 
     /// Keeps `guard` until the stream ends or is dropped.
-    pub fn holding(mut self, guard: Box<dyn Any>) -> Self {
+    pub(crate) fn holding(mut self, guard: Box<dyn Any>) -> Self {
         Self::new(Box::new(move |wanted| {
             let _held = &guard;
             self.pull(wanted)
         }))
     }
 
+    /// Ends at the first error, unless `judge` passes that on.
+    pub fn until_error(mut self, judge: Box<dyn Fn(Error) -> Result<()>>) -> Self {
+        Self::new(Box::new(move |wanted| {
+            self.pull(wanted).or_else(|error| judge(error).map(|()| None))
+        }))
+    }
+
+    /// Tells `count` the number of records in each batch as it is read.
     pub fn counting(mut self, mut count: Box<dyn FnMut(u64)>) -> Self {
         Self::new(Box::new(move |wanted| {
             Ok(self.pull(wanted)?.inspect(|batch| count(batch.len() as u64)))
@@ -121,7 +131,7 @@ impl Stream {
     }
 
     /// The next batch, for an operator that passes on how many records its reader wants.
-    pub fn pull(&mut self, wanted: usize) -> Result<Option<Batch>> {
+    pub(crate) fn pull(&mut self, wanted: usize) -> Result<Option<Batch>> {
         let Some(source) = &mut self.source else {
             return Ok(None);
         };
@@ -133,7 +143,7 @@ impl Stream {
     }
 
     /// The next batch of at most `limit` records, for the reader at the end of a chain.
-    pub fn paced(&mut self, limit: usize) -> Result<Option<Batch>> {
+    pub(crate) fn paced(&mut self, limit: usize) -> Result<Option<Batch>> {
         let start = Instant::now();
         let batch = self.pull(limit.min(self.pace));
         self.pace = match start.elapsed() {
@@ -145,7 +155,7 @@ impl Stream {
     }
 
     /// The first `limit` records, if there are any, and no more are computed.
-    pub fn first_records(&mut self, limit: usize) -> Result<Option<Batch>> {
+    pub(crate) fn first_records(&mut self, limit: usize) -> Result<Option<Batch>> {
         let (mut all, mut missing) = (None::<Batch>, limit);
         while missing > 0
             && let Some(mut batch) = self.paced(missing)?
@@ -159,7 +169,7 @@ impl Stream {
         Ok(all)
     }
 
-    pub fn count(mut self) -> Result<u64> {
+    pub(crate) fn count(mut self) -> Result<u64> {
         let mut count = 0;
         while let Some(batch) = self.paced(MAX_BATCH)? {
             count += batch.len() as u64;

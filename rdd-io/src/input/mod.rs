@@ -21,5 +21,8 @@ pub use files::{FileInfo, Files, ToFiles};
 pub(crate) use listing::{InputFile, list};
 pub(crate) use partitions::{Hands, Split, cut, deal, whole_waves};
 pub(crate) use ranged::{RangedReader, explain_missing};
-pub(crate) use source::{BATCH_BYTES, FileSplit, InTurn, batches, source};
+pub(crate) use source::{
+    BATCH_BYTES, FileSplit, InTurn, Open, SourcePlan, SourceSplit, Splits, batches, read_in_turn,
+    source,
+};
 pub(crate) use stream::Stream;

@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 
 use rdd_core::Driver;
+use rdd_core::Partition;
+use rdd_core::plumbing::AnyBatches;
 use serde::{Deserialize, Serialize};
 
 use super::cuts::{Cores, Cut};
 use super::listing::Listed;
+use super::source::{Open, SourcePlan, SourceSplit, Splits, read_in_turn};
 use super::{FileSplit, InputFile};
 
 const MAX_PARTITION_BYTES: u64 = 64 << 20;
@@ -23,6 +26,16 @@ const OPEN_COST: u64 = 16 << 10;
 pub(crate) struct Split {
     pub file: InputFile,
     pub range: Range<u64>,
+}
+
+impl SourceSplit for Split {
+    fn plan(cut: Cut<Self>) -> SourcePlan<Self> {
+        SourcePlan::new(cut)
+    }
+
+    fn read(partitions: &Splits<Self>, partition: &Partition, open: Open<Self>) -> AnyBatches {
+        read_in_turn(partitions, partition, open)
+    }
 }
 
 impl FileSplit for Split {

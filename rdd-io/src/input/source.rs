@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use rdd_codec::push_within;
-use rdd_core::plumbing::{SourceFiles, new_batch, reading_files, with_provenance};
+use rdd_core::plumbing::{
+    AnyBatches, SourceFiles, erased, new_batch, reading_files, typed, with_provenance,
+};
 use rdd_core::storage::ObjectInfo;
 use rdd_core::{
     Batches, Broadcast, CallSite, Data, Driver, Error, Partition, Rdd, Result, TaskContext,
@@ -16,6 +18,7 @@ use super::ahead::{Ahead, MOST_REQUESTS};
 use super::cuts::Cut;
 use super::{InputFile, RangedReader};
 use crate::base::damage::is_damage;
+use crate::tables::Readings;
 
 /// A batch ends early once its records took this much input.
 pub(crate) const BATCH_BYTES: usize = 1 << 20;
@@ -42,33 +45,68 @@ pub(crate) trait FileSplit: Data {
     }
 }
 
+/// A split of a [`source`]. The methods are [`SourcePlan::new`] and [`read_in_turn`]. Written out for
+/// each kind of split, they are compiled with the engine, and not in users' programs.
+pub(crate) trait SourceSplit: FileSplit {
+    fn plan(cut: Cut<Self>) -> SourcePlan<Self>;
+    fn read(partitions: &Splits<Self>, partition: &Partition, open: Open<Self>) -> AnyBatches;
+}
+
+/// Those of each partition.
+pub(crate) type Splits<Split> = Broadcast<Vec<Vec<Split>>>;
+
+pub(crate) type Open<Split> = Box<dyn Fn(&Split, RangedReader) -> Result<AnyBatches>>;
+
+pub(crate) struct SourcePlan<Split> {
+    count: usize,
+    partitions: Splits<Split>,
+    files: SourceFiles,
+    readings: Readings,
+}
+
+impl<Split: FileSplit> SourcePlan<Split> {
+    pub fn new(Cut { partitions, name, readings }: Cut<Split>) -> Self {
+        let (count, partitions) = (partitions.len(), Broadcast::new(partitions));
+        let files = SourceFiles { list: versions(partitions.clone()), cut: Some(name) };
+        Self { count, partitions, files, readings }
+    }
+}
+
 /// An RDD whose partitions read their splits in turn. `open` may capture only handles.
-pub(crate) fn source<T: Send + 'static, Split: FileSplit>(
+pub(crate) fn source<T: Send + 'static, Split: SourceSplit>(
     driver: &Driver,
     site: CallSite,
-    Cut { partitions, name, readings }: Cut<Split>,
+    cut: Cut<Split>,
     open: impl Fn(&Split, RangedReader) -> Result<Batches<T>> + Clone + Send + Sync + 'static,
 ) -> Rdd<T> {
-    let count = partitions.len();
-    let partitions = Broadcast::new(partitions);
-    let files = SourceFiles { list: versions(partitions.clone()), cut: Some(name) };
+    let SourcePlan { count, partitions, files, readings } = Split::plan(cut);
     let compute = move |partition: &Partition| {
-        let (task, open) = (partition.task().clone(), open.clone());
-        let mut files = InTurn::new(&task, partitions[partition.index()].clone());
-        Ok(Batches::concat(move || {
-            task.check_cancelled()?;
-            let Some((split, records)) = files.next(&open) else { return Ok(None) };
-            match split.file() {
-                file if file.skip_damaged => until_damage(&task, file, records).map(Some),
-                _ => records.map(Some),
-            }
-        }))
+        let open = open.clone();
+        let open = Box::new(move |split: &Split, file| open(split, file).map(erased));
+        Ok(typed(Split::read(&partitions, partition, open)))
     };
     with_provenance(reading_files(driver.define_fn(site, count, compute), files).build(), readings)
 }
 
+pub(crate) fn read_in_turn<Split: FileSplit>(
+    partitions: &Splits<Split>,
+    partition: &Partition,
+    open: Open<Split>,
+) -> AnyBatches {
+    let task = partition.task().clone();
+    let mut files = InTurn::new(&task, partitions[partition.index()].clone());
+    AnyBatches::concat(Box::new(move || {
+        task.check_cancelled()?;
+        let Some((split, records)) = files.next(&open) else { return Ok(None) };
+        match split.file() {
+            file if file.skip_damaged => until_damage(&task, file, records).map(Some),
+            _ => records.map(Some),
+        }
+    }))
+}
+
 fn versions<Split: FileSplit>(
-    partitions: Broadcast<Vec<Vec<Split>>>,
+    partitions: Splits<Split>,
 ) -> Box<dyn Fn() -> BTreeMap<String, String> + Send + Sync> {
     let version = |split: &Split| {
         let ObjectInfo { url, size, modified, version, .. } = &split.file().object;
@@ -142,11 +180,11 @@ impl<Split: FileSplit, Opened> InTurn<Split, Opened> {
 }
 
 /// Ends a file where it turns out to be damaged.
-fn until_damage<T: 'static>(
+fn until_damage(
     task: &TaskContext,
     file: &InputFile,
-    records: Result<Batches<T>>,
-) -> Result<Batches<T>> {
+    records: Result<AnyBatches>,
+) -> Result<AnyBatches> {
     let (task, url) = (task.clone(), file.object.url.clone());
     let skip = move |error: Error| {
         if !is_damage(&error) {
@@ -156,10 +194,8 @@ fn until_damage<T: 'static>(
         Ok(())
     };
     match records {
-        Err(error) => skip(error).map(|()| Batches::empty()),
-        Ok(mut records) => Ok(Batches::from_fn(move |_| {
-            records.next().transpose().or_else(|error| skip(error).map(|()| None))
-        })),
+        Err(error) => skip(error).map(|()| AnyBatches::empty()),
+        Ok(records) => Ok(records.until_error(Box::new(skip))),
     }
 }
 

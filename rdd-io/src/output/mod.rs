@@ -17,8 +17,9 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use rdd_core::plumbing::{counting, provenance_of, run_in_portions};
-use rdd_core::{Batches, Broadcast, CallSite, Driver, Error, Rdd, Result, TaskContext};
+use rdd_codec::{decode_block, encode_block};
+use rdd_core::plumbing::{erased, provenance_of, run_in_portions, typed};
+use rdd_core::{Batches, Broadcast, Bytes, CallSite, Driver, Error, Job, Rdd, Result, TaskContext};
 
 use crate::tables::Readings;
 use crate::tables::commit::{self, Change};
@@ -49,7 +50,8 @@ pub(crate) fn save<T: Send + 'static>(
 ) -> Result<()> {
     save_rows(site, rdd, path, options, format, move |attempt, records| {
         let task = attempt.task.clone();
-        write(attempt, counting(records, move |count| task.count_records_written(count)))
+        let count = Box::new(move |count| task.count_records_written(count));
+        write(attempt, typed(erased(records).counting(count)))
     })
 }
 
@@ -62,30 +64,71 @@ pub(crate) fn save_rows<T: Send + 'static>(
     format: &'static Format,
     write: impl Fn(&mut Attempt, Batches<T>) -> Result<()> + Clone + Send + Sync + 'static,
 ) -> Result<()> {
-    let (driver, readings) = (rdd.context(), provenance_of(rdd));
-    let plan = WritePlan::new(driver.stores(), path, options, format, rdd.num_partitions())?;
-    commit_job(driver, &site, plan, format, readings, &|plan| {
-        driver.job(site.clone(), |job| {
-            let task = |later: Vec<Later>| {
-                let (write, plan, later) = (write.clone(), plan.clone(), Broadcast::new(later));
-                move |task: &TaskContext, batches: Batches<T>| {
-                    let later = later.get(task.partition_id()).unwrap_or(const { &Later::NOTHING });
-                    Attempt::run(task, &plan, later, |attempt| write(attempt, batches))
-                }
-            };
-            let mut reports = run_in_portions(job, rdd, task(Vec::new()))?;
-            if !Written::fit_together(&reports) {
-                reports = job.run(rdd, task(Vec::new()))?;
+    let round = |job: &Job, round: Round, orders: Orders| {
+        let write = write.clone();
+        let task = move |task: &TaskContext, batches: Batches<T>| {
+            orders.carry_out(task, Box::new(|attempt| write(attempt, batches)))
+        };
+        match round {
+            Round::InPortions => run_in_portions(job, rdd, task),
+            Round::Whole => job.run(rdd, task),
+            Round::Later(tasks) => {
+                let nothing =
+                    rdd.context().define_fn(site.clone(), tasks, |_| Ok(Batches::empty()));
+                job.run(&nothing.build().set_name("gather small files"), task)
             }
-            let later = Later::plan(&reports, driver.default_parallelism());
-            if !later.is_empty() {
-                let nothing = driver.define_fn(site.clone(), later.len(), |_| Ok(Batches::empty()));
-                reports
-                    .extend(job.run(&nothing.build().set_name("gather small files"), task(later))?);
-            }
-            Ok(reports)
-        })
-    })
+        }
+    };
+    let plan = WritePlan::new(rdd.context().stores(), path, options, format, rdd.num_partitions())?;
+    commit_job(rdd.context(), &site, plan, format, provenance_of(rdd), &round)
+}
+
+enum Round {
+    InPortions,
+    Whole,
+    /// So many tasks, which get no records.
+    Later(usize),
+}
+
+/// Runs a round, and gives each task's [`Written`]. That is encoded, so that its code is not compiled
+/// in users' programs.
+type RunRound<'a> = &'a dyn Fn(&Job, Round, Orders) -> Result<Vec<Bytes>>;
+
+type WriteTask<'a> = Box<dyn FnOnce(&mut Attempt) -> Result<()> + 'a>;
+
+/// What the tasks of a round are to write.
+#[derive(Clone)]
+struct Orders {
+    plan: Broadcast<WritePlan>,
+    later: Broadcast<Vec<Later>>,
+}
+
+impl Orders {
+    fn carry_out(&self, task: &TaskContext, write: WriteTask) -> Result<Bytes> {
+        let later = self.later.get(task.partition_id()).unwrap_or(const { &Later::NOTHING });
+        let written = Attempt::run(task, &self.plan, later, write)?;
+        Ok(encode_block(&[written], rdd_codec::Compression::Never)?)
+    }
+}
+
+fn run_rounds(job: &Job, plan: &Broadcast<WritePlan>, run: RunRound) -> Result<Vec<Written>> {
+    let run = |round, later| -> Result<Vec<Written>> {
+        let mut reports = Vec::new();
+        for report in run(job, round, Orders { plan: plan.clone(), later: Broadcast::new(later) })?
+        {
+            reports.extend(decode_block(&report)?);
+        }
+        Ok(reports)
+    };
+    let mut reports = run(Round::InPortions, Vec::new())?;
+    if !Written::fit_together(&reports) {
+        reports = run(Round::Whole, Vec::new())?;
+    }
+    let later = Later::plan(&reports, job.context().default_parallelism());
+    if !later.is_empty() {
+        reports.extend(run(Round::Later(later.len()), later)?);
+    }
+    Ok(reports)
 }
 
 fn commit_job(
@@ -94,7 +137,7 @@ fn commit_job(
     plan: WritePlan,
     format: &'static Format,
     readings: Vec<Arc<Readings>>,
-    job: &dyn Fn(Broadcast<WritePlan>) -> Result<Vec<Written>>,
+    round: RunRound,
 ) -> Result<()> {
     let (store, options) = (driver.stores().get(&plan.folder)?, &plan.options);
     let write = commit::Write::start(&*store, &plan.folder)?;
@@ -106,6 +149,7 @@ fn commit_job(
         readings,
     };
     let started = || WritePlan { id: write.id.clone(), base: write.base(), ..plan.clone() };
+    let job = |plan| driver.job(site.clone(), |job| run_rounds(job, &plan, round));
     let run = || write.admit(&change)?.then(|| job(Broadcast::new(started()))).transpose();
     let written = match run() {
         Ok(Some(written)) => written.into_iter().fold(Written::default(), Written::add),

@@ -13,6 +13,7 @@ use rdd_core::{Broadcast, CallSite, Driver, Rdd, Result};
 use serde::de::DeserializeOwned;
 
 use crate::formats::text::{self, Lines};
+use crate::input::cuts::Cut;
 use crate::input::{self, Files, RangedReader, Split, batches};
 use crate::rows::shape::Shape;
 use crate::rows::values::{Fault, Style, ValueError};
@@ -31,9 +32,7 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
     options: CsvOptions,
     judge: impl Fn(Result<T, BadRecord>) -> Result<U> + Copy + Send + Sync + 'static,
 ) -> Result<Rdd<U>> {
-    Dialect::new(&options)?;
-    let splits = text::splits(driver, files, &options.text())?;
-    let options = Broadcast::new(options);
+    let (splits, options) = plan(driver, files, options)?;
     Ok(input::source(driver, site, splits, move |split, file| {
         let mut rows = Rows::open(&file, split, &Shape::of::<T>(), &options)?;
         Ok(batches(move || match rows.next_record()? {
@@ -41,6 +40,15 @@ pub(crate) fn source<T: DeserializeOwned, U: Send + 'static>(
             None => Ok(None),
         }))
     }))
+}
+
+fn plan(
+    driver: &Driver,
+    files: &Files,
+    options: CsvOptions,
+) -> Result<(Cut<Split>, Broadcast<CsvOptions>)> {
+    Dialect::new(&options)?;
+    Ok((text::splits(driver, files, &options.text())?, Broadcast::new(options)))
 }
 
 /// The rows of one split.
@@ -61,7 +69,7 @@ impl Rows {
         file: &RangedReader,
         split: &Split,
         shape: &Shape,
-        options: &CsvOptions,
+        options: &Broadcast<CsvOptions>,
     ) -> Result<Self> {
         let text_options = options.text();
         let is_first = split.range.start == 0;

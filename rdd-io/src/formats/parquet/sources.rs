@@ -10,7 +10,8 @@ use super::splits::{self, Opener, Split};
 use super::units::Units;
 use crate::ToFiles;
 use crate::base::sealed::IsDriver;
-use crate::input::{self, RangedReader};
+use crate::input::cuts::Cut;
+use crate::input::{self, Files, RangedReader};
 use crate::rows::shape::Shape;
 
 /// Reads Parquet files. A path is a file, a folder, a glob or a choice of [`Files`](crate::Files).
@@ -84,13 +85,9 @@ impl ParquetSources for Driver {
         path: impl ToFiles,
     ) -> Result<Rdd<T>> {
         let site = CallSite::here("parquet_file");
-        let (cut, opener) =
-            self.reporting(site.clone(), |_| splits::plan(self, &path.to_files()))?;
-        let units = Broadcast::new(Units::new(&cut.partitions));
-        let opener = Broadcast::new(opener);
+        let (cut, opener, units) = plan_rows(self, &site, &path.to_files())?;
         let open = move |split: &Split, file: RangedReader| {
-            Ok(open_rows(split, file, Shape::of::<T>(), opener.clone(), units.clone())?
-                .into_records())
+            Ok(open_rows(split, file, Shape::of::<T>(), &opener, &units)?.into_records())
         };
         Ok(input::source(self, site, cut, open))
     }
@@ -109,14 +106,24 @@ impl ParquetSources for Driver {
     }
 }
 
+fn plan_rows(
+    driver: &Driver,
+    site: &CallSite,
+    files: &Files,
+) -> Result<(Cut<Split>, Broadcast<Opener>, Broadcast<Units>)> {
+    let (cut, opener) = driver.reporting(site.clone(), |_| splits::plan(driver, files))?;
+    let units = Broadcast::new(Units::new(&cut.partitions));
+    Ok((cut, Broadcast::new(opener), units))
+}
+
 fn open_rows(
     split: &Split,
     file: RangedReader,
     shape: Shape,
-    opener: Broadcast<Opener>,
-    units: Broadcast<Units>,
+    opener: &Broadcast<Opener>,
+    units: &Broadcast<Units>,
 ) -> Result<Rows> {
-    let task = file.task().clone();
+    let (task, opener, units) = (file.task().clone(), opener.clone(), units.clone());
     let rows = Rows::new(opener.open(split, file)?, Some(&split.file), &shape)?;
     Ok(rows.checking_units(Box::new(move |column, url| {
         units.check(&task, &opener, &shape, column, url)

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
+use rdd_core::Partition;
+use rdd_core::plumbing::AnyBatches;
 use rdd_core::{Driver, Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +16,7 @@ use crate::base::damage::is_damage;
 use crate::base::{parallel, url};
 use crate::input::cuts::{Cores, Cut};
 use crate::input::{self, ColumnRange, FileSplit, Files, InputFile, RangedReader};
+use crate::input::{Open, SourcePlan, SourceSplit, Splits, read_in_turn};
 
 /// A distant file of this size comes whole in about the time of a second request.
 const SMALL_FILE_BYTES: u64 = 512 << 10;
@@ -35,6 +38,16 @@ pub(super) struct Split {
     bytes: u64,
     /// How much of the file's end to read first; none if the driver has kept its footer.
     tail_bytes: u64,
+}
+
+impl SourceSplit for Split {
+    fn plan(cut: Cut<Self>) -> SourcePlan<Self> {
+        SourcePlan::new(cut)
+    }
+
+    fn read(partitions: &Splits<Self>, partition: &Partition, open: Open<Self>) -> AnyBatches {
+        read_in_turn(partitions, partition, open)
+    }
 }
 
 impl FileSplit for Split {

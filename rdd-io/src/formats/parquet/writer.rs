@@ -189,12 +189,28 @@ pub(super) fn write_records<T: Serialize + Send + 'static>(
     records: Batches<T>,
     mut encoder: Encoder,
     file: &mut (dyn Write + Send),
-    properties: WriterPropertiesBuilder,
+    setting: (&TaskContext, &SaveOptions),
 ) -> Result<()> {
-    let mut writer = FileWriter::new(file, encoder.schema(), properties)?;
-    records.try_for_each_slice(|records| {
-        pieces(records).try_for_each(|records| writer.write(&encoder.encode(records)?))
-    })?;
+    let schema = encoder.schema();
+    let fill = |write: WriteBatch| {
+        records.try_for_each_slice(|records| {
+            pieces(records).try_for_each(|records| write(&encoder.encode(records)?))
+        })
+    };
+    write_file(file, schema, setting, Box::new(fill))
+}
+
+type WriteBatch<'a> = &'a mut dyn FnMut(&RecordBatch) -> Result<()>;
+
+/// Not generic, so that the parquet crate's writer is not compiled in users' programs.
+fn write_file(
+    file: &mut (dyn Write + Send),
+    schema: SchemaRef,
+    (task, options): (&TaskContext, &SaveOptions),
+    fill: Box<dyn FnOnce(WriteBatch) -> Result<()> + '_>,
+) -> Result<()> {
+    let mut writer = FileWriter::new(file, schema, sink_properties(task, options))?;
+    fill(&mut |batch| writer.write(batch))?;
     writer.finish().map(drop)
 }
 
@@ -202,11 +218,10 @@ pub(super) fn write_records<T: Serialize + Send + 'static>(
 pub(super) fn write_batches(
     mut batches: Pieces<Batch>,
     file: &mut (dyn Write + Send),
-    properties: WriterPropertiesBuilder,
+    setting: (&TaskContext, &SaveOptions),
 ) -> Result<()> {
     let first = batches.next().ok_or_else(|| Error::other("a file was begun without rows"))??;
-    let mut writer = FileWriter::new(file, first.schema(), properties)?;
-    writer.write(&first)?;
-    batches.try_for_each(|batch| writer.write(&*batch?))?;
-    writer.finish().map(drop)
+    let fill =
+        |write: WriteBatch| write(&first).and_then(|()| batches.try_for_each(|it| write(&*it?)));
+    write_file(file, first.schema(), setting, Box::new(fill))
 }

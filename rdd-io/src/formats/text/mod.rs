@@ -13,7 +13,7 @@ use rdd_core::{Batches, Broadcast, CallSite, Driver, Emitter, Error, Rdd, Result
 use crate::base::compression::Codec;
 use crate::formats::binary;
 use crate::input::cuts::Cut;
-use crate::input::{self, Files, InputFile, Split, batches};
+use crate::input::{self, Files, InputFile, RangedReader, Split, batches};
 use crate::{TextOptions, output};
 pub(crate) use lines::Lines;
 
@@ -35,14 +35,25 @@ pub(crate) fn line_source<T: Send + 'static>(
     options: TextOptions,
     reader: impl Fn(Lines, &InputFile) -> Batches<T> + Clone + Send + Sync + 'static,
 ) -> Result<Rdd<T>> {
-    let splits = splits(driver, files, &options)?;
-    let options = Broadcast::new(options);
+    let (splits, options) = (splits(driver, files, &options)?, shared(options));
     Ok(input::source(driver, site, splits, move |split, file| {
-        Ok(reader(Lines::open(&file, split.range.clone(), &options)?, &split.file))
+        Ok(reader(open_lines(split, &file, &options)?, &split.file))
     }))
 }
 
-/// Not generic, so that it is compiled once, here.
+// These three are not generic, so that they are compiled once, here.
+fn shared(options: TextOptions) -> Broadcast<TextOptions> {
+    Broadcast::new(options)
+}
+
+fn open_lines(
+    split: &Split,
+    file: &RangedReader,
+    options: &Broadcast<TextOptions>,
+) -> Result<Lines> {
+    Lines::open(file, split.range.clone(), options)
+}
+
 pub(crate) fn strings(
     driver: &Driver,
     site: CallSite,

@@ -2,8 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 
-use serde::de::value::{MapDeserializer, SeqDeserializer};
-use serde::de::{Deserializer, IntoDeserializer, Visitor};
+use serde::de::value::StrDeserializer;
+use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::finding::Finding;
 use super::variant::{Content, Variant};
@@ -77,8 +77,7 @@ impl<'a> Sample<'a> {
         keys: &[&'static str],
         visitor: V,
     ) -> Result<V::Value, Finding> {
-        let value = self.deeper()?;
-        visitor.visit_map(MapDeserializer::new(keys.iter().map(|key| (*key, value))))
+        visitor.visit_map(ByName(keys, self.deeper()?))
     }
 
     /// Also returns how many of the `length` elements were taken.
@@ -87,9 +86,9 @@ impl<'a> Sample<'a> {
         length: usize,
         visitor: V,
     ) -> Result<(V::Value, usize), Finding> {
-        let mut elements = std::iter::repeat_n(self.deeper()?, length);
-        let value = visitor.visit_seq(SeqDeserializer::new(&mut elements))?;
-        Ok((value, length - elements.len()))
+        let mut left = length;
+        let value = visitor.visit_seq(ByPosition(&mut left, self.deeper()?))?;
+        Ok((value, length - left))
     }
 
     fn deeper(self) -> Result<Self, Finding> {
@@ -119,9 +118,10 @@ impl<'de> Deserializer<'de> for Sample<'_> {
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 => visit_u64(1),
         deserialize_f32 deserialize_f64 => visit_f64(1.0),
         deserialize_bytes deserialize_byte_buf => visit_bytes(&[]),
+        deserialize_unit deserialize_identifier deserialize_ignored_any => visit_unit(),
     }
 
-    serde::forward_to_deserialize_any!(unit unit_struct identifier ignored_any);
+    serde::forward_to_deserialize_any!(unit_struct);
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Finding> {
         match self.samples.known::<V>() {
@@ -191,11 +191,40 @@ impl<'de> Deserializer<'de> for Sample<'_> {
     }
 }
 
-impl IntoDeserializer<'_, Finding> for Sample<'_> {
-    type Deserializer = Self;
+/// A sample for each key. serde's own adapters take several times as long to compile.
+struct ByName<'a>(&'a [&'static str], Sample<'a>);
 
-    fn into_deserializer(self) -> Self {
-        self
+impl<'de> MapAccess<'de> for ByName<'_> {
+    type Error = Finding;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Finding> {
+        let Some(key) = self.0.split_off_first() else { return Ok(None) };
+        seed.deserialize(StrDeserializer::new(key)).map(Some)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Finding> {
+        seed.deserialize(self.1)
+    }
+}
+
+/// So many samples.
+struct ByPosition<'a>(&'a mut usize, Sample<'a>);
+
+impl<'de> SeqAccess<'de> for ByPosition<'_> {
+    type Error = Finding;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Finding> {
+        if *self.0 == 0 {
+            return Ok(None);
+        }
+        *self.0 -= 1;
+        seed.deserialize(self.1).map(Some)
     }
 }
 

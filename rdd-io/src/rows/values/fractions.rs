@@ -4,9 +4,7 @@
 
 use std::cell::Cell;
 
-use serde::de::Visitor;
-
-use super::ValueError;
+use super::{Plain, Result, ValueError};
 
 /// The form in which one column gives its fractions to a type that takes whatever comes.
 #[derive(Default)]
@@ -25,29 +23,26 @@ enum Form {
 }
 
 impl Fractions {
-    pub fn visit<'de, V: Visitor<'de>>(
-        &self,
-        float: f64,
-        text: impl FnOnce() -> String,
-        visitor: V,
-    ) -> Result<V::Value, ValueError> {
+    pub fn plain(&self, float: f64, text: impl FnOnce() -> String) -> Result<Plain<'static>> {
         match self.0.get() {
             Form::Unsettled => Err(ValueError::new("the type of a fraction is not known yet")),
             Form::Unused | Form::Float => {
                 self.0.set(Form::Float);
-                visitor.visit_f64(float)
+                Ok(Plain::Float(float))
             }
-            Form::Infinity => visitor.visit_f64(f64::INFINITY),
-            Form::Text => visitor.visit_string(text()),
+            Form::Infinity => Ok(Plain::Float(f64::INFINITY)),
+            Form::Text => Ok(Plain::Text(text().into())),
         }
     }
 
     /// Reads a record that has failed, and on the way finds the forms for its `columns`.
     #[cold]
-    pub fn settle<T>(
-        columns: &[&Self],
-        read: &dyn Fn() -> Result<T, ValueError>,
-    ) -> Result<T, ValueError> {
+    pub fn settle<T>(columns: &[&Self], read: &dyn Fn() -> Result<T>) -> Result<T> {
+        Self::find_forms(columns, &|| read().map(drop))?;
+        read()
+    }
+
+    fn find_forms(columns: &[&Self], read: &dyn Fn() -> Result) -> Result {
         let before: Vec<_> = columns.iter().map(|column| column.0.replace(Form::Unused)).collect();
         let with_floats = read();
         for (Self(form), before) in columns.iter().copied().zip(before) {
@@ -66,7 +61,6 @@ impl Fractions {
                 _ => before,
             });
         }
-        let has_text = columns.iter().any(|column| column.0.get() == Form::Text);
-        with_floats.and_then(|record| if has_text { read() } else { Ok(record) })
+        with_floats
     }
 }

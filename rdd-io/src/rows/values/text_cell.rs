@@ -10,7 +10,7 @@ use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
 use super::advice::advice;
-use super::{Fractions, Known, KnownKind, Moment, Result, ValueError, exact_float};
+use super::{Fractions, Known, KnownKind, Moment, Plain, Result, ValueError, exact_float};
 
 /// How the values of a CSV file are spelled.
 #[derive(Clone)]
@@ -166,31 +166,38 @@ impl<'a> TextCell<'a> {
 
     /// A value is a number or a truth value only if it is spelled as one would print, so that
     /// `007` stays text, and so do more digits than a float holds.
-    fn guess(self) -> Guess<'a> {
+    pub(crate) fn guess(self) -> Result<Plain<'a>> {
         let is_empty = || self.text == Some("") && !self.is_literal && self.trusts_quotes();
         let Some(text) = self.text.filter(|_| !self.is_named_null().unwrap_or_else(is_empty))
         else {
-            return Guess::Null;
+            return Ok(Plain::Null);
         };
         let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
         let float = || {
             let spelled = self.with_point().ok().filter(|spelled| spelled.contains('.'))?;
             let float = spelled.parse().ok()?;
-            (spelled.contains(['e', 'E']) || exact_float(&spelled, float)).then_some(float)
+            (spelled.contains(['e', 'E']) || exact_float(&spelled, float))
+                .then_some((float, spelled))
         };
-        if self.style.is_some_and(|style| !style.guess_types) {
-            Guess::Text(text)
+        Ok(if self.style.is_some_and(|style| !style.guess_types) {
+            Plain::Text(text.into())
         } else if let Ok(truth) = text.parse() {
-            Guess::Truth(truth)
+            Plain::Truth(truth)
         } else if !matches!(digits, [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.' | b',', ..]) {
-            Guess::Text(text)
+            Plain::Text(text.into())
         } else if let Ok(number) = text.parse() {
-            Guess::Unsigned(number)
+            Plain::Unsigned(number)
         } else if let Ok(number) = text.parse() {
-            Guess::Signed(number)
+            Plain::Signed(number)
         } else {
-            float().map_or(Guess::Text(text), Guess::Float)
-        }
+            match (float(), self.fractions) {
+                (Some((float, spelled)), Some(fractions)) => {
+                    fractions.plain(float, || spelled.into_owned())?
+                }
+                (Some((float, _)), None) => Plain::Float(float),
+                (None, _) => Plain::Text(text.into()),
+            }
+        })
     }
 
     fn truth(self) -> Result<bool> {
@@ -222,15 +229,6 @@ impl<'a> TextCell<'a> {
     }
 }
 
-enum Guess<'a> {
-    Null,
-    Truth(bool),
-    Unsigned(u64),
-    Signed(i64),
-    Float(f64),
-    Text(&'a str),
-}
-
 macro_rules! parsed {
     ($($method:ident => $visit:ident($parse:ident),)*) => {$(
         #[inline]
@@ -245,20 +243,9 @@ impl<'de> Deserializer<'de> for TextCell<'_> {
 
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if let Some(known) = Known::visited_by::<V>() {
-            return self.known(known, visitor);
-        }
-        match self.guess() {
-            Guess::Null => visitor.visit_unit(),
-            Guess::Truth(truth) => visitor.visit_bool(truth),
-            Guess::Unsigned(number) => visitor.visit_u64(number),
-            Guess::Signed(number) => visitor.visit_i64(number),
-            Guess::Float(number) if let Some(fractions) = self.fractions => {
-                let text = self.with_point()?;
-                fractions.visit(number, || text.into_owned(), visitor)
-            }
-            Guess::Float(number) => visitor.visit_f64(number),
-            Guess::Text(text) => visitor.visit_str(text),
+        match Known::visited_by::<V>() {
+            Some(known) => self.known(known, visitor),
+            None => self.guess()?.visit(visitor),
         }
     }
 

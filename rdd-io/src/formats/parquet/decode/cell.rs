@@ -3,15 +3,19 @@
 use std::borrow::Cow;
 use std::iter::successors;
 
-use rdd_codec::{Native, NativeType, made_as};
-use serde::de::value::StrDeserializer;
-use serde::de::{Deserialize, DeserializeOwned, Deserializer, Visitor};
+use rdd_codec::{Native, NativeType, made_as, visit_numbers};
+use serde::de::value::{SeqDeserializer, StrDeserializer};
+use serde::de::{
+    Deserialize, DeserializeOwned, Deserializer, Error as _, Expected, Unexpected, Visitor,
+};
 
 use super::Column;
 use super::decimal::without_last_zero;
 use super::nested::{Children, Entries, Items};
-use super::want::{Want, narrow, uuid_text, visit_bytes, visit_decimal};
-use crate::rows::values::{Fractions, Known, KnownKind, Result, TextCell, ValueError, whole};
+use super::want::{Want, narrow, plain_decimal, uuid_text};
+use crate::rows::values::{
+    Fractions, Known, KnownKind, Plain, Result, TextCell, ValueError, whole,
+};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cell<'a> {
@@ -19,11 +23,24 @@ pub(crate) struct Cell<'a> {
     pub row: usize,
 }
 
+/// What a cell gives to a type.
+enum Offer<'a> {
+    Plain(Plain<'a>),
+    /// Bytes, as a sequence of numbers.
+    Bytes(&'a [u8]),
+    Items(Items<'a>),
+    InOrder(Children<'a>),
+    Entries(Entries<'a>),
+}
+
 impl<'a> Cell<'a> {
     /// A record that `T::deserialize` alone fails on may yet succeed here.
     pub fn read<T: DeserializeOwned>(self) -> Result<T> {
         let read = || T::deserialize(self);
-        read().or_else(|_| Fractions::settle(&self.column.fractions(), &read))
+        match read() {
+            Err(_) => Fractions::settle(&self.column.fractions(), &read),
+            record => record,
+        }
     }
 
     fn present(self) -> Result<Self> {
@@ -117,61 +134,94 @@ impl<'a> Cell<'a> {
         })
     }
 
-    /// Serde's own visitors check that an integer fits its field.
     fn visit<'de, V: Visitor<'de>>(self, want: Want, visitor: V) -> Result<V::Value> {
+        match self.offer(want)? {
+            Offer::Plain(value) => value.visit(visitor),
+            Offer::Bytes(bytes) if let Some(copy) = visit_numbers::<V, _>(bytes) => Ok(copy),
+            Offer::Bytes(bytes) => {
+                SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor)
+            }
+            Offer::Items(items) => items.visit(visitor),
+            Offer::InOrder(members) => visitor.visit_seq(members),
+            Offer::Entries(entries) => visitor.visit_map(entries),
+        }
+    }
+
+    fn offer(self, want: Want) -> Result<Offer<'a>> {
         let Self { column, row } = self;
-        match column {
-            Column::Int(values) => visitor.visit_i64(values[row]),
-            Column::UInt(values) => visitor.visit_u64(values[row]),
+        let bytes = |bytes| match want {
+            Want::Sequence => Offer::Bytes(bytes),
+            Want::Anything if let Ok(text) = str::from_utf8(bytes) => {
+                Offer::Plain(Plain::Text(text.into()))
+            }
+            _ => Offer::Plain(Plain::Bytes(bytes)),
+        };
+        Ok(Offer::Plain(match column {
+            Column::Int(values) => Plain::Signed(values[row]),
+            Column::UInt(values) => Plain::Unsigned(values[row]),
             Column::F32(_) | Column::F64(_) if let Some(integer) = self.whole(want) => {
-                visitor.visit_i64(integer)
+                Plain::Signed(integer)
             }
-            Column::F32(values) => visitor.visit_f32(values[row]),
+            Column::F32(values) => Plain::NarrowFloat(values[row]),
             Column::F64(values) if want == Want::NarrowFloat => {
-                visitor.visit_f32(narrow(values[row])?)
+                Plain::NarrowFloat(narrow(values[row])?)
             }
-            Column::F64(values) => visitor.visit_f64(values[row]),
-            Column::Bool(values) => visitor.visit_bool(values.value(row)),
-            Column::Text(values) => visitor.visit_str(values.value(row)),
-            Column::Bytes(values) => visit_bytes(values.value(row), want, visitor),
+            Column::F64(values) => Plain::Float(values[row]),
+            Column::Bool(values) => Plain::Truth(values.value(row)),
+            Column::Text(values) => Plain::Text(values.value(row).into()),
+            Column::Bytes(values) => return Ok(bytes(values.value(row))),
             Column::Uuid(values) if matches!(want, Want::Text | Want::Anything) => {
-                visitor.visit_string(uuid_text(values.value(row)))
+                Plain::Text(uuid_text(values.value(row)).into())
             }
             Column::FixedBytes(values) | Column::Uuid(values) => {
-                visit_bytes(values.value(row), want, visitor)
+                return Ok(bytes(values.value(row)));
             }
-            Column::Decimal(decimals) => visit_decimal(decimals, row, want, visitor),
+            Column::Decimal(decimals) => plain_decimal(decimals, row, want)?,
             Column::Time(times) if want == Want::Integer || times.is_duration() => {
-                visitor.visit_i64(times.integer(row)?)
+                Plain::Signed(times.integer(row)?)
             }
-            Column::Time(times) => visitor.visit_string(times.text(row)?),
+            Column::Time(times) => Plain::Text(times.text(row)?.into()),
             Column::Key(_)
                 if want == Want::Text
                     && let Some(key) = column.key_text(row) =>
             {
-                visitor.visit_string(key)
+                Plain::Text(key.into())
             }
-            Column::Key(column) => Self { column, row }.visit(want, visitor),
+            Column::Key(column) => return Self { column, row }.offer(want),
             Column::List { offsets, items, is_map } => {
                 let rows = offsets[row] as usize..offsets[row + 1] as usize;
-                if want == Want::Map || (*is_map && want != Want::Sequence) {
-                    visitor.visit_map(Entries::new(items, rows)?)
-                } else {
-                    Items::new(items, rows).visit(visitor)
-                }
+                return match want == Want::Map || (*is_map && want != Want::Sequence) {
+                    true => Entries::of_pairs(items, rows).map(Offer::Entries),
+                    false => Ok(Offer::Items(Items::new(items, rows))),
+                };
             }
             Column::Group { members, .. } if want == Want::Sequence => {
-                visitor.visit_seq(Children::new(members, row))
+                return Ok(Offer::InOrder(Children::new(members, row)));
             }
-            Column::Group { members, .. } => visitor.visit_map(Children::new(members, row)),
+            Column::Group { members, .. } => {
+                return Ok(Offer::Entries(Entries::Members(members, row)));
+            }
             Column::Nullable(nulls, column) if nulls.is_valid(row) => {
-                Self { column, row }.visit(want, visitor)
+                return Self { column, row }.offer(want);
             }
-            Column::Nullable(..) | Column::Null => visitor.visit_unit(),
-            Column::Folder(text) => folder(text).deserialize_any(visitor),
-            Column::Unsupported(kind) => Err(ValueError::new(format_args!(
-                "the type {kind} cannot be read into a field; use parquet_batches"
-            ))),
+            Column::Nullable(..) | Column::Null => Plain::Null,
+            Column::Folder(text) => folder(text).guess()?,
+            Column::Unsupported(kind) => {
+                return Err(ValueError::new(format_args!(
+                    "the type {kind} cannot be read into a field; use parquet_batches"
+                )));
+            }
+        }))
+    }
+
+    /// A key, as the name of a field or a variant.
+    fn name(self, expected: &dyn Expected) -> Result<Plain<'a>> {
+        let cell = self.present()?;
+        match (cell.column, cell.offer(Want::Text)?) {
+            (Column::Folder(text), _) => Ok(Plain::Text(Cow::Borrowed(text))),
+            (_, Offer::Plain(value)) => Ok(value),
+            (_, Offer::Entries(_)) => Err(ValueError::invalid_type(Unexpected::Map, expected)),
+            _ => Err(ValueError::invalid_type(Unexpected::Seq, expected)),
         }
     }
 }
@@ -221,7 +271,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         deserialize_f64 => Float { Column::F64(values) => visitor.visit_f64(values[cell.row]) }
         deserialize_bool
             => Anything { Column::Bool(values) => visitor.visit_bool(values.value(cell.row)) }
-        deserialize_char deserialize_string deserialize_identifier
+        deserialize_char deserialize_string
             => Text { Column::Text(values) => visitor.visit_str(values.value(cell.row)) }
     }
 
@@ -312,7 +362,15 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.present()?.visit(Want::Map, visitor)
+        match self.present()?.offer(Want::Map)? {
+            Offer::Entries(entries) => visitor.visit_map(entries),
+            Offer::Plain(value) => value.visit(visitor),
+            _ => Err(ValueError::invalid_type(Unexpected::Seq, &visitor)),
+        }
+    }
+
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.name(&visitor)?.visit(visitor)
     }
 
     #[inline]

@@ -21,7 +21,7 @@ fn read<'de, S: DeserializeSeed<'de>>(
     seed.deserialize(cell).map_err(|error| error.within(&member.label.column))
 }
 
-/// The members of a group, in order, or each after its name.
+/// The members of a group, in order.
 pub(super) struct Children<'a> {
     members: slice::Iter<'a, ChildColumn>,
     row: usize,
@@ -51,24 +51,6 @@ impl<'de> SeqAccess<'de> for Children<'_> {
             Ok(value) => Ok(Some(value)),
             Err(error) => Err(error.within(&label.column)),
         }
-    }
-}
-
-impl<'de> MapAccess<'de> for Children<'_> {
-    type Error = ValueError;
-
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        while let [member, ..] = self.members.as_slice() {
-            if !member.is_absent(self.row) {
-                return seed.deserialize(StrDeserializer::new(&member.label.key)).map(Some);
-            }
-            self.members.next();
-        }
-        Ok(None)
-    }
-
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        read(self.members.next().ok_or_else(value_without_key)?, self.row, seed)
     }
 }
 
@@ -129,25 +111,49 @@ impl<'de> SeqAccess<'de> for Items<'_> {
     }
 }
 
-/// The entries of one map.
-pub(super) struct Entries<'a> {
-    key: &'a ChildColumn,
-    value: &'a ChildColumn,
-    rows: Range<usize>,
+/// Values with their keys.
+pub(super) enum Entries<'a> {
+    /// The members of a group, in one row, by their names.
+    Members(&'a [ChildColumn], usize),
+    /// Some rows of a map's keys and values.
+    Pairs(&'a [ChildColumn; 2], Range<usize>),
+}
+
+enum Key<'a> {
+    Name(&'a str),
+    Cell(&'a ChildColumn, usize),
 }
 
 impl<'a> Entries<'a> {
     /// Polars writes maps as lists of pairs, so any such list will do.
-    pub fn new(pairs: &'a Column, rows: Range<usize>) -> Result<Self> {
+    pub fn of_pairs(pairs: &'a Column, rows: Range<usize>) -> Result<Self> {
         match pairs {
-            Column::Group { members, .. } if members.len() == 2 => {
-                Ok(Self { key: &members[0], value: &members[1], rows })
+            Column::Group { members, .. } if let Some(pair) = members.as_array() => {
+                Ok(Self::Pairs(pair, rows))
             }
             Column::Nullable(nulls, pairs) if rows.clone().all(|row| nulls.is_valid(row)) => {
-                Self::new(pairs, rows)
+                Self::of_pairs(pairs, rows)
             }
             _ => Err(ValueError::new("the column is a list, not a map or a struct")),
         }
+    }
+
+    fn key(&mut self) -> Option<Key<'a>> {
+        match self {
+            Self::Members(members, row) => {
+                *members = &members[members.iter().position(|member| !member.is_absent(*row))?..];
+                Some(Key::Name(&members[0].label.key))
+            }
+            Self::Pairs([key, _], rows) => Some(Key::Cell(key, rows.clone().next()?)),
+        }
+    }
+
+    fn value(&mut self) -> Result<(&'a ChildColumn, usize)> {
+        let next = match self {
+            Self::Members(members, row) => members.split_off_first().zip(Some(*row)),
+            Self::Pairs([_, value], rows) => Some(value).zip(rows.next()),
+        };
+        next.ok_or_else(|| ValueError::new("the type asked for more values than keys"))
     }
 }
 
@@ -155,18 +161,20 @@ impl<'de> MapAccess<'de> for Entries<'_> {
     type Error = ValueError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.rows.clone().next().map(|row| read(self.key, row, seed)).transpose()
+        match self.key() {
+            Some(Key::Name(name)) => seed.deserialize(StrDeserializer::new(name)),
+            Some(Key::Cell(key, row)) => read(key, row, seed),
+            None => return Ok(None),
+        }
+        .map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        read(self.value, self.rows.next().ok_or_else(value_without_key)?, seed)
+        let (column, row) = self.value()?;
+        read(column, row, seed)
     }
 
     fn size_hint(&self) -> Option<usize> {
-        Some(self.rows.len())
+        if let Self::Pairs(_, rows) = self { Some(rows.len()) } else { None }
     }
-}
-
-fn value_without_key() -> ValueError {
-    ValueError::new("the type asked for more values than keys")
 }

@@ -18,7 +18,7 @@ use super::file::ParquetFile;
 use super::footer::TAIL_BYTES;
 use super::partitioned::{kept_columns, place_batches, place_records, write_partitions};
 use super::widen::{describe, widened};
-use super::writer::{sink_properties, write_batches, write_records};
+use super::writer::{write_batches, write_records};
 use crate::base::sealed::IsRdd;
 use crate::output::{Attempt, Pieces, WriteFile, flatten};
 use crate::rows::shape::Shape;
@@ -84,18 +84,18 @@ impl<T> ParquetSinks<T> for Rdd<T> {
                     return join_fragments(attempt);
                 }
                 let options = attempt.options();
-                let properties = sink_properties(attempt.task, attempt.options());
+                let setting = (attempt.task, attempt.options());
                 let new_encoder = || encoder(&Shape::of::<T>(), options);
                 attempt.note_columns(table::columns(new_encoder()?.schema().fields()));
                 if options.partition_by.is_empty() {
                     return attempt.write_records(records, &mut |records, file| {
-                        write_records(records, new_encoder()?, file, properties.clone())
+                        write_records(records, new_encoder()?, file, setting)
                     });
                 }
                 write_partitions(
                     attempt,
                     place_records(records, new_encoder()?),
-                    &mut |pieces, file| write_batches(pieces, file, properties.clone()),
+                    &mut |pieces, file| write_batches(pieces, file, setting),
                 )
             })
         })
@@ -178,9 +178,8 @@ fn write_all_batches(attempt: &mut Attempt, batches: Batches<Batch>) -> Result<(
     if attempt.joins_fragments() {
         return join_fragments(attempt);
     }
-    let properties = sink_properties(attempt.task, attempt.options());
-    let write: WriteFile<Pieces<Batch>> =
-        &mut |pieces, file| write_batches(pieces, file, properties.clone());
+    let setting = (attempt.task, attempt.options());
+    let write: WriteFile<Pieces<Batch>> = &mut |pieces, file| write_batches(pieces, file, setting);
     let schemas = Rc::new(RefCell::new(Vec::<SchemaRef>::new()));
     let (task, seen) = (attempt.task.clone(), schemas.clone());
     let batches = Box::new(widened(flatten(batches)).inspect(move |batch| {
