@@ -22,7 +22,6 @@ mod reader;
 mod writer;
 
 use std::collections::BTreeMap;
-use std::mem::needs_drop;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -188,7 +187,7 @@ pub(crate) fn write_run<T: Serialize>(
     out: &mut [u8],
     branches: &mut Branches,
 ) -> Run {
-    if const { !needs_drop::<T>() && size_of::<T>() > 0 && size_of::<T>() <= numbers::MOST_BYTES }
+    if const { numbers::may_be_numbers::<T>() }
         && let records @ 1.. = numbers::write_run(records, out, branches)
     {
         return Run { records, stop: None };
@@ -223,6 +222,11 @@ pub(crate) fn read_records<T: DeserializeOwned>(
     mut reader: Reader<'_>,
     count: usize,
 ) -> Result<(Vec<T>, Reader<'_>)> {
+    if const { numbers::may_be_numbers::<T>() }
+        && let Some(records) = numbers::read_all(reader.input.0, count)
+    {
+        return Ok((records, Reader::new(&[])));
+    }
     let mut records = vec_for(count, reader.input.0);
     while records.len() < count {
         records.reserve(1);

@@ -1,18 +1,25 @@
-//! Writes records that are nothing but numbers, at the speed of a copy.
+//! Writes and reads records that are nothing but numbers, at the speed of a copy.
 //!
 //! The bytes are those of any packed record. But each record has a slot whose width the compiler
 //! knows, so it drops every check.
 
 use std::any::type_name;
+use std::mem::needs_drop;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::cursor::{Branches, Cursor, RUN_RECORDS, Room};
-use super::writer;
+use super::{Reader, writer};
 use crate::nesting::Depth;
+use crate::primitives::push_within;
 
 /// Larger types are spared the time that it takes to compile a second loop.
-pub(super) const MOST_BYTES: usize = 32;
+const MOST_BYTES: usize = 32;
+
+pub(super) const fn may_be_numbers<T>() -> bool {
+    !needs_drop::<T>() && size_of::<T>() > 0 && size_of::<T>() <= MOST_BYTES
+}
 
 /// Writes as many records as fill their slots exactly, and says how many those are. There are none
 /// if `T` has padding, or is not built into the language: only then can it have no branches.
@@ -38,6 +45,20 @@ pub(super) fn write_run<T: Serialize>(
         *end = (index + 1) * size_of::<T>();
     }
     written
+}
+
+/// Reads `count` records, if each fills its slot of `bytes` exactly.
+#[inline(never)]
+pub(super) fn read_all<T: DeserializeOwned>(bytes: &[u8], count: usize) -> Option<Vec<T>> {
+    if bytes.len() != count.checked_mul(size_of::<T>())? || !is_built_in(type_name::<T>()) {
+        return None;
+    }
+    let mut records = Vec::with_capacity(count);
+    for slot in bytes.chunks_exact(size_of::<T>()) {
+        let mut reader = Reader::new(slot);
+        push_within(&mut records, reader.read().ok().filter(|_| reader.input.0.is_empty())?);
+    }
+    Some(records)
 }
 
 /// The name of any type but a primitive, a tuple or an array has a path.

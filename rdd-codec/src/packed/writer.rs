@@ -365,11 +365,25 @@ macro_rules! parts {
 }
 
 parts! {
-    SerializeTuple::serialize_element()
     SerializeTupleStruct::serialize_field()
     SerializeTupleVariant::serialize_field()
     SerializeStruct::serialize_field(field)
     SerializeStructVariant::serialize_field(field)
+}
+
+impl ser::SerializeTuple for Parts<'_, '_> {
+    type Ok = ();
+    type Error = Stop;
+
+    #[inline]
+    fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        self.next().write(value)
+    }
+
+    #[inline]
+    fn end(self) -> Result<()> {
+        self.close()
+    }
 }
 
 /// The elements of a sequence or a map, which all share one path.

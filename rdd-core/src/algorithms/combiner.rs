@@ -56,6 +56,7 @@ pub(super) struct Combiner {
     table: Box<dyn Table>,
     progress: Absorbing,
     records: u64,
+    owns_memory: bool,
     heap: HeapEstimate,
 }
 
@@ -79,7 +80,8 @@ struct HeapEstimate {
 impl Combiner {
     pub fn new(combining: &Combining) -> Self {
         let (functions, (progress, heap)) = (combining.functions.clone(), Default::default());
-        Self { table: functions.new_table(), functions, progress, records: 0, heap }
+        let owns_memory = combining.combiners.gauge.sees_heap();
+        Self { table: functions.new_table(), functions, progress, records: 0, owns_memory, heap }
     }
 
     pub fn len(&self) -> usize {
@@ -120,7 +122,7 @@ impl Combiner {
 
     /// What the keys and combiners own, without the table, which may have much room to spare.
     pub fn heap_bytes(&mut self) -> u64 {
-        if self.records >= self.heap.due_at {
+        if self.owns_memory && self.records >= self.heap.due_at {
             self.heap.due_at = self.records + self.records / 8;
             self.heap.measure(self.len(), self.progress.last_merged, &|at| self.table.heap_at(at));
         }

@@ -15,7 +15,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::{ptr, slice};
 
-use super::spare::{Allocation, SIZES, new_batch};
+use super::spare::{Allocation, new_batch};
 
 pub(crate) struct Batch {
     start: *mut u8,
@@ -145,7 +145,15 @@ impl Batch {
     /// Makes room for so many more.
     pub fn reserve(&mut self, more: usize) {
         self.own();
-        if !self.has_room(more) {
+        if self.has_room(more) {
+            return;
+        }
+        if let Keeper::Itself(allocation) = &mut self.keeper
+            && allocation.is_large()
+        {
+            allocation.grow(self.live.end.saturating_add(more));
+            self.start = allocation.start();
+        } else {
             let allocation = Allocation::new(self.kind.layout, self.len().saturating_add(more));
             let (start, keeper) = (allocation.start(), Keeper::Itself(allocation));
             let mut shorter = replace(self, Self { start, live: 0..0, kind: self.kind, keeper });
@@ -183,8 +191,7 @@ impl Batch {
             // The end of a large vector would keep all of its memory.
             Keeper::Itself(allocation)
                 if count == self.len()
-                    && (allocation.bytes() <= *SIZES.end()
-                        || allocation.capacity() / 2 <= count) =>
+                    && (!allocation.is_large() || allocation.capacity() / 2 <= count) =>
             {
                 replace(self, self.emptied())
             }
@@ -272,14 +279,16 @@ impl<T: 'static> Chunk<T> {
     #[inline]
     pub fn map<U>(self, f: &mut impl FnMut(T) -> U) -> Vec<U> {
         let mut mapped = new_batch::<U>(self.0.len());
-        for record in self.drain() {
-            let (made, length) = (f(record), mapped.len());
-            // SAFETY: there is room for each record. A check would keep the loop from being vectorised.
+        let (target, mut made) = (mapped.as_mut_ptr(), 0);
+        // With `for` or `push`, a record of strings passes through the stack, which stalls the CPU.
+        self.drain().for_each(|record| {
+            // SAFETY: there is room for each record.
             unsafe {
-                mapped.as_mut_ptr().add(length).write(made);
-                mapped.set_len(length + 1);
+                target.add(made).write(f(record));
+                made += 1;
+                mapped.set_len(made);
             }
-        }
+        });
         mapped
     }
 
@@ -332,7 +341,7 @@ impl<T: 'static> Drain<T> {
 impl<T> Iterator for Drain<T> {
     type Item = T;
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<T> {
         let Batch { start, live, .. } = &mut self.0;
         if live.start >= live.end {

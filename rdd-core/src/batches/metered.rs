@@ -38,6 +38,10 @@ impl Gauge {
         }
     }
 
+    pub fn sees_heap(self) -> bool {
+        self.0.is_some()
+    }
+
     pub fn footprint(self, batch: &Batch, at: usize) -> u64 {
         batch.record_bytes() as u64 + self.0.map_or(0, |heap| heap(batch, at))
     }
@@ -61,7 +65,7 @@ pub(crate) struct Metered {
 impl Metered {
     /// For a task with this `share` of the budget.
     pub fn new(stream: Stream, gauge: Gauge, share: u64) -> Self {
-        let longest = longest_batch(gauge.0.is_some(), share);
+        let longest = longest_batch(gauge.sees_heap(), share);
         Self { stream, surplus: None, gauge, next_length: 1, longest, records: 0, bytes: 0 }
     }
 

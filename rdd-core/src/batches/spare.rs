@@ -9,7 +9,7 @@
 //! global allocator, with the layout of `capacity` records, unless that has no bytes.
 #![allow(unsafe_code)]
 
-use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
+use std::alloc::{Layout, alloc, dealloc, handle_alloc_error, realloc};
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
@@ -18,7 +18,7 @@ const MOST_SPARES: usize = 16;
 const MOST_BYTES: usize = 1 << 20;
 
 /// Smaller blocks do no harm, and larger ones are not worth their memory.
-pub(super) const SIZES: RangeInclusive<usize> = 1 << 10..=256 << 10;
+const SIZES: RangeInclusive<usize> = 1 << 10..=256 << 10;
 
 thread_local! {
     static SPARES: RefCell<Vec<Allocation>> = const { RefCell::new(Vec::new()) };
@@ -85,6 +85,23 @@ impl Allocation {
         self.capacity * self.record.size()
     }
 
+    /// Whether it is too large to be a spare.
+    pub fn is_large(&self) -> bool {
+        self.bytes() > *SIZES.end()
+    }
+
+    /// Keeps its contents. A large block often need not be copied for that.
+    pub fn grow(&mut self, capacity: usize) {
+        assert!(self.bytes() > 0 && capacity >= self.capacity, "it has memory, and gets more");
+        let [old, new] = [self.capacity, capacity].map(|count| layout_of(self.record, count));
+        // SAFETY: see the module; both layouts have bytes.
+        let start = unsafe { realloc(self.start, old, new.size()) };
+        if start.is_null() {
+            handle_alloc_error(new);
+        }
+        (self.start, self.capacity) = (start, capacity);
+    }
+
     pub fn recycle(self) {
         if !SIZES.contains(&self.bytes()) {
             return;
@@ -117,7 +134,9 @@ fn layout_of(record: Layout, count: usize) -> Layout {
 }
 
 fn take(record: Layout, room: usize) -> Option<Allocation> {
-    let fits = |spare: &Allocation| spare.record == record && spare.capacity >= room;
+    // The budget counts a batch by its length.
+    let fits =
+        |spare: &Allocation| spare.record == record && (room..=4 * room).contains(&spare.capacity);
     let take = |spares: &RefCell<Vec<Allocation>>| {
         let mut spares = spares.borrow_mut();
         spares.iter().rposition(fits).map(|at| spares.remove(at))

@@ -25,9 +25,8 @@ pub(super) fn keep(
         let (task, cache) = (partition.task(), partition.step().cache.as_ref());
         let Some((next, cache)) = compute.as_mut().zip(cache) else { return Ok(None) };
         if let Some((block, bytes)) = next()? {
-            if let Some(content) = kept.take()
-                && let Some((copy, bytes)) = to_keep(&block, bytes, cache)
-            {
+            if let Some(content) = kept.take() {
+                let (copy, bytes) = to_keep(&block, bytes, cache);
                 kept = with_block(content, copy, bytes, task, cache)?;
             }
             return Ok(Some(block));
@@ -47,14 +46,13 @@ pub(super) fn keep(
 }
 
 /// Encoded records take less memory, and the others are freed while they are in the CPU's cache.
-/// Records that cannot be encoded are not kept.
-fn to_keep(block: &Block, bytes: u64, cache: &CacheStep) -> Option<(Block, u64)> {
-    if cache.is_lossless() {
-        return Some((block.clone(), bytes));
+fn to_keep(block: &Block, bytes: u64, cache: &CacheStep) -> (Block, u64) {
+    if !cache.is_lossless()
+        && let Ok(encoded) = block.to_bytes()
+    {
+        return (Block::Encoded(encoded.clone()), encoded.len() as u64);
     }
-    let encoded = block.to_bytes().ok()?;
-    let bytes = encoded.len() as u64;
-    Some((Block::Encoded(encoded), bytes))
+    (block.clone(), bytes)
 }
 
 /// An operator's own cache takes only memory that is free. What has no room moves to disk if it

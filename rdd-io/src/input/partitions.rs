@@ -3,15 +3,13 @@
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 
-use rdd_core::Driver;
-use rdd_core::Partition;
 use rdd_core::plumbing::AnyBatches;
+use rdd_core::{Driver, Partition};
 use serde::{Deserialize, Serialize};
 
 use super::cuts::{Cores, Cut};
 use super::listing::Listed;
-use super::source::{Open, SourcePlan, SourceSplit, Splits, read_in_turn};
-use super::{FileSplit, InputFile};
+use super::{FileSplit, InputFile, Open, SourcePlan, SourceSplit, Splits, read_in_turn};
 
 const MAX_PARTITION_BYTES: u64 = 64 << 20;
 /// Less than this is not worth a task, unless the user asks for more partitions.

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
-use rdd_core::Partition;
 use rdd_core::plumbing::AnyBatches;
-use rdd_core::{Driver, Error, Result};
+use rdd_core::{Driver, Error, Partition, Result};
 use serde::{Deserialize, Serialize};
 
 use super::file::{ParquetFile, folder_value};
@@ -15,8 +14,10 @@ use super::range_filter::{RangeFilter, Verdict};
 use crate::base::damage::is_damage;
 use crate::base::{parallel, url};
 use crate::input::cuts::{Cores, Cut};
-use crate::input::{self, ColumnRange, FileSplit, Files, InputFile, RangedReader};
-use crate::input::{Open, SourcePlan, SourceSplit, Splits, read_in_turn};
+use crate::input::{
+    self, ColumnRange, FileSplit, Files, InputFile, Open, RangedReader, SourcePlan, SourceSplit,
+    Splits, read_in_turn,
+};
 
 /// A distant file of this size comes whole in about the time of a second request.
 const SMALL_FILE_BYTES: u64 = 512 << 10;

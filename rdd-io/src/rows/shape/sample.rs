@@ -208,6 +208,10 @@ impl<'de> MapAccess<'de> for ByName<'_> {
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Finding> {
         seed.deserialize(self.1)
     }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.0.len())
+    }
 }
 
 /// So many samples.
@@ -225,6 +229,10 @@ impl<'de> SeqAccess<'de> for ByPosition<'_> {
         }
         *self.0 -= 1;
         seed.deserialize(self.1).map(Some)
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(*self.0)
     }
 }
 

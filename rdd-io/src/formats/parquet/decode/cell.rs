@@ -217,10 +217,12 @@ impl<'a> Cell<'a> {
     /// A key, as the name of a field or a variant.
     fn name(self, expected: &dyn Expected) -> Result<Plain<'a>> {
         let cell = self.present()?;
-        match (cell.column, cell.offer(Want::Text)?) {
-            (Column::Folder(text), _) => Ok(Plain::Text(Cow::Borrowed(text))),
-            (_, Offer::Plain(value)) => Ok(value),
-            (_, Offer::Entries(_)) => Err(ValueError::invalid_type(Unexpected::Map, expected)),
+        if let Column::Folder(text) = cell.column {
+            return Ok(Plain::Text(Cow::Borrowed(text)));
+        }
+        match cell.offer(Want::Text)? {
+            Offer::Plain(value) => Ok(value),
+            Offer::Entries(_) => Err(ValueError::invalid_type(Unexpected::Map, expected)),
             _ => Err(ValueError::invalid_type(Unexpected::Seq, expected)),
         }
     }
