@@ -7,6 +7,8 @@ mod metered;
 mod records;
 mod spare;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod typed;
 
 pub(crate) use batch::{Batch, Chunk, Drain};
