@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::time::{Duration, Instant};
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 use rdd::prelude::*;
@@ -70,6 +71,11 @@ fn a_job_that_fails_leaves_nothing() {
     let rows = table.ctx.parallelize(sales(0..30), 6);
     let outside = rows.save_as_delta_with(&table.path, by_day().replace_partitions("day", [0, 1]));
     assert_fails(outside, &["2 for `day`", "replace_partitions"]);
+    // The action does not wait for its other tasks, which take their files back as they stop.
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while table.files() != before && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(10));
+    }
     assert_eq!((table.files(), table.open().version()), (before, 0));
 }
 

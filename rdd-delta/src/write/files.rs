@@ -78,6 +78,8 @@ pub(crate) fn write_files(
     }));
     let result = write_partitioned(task, pieces, &files).and_then(|()| files.borrow_mut().close());
     let result = result.and(files.borrow_mut().closing.finish().1);
+    // A job that has failed meanwhile may have looked for its files before the last was there.
+    let result = result.and_then(|()| task.check_cancelled());
     let written = mem::take(&mut files.borrow_mut().written);
     if result.is_err() {
         let urls = Vec::from_iter(written.iter().flat_map(|file| location.resolve(&file.path)));
