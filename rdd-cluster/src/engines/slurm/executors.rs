@@ -1,5 +1,6 @@
 //! Keeps an `srun` running for each executor of one context.
 
+use std::collections::HashMap;
 use std::process::{Command, ExitStatus};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -36,7 +37,9 @@ pub struct Executors {
     seats: Vec<Seat>,
     /// How many seats to keep filled.
     wanted: usize,
-    /// Those of lost and draining executors, until they have ended.
+    /// Those of draining executors, by name.
+    draining: HashMap<String, Srun>,
+    /// Those of lost executors, until they have ended.
     leaving: Vec<Srun>,
     bundle: Bundle,
     group: Group,
@@ -63,6 +66,7 @@ impl Executors {
         let mut executors = Self {
             seats: nodes.into_iter().map(|node| Seat { node, ..Seat::default() }).collect(),
             wanted: spec.executors().unwrap_or(size.executors),
+            draining: HashMap::new(),
             leaving: Vec::new(),
             bundle: Bundle::new(spec, size.cores)?,
             group: Group::new()?,
@@ -168,7 +172,7 @@ impl Deployment for Executors {
 
     fn executor_leaving(&mut self, name: &str) {
         let srun = self.vacate(name);
-        self.leaving.extend(srun);
+        self.draining.extend(srun.map(|srun| (name.to_owned(), srun)));
     }
 
     fn cause_of_loss(&mut self, name: &str) -> Option<String> {
@@ -189,7 +193,7 @@ impl Deployment for Executors {
             return;
         };
         self.last_lost_node = Some(node.to_owned());
-        if let Some(mut srun) = self.vacate(name) {
+        if let Some(mut srun) = self.vacate(name).or_else(|| self.draining.remove(name)) {
             srun.dismiss();
             self.leaving.push(srun);
         }
@@ -228,6 +232,7 @@ impl Deployment for Executors {
 impl Drop for Executors {
     fn drop(&mut self) {
         self.leaving.extend(self.seats.iter_mut().filter_map(|seat| seat.srun.take()));
+        self.leaving.extend(self.draining.drain().map(|(_, srun)| srun));
         self.leaving.iter_mut().for_each(Srun::dismiss);
         while !self.leaving.is_empty() {
             thread::sleep(POLL_INTERVAL);
