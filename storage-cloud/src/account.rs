@@ -10,6 +10,7 @@ use object_store::ClientOptions;
 use rdd_async::Blocking;
 use rdd_async::storage::{Connect, ObjectStorage};
 use rdd_core::Error;
+use rdd_core::plumbing::settings;
 use rdd_core::storage::Lender;
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +60,7 @@ where
     }
 
     pub(crate) fn is_on(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
+        self.get(name).and_then(settings::truth) == Some(true)
     }
 
     /// Those that the client knows, under its keys for them.

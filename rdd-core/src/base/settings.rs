@@ -49,11 +49,16 @@ pub fn positive<T: FromStr + PartialOrd + Default>(name: &str) -> Result<Option<
 
 /// A switch.
 pub fn flag(name: &str) -> Result<Option<bool>> {
-    parsed(name, "true or false", |text| match text.to_ascii_lowercase().as_str() {
+    parsed(name, "true or false", truth)
+}
+
+/// The value of a switch.
+pub fn truth(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
         "1" | "true" | "yes" | "on" => Some(true),
         "0" | "false" | "no" | "off" => Some(false),
         _ => None,
-    })
+    }
 }
 
 /// A number of bytes above zero. As in Spark, `k`, `m` and `g` are powers of 1,024.
