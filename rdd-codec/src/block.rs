@@ -3,7 +3,7 @@
 //! | Bytes | Holds |
 //! |---|---|
 //! | 4 | the CRC-32 of all that follows; 0 until the block is sealed |
-//! | 1 | flags: `TAGGED`, `COMPRESSED`, `NARROWED`, `DESCRIBED` |
+//! | 1 | flags: `TAGGED`, `COMPRESSED`, `DESCRIBED` |
 //! | 8 | the number of records |
 //! | 8 | the length of the encoded records, uncompressed |
 //! | 4 | only if compressed: the CRC-32 that the block had before |
@@ -11,13 +11,11 @@
 //! | | only if `DESCRIBED`: the paths of the described values, 8 bytes each, and their number |
 
 use std::borrow::Cow;
-use std::cell::Cell;
 
 use bytes::{BufMut, Bytes, BytesMut};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::narrow::{Narrowing, widen};
 use crate::packed::Path;
 use crate::primitives::Input;
 use crate::records::{Decoded, Read, Slice};
@@ -28,18 +26,8 @@ const CHECKSUM_BYTES: usize = 4;
 pub const HEADER_BYTES: usize = CHECKSUM_BYTES + 1 + 8 + 8;
 pub(crate) const TAGGED: u8 = 1;
 const COMPRESSED: u8 = 2;
-/// A block that is compressed has been narrowed, and not passed through LZ4.
-const NARROWED: u8 = 4;
 /// Some values of its packed records are tagged.
-const DESCRIBED: u8 = 8;
-
-const KEPT_BUFFER_BYTES: usize = 2 << 20;
-
-thread_local! {
-    /// Blocks are built here and copied out: growing a fresh buffer for each one costs more in
-    /// page faults than all the encoding.
-    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
-}
+const DESCRIBED: u8 = 4;
 
 /// Whether to compress a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +35,7 @@ thread_local! {
 pub enum Compression {
     /// Leave it as it is.
     Never,
-    /// Narrow its numbers or use LZ4, if that shrinks it enough to repay the time.
+    /// Use LZ4, if that shrinks it enough to repay the time.
     IfItPays,
 }
 
@@ -69,24 +57,22 @@ fn encode(
     size: usize,
     compression: Compression,
 ) -> Result<Bytes> {
-    let mut buffer = BUFFER.try_with(Cell::take).unwrap_or_default();
-    buffer.resize(buffer.len().max(HEADER_BYTES + size), 0);
-    let (len, flags) = match packed::write_records(records, count, &mut buffer, HEADER_BYTES) {
-        Some((len, described)) if described.is_empty() => (len, 0),
+    let mut block = vec![0; HEADER_BYTES + size];
+    let flags = match packed::write_records(records, count, &mut block, HEADER_BYTES) {
         Some((len, described)) => {
-            buffer.truncate(len);
-            let flags = append_paths(&mut buffer, &described);
-            (buffer.len(), flags)
+            block.truncate(len);
+            append_paths(&mut block, &described)
         }
         None => {
-            buffer.truncate(HEADER_BYTES);
-            tagged::write_records(records, count, &mut buffer)?;
-            (buffer.len(), TAGGED)
+            block.truncate(HEADER_BYTES);
+            tagged::write_records(records, count, &mut block)?;
+            TAGGED
         }
     };
-    write_header(&mut buffer[..len], flags, count);
-    seal(&mut buffer[..len]);
-    Ok(take_block(buffer, len, compression))
+    write_header(&mut block, flags, count);
+    seal(&mut block);
+    let smaller = (compression == Compression::IfItPays).then(|| compressed(&block));
+    Ok(into_bytes(smaller.flatten().unwrap_or(block)))
 }
 
 /// Decodes the records of a block, or fails if it is damaged or one of them has changed.
@@ -252,47 +238,20 @@ pub(crate) fn write_header(block: &mut [u8], flags: u8, count: usize) {
     header.put_u64_le(plain_len as u64);
 }
 
-/// Takes the block at the start of the buffer, and keeps the buffer for the next one.
-fn take_block(mut buffer: Vec<u8>, len: usize, compression: Compression) -> Bytes {
-    let smaller = match compression {
-        Compression::Never => None,
-        Compression::IfItPays => compressed(&buffer[..len]),
-    };
-    if buffer.capacity() > KEPT_BUFFER_BYTES {
-        buffer.truncate(len);
-        return into_bytes(smaller.unwrap_or(buffer));
-    }
-    let block = smaller.unwrap_or_else(|| buffer[..len].to_vec());
-    // This fails only while the thread is ending.
-    let _ = BUFFER.try_with(|kept| kept.set(buffer));
-    into_bytes(block)
-}
-
 /// Gives back spare capacity, since the memory budget counts a block by its length.
 fn into_bytes(block: Vec<u8>) -> Bytes {
-    block.into_boxed_slice().into()
+    // Not `shrink_to_fit`, as an allocator may keep the block that it has.
+    if block.len() < block.capacity() { Bytes::copy_from_slice(&block) } else { block.into() }
 }
 
 fn compressed(block: &[u8]) -> Option<Vec<u8>> {
     let (header, plain) = Header::parse(block)?;
-    if header.flags & COMPRESSED != 0 {
+    if header.flags & COMPRESSED != 0 || !compress::pays(plain) {
         return None;
     }
-    let start = |flags| {
-        let mut start = [&block[..HEADER_BYTES], &block[..CHECKSUM_BYTES]].concat();
-        start[CHECKSUM_BYTES] |= flags;
-        start
-    };
-    let mut smaller;
-    if let Some(narrowing) = Narrowing::of(plain, header.count) {
-        smaller = start(COMPRESSED | NARROWED);
-        narrowing.write(&mut smaller);
-    } else if compress::pays(plain) {
-        smaller = start(COMPRESSED);
-        compress::compress(plain, &mut smaller);
-    } else {
-        return None;
-    }
+    let mut smaller = [&block[..HEADER_BYTES], &block[..CHECKSUM_BYTES]].concat();
+    smaller[CHECKSUM_BYTES] |= COMPRESSED;
+    compress::compress(plain, &mut smaller);
     seal(&mut smaller);
     (smaller.len() < block.len()).then_some(smaller)
 }
@@ -300,12 +259,9 @@ fn compressed(block: &[u8]) -> Option<Vec<u8>> {
 /// The encoded records of a block.
 fn open(block: &[u8]) -> Result<(Header, Cow<'_, [u8]>)> {
     let (header, stored) = Header::whole(block)?;
-    if header.flags & COMPRESSED == 0 {
-        return Ok((header, stored.into()));
-    }
-    let plain = match header.flags & NARROWED {
-        0 => compress::decompress(stored, header.plain_len)?,
-        _ => widen(stored, header.plain_len, header.count)?,
+    let encoded = match header.flags & COMPRESSED {
+        0 => stored.into(),
+        _ => compress::decompress(stored, header.plain_len)?.into(),
     };
-    Ok((header, plain.into()))
+    Ok((header, encoded))
 }

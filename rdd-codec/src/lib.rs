@@ -28,11 +28,9 @@ mod compress;
 mod error;
 mod field_order;
 mod heap;
-mod narrow;
 mod native;
 mod nesting;
 mod packed;
-mod prefetch;
 mod primitives;
 mod records;
 mod scatter;
@@ -51,8 +49,6 @@ pub use heap::heap_bytes;
 pub use native::{Native, NativeType};
 #[doc(hidden)]
 pub use native::{as_numbers, is_reversed, made_as, visit_numbers};
-#[doc(hidden)]
-pub use prefetch::{prefetch, prefetch_bytes};
 #[doc(hidden)]
 pub use primitives::push_within;
 pub use records::from_slice_checked;

@@ -5,7 +5,6 @@
 
 use std::hash::{BuildHasher, Hasher};
 use std::mem::take;
-use std::ptr::slice_from_raw_parts;
 
 use bytes::Bytes;
 use foldhash::fast::FixedState;
@@ -14,7 +13,6 @@ use serde::de::DeserializeOwned;
 
 use crate::block::{HEADER_BYTES, TAGGED, append_paths, seal, write_header};
 use crate::packed::{Branches, Path, Shapes, Verdict, Written, write_checked};
-use crate::prefetch::{prefetch, prefetch_bytes};
 use crate::primitives::Input;
 use crate::records::Slice;
 use crate::{Result, tagged};
@@ -24,12 +22,6 @@ const FIRST_BUFFER_BYTES: usize = 128;
 /// Small enough to stay in the CPU's first cache.
 const STAGE_BYTES: usize = 8 << 10;
 const KEPT_STAGE_BYTES: usize = 64 << 10;
-
-/// A record of up to this length is copied with what follows it, which needs no call.
-const SHORT_BYTES: usize = 32;
-
-/// The CPU cannot follow so many buckets by itself, so each is prefetched this far past its end.
-const AHEAD_BYTES: usize = 64;
 
 /// An open block for each of some buckets. All records must have one type.
 pub struct Scatter {
@@ -93,7 +85,7 @@ impl Scatter {
     }
 
     /// Leaves out the checksums, for [`seal_block`](crate::seal_block) to add where they are needed.
-    /// Writing and checking them is about 5% of a job that shuffles numbers.
+    /// Writing and checking them is 3 to 5% of a job that mostly shuffles.
     #[must_use]
     pub fn unsealed(mut self) -> Self {
         self.buckets.seals = false;
@@ -128,8 +120,7 @@ impl Scatter {
         let mut done = 0;
         self.stage.resize(self.stage.len().max(STAGE_BYTES), 0);
         while done < buckets.len() {
-            let room = self.stage.len() - SHORT_BYTES;
-            let (room, rest) = (&mut self.stage[..room], done..buckets.len());
+            let (room, rest) = (&mut self.stage, done..buckets.len());
             let (written, verdict) = write_checked(records, rest, room, &mut self.branches);
             self.buckets.add_run(&self.stage, &self.branches.ends[..written], &buckets[done..]);
             done += written;
@@ -198,22 +189,10 @@ impl Scatter {
 #[inline(always)]
 fn hash_of(record: &[u8]) -> u64 {
     let mut hasher = FixedState::default().build_hasher();
-    // The hasher is inlined only for up to 16 bytes.
-    match record.split_first_chunk::<16>() {
-        Some((first, rest)) if (1..=16).contains(&rest.len()) => {
-            hasher.write(first);
-            hasher.write(rest);
-        }
-        _ => hasher.write(record),
-    }
+    hasher.write(record);
     // A sum of hashes needs each to be mixed once more.
     hasher.write_u8(1);
     hasher.finish()
-}
-
-#[inline(always)]
-fn ahead_of(buffer: &[u8]) -> *const u8 {
-    buffer.as_ptr_range().end.wrapping_add(AHEAD_BYTES)
 }
 
 #[inline]
@@ -223,7 +202,7 @@ fn extend(fingerprint: u64, hash: u64, in_order: bool) -> u64 {
 }
 
 impl Buckets {
-    /// Copies the records that end at `ends` in `stage`, which has [`SHORT_BYTES`] to spare.
+    /// Copies the records that end at `ends` in `stage`.
     fn add_run(&mut self, stage: &[u8], ends: &[usize], buckets: &[usize]) {
         let width = ends.first().map_or(0, |end| *end);
         let is_even = || ends.array_windows().fold(true, |all, [a, b]| all & (b - a == width));
@@ -239,12 +218,11 @@ impl Buckets {
     }
 
     /// For records of a few numbers, which are hashed and copied without a look at their length.
+    /// `packed/numbers.rs` has the gain.
     #[inline(never)]
     fn add_even<const WIDTH: usize>(&mut self, stage: &[u8], buckets: &[usize]) {
         for (record, &bucket) in stage.as_chunks::<WIDTH>().0.iter().zip(buckets) {
-            let buffer = &mut self.make_way(bucket, WIDTH, hash_of(record)).buffer;
-            prefetch(ahead_of(buffer));
-            buffer.extend_from_slice(record);
+            self.make_way(bucket, WIDTH, hash_of(record)).buffer.extend_from_slice(record);
         }
     }
 
@@ -253,16 +231,7 @@ impl Buckets {
         let mut start = 0;
         for (&end, &bucket) in ends.iter().zip(buckets) {
             let record = &stage[start..end];
-            let buffer = &mut self.make_way(bucket, record.len(), hash_of(record)).buffer;
-            if record.len() <= SHORT_BYTES {
-                let len = buffer.len() + record.len();
-                prefetch(ahead_of(buffer));
-                buffer.extend_from_slice(&stage[start..start + SHORT_BYTES]);
-                buffer.truncate(len);
-            } else {
-                buffer.extend_from_slice(record);
-                prefetch_bytes(slice_from_raw_parts(ahead_of(buffer), record.len()));
-            }
+            self.make_way(bucket, record.len(), hash_of(record)).buffer.extend_from_slice(record);
             start = end;
         }
     }
@@ -271,8 +240,8 @@ impl Buckets {
     #[inline(always)]
     fn make_way(&mut self, bucket: usize, len: usize, hash: u64) -> &mut OpenBlock {
         let buffer = &self.open[bucket].buffer;
-        if buffer.capacity() - buffer.len() < len.max(SHORT_BYTES) {
-            self.make_room(bucket, len.max(SHORT_BYTES));
+        if buffer.capacity() - buffer.len() < len.max(1) {
+            self.make_room(bucket, len);
         }
         let block = &mut self.open[bucket];
         block.records += 1;

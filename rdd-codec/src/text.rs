@@ -1,5 +1,4 @@
-//! Checks that bytes are text. With `simdutf8` alone, a pair of a word and a number takes 19 ns to
-//! decode and drop, and not 13.
+//! Checks that bytes are text. With `simdutf8` alone, jobs that shuffle words take 6% more CPU time.
 #![allow(unsafe_code)]
 
 /// Longer text repays the start and the end of a vectorised check.

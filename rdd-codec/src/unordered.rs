@@ -31,8 +31,7 @@ fn up_to_parameters(name: &str) -> &str {
 /// Sorts the entries of hash collections by their bytes. It keeps its buffers, as most are small.
 #[derive(Default)]
 pub(crate) struct Sorter {
-    /// Each with its first bytes, which mostly decide.
-    entries: Vec<(u64, Range<usize>)>,
+    entries: Vec<Range<usize>>,
     copy: Vec<u8>,
 }
 
@@ -43,18 +42,10 @@ impl Sorter {
         let (mut bytes, Self { entries, copy }) = (&mut bytes[start..end], self);
         copy.clear();
         copy.extend_from_slice(bytes);
-        copy.extend([0; size_of::<u64>()]);
         entries.clear();
-        entries.extend(bounds.array_windows().map(|&[from, to]| {
-            let first =
-                copy[from - start..].first_chunk().map_or(0, |word| u64::from_be_bytes(*word));
-            let beyond = u64::MAX.checked_shr(8 * (to - from).min(8) as u32).unwrap_or(0);
-            (first & !beyond, from - start..to - start)
-        }));
-        entries.sort_unstable_by(|(left, left_bytes), (right, right_bytes)| {
-            left.cmp(right).then_with(|| copy[left_bytes.clone()].cmp(&copy[right_bytes.clone()]))
-        });
-        for (_, entry) in entries {
+        entries.extend(bounds.array_windows().map(|&[from, to]| from - start..to - start));
+        entries.sort_unstable_by_key(|entry| &copy[entry.clone()]);
+        for entry in entries {
             let target;
             (target, bytes) = bytes.split_at_mut(entry.len());
             target.copy_from_slice(&copy[entry.clone()]);

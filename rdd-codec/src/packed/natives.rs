@@ -36,12 +36,6 @@ pub(super) fn pack<'a>(value: NativeRef, mut room: Room<'a>) -> Result<Room<'a>,
     Ok(room)
 }
 
-/// As [`pack`], with only the code that a `T` needs. `None` if it has no plain form.
-#[inline]
-pub(super) fn pack_as<T: ?Sized>(value: &T, room: &mut Room) -> Option<Result<(), Stop>> {
-    Some(pack_plain(NativeRef::of(value)?.plain()?, room))
-}
-
 /// Fills `slot` from the start of `bytes`, and gives the rest of those. If they start with no mark
 /// of a native value, it does nothing.
 pub(super) fn unpack<'a>(bytes: &'a [u8], slot: NativeSlot) -> Result<&'a [u8]> {

@@ -1,7 +1,8 @@
 //! Writes and reads records that are nothing but numbers, at the speed of a copy.
 //!
 //! The bytes are those of any packed record. But each record has a slot whose width the compiler
-//! knows, so it drops every check.
+//! knows, so it drops every check. Without this and the scatter's `add_even`, a `reduce_by_key` of
+//! numbers takes 5% more CPU time.
 
 use std::any::type_name;
 use std::mem::needs_drop;

@@ -49,23 +49,11 @@ impl<'de> Reader<'de> {
         Self { notes: Some(notes), ..Self::new(bytes) }
     }
 
-    /// Reads a value. A `Vec<u8>` is copied in one piece, where serde would push each byte. A
-    /// `String` or a wide native value is made inline, so that it need not pass through the stack.
+    /// Reads a value. A wide native one is made inline, so that it need not pass through the stack.
+    /// Without that, a job that shuffles UUIDs takes 22% more CPU time.
     #[inline(always)]
     pub fn read<T: Deserialize<'de>>(&mut self) -> Result<T> {
-        if const { size_of::<T>() == size_of::<Vec<u8>>() } {
-            let mut value = None::<T>;
-            if let Ok(bytes) = castaway::cast!(&mut value, &mut Option<Vec<u8>>) {
-                *bytes = Some(self.input.bytes()?.to_vec());
-            } else if let Ok(text) = castaway::cast!(&mut value, &mut Option<String>)
-                && mark::split(self.input.0).is_none()
-            {
-                *text = Some(self.input.text()?.to_owned());
-            }
-            if let Some(value) = value {
-                return Ok(value);
-            }
-        } else if const { matches!(size_of::<T>(), 9..=16) }
+        if const { matches!(size_of::<T>(), 9..=16) }
             && let Some(value) = self.usual()
         {
             return Ok(value);

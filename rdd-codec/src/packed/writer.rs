@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 use std::fmt::Display;
-use std::mem::{needs_drop, take};
+use std::mem::take;
 
 use serde::ser::{self, Serialize};
 
@@ -52,12 +52,6 @@ impl<'a, 'out> Place<'a, 'out> {
             }
         }
         match NativeRef::of(value) {
-            Some(_)
-                if const { !needs_drop::<T>() }
-                    && let Some(written) = natives::pack_as(value, room) =>
-            {
-                written
-            }
             Some(native) => self.write_native(native),
             None => value.serialize(self),
         }

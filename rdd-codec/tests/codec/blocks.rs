@@ -47,35 +47,8 @@ fn compresses_only_where_it_pays() {
 }
 
 #[test]
-fn numbers_take_the_bytes_in_which_they_differ() {
-    let mut random = Pcg64::seed_from_u64(1);
-    for bits in 1..=64_usize {
-        let base: u64 = random.random();
-        let mut record = |_| {
-            let time = base ^ (random.random::<u64>() >> (64 - bits));
-            (time, random.random_range(-200..0_i64), 0.5_f64)
-        };
-        let records: Vec<_> = (0..1000).map(&mut record).collect();
-        let block = encode_block(&records, IfItPays).unwrap();
-        assert!(block.len() < 1000 * (bits.div_ceil(8) + 2) + 100, "{bits}: {}", block.len());
-        assert_eq!(block_checksum(&block), block_checksum(&encode_block(&records, Never).unwrap()));
-        assert!(decode_block::<(u64, i64, f64)>(&block).unwrap() == records);
-    }
-}
-
-#[test]
-fn records_of_unequal_size_may_look_like_a_table() {
-    let records: Vec<_> = (0..200).map(|n| vec![0_u8; [7, 23][n % 2]]).collect();
-    let block = encode_block(&records, IfItPays).unwrap();
-    assert!(block.len() < 200 * 4);
-    assert_eq!(decode_block::<Vec<u8>>(&block).unwrap(), records);
-}
-
-#[test]
 fn every_flip_cut_and_addition_is_noticed() {
-    let (narrowed, lz4) =
-        (encode_block(&[7_u64; 99], IfItPays), encode_block(&[7_u32; 8000], IfItPays));
-    for block in [encode_block(&[1_u64, 2], Never), narrowed, lz4] {
+    for block in [encode_block(&[1_u64, 2], Never), encode_block(&[7_u32; 8000], IfItPays)] {
         let block = block.unwrap();
         verify_block(&block).unwrap();
         let flips = (0..block.len() * 8).map(|bit| {

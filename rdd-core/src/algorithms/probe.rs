@@ -154,12 +154,10 @@ impl<K: Key, B: Data, P: Data> Probe<K, B, P> {
                     if !self.wanted.matches {
                         continue;
                     }
-                    let more = partners.more;
+                    let (first, more) = (Some(partners.first.clone()), partners.more);
                     if more == END {
-                        let first = Some(clone_inline(&partners.first));
                         put(&mut out, emit(key, first, Some(row)));
                     } else {
-                        let first = Some(partners.first.clone());
                         put(&mut out, emit(key.clone(), first, Some(row.clone())));
                         self.pending = Some((key, Some(row), more));
                         self.follow_chain(&mut out, limit, emit);
@@ -193,7 +191,7 @@ impl<K: Key, B: Data, P: Data> Probe<K, B, P> {
         };
         while *at != END && out.len() < limit {
             let (partner, next) = &self.build.more[*at as usize];
-            put(out, emit(key.clone(), Some(clone_inline(partner)), row.clone()));
+            put(out, emit(key.clone(), Some(partner.clone()), row.clone()));
             *at = *next;
         }
         if *at == END {
@@ -229,17 +227,4 @@ fn put<Out>(out: &mut Vec<Out>, record: Option<Out>) {
     if let Some(record) = record {
         push_within(out, record);
     }
-}
-
-/// As `clone`, but inlined for a `String`, which can then stay in registers. Without it, a join
-/// with strings takes 9% more CPU time with glibc, and 4% with mimalloc.
-#[inline(always)]
-fn clone_inline<T: Clone + 'static>(value: &T) -> T {
-    if const { size_of::<T>() == size_of::<String>() }
-        && let Ok(text) = castaway::cast!(value, &String)
-        && let Ok(copy) = castaway::cast!(String::from(text.as_str()), T)
-    {
-        return copy;
-    }
-    value.clone()
 }

@@ -1,6 +1,8 @@
 //! Sorts records in memory. Those with equal keys keep their order.
 //!
-//! Unless the records are small, their keys' prefixes are sorted in their place.
+//! Unless the records are small, their keys' prefixes are sorted in their place. Comparing keys
+//! takes twice the CPU time for a partition in one lane, and 5% more for the sort of a large table.
+//! Small records gain a fifth by going without prefixes.
 
 use std::cmp::Ordering;
 use std::mem::needs_drop;
@@ -14,11 +16,13 @@ use crate::{Batches, Data};
 const TRIAL_PAIRS: usize = 32;
 
 /// Fewer keys than this with one prefix are compared, rather than told apart by further prefixes.
+/// Without those, a sort of URLs takes 20% more CPU time.
 const MANY_TIES: usize = 8;
 const MOST_PREFIXES: usize = 16;
 
 /// In sorted order, every record is a cache miss, and so is its text. The text is prefetched this
-/// many records ahead, and the record that points to it twice as many.
+/// many records ahead, and the record that points to it twice as many. Without that, the sort of one
+/// large lane takes 27% more CPU time.
 const LEAD: usize = 12;
 
 const PREFETCHED_TEXTS: usize = 6;

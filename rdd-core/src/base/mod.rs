@@ -6,6 +6,7 @@ pub mod events;
 mod ids;
 mod level;
 mod panics;
+mod prefetch;
 pub mod settings;
 mod site;
 
@@ -14,5 +15,5 @@ pub use error::{Error, ErrorKind, Result};
 pub use ids::{CacheId, ExecutorId, JobId, RddId, ShuffleId, StageId, TaskId, ValueId};
 pub use level::StorageLevel;
 pub(crate) use panics::catch;
-pub(crate) use rdd_codec::{prefetch, prefetch_bytes};
+pub(crate) use prefetch::{prefetch, prefetch_bytes};
 pub use site::CallSite;

@@ -57,17 +57,6 @@ impl<T: 'static> Iterator for Records<T> {
     fn size_hint(&self) -> (usize, Option<usize>) {
         (self.batch.len(), None)
     }
-
-    /// A loop for each batch, which the compiler can vectorise.
-    fn fold<A, F: FnMut(A, T) -> A>(mut self, mut total: A, mut f: F) -> A {
-        loop {
-            total = std::mem::take(&mut self.batch).fold(total, &mut f);
-            let Some(batch) = self.next_batch() else {
-                return total;
-            };
-            self.batch = batch.into_iter();
-        }
-    }
 }
 
 impl<T: 'static> FusedIterator for Records<T> {}

@@ -56,6 +56,7 @@ impl<K: Ord + Serialize> RangeBounds<K> {
     }
 
     /// Gives each record of a batch its bucket: by its prefix if two comparisons confirm that.
+    /// Searching by the keys costs a sort 6 to 16% more CPU time.
     pub fn router<V>(&self) -> impl FnMut(&[(K, V)], &mut Vec<usize>) {
         // A search among `u128` branches, so it takes only the 64 bits after those that all share.
         let [low, high] = [self.bounds.first(), self.bounds.last()]

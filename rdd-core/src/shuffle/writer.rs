@@ -4,11 +4,11 @@
 use bytes::Bytes;
 use rdd_codec::{HEADER_BYTES, Scatter};
 
-use crate::backend::shuffle::{MapOutputId, Residence};
+use crate::backend::shuffle::{MapOutputId, MapOutputWriter, Residence};
 use crate::batches::{Batch, MAX_BATCH, Scatterer, Stream};
 use crate::protocol::{BucketSizes, ShuffleLayout, TaskOutput};
 use crate::task::Reservation;
-use crate::worker::{Resident, StoredOutput};
+use crate::worker::{Resident, store_block};
 use crate::{Batches, Data, Error, Partition, Result, TaskContext};
 
 /// The size of a block, if there are few buckets. With many, blocks are smaller, so that the open
@@ -60,7 +60,7 @@ struct MapWriter {
     /// The bytes of the records of each bucket in the runs so far, ascending. Empty buckets are left out.
     sizes: Vec<(usize, u64)>,
     reservation: Reservation,
-    store: Option<StoredOutput>,
+    store: Option<Box<dyn MapOutputWriter>>,
     stored_bytes: u64,
 }
 
@@ -122,7 +122,8 @@ impl MapWriter {
             Some(store) => store,
             store => store.insert(outputs.store(self.id, self.layout.buckets())?),
         };
-        let written = run.into_iter().map(|(bucket, block)| store.append(bucket, block));
+        let written =
+            run.into_iter().map(|(bucket, block)| store_block(&mut **store, bucket, block));
         let written = written.sum::<Result<u64>>()?;
         if outputs.residence() == Residence::Overflow {
             self.task.journal().spilled(written);
@@ -146,7 +147,7 @@ impl MapWriter {
             task.journal().note_resident(self.layout.id, output.held.bytes() as i64);
         } else {
             self.store_run(run)?;
-            self.store.take().map_or(Ok(()), StoredOutput::commit)?;
+            self.store.take().map_or(Ok(()), MapOutputWriter::commit)?;
             bytes = self.stored_bytes;
         }
         if residence != Residence::Shared {

@@ -48,15 +48,11 @@ impl Iterator for BucketBlocks {
 }
 
 impl OutputCursor {
-    pub(super) fn new(
-        id: MapOutputId,
-        resident: Option<&Arc<Resident>>,
-        position: Option<usize>,
-    ) -> Self {
+    pub(super) fn new(id: MapOutputId, resident: Option<&Arc<Resident>>) -> Self {
         Self {
             id,
             resident: resident.map(Arc::downgrade).unwrap_or_default(),
-            position,
+            position: None,
             ahead: None,
         }
     }
@@ -64,7 +60,7 @@ impl OutputCursor {
     /// For an output in a shared store. It reads up to `limit` bytes ahead, which `held` counts.
     pub fn shared(id: MapOutputId, limit: u64, held: Held) -> Self {
         let ahead = Some(Box::new(Ahead { buckets: VecDeque::new(), limit, held }));
-        Self { ahead, ..Self::new(id, None, None) }
+        Self { ahead, ..Self::new(id, None) }
     }
 
     /// The blocks of the first of `buckets`. The others are to follow.

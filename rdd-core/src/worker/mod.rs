@@ -10,7 +10,6 @@ mod machine;
 mod outputs;
 mod parcels;
 mod resident;
-mod stored;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -23,10 +22,9 @@ pub(crate) use cursor::OutputCursor;
 pub(crate) use entry::{Content, Entry, Pedigree, Sum};
 pub(crate) use journal::{Failure, Journal};
 pub use machine::default_memory;
-pub(crate) use outputs::MapOutputs;
+pub(crate) use outputs::{MapOutputs, store_block};
 use parcels::Parcels;
 pub(crate) use resident::Resident;
-pub(crate) use stored::StoredOutput;
 
 use crate::backend::Backends;
 use crate::protocol::{CancelFlag, Messages, Remote, Request, Resource, single};

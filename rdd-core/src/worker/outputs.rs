@@ -6,11 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 
+use bytes::Bytes;
 use rdd_sync::Mutex;
 
 use super::cursor::lane_by_lane;
-use super::{Journal, OutputCursor, Resident, StoredOutput};
-use crate::backend::shuffle::{MapOutputId, Residence, ShuffleStore};
+use super::{Journal, OutputCursor, Resident};
+use crate::backend::shuffle::{MapOutputId, MapOutputWriter, Residence, ShuffleStore};
 use crate::protocol::{MapLocation, Message, Messages, Selection, ShuffleLayout};
 use crate::{Error, ExecutorId, Result, ShuffleId};
 
@@ -33,10 +34,8 @@ struct HeldShuffle {
     outputs: Vec<(MapOutputId, Option<Arc<Resident>>)>,
     /// The positions of the outputs that have records for most partitions.
     dense: Vec<u32>,
-    /// For each partition, those of the other outputs that have records for it, each with the
-    /// position of its first block there, if it is in memory. A search for that would miss the
-    /// CPU's cache at every step.
-    sparse: Vec<Vec<(u32, u32)>>,
+    /// For each partition, those of the other outputs that have records for it.
+    sparse: Vec<Vec<u32>>,
     /// The locations that were last asked about, and their holders.
     holders: Option<(Weak<[MapLocation]>, Arc<Holders>)>,
 }
@@ -50,8 +49,8 @@ impl MapOutputs {
     }
 
     /// Starts to write an output to the store.
-    pub fn store(&self, id: MapOutputId, buckets: usize) -> Result<StoredOutput> {
-        self.store.writer(id, buckets).map(StoredOutput::new)
+    pub fn store(&self, id: MapOutputId, buckets: usize) -> Result<Box<dyn MapOutputWriter>> {
+        self.store.writer(id, buckets)
     }
 
     pub fn residence(&self) -> Residence {
@@ -78,8 +77,7 @@ impl MapOutputs {
         } else if !occupied.is_empty() {
             shuffle.sparse.resize_with(partitions, Vec::new);
             for &partition in occupied {
-                let first = resident.as_ref().map(|it| it.position_of(partition * layout.lanes));
-                shuffle.sparse[partition].push((position as u32, first.unwrap_or(0) as u32));
+                shuffle.sparse[partition].push(position as u32);
             }
         }
         shuffle.outputs.push((id, resident.map(Arc::new)));
@@ -111,20 +109,12 @@ impl MapOutputs {
         let state = self.state.lock();
         let shuffle = state.shuffles.get(&layout.id).filter(|it| it.outputs.len() >= expected);
         let shuffle = shuffle.ok_or_else(|| Error::other("map outputs are gone"))?;
-        let dense = shuffle.dense.iter().map(|&output| (output, None));
         let sparse = shuffle.sparse.get(wanted.partition).into_iter().flatten();
-        // Each has a record or two, far from the others. In a loop of their own, the misses overlap.
-        for &(output, first) in sparse.clone() {
-            if let (_, Some(resident)) = &shuffle.outputs[output as usize] {
-                resident.prefetch(first as usize);
-            }
-        }
-        let outputs = dense.chain(sparse.map(|&(output, first)| (output, Some(first as usize))));
-        let mut cursors = Vec::from_iter(outputs.filter_map(|(output, first)| {
-            let (id, resident) = &shuffle.outputs[output as usize];
-            let first = first.filter(|_| wanted.lanes.start == 0);
-            wanted.maps.contains(&id.map).then(|| OutputCursor::new(*id, resident.as_ref(), first))
-        }));
+        let mut cursors =
+            Vec::from_iter(shuffle.dense.iter().chain(sparse).filter_map(|&output| {
+                let (id, resident) = &shuffle.outputs[output as usize];
+                wanted.maps.contains(&id.map).then(|| OutputCursor::new(*id, resident.as_ref()))
+            }));
         drop(state);
         cursors.sort_by_key(|cursor| cursor.id.map);
         Ok(self.read(layout, wanted, cursors))
@@ -151,7 +141,7 @@ impl MapOutputs {
         let shuffle = state.shuffles.get(&id.shuffle)?;
         let (_, resident) = shuffle.outputs.iter().find(|(other, _)| *other == id)?;
         let (layout, store) = (shuffle.layout?, self.store.clone());
-        let mut cursor = OutputCursor::new(id, resident.as_ref(), None);
+        let mut cursor = OutputCursor::new(id, resident.as_ref());
         let blocks = (0..layout.buckets()).flat_map(move |bucket| {
             let blocks = cursor.read(&*store, bucket..bucket + 1);
             blocks.map(move |block| Ok(Message { tag: bucket as u64, bytes: block? }))
@@ -199,7 +189,7 @@ impl MapOutputs {
         let mut stored = self.store(id, buckets)?;
         let mut written = 0;
         for (position, bucket) in output.buckets().enumerate() {
-            written += stored.append(bucket, output.block_at(position))?;
+            written += store_block(&mut *stored, bucket, output.block_at(position))?;
         }
         task.spilled(written);
         stored.commit()
@@ -213,4 +203,15 @@ impl MapOutputs {
         drop(removed);
         self.store.remove(shuffle);
     }
+}
+
+/// Writes a block, sealed and compressed if that pays, and returns the bytes that it takes.
+pub(crate) fn store_block(
+    to: &mut dyn MapOutputWriter,
+    bucket: usize,
+    plain: Bytes,
+) -> Result<u64> {
+    let block = rdd_codec::compress_block(rdd_codec::seal_block(plain));
+    let bytes = block.len() as u64;
+    to.append(bucket, block).map(|()| bytes)
 }

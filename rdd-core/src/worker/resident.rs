@@ -3,7 +3,6 @@
 use bytes::Bytes;
 
 use super::Held;
-use crate::base::prefetch;
 
 /// A block below this size shares its allocation with its neighbours. A wide shuffle has a record
 /// or two in each bucket, and an allocation for each would take several times their size.
@@ -58,12 +57,6 @@ impl Resident {
 
     pub(super) fn bucket_at(&self, position: usize) -> Option<usize> {
         Some(self.blocks.get(position)?.bucket as usize)
-    }
-
-    /// Starts to load a block into the CPU's cache.
-    pub(super) fn prefetch(&self, position: usize) {
-        let Place { buffer, start, .. } = self.blocks[position];
-        prefetch(self.buffers[buffer as usize].as_ptr().wrapping_add(start as usize));
     }
 
     pub(super) fn block_at(&self, position: usize) -> Bytes {

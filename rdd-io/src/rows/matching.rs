@@ -76,19 +76,3 @@ pub(crate) fn with_nulls(mut folders: Vec<FolderColumn>, record: &Shape) -> Vec<
     }
     folders
 }
-
-/// `a == b`, without the call to `memcmp` that takes most of the time for a short name.
-#[inline]
-pub(crate) fn are_same(a: &str, b: &str) -> bool {
-    fn ends<const N: usize>(text: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
-        (text.first_chunk(), text.last_chunk())
-    }
-    let (a, b) = (a.as_bytes(), b.as_bytes());
-    a.len() == b.len()
-        && match a.len() {
-            2..4 => ends::<2>(a) == ends(b),
-            4..8 => ends::<4>(a) == ends(b),
-            8..=16 => ends::<8>(a) == ends(b),
-            _ => a == b,
-        }
-}

@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use super::dialect::ascii;
 use super::table::{self, header};
-use crate::rows::matching::are_same;
 use crate::rows::values::{Content, Row, RowCell};
 use crate::{SaveOptions, output};
 
@@ -88,7 +87,7 @@ impl Table {
 fn are_in_order(cells: &[RowCell], columns: &[Option<Cow<'static, str>>]) -> bool {
     cells.len() == columns.len()
         && cells.iter().zip(columns).all(|(cell, column)| match (&cell.name, column) {
-            (Some(name), Some(column)) => are_same(name, column),
+            (Some(name), Some(column)) => name == column,
             (name, column) => name == column,
         })
 }

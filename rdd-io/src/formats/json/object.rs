@@ -16,7 +16,7 @@ pub(super) struct Object<'a, 'de, A> {
     copied_key: String,
     source: NextValue<'a, 'de>,
     /// The fields, and after them the folders, that have had their value.
-    served: Served,
+    served: Vec<usize>,
     /// The entries whose key is only like a field's name. They wait, since the exact key wins.
     alike: Vec<(usize, &'de RawValue)>,
 }
@@ -56,7 +56,7 @@ impl<'a, 'de, A: MapAccess<'de>> Object<'a, 'de, A> {
                 notes.keys.borrow_mut().role(fields, self.key())
             };
             match role {
-                Role::Exact(field) => self.served.add(field),
+                Role::Exact(field) => self.served.push(field),
                 Role::Other => {}
                 Role::Alike(field) => {
                     self.set_aside(field)?;
@@ -79,7 +79,7 @@ impl<'a, 'de, A: MapAccess<'de>> Object<'a, 'de, A> {
     #[inline(never)]
     fn note_folder(&mut self) {
         if let Some(folder) = self.json.folders.iter().position(|(name, _)| name == self.key()) {
-            self.served.add(self.json.fields.len() + folder);
+            self.served.push(self.json.fields.len() + folder);
         }
     }
 
@@ -87,18 +87,19 @@ impl<'a, 'de, A: MapAccess<'de>> Object<'a, 'de, A> {
     fn advance_past_object(&mut self) -> bool {
         let Lenient { fields, folders, .. } = self.json;
         // Two keys that are like one field both stay, for the record to refuse.
-        self.alike.retain(|(field, _)| !self.served.has(*field));
+        self.alike.retain(|(field, _)| !self.served.contains(field));
         if let Some((field, value)) = self.alike.pop() {
             (self.key, self.source) = (Some(fields[field]), NextValue::Alike(value));
             self.note_folder();
             return true;
         }
-        let Some(index) = (0..folders.len()).find(|index| !self.served.has(fields.len() + index))
+        let Some(index) =
+            (0..folders.len()).find(|index| !self.served.contains(&(fields.len() + index)))
         else {
             return false;
         };
         let (name, value) = &folders[index];
-        self.served.add(fields.len() + index);
+        self.served.push(fields.len() + index);
         self.key = fields.iter().copied().find(|field| field == name);
         if self.key.is_none() {
             self.copied_key.clone_from(name);
@@ -166,23 +167,5 @@ impl<'de> Visitor<'de> for Key<'_> {
     fn visit_str<E: de::Error>(self, key: &str) -> Result<Self::Value, E> {
         key.clone_into(self.0);
         Ok(None)
-    }
-}
-
-/// A set of numbers that allocates nothing for small ones.
-#[derive(Default)]
-struct Served {
-    small: u64,
-    large: Vec<usize>,
-}
-
-impl Served {
-    #[inline]
-    fn add(&mut self, number: usize) {
-        if number < 64 { self.small |= 1 << number } else { self.large.push(number) }
-    }
-
-    fn has(&self, number: usize) -> bool {
-        if number < 64 { self.small >> number & 1 == 1 } else { self.large.contains(&number) }
     }
 }

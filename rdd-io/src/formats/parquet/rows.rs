@@ -129,7 +129,8 @@ pub(super) fn make_records<T: DeserializeOwned>(
     records: &mut Vec<T>,
 ) -> Result<(), (usize, ValueError)> {
     let read = |row| T::deserialize(Cell { column, row });
-    // Moving a record right after its fields were stored one by one stalls the CPU.
+    // Moving a record right after its fields were stored one by one stalls the CPU, which costs a job
+    // on two numbers 21% more CPU time.
     while rows.len() >= 4 {
         let row = rows.start;
         match (read(row), read(row + 1), read(row + 2), read(row + 3)) {

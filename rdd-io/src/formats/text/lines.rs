@@ -243,7 +243,8 @@ impl Lines {
         self.checked.get(self.line.start - self.checked_start..self.line.end - self.checked_start)
     }
 
-    /// Checks the current line and all whole lines after it in the buffer, in one pass.
+    /// Checks the current line and all whole lines after it in the buffer, in one pass. Line by line,
+    /// a word count takes 7% more CPU time.
     fn check_chunk(&mut self) -> Option<&str> {
         if self.line.len() > LONG_LINE_BYTES
             && let Ok(line) = simdutf8::basic::from_utf8(&self.buffer[self.line.clone()])

@@ -9,7 +9,6 @@ use serde::de::value::Error;
 use serde::ser::{self, Error as _, Impossible, Serialize, Serializer};
 
 use super::{Iso, Known, KnownKind, SOME_NULL, float_word};
-use crate::rows::matching::are_same;
 
 /// The cells of one record. Nested tuples and structs lie side by side, unless a field holds them.
 #[derive(Default)]
@@ -71,7 +70,7 @@ impl Row {
 
     fn skips_field(&mut self) -> bool {
         let mut wanted = self.only.iter().flatten();
-        self.field.take_if(|field| !wanted.any(|name| are_same(name, field))).is_some()
+        self.field.take_if(|field| !wanted.any(|name| name == field)).is_some()
     }
 
     /// Serializes a value that may be a field's.

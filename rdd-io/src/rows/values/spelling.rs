@@ -27,7 +27,8 @@ impl Moment {
     }
 }
 
-/// The spelling of most programs, which has its digits in fixed places.
+/// The spelling of most programs, which has its digits in fixed places. Without this, CSV with dates
+/// takes 6 to 24% more CPU time.
 #[inline(always)]
 pub(super) fn iso(text: &[u8]) -> Option<Moment> {
     let (date, rest) = text.split_first_chunk()?;

@@ -26,7 +26,8 @@ pub(crate) enum Binding {
     List(Box<Binding>),
     Group {
         members: Vec<BoundChild>,
-        /// Whether `members` are exactly the fields of a struct that takes them in order.
+        /// Whether `members` are exactly the fields of a struct that takes them in order. By
+        /// name, a job that mostly reads takes 65 to 93% more CPU time.
         positional: bool,
     },
     /// The only column of the file is the record.

@@ -3,7 +3,6 @@
 use serde::ser::{self, Serialize};
 
 use super::builder::{Builder, Ends, Gathered};
-use crate::rows::matching::are_same;
 use crate::rows::values::{Result, ValueError};
 
 #[cold]
@@ -85,7 +84,7 @@ impl ser::SerializeStruct for Group<'_> {
     #[inline]
     fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result {
         while let Some(child) = self.0.next() {
-            if are_same(&child.name, key) {
+            if *child.name == *key {
                 return child.push(value);
             }
             if self.0.as_slice().iter().all(|later| later.name != key) {

@@ -50,7 +50,8 @@ impl Typed {
         Self { kind, values, parts: None }
     }
 
-    /// Returns `false` if the value needs a closer look, as text.
+    /// Returns `false` if the value needs a closer look, as text. Taking all decimals as text costs
+    /// a save 5 to 10% more CPU time.
     #[inline]
     pub fn push_native(&mut self, native: Native) -> Result<bool> {
         match (&mut self.values, native) {
