@@ -300,7 +300,7 @@ fn one_day_of_a_thousand_is_listed_and_opened_alone() {
         // A listing without a delimiter goes to every depth.
         let goes_deep = |line: &&String| match line.contains("list-type") {
             true => !line.contains("delimiter"),
-            false => line.contains("/f") || line.contains("/part-"),
+            false => ["/f ", "/f.json", "/part-"].iter().any(|file| line.contains(file)),
         };
         assert!(made.iter().filter(goes_deep).all(|line| line.contains(only)), "{made:#?}");
     };
