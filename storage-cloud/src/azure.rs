@@ -5,6 +5,7 @@ use object_store::azure::{
 };
 use rdd_async::async_trait;
 use rdd_async::storage::{Abilities, Connect};
+use rdd_core::plumbing::settings;
 use rdd_core::storage::Lender;
 use rdd_core::{Bytes, Error, Result};
 
@@ -60,7 +61,8 @@ impl Azure {
             [(Key::AccountName, "AZURE_STORAGE_ACCOUNT"), (Key::AccessKey, "AZURE_STORAGE_KEY")];
         let usual = usual.into_iter().filter_map(|(key, name)| Some((key, self.get(name)?)));
         let mut given = Vec::from_iter(connection.chain(usual).chain(self.for_client()));
-        given.retain(|(_, value)| !["false", "0"].contains(&&*value.to_lowercase()));
+        // The client takes `n` for false too.
+        given.retain(|(_, it)| settings::truth(it) != Some(false) && !it.eq_ignore_ascii_case("n"));
         given
     }
 }
