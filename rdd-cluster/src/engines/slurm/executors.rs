@@ -193,7 +193,12 @@ impl Deployment for Executors {
             return;
         };
         self.last_lost_node = Some(node.to_owned());
-        if let Some(mut srun) = self.vacate(name).or_else(|| self.draining.remove(name)) {
+        let (mut drained, start) = (self.draining.remove(name), Instant::now());
+        // One that has drained well ends by itself, which Slurm records as completed.
+        while start.elapsed() < EXIT_TIME && drained.as_mut().is_some_and(|it| !it.has_left()) {
+            thread::sleep(POLL_INTERVAL);
+        }
+        if let Some(mut srun) = self.vacate(name).or(drained) {
             srun.dismiss();
             self.leaving.push(srun);
         }
