@@ -85,11 +85,7 @@ impl Table {
 }
 
 fn are_in_order(cells: &[RowCell], columns: &[Option<Cow<'static, str>>]) -> bool {
-    cells.len() == columns.len()
-        && cells.iter().zip(columns).all(|(cell, column)| match (&cell.name, column) {
-            (Some(name), Some(column)) => name == column,
-            (name, column) => name == column,
-        })
+    cells.iter().map(|cell| &cell.name).eq(columns)
 }
 
 fn write_line<'a>(
