@@ -1,4 +1,5 @@
-//! When to start executors again, and when to give up: one policy for every built-in launcher.
+//! When to start executors again, and when to give up: one policy for local processes,
+//! Kubernetes and Slurm. On Ray, the job that holds the executors starts them again itself.
 //!
 //! Executors are started in rounds, and the pause after a round doubles while they fail. A launcher
 //! gives up only if none has ever joined, which points to a mistake in the set-up. Later failures

@@ -3,8 +3,8 @@
 //! When memory runs out, the later half of the keys is moved to disk and no new key is admitted.
 //! The keys that stay are finished in memory; each spilled part is then aggregated in the same
 //! way. Every pass finishes at least one key, so this ends even if all hashes collide. A key's
-//! values are always added one by one and in order, so a spill changes no combiner, only the
-//! order of the keys.
+//! values are always added one by one and in order, so a spill changes only the order of the keys,
+//! and what serde leaves out of a record.
 
 use super::Reducer;
 use super::combiner::{Combiner, Combining};
