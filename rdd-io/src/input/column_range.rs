@@ -14,13 +14,13 @@ use crate::rows::values::{Content, Known, KnownKind, Moment, Row};
 pub struct ColumnRange {
     /// With dots between the names that lead to a part of a struct.
     pub column: String,
-    start: Bound<Value>,
-    end: Bound<Value>,
+    start: Bound<RangeEnd>,
+    end: Bound<RangeEnd>,
 }
 
 /// Text stands for a number or a time in a column of those.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Value {
+struct RangeEnd {
     domain: Domain,
     text: String,
 }
@@ -32,7 +32,7 @@ enum Domain {
     Texts,
 }
 
-impl Value {
+impl RangeEnd {
     fn of<V: Serialize>(value: &V) -> Option<Self> {
         let mut row = Row::default();
         row.field = Some("bound".into());
@@ -68,7 +68,7 @@ impl ColumnRange {
     pub(super) fn new<V: Serialize>(column: String, range: impl RangeBounds<V>) -> Result<Self> {
         let bound = |bound: Bound<&V>| {
             transpose(bound.map(|value| {
-                Value::of(value).ok_or_else(|| {
+                RangeEnd::of(value).ok_or_else(|| {
                     Error::invalid_input(format!(
                         "the range for `{column}` has an end with no order"
                     ))
@@ -122,7 +122,7 @@ impl ColumnRange {
         domain: Domain,
         parse: impl Fn(&str) -> Option<T>,
     ) -> Result<(Bound<T>, Bound<T>)> {
-        let convert = |end: &Value| {
+        let convert = |end: &RangeEnd| {
             let may_fit = end.domain == domain || end.domain == Domain::Texts;
             may_fit.then(|| parse(&end.text)).flatten().ok_or_else(|| {
                 let kind = if domain == Domain::Times { "dates or timestamps" } else { "numbers" };

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rdd_core::{Error, Result};
 use serde::Serialize;
 
-use super::picker::{Picker, Value};
+use super::picker::{PickedField, Picker};
 use super::plan::{Mode, WritePlan};
 use crate::base::key_value::{KeyKind, KeyValue};
 use crate::tables::hive;
@@ -16,7 +16,7 @@ pub(crate) type FolderId = usize;
 
 pub(crate) struct Folders {
     picker: Picker,
-    by_values: HashMap<Vec<Value>, FolderId>,
+    by_values: HashMap<Vec<PickedField>, FolderId>,
     /// The number 1 and the text `1` share a folder.
     by_path: HashMap<String, FolderId>,
     pub(super) paths: Vec<String>,

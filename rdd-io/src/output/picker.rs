@@ -12,14 +12,14 @@ use crate::tables::partitions::spelling;
 
 /// A field as the record has it.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(super) struct Value {
+pub(super) struct PickedField {
     /// `None` if the record has no such field.
     content: Option<Content>,
     kind: Option<KnownKind>,
     text: String,
 }
 
-impl Value {
+impl PickedField {
     /// `None` if the record has no such field.
     pub(super) fn as_key(&self) -> Option<KeyValue> {
         let kind = match (self.content?, self.kind) {
@@ -41,13 +41,13 @@ impl Value {
 pub(super) struct Picker {
     pub keys: Vec<String>,
     /// Those of the last record, one for each key.
-    pub values: Vec<Value>,
+    pub values: Vec<PickedField>,
     row: Row,
 }
 
 impl Picker {
     pub(super) fn new(keys: &[String]) -> Self {
-        let values = vec![Value::default(); keys.len()];
+        let values = vec![PickedField::default(); keys.len()];
         Self { keys: keys.to_vec(), values, row: Row::of_fields(keys) }
     }
 
