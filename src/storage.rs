@@ -34,12 +34,12 @@ pub(crate) fn default_stores() -> Result<Stores> {
         stores.refuse(scheme, "S3 needs the `storage-s3` feature of `rdd-rs`");
     }
     #[cfg(feature = "storage-gcs")]
-    stores.add("gs://", Google::from_env());
+    stores.add("gs://", Google::from_env()?);
     #[cfg(not(feature = "storage-gcs"))]
     stores.refuse("gs://", "Google Cloud Storage needs the `storage-gcs` feature of `rdd-rs`");
     for scheme in ["az://", "abfs://", "abfss://"] {
         #[cfg(feature = "storage-azure")]
-        stores.add(scheme, Azure::from_env());
+        stores.add(scheme, Azure::from_env()?);
         #[cfg(not(feature = "storage-azure"))]
         stores.refuse(scheme, "Azure needs the `storage-azure` feature of `rdd-rs`");
     }

@@ -9,9 +9,9 @@ use std::time::Duration;
 use object_store::ClientOptions;
 use rdd_async::Blocking;
 use rdd_async::storage::{Connect, ObjectStorage};
-use rdd_core::Error;
 use rdd_core::plumbing::settings;
 use rdd_core::storage::Lender;
+use rdd_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::tokens::{Borrowed, Token, Tokens, through_client};
@@ -35,11 +35,12 @@ where
     Self: Connect,
 {
     /// The store that this process's variables describe.
-    pub fn from_env() -> Blocking<ObjectStorage<Self>> {
-        Self::with(
+    pub fn from_env() -> Result<Blocking<ObjectStorage<Self>>> {
+        C::SWITCHES.iter().try_for_each(|name| settings::flag(name).map(drop))?;
+        Ok(Self::with(
             env::vars_os()
                 .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())),
-        )
+        ))
     }
 
     /// The store that these variables describe. Blank ones and those of other clouds do not count.

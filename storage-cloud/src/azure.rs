@@ -34,6 +34,7 @@ pub type Azure = Account<AzureCredential>;
 
 impl Token for AzureCredential {
     const PREFIXES: &[&str] = &["AZURE_", "RDD_AZURE_", "IDENTITY_ENDPOINT"];
+    const SWITCHES: &[&str] = &[INSTANCE_ROLE];
 
     fn from_bearer(bearer: String) -> Self {
         Self::BearerToken(bearer)

@@ -14,6 +14,7 @@ use crate::account::{Account, client_options, no_credentials};
 use crate::tokens::Token;
 
 const INSTANCE_ROLE: &str = "RDD_GCS_INSTANCE_ROLE";
+const SINGLE_WRITER: &str = "RDD_GCS_SINGLE_WRITER";
 
 /// The settings of the store behind `gs://BUCKET/KEY` URLs.
 ///
@@ -29,6 +30,7 @@ pub type Google = Account<GcpCredential>;
 
 impl Token for GcpCredential {
     const PREFIXES: &[&str] = &["GOOGLE_", "RDD_GCS_"];
+    const SWITCHES: &[&str] = &[INSTANCE_ROLE, SINGLE_WRITER];
 
     fn from_bearer(bearer: String) -> Self {
         Self { bearer }
@@ -79,7 +81,7 @@ impl Connect for Google {
     }
 
     fn has_single_writer(&self) -> bool {
-        self.is_on("RDD_GCS_SINGLE_WRITER")
+        self.is_on(SINGLE_WRITER)
     }
 
     fn single_writer_setting(&self) -> &str {

@@ -17,6 +17,8 @@ const KEPT_FOR: Duration = Duration::from_secs(60);
 pub trait Token: Send + Sync + 'static {
     /// How the names of the cloud's variables start.
     const PREFIXES: &[&str];
+    /// Those of the engine's own variables that are true or false.
+    const SWITCHES: &[&str];
 
     /// The token for what the driver has lent.
     fn from_bearer(bearer: String) -> Self;

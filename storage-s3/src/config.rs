@@ -121,7 +121,7 @@ impl Config {
     }
 
     pub(crate) fn is_on(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
+        self.get(name).and_then(settings::truth) == Some(true)
     }
 
     pub(crate) fn needs_keys(&self) -> bool {

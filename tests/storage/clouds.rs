@@ -33,6 +33,16 @@ fn azure_serves_every_format_and_every_kind_of_write_across_processes() {
 }
 
 #[test]
+fn a_misspelt_switch_is_an_error() {
+    if let Ok(name) = std::env::var("CHILD_HAS_MISSPELT") {
+        return assert_fails(threads().build(), &[&name, "true or false"]);
+    }
+    for name in ["RDD_GCS_INSTANCE_ROLE", "RDD_GCS_SINGLE_WRITER", "RDD_AZURE_INSTANCE_ROLE"] {
+        run_with(&[(name, "ture"), ("CHILD_HAS_MISSPELT", name)]);
+    }
+}
+
+#[test]
 fn without_credentials_neither_cloud_is_asked_anything() {
     if std::env::var("CHILD_HAS_NO_KEYS").is_ok() {
         let ctx = threads().build().unwrap();
