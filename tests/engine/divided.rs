@@ -101,6 +101,19 @@ fn a_partition_that_is_divided_by_lanes_keeps_its_order() {
 }
 
 #[test]
+#[cfg(feature = "storage-local")]
+fn a_shuffle_in_a_shared_store_is_divided_too() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let shuffle = rdd::shuffle::StorageShuffle::new(folder.path().to_str().unwrap());
+    let (ctx, portions) = watched(many_cores().shuffle(shuffle));
+    let pairs = ctx.range(0..6000, 1).map(|n| (n % 3000, 1));
+    let sums = pairs.reduce_by_key(|a, b| a + b).collect()?;
+    assert!(sorted(sums).into_iter().eq((0..3000).map(|key| (key, 2))));
+    assert!(portions.count() > 4);
+    Ok(())
+}
+
+#[test]
 fn a_shuffle_after_a_divided_partition_is_placed_as_it_says() {
     assert_divided(|ctx| {
         let totals = facts(ctx).join(&names(ctx)).map(|(_, (n, name))| (n % 50, name));

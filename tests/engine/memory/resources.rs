@@ -73,13 +73,11 @@ fn a_thousand_jobs_stay_flat() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_closure_that_outgrows_the_budget_is_named() {
-    // The warning counts small pages, as Linux reports them.
-    let huge_pages = fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
-    if !huge_pages.is_ok_and(|setting| !setting.contains("[always]")) {
-        return;
-    }
     in_child("", || {
+        // The warning counts small pages, as Linux reports them.
+        rustix::thread::disable_transparent_huge_pages(true).unwrap();
         let warnings = Arc::<Warnings>::default();
         let ctx = threads().memory(8 << 20).listener(warnings.clone()).build().unwrap();
         let hoard = |mib: i64| {
