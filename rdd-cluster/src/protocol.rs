@@ -60,24 +60,27 @@ pub struct Inputs {
     shuffles: Vec<(ShuffleId, Vec<MapLocation>)>,
     division: Division,
     caches: Vec<(CacheId, Division)>,
+    merged: Vec<bool>,
 }
 
 impl From<&StageInputs> for Inputs {
-    fn from(StageInputs { shuffles, division, caches }: &StageInputs) -> Self {
+    fn from(StageInputs { shuffles, division, caches, merged }: &StageInputs) -> Self {
         Self {
             shuffles: shuffles.iter().map(|(&id, maps)| (id, maps.to_vec())).collect(),
             division: Division::clone(division),
             caches: caches.iter().map(|(&id, division)| (id, Division::clone(division))).collect(),
+            merged: merged.clone(),
         }
     }
 }
 
 impl From<Inputs> for StageInputs {
-    fn from(Inputs { shuffles, division, caches }: Inputs) -> Self {
+    fn from(Inputs { shuffles, division, caches, merged }: Inputs) -> Self {
         Self {
             shuffles: shuffles.into_iter().map(|(id, maps)| (id, maps.into())).collect(),
             division: division.into(),
             caches: caches.into_iter().map(|(id, division)| (id, division.into())).collect(),
+            merged,
         }
     }
 }

@@ -60,17 +60,21 @@ fn executors_with_unequal_budgets_number_records_alike() {
     assert_eq!((runs.len(), spilled.len()), (1, 2));
 }
 
-/// Has a roomy executor write a shuffle, and die under the last task that reads it. A tight one
-/// then has to make the same map outputs, or the job fails, as its effects cannot be taken back.
-fn survives_a_change_of_budget(sums: fn(&Pairs) -> Pairs) {
+/// Has one executor write a shuffle, and die under the last task that reads it. One with another
+/// budget then has to make the same map outputs, or the job fails, as its effects cannot be taken back.
+fn survives_a_change_of_budget(sums: fn(&Rdd<i64>) -> Pairs) {
+    survives_with(sums, "1GiB", "256KiB");
+    survives_with(sums, "256KiB", "1GiB");
+}
+
+fn survives_with(sums: fn(&Rdd<i64>) -> Pairs, first_budget: &str, second_budget: &str) {
     let (address, log, folder) = (own_address(), Arc::<Log>::default(), Folder::new());
     let start_with = |memory| start(executor(address).env("RDD_EXECUTOR_MEMORY", memory));
-    let _roomy = start_with("1GiB");
+    let _first = start_with(first_budget);
     let ctx = listening_on(address).listener(log.clone()).build().unwrap();
     wait_until("it has joined", || log.joined().len() == 1);
     let notes = ctx.broadcast(Notes(folder.to_path_buf()));
-    let pairs = ctx.range(0..120_000, 2).map(|n| (n / 2 * 7919 % 10_000, 1));
-    let (sums, shared) = (sums(&pairs), notes.clone());
+    let (sums, shared) = (sums(&ctx.range(0..120_000, 2)), notes.clone());
     let job = std::thread::spawn(move || {
         sums.for_each_partition(move |sums| {
             let partition = TaskContext::get().unwrap().partition_id();
@@ -84,21 +88,43 @@ fn survives_a_change_of_budget(sums: fn(&Pairs) -> Pairs) {
     });
     let results = || log.tasks().iter().filter(|it| it.main_shuffle.is_some()).count();
     wait_until("the last task runs", || !notes.read("doomed").is_empty() && results() > 0);
-    let _tight = start_with("256KiB");
+    let _second = start_with(second_budget);
     Fault::Kill.strike(notes.read("doomed")[0]);
     job.join().unwrap().unwrap();
     assert_eq!(notes.read("sums").iter().sum::<u32>(), 120_000);
     assert!(log.tasks().iter().any(|task| task.metrics.spilled_bytes > 0));
 }
 
+fn repeated_keys(numbers: &Rdd<i64>) -> Pairs {
+    numbers.map(|n| (n / 2 * 7919 % 10_000, 1))
+}
+
 #[test]
 fn a_reduction_survives_a_change_of_budget() {
-    survives_a_change_of_budget(|pairs| pairs.reduce_by_key(|a, b| a + b));
+    survives_a_change_of_budget(|numbers| repeated_keys(numbers).reduce_by_key(|a, b| a + b));
+}
+
+#[test]
+fn a_reduction_of_a_reduction_survives_a_change_of_budget() {
+    survives_a_change_of_budget(|numbers| {
+        let ones = numbers.map(|n| (n, 1)).partition_by(1).reduce_by_key(|a, b| a + b);
+        // These keys repeat late if the first reduction does not spill, and early if it does.
+        ones.map(|(n, one)| (n % 50_000, one)).reduce_by_key_with(2, |a, b| a + b)
+    });
+}
+
+#[test]
+fn a_reduction_of_a_join_survives_a_change_of_budget() {
+    survives_a_change_of_budget(|numbers| {
+        let ones = numbers.map(|n| (n, 1)).partition_by(1);
+        let rekeyed = ones.join(&ones).map(|(n, (one, _))| (n % 50_000, one));
+        rekeyed.reduce_by_key_with(2, |a, b| a + b)
+    });
 }
 
 #[test]
 fn a_fold_survives_a_change_of_budget() {
-    survives_a_change_of_budget(|pairs| pairs.fold_by_key(0, |a, b| a + b));
+    survives_a_change_of_budget(|numbers| repeated_keys(numbers).fold_by_key(0, |a, b| a + b));
 }
 
 #[test]

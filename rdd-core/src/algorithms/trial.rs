@@ -2,7 +2,10 @@
 //!
 //! It decides by the first records. If too few of their keys repeat, it watches for those keys in
 //! later records, and merges all that come after enough of them have returned. Only the records
-//! have a say in this, so an attempt with another budget writes the same.
+//! and their order have a say in this, so an attempt with another budget writes the same.
+//!
+//! After an aggregation or a join, that order depends on the budget. There a task merges all of its
+//! records or none, and one that replaces it is told which.
 
 use std::iter::once;
 use std::mem::replace;
@@ -57,7 +60,10 @@ fn merge_if_it_pays(
     combining: Combining,
 ) -> Result<Stream> {
     let (task, pairs) = (partition.task(), combining.values);
-    let (mut trial, mut first, mut pays) = (Trial::default(), None::<Batch>, None);
+    let (setup, order_varies) = (task.setup(), task.pipeline().order_varies);
+    let earlier = setup.inputs.merged.get(setup.inputs.output_of(&setup.info));
+    let mut pays = earlier.copied().filter(|_| order_varies);
+    let (mut trial, mut first) = (Trial::default(), None::<Batch>);
     let (mut reservation, mut streams, mut spilled_bytes) = (Reservation::new(task), Vec::new(), 0);
     while pays.is_none()
         && let Some(mut batch) = records.paced(MAX_BATCH)?
@@ -74,9 +80,11 @@ fn merge_if_it_pays(
         }
     }
     streams.extend([Stream::of(Vec::from_iter(first)).holding(Box::new(reservation)), records]);
+    task.journal().update(|log| log.merged = pays != Some(false));
     let (records, partition) = (Stream::all_of(streams), partition.clone());
     let merge = move |records| aggregate_lanes(&partition, Box::new(once(records)), combining);
     Ok(match pays {
+        Some(false) if order_varies => records,
         Some(false) => watch(records, Watch::new(trial, pairs.hash_at), merge),
         _ => merge(records),
     })

@@ -125,7 +125,16 @@ impl Lineage {
         let is_helped =
             |step: &Step| step.cache.as_ref().is_some_and(|it| Some(it.id) == divisibility.helped);
         let helped = steps.iter().position(is_helped);
-        let pipeline = Pipeline { steps, routines, output, max_result_size, first_barrier, helped };
+        let order_varies = self.rdds[last].node.order_varies;
+        let pipeline = Pipeline {
+            steps,
+            routines,
+            output,
+            order_varies,
+            max_result_size,
+            first_barrier,
+            helped,
+        };
         Ok(Stage::new(pipeline, rdds, sink.shuffle.cloned(), divisibility, kept_whole_by))
     }
 

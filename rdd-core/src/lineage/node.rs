@@ -25,6 +25,9 @@ pub(crate) struct Node {
     /// Whether the tasks that compute it must all run at once.
     pub barrier: bool,
     pub input_order: InputOrder,
+    /// Whether the order within a partition can depend on the budget, as it does after an
+    /// aggregation or a join and until the next shuffle.
+    pub order_varies: bool,
     pub grain: Grain,
     pub union: Option<Union>,
     /// Whether each partition has as many records as the same one of its only parent.

@@ -148,6 +148,7 @@ impl Keyed {
             .reading(&self.dependencies)
             .placed(Some(self.partitioning))
             .grain(self.grain)
+            .order_varies(matches!(self.grain, Grain::Key { .. }))
             .input_order(self.input_order);
         (spec.require_partitions(), self.driver)
     }

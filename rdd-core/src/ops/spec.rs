@@ -50,6 +50,7 @@ impl NodeSpec {
             partitions,
             barrier: false,
             input_order: InputOrder::PassedOn,
+            order_varies: false,
             grain: Grain::Partition,
             union: None,
             keeps_counts: false,
@@ -83,6 +84,12 @@ impl NodeSpec {
 
     pub fn input_order(mut self, order: InputOrder) -> Self {
         self.node.input_order = order;
+        self
+    }
+
+    /// For an operator whose order depends on whether it spills.
+    pub fn order_varies(mut self, varies: bool) -> Self {
+        self.node.order_varies = varies;
         self
     }
 
@@ -161,6 +168,8 @@ impl NodeSpec {
             "the RDDs belong to different contexts; make all of them from one".into()
         });
         (node.id, node.context) = (driver.next_rdd_id(), context);
+        node.order_varies |=
+            dependencies.iter().any(|it| it.shuffle().is_none() && it.parent.order_varies);
         node.used_parents = Mutex::new(start_using(&dependencies));
         Arc::new(node)
     }

@@ -32,6 +32,8 @@ pub struct StageInputs {
     pub division: Arc<Division>,
     /// How those of its caches are, if any are.
     pub caches: BTreeMap<CacheId, Arc<Division>>,
+    /// Whether each of the stage's own map outputs was merged. Empty until they have been read.
+    pub merged: Vec<bool>,
 }
 
 impl StageInputs {
@@ -101,6 +103,8 @@ pub enum TaskOutput {
         shared: bool,
         /// Equal for two attempts only if they wrote the same.
         fingerprint: u64,
+        /// Whether it merged all of its records first. An attempt that replaces it is told.
+        merged: bool,
         /// How much it wrote to each bucket.
         sizes: BucketSizes,
     },

@@ -155,13 +155,15 @@ impl MapWriter {
             occupied.dedup();
             worker.outputs().add(self.id, resident, &occupied, self.layout);
         }
-        task.journal().update(|log| {
+        let merged = task.journal().update(|log| {
             log.metrics.shuffle_records_written += self.records;
             log.metrics.shuffle_bytes_written += bytes;
+            log.merged
         });
         Ok(TaskOutput::Map {
             shared: residence == Residence::Shared,
             fingerprint: self.open.fingerprint(),
+            merged,
             sizes: BucketSizes::new(self.layout.buckets(), &self.sizes, self.records),
         })
     }

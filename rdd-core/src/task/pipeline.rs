@@ -75,6 +75,8 @@ pub struct Pipeline {
     pub(crate) routines: Vec<Routine>,
     /// The shuffle that the stage writes.
     pub(crate) output: Option<ShuffleLayout>,
+    /// Whether the order of the records that the last step reads can depend on the budget.
+    pub(crate) order_varies: bool,
     /// The most that a task may send to the driver.
     pub(crate) max_result_size: u64,
     /// The first step that makes this a barrier stage.

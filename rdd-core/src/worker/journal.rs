@@ -22,6 +22,8 @@ pub(crate) struct TaskLog {
     pub reserved: u64,
     /// How often it has come to a barrier.
     pub meetings: u64,
+    /// Whether it merges all of its records before it shuffles them.
+    pub merged: bool,
     /// Its first failure, which stands even if a closure catches it.
     pub failure: Option<Failure>,
 }

@@ -16,6 +16,7 @@ pub struct MapLocations {
     locations: Vec<Option<MapLocation>>,
     /// Kept when an output is lost, to be compared with the one that replaces it.
     fingerprints: Vec<Option<u64>>,
+    merged: Vec<bool>,
     sizes: Vec<BucketSizes>,
     missing: usize,
     /// The maps that each executor wrote. Some may have moved since.
@@ -31,6 +32,7 @@ impl MapLocations {
         Self {
             locations: vec![None; maps],
             fingerprints: vec![None; maps],
+            merged: vec![false; maps],
             sizes: vec![BucketSizes::EMPTY; maps],
             missing: maps,
             ..Self::default()
@@ -54,8 +56,8 @@ impl MapLocations {
     #[must_use]
     pub fn register(&mut self, map: usize, at: MapLocation, output: Output) -> bool {
         debug_assert!(self.locations[map].is_none());
-        let Output { fingerprint, sizes, .. } = output;
-        self.sizes[map] = sizes;
+        let Output { fingerprint, merged, sizes, .. } = output;
+        (self.merged[map], self.sizes[map]) = (merged, sizes);
         let same = self.fingerprints[map].replace(fingerprint) == Some(fingerprint);
         let changed = self.has_readers && !same;
         self.has_readers &= !changed;
@@ -65,6 +67,11 @@ impl MapLocations {
             self.written_by.entry(executor).or_default().push(map);
         }
         changed
+    }
+
+    /// Which outputs were merged, if those that replace them have to come out the same.
+    pub fn merged(&self) -> Vec<bool> {
+        if self.has_readers { self.merged.clone() } else { Vec::new() }
     }
 
     /// The records of all outputs, and their bytes.

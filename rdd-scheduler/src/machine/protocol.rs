@@ -74,6 +74,8 @@ pub struct Output {
     pub shared: bool,
     /// Equal for two attempts only if they wrote the same.
     pub fingerprint: u64,
+    /// Whether the map task merged all of its records.
+    pub merged: bool,
     /// How much the map output has in each bucket.
     pub sizes: BucketSizes,
     /// The cached partitions that went into it.

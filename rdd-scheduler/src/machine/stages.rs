@@ -210,6 +210,7 @@ impl Machine {
             shuffles: BTreeMap::new(),
             division: self.stages[&node.stage].division.clone().unwrap_or_default(),
             caches: self.divided_caches(&node.divisibility),
+            merged: self.stages[&node.stage].outputs.merged(),
         };
         for parent in self.node_mut(member).parents.clone() {
             let parent = self.stage_mut(parent);

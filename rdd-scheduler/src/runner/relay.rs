@@ -176,8 +176,8 @@ impl Relay {
         };
         let (reads, duration) = (report.reads.clone(), report.duration());
         let outcome = match &report.outcome {
-            &Ok(TaskOutput::Map { shared, fingerprint, ref sizes }) => {
-                Ok(Output { shared, fingerprint, sizes: sizes.clone(), reads, duration })
+            &Ok(TaskOutput::Map { shared, fingerprint, merged, ref sizes }) => {
+                Ok(Output { shared, fingerprint, merged, sizes: sizes.clone(), reads, duration })
             }
             Ok(TaskOutput::Value(_) | TaskOutput::Help) => {
                 Ok(Output { reads, duration, ..Output::default() })

@@ -25,6 +25,7 @@ const fn output(fingerprint: u64) -> Output {
     Output {
         shared: false,
         fingerprint,
+        merged: false,
         sizes,
         reads: Vec::new(),
         duration: Duration::from_secs(1),

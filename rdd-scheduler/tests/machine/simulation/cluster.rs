@@ -315,7 +315,14 @@ impl<Trace: FnMut(Arguments<'_>)> Simulation<Trace> {
         let sizes = BucketSizes::new(sizes.len(), &sizes, sizes.iter().map(|it| it.1).sum());
         let duration =
             if stage.is_tiny { Duration::from_millis(1) } else { Duration::from_secs(9) };
-        Ok(Output { shared: stage.shared, fingerprint: content, reads, sizes, duration })
+        Ok(Output {
+            shared: stage.shared,
+            fingerprint: content,
+            merged: false,
+            reads,
+            sizes,
+            duration,
+        })
     }
 
     fn read(
