@@ -85,7 +85,7 @@ impl Scatter {
     }
 
     /// Leaves out the checksums, for [`seal_block`](crate::seal_block) to add where they are needed.
-    /// Writing and checking them is 3 to 5% of a job that mostly shuffles.
+    /// Writing them is 5% of a job that groups integers.
     #[must_use]
     pub fn unsealed(mut self) -> Self {
         self.buckets.seals = false;

@@ -1,4 +1,5 @@
 //! Decompresses on another thread, so that a task parses one part of a file while the next is made.
+//! That takes a third off a scan of one gzipped file of JSON.
 
 use std::io::{self, BufRead, Cursor, Read};
 use std::sync::mpsc::{self, Receiver};

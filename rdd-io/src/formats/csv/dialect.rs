@@ -39,7 +39,7 @@ impl Dialect {
         })
     }
 
-    /// Whether a quote is open after one more line, by the rules of `Fields` but much faster.
+    /// Whether a quote is open after one more line. It follows the rules of `Fields`, and splits nothing.
     pub(super) fn ends_open(self, line: &[u8], mut open: bool) -> bool {
         let Some(quote) = self.quote else { return false };
         let escape = self.escape.unwrap_or(quote);
