@@ -9,7 +9,7 @@ use super::fill::{Blocks, Compute, LogMark};
 use crate::backend::BlockFile;
 use crate::batches::Block;
 use crate::protocol::{CacheKey, CacheStep};
-use crate::worker::{Content, Entry, Lookup};
+use crate::worker::{Content, Entry, Held, Lookup};
 use crate::{Partition, Result, TaskContext};
 
 /// Passes the blocks of `partition` on, and keeps them once the last has gone by.
@@ -64,26 +64,36 @@ pub(super) fn with_block(
     task: &TaskContext,
     cache: &CacheStep,
 ) -> Result<Option<Content>> {
-    let (blocks, mut file) = match content {
-        Content::Disk(file) => (vec![block], file),
+    // The blocks count against the budget until they are written.
+    let (blocks, mut file, _held) = match content {
+        Content::Disk(file) => (vec![block], file, None),
         Content::Memory(mut blocks, mut held) => {
             blocks.push(block);
             held.resize(held.bytes() + bytes);
-            if !task.worker().budget().is_exceeded()
-                || !cache.is_transient && task.worker().make_room(task.journal(), Some(cache.id))
-            {
+            if has_room(&held, task, cache) {
                 return Ok(Some(Content::Memory(blocks, held)));
             }
             if !cache.level.uses_disk() {
                 return Ok(None);
             }
-            (blocks, BlockFile::create(task.worker().scratch())?)
+            (blocks, BlockFile::create(task.worker().scratch())?, Some(held))
         }
     };
     for block in blocks {
         file.append(&rdd_codec::compress_block(block.to_bytes()?))?;
     }
     Ok(Some(Content::Disk(file)))
+}
+
+fn has_room(held: &Held, task: &TaskContext, cache: &CacheStep) -> bool {
+    let budget = task.worker().budget();
+    if !cache.is_transient {
+        return !budget.is_exceeded() || task.worker().make_room(task.journal(), Some(cache.id));
+    }
+    // The system's allocator keeps what a thread frees for that thread. So if each took all of the
+    // budget in its turn, the process would grow by a budget for each.
+    let is_over_share = cache.level.uses_disk() && held.bytes() > budget.task_share();
+    !is_over_share && !budget.is_exceeded()
 }
 
 /// Takes the partition out of this process's cache, if it is there.

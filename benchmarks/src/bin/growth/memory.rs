@@ -15,6 +15,7 @@ use crate::{expect, find, scrambled};
 
 const BUDGET_MIB: u64 = 32;
 const HASH_SHUFFLE: &str = "the hash shuffle, 100 by 5,000, with 8 MiB";
+const MANY_THREADS: &str = "sort 1 GB on 16 threads, with 128 MiB";
 
 const LARGE: usize = 1_000_000;
 const WIDE_ROWS: i64 = 20_000;
@@ -22,7 +23,7 @@ const FOREIGN_ROWS: i64 = 60_000;
 
 type Job = fn(&Context, &Path) -> Result<()>;
 
-const CASES: [(&str, Job); 10] = [
+const CASES: [(&str, Job); 11] = [
     ("cache 3,000 records of 1 MB", |ctx, _| {
         let cached = records(ctx, 3000, |_| LARGE).cache();
         expect(cached.count()? + cached.count()?, 6000)
@@ -35,6 +36,10 @@ const CASES: [(&str, Job); 10] = [
         expect(rarely_large(ctx).sort_by_key().count()?, 500_000)
     }),
     ("group those", |ctx, _| expect(rarely_large(ctx).group_by_key().count()?, 500_000)),
+    (MANY_THREADS, |ctx, _| {
+        let records = ctx.range(0..10_000_000, 32).map(|n| (scrambled(n), vec![n as u8; 92]));
+        expect(records.sort_by_key().count()?, 10_000_000)
+    }),
     ("`flat_map` from one record to 50,000,000", |ctx, _| {
         let many = ctx.range(0..1, 1).flat_map(|_| (0..50_000_000_i64).map(|n| (n, n)));
         expect(many.count()?, 50_000_000)
@@ -92,7 +97,11 @@ pub fn check() -> Result<bool> {
     write_foreign_table(&folder.path().join("wide.parquet"))?;
     println!("| With {BUDGET_MIB} MiB | Peak RSS |\n|---|--:|");
     for (case, _) in CASES {
-        let budget = if case == HASH_SHUFFLE { 8 } else { BUDGET_MIB };
+        let budget = match case {
+            HASH_SHUFFLE => 8,
+            MANY_THREADS => 128,
+            _ => BUDGET_MIB,
+        };
         let peak: u64 = in_child(&["memory", case, &path], &format!("{budget}MiB"))?;
         println!("| {case} | {peak} MiB |");
         all_met &= peak <= 2 * budget + 64;
@@ -101,7 +110,8 @@ pub fn check() -> Result<bool> {
 }
 
 pub fn measure(case: &str, path: &Path) -> Result<()> {
-    let mut builder = Context::builder().master("local[2]");
+    let master = if case == MANY_THREADS { "local[16]" } else { "local[2]" };
+    let mut builder = Context::builder().master(master);
     if case == HASH_SHUFFLE {
         builder = builder.shuffle(rdd::shuffle::HashShuffle::new());
     }
